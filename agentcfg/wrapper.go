@@ -1,0 +1,249 @@
+package agentcfg
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	// argumentSpace is what Mesos trims from each argument. It trims nothing
+	// from a variable or from a file:// value.
+	argumentSpace = " \t\n\r"
+
+	// maxArgumentBytes is the longest argument that Linux passes to a program.
+	maxArgumentBytes = 128<<10 - 1
+)
+
+// wrapperVariables are those that mesos-init-wrapper turns into arguments.
+var wrapperVariables = map[string]string{"MASTER": "master", "IP": "ip", "LOGS": "log_dir", "ISOLATION": "isolation"}
+
+// An origin is one of the ways in which a flag reaches the agent.
+type origin int
+
+const (
+	unset       origin = iota
+	valueFile          // port
+	switchFile         // ?strict, or any other file whose name holds part of the value
+	folder             // attributes/
+	wrapperVar         // IP=
+	environment        // MESOS_PORT=
+)
+
+// A setting is one flag as the agent is given it.
+type setting struct {
+	variable
+	origin   origin
+	spelling string // in lower case; may be a deprecated name, or start with "no-"
+	bare     bool   // given with no "=value"
+}
+
+// A launch is how mesos-init-wrapper would start the agent.
+type launch struct {
+	given    map[string]setting // by flag name
+	hidden   map[string]setting // MESOS_ variables that an argument overrides
+	anything *variable          // as in defaults
+}
+
+// planLaunch does on paper what the wrapper does, and then what Mesos does
+// with the arguments and variables that it gets.
+func planLaunch(d draft, dir string) (*launch, error) {
+	etcDefault := filepath.Join(filepath.Dir(dir), "default")
+	env, err := readDefaults(d, filepath.Join(etcDefault, "mesos"), filepath.Join(etcDefault, filepath.Base(dir)))
+	if err != nil {
+		return nil, err
+	}
+	arguments, err := readArguments(d, dir)
+	if err != nil {
+		return nil, err
+	}
+	variables := map[string]setting{}
+	for _, key := range slices.Sorted(maps.Keys(env.vars)) { // of two cases of a name, Mesos keeps the later
+		v := env.vars[key]
+		if name, ok := wrapperVariables[key]; ok && (v.Value != "" || v.doubt != "") {
+			v.Value = strings.TrimRight(v.Value, argumentSpace)
+			arguments = append(arguments, setting{variable: v, origin: wrapperVar, spelling: name})
+		} else if name, ok := strings.CutPrefix(key, "MESOS_"); ok {
+			name = strings.ToLower(name)
+			variables[name] = setting{variable: v, origin: environment, spelling: name}
+		}
+	}
+
+	l := &launch{given: map[string]setting{}, hidden: map[string]setting{}, anything: env.anything}
+	var errs []error
+	for _, s := range arguments {
+		errs = append(errs, l.add(s))
+	}
+	for _, spelling := range slices.Sorted(maps.Keys(variables)) {
+		switch name, known := flagName(spelling); {
+		case !known: // Mesos ignores it
+		case l.given[name].spelling == spelling: // any other spelling counts as a second use
+			l.hidden[name] = variables[spelling]
+		default:
+			errs = append(errs, l.add(variables[spelling]))
+		}
+	}
+	return l, errors.Join(errs...)
+}
+
+func (l *launch) add(s setting) error {
+	name, known := flagName(s.spelling)
+	negated := strings.HasPrefix(s.spelling, "no-")
+	refuse := func(format string, a ...any) error { return wouldNotStart(s.Source, fmt.Errorf(format, a...)) }
+	switch first, twice := l.given[name]; {
+	case !known:
+		return refuse("Mesos has no flag %q; move the file out of the folder, or start its name with a dot", s.spelling)
+	case twice && s.doubt != "":
+		return fmt.Errorf("%q sets %s and %s; Mesos refuses a flag given twice, so remove one", first.Source, name, s.doubt)
+	case twice:
+		return refuse("%q also sets %s, and Mesos refuses a flag given twice; remove one", first.Source, name)
+	case len("--="+s.spelling)+len(s.Value) > maxArgumentBytes:
+		return refuse("%s is over the 128 KiB that an argument can hold; point the flag at a file with file://", name)
+	case !isBoolean(name) && (negated || s.bare):
+		return refuse("%s is not a switch; put its value in a file named %s", name, name)
+	case negated && s.Value != "":
+		return refuse("%s takes no value; empty the file", s.spelling)
+	case negated:
+		s.Value = "false"
+	case isBoolean(name):
+		s.Value = cmp.Or(s.Value, "true")
+	}
+	l.given[name] = s
+	return nil
+}
+
+// readArguments returns the arguments that the wrapper makes of the flag folder.
+func readArguments(d draft, dir string) ([]setting, error) {
+	paths, err := d.list(dir)
+	if err != nil {
+		return nil, fmt.Errorf("read the flag folder: %w; check the layout's path", err)
+	}
+	var arguments []setting
+	for _, path := range paths {
+		name := filepath.Base(path)
+		if isList(name) && isDir(path) {
+			s, err := joinFolder(d, path)
+			if err != nil {
+				return nil, err
+			}
+			if s.Value != "" {
+				arguments = append(arguments, s)
+			}
+		}
+		if isOther(path) {
+			continue
+		}
+		file, ok, err := d.read(path)
+		if err != nil {
+			return nil, err
+		}
+		if !ok || name == "?no-logger" { // the wrapper's own switch
+			continue
+		}
+		s := setting{variable: variable{Flag: file}, origin: valueFile}
+		argument, isSwitch := strings.CutPrefix(name, "?")
+		if !isSwitch {
+			argument += "=" + file.Value
+		}
+		spelling, value, hasValue := strings.Cut(strings.TrimRight(argument, argumentSpace), "=")
+		s.spelling, s.Value, s.bare = strings.ToLower(spelling), value, !hasValue
+		if spelling != name || strings.HasPrefix(s.spelling, "no-") {
+			s.origin = switchFile
+		}
+		arguments = append(arguments, s)
+	}
+	return arguments, nil
+}
+
+// readFolder returns the files of attributes/ or resources/ that the wrapper
+// uses, each as "name:contents".
+func readFolder(d draft, dir string) ([]Flag, error) {
+	paths, err := d.list(dir)
+	if err != nil {
+		return nil, err
+	}
+	var entries []Flag
+	for _, path := range paths {
+		file, _, err := d.read(path)
+		if err != nil {
+			return nil, err
+		}
+		if file.Value != "" {
+			file.Value = filepath.Base(path) + ":" + strings.TrimRight(file.Value, "\n")
+			entries = append(entries, file)
+		}
+	}
+	return entries, nil
+}
+
+func joinFolder(d draft, dir string) (setting, error) {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return setting{}, err
+	}
+	entries, err := readFolder(d, dir)
+	if err != nil {
+		return setting{}, err
+	}
+	s := setting{origin: folder, spelling: filepath.Base(dir)}
+	s.Source, s.Modified = dir, info.ModTime() // a deleted file shows only in the folder's time
+	var texts []string
+	for _, entry := range entries {
+		texts = append(texts, entry.Value)
+		s.touch(entry)
+	}
+	s.Value = strings.TrimRight(strings.Join(texts, ";"), argumentSpace)
+	if strings.HasPrefix(s.Value, "file://") {
+		return setting{}, fmt.Errorf("%q makes the list start with file://, which Mesos takes for a path; use another name", entries[0].Source)
+	}
+	return s, nil
+}
+
+func (f *Flag) touch(by Flag) {
+	if by.Modified.After(f.Modified) {
+		f.Modified = by.Modified
+	}
+}
+
+// lookup returns a flag's setting, which has origin unset if there is none.
+func (l *launch) lookup(name string) setting {
+	s, ok := l.given[name]
+	if !ok && l.anything != nil {
+		return setting{variable: *l.anything, origin: environment, spelling: name}
+	}
+	return s
+}
+
+// beneath returns the defaults file whose MESOS_ variable would, or might, set
+// the flag if no argument did. It is empty if there is none.
+func (l *launch) beneath(name string) string {
+	if s, ok := l.hidden[name]; ok {
+		return s.Source
+	}
+	if s := l.given[name]; s.origin == environment {
+		return s.Source
+	}
+	if l.anything != nil {
+		return l.anything.Source
+	}
+	return ""
+}
+
+func (l *launch) defaultRole() string { return cmp.Or(l.given[defaultRoleFlag].Value, "*") }
+
+// target returns the file that an attributes or resources flag points at, if any.
+func (s setting) target() (path string, err error) {
+	path, ok := strings.CutPrefix(s.Value, "file://")
+	if !ok || !isList(s.spelling) {
+		return "", nil
+	}
+	if !filepath.IsAbs(path) {
+		return "", fmt.Errorf("%q points at %q, which depends on where the agent is started; write file:// and an absolute path", s.Source, path)
+	}
+	return path, nil
+}

@@ -165,7 +165,7 @@ func TestEditThenReadGivesThePatchedList(t *testing.T) {
 				list, most := rapid.SliceOfNDistinct(names, 0, 4, rapid.ID), 1
 				oldValues := values
 				if f.name != "folders" {
-					list, most, oldValues = rapid.SliceOfN(names, 0, 5), 2, append(values, "a\r", "1\t")
+					list, most, oldValues = rapid.SliceOfN(names, 0, 5), 2, append([]string{"a\r", "1\t"}, values...)
 				}
 				text := ""
 				for _, name := range list.Draw(t, "names") {

@@ -47,7 +47,7 @@ func TestValuesGetTheTypesThatMesosGivesThem(t *testing.T) {
 	}
 	for _, input := range []string{
 		".", "+", "-", "e5", "1e", "1e+", "++5", "0x10", "0x1p3", "1_0", "2e308", "-2e308", "5\r", "5\n", "\t5", "٣",
-		"nano", "infinit", "nan()x", "10.0.0.1", "f(x)", "a:b",
+		"nano", "info", "nan()x", "10.0.0.1", "f(x)", "a:b",
 	} {
 		check(input, attributes.Value{Kind: attributes.Text, Text: input})
 	}

@@ -6,7 +6,8 @@ import (
 )
 
 // A List is a collection of resources. No method changes its receiver, or
-// shares memory with its result.
+// shares memory with its result. As in Mesos, volumes compare alike wherever
+// they are mounted and whoever created them.
 type List []Resource
 
 // Plus returns the sum of l and m, in order of first appearance and without

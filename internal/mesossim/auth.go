@@ -1,0 +1,66 @@
+package mesossim
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+)
+
+// A guard checks basic auth, and the ACLs that allow or deny a principal an action outright.
+type guard struct {
+	flags       flags
+	credentials []credential
+	acls        map[string]json.RawMessage
+}
+
+type credential struct{ Principal, Secret string }
+
+func newGuard(f flags, credentialsFlag string) guard {
+	var file struct{ Credentials []credential }
+	g := guard{flags: f}
+	for name, into := range map[string]any{credentialsFlag: &file, "acls": &g.acls} {
+		if text, set := f[name]; set {
+			if err := json.Unmarshal([]byte(text), into); err != nil {
+				exit("Failed to load flag '%s': %v", name, err)
+			}
+		}
+	}
+	g.credentials = file.Credentials
+	return g
+}
+
+// authenticate returns the caller's principal, which is empty in a realm
+// ("readonly" or "readwrite") that is open. When it is not ok, it has answered.
+func (g guard) authenticate(w http.ResponseWriter, r *http.Request, realm string) (principal string, ok bool) {
+	if g.flags["authenticate_http_"+realm] != "true" {
+		return "", true
+	}
+	principal, secret, _ := r.BasicAuth()
+	if slices.Contains(g.credentials, credential{principal, secret}) {
+		return principal, true
+	}
+	w.Header().Set("WWW-Authenticate", `Basic realm="mesos-`+realm+`"`)
+	reply{status: http.StatusUnauthorized, text: "401 Unauthorized."}.write(w, "")
+	return "", false
+}
+
+// allows applies the first of the action's rules that names the principal.
+func (g guard) allows(principal, action string) bool {
+	var rules []map[string]struct {
+		Type   string
+		Values []string
+	}
+	_ = json.Unmarshal(g.acls[action], &rules) // an action without rules is absent
+	for _, rule := range rules {
+		if subject := rule["principals"]; subject.Values != nil && !slices.Contains(subject.Values, principal) {
+			continue
+		}
+		for _, entity := range rule {
+			if entity.Type == "NONE" {
+				return false
+			}
+		}
+		return true
+	}
+	return string(g.acls["permissive"]) != "false"
+}

@@ -1,0 +1,170 @@
+package mesossim
+
+import (
+	"cmp"
+	_ "embed" // the flag tables
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Every flag that Mesos knows, one a line, with its default if it has one.
+var (
+	//go:embed agent.flags
+	agentFlags string
+	//go:embed master.flags
+	masterFlags string
+)
+
+// flags holds each flag that is set or has a default, as GET_FLAGS prints it.
+type flags map[string]string
+
+func mustLoadFlags(table string, args []string) flags {
+	log.SetFlags(log.Ltime | log.Lmicroseconds)
+	f, err := loadFlags(table, args, os.Environ())
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	return f
+}
+
+func loadFlags(table string, args, environ []string) (flags, error) {
+	f, defaults := flags{}, map[string]string{}
+	for line := range strings.Lines(table) {
+		name, value, hasDefault := strings.Cut(strings.TrimSpace(line), "=")
+		defaults[name] = value
+		if hasDefault {
+			f[name] = value
+		}
+	}
+	given := map[string]string{}
+	for _, arg := range args {
+		arg, isFlag := strings.CutPrefix(strings.TrimSpace(arg), "--")
+		if !isFlag {
+			continue
+		}
+		name, value, hasValue := strings.Cut(arg, "=")
+		name, negated := strings.CutPrefix(strings.ToLower(name), "no-")
+		byDefault, known := defaults[name]
+		_, repeated := given[name]
+		switch {
+		case !known:
+			return nil, fmt.Errorf("Failed to load unknown flag '%s'", name)
+		case repeated:
+			return nil, fmt.Errorf("Flag '%s' is already loaded via name '%[1]s'", name)
+		case !isBool(byDefault) && (negated || !hasValue):
+			return nil, fmt.Errorf("Failed to load non-boolean flag '%s': Missing value", name)
+		case isBool(byDefault) && value == "":
+			value = strconv.FormatBool(!negated)
+		}
+		given[name] = value
+	}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		name, prefixed := strings.CutPrefix(name, "MESOS_")
+		name = strings.ToLower(name)
+		_, known := defaults[name]
+		if _, overridden := given[name]; prefixed && known && !overridden {
+			given[name] = value
+		}
+	}
+	for name, value := range given {
+		value, err := flagValue(value, defaults[name])
+		if err != nil {
+			return nil, fmt.Errorf("Failed to load flag '%s': %w", name, err)
+		}
+		f[name] = value
+	}
+	return f, nil
+}
+
+func isBool(value string) bool { return value == "true" || value == "false" }
+
+// flagValue resolves file://, and holds the value to the type of the flag's default.
+func flagValue(value, byDefault string) (string, error) {
+	if path, ok := strings.CutPrefix(value, "file://"); ok {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return "", fmt.Errorf("Error reading file '%s': %w", path, err)
+		}
+		value = string(data)
+	}
+	if isBool(byDefault) {
+		value = cmp.Or(map[string]string{"1": "true", "0": "false"}[value], value)
+		if !isBool(value) {
+			return "", errors.New("Expecting a boolean (e.g., true or false)")
+		}
+	}
+	if _, err := parseDuration(byDefault); err == nil {
+		d, err := parseDuration(value)
+		return formatDuration(d), err
+	}
+	return value, nil
+}
+
+var durationUnits = []struct {
+	name string
+	size time.Duration
+}{
+	{"ns", time.Nanosecond}, {"us", time.Microsecond}, {"ms", time.Millisecond}, {"secs", time.Second},
+	{"mins", time.Minute}, {"hrs", time.Hour}, {"days", 24 * time.Hour}, {"weeks", 7 * 24 * time.Hour},
+}
+
+func parseDuration(s string) (time.Duration, error) {
+	for _, unit := range durationUnits {
+		if number, ok := strings.CutSuffix(s, unit.name); ok {
+			if n, err := strconv.ParseFloat(number, 64); err == nil {
+				return time.Duration(n * float64(unit.size)), nil
+			}
+		}
+	}
+	return 0, fmt.Errorf("Invalid duration '%s'", s)
+}
+
+// formatDuration takes the largest unit that fits, or the one below it if only that gives a whole number.
+func formatDuration(d time.Duration) string {
+	i := len(durationUnits) - 1
+	for i > 0 && d < durationUnits[i].size {
+		i--
+	}
+	if i > 0 && d%durationUnits[i].size != 0 && d%durationUnits[i-1].size == 0 {
+		i--
+	}
+	return strconv.FormatFloat(float64(d)/float64(durationUnits[i].size), 'f', -1, 64) + durationUnits[i].name
+}
+
+// duration reads a flag that loadFlags has checked.
+func (f flags) duration(name string) time.Duration {
+	d, _ := parseDuration(f[name])
+	return d
+}
+
+func (f flags) number(name string) int {
+	n, err := strconv.Atoi(f[name])
+	if err != nil {
+		exit("Failed to load flag '%s': Failed to convert '%s' to number", name, f[name])
+	}
+	return n
+}
+
+func (f flags) required(name string) string {
+	if f[name] == "" {
+		exit("Flag '%s' is required, but it was not provided", name)
+	}
+	return f[name]
+}
+
+// listen binds --ip and --port. Unlike Mesos, it stays on loopback unless told otherwise.
+func (f flags) listen() net.Listener {
+	l, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(f["ip"], "127.0.0.1"), f["port"]))
+	if err != nil {
+		exit("Failed to initialize: Failed to bind: %v", err)
+	}
+	return l
+}

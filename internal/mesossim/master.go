@@ -1,0 +1,140 @@
+package mesossim
+
+import (
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/maintenance"
+	"github.com/mesos/mesos-go/api/v1/lib/quota"
+)
+
+type master struct {
+	id      string
+	flags   flags
+	guard   guard
+	leading time.Time // when it has recovered
+
+	mu         sync.Mutex
+	registry   registry
+	members    []*member
+	frameworks []*framework // the one that was offered resources longest ago comes first
+	removed    []*framework
+	offers     []*offer
+	completed  []mesos.Task
+	lost       []mesos.Task // on unreachable agents
+	allocating bool
+	next       struct{ agent, framework, offer int }
+}
+
+// The registry is all that a new leader inherits.
+type registry struct {
+	Agents   map[string]*admission
+	Schedule maintenance.Schedule
+	Quotas   map[string]quota.QuotaConfig
+	Weights  map[string]float64
+}
+
+type admission struct {
+	Info        mesos.AgentInfo
+	Unreachable bool
+	Deactivated bool
+	Drain       *mesos.DrainInfo
+}
+
+// startupPhase is how long a master that takes over gives each of its three refusals.
+const startupPhase = 20 * time.Millisecond
+
+// Master is the main function of mesos-master. It does not return.
+func Master(args []string) {
+	f := mustLoadFlags(masterFlags, args)
+	m := &master{id: newID(), flags: f, guard: newGuard(f, "credentials"), leading: time.Now()}
+	m.registry = registry{Agents: map[string]*admission{}, Quotas: map[string]quota.QuotaConfig{}, Weights: map[string]float64{}}
+	load(m.registryPath(), &m.registry)
+	listener := f.listen()
+	if _, err := os.Stat(m.registryPath()); err == nil {
+		m.leading = time.Now().Add(3 * startupPhase)
+	}
+	m.saveRegistry()
+	go m.ping(f.duration("agent_ping_timeout"), f.number("max_agent_ping_timeouts"))
+	after(f.duration("agent_reregister_timeout"), &m.mu, func() {
+		for _, info := range m.recovered() {
+			m.registry.Agents[info.ID.Value].Unreachable = true
+		}
+		m.saveRegistry()
+	})
+
+	mux := http.NewServeMux()
+	for _, prefix := range []string{"", "/master"} {
+		mux.HandleFunc(prefix+"/api/v1", m.serveOperator)
+		mux.HandleFunc(prefix+"/api/v1/scheduler", m.serveScheduler)
+		mux.HandleFunc(prefix+"/slaves", m.serveSlaves)
+		mux.HandleFunc(prefix+"/health", func(http.ResponseWriter, *http.Request) {})
+	}
+	mux.HandleFunc(linkPath, m.serveLink)
+	log.Printf("Master %s (a stand-in for Mesos %s) started on %s", m.id, version, listener.Addr())
+	exit("%v", http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch left := time.Until(m.leading); {
+		case left > 2*startupPhase:
+			reply{status: http.StatusNotFound, text: "404 Not Found."}.write(w, "")
+		case left > startupPhase:
+			redirect(w, r, listener.Addr().String())
+		case left > 0:
+			reply{status: http.StatusServiceUnavailable, text: "Master has not finished recovery"}.write(w, "")
+		default:
+			mux.ServeHTTP(w, r)
+		}
+	})))
+}
+
+// Standby is the main function of a mesos-master that lost the election to the
+// one at leader, a host and port. It does not return.
+func Standby(leader string, args []string) {
+	if _, _, err := net.SplitHostPort(leader); err != nil {
+		exit("%v", err)
+	}
+	exit("%v", http.Serve(mustLoadFlags(masterFlags, args).listen(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		redirect(w, r, leader)
+	})))
+}
+
+// redirect names no scheme, and always the long form of the path.
+func redirect(w http.ResponseWriter, r *http.Request, leader string) {
+	path := r.URL.RequestURI()
+	if !within(r.URL.Path, "/master") {
+		path = "/master" + path
+	}
+	w.Header().Set("Location", "//"+leader+path)
+	w.WriteHeader(http.StatusTemporaryRedirect)
+}
+
+func (m *master) registryPath() string {
+	return filepath.Join(m.flags.required("work_dir"), "registry.json")
+}
+
+func (m *master) saveRegistry() { save(m.registryPath(), &m.registry) }
+
+// find returns the first item that matches, or nil.
+func find[T any](items []*T, match func(*T) bool) *T {
+	for _, item := range items {
+		if match(item) {
+			return item
+		}
+	}
+	return nil
+}
+
+// without returns a copy, so that a loop over items may remove from it.
+func without[T any](items []*T, item *T) (rest []*T) {
+	for _, other := range items {
+		if other != item {
+			rest = append(rest, other)
+		}
+	}
+	return rest
+}

@@ -1,0 +1,227 @@
+package mesossim
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	v1 "github.com/mesos/mesos-go/api/v1/lib/master"
+	"github.com/mesos/mesos-go/api/v1/lib/quota"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+// aclActions names the ACL that covers each call that changes the master.
+var aclActions = map[v1.Call_Type]string{
+	v1.Call_DEACTIVATE_AGENT: "deactivate_agents", v1.Call_DRAIN_AGENT: "drain_agents", v1.Call_REACTIVATE_AGENT: "reactivate_agents",
+	v1.Call_RESERVE_RESOURCES: "reserve_resources", v1.Call_UNRESERVE_RESOURCES: "unreserve_resources",
+	v1.Call_CREATE_VOLUMES: "create_volumes", v1.Call_UPDATE_QUOTA: "update_quotas", v1.Call_UPDATE_WEIGHTS: "update_weights",
+}
+
+func (m *master) serveOperator(w http.ResponseWriter, r *http.Request) {
+	principal, ok := m.guard.authenticate(w, r, "readwrite")
+	if !ok {
+		return
+	}
+	var call v1.Call
+	media, ok := readCall(w, r, &call)
+	if !ok {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if response := m.view(call.Type, principal); response != nil {
+		answer(response).write(w, media)
+		return
+	}
+	m.change(&call, principal).write(w, media)
+}
+
+func (m *master) change(call *v1.Call, principal string) reply {
+	if action, covered := aclActions[call.Type]; covered && !m.guard.allows(principal, action) {
+		return replyForbidden
+	}
+	switch t := call.Type; {
+	case t == v1.Call_DEACTIVATE_AGENT && call.DeactivateAgent != nil:
+		return m.deactivate(call.DeactivateAgent.AgentID)
+	case t == v1.Call_DRAIN_AGENT && call.DrainAgent != nil:
+		return m.drain(call.DrainAgent)
+	case t == v1.Call_REACTIVATE_AGENT && call.ReactivateAgent != nil:
+		return m.reactivate(call.ReactivateAgent.AgentID)
+	case t == v1.Call_RESERVE_RESOURCES && call.ReserveResources != nil:
+		return m.convert(call.ReserveResources.AgentID, func(a *member) (conversion, error) {
+			c, err := reservation(call.ReserveResources.Source, call.ReserveResources.Resources, principal)
+			return c, invalid("RESERVE operation on agent "+a.String(), err)
+		})
+	case t == v1.Call_UNRESERVE_RESOURCES && call.UnreserveResources != nil:
+		return m.convert(call.UnreserveResources.AgentID, func(*member) (conversion, error) {
+			c, err := unreservation(call.UnreserveResources.Resources)
+			return c, invalid("UNRESERVE operation", err)
+		})
+	case t == v1.Call_CREATE_VOLUMES && call.CreateVolumes != nil:
+		return m.convert(call.CreateVolumes.AgentID, func(a *member) (conversion, error) {
+			c, err := creation(call.CreateVolumes.Volumes, a.total)
+			return c, invalid("CREATE operation on agent "+a.String(), err)
+		})
+	case t == v1.Call_UPDATE_QUOTA && call.UpdateQuota != nil:
+		return m.updateQuota(call.UpdateQuota)
+	case t == v1.Call_UPDATE_WEIGHTS && call.UpdateWeights != nil:
+		return m.updateWeights(call.UpdateWeights.WeightInfos)
+	case t == v1.Call_UPDATE_MAINTENANCE_SCHEDULE && call.UpdateMaintenanceSchedule != nil:
+		m.registry.Schedule = call.UpdateMaintenanceSchedule.Schedule
+		m.saveRegistry()
+		return replyOK
+	case aclActions[t] != "":
+		return missing(strings.ToLower(t.String()))
+	}
+	return notModelled(call.Type)
+}
+
+func invalid(what string, err error) error {
+	if err != nil {
+		return fmt.Errorf("Invalid %s: %w", what, err)
+	}
+	return nil
+}
+
+func (m *master) deactivate(id mesos.AgentID) reply {
+	known := m.registry.Agents[id.Value]
+	if known == nil {
+		return badRequest("Unknown agent")
+	}
+	known.Deactivated = true
+	m.saveRegistry()
+	m.rescind(func(o *offer) bool { return o.agent.admission == known })
+	return replyOK
+}
+
+func (m *master) drain(call *v1.Call_DrainAgent) reply {
+	known, a := m.registry.Agents[call.AgentID.Value], m.member(call.AgentID)
+	if known == nil {
+		return badRequest("Unknown agent")
+	}
+	if call.GetMarkGone() {
+		return reply{status: http.StatusNotImplemented, text: "The Mesos stand-in does not model mark_gone"}
+	}
+	for _, window := range m.registry.Schedule.Windows {
+		for _, machine := range window.MachineIDs {
+			if a != nil && strings.EqualFold(machine.GetHostname(), a.Info.Hostname) && machine.GetIP() == a.ip() {
+				return badRequest("Agent %s is part of a maintenance schedule under Machine %s (%s)", a.id().Value, a.Info.Hostname, a.ip())
+			}
+		}
+	}
+	known.Drain = &mesos.DrainInfo{State: mesos.DrainState_DRAINING, Config: mesos.DrainConfig{MarkGone: new(false)}}
+	if limit := call.MaxGracePeriod; limit != nil {
+		known.Drain.Config.MaxGracePeriod = &mesos.DurationInfo{Nanoseconds: limit.Seconds*1e9 + int64(limit.Nanos)}
+	}
+	if a != nil {
+		a.drainStarted = time.Now().Truncate(time.Second)
+		a.link.send(toAgent{Drain: &known.Drain.Config})
+		m.checkDrained(a)
+	}
+	return m.deactivate(call.AgentID)
+}
+
+func (m *master) reactivate(id mesos.AgentID) reply {
+	known := m.registry.Agents[id.Value]
+	switch {
+	case known == nil || !known.Deactivated:
+		return badRequest("Agent is not deactivated")
+	case known.Drain.GetState() == mesos.DrainState_DRAINING:
+		return badRequest("Agent is still in the DRAINING state")
+	}
+	known.Deactivated, known.Drain = false, nil
+	m.saveRegistry()
+	a := m.member(id)
+	if a == nil {
+		// The call has taken effect all the same.
+		return reply{status: http.StatusConflict, text: "Agent removed while processing the call"}
+	}
+	a.drainStarted = time.Time{}
+	m.allocateSoon()
+	return replyOK
+}
+
+func (m *master) updateQuota(call *v1.Call_UpdateQuota) reply {
+	quotas := maps.Clone(m.registry.Quotas)
+	for _, config := range call.QuotaConfigs {
+		if err := m.checkQuota(config, call.GetForce()); err != nil {
+			return badRequest("Invalid QuotaConfig: %v", err)
+		}
+		quotas[config.Role] = config
+		if len(config.Guarantees)+len(config.Limits) == 0 {
+			delete(quotas, config.Role)
+		}
+	}
+	guaranteed := map[string]float64{}
+	for role, config := range quotas {
+		for name, amount := range config.Guarantees {
+			if !strings.Contains(role, "/") {
+				guaranteed[name] += amount.Value
+			}
+		}
+	}
+	for name, amount := range guaranteed {
+		for _, a := range m.members {
+			amount -= a.total.Scalar(name)
+		}
+		if amount > 0 && !call.GetForce() {
+			return badRequest("Invalid QuotaConfig: Total quota guarantees exceed cluster capacity (use 'force' flag to bypass this check)")
+		}
+	}
+	m.registry.Quotas = quotas
+	m.saveRegistry()
+	return replyOK
+}
+
+func (m *master) checkQuota(config quota.QuotaConfig, force bool) error {
+	if err := resources.CheckRole(config.Role); err != nil || config.Role == "*" {
+		return fmt.Errorf("Invalid 'QuotaConfig.role': '%s'", config.Role)
+	}
+	// A role consumes what is reserved to it, used or not, and what else it is allocated.
+	var consumed resources.List
+	for _, a := range m.members {
+		consumed = consumed.Plus(a.total.Filter(func(r resources.Resource) bool { return within(r.Role(), config.Role) }))
+		for role, list := range a.used(nil) {
+			if within(role, config.Role) {
+				consumed = consumed.Plus(list.Filter(unreserved))
+			}
+		}
+	}
+	var limits, amounts []string
+	exceeded := false
+	for _, name := range slices.Sorted(maps.Keys(config.Limits)) {
+		limit := config.Limits[name].Value
+		if config.Guarantees[name].Value > limit {
+			return fmt.Errorf("'QuotaConfig.guarantees' is not contained within the 'QuotaConfig.limits' for '%s'", name)
+		}
+		exceeded = exceeded || consumed.Scalar(name) > limit
+		limits = append(limits, fmt.Sprintf("%s:%v", name, limit))
+		amounts = append(amounts, fmt.Sprintf("%s:%v", name, consumed.Scalar(name)))
+	}
+	if exceeded && !force {
+		return fmt.Errorf("Role '%s' is already consuming '%s'; this is more than the requested limits '%s' (use 'force' flag to bypass this check)",
+			config.Role, strings.Join(amounts, "; "), strings.Join(limits, "; "))
+	}
+	return nil
+}
+
+func (m *master) updateWeights(weights []mesos.WeightInfo) reply {
+	for _, w := range weights {
+		if err := resources.CheckRole(w.GetRole()); err != nil {
+			return badRequest("Failed to validate update weights request JSON: Invalid role '%s': %v", w.GetRole(), err)
+		}
+		if w.Weight <= 0 {
+			return badRequest("Failed to validate update weights request JSON for role '%s': Invalid weight '%v': Weights must be positive", w.GetRole(), w.Weight)
+		}
+	}
+	for _, w := range weights {
+		m.registry.Weights[w.GetRole()] = w.Weight
+	}
+	m.saveRegistry()
+	return replyOK
+}

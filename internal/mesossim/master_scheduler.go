@@ -1,0 +1,159 @@
+package mesossim
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+type framework struct {
+	info     mesos.FrameworkInfo
+	stream   *stream // nil while it is disconnected
+	refusals []refusal
+
+	registered, reregistered time.Time // zero while only agents have told this leader of it
+}
+
+func (f *framework) id() mesos.FrameworkID { return *f.info.ID }
+
+func (f *framework) can(capability mesos.FrameworkInfo_Capability_Type) bool {
+	return slices.Contains(f.info.Capabilities, mesos.FrameworkInfo_Capability{Type: capability})
+}
+
+func (f *framework) roles() []string {
+	if f.can(mesos.FrameworkInfo_Capability_MULTI_ROLE) {
+		return f.info.Roles
+	}
+	return []string{f.info.GetRole()}
+}
+
+func (f *framework) forward(status mesos.TaskStatus) {
+	f.stream.send(&scheduler.Event{Type: scheduler.Event_UPDATE, Update: &scheduler.Event_Update{Status: status}})
+}
+
+// tell sends a status of the master's own making.
+func (f *framework) tell(task mesos.TaskID, agent *mesos.AgentID, state mesos.TaskState, reason mesos.TaskStatus_Reason, message string) mesos.TaskStatus {
+	status := newStatus(task, state, mesos.SOURCE_MASTER, message)
+	status.AgentID, status.Reason = agent, &reason
+	f.forward(status)
+	return status
+}
+
+func (m *master) framework(id mesos.FrameworkID) *framework {
+	return find(m.frameworks, func(f *framework) bool { return f.id() == id })
+}
+
+func (m *master) serveScheduler(w http.ResponseWriter, r *http.Request) {
+	var call scheduler.Call
+	media, ok := readCall(w, r, &call)
+	if !ok {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if info := call.GetSubscribe().GetFrameworkInfo(); call.Type == scheduler.Call_SUBSCRIBE && info != nil {
+		m.subscribe(newStream(w, media), r, *info)
+		return
+	}
+	m.schedulerCall(&call, r.Header.Get("Mesos-Stream-Id")).write(w, media)
+}
+
+func (m *master) subscribe(s *stream, r *http.Request, info mesos.FrameworkInfo) {
+	refuse := func(message string) {
+		s.send(&scheduler.Event{Type: scheduler.Event_ERROR, Error: &scheduler.Event_Error{Message: message}})
+	}
+	for _, role := range info.Roles {
+		if err := resources.CheckRole(role); err != nil {
+			refuse("'FrameworkInfo.roles' contains invalid role: " + err.Error())
+			return
+		}
+	}
+	if info.ID == nil {
+		info.ID = &mesos.FrameworkID{Value: fmt.Sprintf("%s-%04d", m.id, m.next.framework)}
+		m.next.framework++
+	}
+	if find(m.removed, func(f *framework) bool { return f.id() == *info.ID }) != nil {
+		refuse("Framework has been removed")
+		return
+	}
+	f := m.framework(*info.ID)
+	if f == nil {
+		f = &framework{}
+		m.frameworks = append(m.frameworks, f)
+	}
+	f.stream.close()
+	m.rescind(func(o *offer) bool { return o.framework == f })
+	subscribed := time.Now()
+	f.info, f.stream, f.refusals, f.reregistered = info, s, nil, subscribed
+	if f.registered.IsZero() {
+		f.registered = subscribed
+	}
+	s.send(&scheduler.Event{Type: scheduler.Event_SUBSCRIBED, Subscribed: &scheduler.Event_Subscribed{FrameworkID: info.ID}})
+	for _, a := range m.members {
+		a.link.send(toAgent{ResendUpdates: true})
+	}
+	m.allocate()
+
+	s.wait(r, &m.mu)
+	if f.stream != s {
+		return
+	}
+	f.stream = nil
+	m.rescind(func(o *offer) bool { return o.framework == f })
+	after(time.Duration(info.GetFailoverTimeout()*float64(time.Second)), &m.mu, func() {
+		if f.reregistered.Equal(subscribed) && m.framework(f.id()) == f {
+			m.teardown(f)
+		}
+	})
+}
+
+func (m *master) schedulerCall(call *scheduler.Call, streamID string) reply {
+	if call.FrameworkID == nil {
+		return missing("framework_id")
+	}
+	f := m.framework(*call.FrameworkID)
+	switch {
+	case f == nil:
+		return badRequest("Framework cannot be found")
+	case f.stream == nil:
+		return reply{status: http.StatusForbidden, text: "Framework is not subscribed"}
+	case streamID != f.stream.id:
+		return badRequest("The stream ID '%s' included in this request didn't match the stream ID currently associated with framework ID %s", streamID, f.id().Value)
+	case call.Type == scheduler.Call_ACCEPT && call.Accept != nil:
+		m.accept(f, call.Accept)
+	case call.Type == scheduler.Call_DECLINE && call.Decline != nil:
+		for _, id := range call.Decline.OfferIDs {
+			m.accept(f, &scheduler.Call_Accept{OfferIDs: []mesos.OfferID{id}, Filters: call.Decline.Filters})
+		}
+	case call.Type == scheduler.Call_REVIVE:
+		f.refusals = nil
+		m.allocate()
+	case call.Type == scheduler.Call_KILL && call.Kill != nil:
+		m.kill(f, call.Kill.TaskID)
+	case call.Type == scheduler.Call_ACKNOWLEDGE && call.Acknowledge != nil:
+		m.acknowledge(f, call.Acknowledge)
+	case call.Type == scheduler.Call_TEARDOWN:
+		m.teardown(f)
+	default:
+		return notModelled(call.Type)
+	}
+	return replyAccepted
+}
+
+func (m *master) teardown(f *framework) {
+	f.stream.close()
+	f.stream = nil
+	m.rescind(func(o *offer) bool { return o.framework == f })
+	for _, a := range m.members {
+		a.link.send(toAgent{RemoveFramework: f.info.ID})
+		m.removeWork(a, f, mesos.TASK_KILLED, mesos.REASON_FRAMEWORK_REMOVED, "Framework "+f.id().Value+" removed")
+	}
+	m.frameworks, m.removed = without(m.frameworks, f), append(m.removed, f)
+	m.allocateSoon()
+}

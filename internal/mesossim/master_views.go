@@ -1,0 +1,173 @@
+package mesossim
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	v1 "github.com/mesos/mesos-go/api/v1/lib/master"
+	"github.com/mesos/mesos-go/api/v1/lib/quota"
+)
+
+// view answers a call that only reads, and returns nil for any other.
+func (m *master) view(call v1.Call_Type, principal string) *v1.Response {
+	r := &v1.Response{Type: v1.Response_Type(v1.Response_Type_value[call.String()])}
+	switch call {
+	case v1.Call_GET_HEALTH:
+		r.GetHealth = &v1.Response_GetHealth{Healthy: true}
+	case v1.Call_GET_VERSION:
+		r.GetVersion = &v1.Response_GetVersion{VersionInfo: mesos.VersionInfo{Version: version}}
+	case v1.Call_GET_AGENTS:
+		r.GetAgents = m.viewAgents()
+	case v1.Call_GET_FRAMEWORKS:
+		r.GetFrameworks = m.viewFrameworks(principal)
+	case v1.Call_GET_EXECUTORS:
+		r.GetExecutors = m.viewExecutors()
+	case v1.Call_GET_TASKS:
+		r.GetTasks = m.viewTasks(principal)
+	case v1.Call_GET_STATE:
+		r.GetState = &v1.Response_GetState{
+			GetAgents: m.viewAgents(), GetFrameworks: m.viewFrameworks(principal),
+			GetExecutors: m.viewExecutors(), GetTasks: m.viewTasks(principal),
+		}
+	case v1.Call_GET_MAINTENANCE_SCHEDULE:
+		r.GetMaintenanceSchedule = &v1.Response_GetMaintenanceSchedule{Schedule: m.registry.Schedule}
+	case v1.Call_GET_QUOTA:
+		r.GetQuota = &v1.Response_GetQuota{}
+		for _, role := range slices.Sorted(maps.Keys(m.registry.Quotas)) {
+			status := &r.GetQuota.Status
+			status.Infos = append(status.Infos, quota.QuotaInfo{Role: &role})
+			status.Configs = append(status.Configs, m.registry.Quotas[role])
+		}
+	case v1.Call_GET_WEIGHTS:
+		r.GetWeights = &v1.Response_GetWeights{}
+		for _, role := range slices.Sorted(maps.Keys(m.registry.Weights)) {
+			r.GetWeights.WeightInfos = append(r.GetWeights.WeightInfos, mesos.WeightInfo{Role: &role, Weight: m.registry.Weights[role]})
+		}
+	default:
+		return nil
+	}
+	return r
+}
+
+func (m *master) viewAgents() *v1.Response_GetAgents {
+	var capabilities []mesos.AgentInfo_Capability
+	for _, name := range agentCapabilities {
+		capabilities = append(capabilities, mesos.AgentInfo_Capability{Type: mesos.AgentInfo_Capability_Type(mesos.AgentInfo_Capability_Type_value[name])})
+	}
+	view := &v1.Response_GetAgents{RecoveredAgents: m.recovered()}
+	for _, a := range m.members {
+		view.Agents = append(view.Agents, v1.Response_GetAgents_Agent{
+			AgentInfo: a.Info, Active: a.active(), Deactivated: &a.Deactivated, Version: version, PID: &a.pid, Capabilities: capabilities,
+			RegisteredTime: timeInfo(a.registered), ReregisteredTime: timeInfo(a.reregistered),
+			DrainInfo: a.Drain, EstimatedDrainStartTime: timeInfo(a.drainStarted),
+			TotalResources:     endpointFormat(a.total),
+			AllocatedResources: a.used(nil).endpointFormat(),
+			OfferedResources:   m.offered(func(o *offer) bool { return o.agent == a }).endpointFormat(),
+		})
+	}
+	return view
+}
+
+func (m *master) viewFrameworks(principal string) *v1.Response_GetFrameworks {
+	describe := func(frameworks []*framework) (views []v1.Response_GetFrameworks_Framework) {
+		for _, f := range frameworks {
+			used := allocation{}
+			for _, a := range m.members {
+				used.add(a.used(f))
+			}
+			views = append(views, v1.Response_GetFrameworks_Framework{
+				FrameworkInfo: f.info, Active: f.stream != nil, Connected: f.stream != nil, Recovered: f.registered.IsZero(),
+				RegisteredTime: timeInfo(f.registered), ReregisteredTime: timeInfo(f.reregistered),
+				AllocatedResources: used.endpointFormat(),
+				OfferedResources:   m.offered(func(o *offer) bool { return o.framework == f }).endpointFormat(),
+			})
+		}
+		return views
+	}
+	if !m.guard.allows(principal, "view_frameworks") {
+		return &v1.Response_GetFrameworks{}
+	}
+	return &v1.Response_GetFrameworks{Frameworks: describe(m.frameworks), CompletedFrameworks: describe(m.removed)}
+}
+
+func (m *master) viewExecutors() *v1.Response_GetExecutors {
+	view := &v1.Response_GetExecutors{}
+	for _, a := range m.members {
+		for _, e := range a.executors {
+			view.Executors = append(view.Executors, v1.Response_GetExecutors_Executor{ExecutorInfo: e.info, AgentID: a.id()})
+		}
+	}
+	return view
+}
+
+// viewTasks hides, and does not refuse, what the principal may not see.
+func (m *master) viewTasks(principal string) *v1.Response_GetTasks {
+	if !m.guard.allows(principal, "view_tasks") || !m.guard.allows(principal, "view_frameworks") {
+		return &v1.Response_GetTasks{}
+	}
+	view := &v1.Response_GetTasks{CompletedTasks: m.completed, UnreachableTasks: m.lost}
+	for _, a := range m.members {
+		for _, t := range a.tasks {
+			view.Tasks = append(view.Tasks, t.Task)
+		}
+	}
+	return view
+}
+
+type slaveView struct {
+	agentSummary
+	Port         int32            `json:"port"`
+	Registered   float64          `json:"registered_time"`
+	Reregistered float64          `json:"reregistered_time,omitempty"`
+	Active       bool             `json:"active"`
+	Deactivated  bool             `json:"deactivated"`
+	Drain        *mesos.DrainInfo `json:"drain_info"`
+	DrainStarted float64          `json:"estimated_drain_start_time_seconds,omitempty"`
+	Used         summary          `json:"used_resources"`
+	Offered      summary          `json:"offered_resources"`
+	UsedFull     []mesos.Resource `json:"used_resources_full"`
+	OfferedFull  []mesos.Resource `json:"offered_resources_full"`
+}
+
+type recoveredSlaveView struct {
+	ID         string  `json:"id"`
+	Hostname   string  `json:"hostname"`
+	Port       int32   `json:"port"`
+	Attributes summary `json:"attributes"`
+}
+
+func (m *master) serveSlaves(w http.ResponseWriter, r *http.Request) {
+	if _, ok := m.guard.authenticate(w, r, "readonly"); !ok {
+		return
+	}
+	wanted := func(id *mesos.AgentID) bool {
+		return !r.URL.Query().Has("slave_id") || r.URL.Query().Get("slave_id") == id.Value
+	}
+	view := struct {
+		Slaves    []slaveView          `json:"slaves"`
+		Recovered []recoveredSlaveView `json:"recovered_slaves"`
+	}{[]slaveView{}, []recoveredSlaveView{}}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, a := range m.members {
+		if !wanted(a.Info.ID) {
+			continue
+		}
+		used, offered := a.used(nil), m.offered(func(o *offer) bool { return o.agent == a })
+		view.Slaves = append(view.Slaves, slaveView{
+			agentSummary: summarizeAgent(a.Info, a.pid, a.total), Port: a.Info.GetPort(),
+			Registered: seconds(a.registered), Reregistered: seconds(a.reregistered),
+			Active: a.active(), Deactivated: a.Deactivated, Drain: a.Drain, DrainStarted: seconds(a.drainStarted),
+			Used: summarize(used.total()), UsedFull: used.endpointFormat(),
+			Offered: summarize(offered.total()), OfferedFull: offered.endpointFormat(),
+		})
+	}
+	for _, info := range m.recovered() {
+		if wanted(info.ID) {
+			view.Recovered = append(view.Recovered, recoveredSlaveView{info.ID.Value, info.Hostname, info.GetPort(), summarizeAttributes(info.Attributes)})
+		}
+	}
+	writeJSON(w, view)
+}

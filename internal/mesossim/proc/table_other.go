@@ -1,0 +1,20 @@
+//go:build !linux
+
+package proc
+
+// Alive reports whether pid runs.
+func Alive(pid int) bool { return Signal(pid, 0) == nil }
+
+// Under is always true here: without /proc, a recorded number is trusted.
+func Under(int, string) bool { return true }
+
+// table knows only the given processes; their groups stand in for their sessions.
+func table(known []int) []Process {
+	var rows []Process
+	for _, pid := range known {
+		if SignalGroup(pid, 0) == nil {
+			rows = append(rows, Process{PID: pid, Parent: pid, Session: pid})
+		}
+	}
+	return rows
+}

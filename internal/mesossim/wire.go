@@ -1,0 +1,202 @@
+package mesossim
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mesos/mesos-go/api/v1/lib/recordio"
+)
+
+const (
+	mediaJSON     = "application/json"
+	mediaProtobuf = "application/x-protobuf"
+)
+
+// A message is one of mesos-go's generated types.
+type message interface {
+	Marshal() ([]byte, error)
+	Unmarshal([]byte) error
+}
+
+// A reply answers a call with a message, with text, or with its status alone.
+type reply struct {
+	status int
+	text   string
+	body   message
+}
+
+var (
+	replyOK        = reply{status: http.StatusOK}
+	replyAccepted  = reply{status: http.StatusAccepted}
+	replyForbidden = reply{status: http.StatusForbidden, text: "403 Forbidden."}
+)
+
+func answer(body message) reply { return reply{status: http.StatusOK, body: body} }
+
+func badRequest(format string, args ...any) reply {
+	return reply{status: http.StatusBadRequest, text: fmt.Sprintf(format, args...)}
+}
+
+func missing(field string) reply {
+	return badRequest("Failed to validate call: Expecting '%s' to be present", field)
+}
+
+func notModelled(call fmt.Stringer) reply {
+	if call.String() == "UNKNOWN" {
+		return missing("type")
+	}
+	return reply{status: http.StatusNotImplemented, text: "The Mesos stand-in does not model " + call.String()}
+}
+
+func (r reply) write(w http.ResponseWriter, media string) {
+	data := []byte(r.text)
+	if r.body != nil {
+		data = encode(r.body, media)
+		w.Header().Set("Content-Type", media)
+	}
+	w.WriteHeader(r.status)
+	_, _ = w.Write(data)
+}
+
+// readCall decodes a v1 call and returns the media type to answer in. When it
+// is not ok, it has answered.
+func readCall(w http.ResponseWriter, r *http.Request, call message) (media string, ok bool) {
+	refuse := func(status int, text string) (string, bool) {
+		reply{status: status, text: text}.write(w, "")
+		return "", false
+	}
+	if r.Method != http.MethodPost {
+		return refuse(http.StatusMethodNotAllowed, "Expecting one of { 'POST' }, but received '"+r.Method+"'")
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return refuse(http.StatusBadRequest, err.Error())
+	}
+	switch r.Header.Get("Content-Type") {
+	case "":
+		return refuse(http.StatusBadRequest, "Expecting 'Content-Type' to be present")
+	case mediaProtobuf:
+		err = call.Unmarshal(body)
+	case mediaJSON:
+		err = json.Unmarshal(body, call)
+	default:
+		return refuse(http.StatusUnsupportedMediaType, "Expecting 'Content-Type' of "+mediaJSON+" or "+mediaProtobuf)
+	}
+	if err != nil {
+		return refuse(http.StatusBadRequest, "Failed to parse body into Call protobuf: "+err.Error())
+	}
+	switch accept := r.Header.Get("Accept"); {
+	case accept == "" || strings.Contains(accept, "/*") || strings.Contains(accept, mediaJSON):
+		return mediaJSON, true
+	case strings.Contains(accept, mediaProtobuf):
+		return mediaProtobuf, true
+	}
+	return refuse(http.StatusNotAcceptable, "Expecting 'Accept' to allow '"+mediaProtobuf+"' or '"+mediaJSON+"'")
+}
+
+func encode(m message, media string) []byte {
+	if media == mediaJSON {
+		return mesosJSON(m)
+	}
+	return must(m.Marshal())
+}
+
+// mesosJSON leaves out the nulls that mesos-go writes for empty lists.
+func mesosJSON[T any](v T) []byte {
+	decoder := json.NewDecoder(bytes.NewReader(must(json.Marshal(v))))
+	decoder.UseNumber()
+	var tree any
+	must(0, decoder.Decode(&tree))
+	dropNulls(tree)
+	return must(json.Marshal(tree))
+}
+
+func dropNulls(tree any) {
+	switch node := tree.(type) {
+	case []any:
+		for _, child := range node {
+			dropNulls(child)
+		}
+	case map[string]any:
+		for key, child := range node {
+			if child == nil {
+				delete(node, key)
+			}
+			dropNulls(child)
+		}
+	}
+}
+
+func writeJSON[T any](w http.ResponseWriter, v T) {
+	w.Header().Set("Content-Type", mediaJSON)
+	_, _ = w.Write(mesosJSON(v))
+}
+
+// must is for conversions of values that were checked on their way in.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// A stream carries RecordIO events to a subscribed scheduler or executor. Its
+// owner's lock guards it, and events are written before that lock is released,
+// so whatever the owner does next cannot overtake them. A nil stream drops them.
+type stream struct {
+	id     string
+	w      http.ResponseWriter
+	media  string
+	closed chan struct{}
+}
+
+func newStream(w http.ResponseWriter, media string) *stream {
+	s := &stream{id: newID(), w: w, media: media, closed: make(chan struct{})}
+	w.Header().Set("Content-Type", media)
+	w.Header().Set("Mesos-Stream-Id", s.id)
+	return s
+}
+
+func (s *stream) send(event message) {
+	if s == nil || s.w == nil {
+		return
+	}
+	control := http.NewResponseController(s.w)
+	_ = control.SetWriteDeadline(time.Now().Add(5 * time.Second))
+	if recordio.NewWriter(s.w).WriteFrame(encode(event, s.media)) != nil || control.Flush() != nil {
+		s.close()
+	}
+}
+
+func (s *stream) close() {
+	if s != nil && s.w != nil {
+		s.w = nil
+		close(s.closed)
+	}
+}
+
+// wait releases the owner's lock until either end has closed the stream.
+func (s *stream) wait(r *http.Request, owner *sync.Mutex) {
+	owner.Unlock()
+	select {
+	case <-r.Context().Done():
+	case <-s.closed:
+	}
+	owner.Lock()
+	s.close()
+}
+
+// after runs f under a lock once d has passed.
+func after(d time.Duration, owner *sync.Mutex, f func()) {
+	time.AfterFunc(d, func() {
+		owner.Lock()
+		defer owner.Unlock()
+		f()
+	})
+}

@@ -1,0 +1,91 @@
+package minicluster
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"os"
+	"path"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/attrctl/attrctl/internal/mesossim/proc"
+)
+
+// A real agent without ZooKeeper looks for a new master only after the same
+// timeout that makes the master give up on it, so both cannot be set to suit.
+const (
+	zookeeperJar     = "/usr/share/java/zookeeper.jar"
+	zookeeperSession = "30secs"
+	electionPath     = "/mesos"
+)
+
+func (c *Cluster) startZooKeeper(ctx context.Context) error {
+	if _, err := os.Stat(zookeeperJar); err != nil {
+		return fmt.Errorf("elections on real Mesos need Debian's zookeeper package: %w", err)
+	}
+	address, err := c.FreeAddress()
+	if err != nil {
+		return err
+	}
+	config := fmt.Sprintf("dataDir=%s\nclientPortAddress=%s\nclientPort=%s\ntickTime=2000\nmaxClientCnxns=0\nforceSync=no\nadmin.enableServer=false\n",
+		c.path("zookeeper"), loopback, portOf(address))
+	if err := os.WriteFile(c.path("zoo.cfg"), []byte(config), 0o644); err != nil {
+		return err
+	}
+	pid, _, err := spawn(command(c.options.Dir, []string{
+		"java", "-Xmx64m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Dzookeeper.preAllocSize=1024",
+		"-cp", zookeeperJar, "org.apache.zookeeper.server.ZooKeeperServerMain", c.path("zoo.cfg"),
+	}), c.path("zookeeper.log"))
+	if err != nil {
+		return fmt.Errorf("start ZooKeeper: %w", err)
+	}
+	c.zookeeper = address
+	return poll(ctx, func() error {
+		if !proc.Alive(pid) {
+			return final{fmt.Errorf("ZooKeeper exited:\n%s", logTail(c.path("zookeeper.log")))}
+		}
+		return zookeeperServes(address)
+	})
+}
+
+// zookeeperServes asks for statistics, since the port opens before sessions can be had.
+func zookeeperServes(address string) error {
+	conn, err := net.DialTimeout("tcp", address, time.Second)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_, _ = io.WriteString(conn, "srvr")
+	answer, _ := io.ReadAll(conn)
+	if !bytes.Contains(answer, []byte("Mode: standalone")) {
+		return fmt.Errorf("ZooKeeper is not serving: %q", answer)
+	}
+	return nil
+}
+
+// expireCandidates removes the znodes of masters that were killed, as the end of their sessions would later.
+func (c *Cluster) expireCandidates() error {
+	conn, _, err := zk.Connect([]string{c.zookeeper}, 10*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for _, parent := range []string{electionPath, electionPath + "/log_replicas"} {
+		children, _, err := conn.Children(parent)
+		for _, child := range children {
+			if err == nil && child != "log_replicas" {
+				err = conn.Delete(path.Join(parent, child), -1)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("expire %s in ZooKeeper: %w", parent, err)
+		}
+	}
+	return nil
+}

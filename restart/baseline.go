@@ -1,0 +1,64 @@
+package restart
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/attrctl/attrctl/agentcfg"
+)
+
+// The flags that go into the checkpoint. They are compared by meaning.
+const (
+	flagAttributes  = "attributes"
+	flagResources   = "resources"
+	flagDefaultRole = "default_role"
+)
+
+func checkpointed(flag string) bool {
+	return flag == flagAttributes || flag == flagResources || flag == flagDefaultRole
+}
+
+// plainFixedFlags and otherFixedFlags can never change in a soft restart: the
+// master shuts down an agent that returns from another address, and the rest
+// make the agent lose sight of its tasks. The agent reports the plain ones
+// exactly as they were given.
+var (
+	plainFixedFlags = []string{"ip", "advertise_ip", "hostname", "port", "advertise_port", "work_dir", "runtime_dir", "containerizers", "launcher", "recover"}
+	otherFixedFlags = []string{"ip_discovery_command", "hostname_lookup", "domain"}
+)
+
+func fixed(flag string) bool {
+	return slices.Contains(plainFixedFlags, flag) || slices.Contains(otherFixedFlags, flag)
+}
+
+// A baseline is the flags that the layout gave to one run of the agent. The
+// agent's own report cannot stand in for it: that respells values, and does not
+// tell a default from a flag whose file has since been removed.
+type baseline struct {
+	Process time.Time         `json:"process"`
+	Flags   map[string]string `json:"flags"`
+}
+
+func (h *Host) baselinePath() string { return filepath.Join(h.StateDir, "baseline.json") }
+
+// baseline returns the running agent's baseline, and whether it is on disk.
+func (h *Host) baseline(agent AgentView, files agentcfg.Flags) (b baseline, stored bool) {
+	// A baseline that cannot be read is worked out afresh, like a missing one.
+	if b, err := readState[baseline](h.baselinePath()); err == nil && b.Process.Equal(agent.Started) {
+		return b, true
+	}
+	b = baseline{Process: agent.Started, Flags: map[string]string{}}
+	for name, f := range files {
+		// Packages and `cp -p` set old times on new content, so a file's age
+		// is trusted only where values cannot be compared.
+		byValue := checkpointed(name) || slices.Contains(plainFixedFlags, name) && !strings.HasPrefix(f.Value, "file://")
+		if running, ok := agent.Flags[name]; !byValue && f.Modified.Before(agent.Started) {
+			b.Flags[name] = f.Value
+		} else if ok {
+			b.Flags[name] = running
+		}
+	}
+	return b, false
+}

@@ -1,0 +1,129 @@
+package restart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// reregisterLimit is how long a leader that answers may show no
+	// re-registration. It refuses in silence an agent whose static roles its
+	// ACLs forbid.
+	reregisterLimit = 2 * time.Minute
+	// staleLimit is how long the master may show a new registration with old
+	// values. It drops a re-registration that overlaps the one before, and only
+	// another restart makes the agent send one again.
+	staleLimit = 15 * time.Second
+)
+
+// complete takes a committed change forward.
+func (r *run) complete(ctx context.Context) error {
+	if !r.Restart.Revival {
+		err := r.confirm(ctx)
+		if missing, surplus := Outstanding(r.Restart.Old.Total, r.Restart.New.Total); err == nil && len(missing)+len(surplus) > 0 {
+			err = r.reserve(ctx, r.Restart.New.Total, false)
+		}
+		var v verdict
+		switch {
+		case errors.Is(err, ErrRevoked):
+			r.note("the grant was released before the change was confirmed")
+		case errors.As(err, &v) && r.Result.OldAgentID != "":
+			return verdict{Failed, v.error}
+		case errors.As(err, &v):
+			return verdict{RolledBack, v.error}
+		case err != nil:
+			return err
+		}
+	}
+	r.Result.Outcome = Applied
+	r.Phase = closing // not recorded: confirming twice is harmless
+	return nil
+}
+
+// confirm waits until the master shows the restarted agent with its new values.
+// No endpoint of the agent's proves that it has registered.
+func (r *run) confirm(ctx context.Context) error {
+	r.report(StepConfirm, "")
+	var waited time.Duration // only time with a leader that answers counts
+	last := time.Now()
+	return poll(ctx, func() (bool, error) {
+		agent, master, err := r.observeRestarted(ctx)
+		elapsed := time.Since(last)
+		last = time.Now()
+		switch {
+		case errors.Is(err, errAgentDown):
+			return false, r.relaunch(ctx, false)
+		case errors.Is(err, ErrRevoked):
+			return false, err
+		case err != nil:
+			waited = 0
+			return r.await(StepConfirm, err.Error())
+		}
+		waited += elapsed
+		fresh := master.Registered && !master.Since.Equal(r.Restart.Since)
+		switch {
+		case fresh && master.Attributes.Equal(agent.Attributes) && master.Agrees(agent.Total):
+			return r.adopt(ctx, agent, master)
+		case fresh && waited > staleLimit && !r.Restart.Repeated && master.Deactivated:
+			r.Restart.Repeated, r.Restart.Since, waited = true, master.Since, 0
+			r.enter(committed)
+			return false, r.relaunch(ctx, true)
+		case waited > reregisterLimit:
+			return false, verdict{RolledBack, fmt.Errorf("the master did not take the agent's new values within %s; its log says why, and its ACLs may forbid a static role", reregisterLimit)}
+		case waited > time.Second:
+			return r.await(StepConfirm, "waiting for the agent to re-register")
+		}
+		return false, nil
+	})
+}
+
+func (r *run) observeRestarted(ctx context.Context) (agent AgentView, master MasterView, err error) {
+	if agent, err = r.observeAgent(ctx); err != nil {
+		return agent, master, err
+	}
+	// An agent that is to get a new ID has none yet. Asking after the old one
+	// still shows whether there is a leader.
+	if agent.AgentID == "" {
+		_, err = r.link.Master.Observe(ctx, r.Result.AgentID, false)
+		return agent, master, err
+	}
+	master, err = r.link.Master.Observe(ctx, agent.AgentID, false)
+	return agent, master, err
+}
+
+// relaunch starts a committed agent again.
+func (r *run) relaunch(ctx context.Context, stop bool) error {
+	ctx = context.WithoutCancel(ctx)
+	var err error
+	if stop {
+		err = r.stopAgent(ctx)
+	}
+	if err == nil {
+		_, err = r.startAgent(ctx)
+	}
+	if err != nil {
+		return verdict{RolledBack, err}
+	}
+	return nil
+}
+
+// adopt follows the agent to a new ID. Mesos starts that one active, whatever
+// the old one was.
+func (r *run) adopt(ctx context.Context, agent AgentView, master MasterView) (bool, error) {
+	if agent.AgentID == r.Restart.Old.AgentID {
+		return true, nil
+	}
+	if err := r.checkIdentity(agent); err != nil {
+		return false, err
+	}
+	if r.Result.OldAgentID == "" {
+		r.Result.OldAgentID, r.Result.AgentID = r.Restart.Old.AgentID, agent.AgentID
+		r.enter(committed)
+	}
+	if master.Deactivated {
+		return true, nil
+	}
+	return r.afterCall(StepConfirm, r.link.Master.Deactivate(ctx, agent.AgentID))
+}

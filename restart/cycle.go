@@ -1,0 +1,170 @@
+package restart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/mesospb"
+)
+
+// restart stops the agent, swaps its files and starts it.
+func (r *run) restart(ctx context.Context, d *draft) error {
+	// Our own reservations have to go before the resources under them do.
+	if !d.current.Total.Contains(d.current.Resources.Minus(d.desired.Resources)) {
+		if err := r.reserve(ctx, claims(d.current.Total).Intersect(claims(d.desired.Total)), true); err != nil {
+			return err
+		}
+		return nil // settle again, on fresh facts
+	}
+	return r.begin(ctx, &restartRecord{
+		Old: d.current, New: d.desired, Files: d.swaps,
+		Process: d.agent.Started, Since: d.master.Since, Logs: r.logFiles(d.agent.Flags),
+	})
+}
+
+// begin journals a restart and makes it.
+func (r *run) begin(ctx context.Context, rec *restartRecord) error {
+	rec.At = time.Now()
+	r.Phase, r.Restart = restarting, rec
+	if err := r.record(); err != nil {
+		r.Restart = nil
+		return err
+	}
+	if err := rec.Files.stage(); err != nil {
+		return verdict{Refused, fmt.Errorf("prepare the agent's files: %w", err)}
+	}
+	return r.forward(ctx, true)
+}
+
+// forward brings the agent up on the new files, which is the commit point.
+func (r *run) forward(ctx context.Context, stop bool) error {
+	// A command task that exits while the agent is down is reported as failed,
+	// so nothing may hold this up: no network call, and no shutdown of ours.
+	ctx = context.WithoutCancel(ctx)
+	if stop {
+		r.report(StepStop, "")
+		if err := r.stopAgent(ctx); err != nil {
+			return verdict{RolledBack, err}
+		}
+	}
+	r.report(StepWrite, "")
+	if err := r.Restart.Files.put(newSide); err != nil {
+		return verdict{RolledBack, fmt.Errorf("write the agent's files: %w", err)}
+	}
+	r.report(StepStart, "")
+	agent, err := r.startAgent(ctx)
+	if err != nil {
+		return verdict{RolledBack, err}
+	}
+	return r.commit(agent)
+}
+
+func (r *run) commit(agent AgentView) error {
+	if err := r.checkIdentity(agent); err != nil {
+		return err
+	}
+	if !runsWith(agent, r.Restart.New) {
+		return verdict{RolledBack, fmt.Errorf("the agent started with attributes %q and resources %q, which its files do not give; check agent.config",
+			agent.Attributes, agent.Resources)}
+	}
+	r.enter(committed)
+	if s, err := r.survey(agent); err == nil {
+		_ = r.keepBaseline(s) // the next look at the agent tries again
+	}
+	return nil
+}
+
+// checkIdentity notices an ID that changed unasked, as after a reboot with the
+// files half swapped.
+func (r *run) checkIdentity(agent AgentView) error {
+	if old := r.Restart.Old.AgentID; agent.AgentID != old && !r.Target.NewID {
+		r.Result.OldAgentID, r.Result.AgentID = old, agent.AgentID
+		return verdict{Failed, fmt.Errorf("the agent came back without its ID %s", old)}
+	}
+	return nil
+}
+
+// runsWith reports whether the agent has the attributes and resources of s.
+func runsWith(agent AgentView, s State) bool {
+	// The agent reports only the fields that Mesos knows.
+	wire, err := mesospb.FromResources(s.Resources)
+	if err != nil {
+		return false
+	}
+	known, err := mesospb.Resources(wire)
+	return err == nil && agent.Attributes.Equal(s.Attributes) && agent.Resources.Equal(known)
+}
+
+// steady waits out any recovery, however long, and returns Up or Down.
+func (r *run) steady(ctx context.Context) (health Health, err error) {
+	err = poll(ctx, func() (bool, error) {
+		if health = r.Agent.Health(ctx); health == Recovering {
+			return r.await(r.last.Step, "waiting for the agent to finish its recovery")
+		}
+		return true, nil
+	})
+	return health, err
+}
+
+var errSlowStop = errors.New("the agent did not stop in time")
+
+func (r *run) stopAgent(ctx context.Context) error {
+	if _, err := r.steady(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.stopTimeout())
+	defer cancel()
+	err := r.Service.Stop(ctx)
+	if err == nil {
+		err = r.awaitHealth(ctx, Down)
+	}
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("%w (%s)", errSlowStop, r.stopTimeout())
+	} else if err != nil {
+		return fmt.Errorf("stop the agent: %w", err)
+	}
+	return nil
+}
+
+func (r *run) awaitHealth(ctx context.Context, want Health) error {
+	return poll(ctx, func() (bool, error) {
+		// A probe that ctx cuts short proves nothing.
+		return r.Agent.Health(ctx) == want && ctx.Err() == nil, nil
+	})
+}
+
+// startAgent starts the agent and waits until it is up. A service manager's
+// "active" is not consulted: it says that of an agent that exits in a loop.
+func (r *run) startAgent(ctx context.Context) (AgentView, error) {
+	logs := watchLogs(r.Restart.Logs)
+	startCtx, cancel := context.WithTimeout(ctx, r.startTimeout())
+	defer cancel()
+	if err := r.Service.Start(startCtx); err != nil {
+		return AgentView{}, logs.explain(fmt.Errorf("start the agent: %w", err))
+	}
+	giveUp, seen := time.Now().Add(r.startTimeout()), false
+	for {
+		switch r.Agent.Health(ctx) {
+		case Up:
+			agent, err := r.Agent.Observe(ctx)
+			if err == nil || time.Now().After(giveUp) {
+				return agent, err
+			}
+			seen = true
+		case Recovering:
+			giveUp, seen = time.Now().Add(r.startTimeout()), true
+		case Down:
+			if seen || logs.reason() != "" {
+				return AgentView{}, logs.explain(errors.New("the agent exited"))
+			}
+			if time.Now().After(giveUp) {
+				return AgentView{}, fmt.Errorf("the agent did not answer within %s of its start", r.startTimeout())
+			}
+		}
+		if err := pause(ctx, quickPoll); err != nil {
+			return AgentView{}, err
+		}
+	}
+}

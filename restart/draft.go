@@ -1,0 +1,165 @@
+package restart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/attrctl/attrctl/restart/checkpoint"
+)
+
+// A draft is a plan together with all that it was made from.
+type draft struct {
+	*survey
+	master  MasterView
+	desired State
+	change  Change
+	swaps   swapSet // empty unless the agent restarts
+}
+
+// unknown marks a fact that could not be learned just now. Any other error
+// from drafting is a refusal.
+type unknown struct{ error }
+
+func (u unknown) Unwrap() error { return u.error }
+
+func isUnknown(err error) bool { return errors.As(err, new(unknown)) }
+
+// Preview returns the plan that Run would start from, or its refusal.
+func (h *Host) Preview(ctx context.Context, t Target, p Policy, m Master) (Change, error) {
+	d, err := h.draft(ctx, t, p, m)
+	if err != nil {
+		return Change{}, err
+	}
+	return d.change, nil
+}
+
+func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft, error) {
+	warnings, err := t.Check()
+	if err != nil {
+		return nil, err
+	}
+	agent, master, err := h.observe(ctx, m, p.Tasks == Evict)
+	if err != nil {
+		return nil, err
+	}
+	agent.Deactivated = master.Deactivated
+
+	d := &draft{survey: &survey{agent: agent, current: agent.State}, master: master}
+	if t.readsFiles() {
+		if d.survey, err = h.survey(agent); err != nil {
+			return nil, err
+		}
+	}
+	from := d.current
+	if t.AcceptFiles {
+		if from, err = d.accepted(); err != nil {
+			return nil, err
+		}
+	}
+	if d.desired, err = t.desire(from); err != nil {
+		return nil, err
+	}
+	if d.change, err = Plan(d.current, d.desired, agent.Load, p); err != nil {
+		return nil, err
+	}
+	d.change.Warnings = append(warnings, d.change.Warnings...)
+	if d.change.Evicts() && master.Maintenance && master.Drain == "" {
+		return nil, errors.New("the agent's machine has a maintenance window, and Mesos cannot drain such an agent; remove the window, or pass --tasks wait")
+	}
+	if d.change.Method.restarts() {
+		if err := h.draftRestart(d, t); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// readsFiles is false for targets that work whatever state the files are in.
+func (t Target) readsFiles() bool {
+	return len(t.Attributes)+len(t.Unmanage) > 0 || t.Resources != "" || t.AcceptFiles || t.NewID || t.Role != nil && t.Role.Static
+}
+
+// observe reads the agent, and the master's view of it.
+func (h *Host) observe(ctx context.Context, m Master, maintenance bool) (AgentView, MasterView, error) {
+	agent, err := h.observeAgent(ctx)
+	if err != nil {
+		return agent, MasterView{}, unknown{err}
+	}
+	if agent.AgentID == "" {
+		return agent, MasterView{}, unknown{errors.New("the agent has not registered with a master yet")}
+	}
+	master, err := m.Observe(ctx, agent.AgentID, maintenance)
+	switch {
+	case errors.Is(err, ErrDenied) || errors.Is(err, ErrRevoked):
+		return agent, master, err
+	case err != nil:
+		return agent, master, unknown{err}
+	case !master.Registered || !master.Active && !master.Deactivated:
+		return agent, master, unknown{fmt.Errorf("agent %s is not connected to the leading master", agent.AgentID)}
+	}
+	return agent, master, nil
+}
+
+// accepted returns the state that the files ask for, managed attributes apart.
+func (s *survey) accepted() (State, error) {
+	next, err := s.onDisk()
+	if err != nil {
+		return next, err
+	}
+	if next.Attributes, err = next.Attributes.Apply(s.managed); err != nil {
+		return next, err
+	}
+	static := next.Resources
+	if err := checkDetectable(s.next(flagResources), static); err != nil {
+		return next, err
+	}
+	next.Resources = s.current.Resources
+	return next.withResources(static)
+}
+
+// draftRestart refuses a restart that is not safe, and works out its files.
+func (h *Host) draftRestart(d *draft, t Target) error {
+	data, err := h.checkpointOf(d.agent)
+	if err != nil {
+		return err
+	}
+	next, err := d.onDisk()
+	if err != nil {
+		return err
+	}
+	if err := d.checkFixed(next); err != nil {
+		return err
+	}
+	ours := merged(heldBy(d.managed, d.agent.Attributes), t.Attributes)
+	if edits := d.pending(next, ours); len(edits) > 0 && !t.AcceptFiles {
+		return fmt.Errorf("the agent's files differ from what it runs with: %s. %s", strings.Join(edits, "; "), d.pendingAdvice())
+	}
+	return h.draftFiles(d, t, next, data)
+}
+
+func (s *survey) pendingAdvice() string {
+	const advice = "Undo that, or accept it by running `nodeagent apply` on the host"
+	if f, ok := s.files[flagAttributes]; s.agent.Flags[flagAttributes] == f.Value || ok && f.Modified.After(s.agent.Started) {
+		return advice
+	}
+	return advice + ". If nobody edited them, the agent gets its attributes elsewhere. " +
+		"A literal --attributes= on its command line cannot be changed from a file: make it --attributes=file:///PATH and use the files layout"
+}
+
+// checkpointOf returns the running agent's checkpoint, if we can rewrite it.
+func (h *Host) checkpointOf(agent AgentView) ([]byte, error) {
+	if err := checkpoint.CheckVersion(agent.Version); err != nil {
+		return nil, err
+	}
+	data, info, err := h.readCheckpoint()
+	if err != nil {
+		return nil, err
+	}
+	if info.AgentID != agent.AgentID {
+		return nil, fmt.Errorf("the checkpoint under %s is of agent %s, but the agent that answers is %q; check agent.work_dir and agent.url",
+			h.WorkDir, info.AgentID, agent.AgentID)
+	}
+	return data, nil
+}

@@ -1,0 +1,96 @@
+package restart
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// executorGrace is how long an idle executor has between SIGTERM and SIGKILL.
+const executorGrace = 5 * time.Second
+
+// evict drains the agent once the tasks have had their time.
+func (r *run) evict(ctx context.Context, d *draft, p Policy) (bool, error) {
+	if time.Since(r.Began) < p.EvictAfter {
+		tasks := d.change.with(Evict)
+		return r.await(StepWait, fmt.Sprintf("evicting %d after %s: %s", len(tasks), p.EvictAfter, describe(tasks)))
+	}
+	// The gates must have seen this very list of tasks.
+	if allowed, err := r.askGates(ctx, d.change); !allowed {
+		return false, err
+	}
+	if !r.Drained {
+		r.Drained, r.Result.Change = true, &d.change
+		if err := r.record(); err != nil {
+			r.Drained = false
+			return false, err
+		}
+	}
+	r.report(StepDrain, "")
+	return r.afterCall(StepDrain, r.link.Master.Drain(ctx, d.agent.AgentID))
+}
+
+// clearDrain reports whether a drain is over on the master and on the agent.
+// If not, it ends the idle executors, which outlive a drain and keep the agent
+// killing every new task.
+func (r *run) clearDrain(ctx context.Context, agent AgentView, master MasterView, step Step) bool {
+	why := r.drainBlocker(ctx, agent, master)
+	if why != "" {
+		r.report(step, why)
+	}
+	return why == ""
+}
+
+func (r *run) drainBlocker(ctx context.Context, agent AgentView, master MasterView) string {
+	if master.Drain == "" && !agent.Draining {
+		return ""
+	}
+	if live := agent.Live(); len(live) > 0 {
+		var ending []Affected
+		for _, t := range live {
+			ending = append(ending, Affected{ID: t.ID, Framework: t.Framework.Name, Reason: "is being killed"})
+		}
+		return describe(ending)
+	}
+	for _, e := range agent.Executors {
+		if err := r.nudge(ctx, e); err != nil {
+			return fmt.Sprintf("end idle executor %q of %q: %v", e.ID, e.Framework.Name, err)
+		}
+	}
+	switch {
+	case len(agent.Tasks) > 0:
+		var names []string
+		for _, t := range agent.Tasks {
+			names = append(names, fmt.Sprintf("%q (%s)", t.Framework.Name, t.Framework.ID))
+		}
+		slices.Sort(names)
+		return fmt.Sprintf("the drain cannot end until framework %s acknowledges the end of its tasks; if it is disconnected, reconnect it or tear it down",
+			strings.Join(slices.Compact(names), " and "))
+	case len(agent.Executors) > 0:
+		return fmt.Sprintf("ending idle executor %q of %q", agent.Executors[0].ID, agent.Executors[0].Framework.Name)
+	case master.Drain == Draining || agent.Draining:
+		return "waiting for Mesos to finish the drain"
+	}
+	return ""
+}
+
+// nudge asks an executor to go, and later makes it.
+func (r *run) nudge(ctx context.Context, e Executor) error {
+	key := e.Framework.ID + "/" + e.ID
+	first, asked := r.nudged[key]
+	if asked && time.Since(first) < executorGrace {
+		return nil
+	}
+	if err := r.Agent.Kill(ctx, e, asked); err != nil {
+		return err
+	}
+	if !asked {
+		if r.nudged == nil {
+			r.nudged = map[string]time.Time{}
+		}
+		r.nudged[key] = time.Now()
+	}
+	return nil
+}

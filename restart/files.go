@@ -1,0 +1,141 @@
+package restart
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/agentcfg"
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/resources"
+	"github.com/attrctl/attrctl/restart/checkpoint"
+)
+
+func editOf(p attributes.Patch) agentcfg.Edit {
+	return agentcfg.Edit{Attributes: p, Flags: map[string]*string{}}
+}
+
+// draftFiles works out both sides of every file that the restart replaces.
+// next is what the files give now, and data is the checkpoint.
+func (h *Host) draftFiles(d *draft, t Target, next State, data []byte) error {
+	// The user's own spelling goes into the files.
+	forward := editOf(merged(patchBetween(next.Attributes, d.desired.Attributes), t.Attributes))
+	if !d.desired.Resources.Equal(next.Resources) && !h.editDefaultRole(d, t, forward) {
+		if err := d.editResources(next, forward); err != nil {
+			return err
+		}
+	}
+	if err := h.addEdit(&d.swaps, forward, newSide); err != nil {
+		return err
+	}
+	if err := h.addEdit(&d.swaps, d.backward(next), oldSide); err != nil {
+		return fmt.Errorf("the pending edit could not be rolled back if the agent rejected it: %w", err)
+	}
+
+	managed, err := encodeState(t.managedAfter(d.managed))
+	if err != nil {
+		return err
+	}
+	if err := d.swaps.add(agentcfg.File{Path: h.managedPath(), Data: managed}, newSide, 0o600); err != nil {
+		return err
+	}
+	if d.change.Method == NewID {
+		d.swaps.Latest = filepath.Dir(checkpoint.Path(h.WorkDir))
+		return nil
+	}
+	return h.addCheckpoint(&d.swaps, data, d.desired)
+}
+
+func (h *Host) addEdit(set *swapSet, e agentcfg.Edit, to side) error {
+	files, err := h.Layout.Edit(e)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		if err := set.add(f, to, flagPerm); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addCheckpoint rewrites attributes and resources both, because under the
+// additive policy either may be stale.
+func (h *Host) addCheckpoint(set *swapSet, data []byte, want State) error {
+	// Naming the file by its ID keeps us off any other that `latest` comes to mean.
+	path, err := filepath.EvalSymlinks(checkpoint.Path(h.WorkDir))
+	if err != nil {
+		return err
+	}
+	if data, err = checkpoint.Rewrite(data, want.Attributes, want.Resources); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return set.add(agentcfg.File{Path: path, Data: data}, newSide, 0o600)
+}
+
+// editDefaultRole moves a whole node by --default_role alone if that is enough,
+// so that detected resources stay detected.
+func (h *Host) editDefaultRole(d *draft, t Target, e agentcfg.Edit) bool {
+	if t.Role == nil || !t.Role.Static {
+		return false
+	}
+	result, err := staticResources(d.next(flagResources), t.Role.Name, d.detected())
+	if err != nil || !result.Equal(d.desired.Resources) {
+		return false
+	}
+	value := &t.Role.Name
+	if _, inLayout := d.files[flagDefaultRole]; inLayout && *value == "*" {
+		value = nil
+	}
+	if _, err := h.Layout.Edit(agentcfg.Edit{Flags: map[string]*string{flagDefaultRole: value}}); err != nil {
+		return false
+	}
+	e.Flags[flagDefaultRole] = value
+	return true
+}
+
+// editResources writes the names that are declared already or that change. The
+// rest stay detected.
+func (d *draft) editResources(next State, e agentcfg.Edit) error {
+	text := d.next(flagResources)
+	names, err := resources.Names(text)
+	if err != nil {
+		return err
+	}
+	for _, r := range next.Resources.Plus(d.desired.Resources) {
+		was := named(next.Resources, r.Name)
+		if slices.Contains(names, r.Name) || was.Equal(named(d.desired.Resources, r.Name)) {
+			continue
+		}
+		names = append(names, r.Name)
+		if len(was) > 0 {
+			d.change.Warnings = append(d.change.Warnings, fmt.Sprintf("the agent detects %s today; from now on it is fixed in the agent's flags", r.Name))
+		}
+	}
+	written := d.desired.Resources.Filter(func(r resources.Resource) bool { return slices.Contains(names, r.Name) })
+	zero := slices.DeleteFunc(names, func(name string) bool { return len(named(written, name)) > 0 })
+	value := written.Flag(strings.HasPrefix(strings.TrimSpace(text), "["), zero...)
+	e.Flags[flagResources] = &value
+	return nil
+}
+
+// backward returns the edit that makes the files say what the agent runs with.
+func (s *survey) backward(next State) agentcfg.Edit {
+	e := editOf(patchBetween(next.Attributes, s.current.Attributes))
+	names := differingKeys(s.current.Flags, next.Flags)
+	if !next.Resources.Equal(s.current.Resources) {
+		for _, name := range []string{flagResources, flagDefaultRole} {
+			if s.next(name) != s.agent.Flags[name] {
+				names = append(names, name)
+			}
+		}
+	}
+	for _, name := range names {
+		e.Flags[name] = nil
+		if value, ok := s.base.Flags[name]; ok {
+			e.Flags[name] = &value
+		}
+	}
+	return e
+}

@@ -1,0 +1,135 @@
+package restart
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/attrctl/attrctl/agentcfg"
+	"github.com/attrctl/attrctl/internal/atomicfile"
+)
+
+// A Host is one Mesos agent, as seen from its own machine. Its methods may be
+// called at once from several goroutines and processes.
+type Host struct {
+	Agent   Agent
+	Layout  agentcfg.Layout
+	Service Service
+	Gates   []Gate
+	// WorkDir is the agent's --work_dir.
+	WorkDir string
+	// StateDir holds the journal, the lock and the managed attributes.
+	StateDir string
+	// LogFile, if set, is searched for the agent's reason when it exits.
+	LogFile string
+	// StartTimeout is how long a started agent may take to open its port. Zero
+	// means 20 seconds, which leaves time to roll back inside the master's ping
+	// timeout. Recovery, once begun, is never cut short.
+	StartTimeout time.Duration
+	// StopTimeout is how long the agent may take to go. Zero means a minute.
+	StopTimeout time.Duration
+}
+
+func (h *Host) startTimeout() time.Duration { return cmp.Or(h.StartTimeout, 20*time.Second) }
+func (h *Host) stopTimeout() time.Duration  { return cmp.Or(h.StopTimeout, time.Minute) }
+
+// ErrBusy means that another change holds the host lock.
+var ErrBusy = errors.New("another change is running on this host; see `nodeagent status`")
+
+// lock takes the host lock, which the system frees if we die. Those who only
+// put managed attributes back hold it for an instant, so it is worth a short
+// wait unless a change is on record.
+func (h *Host) lock(ctx context.Context) (unlock func(), err error) {
+	if err := os.MkdirAll(h.StateDir, 0o700); err != nil {
+		return nil, fmt.Errorf("make state folder: %w", err)
+	}
+	l := flock.New(filepath.Join(h.StateDir, "lock"))
+	for giveUp := time.Now().Add(2 * time.Second); ; {
+		if ok, err := l.TryLock(); err != nil {
+			return nil, fmt.Errorf("take host lock: %w", err)
+		} else if ok {
+			return func() { _ = l.Unlock() }, nil
+		}
+		if j, err := h.readJournal(); err != nil || j.unfinished() || time.Now().After(giveUp) {
+			return nil, ErrBusy
+		}
+		if err := pause(ctx, quickPoll); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// stateVersion is the format of every file in the state folder.
+const stateVersion = 1
+
+type stateFile[T any] struct {
+	Version int `json:"version"`
+	Data    T   `json:"data"`
+}
+
+func encodeState[T any](data T) ([]byte, error) {
+	return json.MarshalIndent(stateFile[T]{stateVersion, data}, "", "\t")
+}
+
+func writeState[T any](path string, data T) error {
+	b, err := encodeState(data)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, b, 0o600)
+}
+
+// readState returns the zero value if the file does not exist.
+func readState[T any](path string) (T, error) {
+	var data T
+	b, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return data, nil
+	} else if err != nil {
+		return data, err
+	}
+	var f stateFile[json.RawMessage]
+	if err := json.Unmarshal(b, &f); err != nil {
+		return data, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if f.Version != stateVersion {
+		return data, fmt.Errorf("%s has format %d, and this nodeagent reads format %d; run the release that wrote it", path, f.Version, stateVersion)
+	}
+	if err := json.Unmarshal(f.Data, &data); err != nil {
+		return data, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return data, nil
+}
+
+// quickPoll is the period of waits that add to the time a change takes.
+const quickPoll = 10 * time.Millisecond
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// poll calls try until it reports true or fails. It starts quickly, and slows
+// down so that the wait overshoots by about a tenth, or a second at most.
+func poll(ctx context.Context, try func() (bool, error)) error {
+	for began := time.Now(); ; {
+		if done, err := try(); done || err != nil {
+			return err
+		}
+		if err := pause(ctx, min(quickPoll+time.Since(began)/10, time.Second)); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package restart
+
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+// A phase says what recovery has to do.
+type phase string
+
+const (
+	settling   phase = "settling"   // the agent may be deactivated or draining
+	restarting phase = "restarting" // the agent may be stopped, and its files half swapped
+	committed  phase = "committed"  // the agent has run with the new values
+	undoing    phase = "undoing"    // the change has been given up
+	closing    phase = "closing"    // only reactivation is left
+	finished   phase = "finished"
+)
+
+// A journal records a change ahead of each act that would need undoing.
+type journal struct {
+	Phase  phase  `json:"phase"`
+	Target Target `json:"target"`
+	Result Result `json:"result"`
+	// Began is when the deadline started to run.
+	Began time.Time `json:"began,omitzero"`
+
+	// Deactivated and Drained are true if we did that, and so may undo it.
+	Deactivated bool `json:"deactivated,omitempty"`
+	Drained     bool `json:"drained,omitempty"`
+	// Found is the agent's total before our first reservation call, if any.
+	Found resources.List `json:"found,omitempty"`
+
+	Restart *restartRecord `json:"restart,omitempty"`
+
+	// Earlier holds the last few results, so that no change runs twice.
+	Earlier []Result `json:"earlier,omitempty"`
+}
+
+// A restartRecord is all that it takes to finish a restart, or to roll it back,
+// with no help from the network.
+type restartRecord struct {
+	Old   State   `json:"old"`
+	New   State   `json:"new"`
+	Files swapSet `json:"files"`
+	// Process is the start time of the process that is stopped.
+	Process time.Time `json:"process"`
+	// Since is the registration that the master had before the stop.
+	Since time.Time `json:"since"`
+	// At is when the stop was decided.
+	At time.Time `json:"at"`
+	// Logs are the files in which the agent may say why it exited.
+	Logs []string `json:"logs,omitempty"`
+	// Revival is true if the agent was found dead.
+	Revival bool `json:"revival,omitempty"`
+	// Repeated is true once the agent has been restarted for a stale master.
+	Repeated bool `json:"repeated,omitempty"`
+}
+
+const resultsKept = 16
+
+func (h *Host) journalPath() string { return filepath.Join(h.StateDir, "journal.json") }
+
+func (h *Host) readJournal() (journal, error) { return readState[journal](h.journalPath()) }
+
+func (j journal) unfinished() bool { return j.Phase != "" && j.Phase != finished }
+
+// results returns the results on record, newest first.
+func (j journal) results() []Result {
+	if j.Phase != finished {
+		return j.Earlier
+	}
+	all := append([]Result{j.Result}, j.Earlier...)
+	return all[:min(len(all), resultsKept)]
+}
+
+// next returns the journal of a change that follows the finished j.
+func (j journal) next(id string, t Target) journal {
+	earlier := j.results()
+	return journal{Phase: settling, Target: t, Result: Result{ID: id}, Earlier: earlier}
+}

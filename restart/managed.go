@@ -1,0 +1,103 @@
+package restart
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/restart/checkpoint"
+)
+
+func (h *Host) managedPath() string { return filepath.Join(h.StateDir, "managed.json") }
+
+// managed returns the attributes that past changes have set or removed.
+func (h *Host) managed() (attributes.Patch, error) {
+	return readState[attributes.Patch](h.managedPath())
+}
+
+// managedAfter returns the managed attributes once t has been applied.
+func (t Target) managedAfter(managed attributes.Patch) attributes.Patch {
+	next := merged(managed, t.Attributes)
+	for _, name := range t.Unmanage {
+		delete(next, name)
+	}
+	return next
+}
+
+func merged(under, over attributes.Patch) attributes.Patch {
+	p := attributes.Patch{}
+	maps.Copy(p, under)
+	maps.Copy(p, over)
+	return p
+}
+
+// heldBy returns the part of p that already holds in list.
+func heldBy(p attributes.Patch, list attributes.List) attributes.Patch {
+	held := attributes.Patch{}
+	for name, values := range p {
+		if after, err := list.Apply(attributes.Patch{name: values}); err == nil && after.Equal(list) {
+			held[name] = values
+		}
+	}
+	return held
+}
+
+// patchBetween returns the patch that turns from into to.
+func patchBetween(from, to attributes.List) attributes.Patch {
+	p := attributes.Patch{}
+	for _, d := range attributes.Diff(from, to) {
+		p[d.Name] = d.New
+	}
+	return p
+}
+
+// putBackManaged rewrites the managed attributes that another tool has altered
+// in the agent's files, and returns the paths that it wrote. It needs the lock.
+func (h *Host) putBackManaged() ([]string, error) {
+	managed, err := h.managed()
+	if err != nil || len(managed) == 0 {
+		return nil, err
+	}
+	flags, err := h.Layout.Read()
+	if err != nil {
+		return nil, err
+	}
+	// A value that the checkpoint lacks would keep the agent from starting,
+	// unless its policy allows additions.
+	_, info, err := h.readCheckpoint()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	safe := heldBy(managed, info.Attributes)
+	for name, values := range managed {
+		if err != nil || flags["reconfiguration_policy"].Value == "additive" && len(info.Attributes.Values(name)) == 0 {
+			safe[name] = values
+		}
+	}
+	files, err := h.Layout.Edit(editOf(safe))
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, f := range files {
+		paths = append(paths, f.Path)
+	}
+	return paths, writeFiles(files)
+}
+
+func (h *Host) readCheckpoint() ([]byte, checkpoint.Info, error) {
+	path := checkpoint.Path(h.WorkDir)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, checkpoint.Info{}, fmt.Errorf("read checkpoint (is agent.work_dir right?): %w", err)
+	}
+	info, err := checkpoint.Parse(data)
+	if err != nil {
+		return nil, checkpoint.Info{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return data, info, nil
+}

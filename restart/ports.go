@@ -1,0 +1,87 @@
+package restart
+
+import (
+	"context"
+	"errors"
+)
+
+// A Service starts and stops the Mesos agent. Both calls are safe to repeat.
+type Service interface {
+	// Start returns once the process is launched.
+	Start(ctx context.Context) error
+	// Stop returns once the process has gone. It must leave executors running.
+	Stop(ctx context.Context) error
+}
+
+// Health is what the agent's port shows of its process.
+type Health int
+
+// The states of the agent's process.
+const (
+	Down Health = iota
+	// Recovering also covers an agent that takes a connection and then says
+	// nothing. Stopping an agent in recovery kills its command tasks.
+	Recovering
+	Up
+)
+
+// An Agent is the HTTP API of the Mesos agent on this host.
+type Agent interface {
+	Health(ctx context.Context) Health
+	Observe(ctx context.Context) (AgentView, error)
+	// Kill sends SIGTERM to an executor's container, or SIGKILL with force.
+	Kill(ctx context.Context, e Executor, force bool) error
+}
+
+// A Master is the leading Mesos master, or something that speaks for it. An
+// error that is neither ErrDenied nor ErrRevoked leaves the outcome unknown.
+type Master interface {
+	// Observe looks up maintenance windows only if asked to.
+	Observe(ctx context.Context, agentID string, maintenance bool) (MasterView, error)
+	Deactivate(ctx context.Context, agentID string) error
+	// Drain kills every task on the agent, and cannot be called off.
+	Drain(ctx context.Context, agentID string) error
+	// Reserve makes one move. It must not retry: a repeat reserves more.
+	Reserve(ctx context.Context, agentID string, m Move) error
+	// Reactivate succeeds on an agent that is already active.
+	Reactivate(ctx context.Context, agentID string) error
+}
+
+var (
+	// ErrDenied marks a call that the master will keep refusing.
+	ErrDenied = errors.New("the master refused")
+	// ErrRevoked marks a call made under a grant that no longer stands.
+	ErrRevoked = errors.New("the grant was released")
+)
+
+// A Gate sees each plan before the agent is touched. Nil allows the change and
+// an error that wraps ErrVetoed refuses it. Any other error means "not now":
+// the gate is asked again until the deadline.
+type Gate interface {
+	Review(ctx context.Context, c Change) error
+}
+
+// ErrVetoed marks a gate's final refusal.
+var ErrVetoed = errors.New("refused")
+
+// A Link joins a running change to whoever asked for it.
+type Link struct {
+	Master Master
+	// Orders returns the latest orders. It must not block.
+	Orders func() Orders
+	// Report is told of each step. It must not block.
+	Report func(Progress)
+}
+
+// Orders are what may be altered while a change runs.
+type Orders struct {
+	Policy Policy `json:"policy"`
+	// Cancel gives the change up. It is ignored from the stop on.
+	Cancel bool `json:"cancel,omitempty"`
+	// Hold lets the change go no further than deactivating the agent. The
+	// deadline starts to run when Hold is first false.
+	Hold bool `json:"hold,omitempty"`
+	// Unknown means that whoever asked has not been heard from since a crash.
+	// The change then does only what it must.
+	Unknown bool `json:"-"`
+}

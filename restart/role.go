@@ -1,0 +1,101 @@
+package restart
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+// A Role asks that a node, or part of it, be reserved. The name "*" gives back.
+type Role struct {
+	Name string `json:"name"`
+	// Resources is how much to reserve. Empty means all that can be.
+	Resources string `json:"resources,omitempty"`
+	// Static sets the role in the agent's flags, which takes a soft restart.
+	Static bool `json:"static,omitempty"`
+}
+
+// Check reports what is wrong with r on any node.
+func (r Role) Check() error {
+	if err := resources.CheckRole(r.Name); err != nil {
+		return err
+	}
+	part, err := resources.Parse(r.Resources, "*")
+	switch {
+	case err != nil:
+		return fmt.Errorf("resources: %w", err)
+	case r.Resources == "":
+		return nil
+	case r.Name == "*":
+		return errors.New(`role "*" gives everything back and takes no resources; to keep a part, ask for the present role with that part`)
+	case len(part) == 0:
+		return errors.New(`the resources come to nothing; to give everything back, ask for role "*"`)
+	case !part.Equal(part.Filter(unreserved)):
+		return fmt.Errorf("give the resources for role %q without roles of their own, as in cpus:2;mem:1024", r.Name)
+	}
+	return nil
+}
+
+func (r Role) desire(s State) (State, error) {
+	if r.Static {
+		return r.desireStatic(s)
+	}
+	var err error
+	s.Total, err = r.Reserve(s.Total)
+	return s, err
+}
+
+// Reserve returns what total becomes once the dynamic role r holds in full.
+// Volumes, and reservations that others made, stay as they are.
+func (r Role) Reserve(total resources.List) (resources.List, error) {
+	total = release(total, claimRole)
+	if r.Name == "*" {
+		return total, nil
+	}
+	part, err := r.part(total.Filter(unreserved))
+	if err != nil {
+		return nil, err
+	}
+	return total.Minus(part).Plus(part.Reserved(claim(r.Name, claimRole))), nil
+}
+
+func (r Role) desireStatic(s State) (State, error) {
+	s.Total = release(s.Total, claimRole)
+	var stack []resources.Reservation
+	if r.Name != "*" {
+		stack = []resources.Reservation{{Role: r.Name}}
+	}
+	from := s.Resources.Filter(func(res resources.Resource) bool {
+		return res.Movable() && (r.Resources == "" || res.Role() == "*" || res.Role() == r.Name)
+	})
+	pool := from.Reserved()
+	part, err := r.part(pool)
+	if err != nil {
+		return s, err
+	}
+	return s.withResources(s.Resources.Minus(from).Plus(pool.Minus(part)).Plus(part.Reserved(stack...)))
+}
+
+// part returns the share of the unreserved pool that r asks for.
+func (r Role) part(pool resources.List) (resources.List, error) {
+	if len(pool) == 0 {
+		return nil, errors.New("every resource is reserved statically or by someone else; to change a static role, pass --static")
+	}
+	if r.Resources == "" {
+		return pool, nil
+	}
+	part, err := resources.Parse(r.Resources, "*")
+	if err != nil {
+		return nil, err
+	}
+	if !pool.Contains(part) {
+		hint := ""
+		if slices.ContainsFunc(part.Minus(pool), func(r resources.Resource) bool { return r.Disk != nil }) {
+			hint = "; a MOUNT disk is reserved whole or not at all"
+		}
+		return nil, fmt.Errorf("cannot reserve %s: the node has only %s to give%s", part, pool, hint)
+	}
+	return part, nil
+}

@@ -1,0 +1,154 @@
+package restart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Run makes the change called id, or takes it up where a crash left it. For an
+// id that has finished it returns the result on record and does nothing.
+//
+// An error means that there is no result yet: the host is busy, or ctx ended.
+// Between the stop and the start, the end of ctx is not heeded.
+func (h *Host) Run(ctx context.Context, id string, t Target, link Link) (Result, error) {
+	unlock, err := h.lock(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+	j, err := h.readJournal()
+	if err != nil {
+		return Result{}, err
+	}
+	if i := slices.IndexFunc(j.results(), func(r Result) bool { return r.ID == id }); i >= 0 {
+		return j.results()[i], nil
+	}
+	switch {
+	case !j.unfinished():
+		j = j.next(id, t)
+	case j.Result.ID != id:
+		return Result{}, fmt.Errorf("change %s was interrupted, and must be run to its end first", j.Result.ID)
+	}
+	return (&run{Host: h, journal: j, link: link}).drive(ctx)
+}
+
+// Unfinished returns the ID of the change that is running or was interrupted,
+// or "" if there is none. Passing that ID to Run takes the change up again.
+func (h *Host) Unfinished() (string, error) {
+	j, err := h.readJournal()
+	if !j.unfinished() {
+		return "", err
+	}
+	return j.Result.ID, nil
+}
+
+// A run is one process's work on one change.
+type run struct {
+	*Host
+	journal
+	link Link
+
+	last    Progress
+	allowed time.Time            // when the gates last allowed the change
+	nudged  map[string]time.Time // when each idle executor first got SIGTERM
+}
+
+// A verdict is an error that gives a change up.
+type verdict struct {
+	outcome Outcome
+	error
+}
+
+func (v verdict) Unwrap() error { return v.error }
+
+func (r *run) drive(ctx context.Context) (Result, error) {
+	phases := map[phase]func(context.Context) error{
+		settling:   r.settle,
+		restarting: r.resumeRestart,
+		committed:  r.complete,
+		undoing:    r.undo,
+		closing:    r.close,
+	}
+	for r.Phase != finished {
+		step, ok := phases[r.Phase]
+		if !ok {
+			return Result{}, fmt.Errorf("%s: unknown phase %q", r.journalPath(), r.Phase)
+		}
+		var v verdict
+		if err := step(ctx); errors.As(err, &v) {
+			r.Result.Outcome, r.Result.Error = v.outcome, v.Error()
+			r.enter(undoing)
+		} else if err != nil {
+			return Result{}, err
+		}
+	}
+	return r.Result, nil
+}
+
+// record writes the journal ahead of an act, which must not go on if it fails.
+func (r *run) record() error {
+	if err := writeState(r.journalPath(), r.journal); err != nil {
+		return verdict{Refused, fmt.Errorf("write journal: %w", err)}
+	}
+	return nil
+}
+
+// enter moves to a phase that needs no record to be safe: recovery from the
+// phase before comes to an end as sound. So a full disk cannot stop a rollback.
+func (r *run) enter(p phase) {
+	r.Phase = p
+	if err := r.record(); err != nil {
+		r.note(err.Error())
+	}
+}
+
+func (r *run) note(text string) {
+	if !slices.Contains(r.Result.Notes, text) {
+		r.Result.Notes = append(r.Result.Notes, text)
+	}
+}
+
+func (r *run) report(step Step, detail string) {
+	r.reportProgress(Progress{Step: step, Detail: detail, Change: r.Result.Change})
+}
+
+func (r *run) reportProgress(p Progress) {
+	if p.Step != r.last.Step || p.Detail != r.last.Detail {
+		r.last = p
+		r.link.Report(p)
+	}
+}
+
+var errCancelled = errors.New("cancelled")
+
+// checkDeadline ends a change that is past its deadline and waiting for
+// something. One that is still getting on is left to.
+func (r *run) checkDeadline(orders Orders) error {
+	if limit := orders.Policy.Limit(); r.last.Detail != "" && time.Since(r.Began) > limit {
+		return verdict{Expired, fmt.Errorf("the deadline of %s passed: %s", limit, r.last.Detail)}
+	}
+	return nil
+}
+
+// await reports what a poll is waiting for, and returns the poll's "not yet".
+func (r *run) await(step Step, detail string) (bool, error) {
+	r.report(step, detail)
+	return false, nil
+}
+
+// afterCall is what a poll returns once it has asked something of the master.
+// It looks again unless the refusal is for good.
+func (r *run) afterCall(step Step, err error) (bool, error) {
+	switch {
+	case err == nil:
+		return false, nil
+	case errors.Is(err, ErrRevoked):
+		return false, verdict{Cancelled, err}
+	case errors.Is(err, ErrDenied):
+		return false, verdict{Refused, err}
+	}
+	return r.await(step, err.Error())
+}

@@ -1,0 +1,91 @@
+package restart
+
+import (
+	"fmt"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+// A holder is a live task or an executor.
+type holder struct {
+	id        string
+	framework Framework
+	executor  bool
+	launching bool
+	resources resources.List
+}
+
+func holders(load Load) []holder {
+	var all []holder
+	for _, t := range load.Live() {
+		all = append(all, holder{id: t.ID, framework: t.Framework, launching: t.Phase == Launching, resources: t.Resources})
+	}
+	for _, e := range load.Executors {
+		all = append(all, holder{id: e.ID, framework: e.Framework, executor: true, resources: e.Resources})
+	}
+	return all
+}
+
+// A cost is what a change would do to a holder that stayed.
+type cost int
+
+const (
+	unaffected  cost = iota
+	passing          // it is at risk only for the moment, so it is waited for and never evicted
+	tolerable        // it runs on, perhaps where it no longer belongs
+	intolerable      // it has to end first
+	prohibitive      // it has to end first, and the user has to say how
+)
+
+// stakes is what a change takes away.
+type stakes struct {
+	method    Method
+	vacate    bool
+	attribute string         // an attribute that is changed or removed
+	moving    resources.List // in use, and absent from the desired total
+	removed   resources.List // static resources that go
+}
+
+func newStakes(c Change, current, desired State, load Load) stakes {
+	s := stakes{
+		method:  c.Method,
+		vacate:  desired.Vacant,
+		moving:  anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total)),
+		removed: current.Resources.Minus(desired.Resources),
+	}
+	for _, d := range c.Attributes {
+		if len(d.Old) > 0 {
+			s.attribute = d.Name
+			break
+		}
+	}
+	return s
+}
+
+// judge returns the highest cost of the change to h, and the reason for it.
+func (s stakes) judge(h holder, policy Policy) (string, cost) {
+	moving := anonymous(h.resources).Intersect(s.moving)
+	// Mesos does not check new resources against tasks. It would book the node twice.
+	uncovered := release(moving, claimRole).Intersect(s.removed)
+	switch {
+	case s.method == NewID:
+		return "would be lost with the agent's ID", prohibitive
+	case len(uncovered) > 0:
+		return fmt.Sprintf("holds %s, which the new resources would not cover", uncovered), prohibitive
+	case s.vacate && (!h.executor || policy.Tasks == Evict):
+		return "is still on the node", intolerable
+	case s.method.restarts() && !h.executor && !h.framework.Checkpoint:
+		return "does not checkpoint and would be lost in a restart", intolerable
+	}
+
+	reason, c := "", unaffected
+	if len(moving) > 0 {
+		reason, c = fmt.Sprintf("holds %s, which moves", moving), tolerable
+	} else if s.attribute != "" && !h.executor {
+		reason, c = fmt.Sprintf("may have been placed by attribute %q", s.attribute), tolerable
+	}
+	if s.method.restarts() && h.launching && (c == unaffected || policy.Tasks == Keep) {
+		return "is still launching and would be lost in a restart", passing
+	}
+	return reason, c
+}

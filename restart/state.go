@@ -1,0 +1,144 @@
+package restart
+
+import (
+	"time"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/resources"
+)
+
+// State is what an agent is, or should be.
+type State struct {
+	// AgentID is empty in a desired state that asks for a new one.
+	AgentID    string          `json:"agent_id"`
+	Attributes attributes.List `json:"attributes"`
+	// Resources are those that the agent's flags give or that it detects.
+	Resources resources.List `json:"resources"`
+	// Total is Resources with dynamic reservations and volumes applied.
+	Total       resources.List `json:"total"`
+	DefaultRole string         `json:"default_role"`
+	Deactivated bool           `json:"deactivated,omitempty"`
+	// Vacant, in a desired state, asks for a node with no tasks.
+	Vacant bool `json:"vacant,omitempty"`
+	// Flags are the agent's other flags. They may hold secrets, so they are
+	// never encoded.
+	Flags map[string]string `json:"-"`
+}
+
+// A TaskPhase is as much of a task's state as a change depends on.
+type TaskPhase string
+
+// The phases of a task.
+const (
+	// Launching covers pending, queued, staging and starting. Any restart of
+	// the agent loses such a task.
+	Launching TaskPhase = "launching"
+	Running   TaskPhase = "running"
+	// Ended tasks stay on the agent until their framework acknowledges the end.
+	Ended TaskPhase = "ended"
+)
+
+// A Framework is the owner of a task or an executor.
+type Framework struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Checkpoint is false if the framework's tasks die with the agent.
+	Checkpoint bool `json:"checkpoint"`
+}
+
+// A Task is one task on the agent.
+type Task struct {
+	ID        string         `json:"id"`
+	Name      string         `json:"name"`
+	Framework Framework      `json:"framework"`
+	Phase     TaskPhase      `json:"phase"`
+	Resources resources.List `json:"resources"`
+}
+
+// An Executor is a framework's own executor. Those that Mesos makes for
+// command tasks are left out: they are charged nothing and end with their task.
+type Executor struct {
+	ID        string         `json:"id"`
+	Framework Framework      `json:"framework"`
+	Idle      bool           `json:"idle"`
+	Resources resources.List `json:"resources"`
+}
+
+// Load is what runs on an agent.
+type Load struct {
+	Tasks     []Task     `json:"tasks,omitempty"`
+	Executors []Executor `json:"executors,omitempty"`
+}
+
+// Live returns the tasks that have not ended.
+func (l Load) Live() []Task {
+	var live []Task
+	for _, t := range l.Tasks {
+		if t.Phase != Ended {
+			live = append(live, t)
+		}
+	}
+	return live
+}
+
+// Used returns the resources that live tasks and executors hold.
+func (l Load) Used() resources.List {
+	var used resources.List
+	for _, t := range l.Live() {
+		used = used.Plus(t.Resources)
+	}
+	for _, e := range l.Executors {
+		used = used.Plus(e.Resources)
+	}
+	return used
+}
+
+// AgentView is what a running agent says of itself.
+type AgentView struct {
+	State
+	Load
+	Hostname string `json:"hostname"`
+	Version  string `json:"version"`
+	// Started tells one run of the agent's process from the next.
+	Started time.Time `json:"started"`
+	// Draining is true while the agent would kill any new task. That can
+	// outlast the master's DRAINED.
+	Draining bool `json:"draining,omitempty"`
+}
+
+// A DrainState is the master's word on a drain. It is empty when there is none.
+type DrainState string
+
+// The states of a drain.
+const (
+	Draining DrainState = "DRAINING"
+	Drained  DrainState = "DRAINED"
+)
+
+// MasterView is what the leading master says of one agent.
+type MasterView struct {
+	// Registered is false for an agent that is unknown, unreachable, or not yet
+	// back after a failover. The other fields are then zero.
+	Registered bool `json:"registered"`
+	// Since is the time of the latest registration, by the master's clock.
+	Since       time.Time  `json:"since"`
+	Active      bool       `json:"active"`
+	Deactivated bool       `json:"deactivated"`
+	Drain       DrainState `json:"drain,omitempty"`
+	// Cordoned is true if an operator wants the agent to stay deactivated.
+	Cordoned bool `json:"cordoned,omitempty"`
+	// Maintenance is true if the agent's machine has a maintenance window. It
+	// is filled in only on request.
+	Maintenance bool            `json:"maintenance,omitempty"`
+	Attributes  attributes.List `json:"attributes"`
+	Total       resources.List  `json:"total"`
+	Used        resources.List  `json:"used"`
+}
+
+// Agrees reports whether the master's books show the resources that the agent
+// itself has in total. A reservation is durable only once they do.
+func (m MasterView) Agrees(total resources.List) bool {
+	// Only the master counts revocable resources.
+	movable := resources.Resource.Movable
+	return m.Registered && m.Total.Filter(movable).Equal(total.Filter(movable))
+}

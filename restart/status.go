@@ -1,0 +1,98 @@
+package restart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/attrctl/attrctl/attributes"
+)
+
+var errAgentDown = errors.New("the Mesos agent is not running")
+
+// observeAgent is Agent.Observe with plainer errors for an agent that is not up.
+func (h *Host) observeAgent(ctx context.Context) (AgentView, error) {
+	agent, err := h.Agent.Observe(ctx)
+	if err == nil {
+		return agent, nil
+	}
+	switch h.Agent.Health(ctx) {
+	case Down:
+		return agent, fmt.Errorf("%w: %w", errAgentDown, err)
+	case Recovering:
+		return agent, errors.New("the Mesos agent is recovering")
+	}
+	return agent, err
+}
+
+// Status is a host at one moment.
+type Status struct {
+	// Agent is nil if the agent did not answer.
+	Agent *AgentView `json:"agent,omitempty"`
+	// Problem says why the host cannot take a change.
+	Problem string `json:"problem,omitempty"`
+	// Drift lists where the files, or the agent, differ from what they should be.
+	Drift   []string         `json:"drift,omitempty"`
+	Managed attributes.Patch `json:"managed,omitempty"`
+	// Unfinished is the ID of a change that is running or was interrupted.
+	Unfinished string `json:"unfinished,omitempty"`
+}
+
+// Status looks at the agent and its files. It changes neither.
+func (h *Host) Status(ctx context.Context) Status {
+	var st Status
+	j, err := h.readJournal()
+	if j.unfinished() {
+		st.Unfinished = j.Result.ID
+	}
+	if err == nil {
+		err = h.fillStatus(ctx, &st)
+	}
+	if err != nil {
+		st.Problem = err.Error()
+	}
+	return st
+}
+
+func (h *Host) fillStatus(ctx context.Context, st *Status) error {
+	agent, err := h.observeAgent(ctx)
+	if errors.Is(err, errAgentDown) {
+		if _, _, c, err := h.planRevival(); err == nil && c.Method != None {
+			st.Drift = []string{"the files disagree with the checkpoint, so the agent cannot start; `nodeagent apply` revives it with its ID"}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	st.Agent = &agent
+	if _, err := h.checkpointOf(agent); err != nil {
+		return err
+	}
+	s, err := h.survey(agent)
+	var next State
+	if err == nil {
+		// A reader without write access still gets its answer.
+		_ = h.keepBaseline(s)
+		st.Managed = s.managed
+		next, err = s.onDisk()
+	}
+	if err != nil {
+		st.Drift = []string{"the next restart would fail: " + err.Error()}
+		return err
+	}
+	if st.Unfinished != "" {
+		return nil
+	}
+	for _, edit := range s.pending(next, nil) {
+		st.Drift = append(st.Drift, "pending edit: "+edit)
+	}
+	held := heldBy(s.managed, agent.Attributes)
+	for _, name := range slices.Sorted(maps.Keys(s.managed)) {
+		if _, ok := held[name]; !ok {
+			st.Drift = append(st.Drift, fmt.Sprintf("the agent runs without the managed value of %q; `nodeagent apply` restores it", name))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package mesos
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	attempts   = 4
+	retryPause = 150 * time.Millisecond
+)
+
+// leader sends requests to whichever master leads.
+type leader struct {
+	conn
+	// guess returns a master to try when none is known to lead.
+	guess   func(ctx context.Context) (*url.URL, error)
+	current atomic.Pointer[url.URL]
+}
+
+// roundRobin returns a guess that takes comma-separated URLs in turn.
+func roundRobin(list string) (func(context.Context) (*url.URL, error), error) {
+	var urls []*url.URL
+	for text := range strings.SplitSeq(list, ",") {
+		u, err := parseURL(text)
+		if err != nil {
+			return nil, err
+		}
+		urls = append(urls, u)
+	}
+	var next atomic.Uint64
+	return func(context.Context) (*url.URL, error) { return urls[(next.Add(1)-1)%uint64(len(urls))], nil }, nil
+}
+
+func parseURL(text string) (*url.URL, error) {
+	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	switch {
+	case strings.Contains(text, "@"):
+		return nil, errors.New("the address holds a password; put it in a credential file")
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+		return nil, fmt.Errorf("%q is not an http:// or https:// address", text)
+	}
+	u.Path = strings.TrimSuffix(u.Path, "/")
+	return u, nil
+}
+
+// send makes a request of the leader. A request that may have arrived is
+// repeated only if it is idempotent.
+func (l *leader) send(ctx context.Context, path string, body []byte, idempotent bool) (reply []byte, err error) {
+	for attempt := range attempts {
+		base := l.current.Load()
+		if base == nil {
+			if base, err = l.guess(ctx); err != nil {
+				return nil, fmt.Errorf("find the leading master: %w", err)
+			}
+		}
+		if reply, err = l.exchange(ctx, base.String()+path, body); err == nil {
+			l.current.Store(base)
+			return reply, nil
+		}
+		var status *statusError
+		answered := errors.As(err, &status)
+		switch {
+		case answered && status.code == http.StatusTemporaryRedirect:
+			// A standby's Location has no scheme.
+			if to, err := url.Parse(status.location); err == nil && to.Host != "" {
+				l.current.Store(&url.URL{Scheme: base.Scheme, Host: to.Host})
+				if to.Host != base.Host {
+					continue
+				}
+			}
+		case answered && status.code != http.StatusNotFound && status.code != http.StatusServiceUnavailable:
+			return nil, err
+		default: // a master that is gone, or starting
+			l.current.Store(nil)
+			if !answered && !idempotent {
+				return nil, err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil, cmp.Or(err, ctx.Err())
+		case <-time.After(time.Duration(attempt) * retryPause):
+		}
+	}
+	return nil, fmt.Errorf("no master leads: %w", err)
+}

@@ -1,0 +1,72 @@
+package mesos
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/agent"
+
+	"github.com/attrctl/attrctl/internal/mesospb"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// loadOf reads an agent's GET_STATE. The result is sorted, since the agent's
+// order varies.
+func loadOf(state *agent.Response_GetState) (restart.Load, error) {
+	names := map[string]mesos.FrameworkInfo{}
+	for _, f := range state.GetGetFrameworks().GetFrameworks() {
+		names[f.FrameworkInfo.GetID().GetValue()] = f.FrameworkInfo
+	}
+	// A framework that ACLs hide counts as one that does not checkpoint.
+	framework := func(id string) restart.Framework {
+		info := names[id]
+		return restart.Framework{ID: id, Name: cmp.Or(info.Name, id), Checkpoint: info.GetCheckpoint()}
+	}
+
+	var load restart.Load
+	busy := map[[2]string]bool{}
+	tasks := state.GetGetTasks()
+	for _, t := range slices.Concat(tasks.GetPendingTasks(), tasks.GetQueuedTasks(), tasks.GetLaunchedTasks(), tasks.GetTerminatedTasks()) {
+		held, err := mesospb.Resources(t.Resources)
+		if err != nil {
+			return load, err
+		}
+		task := restart.Task{ID: t.TaskID.Value, Name: t.Name, Framework: framework(t.FrameworkID.Value), Phase: phaseOf(t.GetState()), Resources: held}
+		load.Tasks = append(load.Tasks, task)
+		if task.Phase != restart.Ended {
+			busy[[2]string{t.FrameworkID.Value, t.GetExecutorID().GetValue()}] = true
+		}
+	}
+	for _, e := range state.GetGetExecutors().GetExecutors() {
+		info := e.ExecutorInfo
+		if strings.HasPrefix(info.GetName(), "Command Executor ") {
+			continue
+		}
+		held, err := mesospb.Resources(info.Resources)
+		if err != nil {
+			return load, err
+		}
+		id, owner := info.ExecutorID.Value, info.GetFrameworkID().GetValue()
+		load.Executors = append(load.Executors, restart.Executor{ID: id, Framework: framework(owner), Idle: !busy[[2]string{owner, id}], Resources: held})
+	}
+	slices.SortFunc(load.Tasks, func(a, b restart.Task) int {
+		return cmp.Or(cmp.Compare(a.Framework.ID, b.Framework.ID), cmp.Compare(a.ID, b.ID))
+	})
+	slices.SortFunc(load.Executors, func(a, b restart.Executor) int {
+		return cmp.Or(cmp.Compare(a.Framework.ID, b.Framework.ID), cmp.Compare(a.ID, b.ID))
+	})
+	return load, nil
+}
+
+func phaseOf(s mesos.TaskState) restart.TaskPhase {
+	switch s {
+	case mesos.TASK_RUNNING, mesos.TASK_KILLING:
+		return restart.Running
+	case mesos.TASK_FINISHED, mesos.TASK_FAILED, mesos.TASK_KILLED, mesos.TASK_ERROR,
+		mesos.TASK_LOST, mesos.TASK_DROPPED, mesos.TASK_GONE, mesos.TASK_GONE_BY_OPERATOR:
+		return restart.Ended
+	}
+	return restart.Launching
+}

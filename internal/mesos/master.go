@@ -1,0 +1,138 @@
+package mesos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/master"
+
+	"github.com/attrctl/attrctl/internal/mesospb"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// Master is the leading master's operator API. It implements restart.Master.
+type Master struct{ leader }
+
+// NewMaster takes a zk:// address, or one or more URLs joined by commas.
+// Masters found through ZooKeeper are spoken to over TLS if access names a CA.
+func NewMaster(address string, access Access) (*Master, error) {
+	c, err := dial(access, true)
+	if err != nil {
+		return nil, err
+	}
+	m := &Master{leader{conn: c}}
+	switch {
+	case !strings.HasPrefix(address, "zk://"):
+		m.guess, err = roundRobin(address)
+	case access.CAFile != "":
+		m.guess, err = fromZooKeeper(address, "https")
+	default:
+		m.guess, err = fromZooKeeper(address, "http")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("master: %w", err)
+	}
+	return m, nil
+}
+
+func (m *Master) call(ctx context.Context, c *master.Call) (*master.Response, error) {
+	body, err := c.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	idempotent := c.Type != master.Call_RESERVE_RESOURCES && c.Type != master.Call_UNRESERVE_RESOURCES
+	reply, err := m.send(ctx, "/api/v1", body, idempotent)
+	if err != nil {
+		return nil, classify(c.Type.String(), err)
+	}
+	resp := &master.Response{}
+	if err := resp.Unmarshal(reply); err != nil {
+		return nil, fmt.Errorf("%s: read the master's reply: %w", c.Type, err)
+	}
+	return resp, nil
+}
+
+// classify marks the refusals that asking again will not change.
+func classify(call string, err error) error {
+	var status *statusError
+	switch {
+	case !errors.As(err, &status):
+	case status.code == http.StatusUnauthorized:
+		return fmt.Errorf("%w %s: %w; check the Mesos credential", restart.ErrDenied, call, err)
+	case status.code == http.StatusForbidden:
+		return fmt.Errorf("%w %s: %w; check the master's ACLs", restart.ErrDenied, call, err)
+	case status.code == http.StatusBadRequest && !says(err, "Unknown agent") && !says(err, "No agent found") && !says(err, "DRAINING"):
+		return fmt.Errorf("%w %s: %w", restart.ErrDenied, call, err)
+	}
+	return fmt.Errorf("%s: %w", call, err)
+}
+
+func says(err error, text string) bool {
+	var status *statusError
+	return errors.As(err, &status) && strings.Contains(status.body, text)
+}
+
+// Deactivate stops offers of the agent's resources.
+func (m *Master) Deactivate(ctx context.Context, agentID string) error {
+	_, err := m.call(ctx, &master.Call{
+		Type:            master.Call_DEACTIVATE_AGENT,
+		DeactivateAgent: &master.Call_DeactivateAgent{AgentID: mesos.AgentID{Value: agentID}},
+	})
+	return err
+}
+
+// Drain kills the agent's tasks, each with its own grace period.
+func (m *Master) Drain(ctx context.Context, agentID string) error {
+	_, err := m.call(ctx, &master.Call{
+		Type:       master.Call_DRAIN_AGENT,
+		DrainAgent: &master.Call_DrainAgent{AgentID: mesos.AgentID{Value: agentID}},
+	})
+	return err
+}
+
+// Reactivate resumes offers, and clears a finished drain.
+func (m *Master) Reactivate(ctx context.Context, agentID string) error {
+	_, err := m.call(ctx, &master.Call{
+		Type:            master.Call_REACTIVATE_AGENT,
+		ReactivateAgent: &master.Call_ReactivateAgent{AgentID: mesos.AgentID{Value: agentID}},
+	})
+	if says(err, "Agent is not deactivated") {
+		return nil
+	}
+	return err
+}
+
+// Reserve makes one move, in the name of our principal.
+func (m *Master) Reserve(ctx context.Context, agentID string, move restart.Move) error {
+	if err := move.Check(); err != nil {
+		return fmt.Errorf("%w: %w", restart.ErrDenied, err)
+	}
+	agent := mesos.AgentID{Value: agentID}
+	from, err := mesospb.FromResources(move.Resources)
+	if err != nil {
+		return err
+	}
+	if move.To == nil {
+		_, err := m.call(ctx, &master.Call{
+			Type:               master.Call_UNRESERVE_RESOURCES,
+			UnreserveResources: &master.Call_UnreserveResources{AgentID: agent, Resources: from},
+		})
+		return err
+	}
+
+	to := *move.To
+	to.Principal = m.credential.Principal
+	reserve := &master.Call_ReserveResources{AgentID: agent}
+	if reserve.Resources, err = mesospb.FromResources(move.Resources.Reserved(to)); err != nil {
+		return err
+	}
+	if len(move.Resources[0].Reservations) > 0 {
+		reserve.Source = from
+	}
+	_, err = m.call(ctx, &master.Call{Type: master.Call_RESERVE_RESOURCES, ReserveResources: reserve})
+	return err
+}

@@ -1,0 +1,84 @@
+package mesos
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/mesos/mesos-go/api/v1/lib/master"
+
+	"github.com/attrctl/attrctl/restart"
+)
+
+// registration is one entry of the master's /slaves. That is the only endpoint
+// that reads one agent: the operator API always lists the whole cluster.
+type registration struct {
+	books
+	ID           string       `json:"id"`
+	Hostname     string       `json:"hostname"`
+	PID          string       `json:"pid"`
+	Attributes   attributeMap `json:"attributes"`
+	Registered   seconds      `json:"registered_time"`
+	Reregistered seconds      `json:"reregistered_time"`
+	Active       bool         `json:"active"`
+	Deactivated  bool         `json:"deactivated"`
+	Drain        struct {
+		State restart.DrainState `json:"state"`
+	} `json:"drain_info"`
+	Used resourceArray `json:"used_resources_full"`
+}
+
+// Observe returns the leader's view of one agent.
+func (m *Master) Observe(ctx context.Context, agentID string, maintenance bool) (restart.MasterView, error) {
+	var view restart.MasterView
+	reply, err := m.send(ctx, "/master/slaves?slave_id="+url.QueryEscape(agentID), nil, true)
+	if err != nil {
+		return view, classify("read agent from master", err)
+	}
+	var list struct {
+		Agents []registration `json:"slaves"`
+	}
+	if err := json.Unmarshal(reply, &list); err != nil {
+		return view, fmt.Errorf("read agent from master: %w", err)
+	}
+	if len(list.Agents) != 1 || list.Agents[0].ID != agentID {
+		return view, nil
+	}
+	a := list.Agents[0]
+	view = restart.MasterView{
+		Registered: true, Since: max(a.Registered, a.Reregistered).time(),
+		Active: a.Active, Deactivated: a.Deactivated, Drain: a.Drain.State,
+		Attributes: a.Attributes.List, Used: a.Used.merged(),
+	}
+	if view.Total, err = a.total(); err != nil {
+		return view, fmt.Errorf("%w: %w", restart.ErrDenied, err)
+	}
+	if maintenance {
+		view.Maintenance, err = m.scheduled(ctx, a)
+	}
+	return view, err
+}
+
+// scheduled reports whether the agent's machine has a maintenance window.
+func (m *Master) scheduled(ctx context.Context, a registration) (bool, error) {
+	resp, err := m.call(ctx, &master.Call{Type: master.Call_GET_MAINTENANCE_SCHEDULE})
+	if err != nil {
+		return false, err
+	}
+	_, address, _ := strings.Cut(a.PID, "@")
+	ip, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return false, fmt.Errorf("agent's address %q: %w", a.PID, err)
+	}
+	for _, w := range resp.GetGetMaintenanceSchedule().GetSchedule().Windows {
+		for _, machine := range w.MachineIDs {
+			if strings.EqualFold(machine.GetHostname(), a.Hostname) && machine.GetIP() == ip {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,59 @@
+package api
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// Nodes returns the nodes that match a selector.
+func (c *Client) Nodes(ctx context.Context, selector string) (NodeList, error) {
+	return Get[NodeList](ctx, c, "/v1/nodes?selector="+url.QueryEscape(selector))
+}
+
+// Node returns one node.
+func (c *Client) Node(ctx context.Context, name string) (Node, error) {
+	return Get[Node](ctx, c, "/v1/nodes/"+url.PathEscape(name))
+}
+
+// Submit starts an operation, or with dryRun returns its plan.
+func (c *Client) Submit(ctx context.Context, r Request, dryRun bool) (Operation, error) {
+	return Change(ctx, c, http.MethodPost, "/v1/operations", r, dryRun)
+}
+
+// Change calls a route that answers with an operation. If the answer is lost it
+// asks again under the same idempotency key.
+func Change[In any](ctx context.Context, c *Client, method, path string, in In, dryRun bool) (op Operation, err error) {
+	if dryRun {
+		path += "?dry_run=true"
+	}
+	header := http.Header{"Idempotency-Key": {rand.Text()}}
+	for attempt := range 3 {
+		if op, err = exchange[Operation](ctx, c, method, path, header, &in); err == nil || StatusOf(err) != 0 {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			return op, err
+		case <-time.After(time.Duration(attempt) * 200 * time.Millisecond):
+		}
+	}
+	return op, err
+}
+
+// OperationPath returns the route of an operation.
+func OperationPath(id string) string { return "/v1/operations/" + url.PathEscape(id) }
+
+// Operation returns an operation as it stands.
+func (c *Client) Operation(ctx context.Context, id string) (Operation, error) {
+	return Get[Operation](ctx, c, OperationPath(id))
+}
+
+// News returns once the operation has changed since revision, or after
+// PollPeriod. It holds only the nodes that have changed.
+func (c *Client) News(ctx context.Context, id string, revision int64) (Operation, error) {
+	return Get[Operation](ctx, c, fmt.Sprintf("%s?wait=%s&after=%d", OperationPath(id), PollPeriod, revision))
+}

@@ -1,0 +1,100 @@
+package api
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// An Action takes a node out of service, or returns it.
+type Action string
+
+// The actions.
+const (
+	ActionCordon   Action = "cordon"
+	ActionDrain    Action = "drain"
+	ActionUncordon Action = "uncordon"
+)
+
+// Terms say how a change is to be made.
+type Terms struct {
+	Tasks          restart.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"What becomes of the tasks that the change affects. The default is wait."`
+	Deadline       string         `json:"deadline,omitempty" example:"30m" doc:"How long each node waits for its tasks."`
+	EvictAfter     string         `json:"evict_after,omitempty" example:"5m" doc:"How long tasks get to finish before they are evicted."`
+	MaxUnavailable string         `json:"max_unavailable,omitempty" example:"10%" doc:"How many nodes may be changing, across all operations, when this one starts another. The default is the server's."`
+	EvictTogether  bool           `json:"evict_together,omitempty" doc:"Let nodes evict tasks of the same job at once."`
+	Reason         string         `json:"reason,omitempty" maxLength:"1024"`
+}
+
+// Policy returns the task policy in t.
+func (t Terms) Policy() (restart.Policy, error) {
+	p := restart.Policy{Tasks: t.Tasks}
+	var err error
+	if p.Deadline, err = duration("deadline", t.Deadline); err != nil {
+		return p, err
+	}
+	if t.Deadline != "" && p.Deadline == 0 {
+		return p, fmt.Errorf("a deadline of %s leaves no time; to give up at once on a busy node, use 1s", t.Deadline)
+	}
+	if p.EvictAfter, err = duration("evict_after", t.EvictAfter); err != nil {
+		return p, err
+	}
+	return p, p.Check()
+}
+
+func duration(name, text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("%s is %q; want a duration such as 90s or 30m", name, text)
+	}
+	return d, nil
+}
+
+// A Patch is a change to a node. Whatever it leaves out stays as it is.
+type Patch struct {
+	Attributes  map[string]*string `json:"attributes,omitempty" doc:"Values to set. Null removes an attribute."`
+	Role        string             `json:"role,omitempty" doc:"The role to reserve the node for. \"*\" gives it back."`
+	Resources   string             `json:"resources,omitempty" maxLength:"65536" doc:"With role, the part of the node to reserve. Without, the node's new sizes."`
+	Static      bool               `json:"static,omitempty" doc:"Set the role in the agent's flags, by soft restart."`
+	NewID       bool               `json:"new_id,omitempty" doc:"Give the agent, which must be empty, a new ID."`
+	AcceptFiles bool               `json:"accept_files,omitempty" doc:"Make the edits pending in the agent's files take effect."`
+	Action      Action             `json:"action,omitempty" enum:"cordon,drain,uncordon" doc:"Cannot be combined with the fields above."`
+	Terms
+}
+
+// SetAttributes fills in Attributes from KEY=VALUE and KEY- arguments.
+func (p *Patch) SetAttributes(args []string) error {
+	patch, err := attributes.ParsePatch(args)
+	p.Attributes = map[string]*string{}
+	for name, values := range patch {
+		p.Attributes[name] = nil
+		if len(values) > 0 {
+			p.Attributes[name] = &values[0]
+		}
+	}
+	return err
+}
+
+// AttributePatch returns Attributes in the form that the rules work with.
+func (p Patch) AttributePatch() attributes.Patch {
+	patch := attributes.Patch{}
+	for name, value := range p.Attributes {
+		patch[name] = nil
+		if value != nil {
+			patch[name] = []string{*value}
+		}
+	}
+	return patch
+}
+
+// A Request is a patch for the nodes that it names or selects.
+type Request struct {
+	Nodes    []string `json:"nodes,omitempty" maxItems:"20000"`
+	Selector string   `json:"selector,omitempty" maxLength:"4096" example:"os=linux,rack in (a,b)" doc:"With nodes, only those of them that match."`
+	Patch
+}

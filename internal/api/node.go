@@ -1,0 +1,65 @@
+// Package api holds the types of attrctl's REST API and of the protocol that
+// nodes speak to it, and a client for both.
+package api
+
+import "time"
+
+// A NodeState sums up a node in a word.
+type NodeState string
+
+// The states of a node.
+const (
+	NodeReady    NodeState = "ready"
+	NodeChanging NodeState = "changing"
+	NodeDrifted  NodeState = "drifted"
+	NodeUnready  NodeState = "unready"
+	NodeOffline  NodeState = "offline"
+)
+
+// A Node is one host with a nodeagent and a Mesos agent.
+type Node struct {
+	Name         string            `json:"name"`
+	Ready        bool              `json:"ready" doc:"The node can take a change now."`
+	State        NodeState         `json:"state" enum:"ready,changing,drifted,unready,offline"`
+	Reason       string            `json:"reason,omitempty" doc:"Why the node is not ready."`
+	AgentID      string            `json:"agent_id,omitempty"`
+	MesosVersion string            `json:"mesos_version,omitempty"`
+	Attributes   map[string]string `json:"attributes" doc:"As the agent last reported them. The values of a repeated name are joined by commas."`
+	Layers       map[string]string `json:"layers,omitempty" doc:"For each managed attribute, whether the node or its subcluster sets it."`
+	Subcluster   string            `json:"subcluster,omitempty"`
+	Role         *NodeRole         `json:"role,omitempty"`
+	Cordon       *Cordon           `json:"cordon,omitempty"`
+	Drift        []string          `json:"drift,omitempty"`
+	Tasks        int               `json:"tasks"`
+	Grant        *NodeGrant        `json:"grant,omitempty"`
+	Revision     int64             `json:"revision" doc:"Rises when what the node should be changes. It is the node's ETag."`
+}
+
+// NodeRole is the role that a node was given, and how much of it holds.
+type NodeRole struct {
+	Name      string `json:"name"`
+	Resources string `json:"resources,omitempty" doc:"The part asked for, if not the whole node."`
+	Static    bool   `json:"static,omitempty"`
+	Reserved  string `json:"reserved,omitempty" doc:"What attrctl has reserved for the role so far."`
+	Pending   string `json:"pending,omitempty" doc:"What is still to move once tasks release it."`
+}
+
+// A Cordon keeps a node out of service until it is lifted.
+type Cordon struct {
+	Reason string    `json:"reason,omitempty"`
+	By     string    `json:"by"`
+	Since  time.Time `json:"since"`
+}
+
+// NodeGrant is a node's leave to change.
+type NodeGrant struct {
+	Operation string    `json:"operation"`
+	Since     time.Time `json:"since"`
+	Step      string    `json:"step,omitempty"`
+	Detail    string    `json:"detail,omitempty"`
+}
+
+// NodeList is sorted by name.
+type NodeList struct {
+	Nodes []Node `json:"nodes"`
+}

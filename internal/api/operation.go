@@ -1,0 +1,113 @@
+package api
+
+import (
+	"time"
+
+	"github.com/attrctl/attrctl/restart"
+)
+
+// A State is where an operation, or one node's part in it, stands.
+type State string
+
+// The states. Pending and Skipped are for nodes only, and Paused for operations.
+const (
+	Pending   State = "pending"
+	Running   State = "running"
+	Paused    State = "paused"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Skipped   State = "skipped"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether nothing more will happen unless an operator asks.
+func (s State) Ended() bool { return s != Pending && s != Running && s != Paused }
+
+// An Operation is one request, carried out node by node.
+type Operation struct {
+	ID       string        `json:"id"`
+	State    State         `json:"state" enum:"running,paused,succeeded,failed,cancelled"`
+	Summary  string        `json:"summary" doc:"What was asked, in a line."`
+	Message  string        `json:"message,omitempty" doc:"Why it did not succeed."`
+	DryRun   bool          `json:"dry_run,omitempty"`
+	Request  Request       `json:"request"`
+	Undoes   string        `json:"undoes,omitempty" doc:"The operation that this one reverses."`
+	By       string        `json:"by"`
+	Created  time.Time     `json:"created"`
+	Finished time.Time     `json:"finished,omitzero" required:"false"`
+	Warnings []string      `json:"warnings,omitempty"`
+	Counts   map[State]int `json:"counts" doc:"How many nodes are in each state."`
+	Nodes    []NodeChange  `json:"nodes,omitempty"`
+	Revision int64         `json:"revision" doc:"Pass it as ?after= to wait for news."`
+}
+
+// NodeChange is one node's part in an operation.
+type NodeChange struct {
+	Node       string            `json:"node"`
+	State      State             `json:"state" enum:"pending,running,succeeded,failed,skipped,cancelled"`
+	Step       restart.Step      `json:"step,omitempty"`
+	Detail     string            `json:"detail,omitempty" doc:"What the node is waiting for."`
+	Hint       string            `json:"hint,omitempty" doc:"A command that would help."`
+	Outcome    restart.Outcome   `json:"outcome,omitempty" enum:"applied,unchanged,refused,expired,cancelled,rolled_back,failed"`
+	Error      string            `json:"error,omitempty"`
+	Plan       *restart.Change   `json:"plan,omitempty"`
+	Before     map[string]string `json:"before,omitempty"`
+	After      map[string]string `json:"after,omitempty"`
+	AgentID    string            `json:"agent_id,omitempty"`
+	OldAgentID string            `json:"old_agent_id,omitempty" doc:"Set if the agent's ID changed."`
+	Notes      []string          `json:"notes,omitempty"`
+	Started    time.Time         `json:"started,omitzero" required:"false"`
+	Finished   time.Time         `json:"finished,omitzero" required:"false"`
+}
+
+// SetResult records how the node's change ended.
+func (c *NodeChange) SetResult(r restart.Result) {
+	c.Outcome, c.Error, c.Plan, c.Notes = r.Outcome, r.Error, r.Change, r.Notes
+	c.AgentID, c.OldAgentID = r.AgentID, r.OldAgentID
+	c.Step, c.Detail, c.Hint, c.Finished = "", "", "", time.Now()
+	if r.Change != nil {
+		c.Before = r.Before.Map()
+	}
+	switch {
+	case r.Outcome.OK():
+		c.State = Succeeded
+	case r.Outcome == restart.Expired:
+		c.State = Skipped
+	case r.Outcome == restart.Cancelled:
+		c.State = Cancelled
+	default:
+		c.State = Failed
+	}
+}
+
+// OperationList is newest first, and leaves out each operation's nodes.
+type OperationList struct {
+	Operations []Operation `json:"operations"`
+}
+
+// Steer carries the arguments of the verbs that steer an operation.
+type Steer struct {
+	Nodes      []string       `json:"nodes,omitempty" doc:"For retry, skip and release: the nodes concerned."`
+	Tasks      restart.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"For amend."`
+	Deadline   string         `json:"deadline,omitempty" doc:"For amend."`
+	EvictAfter string         `json:"evict_after,omitempty" doc:"For amend."`
+}
+
+// Freeze keeps every operation from starting on further nodes.
+type Freeze struct {
+	Frozen bool      `json:"frozen"`
+	Reason string    `json:"reason,omitempty" maxLength:"1024"`
+	By     string    `json:"by,omitempty" readOnly:"true"`
+	Since  time.Time `json:"since,omitzero" readOnly:"true" required:"false"`
+}
+
+// An Event is one entry of /v1/events.
+type Event struct {
+	ID        int64     `json:"id"`
+	Time      time.Time `json:"time"`
+	Type      string    `json:"type" doc:"operation, node or subcluster; or reset, if events were missed and the state should be read afresh."`
+	Operation string    `json:"operation,omitempty"`
+	Node      string    `json:"node,omitempty"`
+	State     State     `json:"state,omitempty"`
+	Message   string    `json:"message,omitempty"`
+}

@@ -1,0 +1,50 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// A Problem is an error in the form of RFC 9457.
+type Problem struct {
+	Title  string         `json:"title"`
+	Status int            `json:"status"`
+	Detail string         `json:"detail,omitempty"`
+	Errors []FieldProblem `json:"errors,omitempty"`
+}
+
+// A FieldProblem is what is wrong with one part of a request.
+type FieldProblem struct {
+	Location string `json:"location,omitempty"`
+	Message  string `json:"message"`
+}
+
+// Errorf returns a problem with an HTTP status.
+func Errorf(status int, format string, args ...any) error {
+	return &Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Invalid returns err as the fault of the request.
+func Invalid(err error) error { return Errorf(http.StatusUnprocessableEntity, "%v", err) }
+
+func (p *Problem) Error() string {
+	parts := []string{p.Detail}
+	if p.Detail == "" {
+		parts[0] = p.Title
+	}
+	for _, e := range p.Errors {
+		parts = append(parts, fmt.Sprintf("%s: %s", strings.TrimPrefix(e.Location, "body."), e.Message))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// StatusOf returns the status of the problem in err, or 0 if there is none.
+func StatusOf(err error) int {
+	var p *Problem
+	if errors.As(err, &p) {
+		return p.Status
+	}
+	return 0
+}

@@ -1,0 +1,160 @@
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/attrctl/attrctl/restart"
+)
+
+// PollPeriod is how long the server holds a node's request for work.
+const PollPeriod = 25 * time.Second
+
+// Join enrols a node. The node makes up its own secret and sends only the hash,
+// so a lost reply costs nothing: it asks again.
+type Join struct {
+	Name       string `json:"name"`
+	SecretHash string `json:"secret_hash"`
+}
+
+// Work is all that the server wants of a node just now. It is a state and not a
+// message, so it may be missed or repeated.
+type Work struct {
+	// Revision changes whenever the rest does.
+	Revision string    `json:"revision"`
+	Grant    *Grant    `json:"grant,omitempty"`
+	Previews []Preview `json:"previews,omitempty"`
+	// NeedStatus is true if the server knows nothing of the node's status.
+	NeedStatus bool `json:"need_status,omitempty"`
+	// Eager asks the node to look at its agent more often.
+	Eager bool `json:"eager,omitempty"`
+}
+
+// A Grant is leave to make one change.
+type Grant struct {
+	ID     string         `json:"id"`
+	Target restart.Target `json:"target"`
+	Orders restart.Orders `json:"orders"`
+}
+
+// A Preview asks for a plan.
+type Preview struct {
+	ID     string         `json:"id"`
+	Target restart.Target `json:"target"`
+	Policy restart.Policy `json:"policy"`
+}
+
+// A Report is a node's news. A 2xx answer acknowledges all of it.
+type Report struct {
+	Status *restart.Status `json:"status,omitempty"`
+	// Progress is of the grant called GrantID.
+	GrantID  string            `json:"grant_id,omitempty"`
+	Progress *restart.Progress `json:"progress,omitempty"`
+	Result   *restart.Result   `json:"result,omitempty"`
+	// Previews answer by ID, with a change or an error.
+	Previews []restart.Result `json:"previews,omitempty"`
+}
+
+// A Verb is one of the five things that a node may ask of the master.
+type Verb string
+
+// The verbs. All but Observe need a grant.
+const (
+	Observe    Verb = "observe"
+	Deactivate Verb = "deactivate"
+	Drain      Verb = "drain"
+	Reserve    Verb = "reserve"
+	Reactivate Verb = "reactivate"
+)
+
+// A Call is a verb's arguments.
+type Call struct {
+	GrantID     string       `json:"grant_id,omitempty"`
+	AgentID     string       `json:"agent_id"`
+	Maintenance bool         `json:"maintenance,omitempty"`
+	Move        restart.Move `json:"move,omitzero"`
+}
+
+// The statuses that carry restart.ErrRevoked and restart.ErrDenied.
+const (
+	StatusRevoked = http.StatusGone
+	StatusDenied  = http.StatusFailedDependency
+)
+
+// Join enrols a node. The client's token must be the join token.
+func (c *Client) Join(ctx context.Context, j Join) error {
+	return Send(ctx, c, http.MethodPost, "/v1/node/join", j)
+}
+
+// Work returns once the node's work differs from revision, or after PollPeriod.
+func (c *Client) Work(ctx context.Context, revision string) (Work, error) {
+	return Get[Work](ctx, c, "/v1/node/work?after="+url.QueryEscape(revision))
+}
+
+// Report sends a node's news.
+func (c *Client) Report(ctx context.Context, r Report) error {
+	return Send(ctx, c, http.MethodPost, "/v1/node/report", r)
+}
+
+// Master returns the Mesos master as a node reaches it under one grant.
+func (c *Client) Master(grantID string) restart.Master { return remoteMaster{c, grantID} }
+
+type remoteMaster struct {
+	client  *Client
+	grantID string
+}
+
+func (m remoteMaster) call(ctx context.Context, v Verb, call Call) (restart.MasterView, error) {
+	call.GrantID = m.grantID
+	view, err := Do[restart.MasterView](ctx, m.client, http.MethodPost, "/v1/node/master/"+string(v), call)
+	var p *Problem
+	switch {
+	case errors.As(err, &p) && p.Status == StatusRevoked:
+		err = restart.ErrRevoked
+	case p != nil && p.Status == StatusDenied:
+		err = denied{p}
+	}
+	return view, err
+}
+
+// denied is the server's own account of a restart.ErrDenied.
+type denied struct{ error }
+
+func (denied) Unwrap() error { return restart.ErrDenied }
+
+func (m remoteMaster) Observe(ctx context.Context, agentID string, maintenance bool) (restart.MasterView, error) {
+	return m.call(ctx, Observe, Call{AgentID: agentID, Maintenance: maintenance})
+}
+
+func (m remoteMaster) act(ctx context.Context, v Verb, call Call) error {
+	_, err := m.call(ctx, v, call)
+	return err
+}
+
+func (m remoteMaster) Deactivate(ctx context.Context, agentID string) error {
+	return m.act(ctx, Deactivate, Call{AgentID: agentID})
+}
+
+func (m remoteMaster) Drain(ctx context.Context, agentID string) error {
+	return m.act(ctx, Drain, Call{AgentID: agentID})
+}
+
+func (m remoteMaster) Reserve(ctx context.Context, agentID string, move restart.Move) error {
+	return m.act(ctx, Reserve, Call{AgentID: agentID, Move: move})
+}
+
+func (m remoteMaster) Reactivate(ctx context.Context, agentID string) error {
+	return m.act(ctx, Reactivate, Call{AgentID: agentID})
+}
+
+// HashToken returns the form in which the server keeps a token or a node's
+// secret. They are long and random, so a fast hash is enough.
+func HashToken(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
+}

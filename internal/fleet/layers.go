@@ -1,0 +1,146 @@
+// Package fleet holds the rules for many nodes: how a node's attributes are
+// layered, and how many nodes may change at once. It does no I/O.
+package fleet
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// A Spec is what a node should be. Its attributes are those that its files had,
+// under its sub-cluster's, under those set on the node.
+type Spec struct {
+	// Attributes are set on the node. One with no values is a tombstone.
+	Attributes attributes.Patch `json:"attributes,omitempty"`
+	Membership Membership       `json:"membership,omitzero"`
+	// Base holds what the files had for each name that a layer covers.
+	Base attributes.Patch `json:"base,omitempty"`
+	Role *restart.Role    `json:"role,omitempty"`
+}
+
+// Membership is the layer that a sub-cluster gives. The zero value is the free pool.
+type Membership struct {
+	Subcluster string           `json:"subcluster,omitempty"`
+	Attributes attributes.Patch `json:"attributes,omitempty"`
+}
+
+// An Edit is a change to a spec.
+type Edit struct {
+	Set attributes.Patch `json:"set,omitempty"`
+	// Unset takes names off the node's own layer, uncovering what lies below.
+	Unset      []string      `json:"unset,omitempty"`
+	Membership *Membership   `json:"membership,omitempty"`
+	Role       *restart.Role `json:"role,omitempty"`
+}
+
+// The layers, as shown to users.
+const (
+	LayerNode       = "node"
+	LayerSubcluster = "subcluster"
+)
+
+// Layers returns the layer that each managed attribute comes from.
+func (s Spec) Layers() map[string]string {
+	layers := map[string]string{}
+	for name := range s.Membership.Attributes {
+		layers[name] = LayerSubcluster
+	}
+	for name := range s.Attributes {
+		layers[name] = LayerNode
+	}
+	return layers
+}
+
+func (s Spec) managed() attributes.Patch {
+	p := attributes.Patch{}
+	maps.Copy(p, s.Membership.Attributes)
+	maps.Copy(p, s.Attributes)
+	return p
+}
+
+func (s Spec) with(e Edit) Spec {
+	own := attributes.Patch{}
+	maps.Copy(own, s.Attributes)
+	maps.Copy(own, e.Set)
+	for _, name := range e.Unset {
+		delete(own, name)
+	}
+	s.Attributes = own
+	if e.Membership != nil {
+		s.Membership = *e.Membership
+	}
+	if e.Role != nil {
+		s.Role = e.Role
+	}
+	return s
+}
+
+// Target returns what the node must do to make e hold. It names only the
+// attributes that e touches.
+func (s Spec) Target(e Edit) restart.Target {
+	touched := slices.Concat(slices.Collect(maps.Keys(e.Set)), e.Unset)
+	if e.Membership != nil {
+		touched = slices.AppendSeq(slices.AppendSeq(touched, maps.Keys(s.Membership.Attributes)), maps.Keys(e.Membership.Attributes))
+	}
+	slices.Sort(touched)
+
+	t := restart.Target{Attributes: attributes.Patch{}, Role: e.Role}
+	managed := s.with(e).managed()
+	for _, name := range slices.Compact(touched) {
+		if values, ok := managed[name]; ok {
+			t.Attributes[name] = values
+		} else if values, ok := s.Base[name]; ok {
+			t.Attributes[name] = values
+			t.Unmanage = append(t.Unmanage, name)
+		}
+	}
+	return t
+}
+
+// After returns the spec once e has been made on an agent that had the
+// attributes before.
+func (s Spec) After(e Edit, before attributes.List) Spec {
+	next := s.with(e)
+	next.Base = attributes.Patch{}
+	for name := range next.managed() {
+		values, recorded := s.Base[name]
+		if !recorded {
+			values = before.Values(name)
+		}
+		next.Base[name] = values
+	}
+	return next
+}
+
+// Inverse returns the edit that brings back s after e.
+func (s Spec) Inverse(e Edit) Edit {
+	back := Edit{Set: attributes.Patch{}}
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(e.Set)), e.Unset) {
+		if values, ok := s.Attributes[name]; ok {
+			back.Set[name] = values
+		} else {
+			back.Unset = append(back.Unset, name)
+		}
+	}
+	if e.Membership != nil {
+		back.Membership = &s.Membership
+	}
+	if e.Role != nil {
+		if back.Role = s.Role; back.Role == nil {
+			back.Role = &restart.Role{Name: "*"}
+		}
+	}
+	return back
+}
+
+// Claim returns the dynamic role that attrctl keeps the node reserved for. It
+// reports false for a node that has never been given a role.
+func (s Spec) Claim() (restart.Role, bool) {
+	if s.Role == nil || s.Role.Static {
+		return restart.Role{Name: "*"}, s.Role != nil
+	}
+	return *s.Role, true
+}

@@ -1,0 +1,135 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// yieldAfter is how long a node may wait for its tasks before it gives its
+// place to a node that need not wait.
+const yieldAfter = 2 * time.Second
+
+// plan returns the server's estimate of p's plan. A refusal counts as a plan
+// with nothing to wait for: the node will be quick to say so.
+func (r *round) plan(p *part) restart.Change {
+	if n := r.nodes[p.Node]; n.agent != nil && p.estimated != n.epoch {
+		p.estimate, _ = p.intent().target(n.Spec).Estimate(*n.agent, p.policy())
+		p.estimated = n.epoch
+	}
+	return p.estimate
+}
+
+// quick reports whether p should get through without waiting for any task.
+func (r *round) quick(p *part) bool {
+	return p.Waited == 0 && !slices.ContainsFunc(r.plan(p).Tasks, func(t restart.Affected) bool {
+		return t.Action == restart.Wait || t.Action == restart.Evict && p.policy().EvictAfter > 0
+	})
+}
+
+// admit grants what the budgets allow: first to nodes that are on hold, then to
+// the quick, then to the rest.
+func (r *round) admit(ready []*part) error {
+	rank := make(map[*part]int, len(ready))
+	for _, p := range ready {
+		if p.State == api.Pending {
+			rank[p] = 1
+			if !r.quick(p) {
+				rank[p] = 2
+			}
+		}
+	}
+	slices.SortStableFunc(ready, func(a, b *part) int {
+		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.op.Order, b.op.Order), cmp.Compare(len(a.estimate.Tasks), len(b.estimate.Tasks)))
+	})
+
+	var nextInLine []*part
+	var starved *part
+	for _, p := range ready {
+		n := r.nodes[p.Node]
+		turn, full := r.turn(p), ""
+		if p.State == api.Pending {
+			full = r.overBudget(p)
+		}
+		switch {
+		case turn == "" && full == "":
+			if err := r.grant(p, n, false); err != nil {
+				return err
+			}
+			continue
+		case p.State == api.Running:
+			r.explain(p, turn, "")
+			continue
+		case full != "":
+			r.explain(p, cmp.Or(turn, full), "attrctl op list --state running")
+		default:
+			r.explain(p, turn, "")
+		}
+		if r.plan(p).Evicts() {
+			nextInLine = append(nextInLine, p)
+		} else if starved == nil && rank[p] == 1 {
+			starved = p
+		}
+	}
+	if starved != nil {
+		return r.makeWay(starved)
+	}
+	return r.holdNext(nextInLine)
+}
+
+// turn says why p must let others go first, or returns "".
+func (r *round) turn(p *part) string {
+	if !r.proven[p.op] {
+		for _, n := range r.granted {
+			if n.Grant.Operation == p.op.ID && !n.Grant.Hold {
+				return "one node goes first: waiting for " + n.Name
+			}
+		}
+	}
+	return r.jobConflict(p)
+}
+
+// overBudget says why there is no room for p, or returns "".
+func (r *round) overBudget(p *part) string {
+	budget := r.Budget
+	if text := p.op.Request.MaxUnavailable; text != "" {
+		budget, _ = fleet.ParseBudget(text) // checked before it was stored
+	}
+	if limit := budget.Of(len(r.nodes)); len(r.granted) >= limit {
+		return fmt.Sprintf("waiting for room in the budget: at most %d may be changing", limit)
+	}
+	return ""
+}
+
+// makeWay has one node that is only waiting give its place to p.
+func (r *round) makeWay(p *part) error {
+	if slices.ContainsFunc(r.granted, func(n *node) bool { return n.Grant.Requeue && n.online() }) {
+		return nil
+	}
+	canary := r.turn(p) != ""
+	for _, n := range r.granted {
+		waiting := n.progress.Step == restart.StepWait && time.Since(n.progressAt) > yieldAfter && !n.Grant.Drained
+		if (waiting || n.Grant.Hold && !canary) && n.online() && !n.Grant.Withdrawn && (!canary || n.Grant.Operation == p.op.ID) {
+			return r.requeue(n)
+		}
+	}
+	return nil
+}
+
+// holdNext spends what is left of the budget on deactivating the nodes that will
+// evict next, so that tasks evicted now do not land on them.
+func (r *round) holdNext(parts []*part) error {
+	for _, p := range parts {
+		if r.overBudget(p) == "" {
+			if err := r.grant(p, r.nodes[p.Node], true); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

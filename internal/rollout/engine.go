@@ -1,0 +1,158 @@
+// Package rollout holds what each node should be, and decides when each may
+// change. An operation becomes a grant on one node after another; the nodes do
+// the work, and reach the Mesos master only through their grants.
+//
+// All state is in memory under one lock. What must outlive the process is
+// committed to the store before memory shows it.
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// Config is what an engine needs.
+type Config struct {
+	Store  store.Store
+	Master restart.Master
+	Log    *slog.Logger
+	// Budget applies to operations that name none.
+	Budget fleet.Budget
+	// ReplacementWait is how long an eviction waits for the tasks of the one
+	// before to run again. Zero means two minutes.
+	ReplacementWait time.Duration
+}
+
+// An Engine drives operations. Its methods may be called at once.
+type Engine struct {
+	Config
+	started time.Time
+	wake    chan struct{}
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	clock   int64 // the latest revision
+	meta    metaRecord
+	tokens  map[string]Identity // by hash, nodes' too
+	nodes   map[string]*node
+	agents  map[string]*node // by agent ID
+	ops     map[string]*operation
+	history []*operation // by Order
+	awaited map[job]replacement
+	events  eventLog
+}
+
+// New loads an engine from its store.
+func New(c Config) (*Engine, error) {
+	c.ReplacementWait = cmp.Or(c.ReplacementWait, 2*time.Minute)
+	e := &Engine{
+		Config: c, started: time.Now(), wake: make(chan struct{}, 1),
+		// Revisions stay ahead of those that clients got before a restart.
+		clock:  time.Now().UnixMicro(),
+		tokens: map[string]Identity{}, nodes: map[string]*node{}, agents: map[string]*node{},
+		ops: map[string]*operation{}, awaited: map[job]replacement{},
+	}
+	if err := e.load(); err != nil {
+		return nil, err
+	}
+	e.events.floor = e.clock
+	return e, nil
+}
+
+// Run drives operations until ctx ends.
+func (e *Engine) Run(ctx context.Context) {
+	defer e.workers.Wait()
+	ticker := time.NewTicker(500 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		tick := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-e.wake:
+		case <-ticker.C:
+			tick = true
+		}
+		e.mu.Lock()
+		err := e.schedule(ctx)
+		if tick && err == nil {
+			e.upkeep(ctx)
+			err = e.prune()
+		}
+		e.mu.Unlock()
+		if err != nil {
+			e.Log.Error("operations are held up", "error", err)
+		}
+	}
+}
+
+// poke has the scheduler look again soon.
+func (e *Engine) poke() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (e *Engine) nextRevision() int64 {
+	e.clock++
+	return e.clock
+}
+
+// Freeze returns the fleet-wide freeze.
+func (e *Engine) Freeze() api.Freeze {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.meta.Freeze
+}
+
+// SetFreeze stops or allows new grants. Changes under way run to their end.
+func (e *Engine) SetFreeze(by Identity, f api.Freeze) (api.Freeze, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	meta := e.meta
+	meta.Freeze = api.Freeze{}
+	if f.Frozen {
+		meta.Freeze = api.Freeze{Frozen: true, Reason: f.Reason, By: by.String(), Since: time.Now()}
+	}
+	e.Log.Info("freeze", "frozen", f.Frozen, "by", by.String(), "reason", f.Reason)
+	return meta.Freeze, e.commit(e.putMeta(meta))
+}
+
+// A signal wakes those who wait for something under the engine's lock to change.
+type signal struct{ ch chan struct{} }
+
+func (s *signal) next() <-chan struct{} {
+	if s.ch == nil {
+		s.ch = make(chan struct{})
+	}
+	return s.ch
+}
+
+func (s *signal) fire() {
+	if s.ch != nil {
+		close(s.ch)
+		s.ch = nil
+	}
+}
+
+// waitUntil gives up the lock until done is true or ctx ends.
+func (e *Engine) waitUntil(ctx context.Context, s *signal, done func() bool) {
+	for !done() && ctx.Err() == nil {
+		changed := s.next()
+		e.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		e.mu.Lock()
+	}
+}

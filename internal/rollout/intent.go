@@ -1,0 +1,100 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/resources"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// intentOf checks a patch, and returns what it wants of each node.
+func intentOf(p api.Patch) (in intent, warnings []string, err error) {
+	in = intent{Edit: fleet.Edit{Set: p.AttributePatch()}, NewID: p.NewID, AcceptFiles: p.AcceptFiles, Action: p.Action}
+	if p.Role != "" {
+		in.Edit.Role = &restart.Role{Name: p.Role, Resources: p.Resources, Static: p.Static}
+	} else {
+		in.Resources = p.Resources
+	}
+	changes := len(p.Attributes) > 0 || p.Role != "" || p.Resources != "" || p.NewID || p.AcceptFiles
+	switch {
+	case p.Static && p.Role == "":
+		return in, nil, errors.New("static needs a role")
+	case p.Action != "" && changes:
+		return in, nil, fmt.Errorf("%s cannot be combined with another change", p.Action)
+	case p.Action == "" && !changes:
+		return in, nil, errors.New("the request changes nothing; give attributes, a role, resources or an action")
+	case p.Action == api.ActionDrain && p.Tasks == restart.Keep:
+		return in, nil, errors.New("a drain cannot keep tasks; use wait or evict, or cordon the node instead")
+	}
+	warnings, err = in.target(fleet.Spec{}).Check()
+	return in, warnings, err
+}
+
+// target returns what a node with the spec s has to do.
+func (in intent) target(s fleet.Spec) restart.Target {
+	t := s.Target(in.Edit)
+	t.Resources, t.NewID, t.AcceptFiles = in.Resources, in.NewID, in.AcceptFiles
+	t.Vacate, t.Activate = in.Action == api.ActionDrain, in.Action == api.ActionUncordon
+	// What a node gains goes to its role before the node takes offers again.
+	if claim, _ := s.Claim(); t.Role == nil && t.Resources != "" && claim.Name != "*" {
+		t.Role = &claim
+	}
+	return t
+}
+
+// inverse returns what would bring n back to its present state after in. It is
+// nil if nothing can.
+func (in intent) inverse(n *node) *intent {
+	back := &intent{Edit: n.Spec.Inverse(in.Edit)}
+	switch {
+	case in.NewID || in.AcceptFiles:
+		return nil
+	case in.Action != "" && n.Cordon != nil:
+		back.Action = api.ActionCordon
+	case in.Action != "":
+		back.Action = api.ActionUncordon
+	}
+	if static := in.Edit.Role != nil && in.Edit.Role.Static; (static || in.Resources != "") && n.agent != nil {
+		// A name that the change brings in goes again by getting size zero.
+		added, _ := resources.Names(in.Resources)
+		added = slices.DeleteFunc(added, func(name string) bool {
+			return slices.ContainsFunc(n.agent.Resources, func(r resources.Resource) bool { return r.Name == name })
+		})
+		back.Resources = n.agent.Resources.Flag(false, added...)
+	}
+	return back
+}
+
+func (in intent) String() string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(in.Edit.Set)) {
+		if values := in.Edit.Set[name]; len(values) == 0 {
+			words = append(words, name+"-")
+		} else {
+			words = append(words, name+"="+strings.Join(values, ","))
+		}
+	}
+	if len(words) > 0 {
+		words = []string{"set " + strings.Join(words, " ")}
+	}
+	add := func(when bool, text string) {
+		if when {
+			words = append(words, strings.TrimSpace(text))
+		}
+	}
+	if r := in.Edit.Role; r != nil {
+		add(r.Static, "static role "+r.Name+" "+r.Resources)
+		add(!r.Static, "role "+r.Name+" "+r.Resources)
+	}
+	add(in.Resources != "", "resources "+in.Resources)
+	add(in.NewID, "new agent ID")
+	add(in.AcceptFiles, "accept edited files")
+	add(in.Action != "", string(in.Action))
+	return strings.Join(words, ", ")
+}

@@ -1,0 +1,187 @@
+package rollout
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/resources"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// pollGap is the time that a node may take between one poll and the next.
+const pollGap = 5 * time.Second
+
+// A node is its record, and what it has told this process.
+type node struct {
+	nodeRecord
+	// epoch rises with every change to the record or the status.
+	epoch   int64
+	changed signal
+
+	status *restart.Status
+	// agent is the latest view of a running agent. It outlasts the agent.
+	agent *restart.AgentView
+
+	polls    int
+	nextPoll time.Time // by when the next poll is due
+	lastSeen time.Time
+
+	progress   restart.Progress
+	progressAt time.Time
+	taken      bool // the node is known to have seen its grant
+	previews   map[string]*preview
+
+	// calls lets one call at a time go to the master for this node. It is taken
+	// before the engine's lock.
+	calls   sync.Mutex
+	tending bool
+	tendAt  time.Time
+	unmet   bool // the node's role does not hold in full
+}
+
+func (n *node) online() bool { return n.polls > 0 || time.Now().Before(n.nextPoll) }
+
+// granted reports whether the node holds a grant that stands.
+func (n *node) granted() bool { return n.Grant != nil && !n.Grant.Released }
+
+func (n *node) state() (api.NodeState, string) {
+	switch {
+	case !n.online() && n.granted():
+		return api.NodeOffline, "nodeagent is not connected, and holds a grant of " + n.Grant.Operation
+	case !n.online():
+		return api.NodeOffline, "nodeagent is not connected"
+	case n.granted():
+		return api.NodeChanging, "operation " + n.Grant.Operation
+	case n.status == nil:
+		return api.NodeUnready, "nodeagent has not reported yet"
+	case n.status.Unfinished != "":
+		return api.NodeChanging, "finishing change " + n.status.Unfinished
+	case len(n.status.Drift) > 0:
+		return api.NodeDrifted, strings.Join(n.status.Drift, "; ")
+	case n.status.Problem != "":
+		return api.NodeUnready, n.status.Problem
+	case n.Grant != nil && n.Grant.Deactivated:
+		return api.NodeUnready, "its grant was released; attrctl reactivates it once that is safe"
+	}
+	return api.NodeReady, ""
+}
+
+func (n *node) view() api.Node {
+	v := api.Node{
+		Name: n.Name, AgentID: n.AgentID, Attributes: n.Attributes.Map(), Layers: n.Spec.Layers(),
+		Subcluster: n.Spec.Membership.Subcluster, Role: n.roleView(), Cordon: n.Cordon, Revision: n.Revision,
+	}
+	v.State, v.Reason = n.state()
+	v.Ready = v.State == api.NodeReady
+	if n.status != nil {
+		v.Drift = n.status.Drift
+	}
+	if n.agent != nil {
+		v.MesosVersion, v.Tasks = n.agent.Version, len(n.agent.Live())
+	}
+	if n.granted() {
+		v.Grant = &api.NodeGrant{Operation: n.Grant.Operation, Since: n.Grant.Since, Step: string(n.progress.Step), Detail: n.progress.Detail}
+	}
+	return v
+}
+
+// roleView returns nil for a node that has no role and is giving none back.
+func (n *node) roleView() *api.NodeRole {
+	r := n.Spec.Role
+	if r == nil || r.Name == "*" && !n.unmet {
+		return nil
+	}
+	v := &api.NodeRole{Name: r.Name, Resources: r.Resources, Static: r.Static}
+	if claim, _ := n.Spec.Claim(); n.agent != nil {
+		want, err := claim.Reserve(n.agent.Total)
+		if err != nil {
+			v.Pending = err.Error()
+			return v
+		}
+		missing, surplus := restart.Outstanding(n.agent.Total, want)
+		whole, _ := restart.Outstanding(nil, want)
+		v.Reserved = whole.Minus(missing).Filter(func(res resources.Resource) bool { return res.Role() == r.Name }).String()
+		v.Pending = cmp.Or(missing.String(), surplus.String())
+	}
+	return v
+}
+
+func (e *Engine) node(name string) (*node, error) {
+	if n := e.nodes[name]; n != nil {
+		return n, nil
+	}
+	return nil, api.Errorf(http.StatusNotFound, "there is no node %q; `attrctl nodes` lists them", name)
+}
+
+// Node returns one node.
+func (e *Engine) Node(name string) (api.Node, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	n, err := e.node(name)
+	if err != nil {
+		return api.Node{}, err
+	}
+	return n.view(), nil
+}
+
+// Nodes returns the nodes that match a selector, sorted by name.
+func (e *Engine) Nodes(selector string) ([]api.Node, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	nodes, err := e.selectNodes(nil, selector)
+	views := make([]api.Node, len(nodes))
+	for i, n := range nodes {
+		views[i] = n.view()
+	}
+	return views, err
+}
+
+// selectNodes returns those of the named nodes, or of all, that match.
+func (e *Engine) selectNodes(names []string, selector string) ([]*node, error) {
+	sel, err := attributes.ParseSelector(selector)
+	if err != nil {
+		return nil, api.Invalid(err)
+	}
+	if len(names) == 0 {
+		names = slices.Collect(maps.Keys(e.nodes))
+	}
+	var nodes []*node
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		n, err := e.node(name)
+		if err != nil {
+			return nil, err
+		}
+		if sel.Matches(n.Attributes) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes, nil
+}
+
+// Forget removes a departed node, and frees its name.
+func (e *Engine) Forget(name string) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	n, err := e.node(name)
+	switch {
+	case err != nil:
+		return err
+	case n.online():
+		return api.Errorf(http.StatusConflict, "%s is connected; stop its nodeagent first", name)
+	case n.granted():
+		return api.Errorf(http.StatusConflict, "%s holds a grant; run `attrctl op release %s %[1]s` first", name, n.Grant.Operation)
+	}
+	e.Log.Info("node forgotten", "node", name)
+	return e.commit(remove(kindNode, name, func() {
+		delete(e.nodes, name)
+		delete(e.agents, n.AgentID)
+		delete(e.tokens, n.SecretHash)
+	}))
+}

@@ -1,0 +1,205 @@
+package rollout
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/store"
+)
+
+// The kinds of record.
+const (
+	kindMeta      = "meta"
+	kindToken     = "tokens"
+	kindNode      = "nodes"
+	kindOperation = "operations"
+	kindPart      = "parts" // named OPERATION/NODE
+)
+
+// A write is a record for the store, and its effect on memory.
+type write struct {
+	store.Record
+	err   error
+	apply func()
+}
+
+func put[T any](kind, name string, value T, apply func()) write {
+	data, err := json.Marshal(value)
+	return write{store.Record{Kind: kind, Name: name, Value: data}, err, apply}
+}
+
+func remove(kind, name string, apply func()) write {
+	return write{Record: store.Record{Kind: kind, Name: name}, apply: apply}
+}
+
+// commit makes writes durable as one, and only then visible.
+func (e *Engine) commit(writes ...write) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	records := make([]store.Record, len(writes))
+	for i, w := range writes {
+		if w.err != nil {
+			return w.err
+		}
+		records[i] = w.Record
+	}
+	if err := e.Store.Commit(records); err != nil {
+		return api.Errorf(http.StatusServiceUnavailable, "write to attrctl's store: %v", err)
+	}
+	for _, w := range writes {
+		w.apply()
+	}
+	e.poke()
+	return nil
+}
+
+func (e *Engine) putMeta(rec metaRecord) write {
+	return put(kindMeta, "attrctl", rec, func() { e.meta = rec })
+}
+
+func (e *Engine) putNode(n *node, rec nodeRecord) write {
+	return put(kindNode, rec.Name, rec, func() { e.setNode(n, rec) })
+}
+
+func (e *Engine) setNode(n *node, rec nodeRecord) {
+	if e.agents[n.AgentID] == n {
+		delete(e.agents, n.AgentID)
+	}
+	delete(e.tokens, n.SecretHash)
+	n.nodeRecord = rec
+	n.epoch++
+	e.nodes[n.Name], e.tokens[n.SecretHash] = n, Identity{Kind: Node, Name: n.Name}
+	if n.AgentID != "" {
+		e.agents[n.AgentID] = n
+	}
+	n.changed.fire()
+}
+
+func (e *Engine) putOperation(op *operation, rec opRecord) write {
+	return put(kindOperation, rec.ID, rec, func() {
+		was := op.opRecord
+		op.opRecord = rec
+		if rec.Order != was.Order {
+			e.ops[rec.ID] = op
+			e.history = append(slices.DeleteFunc(e.history, func(o *operation) bool { return o == op }), op)
+		}
+		e.touch(op)
+		if rec.State != was.State {
+			e.Log.Info("operation", "id", rec.ID, "state", rec.State, "summary", rec.Summary, "by", rec.By, "message", rec.Message)
+			e.emit(api.Event{Type: "operation", Operation: rec.ID, State: rec.State, Message: cmp.Or(rec.Message, rec.Summary)})
+		}
+		// The nodes' orders come from the operation.
+		for _, p := range op.parts {
+			if n := e.nodes[p.Node]; n != nil && p.State == api.Running {
+				n.changed.fire()
+			}
+		}
+	})
+}
+
+func (e *Engine) putPart(p *part, rec partRecord) write {
+	return put(kindPart, p.op.ID+"/"+rec.Node, rec, func() {
+		was := p.State
+		p.partRecord, p.estimated = rec, 0
+		e.touchPart(p)
+		if rec.State != was {
+			e.emit(api.Event{Type: "node", Operation: p.op.ID, Node: rec.Node, State: rec.State, Message: rec.Error})
+		}
+	})
+}
+
+func (e *Engine) load() error {
+	records, err := e.Store.Load()
+	if err != nil {
+		return fmt.Errorf("read store: %w", err)
+	}
+	if len(records) == 0 {
+		return e.commit(e.putMeta(metaRecord{Version: formatVersion}))
+	}
+	if err := each(records, kindMeta, func(_ string, rec metaRecord) { e.meta = rec }); err != nil {
+		return err
+	}
+	if e.meta.Version != formatVersion {
+		return fmt.Errorf("the store has format %d, and this attrctl reads format %d; run the release that wrote it", e.meta.Version, formatVersion)
+	}
+	err = cmp.Or(
+		each(records, kindToken, func(_ string, rec tokenRecord) { e.tokens[rec.Hash] = rec.Identity }),
+		each(records, kindNode, func(_ string, rec nodeRecord) {
+			e.setNode(&node{taken: true}, rec)
+			e.clock = max(e.clock, rec.Revision)
+		}),
+		each(records, kindOperation, func(_ string, rec opRecord) {
+			e.ops[rec.ID] = &operation{opRecord: rec}
+			e.history = append(e.history, e.ops[rec.ID])
+			e.clock = max(e.clock, rec.Order)
+		}),
+		each(records, kindPart, func(name string, rec partRecord) {
+			if id, _, _ := strings.Cut(name, "/"); e.ops[id] != nil {
+				e.ops[id].parts = append(e.ops[id].parts, &part{partRecord: rec, op: e.ops[id], revision: e.clock})
+			}
+		}),
+	)
+	slices.SortFunc(e.history, func(a, b *operation) int { return cmp.Compare(a.Order, b.Order) })
+	for _, op := range e.history {
+		op.sortParts()
+		op.revision = e.clock
+	}
+	return err
+}
+
+// each decodes the records of one kind.
+func each[T any](records []store.Record, kind string, use func(name string, rec T)) error {
+	for _, r := range records {
+		if r.Kind != kind {
+			continue
+		}
+		var rec T
+		if err := json.Unmarshal(r.Value, &rec); err != nil {
+			return fmt.Errorf("read %s/%s from the store: %w", kind, r.Name, err)
+		}
+		use(r.Name, rec)
+	}
+	return nil
+}
+
+// The history holds this many finished operations, or fewer if their nodes come
+// to more than keptParts.
+const (
+	keptOperations = 1000
+	keptParts      = 100_000
+)
+
+// prune forgets the oldest finished operation, if the history is too long.
+func (e *Engine) prune() error {
+	parts := 0
+	for _, op := range e.history {
+		parts += len(op.parts)
+	}
+	if len(e.history) <= keptOperations && parts <= keptParts {
+		return nil
+	}
+	i := slices.IndexFunc(e.history, func(op *operation) bool {
+		return op.State.Ended() && !slices.ContainsFunc(op.parts, func(p *part) bool { return e.holder(p) != nil })
+	})
+	if i < 0 {
+		return nil
+	}
+	op := e.history[i]
+	writes := []write{remove(kindOperation, op.ID, func() {
+		delete(e.ops, op.ID)
+		e.history = slices.Delete(e.history, i, i+1)
+	})}
+	for _, p := range op.parts {
+		writes = append(writes, remove(kindPart, op.ID+"/"+p.Node, func() {}))
+	}
+	if err := e.commit(writes...); err != nil {
+		return err
+	}
+	return e.prune()
+}

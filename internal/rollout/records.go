@@ -1,0 +1,109 @@
+package rollout
+
+import (
+	"time"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// The types in this file are the stored format. A record is a value: it is
+// changed on a copy, which replaces it once the store has it.
+
+// formatVersion rises with any change that an older attrctl would misread.
+const formatVersion = 1
+
+type metaRecord struct {
+	Version int        `json:"version"`
+	Freeze  api.Freeze `json:"freeze"`
+}
+
+type tokenRecord struct {
+	Identity
+	Hash string `json:"hash"`
+}
+
+type nodeRecord struct {
+	Name       string      `json:"name"`
+	SecretHash string      `json:"secret_hash"`
+	Spec       fleet.Spec  `json:"spec"`
+	Cordon     *api.Cordon `json:"cordon,omitempty"`
+	Revision   int64       `json:"revision"`
+	Grant      *grant      `json:"grant,omitempty"`
+	// Failed is when a change last failed or ran out of time here.
+	Failed time.Time `json:"failed,omitzero"`
+	// AgentID and Attributes are as last reported, so that selectors find a
+	// node that is offline.
+	AgentID    string          `json:"agent_id,omitempty"`
+	Attributes attributes.List `json:"attributes"`
+}
+
+// A grant is one node's leave to make one change. It does not expire.
+type grant struct {
+	ID        string         `json:"id"`
+	Operation string         `json:"operation"`
+	AgentID   string         `json:"agent_id"`
+	Intent    intent         `json:"intent"`
+	Target    restart.Target `json:"target"`
+	Since     time.Time      `json:"since"`
+	// Jobs are those that the change is expected to evict.
+	Jobs []job `json:"jobs,omitempty"`
+	// Hold keeps the node deactivated but waiting for its turn.
+	Hold bool `json:"hold,omitempty"`
+	// Withdrawn calls the change off, and Requeue has it tried again later.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+	Requeue   bool `json:"requeue,omitempty"`
+	// Deactivated and Drained record what was asked of the master, so that
+	// attrctl can finish the job if the grant is released.
+	Deactivated bool `json:"deactivated,omitempty"`
+	Drained     bool `json:"drained,omitempty"`
+	// Released grants count for nothing. They are kept for a late result.
+	Released bool `json:"released,omitempty"`
+}
+
+// An intent is what an operation wants of a node.
+type intent struct {
+	Edit        fleet.Edit `json:"edit,omitzero"`
+	Resources   string     `json:"resources,omitempty"`
+	NewID       bool       `json:"new_id,omitempty"`
+	AcceptFiles bool       `json:"accept_files,omitempty"`
+	Action      api.Action `json:"action,omitempty"`
+}
+
+type opRecord struct {
+	ID string `json:"id"`
+	// Order ranks operations that overlap on a node.
+	Order    int64       `json:"order"`
+	State    api.State   `json:"state"`
+	Summary  string      `json:"summary"`
+	Message  string      `json:"message,omitempty"`
+	Request  api.Request `json:"request"`
+	Intent   intent      `json:"intent"`
+	Undoes   string      `json:"undoes,omitempty"`
+	By       string      `json:"by"`
+	Created  time.Time   `json:"created"`
+	Finished time.Time   `json:"finished,omitzero"`
+	Warnings []string    `json:"warnings,omitempty"`
+	// Queued is when the operation was submitted or last reopened.
+	Queued     time.Time `json:"queued"`
+	Cancelling bool      `json:"cancelling,omitempty"`
+	// Key is the client's idempotency key, and Digest its request.
+	Key    string `json:"key,omitempty"`
+	Digest string `json:"digest,omitempty"`
+}
+
+// A partRecord is one node's part in an operation.
+type partRecord struct {
+	api.NodeChange
+	// Intent, if set, replaces the operation's for this node.
+	Intent *intent `json:"intent,omitempty"`
+	// Inverse is what undo asks of the node.
+	Inverse  *intent `json:"inverse,omitempty"`
+	Attempts int     `json:"attempts,omitempty"`
+	// Waited is how much of the deadline earlier attempts have used.
+	Waited time.Duration `json:"waited,omitempty"`
+	// Waived is true if an operator chose to skip the node.
+	Waived bool `json:"waived,omitempty"`
+}

@@ -1,0 +1,134 @@
+package rollout
+
+import (
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// Report takes in a node's news. A result is stored before it returns.
+func (e *Engine) Report(name string, r api.Report) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	n, err := e.node(name)
+	if err != nil {
+		return err
+	}
+	for _, answer := range r.Previews {
+		if p := n.previews[answer.ID]; p != nil {
+			p.answer = &answer
+			n.changed.fire()
+		}
+	}
+	rec, changed := n.nodeRecord, false
+	if r.Status != nil {
+		changed = e.noteStatus(n, r.Status, &rec)
+	}
+	var writes []write
+	switch {
+	case r.Result != nil && n.Grant != nil && n.Grant.ID == r.Result.ID:
+		writes, changed = e.finish(n, *r.Result, &rec), true
+	case r.Progress != nil && n.granted() && n.Grant.ID == r.GrantID:
+		writes = e.noteProgress(n, *r.Progress)
+	}
+	if changed {
+		writes = append(writes, e.putNode(n, rec))
+	}
+	if err := e.commit(writes...); err != nil {
+		return err
+	}
+	e.noteRole(n)
+	return nil
+}
+
+// noteStatus keeps a status, and reports whether it changed rec.
+func (e *Engine) noteStatus(n *node, st *restart.Status, rec *nodeRecord) bool {
+	if st.Agent != nil {
+		if other := e.agents[st.Agent.AgentID]; other != nil && other != n {
+			st = &restart.Status{Problem: "its agent " + st.Agent.AgentID + " belongs to node " + other.Name + "; check agent.url, or forget that node"}
+		}
+	}
+	if n.status == nil {
+		n.changed.fire()
+		e.poke()
+	}
+	n.status = st
+	n.epoch++
+	if st.Agent == nil || st.Agent.AgentID == "" {
+		return false
+	}
+	n.agent = st.Agent
+	if st.Agent.AgentID != n.AgentID {
+		n.tendAt = time.Time{} // a cordon has to follow the node to its new ID
+	}
+	rec.AgentID, rec.Attributes = st.Agent.AgentID, st.Agent.Attributes
+	return rec.AgentID != n.AgentID || !rec.Attributes.Equal(n.Attributes)
+}
+
+func (e *Engine) noteProgress(n *node, progress restart.Progress) []write {
+	if progress.Step != n.progress.Step {
+		n.progressAt = time.Now()
+	}
+	n.progress, n.taken = progress, true
+	p := e.partOf(n)
+	if p.State != api.Running {
+		return nil
+	}
+	if progress.Verdict != nil && !n.Grant.Requeue {
+		// The operation need not wait for Mesos. The grant stays until it does.
+		rec := p.partRecord
+		rec.SetResult(*progress.Verdict)
+		return []write{e.putPart(p, rec)}
+	}
+	p.Step, p.Plan = progress.Step, progress.Change
+	p.Detail, p.Hint = progress.Detail, ""
+	if progress.Step == restart.StepWait && p.policy().Tasks != restart.Evict {
+		p.Hint = "attrctl op amend " + p.op.ID + " --tasks evict"
+	}
+	e.touchPart(p)
+	return nil
+}
+
+// finish ends n's grant in rec, and returns the writes that go with that. The
+// spec advances here and nowhere else.
+func (e *Engine) finish(n *node, result restart.Result, rec *nodeRecord) []write {
+	g := n.Grant
+	rec.Grant = nil
+	if g.Released && g.Deactivated {
+		spent := *g
+		spent.ID = "" // all that is left of it is the duty to reactivate
+		rec.Grant = &spent
+	}
+	switch {
+	case result.Outcome.OK():
+		rec.Spec, rec.Failed = n.Spec.After(g.Intent.Edit, result.Before), time.Time{}
+		if g.Intent.Action == api.ActionUncordon {
+			rec.Cordon = nil
+		}
+		rec.Revision = e.nextRevision()
+	case result.Outcome != restart.Cancelled:
+		rec.Failed = time.Now()
+	}
+	e.Log.Info("change ended", "node", n.Name, "operation", g.Operation, "outcome", result.Outcome, "error", result.Error)
+	e.awaitReplacements(g)
+
+	p := e.partOf(n)
+	if p == nil || p.State != api.Running && !result.Outcome.OK() {
+		return nil
+	}
+	part := p.partRecord
+	if g.Requeue && result.Outcome == restart.Cancelled {
+		part.NodeChange = api.NodeChange{Node: p.Node, State: api.Pending}
+		if !g.Hold {
+			part.Waited += time.Since(g.Since)
+		}
+		return []write{e.putPart(p, part)}
+	}
+	part.SetResult(result)
+	part.After = rec.Attributes.Map()
+	if !result.Outcome.OK() && g.Intent.Action == api.ActionDrain {
+		part.Notes = append(part.Notes, "the node stays cordoned; `attrctl uncordon "+n.Name+"` returns it to service")
+	}
+	return []write{e.putPart(p, part)}
+}

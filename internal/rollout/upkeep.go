@@ -1,0 +1,136 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/attrctl/attrctl/restart"
+)
+
+const (
+	// cordonPeriod is how often a cordon is checked at the master.
+	cordonPeriod = 5 * time.Second
+	// upkeepBackoff follows a call that failed. It also gives a reservation
+	// whose reply was lost the time to show in the master's books.
+	upkeepBackoff = 5 * time.Second
+	upkeepWidth   = 16
+)
+
+// upkeep starts the work that attrctl does outside any grant: keeping cordons,
+// reactivating after a released grant, and topping roles up.
+func (e *Engine) upkeep(ctx context.Context) {
+	var due []*node
+	busy := 0
+	for _, n := range e.nodes {
+		owed := n.Grant != nil && n.Grant.Released && n.Grant.Deactivated
+		if n.tending {
+			busy++
+		} else if (n.Cordon != nil || owed || n.unmet) && time.Now().After(n.tendAt) {
+			due = append(due, n)
+		}
+	}
+	slots := make(chan struct{}, upkeepWidth)
+	if busy > 0 && len(due) > upkeepWidth {
+		return // let the last batch finish
+	}
+	for _, n := range due {
+		n.tending = true
+		e.workers.Go(func() {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			e.tend(ctx, n)
+		})
+	}
+}
+
+func (e *Engine) tend(ctx context.Context, n *node) {
+	err := errors.Join(e.keepCordon(ctx, n), e.reactivateReleased(ctx, n), e.topUp(ctx, n))
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	n.tending = false
+	switch {
+	case err != nil && ctx.Err() == nil:
+		e.Log.Warn("upkeep", "node", n.Name, "error", err)
+		n.tendAt = time.Now().Add(upkeepBackoff)
+	case n.Cordon != nil && !n.unmet:
+		n.tendAt = time.Now().Add(cordonPeriod)
+	}
+}
+
+// reactivateReleased does what the node would have done last, had its grant not
+// been released.
+func (e *Engine) reactivateReleased(ctx context.Context, n *node) error {
+	n.calls.Lock()
+	defer n.calls.Unlock()
+	e.mu.Lock()
+	g := n.Grant
+	moot := g != nil && (n.Cordon != nil || n.AgentID != g.AgentID)
+	// Only the node can tell that its agent has stopped killing new tasks.
+	emptied := n.online() && n.status != nil && n.status.Agent != nil && !n.status.Agent.Draining && len(n.status.Agent.Executors) == 0
+	e.mu.Unlock()
+	if g == nil || !g.Released || !g.Deactivated {
+		return nil
+	}
+	if !moot {
+		view, err := e.Master.Observe(ctx, g.AgentID, false)
+		switch {
+		case err != nil || !view.Registered:
+			return err
+		case view.Drain != "" && !g.Drained: // someone else's drain, and theirs to end
+		case view.Drain == restart.Draining || view.Drain == restart.Drained && !emptied:
+			return nil
+		default:
+			if err := e.Master.Reactivate(ctx, g.AgentID); err != nil {
+				return err
+			}
+		}
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.nodes[n.Name] != n || n.Grant == nil || !n.Grant.Released {
+		return nil
+	}
+	return e.commit(e.editGrant(n, func(g *grant) { g.Deactivated = false }))
+}
+
+// noteRole works out whether n's role holds in full.
+func (e *Engine) noteRole(n *node) {
+	unmet := false
+	if claim, ok := n.Spec.Claim(); ok && n.agent != nil {
+		if want, err := claim.Reserve(n.agent.Total); err == nil {
+			missing, surplus := restart.Outstanding(n.agent.Total, want)
+			unmet = len(missing)+len(surplus) > 0
+		}
+	}
+	if unmet != n.unmet {
+		n.unmet = unmet
+		n.changed.fire()
+	}
+}
+
+// topUp makes the next reservation call for a role that tasks have held back.
+func (e *Engine) topUp(ctx context.Context, n *node) error {
+	n.calls.Lock()
+	defer n.calls.Unlock()
+	e.mu.Lock()
+	claim, _ := n.Spec.Claim()
+	agent := n.agent
+	may := n.unmet && n.online() && !n.granted() && n.status.Unfinished == "" && !e.meta.Freeze.Frozen
+	e.mu.Unlock()
+	if !may {
+		return nil
+	}
+	view, err := e.Master.Observe(ctx, agent.AgentID, false)
+	if err != nil || !view.Agrees(agent.Total) {
+		return err
+	}
+	want, err := claim.Reserve(view.Total)
+	if err != nil {
+		return err
+	}
+	if move, ok := restart.NextMove(view.Total, view.Used, want); ok {
+		return e.Master.Reserve(ctx, agent.AgentID, move)
+	}
+	return nil
+}

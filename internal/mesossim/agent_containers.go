@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log"
 	"net/http"
 	"os"
 	"os/exec"
@@ -214,7 +215,9 @@ func (a *agent) subscribe(c *container, s *stream, unacknowledged []executor.Cal
 	s.send(&executor.Event{Type: executor.Event_SUBSCRIBED, Subscribed: &executor.Event_Subscribed{
 		ExecutorInfo: c.Info, FrameworkInfo: c.Framework, AgentInfo: a.info, ContainerID: &c.ID,
 	}})
-	if !a.recovering {
+	if a.recovering {
+		log.Printf("Received re-registration message from executor '%s'", c.Info.ExecutorID.Value)
+	} else {
 		s.send(&executor.Event{Type: executor.Event_HEARTBEAT})
 	}
 	for _, t := range c.Tasks {

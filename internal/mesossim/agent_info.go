@@ -3,7 +3,6 @@ package mesossim
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -83,7 +82,7 @@ func configuredResources(f flags) (resources.List, error) {
 			_, err = os.Stat(r.Disk.Root)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("Failed to determine `realpath` for DiskInfo in resource '%s': %w", describe(r), err)
+			return nil, complaint("Failed to determine `realpath` for DiskInfo in resource '%s': %w", describe(r), err)
 		}
 	}
 	return list, nil
@@ -106,16 +105,16 @@ func encodeSlaveInfo(info mesos.AgentInfo) []byte {
 // decodeSlaveInfo also reports the `checkpoint` field, which the equal policy compares.
 func decodeSlaveInfo(data []byte) (info mesos.AgentInfo, checkpoints bool, err error) {
 	if len(data) < 4 || int64(binary.LittleEndian.Uint32(data)) > int64(len(data)-4) {
-		return info, false, errors.New("Failed to read message: hit EOF unexpectedly, possible corruption")
+		return info, false, complaint("Failed to read message: hit EOF unexpectedly, possible corruption")
 	}
 	body := data[4:][:binary.LittleEndian.Uint32(data)]
 	if err := info.Unmarshal(body); err != nil {
-		return info, false, errors.New("Failed to deserialize message")
+		return info, false, complaint("Failed to deserialize message")
 	}
 	for len(body) > 0 {
 		field, _, size := protowire.ConsumeField(body)
 		if size < 0 {
-			return info, false, errors.New("Failed to deserialize message")
+			return info, false, complaint("Failed to deserialize message")
 		}
 		checkpoints = checkpoints || field == fieldCheckpoint && body[size-1] == 1
 		body = body[size:]
@@ -130,12 +129,12 @@ func checkEqual(old, current mesos.AgentInfo, checkpoints bool) error {
 		return nil
 	}
 	rule := strings.Repeat("-", 60)
-	return fmt.Errorf("Incompatible agent info detected. \n\n%s\nOld agent info:\n%s\n\n%[1]s\nNew agent info:\n%[3]s\n\n%[1]s", rule, mesosJSON(&old), mesosJSON(&current))
+	return complaint("Incompatible agent info detected. \n\n%s\nOld agent info:\n%s\n\n%[1]s\nNew agent info:\n%[3]s\n\n%[1]s", rule, mesosJSON(&old), mesosJSON(&current))
 }
 
 func checkAdditive(old, current mesos.AgentInfo) error {
 	refuse := func(format string, args ...any) error {
-		return fmt.Errorf("Configuration change not permitted under 'additive' policy: "+format, args...)
+		return complaint("Configuration change not permitted under 'additive' policy: "+format, args...)
 	}
 	switch {
 	case old.Hostname != current.Hostname:
@@ -162,7 +161,7 @@ func checkAdditive(old, current mesos.AgentInfo) error {
 			return refuse("Type of attribute '%s' changed", was.Name)
 		case now.Kind == attributes.Ranges:
 			if !(resources.List{{Name: was.Name, Value: now}}).Contains(resources.List{{Name: was.Name, Value: was.Value}}) {
-				return fmt.Errorf("Previous value of ranges resource '%s' (%s) not included in current %s", was.Name, was.Value, now)
+				return complaint("Previous value of ranges resource '%s' (%s) not included in current %s", was.Name, was.Value, now)
 			}
 		case now.Equal(was.Value):
 		case now.Kind == attributes.Scalar:

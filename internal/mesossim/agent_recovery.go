@@ -3,7 +3,6 @@ package mesossim
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log"
 	"os"
@@ -81,7 +80,7 @@ func (a *agent) recoverID(rebooted bool) error {
 	}
 	old, checkpoints, err := decodeSlaveInfo(data)
 	if err != nil {
-		return fmt.Errorf("Failed to read agent info from '%s': %w", path, err)
+		return complaint("Failed to read agent info from '%s': %w", path, err)
 	}
 	current := a.info
 	current.ID = old.ID
@@ -131,7 +130,7 @@ func (a *agent) applyCheckpointed(checkpointed resources.List) error {
 	for _, r := range checkpointed {
 		var err error
 		if total, err = (conversion{resources.List{withoutDynamic(withoutVolume(r))}, resources.List{r}}).apply(total); err != nil {
-			return fmt.Errorf("Checkpointed resources %s are incompatible with agent resources %s: Incompatible agent resources: %w",
+			return complaint("Checkpointed resources %s are incompatible with agent resources %s: Incompatible agent resources: %w",
 				describe(checkpointed...), mesosJSON(a.info.Resources), err)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -141,7 +142,7 @@ func (e *runner) report(task mesos.TaskID, state mesos.TaskState, message string
 	update.Status.UUID = newUUID()
 	e.unacknowledged = append(e.unacknowledged, update)
 	if e.kind == CommandExecutor && Terminal(state) {
-		time.AfterFunc(time.Second, func() { os.Exit(0) })
+		defer time.AfterFunc(time.Second, func() { os.Exit(0) }) // counted from after the attempt to send
 	}
 	if !e.subscribed {
 		return
@@ -184,7 +185,12 @@ func (e *runner) launch(info mesos.TaskInfo) {
 		} else if err != nil {
 			state = mesos.TASK_FAILED
 		}
-		e.report(info.TaskID, state, "Command ended: "+cmd.ProcessState.String())
+		message := fmt.Sprint("Command exited with status ", cmd.ProcessState.ExitCode())
+		if status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+			name := status.Signal().String()
+			message = "Command terminated with signal " + strings.ToUpper(name[:1]) + name[1:]
+		}
+		e.report(info.TaskID, state, message)
 		if e.stopping {
 			e.shutDown()
 		}

@@ -3,7 +3,6 @@ package mesossim
 import (
 	"cmp"
 	_ "embed" // the flag tables
-	"errors"
 	"fmt"
 	"log"
 	"net"
@@ -55,11 +54,11 @@ func loadFlags(table string, args, environ []string) (flags, error) {
 		_, repeated := given[name]
 		switch {
 		case !known:
-			return nil, fmt.Errorf("Failed to load unknown flag '%s'", name)
+			return nil, complaint("Failed to load unknown flag '%s'", name)
 		case repeated:
-			return nil, fmt.Errorf("Flag '%s' is already loaded via name '%[1]s'", name)
+			return nil, complaint("Flag '%s' is already loaded via name '%[1]s'", name)
 		case !isBool(byDefault) && (negated || !hasValue):
-			return nil, fmt.Errorf("Failed to load non-boolean flag '%s': Missing value", name)
+			return nil, complaint("Failed to load non-boolean flag '%s': Missing value", name)
 		case isBool(byDefault) && value == "":
 			value = strconv.FormatBool(!negated)
 		}
@@ -77,7 +76,7 @@ func loadFlags(table string, args, environ []string) (flags, error) {
 	for name, value := range given {
 		value, err := flagValue(value, defaults[name])
 		if err != nil {
-			return nil, fmt.Errorf("Failed to load flag '%s': %w", name, err)
+			return nil, complaint("Failed to load flag '%s': %w", name, err)
 		}
 		f[name] = value
 	}
@@ -91,14 +90,14 @@ func flagValue(value, byDefault string) (string, error) {
 	if path, ok := strings.CutPrefix(value, "file://"); ok {
 		data, err := os.ReadFile(path)
 		if err != nil {
-			return "", fmt.Errorf("Error reading file '%s': %w", path, err)
+			return "", complaint("Error reading file '%s': %w", path, err)
 		}
 		value = string(data)
 	}
 	if isBool(byDefault) {
 		value = cmp.Or(map[string]string{"1": "true", "0": "false"}[value], value)
 		if !isBool(value) {
-			return "", errors.New("Expecting a boolean (e.g., true or false)")
+			return "", complaint("Expecting a boolean (e.g., true or false)")
 		}
 	}
 	if _, err := parseDuration(byDefault); err == nil {
@@ -124,7 +123,7 @@ func parseDuration(s string) (time.Duration, error) {
 			}
 		}
 	}
-	return 0, fmt.Errorf("Invalid duration '%s'", s)
+	return 0, complaint("Invalid duration '%s'", s)
 }
 
 // formatDuration takes the largest unit that fits, or the one below it if only that gives a whole number.

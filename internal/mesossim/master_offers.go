@@ -101,7 +101,10 @@ func (o *offer) message() mesos.Offer {
 	message := mesos.Offer{
 		ID: o.id, FrameworkID: o.framework.id(), AgentID: o.agent.id(), Hostname: o.agent.Info.Hostname,
 		Attributes: o.agent.Info.Attributes, Resources: mesos.Resources(format(o.resources)).Allocate(o.role),
-		AllocationInfo: &mesos.Resource_AllocationInfo{Role: &o.role},
+		AllocationInfo: &mesos.Resource_AllocationInfo{Role: &o.role}, Domain: o.agent.Info.Domain,
+		URL: &mesos.URL{Scheme: "http", Path: new("/slave(1)"), Address: mesos.Address{
+			Hostname: &o.agent.Info.Hostname, IP: new(o.agent.ip()), Port: o.agent.Info.GetPort(),
+		}},
 	}
 	for _, e := range o.agent.executors {
 		if *e.info.FrameworkID == o.framework.id() {

@@ -55,6 +55,9 @@ func (m *master) change(call *v1.Call, principal string) reply {
 	case t == v1.Call_RESERVE_RESOURCES && call.ReserveResources != nil:
 		return m.convert(call.ReserveResources.AgentID, func(a *member) (conversion, error) {
 			c, err := reservation(call.ReserveResources.Source, call.ReserveResources.Resources, principal)
+			if slices.ContainsFunc(call.ReserveResources.Resources, func(r mesos.Resource) bool { return r.AllocationInfo != nil }) {
+				err = complaint("A reserve operation was attempted with an allocated resource, but the operator API only allows reservations to be made to unallocated resources")
+			}
 			return c, invalid("RESERVE operation on agent "+a.String(), err)
 		})
 	case t == v1.Call_UNRESERVE_RESOURCES && call.UnreserveResources != nil:
@@ -83,7 +86,7 @@ func (m *master) change(call *v1.Call, principal string) reply {
 
 func invalid(what string, err error) error {
 	if err != nil {
-		return fmt.Errorf("Invalid %s: %w", what, err)
+		return complaint("Invalid %s: %w", what, err)
 	}
 	return nil
 }
@@ -180,7 +183,7 @@ func (m *master) updateQuota(call *v1.Call_UpdateQuota) reply {
 
 func (m *master) checkQuota(config quota.QuotaConfig, force bool) error {
 	if err := resources.CheckRole(config.Role); err != nil || config.Role == "*" {
-		return fmt.Errorf("Invalid 'QuotaConfig.role': '%s'", config.Role)
+		return complaint("Invalid 'QuotaConfig.role': '%s'", config.Role)
 	}
 	// A role consumes what is reserved to it, used or not, and what else it is allocated.
 	var consumed resources.List
@@ -197,14 +200,14 @@ func (m *master) checkQuota(config quota.QuotaConfig, force bool) error {
 	for _, name := range slices.Sorted(maps.Keys(config.Limits)) {
 		limit := config.Limits[name].Value
 		if config.Guarantees[name].Value > limit {
-			return fmt.Errorf("'QuotaConfig.guarantees' is not contained within the 'QuotaConfig.limits' for '%s'", name)
+			return complaint("'QuotaConfig.guarantees' is not contained within the 'QuotaConfig.limits' for '%s'", name)
 		}
 		exceeded = exceeded || consumed.Scalar(name) > limit
 		limits = append(limits, fmt.Sprintf("%s:%v", name, limit))
 		amounts = append(amounts, fmt.Sprintf("%s:%v", name, consumed.Scalar(name)))
 	}
 	if exceeded && !force {
-		return fmt.Errorf("Role '%s' is already consuming '%s'; this is more than the requested limits '%s' (use 'force' flag to bypass this check)",
+		return complaint("Role '%s' is already consuming '%s'; this is more than the requested limits '%s' (use 'force' flag to bypass this check)",
 			config.Role, strings.Join(amounts, "; "), strings.Join(limits, "; "))
 	}
 	return nil

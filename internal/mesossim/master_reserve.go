@@ -1,8 +1,6 @@
 package mesossim
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -15,21 +13,21 @@ import (
 func validResources(pb []mesos.Resource) (resources.List, error) {
 	list, err := mesospb.Resources(pb)
 	if err != nil {
-		return nil, fmt.Errorf("Invalid resources: %w", err)
+		return nil, complaint("Invalid resources: %w", err)
 	}
 	if len(list) == 0 {
-		return nil, errors.New("No resources specified")
+		return nil, complaint("No resources specified")
 	}
 	for _, r := range list {
 		for i, reservation := range r.Reservations {
 			if err := resources.CheckRole(reservation.Role); err != nil || reservation.Role == "*" {
-				return nil, fmt.Errorf("Invalid resources: Invalid reservation: role '%s' cannot be reserved", reservation.Role)
+				return nil, complaint("Invalid resources: Invalid reservation: role '%s' cannot be reserved", reservation.Role)
 			}
 			if i == 0 {
 				continue
 			}
 			if parent := r.Reservations[i-1].Role; reservation.Role == parent || !within(reservation.Role, parent) {
-				return nil, fmt.Errorf("Invalid resources: Invalid refined reservation: role '%s' is not a refinement of '%s'", reservation.Role, parent)
+				return nil, complaint("Invalid resources: Invalid refined reservation: role '%s' is not a refinement of '%s'", reservation.Role, parent)
 			}
 		}
 	}
@@ -45,16 +43,13 @@ func reservation(sourcePB, targetPB []mesos.Resource, principal string) (convers
 	}
 	for _, r := range target {
 		if !dynamic(r) {
-			if len(sourcePB) > 0 {
-				continue
-			}
-			return conversion{}, fmt.Errorf("Resource %s is not dynamically reserved", describe(r))
+			return conversion{}, complaint("Resource %s is not dynamically reserved", describe(r))
 		}
 		switch named := r.Reservations[len(r.Reservations)-1].Principal; {
 		case principal != "" && named == "":
-			return conversion{}, fmt.Errorf("A reserve operation was attempted by principal '%s', but there is a reserved resource in the request with no principal set", principal)
+			return conversion{}, complaint("A reserve operation was attempted by principal '%s', but there is a reserved resource in the request with no principal set", principal)
 		case principal != "" && named != principal:
-			return conversion{}, fmt.Errorf("A reserve operation was attempted by authenticated principal '%s', which does not match a reserved resource in the request with principal '%s'", principal, named)
+			return conversion{}, complaint("A reserve operation was attempted by authenticated principal '%s', which does not match a reserved resource in the request with principal '%s'", principal, named)
 		}
 	}
 	if len(sourcePB) == 0 {
@@ -64,13 +59,14 @@ func reservation(sourcePB, targetPB []mesos.Resource, principal string) (convers
 	if err != nil {
 		return conversion{}, err
 	}
-	for _, list := range []resources.List{source, target} {
-		if !list.Equal(list.Reserved(list[0].Reservations...)) {
-			return conversion{}, errors.New("Reservation updates require all source resources, and all target resources, to have identical reservations")
-		}
-	}
-	if !mapResources(source, withoutDynamic).Equal(mapResources(target, withoutDynamic)) {
-		return conversion{}, errors.New("Source and target resources may differ only in their dynamic reservations")
+	mixed := func(list resources.List) bool { return !list.Equal(list.Reserved(list[0].Reservations...)) }
+	switch from, to := mapResources(source, withoutDynamic), mapResources(target, withoutDynamic); {
+	case mixed(source):
+		return conversion{}, complaint("Invalid source: Mixed reservations are not supported")
+	case mixed(target):
+		return conversion{}, complaint("Invalid resources: Mixed reservations are not supported")
+	case !from.Equal(to):
+		return conversion{}, complaint("Source and target resources should refer to identical resource quantities: %s vs. %s", describe(from...), describe(to...))
 	}
 	return conversion{source, target}, nil
 }
@@ -82,10 +78,10 @@ func unreservation(pb []mesos.Resource) (conversion, error) {
 	}
 	for _, r := range list {
 		if !dynamic(r) {
-			return conversion{}, fmt.Errorf("Resource %s is not dynamically reserved", describe(r))
+			return conversion{}, complaint("Resource %s is not dynamically reserved", describe(r))
 		}
 		if r.Volume != "" {
-			return conversion{}, fmt.Errorf("A dynamically reserved persistent volume %s cannot be unreserved directly. Please destroy the persistent volume first then unreserve the resource", describe(r))
+			return conversion{}, complaint("A dynamically reserved persistent volume %s cannot be unreserved directly. Please destroy the persistent volume first then unreserve the resource", describe(r))
 		}
 	}
 	return conversion{list, mapResources(list, popReservation)}, nil
@@ -99,11 +95,11 @@ func creation(pb []mesos.Resource, total resources.List) (conversion, error) {
 	for _, v := range volumes {
 		switch {
 		case v.Volume == "":
-			return conversion{}, errors.New("Not a persistent volume: 'persistence' is not set in DiskInfo")
+			return conversion{}, complaint("Not a persistent volume: 'persistence' is not set in DiskInfo")
 		case unreserved(v):
-			return conversion{}, errors.New("Invalid resources: Persistent volumes cannot be created from unreserved resources")
+			return conversion{}, complaint("Invalid resources: Persistent volumes cannot be created from unreserved resources")
 		case slices.ContainsFunc(total, func(r resources.Resource) bool { return r.Volume == v.Volume && r.Role() == v.Role() }):
-			return conversion{}, fmt.Errorf("Persistence ID '%s' is already in use", v.Volume)
+			return conversion{}, complaint("Persistence ID '%s' is already in use", v.Volume)
 		}
 	}
 	return conversion{mapResources(volumes, withoutVolume), volumes}, nil

@@ -2,8 +2,6 @@ package mesossim
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"slices"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -39,15 +37,15 @@ func (m *master) task(f *framework, id mesos.TaskID) (*member, *masterTask) {
 // launch starts a task out of what was offered, and returns what is left of that.
 func (m *master) launch(f *framework, a *member, role string, offered resources.List, info mesos.TaskInfo) (resources.List, error) {
 	if _, duplicate := m.task(f, info.TaskID); duplicate != nil {
-		return nil, errors.New("Task has duplicate ID: " + info.TaskID.Value)
+		return nil, complaint("Task has duplicate ID: %s", info.TaskID.Value)
 	}
 	switch {
 	case info.AgentID != a.id():
-		return nil, fmt.Errorf("Task uses invalid agent %s while agent %s is expected", info.AgentID.Value, a.id().Value)
+		return nil, complaint("Task uses invalid agent %s while agent %s is expected", info.AgentID.Value, a.id().Value)
 	case (info.Command == nil) == (info.Executor == nil):
-		return nil, errors.New("Task should have at least one (but not both) of CommandInfo or ExecutorInfo present")
+		return nil, complaint("Task should have at least one (but not both) of CommandInfo or ExecutorInfo present")
 	case len(info.Resources) == 0:
-		return nil, errors.New("Task uses no resources")
+		return nil, complaint("Task uses no resources")
 	}
 	wanted := slices.Clone(info.Resources)
 	newExecutor := info.Executor != nil && a.executor(f.id(), info.Executor.ExecutorID) == nil
@@ -56,10 +54,10 @@ func (m *master) launch(f *framework, a *member, role string, offered resources.
 	}
 	needs, err := mesospb.Resources(wanted)
 	if err != nil {
-		return nil, fmt.Errorf("Task uses invalid resources: %w", err)
+		return nil, complaint("Task uses invalid resources: %w", err)
 	}
 	if !offered.Contains(needs) {
-		return nil, fmt.Errorf("Total resources %s required by task and its executor is more than available %s", describe(needs...), describe(offered...))
+		return nil, complaint("Total resources %s required by task and its executor is more than available %s", describe(needs...), describe(offered...))
 	}
 	info.Resources = mesos.Resources(toPB(fromPB(info.Resources))).Allocate(role)
 	if info.Executor != nil {

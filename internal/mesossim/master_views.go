@@ -77,8 +77,14 @@ func (m *master) viewFrameworks(principal string) *v1.Response_GetFrameworks {
 			for _, a := range m.members {
 				used.add(a.used(f))
 			}
+			var offers []mesos.Offer
+			for _, o := range m.offers {
+				if o.framework == f {
+					offers = append(offers, o.message())
+				}
+			}
 			views = append(views, v1.Response_GetFrameworks_Framework{
-				FrameworkInfo: f.info, Active: f.stream != nil, Connected: f.stream != nil, Recovered: f.registered.IsZero(),
+				FrameworkInfo: f.info, Offers: offers, Active: f.stream != nil, Connected: f.stream != nil, Recovered: f.registered.IsZero(),
 				RegisteredTime: timeInfo(f.registered), ReregisteredTime: timeInfo(f.reregistered),
 				AllocatedResources: used.endpointFormat(),
 				OfferedResources:   m.offered(func(o *offer) bool { return o.framework == f }).endpointFormat(),

@@ -31,6 +31,9 @@ func exit(format string, args ...any) {
 	log.Fatalf("EXIT with status 1: "+format, args...)
 }
 
+// complaint is an error in Mesos's own words, which begin with a capital.
+func complaint(format string, args ...any) error { return fmt.Errorf(format, args...) }
+
 func newUUID() []byte {
 	id := make([]byte, 16)
 	rand.Read(id)

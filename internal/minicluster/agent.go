@@ -148,7 +148,25 @@ func (a *Agent) install(options AgentOptions, address string) error {
 }
 
 // Start does what StartCommand does.
-func (a *Agent) Start() error { return a.service.start() }
+func (a *Agent) Start() error {
+	_, err := a.service.start()
+	return err
+}
+
+// Run starts the agent, which must not be running, and returns its exit status
+// once it has exited: -1 if a signal ended it.
+func (a *Agent) Run(ctx context.Context) (int, error) {
+	exited, err := a.service.start()
+	if err != nil || exited == nil {
+		return 0, cmp.Or(err, fmt.Errorf("%s is already running", a.Name))
+	}
+	select {
+	case status := <-exited:
+		return status, nil
+	case <-ctx.Done():
+		return 0, fmt.Errorf("%s still runs: %w", a.Name, ctx.Err())
+	}
+}
 
 // Stop does what StopCommand does.
 func (a *Agent) Stop() error { return a.service.stop() }

@@ -246,3 +246,21 @@ func TestClusterEndsWithItsOwner(t *testing.T) {
 	pid := must(strconv.Atoi(string(must(exec.CommandContext(ctx, os.Args[0], "owner", t.TempDir()).Output()))))
 	eventually(ctx, t, "the task end", func() bool { return !proc.Alive(pid) })
 }
+
+func BenchmarkClusterWithATask(b *testing.B) {
+	for b.Loop() {
+		c := must(minicluster.Start(b.Context(), options(b.TempDir())))
+		must(c.AddAgent(b.Context(), minicluster.AgentOptions{}))
+		must(must(c.AddFramework(b.Context(), minicluster.FrameworkOptions{})).Launch(b.Context(), minicluster.TaskOptions{}))
+		must(0, c.Close())
+	}
+}
+
+func BenchmarkStopAndStartCommands(b *testing.B) {
+	c := must(minicluster.Start(b.Context(), options(b.TempDir())))
+	defer c.Close()
+	a := must(c.AddAgent(b.Context(), minicluster.AgentOptions{}))
+	for b.Loop() {
+		must(0, errors.Join(run(a.StopCommand), run(a.StartCommand)))
+	}
+}

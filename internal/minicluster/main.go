@@ -37,7 +37,8 @@ func run(args []string) error {
 	case "executor":
 		mesossim.Executor(mesossim.ExecutorKind(rest[0]))
 	case "start":
-		return service(rest[0]).start()
+		_, err := service(rest[0]).start()
+		return err
 	case "stop":
 		return service(rest[0]).stop()
 	case "supervise":

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/attrctl/attrctl/internal/mesossim/proc"
 )
@@ -20,9 +17,11 @@ import (
 const (
 	// pidsDir has a file for each process that the cluster started or ran as a task.
 	pidsDir = "pids"
-	// closedFile keeps agents from being started once the cluster is closed.
+	// closedFile keeps anything from being started once the cluster is closed.
 	closedFile = "closed"
 )
+
+var errClosed = errors.New("the cluster is closed")
 
 func absoluteProgram(name string) (string, error) {
 	path, err := exec.LookPath(name)
@@ -55,7 +54,11 @@ func spawn(cmd *exec.Cmd, logFile string) (pid int, exited <-chan int, err error
 		return 0, nil, err
 	}
 	pid = cmd.Process.Pid
-	if err = writePID(filepath.Join(cmd.Dir, pidsDir, strconv.Itoa(pid)), pid); err != nil {
+	// A sweep marks the cluster closed before it reads the records, so one of us sees the other.
+	if err = writePID(filepath.Join(cmd.Dir, pidsDir, strconv.Itoa(pid)), pid); exists(filepath.Join(cmd.Dir, closedFile)) {
+		err = errClosed
+	}
+	if err != nil {
 		_ = cmd.Process.Kill()
 	}
 	status := make(chan int, 1)
@@ -87,53 +90,6 @@ func waitGone(ctx context.Context, pid int) error {
 	return poll(ctx, func() error {
 		if proc.Alive(pid) {
 			return fmt.Errorf("process %d still runs", pid)
-		}
-		return nil
-	})
-}
-
-// startWatchdog starts a process that sweeps the cluster if this one dies without closing it.
-func (c *Cluster) startWatchdog() (err error) {
-	cmd := command(c.options.Dir, c.self("watchdog", c.options.Dir))
-	if c.watchdog, err = cmd.StdinPipe(); err != nil {
-		return err
-	}
-	_, _, err = spawn(cmd, c.path("watchdog.log"))
-	return err
-}
-
-// sweep kills the recorded processes of the cluster in dir, the executors that
-// its agents recorded, and the sessions and descendants of them all.
-func sweep(dir string) error {
-	if err := os.WriteFile(filepath.Join(dir, closedFile), nil, 0o644); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	files := os.DirFS(dir)
-	services, _ := fs.Glob(files, "agents/*")
-	for _, s := range services {
-		// A start that is under way has recorded its agent by the time it lets go of the lock.
-		_ = service(filepath.Join(dir, s)).locked(launchLock, func() error { return nil })
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	var roots, killed []int
-	return poll(ctx, func() error {
-		for _, pattern := range []string{pidsDir + "/*", "agents/*/run/containers/*/pid"} {
-			names, _ := fs.Glob(files, pattern)
-			for _, name := range names {
-				roots = append(roots, readPID(filepath.Join(dir, name)))
-			}
-		}
-		var left []int
-		for _, pid := range proc.Family(roots...) {
-			// A process that is dying has no environment left to know it by.
-			if pid != os.Getpid() && (slices.Contains(killed, pid) || proc.Under(pid, dir)) {
-				left = append(left, pid)
-				_ = proc.SignalGroup(pid, syscall.SIGKILL)
-			}
-		}
-		if roots, killed = append(roots, left...), append(killed, left...); left != nil {
-			return fmt.Errorf("processes %v of the cluster in %s still run", left, dir)
 		}
 		return nil
 	})

@@ -96,13 +96,15 @@ func (s service) duration(name string) (d time.Duration, set bool) {
 	return d, err == nil
 }
 
-func (s service) start() error {
-	return s.locked(jobLock, func() error {
-		if err := removeIfPresent(s.path(stoppedFile)); err != nil {
-			return err
+// start returns a channel for the agent's exit status, unless it was running already.
+func (s service) start() (exited <-chan int, err error) {
+	err = s.locked(jobLock, func() error {
+		if err = removeIfPresent(s.path(stoppedFile)); err == nil {
+			exited, err = s.launch()
 		}
-		return s.launch()
+		return err
 	})
+	return exited, err
 }
 
 func (s service) stop() error {
@@ -122,52 +124,54 @@ func (s service) stop() error {
 }
 
 // launch starts the agent unless it runs. The caller holds the job lock.
-func (s service) launch() error {
+func (s service) launch() (exited <-chan int, err error) {
 	if s.running(agentPID) != 0 {
-		return nil
+		return nil, nil
 	}
 	if argv := s.argv(prestartFile); argv[0] != "" {
-		_, exited, err := spawn(command(s.clusterDir(), argv), s.path(agentLog))
+		_, done, err := spawn(command(s.clusterDir(), argv), s.path(agentLog))
 		if err != nil {
-			return fmt.Errorf("prestart: %w", err)
+			return nil, fmt.Errorf("prestart: %w", err)
 		}
-		<-exited
+		<-done
 	}
 	flags, err := wrapperFlags(s.path(flagDir))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	argv := slices.Concat(s.argv(programFile), flags)
 	if exists(s.path(defaultsFile)) {
 		argv = slices.Concat([]string{"/bin/sh", "-c", `set -a; . "$0"; exec "$@"`, s.path(defaultsFile)}, argv)
 	}
-	return s.locked(launchLock, func() error {
+	err = s.locked(launchLock, func() error {
 		if exists(filepath.Join(s.clusterDir(), closedFile)) {
-			return errors.New("the cluster is closed")
+			return errClosed
 		}
 		// The count comes first, so that it is right by the time the agent can be seen.
 		starts, _ := os.ReadFile(s.path(startsFile))
-		if err := atomicWrite(s.path(startsFile), fmt.Appendln(starts, time.Now().Format(time.RFC3339Nano))); err != nil {
-			return err
+		if err = atomicWrite(s.path(startsFile), fmt.Appendln(starts, time.Now().Format(time.RFC3339Nano))); err == nil {
+			exited, err = s.spawn(argv, agentPID)
 		}
-		return errors.Join(s.spawn(argv, agentPID), s.ensureSupervisor())
+		return errors.Join(err, s.ensureSupervisor())
 	})
+	return exited, err
 }
 
-func (s service) spawn(argv []string, pidFile string) error {
-	pid, _, err := spawn(command(s.clusterDir(), argv), s.path(agentLog))
+func (s service) spawn(argv []string, pidFile string) (exited <-chan int, err error) {
+	pid, exited, err := spawn(command(s.clusterDir(), argv), s.path(agentLog))
 	if err != nil {
-		return fmt.Errorf("start %s: %w", filepath.Base(string(s)), err)
+		return nil, fmt.Errorf("start %s: %w", filepath.Base(string(s)), err)
 	}
-	return writePID(s.path(pidFile), pid)
+	return exited, writePID(s.path(pidFile), pid)
 }
 
 // ensureSupervisor starts one if it is wanted. The caller holds the launch lock.
 func (s service) ensureSupervisor() error {
-	if !exists(s.path(restartFile)) || s.running(supervisorPID) != 0 || exists(filepath.Join(s.clusterDir(), closedFile)) {
+	if !exists(s.path(restartFile)) || s.running(supervisorPID) != 0 {
 		return nil
 	}
-	return s.spawn(append(s.argv(selfFile), "supervise", string(s)), supervisorPID)
+	_, err := s.spawn(append(s.argv(selfFile), "supervise", string(s)), supervisorPID)
+	return err
 }
 
 func (s service) supervise() error {
@@ -184,57 +188,12 @@ func (s service) supervise() error {
 			if !due() {
 				return nil
 			}
-			return s.launch()
+			_, err := s.launch()
+			return err
 		})
 		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// wrapperFlags reads a flag folder as mesos-init-wrapper does.
-func wrapperFlags(dir string) ([]string, error) {
-	var flags []string
-	err := eachFlagFile(dir, func(name, value string) {
-		if boolean, ok := strings.CutPrefix(name, "?"); ok {
-			flags = append(flags, "--"+boolean)
-		} else {
-			flags = append(flags, "--"+name+"="+value)
-		}
-	})
-	for _, flag := range []string{"attributes", "resources"} {
-		if info, statErr := os.Stat(filepath.Join(dir, flag)); statErr != nil || !info.IsDir() {
-			continue
-		}
-		var entries []string
-		err = errors.Join(err, eachFlagFile(filepath.Join(dir, flag), func(name, value string) {
-			if value != "" {
-				entries = append(entries, name+":"+value)
-			}
-		}))
-		if entries != nil {
-			flags = append(flags, "--"+flag+"="+strings.Join(entries, ";"))
-		}
-	}
-	return flags, err
-}
-
-func eachFlagFile(dir string, visit func(name, value string)) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || strings.HasPrefix(entry.Name(), ".") {
-			continue
-		}
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		visit(entry.Name(), strings.TrimRight(string(data), "\n"))
 	}
 	return nil
 }

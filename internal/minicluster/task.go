@@ -234,8 +234,8 @@ func (t *Task) Ended() bool { return mesossim.Terminal(t.State()) }
 // Wait waits until the task has been in the state. It fails at once if the task ends without that.
 func (t *Task) Wait(ctx context.Context, state mesos.TaskState) error {
 	return poll(ctx, func() error {
-		last := mesos.TaskStatus{State: mesos.TASK_STAGING.Enum()}
-		for _, last = range t.Statuses() {
+		var last mesos.TaskStatus
+		for _, last = range slices.Insert(t.Statuses(), 0, mesos.TaskStatus{State: mesos.TASK_STAGING.Enum()}) {
 			if last.GetState() == state {
 				return nil
 			}

@@ -10,6 +10,9 @@ import (
 // Unregister is the signal that makes a Mesos agent kill its tasks and leave the cluster.
 const Unregister = syscall.SIGUSR1
 
+// Freeze is the signal that stops a process without ending it.
+const Freeze = syscall.SIGSTOP
+
 // Detach starts cmd in a session of its own.
 func Detach(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -7,8 +7,11 @@ import (
 	"syscall"
 )
 
-// Unregister has no signal on Windows; this one is never delivered.
-const Unregister = syscall.SIGHUP
+// Windows has no such signals; these are never delivered.
+const (
+	Unregister = syscall.SIGHUP
+	Freeze     = syscall.SIGHUP
+)
 
 var errWindows = fmt.Errorf("a local cluster needs Linux or FreeBSD: %w", errors.ErrUnsupported)
 

@@ -16,10 +16,11 @@ func Alive(pid int) bool {
 }
 
 // Under reports whether the environment of pid names dir. That tells a
-// cluster's own process from a stranger that was given its number later.
-func Under(pid int, dir string) bool {
+// cluster's own process from a stranger that was given its number later. One
+// that is in the middle of an exec, or of dying, has no environment to be known by.
+func Under(pid int, dir string) (under, known bool) {
 	environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	return bytes.Contains(environ, []byte("="+dir+"/"))
+	return bytes.Contains(environ, []byte("="+dir+"/")), len(environ) > 0
 }
 
 func table([]int) []Process {

@@ -6,7 +6,7 @@ package proc
 func Alive(pid int) bool { return Signal(pid, 0) == nil }
 
 // Under is always true here: without /proc, a recorded number is trusted.
-func Under(int, string) bool { return true }
+func Under(int, string) (under, known bool) { return true, true }
 
 // table knows only the given processes; their groups stand in for their sessions.
 func table(known []int) []Process {

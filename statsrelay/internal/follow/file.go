@@ -1,0 +1,210 @@
+package follow
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/statsrelay/internal/confine"
+	"github.com/attrctl/attrctl/statsrelay/internal/format"
+)
+
+const (
+	readSize = 128 << 10
+	// A file modified more recently than this may be in the middle of a rewrite.
+	midWrite = 100 * time.Millisecond
+	// patience is how long the last line of a log waits for its newline. A job
+	// with buffered output can leave half a line for a long time.
+	patience = 5 * time.Minute
+)
+
+// A file is followed by its identity, through every name that it is given.
+type file struct {
+	ID   confine.ID `json:"id"`
+	Name string     `json:"name"` // what its records are filed under
+	Path string     `json:"path"` // where it is now
+	cursor
+	// Size and Modified are as of the last read.
+	Size     int64 `json:"size"`
+	Modified int64 `json:"modified"`
+	// Copy marks a file whose content is, so far, also in the one called Name.
+	Copy bool `json:"copy,omitempty"`
+	// Spent marks a copy that holds nothing but what was read from its original.
+	Spent bool `json:"spent,omitempty"`
+
+	rule     *Rule
+	fullPath string
+	handle   *os.File
+	seen     confine.Stat
+	stale    bool      // it needs reading now
+	due      time.Time // when it will, even if it does not change
+	changed  time.Time
+	gone     time.Time
+	turn     uint64
+	waited   bool // for a rewrite to finish
+	replaces bool // an earlier version that was written whole
+	failing  bool
+}
+
+// with calls use on the open file.
+func (d *Folder) with(f *file, use func(*os.File) error) error {
+	h := f.handle
+	if h != nil {
+		f.handle = nil
+		d.Shared.held--
+	} else {
+		root, err := d.open()
+		if err != nil {
+			return err
+		}
+		var id confine.ID
+		if h, id, err = root.OpenFile(d.inRoot(f.Path)); err != nil {
+			return err
+		} else if id != f.ID {
+			return errors.Join(confine.ErrChanged, h.Close())
+		}
+	}
+	defer d.hold(f, h)
+	return use(h)
+}
+
+func (d *Folder) read(f *file) {
+	f.stale, f.due = false, time.Time{}
+	if f.rule == nil || f.Spent || !f.gone.IsZero() && f.handle == nil {
+		f.seen = confine.Peek(f.fullPath)
+		d.release(f)
+		return
+	}
+	err := d.with(f, func(h *os.File) error { return d.readOpen(f, h) })
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, confine.ErrChanged) {
+		was := f.Path
+		if d.scan(true); f.Path != was || !f.gone.IsZero() {
+			return
+		}
+	} else if err != nil && !f.failing {
+		d.report(f.rule, f.Name, statswire.Refused, "not read, for now: %v", err)
+	}
+	if f.failing = err != nil; f.failing {
+		f.seen, f.stale = confine.Peek(f.fullPath), false
+		if !d.ending {
+			f.due = d.now.Add(settle)
+		}
+	}
+}
+
+func (d *Folder) readOpen(f *file, h *os.File) error {
+	stat, err := confine.Fstat(h)
+	if err != nil {
+		return err
+	}
+	if stat != f.seen {
+		f.seen, f.changed = stat, d.now
+	}
+	if f.Copy {
+		d.readCopy(f)
+		return nil
+	}
+	if f.Modified == 0 {
+		d.inherit(f, h)
+	}
+	// The bytes are read before the cursor is checked: if it still fits then,
+	// they belong to the same version of the file.
+	data, err := d.fill(f, h, readSize)
+	if err != nil {
+		return err
+	}
+	touched := stat.Modified != f.Modified
+	fits, err := d.Shared.fits(&f.cursor, h, touched && (f.Format.Snapshot || stat.Size <= f.Size))
+	if err != nil {
+		return err
+	}
+	busy := time.Since(time.Unix(0, stat.Modified)).Abs() < midWrite
+	// The same figures written again are a new sample, unless they bear a time.
+	again := f.Format.Snapshot && !f.Format.Timed && touched && stat.Size == f.Offset
+	rewritten := !fits || int64(len(data)) < f.behind()
+	if busy && (again && !rewritten || !f.waited && (rewritten || f.Format.Snapshot)) {
+		f.waited, f.due = true, d.now.Add(midWrite)
+		return nil
+	}
+	if rewritten && !f.Format.Snapshot {
+		d.scan(true) // for a copy made just before a truncation
+	}
+	if f.Path == f.Name && d.wakeCopies(f, h) {
+		f.stale, d.rescanAt = true, time.Time{}
+		return nil
+	}
+	if f.waited = false; rewritten || again {
+		d.restart(f)
+		if data, err = d.fill(f, h, readSize); err != nil {
+			return err
+		}
+	}
+	return d.parse(f, h, data, busy)
+}
+
+// fill reads the bytes behind the cursor, and up to n after it.
+func (d *Folder) fill(f *file, h *os.File, n int64) ([]byte, error) {
+	size := int(f.behind() + max(0, min(n, min(f.seen.Size, d.Shared.MaxFileSize)-f.Offset)))
+	d.Shared.buffer = slices.Grow(d.Shared.buffer[:0], size)
+	got, err := h.ReadAt(d.Shared.buffer[:size], f.Offset-f.behind())
+	return d.Shared.buffer[:got], unlessEOF(err)
+}
+
+func (d *Folder) parse(f *file, h *os.File, data []byte, busy bool) error {
+	size, limit, from := f.seen.Size, d.Shared.MaxFileSize, f.Offset
+	out := format.Output{
+		Time: min(f.seen.Modified, time.Now().UnixNano()), Deadline: time.Now().Add(turnTime), Records: d.Shared.records[:0],
+	}
+	wait := d.newlineWait(f, busy)
+	var end int64
+	for wide := false; int64(len(data)) >= f.behind(); wide = true {
+		fresh := data[f.behind():]
+		end = f.Offset + int64(len(fresh))
+		n := f.rule.Parser.Parse(&f.Format, f.Name, fresh, end == size && wait >= 0 && d.now.Sub(f.changed) >= wait, &out)
+		f.advance(data[:int(f.behind())+n])
+		if n > 0 || wide || len(fresh) < readSize {
+			break
+		}
+		var err error
+		if data, err = d.fill(f, h, format.MaxLine); err != nil {
+			return err
+		}
+	}
+	if size > limit && f.Size <= limit {
+		out.Report(statswire.Limit, "only the first %d MiB of a file are read; rotate it, or raise stats_limits.file_mb", limit>>20)
+	}
+	d.emit(f.rule, f.Name, &out)
+	d.Shared.records = out.Records
+	d.result.Cost += max(f.Offset-from, int64(len(out.Records)))
+	d.result.Changed = d.result.Changed || f.Offset != from || f.Size != size || f.Modified != f.seen.Modified
+	f.Size, f.Modified = size, f.seen.Modified
+	f.replaces = f.replaces && (f.Offset < size || size == 0)
+
+	f.stale = out.Paused || f.Offset > from && end < min(size, limit)
+	switch quiet, wait := d.now.Sub(f.changed), d.newlineWait(f, false); {
+	case quiet < settle:
+		f.due = f.changed.Add(settle)
+	case f.Offset < size && quiet < wait:
+		f.due = f.changed.Add(wait)
+	}
+	return nil
+}
+
+// newlineWait says how long a file must be left alone before a last line with
+// no newline is taken as it is. Negative means for ever.
+func (d *Folder) newlineWait(f *file, busy bool) time.Duration {
+	switch {
+	case f.replaces && (!busy || f.seen.Size%512 != 0): // buffered writers stop at the end of a block
+		return 0
+	case d.ending, f.Path != f.Name, !f.gone.IsZero():
+		return settle
+	case f.Format.IsJSON():
+		return -1
+	case f.Format.Snapshot, f.Format.Format == "":
+		return settle
+	}
+	return patience
+}

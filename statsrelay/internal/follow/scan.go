@@ -1,0 +1,193 @@
+package follow
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/statsrelay/internal/confine"
+)
+
+// generations is how many files, rotated ones included, are followed for each name allowed.
+const generations = 4
+
+// scan brings the list of files up to date.
+func (d *Folder) scan(changed bool) {
+	// A listing made in the middle of a rotation can miss a file, and then its
+	// successor would be read first. One that is the same after its files were
+	// identified is sound.
+	l := d.list()
+	var found []sighting
+	for range 4 {
+		found = l.identify()
+		if l.same(d.list()) {
+			break
+		}
+		l, found = d.list(), nil
+	}
+	if found == nil {
+		found = l.identify()
+	}
+	l.apply(found)
+
+	var reported []string
+	for _, p := range l.problems {
+		key := string(p.reason) + " " + p.name
+		if !slices.Contains(d.State.Reported, key) && !slices.Contains(reported, key) {
+			d.report(p.rule, p.name, p.reason, "%s", p.message)
+		}
+		reported = append(reported, key)
+	}
+	d.result.Changed = d.result.Changed || !slices.Equal(reported, d.State.Reported)
+	d.State.Reported, d.dirs = reported, l.watch
+	switch {
+	case changed:
+		d.rescanAt = d.now.Add(settle)
+	case len(reported) > 0:
+		d.rescanAt = d.now.Add(linger)
+	default:
+		d.rescanAt = d.now.Add(5 * time.Minute)
+	}
+}
+
+// A sighting is an entry that is safe to read.
+type sighting struct {
+	entry
+	id confine.ID
+}
+
+func (l *listing) identify() []sighting {
+	known := make(map[string]*file, len(l.State.Files))
+	for _, f := range l.State.Files {
+		if f.gone.IsZero() {
+			known[f.Path] = f
+		}
+	}
+	// Past a limit, the files already followed keep their place.
+	names := map[string]bool{}
+	count := 0
+	for _, e := range l.entries {
+		if known[e.path] != nil {
+			names[e.name] = true
+			count++
+		}
+	}
+	found := []sighting{}
+	for _, e := range l.entries {
+		f := known[e.path]
+		if f != nil && f.seen == e.stat {
+			found = append(found, sighting{e, f.ID})
+			continue
+		}
+		if most := l.Shared.MaxFiles; f == nil && (!names[e.name] && len(names) >= most || e.path != e.name && count >= generations*most) {
+			l.problem(e.rule, e.path, statswire.Limit, fmt.Sprintf("not read: only %d files are, or %d with their rotated forms; write fewer, or raise stats_limits.files", most, generations*most))
+			continue
+		}
+		switch id, err := l.idOf(e.path); {
+		case err == nil:
+			found = append(found, sighting{e, id})
+			if names[e.name] = true; f == nil {
+				count++
+			}
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, confine.ErrChanged):
+		default:
+			l.problem(e.rule, e.path, statswire.Refused, "not read: "+err.Error())
+			if f != nil { // keep its offset: it may be a backup's hard link, or a writer's lock
+				found = append(found, sighting{e, f.ID})
+			} else {
+				l.watch = append(l.watch, watched{l.fullPath(e.path), e.stat})
+			}
+		}
+	}
+	return found
+}
+
+func (d *Folder) idOf(name string) (confine.ID, error) {
+	h, id, err := d.dir.OpenFile(d.inRoot(name))
+	if err != nil {
+		return id, err
+	}
+	return id, h.Close()
+}
+
+// apply matches what was found with the files already followed.
+func (l *listing) apply(found []sighting) {
+	missing := make(map[confine.ID]*file, len(l.State.Files))
+	for _, f := range l.State.Files {
+		missing[f.ID] = f
+	}
+	var added []sighting
+	taken := map[confine.ID]bool{}
+	for _, s := range found {
+		if f := missing[s.id]; f != nil {
+			delete(missing, s.id)
+			l.place(f, s.path)
+		} else if !taken[s.id] {
+			added = append(added, s)
+		}
+		taken[s.id] = true
+	}
+	for _, f := range missing {
+		if !f.gone.IsZero() {
+			continue
+		}
+		if name, ok := l.search(f); ok {
+			l.place(f, name)
+		} else if f.stale = true; !l.partial {
+			f.gone = l.now
+		}
+	}
+	// Times can tie. Then the current name is the newest, and .2 is older than .1.
+	slices.SortFunc(added, func(a, b sighting) int {
+		return cmp.Or(cmp.Compare(a.stat.Modified, b.stat.Modified), cmp.Compare(a.id.Born, b.id.Born),
+			cmp.Compare(len(b.path), len(a.path)), cmp.Compare(b.path, a.path))
+	})
+	old := slices.Clone(l.State.Files)
+	for _, s := range added {
+		f := &file{ID: s.id, Name: s.name, rule: s.rule}
+		at := len(l.State.Files)
+		// If the file that we knew still has its name, this one was not renamed
+		// from it, but copied.
+		if live := l.live(s.name); s.path != s.name && live != nil && slices.Contains(old, live) {
+			f.Copy, at = true, slices.Index(l.State.Files, live)
+		}
+		l.place(f, s.path)
+		l.State.Files = slices.Insert(l.State.Files, at, f)
+	}
+}
+
+func (l *listing) place(f *file, name string) {
+	if f.Path != name || !f.gone.IsZero() {
+		f.stale, l.result.Changed = true, true
+	}
+	if f.rule == nil { // the rules have changed since it got its name
+		if f.rule = l.ruleFor(name); f.rule != nil {
+			f.Name = name
+		}
+	}
+	f.Path, f.fullPath, f.gone = name, l.fullPath(name), time.Time{}
+}
+
+// search looks for a file under a name in its folder that no rule selects.
+func (l *listing) search(f *file) (string, bool) {
+	dir := path.Dir(f.Path)
+	if f.rule == nil || f.Format.Snapshot {
+		return "", false
+	}
+	for _, base := range l.names[dir] {
+		name := path.Join(dir, base)
+		s, err := l.dir.Lstat(l.inRoot(name))
+		if err != nil || s.Size < f.Offset || s.Inode != 0 && s.Inode != f.ID.Inode {
+			continue
+		}
+		if id, err := l.idOf(name); err == nil && id == f.ID {
+			return name, true
+		}
+	}
+	return "", false
+}

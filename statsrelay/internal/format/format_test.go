@@ -1,0 +1,188 @@
+package format
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/attrctl/attrctl/internal/proptest"
+)
+
+// read parses a file that is written in pieces. It gives a line for each
+// record, and the problems.
+func read(opts Options, name string, pieces ...string) (records, problems []string) {
+	p, err := New(opts)
+	if err != nil {
+		return nil, []string{err.Error()}
+	}
+	var state State
+	var pending []byte
+	for i, piece := range pieces {
+		pending = append(pending, piece...)
+		for n := -1; n != 0; pending = pending[n:] {
+			out := Output{Each: func(message string) { problems = append(problems, message) }}
+			n = p.Parse(&state, name, pending[:min(len(pending), MaxLine)], i == len(pieces)-1 && len(pending) <= MaxLine, &out)
+			for nanos, fields := range out.Records.All() {
+				var words []string
+				if nanos != 0 {
+					words = append(words, time.Unix(0, nanos).UTC().Format(time.RFC3339Nano))
+				}
+				for f := range fields.All() {
+					if f.IsLabel {
+						words = append(words, fmt.Sprintf("%s=%q", f.Name, f.Text))
+					} else {
+						words = append(words, fmt.Sprintf("%s=%v", f.Name, f.Value))
+					}
+				}
+				records = append(records, strings.Join(words, " "))
+			}
+		}
+	}
+	return records, problems
+}
+
+func utf16LE(s string) string {
+	s, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
+	return s
+}
+
+const ten = "2026-03-04T10:00:00Z"
+
+var cases = []struct {
+	about, name, text string
+	opts              Options
+	want              string // records, joined by " | "
+	problem           string
+}{
+	{about: "nested JSON", text: `{"a":{"b":1,"c":[2,"x"]},"ok":false,"gone":null,"v":"1.10"}` + "\n", want: `a.b=1 a.c.0=2 a.c.1="x" ok=0 v="1.10"`},
+	{about: "escapes", text: `{"k\u00e9y":"a\n\"b\""}`, want: `kéy="a\n\"b\""`},
+	{about: "Python's NaN", text: `{"loss": NaN, "top": -Infinity, "note": "NaN here"}` + "\n", want: `loss=NaN top=-Inf note="NaN here"`},
+	{about: "a bad line spoils no other", text: "{\"a\":1}\n{\"a\":\n{\"a\":3}\n", want: "a=1 | a=3", problem: "line 2:"},
+	{about: "text after an object", name: "s.jsonl", text: "{\"a\":1} x\n{\"a\":2}\n", want: "a=2", problem: "text after"},
+	{about: "documents in a row", text: "{\n \"a\": 1\n}\n{\n \"a\": NaN\n}\n", want: "a=1 | a=NaN"},
+	{about: "an array", text: `[{"a":1},{"a":2}]`, want: "a=1 | a=2"},
+	{about: "a broken document", text: "{\n \"a\": 1,,\n}\n{\n \"a\": 2\n}\n", want: "a=2", problem: "not valid JSON"},
+	{about: "a cut document", text: "{\n \"a\": 1,\n", problem: "not valid JSON"},
+	{about: "epoch units", text: "{\"t\":1772618400,\"a\":1}\n{\"ts\":1772618400123,\"a\":1}\n{\"time\":1772618400.25,\"a\":1}\n{\"Timestamp\":1772618400000000001,\"a\":1}\n",
+		want: ten + " a=1 | 2026-03-04T10:00:00.123Z a=1 | 2026-03-04T10:00:00.25Z a=1 | 2026-03-04T10:00:00.000000001Z a=1"},
+	{about: "a duration called time", text: `{"time":3.5}`, want: "time=3.5"},
+	{about: "time_key", opts: Options{TimeKey: "at"}, text: `{"time":1772618401,"at":"` + ten + `"}`, want: ten + " time=1.772618401e+09"},
+	{about: "timezone", opts: Options{Timezone: "Europe/Berlin"}, text: "time,a\n2026-03-04 11:00:00,1\n", want: ten + " a=1"},
+	{about: "the date command", text: `{"time":"Wed Mar  4 10:00:00 UTC 2026","a":1}`, want: ten + " a=1"},
+	{about: "an ambiguous date", text: "time,a\n03/04/2026 10:00,1\n", want: `time="03/04/2026 10:00" a=1`, problem: "date_order"},
+	{about: "date_order", opts: Options{DateOrder: "mdy"}, text: "time,a\n3/4/2026 10:00:00 AM,1\n", want: ten + " a=1"},
+	{about: "a German date", text: "time;a\n04.03.2026 10:00;1\n", want: ten + " a=1"},
+	{about: "quoted cells", text: "a,b\r\n\"x,\r\n\"\"y\"\"\",2\r\n5\" disk,3\r\n", want: `a="x,\n\"y\"" b=2 | a="5\" disk" b=3`},
+	{about: "a quote never closed", text: "a,b\n1,2\n\"x,3\n4,5\n", want: "a=1 b=2 | a=4 b=5", problem: "line 3:"},
+	{about: "TSV with a gap", text: "a\tb\tc\n1\t2\t3\n\t5\t6\n", want: "a=1 b=2 c=3 | b=5 c=6"},
+	{about: "titles", name: "s.csv", text: "Report;;\nMarch, all stages;;\n;;\na;b;c\n\n1;2,5;x\n", want: `a=1 b=2.5 c="x"`},
+	{about: "sep=", text: "sep=|\na,b|c\n1|2\n", want: "a,b=1 c=2"},
+	{about: "one column", name: "s.csv", text: "rows\n12\n13\n", want: "rows=12 | rows=13"},
+	{about: "a repeated header", text: "a,b\n1,2\na,b\n3,4\n", want: "a=1 b=2 | a=3 b=4"},
+	{about: "unnamed and repeated columns", text: ",a,a\n0,1,2\n", want: "column_1=0 a=1 a_3=2"},
+	{about: "no header", text: "map,12\n", problem: "set columns"},
+	{about: "columns", opts: Options{Columns: []string{"s", "n"}}, text: "map,12\n", want: `s="map" n=12`},
+	{about: "too many cells", text: "a,b\n1,2\n1,2,3\n", want: "a=1 b=2", problem: "3 cells"},
+	{about: "ambiguous thousands", text: "a;b\n1.200;5\n", want: `a="1.200" b=5`, problem: "set decimal"},
+	{about: "thousands told by a neighbour", text: "a;b\n1.200;3,5\n", want: "a=1200 b=3.5"},
+	{about: "decimal", opts: Options{Decimal: "point"}, text: "a,b\n\"1,200\",1.200\n", want: "a=1200 b=1.2"},
+	{about: "what only looks like a number", text: "a,b,c,d,e\n007,0x10,1_0,10.100.200.250,1\n", want: `a="007" b="0x10" c="1_0" d="10.100.200.250" e=1`},
+	{about: "perfmon's zone", name: "s.csv", text: "\"(PDH-CSV 4.0) (Pacific Standard Time)(480)\",\"cpu\"\n\"03/04/2026 02:00:00.000\",\"1\"\n", want: ten + " cpu=1"},
+	{about: "Prometheus", text: "# TYPE h histogram\nh_bucket{le=\"+Inf\"} 3 1772618400000\nbad{ 1\nh_sum NaN\n", want: ten + ` h_bucket=3 le="+Inf" | h_sum=NaN`, problem: "line 3:"},
+	{about: "logfmt", text: "a=1 s=\"x y\" gpus=0,1 e=\nINFO done a=2 b=3\nhello\n", want: `a=1 s="x y" gpus="0,1" | a=2 b=3 text="INFO done"`, problem: "no key=value"},
+	{about: "key=value", text: "time=" + ten + "\na = 1\nnote=first pass\ntime=" + ten + "\na=2\n", want: ten + ` a=1 note="first pass" | ` + ten + " a=2"},
+	{about: "UTF-16", text: utf16LE("a,b\r\n\u0a0a😀,1\r\nx,2\r\n"), want: `a="ਊ😀" b=1 | a="x" b=2`},
+	{about: "UTF-16 without a BOM", text: utf16LE("a=1\n")[2:], problem: "with a BOM"},
+	{about: "carriage returns alone", text: "a,b\r1,2\r3,4\r", want: "a=1 b=2 | a=3 b=4"},
+	{about: "Latin-1", text: "a,b\nr\xe9d,1\n", want: "a=\"r\uFFFDd\" b=1", problem: "not UTF-8"},
+	{about: "a hole", text: "\x00\x00\x00{\"a\":1}\n", want: "a=1"},
+	{about: "no format", text: "hello world\n", problem: "set format"},
+	{about: "a bad option", opts: Options{Format: "xml"}, problem: "not one of"},
+}
+
+func TestFormats(t *testing.T) {
+	for _, c := range cases {
+		t.Run(c.about, func(t *testing.T) {
+			records, problems := read(c.opts, c.name, c.text)
+			if got := strings.Join(records, " | "); got != c.want {
+				t.Errorf("got  %s\nwant %s", got, c.want)
+			}
+			if all := strings.Join(problems, "\n"); !strings.Contains(all, c.problem) || (all == "") != (c.problem == "") {
+				t.Errorf("problems: %s\nwant: %s", all, c.problem)
+			}
+		})
+	}
+}
+
+func TestWhereWritesAreCutMakesNoDifference(t *testing.T) {
+	proptest.Check(t, func(t *rapid.T) {
+		for _, c := range cases {
+			if c.about == "key=value" || c.about == "text after an object" { // a part of these looks whole
+				continue
+			}
+			a := rapid.IntRange(0, len(c.text)).Draw(t, "first cut")
+			b := rapid.IntRange(a, len(c.text)).Draw(t, "second cut")
+			records, _ := read(c.opts, c.name, c.text[:a], c.text[a:b], c.text[b:])
+			if got := strings.Join(records, " | "); got != c.want {
+				t.Fatalf("%s: got %s, want %s", c.about, got, c.want)
+			}
+		}
+	})
+}
+
+func TestPastALimitOnlyThatRecordIsLost(t *testing.T) {
+	for about, line := range map[string]string{
+		"a long line":  `{"a":"` + strings.Repeat("x", 3*MaxLine) + `"}`,
+		"many fields":  `{"a":[` + strings.Repeat("1,", maxFields) + `1]}`,
+		"a long name":  `{"` + strings.Repeat("x", maxName+1) + `":1}`,
+		"deep nesting": strings.Repeat(`{"":`, 5000) + "1" + strings.Repeat("}", 5000),
+	} {
+		records, problems := read(Options{}, "", "{\"a\":1}\n"+line+"\n{\"a\":2}\n")
+		if diff := cmp.Diff([]string{"a=1", "a=2"}, records); diff != "" || len(problems) != 1 || !strings.HasPrefix(problems[0], "line 2:") {
+			t.Errorf("%s: %s%.300q", about, diff, problems)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, c := range cases {
+		f.Add(c.text, uint8(7))
+	}
+	f.Fuzz(func(t *testing.T, text string, cut uint8) {
+		at := min(int(cut), len(text))
+		_, problems := read(Options{}, "", text[:at], text[at:])
+		for _, p := range problems {
+			if strings.ContainsAny(p, "\x1b\n\r\x00") {
+				t.Errorf("a control character reached a message: %q", p)
+			}
+		}
+	})
+}
+
+func BenchmarkParse(b *testing.B) {
+	for _, c := range []struct{ name, header, line string }{
+		{"jsonl", "", `{"seq": 123456, "rows": 7, "bytes": 913, "latency_ms": 0.1, "stage": "map"}`},
+		{"csv", "seq,rows,bytes,latency_ms,stage", "123456,7,913,0.1,map"},
+		{"logfmt", "", "seq=123456 rows=7 bytes=913 latency_ms=0.1 stage=map"},
+		{"prom", "", `rows_total{stage="map"} 1200`},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			const lines = 1000
+			text := []byte(c.header + "\n" + strings.Repeat(c.line+"\n", lines))
+			p, _ := New(Options{})
+			var out Output
+			for b.Loop() {
+				out.Records = out.Records[:0]
+				if n := p.Parse(&State{}, "", text, true, &out); n != len(text) || out.Problems != nil {
+					b.Fatal(n, out.Problems)
+				}
+			}
+			b.ReportMetric(float64(b.N)*lines/b.Elapsed().Seconds(), "lines/s")
+		})
+	}
+}

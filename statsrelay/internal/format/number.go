@@ -1,0 +1,103 @@
+package format
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+type numberKind int
+
+const (
+	isText numberKind = iota
+	isNumber
+	isAmbiguous
+)
+
+// What is known of a file's decimal mark, besides '.' and ','.
+const (
+	unknownMark = 0   // "1.200" and "1,200" are both ambiguous
+	likelyPoint = 'l' // "1.200" is a fraction, "1,200" is ambiguous
+	plainOnly   = 'p' // "1,2" is a list, so text
+)
+
+// Thousands are grouped by the other mark, an apostrophe or a kind of space.
+var (
+	pointNumber = regexp.MustCompile(`^[-+]?((0|[1-9]\d*|[1-9]\d{0,2}([,'’ \x{a0}\x{202f}]\d{3})+)(\.\d+)?|\.\d+)([eE][-+]?\d+)?$`)
+	commaNumber = regexp.MustCompile(`^[-+]?((0|[1-9]\d*|[1-9]\d{0,2}([.'’ \x{a0}\x{202f}]\d{3})+)(,\d+)?|,\d+)([eE][-+]?\d+)?$`)
+	fromPoint   = strings.NewReplacer(",", "", "'", "", "’", "", " ", "", "\u00a0", "", "\u202f", "")
+	fromComma   = strings.NewReplacer(".", "", "'", "", "’", "", " ", "", "\u00a0", "", "\u202f", "", ",", ".")
+)
+
+// parseNumber reads a number as people write it. Leading zeros mark an
+// identifier, which stays text.
+func parseNumber(s string, decimal byte) (float64, numberKind) {
+	switch s {
+	case "NaN", "nan", "Inf", "inf", "+Inf", "-Inf", "-inf", "Infinity", "-Infinity":
+		return parseFloat(s)
+	}
+	if plain(s) && (decimal != ',' && decimal != unknownMark || !strings.Contains(s, ".")) {
+		return parseFloat(s)
+	}
+	if decimal == plainOnly || !strings.ContainsAny(s[:1], "+-.,0123456789") {
+		return 0, isText
+	}
+	point, comma := decimal != ',' && pointNumber.MatchString(s), decimal != '.' && commaNumber.MatchString(s)
+	switch {
+	case point && comma && strings.ContainsAny(s, ".,"):
+		return 0, isAmbiguous
+	case point:
+		return parseFloat(fromPoint.Replace(s))
+	case comma && (decimal != likelyPoint || strings.Contains(s, ",")):
+		return parseFloat(fromComma.Replace(s))
+	}
+	return 0, isText
+}
+
+// decimalMark gives the mark that s can only have been written with, if any.
+func decimalMark(s string) byte {
+	if !strings.ContainsAny(s, ".,") {
+		return unknownMark
+	}
+	switch point, comma := pointNumber.MatchString(s), commaNumber.MatchString(s); {
+	case point && !comma:
+		return '.'
+	case comma && !point && strings.Contains(s, ","): // 10.100.200.250 is an address
+		return ','
+	}
+	return unknownMark
+}
+
+// plain reports whether s has only the characters of a number as programs
+// print it. ParseFloat alone would also take hexadecimal and underscores.
+func plain(s string) bool {
+	digits := strings.TrimLeft(s, "+-")
+	if len(digits) > 1 && digits[0] == '0' && digits[1] >= '0' && digits[1] <= '9' {
+		return false
+	}
+	for _, c := range []byte(digits) {
+		if (c < '0' || c > '9') && c != '.' && c != 'e' && c != 'E' && c != '-' && c != '+' {
+			return false
+		}
+	}
+	return true
+}
+
+func parseFloat(s string) (float64, numberKind) {
+	v, err := strconv.ParseFloat(s, 64)
+	if err != nil {
+		return 0, isText
+	}
+	return v, isNumber
+}
+
+// mark is the decimal mark that the options name, or else the given one.
+func (p *Parser) mark(otherwise byte) byte {
+	switch p.opts.Decimal {
+	case "point":
+		return '.'
+	case "comma":
+		return ','
+	}
+	return otherwise
+}

@@ -1,0 +1,140 @@
+// Package statsrelay finds the files that jobs write their figures to, reads
+// them as they change, and delivers each record to a server once, through
+// crashes and outages. Files are found by glob in tasks' sandboxes, by a task's
+// stats.path label, and by glob on the host.
+package statsrelay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/attrctl/attrctl/statsrelay/internal/spool"
+)
+
+// A Task is a Mesos task whose sandbox may hold stats.
+type Task struct {
+	ID          string            `json:"id"`
+	Name        string            `json:"name"`
+	FrameworkID string            `json:"framework_id"`
+	Framework   string            `json:"framework"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	// Sandbox is the executor's sandbox. The folders above it must not be writable by tasks.
+	Sandbox string `json:"sandbox"`
+	// Dir is the task's own sandbox within that, if it is in a task group. It has slashes.
+	Dir   string `json:"dir,omitempty"`
+	Ended bool   `json:"ended,omitempty"`
+}
+
+// A TaskLister lists the tasks on a node, those that have lately ended included.
+// After an error, the previous list stands.
+type TaskLister interface {
+	Tasks(ctx context.Context) ([]Task, error)
+}
+
+// A Sender delivers a request to the server, and returns nil only once the
+// server has stored it. After an error, the request is sent again.
+type Sender interface {
+	Send(ctx context.Context, request []byte) error
+}
+
+// Config is what Run needs.
+type Config struct {
+	// Dir holds the spool.
+	Dir     string
+	Sources []Source
+	Limits  Limits
+	// Tasks may be nil if only files on the host are wanted.
+	Tasks  TaskLister
+	Sender Sender
+	// Log is slog's default if nil.
+	Log *slog.Logger
+}
+
+const (
+	listInterval = time.Second
+	listTimeout  = 10 * time.Second
+	sendTimeout  = time.Minute
+)
+
+// Run relays stats until ctx ends. It returns an error only if it cannot start.
+func Run(ctx context.Context, cfg Config) error {
+	if err := cfg.Limits.Check(); err != nil {
+		return fmt.Errorf("stats limits: %w", err)
+	}
+	cfg.Limits, cfg.Log = cfg.Limits.orDefaults(), cmp.Or(cfg.Log, slog.Default())
+	queue, err := spool.Open(cfg.Dir)
+	if err != nil {
+		return fmt.Errorf("stats spool: %w", err)
+	}
+	r, err := newReader(cfg, queue)
+	if err != nil {
+		return errors.Join(err, queue.Close())
+	}
+	var wg sync.WaitGroup
+	wg.Go(func() { r.send(ctx) })
+	if cfg.Tasks != nil {
+		wg.Go(func() { r.list(ctx) })
+	}
+	r.run(ctx)
+	wg.Wait()
+	return queue.Close()
+}
+
+// list runs apart from reading, so that an agent that hangs holds up no file.
+func (r *reader) list(ctx context.Context) {
+	trouble := outage{log: r.cfg.Log, doing: "list tasks"}
+	for {
+		call, cancel := context.WithTimeout(ctx, listTimeout)
+		tasks, err := r.cfg.Tasks.Tasks(call)
+		cancel()
+		if trouble.note(ctx, err); err == nil {
+			select {
+			case r.listed <- tasks:
+			case <-ctx.Done():
+			}
+		}
+		if !sleep(ctx, listInterval) {
+			return
+		}
+	}
+}
+
+// An outage logs the start and the end of a run of failures.
+type outage struct {
+	log     *slog.Logger
+	doing   string
+	failing bool
+}
+
+func (o *outage) note(ctx context.Context, err error) {
+	switch {
+	case ctx.Err() != nil:
+	case err != nil && !o.failing:
+		o.log.Warn("stats: cannot "+o.doing+"; will keep trying", "error", err)
+	case err == nil && o.failing:
+		o.log.Info("stats: can " + o.doing + " again")
+	}
+	o.failing = err != nil
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,52 @@
+package statsrelay
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 5 * time.Second
+)
+
+// send empties the spool, oldest first and one request at a time, which keeps
+// records in order.
+func (r *reader) send(ctx context.Context) {
+	trouble := outage{log: r.cfg.Log, doing: "send to the server"}
+	for retry := firstRetry; ctx.Err() == nil; {
+		sent, err := r.sendNext(ctx)
+		trouble.note(ctx, err)
+		if err != nil {
+			sleep(ctx, retry/2+rand.N(retry/2))
+			retry = min(2*retry, lastRetry)
+			continue
+		}
+		if retry = firstRetry; !sent {
+			select {
+			case <-r.queued:
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+func (r *reader) sendNext(ctx context.Context) (sent bool, err error) {
+	request, err := r.queue.Next()
+	if err != nil || request.Empty() {
+		return false, err
+	}
+	if len(request.Data) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+		defer cancel()
+		if err := r.cfg.Sender.Send(ctx, request.Data); err != nil {
+			return false, err
+		}
+	}
+	if err := r.queue.Ack(request); err != nil {
+		return false, err
+	}
+	r.damaged.Add(uint64(request.Damaged))
+	return true, nil
+}

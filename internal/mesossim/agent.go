@@ -33,6 +33,7 @@ type agent struct {
 	drain        *mesos.DrainConfig
 	drainStarted time.Time
 	link         *link[toAgent, toMaster] // nil unless it is registered
+	updates      int                      // status updates taken since it started
 	recovering   bool
 	leaving      bool
 }

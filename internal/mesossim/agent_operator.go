@@ -147,7 +147,7 @@ func (a *agent) viewMetrics() *v1.Response_GetMetrics {
 			counts[t.Task.GetState()]++
 		}
 	}
-	view := &v1.Response_GetMetrics{}
+	view := &v1.Response_GetMetrics{Metrics: []mesos.Metric{{Name: "slave/valid_status_updates", Value: new(float64(a.updates))}}}
 	for _, state := range []mesos.TaskState{mesos.TASK_STAGING, mesos.TASK_STARTING, mesos.TASK_RUNNING, mesos.TASK_KILLING} {
 		name := "slave/tasks_" + strings.ToLower(strings.TrimPrefix(state.String(), "TASK_"))
 		view.Metrics = append(view.Metrics, mesos.Metric{Name: name, Value: new(counts[state])})
@@ -165,10 +165,13 @@ func (a *agent) serveState(w http.ResponseWriter, r *http.Request) {
 		replyRecovering.write(w, "")
 		return
 	}
+	active, completed := a.summarizeFrameworks()
 	writeJSON(w, struct {
 		agentSummary
-		Started float64            `json:"start_time"`
-		Flags   flags              `json:"flags"`
-		Drain   *mesos.DrainConfig `json:"drain_config"`
-	}{summarizeAgent(a.info, a.pid(), a.total), seconds(a.started), a.flags, a.drain})
+		Frameworks []*frameworkSummary `json:"frameworks"`
+		Completed  []*frameworkSummary `json:"completed_frameworks"`
+		Started    float64             `json:"start_time"`
+		Flags      flags               `json:"flags"`
+		Drain      *mesos.DrainConfig  `json:"drain_config"`
+	}{summarizeAgent(a.info, a.pid(), a.total), active, completed, seconds(a.started), a.flags, a.drain})
 }

@@ -108,6 +108,7 @@ func (a *agent) record(c *container, t *agentTask, status mesos.TaskStatus) {
 	if Terminal(t.Task.GetState()) {
 		return
 	}
+	a.updates++
 	status.AgentID, status.ExecutorID, status.ContainerStatus = a.info.ID, &c.Info.ExecutorID, c.status()
 	if state := status.GetState(); a.drain != nil && (state == mesos.TASK_KILLING || state == mesos.TASK_KILLED) {
 		status.Reason = mesos.REASON_AGENT_DRAINING.Enum()

@@ -13,7 +13,7 @@ import (
 const Version = 1
 
 // Path is where nodes post their requests.
-const Path = "/v1/agent/stats"
+const Path = "/v1/node/stats"
 
 // MaxRequest bounds a request to the server, both as sent and once decompressed.
 const MaxRequest = 8 << 20

@@ -2,7 +2,6 @@ package statsrelay
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"io"
 	"time"
@@ -19,7 +18,6 @@ func Parse(w io.Writer, file io.Reader, name string, opts Options, problem func(
 		return err
 	}
 	in, buffered := bufio.NewReaderSize(file, format.MaxLine), bufio.NewWriter(w)
-	encoder := json.NewEncoder(buffered)
 	var state format.State
 	for {
 		data, err := in.Peek(format.MaxLine)
@@ -38,7 +36,11 @@ func Parse(w io.Writer, file io.Reader, name string, opts Options, problem func(
 			if nanos != 0 {
 				record.Time = time.Unix(0, nanos).UTC()
 			}
-			if err := encoder.Encode(record); err != nil {
+			line, err := statswire.JSONLine(record)
+			if err == nil {
+				_, err = buffered.Write(line)
+			}
+			if err != nil {
 				return err
 			}
 		}

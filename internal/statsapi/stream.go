@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/attrctl/attrctl/internal/statsdb"
+	"github.com/attrctl/attrctl/internal/statswire"
 )
 
 const (
@@ -83,11 +83,11 @@ func send(w http.ResponseWriter, page statsdb.Page) error {
 		fmt.Fprintf(out, "event: gap\ndata: {\"missed\":%d}\n\n", page.Missed)
 	}
 	for _, record := range page.Records {
-		data, err := json.Marshal(record)
+		data, err := statswire.JSONLine(record)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "id: %s\ndata: %s\n\n", record.ID, data)
+		fmt.Fprintf(out, "id: %s\ndata: %s\n", record.ID, data)
 	}
 	if len(page.Records) == 0 {
 		fmt.Fprintf(out, "id: %s\n\n", page.Cursor)

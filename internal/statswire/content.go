@@ -1,8 +1,13 @@
 package statswire
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"math"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // A Number is null in JSON if it is NaN or infinite, which JSON cannot hold.
@@ -39,4 +44,25 @@ func (f Fields) Content() Content {
 		}
 	}
 	return c
+}
+
+// JSONLine encodes v and a newline. Unlike encoding/json, it escapes every
+// character that a terminal could act on.
+func JSONLine[T any](v T) ([]byte, error) {
+	data, err := json.Marshal(v)
+	hidden := func(r rune) bool { return !unicode.IsPrint(r) }
+	if err != nil || !bytes.ContainsFunc(data, hidden) {
+		return append(data, '\n'), err
+	}
+	var line []byte
+	for _, r := range string(data) {
+		if !hidden(r) {
+			line = utf8.AppendRune(line, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			line = fmt.Appendf(line, `\u%04x`, unit)
+		}
+	}
+	return append(line, '\n'), nil
 }

@@ -153,12 +153,13 @@ func FuzzParse(f *testing.F) {
 	for _, c := range cases {
 		f.Add(c.text, uint8(7))
 	}
+	f.Add(`{"a.b",c="d"} 1`, uint8(0))
 	f.Fuzz(func(t *testing.T, text string, cut uint8) {
 		at := min(int(cut), len(text))
-		_, problems := read(Options{}, "", text[:at], text[at:])
-		for _, p := range problems {
-			if strings.ContainsAny(p, "\x1b\n\r\x00") {
-				t.Errorf("a control character reached a message: %q", p)
+		for _, format := range []string{"", jsonLines, jsonDocument, table, prometheus, logFmt} {
+			_, problems := read(Options{Format: format}, "", text[:at], text[at:])
+			if all := strings.Join(problems, " "); strings.ContainsAny(all, "\x1b\n\r\x00") {
+				t.Errorf("a control character reached a message: %q", all)
 			}
 		}
 	})

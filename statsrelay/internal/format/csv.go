@@ -24,7 +24,7 @@ type tableState struct {
 	// Header is a candidate until a row of data settles it: it may be a title.
 	Header    []string `json:"header,omitempty"`
 	Settled   bool     `json:"settled,omitempty"`
-	Gap       bool     `json:"gap,omitempty"` // an empty row follows the candidate
+	Gap       bool     `json:"gap,omitempty"` // in the candidate, or an empty row after it
 	Delimiter rune     `json:"delimiter,omitempty"`
 	Declared  bool     `json:"declared,omitempty"` // by Excel's "sep=" line
 	Decimal   byte     `json:"decimal,omitempty"`
@@ -101,6 +101,8 @@ func (p *Parser) row(text []byte, ended bool) int {
 	cells := p.csv.split(row, t.Delimiter)
 	switch {
 	case row[0] == '#' && len(cells) == 1:
+	case len(cells) == 1 && len(t.Header) > 1 && !bytes.ContainsRune(row, t.Delimiter):
+		p.problem(statswire.Unparsable, "%s has no %q, but the header has %d cells", quote(bytes.TrimSpace(row)), t.Delimiter, len(t.Header))
 	case len(cells) > len(t.Header):
 		p.problem(statswire.Unparsable, "%s has %d cells, but the header has %d; quote cells that hold %q, or set delimiter",
 			quote(bytes.TrimSpace(row)), len(cells), len(t.Header), t.Delimiter)
@@ -160,7 +162,7 @@ func (p *Parser) findHeader(row []byte) bool {
 	case len(row) > maxHeader:
 		p.problem(statswire.Limit, "the header is longer than %d KiB", maxHeader>>10)
 	default:
-		t.Delimiter, t.Gap = delimiter, false
+		t.Delimiter, t.Gap = delimiter, slices.Contains(cells, "") || len(slices.Compact(slices.Clone(cells))) < len(cells)
 		t.setHeader(cells)
 	}
 	return t.Settled

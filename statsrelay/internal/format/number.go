@@ -23,8 +23,8 @@ const (
 
 // Thousands are grouped by the other mark, an apostrophe or a kind of space.
 var (
-	pointNumber = regexp.MustCompile(`^[-+]?((0|[1-9]\d*|[1-9]\d{0,2}([,'’ \x{a0}\x{202f}]\d{3})+)(\.\d+)?|\.\d+)([eE][-+]?\d+)?$`)
-	commaNumber = regexp.MustCompile(`^[-+]?((0|[1-9]\d*|[1-9]\d{0,2}([.'’ \x{a0}\x{202f}]\d{3})+)(,\d+)?|,\d+)([eE][-+]?\d+)?$`)
+	pointNumber = regexp.MustCompile(`^[-+]?([1-9]\d{0,2}([,'’ \x{a0}\x{202f}]\d{3})+(\.\d+)?|((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d+)?)$`)
+	commaNumber = regexp.MustCompile(`^[-+]?([1-9]\d{0,2}([.'’ \x{a0}\x{202f}]\d{3})+(,\d+)?|((0|[1-9]\d*)(,\d+)?|,\d+)([eE][-+]?\d+)?)$`)
 	fromPoint   = strings.NewReplacer(",", "", "'", "", "’", "", " ", "", "\u00a0", "", "\u202f", "")
 	fromComma   = strings.NewReplacer(".", "", "'", "", "’", "", " ", "", "\u00a0", "", "\u202f", "", ",", ".")
 )

@@ -75,13 +75,17 @@ func (p *Parser) text(name, text []byte) {
 // cell adds a value from a format that does not tell numbers from text.
 func (p *Parser) cell(name, text []byte, decimal byte) {
 	switch s := string(text); s {
-	case "", "null", "NULL":
+	case "", "-", "null", "NULL", "n/a", "N/A", "#N/A":
 	case "true", "True", "TRUE":
 		p.rec.value(name, 1)
 	case "false", "False", "FALSE":
 		p.rec.value(name, 0)
 	default:
-		switch v, kind := parseNumber(s, decimal); kind {
+		v, kind := parseNumber(s, decimal)
+		if kind == isText && decimal != plainOnly && p.opts.Decimal == "" && decimalMark(s) != unknownMark {
+			v, kind = parseNumber(s, decimalMark(s)) // a table with both marks in it
+		}
+		switch kind {
 		case isNumber:
 			p.number(name, v, text)
 		case isAmbiguous:

@@ -147,12 +147,16 @@ func (r *reader) turn(s *scope) bool {
 	if r.body = result.Body; result.Changed {
 		r.dirty[s.key] = s
 	}
-	cost := max(float64(result.Cost), time.Since(now).Seconds()*bytesPerBusySecond)
+	r.charge(s, now, max(float64(result.Cost), time.Since(now).Seconds()*bytesPerBusySecond))
+	return result.More
+}
+
+// charge makes a folder wait until its rate has paid for so many bytes.
+func (r *reader) charge(s *scope, now time.Time, bytes float64) {
 	if earliest := now.Add(-burst); s.paidUntil.Before(earliest) {
 		s.paidUntil = earliest
 	}
-	s.paidUntil = s.paidUntil.Add(time.Duration(cost / float64(r.cfg.Limits.RateKB<<10) * float64(time.Second)))
-	return result.More
+	s.paidUntil = s.paidUntil.Add(time.Duration(bytes / float64(r.cfg.Limits.RateKB<<10) * float64(time.Second)))
 }
 
 // hasRoom reports whether the spool can take more. Unread lines are safest in their files.
@@ -185,6 +189,7 @@ func (r *reader) commit() error {
 		var err error
 		if states[key] = nil; s != nil {
 			states[key], err = json.Marshal(s.saved())
+			r.charge(s, time.Now(), float64(len(states[key])/4)) // many tables with wide headers cost much to save
 		}
 		if err != nil {
 			return err

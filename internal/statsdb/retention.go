@@ -34,7 +34,8 @@ var errNothing = errors.New("nothing to do")
 func (db *DB) expireSome(tx *bolt.Tx, cutoff time.Time) error {
 	excess := db.used(tx) - db.opts.MaxBytes
 	if excess > 0 {
-		excess += db.opts.MaxBytes / 20 // so that this is not needed again at once
+		// Some slack saves doing this again at once, but every commit writes out the list of free pages.
+		excess += min(db.opts.MaxBytes/20, 16<<20)
 	}
 	// Pages are seldom full, so a chunk frees more than its own length. Going by
 	// half the excess at a time keeps that from removing too much.

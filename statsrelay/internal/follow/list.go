@@ -8,14 +8,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/attrctl/attrctl/internal/statswire"
 	"github.com/attrctl/attrctl/statsrelay/internal/confine"
 )
 
 const (
-	// maxEntries bounds the names that one scan looks through.
-	maxEntries = 20000
+	// These bound the names that one listing looks through, and its time.
+	maxEntries  = 20000
+	maxListTime = time.Second
 	// maxStanding bounds the standing problems that one folder reports.
 	maxStanding = 32
 )
@@ -56,15 +58,16 @@ type listing struct {
 	watch    []watched
 	problems []standing
 	room     int
+	deadline time.Time
 	partial  bool // so a file that is not listed may still be there
 }
 
 func (d *Folder) list() *listing {
-	l := &listing{Folder: d, names: map[string][]string{}, room: maxEntries}
+	l := &listing{Folder: d, names: map[string][]string{}, room: maxEntries, deadline: time.Now().Add(maxListTime)}
 	for i := range d.rules {
 		if rule := &d.rules[i]; rule.Err != nil {
 			l.problem(rule, rule.Glob, statswire.Refused, rule.Err.Error())
-		} else {
+		} else if !slices.ContainsFunc(d.rules[:i], func(r Rule) bool { return r.Glob == rule.Glob && r.Err == nil }) {
 			l.walk(rule, ".", rule.Glob)
 		}
 	}
@@ -93,6 +96,11 @@ func unrotated(pattern, base string) (string, bool) {
 func (l *listing) walk(rule *Rule, dir, glob string) {
 	pattern, below, deeper := strings.Cut(glob, "/")
 	for _, base := range l.read(rule, dir) {
+		if time.Now().After(l.deadline) {
+			l.partial = true
+			l.problem(rule, rule.Glob, statswire.Limit, fmt.Sprintf("the search for files was cut off after %v; use fewer or narrower globs", maxListTime))
+			return
+		}
 		name, ok := unrotated(pattern, base)
 		if !ok || deeper && name != base {
 			continue

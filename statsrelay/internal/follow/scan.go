@@ -25,7 +25,7 @@ func (d *Folder) scan(changed bool) {
 	var found []sighting
 	for range 4 {
 		found = l.identify()
-		if l.same(d.list()) {
+		if l.partial || l.same(d.list()) {
 			break
 		}
 		l, found = d.list(), nil
@@ -108,7 +108,11 @@ func (l *listing) identify() []sighting {
 }
 
 func (d *Folder) idOf(name string) (confine.ID, error) {
-	h, id, err := d.dir.OpenFile(d.inRoot(name))
+	root, err := d.open()
+	if err != nil {
+		return confine.ID{}, err
+	}
+	h, id, err := root.OpenFile(d.inRoot(name))
 	if err != nil {
 		return id, err
 	}
@@ -132,16 +136,7 @@ func (l *listing) apply(found []sighting) {
 		}
 		taken[s.id] = true
 	}
-	for _, f := range missing {
-		if !f.gone.IsZero() {
-			continue
-		}
-		if name, ok := l.search(f); ok {
-			l.place(f, name)
-		} else if f.stale = true; !l.partial {
-			f.gone = l.now
-		}
-	}
+	l.search(missing)
 	// Times can tie. Then the current name is the newest, and .2 is older than .1.
 	slices.SortFunc(added, func(a, b sighting) int {
 		return cmp.Or(cmp.Compare(a.stat.Modified, b.stat.Modified), cmp.Compare(a.id.Born, b.id.Born),
@@ -173,21 +168,37 @@ func (l *listing) place(f *file, name string) {
 	f.Path, f.fullPath, f.gone = name, l.fullPath(name), time.Time{}
 }
 
-// search looks for a file under a name in its folder that no rule selects.
-func (l *listing) search(f *file) (string, bool) {
-	dir := path.Dir(f.Path)
-	if f.rule == nil || f.Format.Snapshot {
-		return "", false
-	}
-	for _, base := range l.names[dir] {
-		name := path.Join(dir, base)
-		s, err := l.dir.Lstat(l.inRoot(name))
-		if err != nil || s.Size < f.Offset || s.Inode != 0 && s.Inode != f.ID.Inode {
+// search looks for missing files under names that no rule selects, in the
+// folders where they were. Those that it does not find have gone.
+func (l *listing) search(missing map[confine.ID]*file) {
+	dirs, inodes := map[string]bool{}, map[uint64]bool{}
+	for id, f := range missing {
+		if !f.gone.IsZero() {
+			delete(missing, id)
 			continue
 		}
-		if id, err := l.idOf(name); err == nil && id == f.ID {
-			return name, true
+		switch there, err := l.idOf(f.Path); {
+		case f.rule == nil:
+		case there == id, l.partial && err != nil && !errors.Is(err, fs.ErrNotExist):
+			l.place(f, f.Path)
+			delete(missing, id)
+		case !f.Format.Snapshot:
+			dirs[path.Dir(f.Path)], inodes[id.Inode] = true, true
 		}
 	}
-	return "", false
+	for dir := range dirs {
+		for _, base := range l.names[dir] {
+			name := path.Join(dir, base)
+			if s, err := l.dir.Lstat(l.inRoot(name)); err != nil || s.Inode != 0 && !inodes[s.Inode] {
+				continue
+			}
+			if id, err := l.idOf(name); err == nil && missing[id] != nil {
+				l.place(missing[id], name)
+				delete(missing, id)
+			}
+		}
+	}
+	for _, f := range missing {
+		f.gone, f.stale = l.now, true
+	}
 }

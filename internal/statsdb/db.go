@@ -92,6 +92,7 @@ func Open(dir string, opts Options) (*DB, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w; if it is damaged, move it away to start an empty history", path, err)
 	}
+	b.AllocSize = int(min(opts.MaxBytes/16, 16<<20))
 	b.MaxBatchDelay = 2 * time.Millisecond // nodes that send at about the same time share one sync
 	db := &DB{opts: opts, bolt: b, arrived: make(chan struct{}), latest: newSeriesSet(), totals: Totals{Problems: map[string]uint64{}}}
 	if err = b.Update(db.prepare); err == nil {

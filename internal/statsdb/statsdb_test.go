@@ -155,18 +155,18 @@ func TestOldRecordsExpireAndReadersAreTold(t *testing.T) {
 }
 
 func TestHistoryKeepsToItsSize(t *testing.T) {
-	const limit, batches = 2 << 20, 60
+	const limit, batches = 1 << 20, 80
 	dir := t.TempDir()
 	db := open(t, dir, Options{MaxBytes: limit})
 	for n := 1; n <= batches; n++ {
-		noise := make([]byte, 150<<10)
+		noise := make([]byte, 50<<10)
 		rand.Read(noise)
 		c := statswire.Chunk{Source: spark, Records: statswire.Records(nil).Append(1, fields(n, "noise", string(noise)))}
 		check(t, db.Ingest("node1", "", frame(1, uint64(n), c)))
 	}
 	info, err := os.Stat(filepath.Join(dir, "stats.db"))
 	check(t, err)
-	if got := all(t, db, Filter{}); info.Size() > 2*limit || len(got) < 6 || got[len(got)-1] != batches {
+	if got := all(t, db, Filter{}); info.Size() > 3*limit || len(got) < 10 || got[len(got)-1] != batches {
 		t.Errorf("%d bytes hold %v", info.Size(), got)
 	}
 }

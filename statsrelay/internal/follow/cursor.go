@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"errors"
 	"hash/crc32"
 	"io"
 
@@ -86,7 +87,7 @@ func (s *Shared) startsWith(r, other io.ReaderAt, n int64) bool {
 }
 
 func unlessEOF(err error) error {
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err

@@ -111,7 +111,9 @@ func (a *agent) awaitExecutors() {
 		a.mu.Lock()
 	}
 	for _, c := range a.containers {
-		if away(c) {
+		if !c.Subscribed {
+			a.destroy(c, &verdict{mesos.TASK_FAILED, mesos.REASON_EXECUTOR_TERMINATED, "Executor terminated"})
+		} else if away(c) {
 			a.destroy(c, &verdict{mesos.TASK_LOST, mesos.REASON_EXECUTOR_REREGISTRATION_TIMEOUT, "Executor did not reregister within " + formatDuration(timeout)})
 		}
 		c.stream.send(&executor.Event{Type: executor.Event_HEARTBEAT})

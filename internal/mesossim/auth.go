@@ -3,6 +3,7 @@ package mesossim
 import (
 	"encoding/json"
 	"net/http"
+	"os"
 	"slices"
 )
 
@@ -18,11 +19,18 @@ type credential struct{ Principal, Secret string }
 func newGuard(f flags, credentialsFlag string) guard {
 	var file struct{ Credentials []credential }
 	g := guard{flags: f}
-	for name, into := range map[string]any{credentialsFlag: &file, "acls": &g.acls} {
-		if text, set := f[name]; set {
-			if err := json.Unmarshal([]byte(text), into); err != nil {
-				exit("Failed to load flag '%s': %v", name, err)
-			}
+	if path, set := f[credentialsFlag]; set {
+		data, err := os.ReadFile(path)
+		if err == nil {
+			err = json.Unmarshal(data, &file)
+		}
+		if err != nil {
+			exit("Failed to read credentials file '%s': %v", path, err)
+		}
+	}
+	if acls, set := f["acls"]; set {
+		if err := json.Unmarshal([]byte(acls), &g.acls); err != nil {
+			exit("Failed to load flag 'acls': %v", err)
 		}
 	}
 	g.credentials = file.Credentials

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/attrctl/attrctl/internal/minicluster"
 )
@@ -94,9 +95,10 @@ func TestDrainWaitsForFrameworksAndRefusesMaintenance(t *testing.T) {
 	f := s.addFramework(holding)
 	task := s.launch(f, sized("t"))
 	f.Disconnect()
+	s.until("the master miss the framework", func() bool {
+		return !must(s.Call(s.ctx, &master.Call{Type: master.Call_GET_FRAMEWORKS})).GetFrameworks.Frameworks[0].Connected
+	})
 	s.replay("DRAIN_AGENT")
-	// In the transcript the framework left before it acknowledged TASK_RUNNING.
-	s.renames = []string{`"status_update_state": "TASK_RUNNING"`, `"status_update_state": "TASK_KILLED"`}
 	s.replay("GET_TASKS", "REACTIVATE_AGENT")
 	s.observe(s.look(task), "reactivate")
 	s.addAgent(minicluster.AgentOptions{})

@@ -74,6 +74,10 @@ func loadFlags(table string, args, environ []string) (flags, error) {
 		}
 	}
 	for name, value := range given {
+		if name == "credentials" || name == "http_credentials" { // paths, with or without file://
+			f[name] = strings.TrimPrefix(value, "file://")
+			continue
+		}
 		value, err := flagValue(value, defaults[name])
 		if err != nil {
 			return nil, complaint("Failed to load flag '%s': %w", name, err)

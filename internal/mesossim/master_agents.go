@@ -111,6 +111,10 @@ func (m *master) serveLink(w http.ResponseWriter, _ *http.Request) {
 // register takes whatever attributes and resources a known agent returns with.
 // Checking them against the old ones is left to the agent.
 func (m *master) register(l *link[toMaster, toAgent], r *registration) {
+	if _, placed := m.flags["domain"]; r.Info.Domain != nil && !placed {
+		log.Printf("Agent at %s is configured with a domain but the master has no configured domain. Ignoring agent registration attempt", r.PID)
+		return
+	}
 	returning := r.Info.ID != nil
 	if !returning {
 		if old := find(m.members, func(a *member) bool { return a.pid == r.PID }); old != nil {

@@ -73,8 +73,12 @@ func (m *master) launch(f *framework, a *member, role string, offered resources.
 }
 
 func (m *master) update(a *member, u *statusUpdate) {
+	f := m.framework(u.Framework)
 	if t := a.task(u.Framework, u.Status.TaskID); t != nil {
-		t.State, t.StatusUpdateState, t.StatusUpdateUUID = &u.Latest, u.Status.State, u.Status.UUID
+		t.State = &u.Latest
+		if f != nil && f.stream != nil {
+			t.StatusUpdateState, t.StatusUpdateUUID = u.Status.State, u.Status.UUID
+		}
 		if n := len(t.Statuses); n == 0 || t.Statuses[n-1].GetState() != u.Status.GetState() {
 			t.Statuses = append(t.Statuses, u.Status)
 		}
@@ -82,7 +86,7 @@ func (m *master) update(a *member, u *statusUpdate) {
 			m.allocateSoon()
 		}
 	}
-	if f := m.framework(u.Framework); f != nil {
+	if f != nil {
 		f.forward(u.Status)
 	}
 }

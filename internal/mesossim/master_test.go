@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
+	"github.com/attrctl/attrctl/internal/mesossim/proc"
 	"github.com/attrctl/attrctl/internal/minicluster"
 )
 
@@ -20,11 +23,11 @@ func TestNewLeaderListsNoTasksUntilAgentsReturn(t *testing.T) {
 	s.launch(f, sized("t"))
 	s.replay("DEACTIVATE_AGENT")
 	f.Disconnect()
-	s.check(s.agent.Stop())
+	s.check(s.agent.Signal(proc.Freeze))
 	s.check(s.FailOver(s.ctx))
 	s.replay("GET_STATE")
 	s.skip("before the agent re-registers") // it repeats that answer; how many of a starting master's refusals one sees is a matter of timing
-	s.restart()
+	s.check(s.agent.Signal(proc.Thaw))
 	s.replay("GET_TASKS")
 	s.observe(s.look(nil, func() seen { return seen{"tasks": len(must(s.Tasks(s.ctx)))} }))
 }
@@ -41,8 +44,10 @@ func TestStandbyRedirectsWithoutAScheme(t *testing.T) {
 }
 
 func TestAuthenticationAndACLs(t *testing.T) {
+	credentials := filepath.Join(t.TempDir(), "credentials")
+	must(0, os.WriteFile(credentials, []byte(`{"credentials": [{"principal": "ops", "secret": "secret"}, {"principal": "viewer", "secret": "secret"}]}`), 0o600))
 	s := begin(t, minicluster.Options{Credential: &minicluster.Credential{Principal: "ops", Secret: secret}, MasterFlags: map[string]string{
-		"credentials": `{"credentials": [{"principal": "ops", "secret": "secret"}, {"principal": "viewer", "secret": "secret"}]}`,
+		"credentials": credentials,
 		"acls": `{"view_tasks": [{"principals": {"values": ["viewer"]}, "users": {"type": "NONE"}}],
 			"deactivate_agents": [{"principals": {"values": ["viewer"]}, "agents": {"type": "NONE"}}]}`,
 	}})

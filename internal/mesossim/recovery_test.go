@@ -27,7 +27,7 @@ func withTask(t *testing.T, options minicluster.AgentOptions, task minicluster.T
 	return s, s.launch(s.addFramework(holding), task)
 }
 
-func TestRestartLosesAStagingTask(t *testing.T) {
+func TestRestartFailsAStagingTask(t *testing.T) {
 	s := begin(t, minicluster.Options{})
 	s.addAgent(minicluster.AgentOptions{})
 	task := must(s.addFramework(holding).Submit(s.ctx, minicluster.TaskOptions{Staging: 50 * time.Second, Labels: map[string]string{"team": "web"}}))
@@ -40,7 +40,7 @@ func TestRestartLosesAStagingTask(t *testing.T) {
 		t.Errorf("no task is staging in %v", metrics)
 	}
 	s.restart()
-	s.check(task.Wait(s.ctx, mesos.TASK_LOST))
+	s.check(task.Wait(s.ctx, mesos.TASK_FAILED))
 }
 
 func TestStagingTaskRunsInTheEnd(t *testing.T) {
@@ -68,6 +68,9 @@ func TestRecoveryTakesItsWholeTimeoutAndOnlyV1HealthShowsIt(t *testing.T) {
 }
 
 func TestStoppingARecoveringAgentKillsItsCommandTasks(t *testing.T) {
+	if os.Getenv("MESOS_BIN") != "" {
+		t.Skip("real Mesos does this only at some moments of a recovery; the stand-in does it at all of them")
+	}
 	s, task := withTask(t, minicluster.AgentOptions{Flags: map[string]string{"executor_reregistration_timeout": "15secs"}}, sized("t"))
 	s.check(s.agent.Stop())
 	before := len(s.agent.Log())

@@ -100,7 +100,7 @@ func TestAdditivePolicyLetsTheCheckpointGoStale(t *testing.T) {
 }
 
 func TestCheckpointsAreWrittenByteForByte(t *testing.T) {
-	s := begin(t, minicluster.Options{})
+	s := begin(t, minicluster.Options{MasterFlags: map[string]string{"domain": `{"fault_domain": {"region": {"name": "eu"}, "zone": {"name": "eu-1"}}}`}})
 	s.read("checkpoints")
 	root := s.addDisk("data1")
 	for range 4 {

@@ -85,7 +85,7 @@ func canonical(tree any) any {
 		if node["framework_info"] != nil {
 			delete(node, "offered_resources") // a running sum over agents, which loses their ports; "offers" has the same
 		}
-		if node["type"] == "UNKNOWN" {
+		if node["executor_id"] != nil {
 			delete(node, "type") // mesos-go cannot leave an executor's type unset
 		}
 		for key, child := range node {

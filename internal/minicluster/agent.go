@@ -221,7 +221,7 @@ func (a *Agent) WaitReady(ctx context.Context) error {
 		}
 		own, err := a.Call(ctx, &agent.Call{Type: agent.Call_GET_AGENT})
 		if err != nil {
-			return err
+			return fmt.Errorf("%w; its log ends:\n%s", err, logTail(a.LogFile))
 		}
 		info, err := a.Info(ctx)
 		if err != nil {

@@ -167,7 +167,7 @@ func (f *Framework) executorInfo(t *Task, options TaskOptions, offer Offer, left
 		script = fmt.Sprintf("sleep %.3f; %s", options.Staging.Seconds(), script)
 	}
 	f.executors[key] = &mesos.ExecutorInfo{
-		ExecutorID: mesos.ExecutorID{Value: key.id}, FrameworkID: f.info.ID,
+		Type: mesos.ExecutorInfo_CUSTOM, ExecutorID: mesos.ExecutorID{Value: key.id}, FrameworkID: f.info.ID,
 		Command: &mesos.CommandInfo{Value: &script}, Resources: offer.allocate(needs),
 	}
 	return f.executors[key]

@@ -10,8 +10,8 @@ import (
 // Unregister is the signal that makes a Mesos agent kill its tasks and leave the cluster.
 const Unregister = syscall.SIGUSR1
 
-// Freeze is the signal that stops a process without ending it.
-const Freeze = syscall.SIGSTOP
+// Freeze is the signal that stops a process without ending it, and Thaw lets it go on.
+const Freeze, Thaw = syscall.SIGSTOP, syscall.SIGCONT
 
 // Detach starts cmd in a session of its own.
 func Detach(cmd *exec.Cmd) error {

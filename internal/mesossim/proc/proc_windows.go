@@ -11,6 +11,7 @@ import (
 const (
 	Unregister = syscall.SIGHUP
 	Freeze     = syscall.SIGHUP
+	Thaw       = syscall.SIGHUP
 )
 
 var errWindows = fmt.Errorf("a local cluster needs Linux or FreeBSD: %w", errors.ErrUnsupported)

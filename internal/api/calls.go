@@ -1,11 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -52,8 +54,35 @@ func (c *Client) Operation(ctx context.Context, id string) (Operation, error) {
 	return Get[Operation](ctx, c, OperationPath(id))
 }
 
-// News returns once the operation has changed since revision, or after
-// PollPeriod. It holds only the nodes that have changed.
-func (c *Client) News(ctx context.Context, id string, revision int64) (Operation, error) {
-	return Get[Operation](ctx, c, fmt.Sprintf("%s?wait=%s&after=%d", OperationPath(id), PollPeriod, revision))
+// serverPatience is how long Follow waits for a server that has gone away.
+const serverPatience = 2 * time.Minute
+
+// Follow tells watch of each node's news until the operation has ended, and
+// returns it whole. It rides out a restart of the server.
+func (c *Client) Follow(ctx context.Context, op Operation, watch func(NodeChange)) (Operation, error) {
+	for _, n := range op.Nodes {
+		watch(n)
+	}
+	for heard := time.Now(); !op.State.Ended(); {
+		news, err := Get[Operation](ctx, c, fmt.Sprintf("%s?wait=%s&after=%d", OperationPath(op.ID), PollPeriod, op.Revision))
+		if status := StatusOf(err); err != nil && (status/100 == 4 || time.Since(heard) > serverPatience) {
+			return op, err
+		} else if err != nil {
+			select {
+			case <-ctx.Done():
+				return op, ctx.Err()
+			case <-time.After(250 * time.Millisecond):
+				continue
+			}
+		}
+		for _, n := range news.Nodes {
+			if i, ok := slices.BinarySearchFunc(op.Nodes, n.Node, func(c NodeChange, name string) int { return cmp.Compare(c.Node, name) }); ok {
+				op.Nodes[i] = n
+			}
+			watch(n)
+		}
+		news.Nodes = op.Nodes
+		op, heard = news, time.Now()
+	}
+	return op, nil
 }

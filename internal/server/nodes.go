@@ -1,0 +1,73 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/rollout"
+)
+
+// NodeName is exported, like the other embedded inputs, for huma to fill in.
+type NodeName struct {
+	Name string `path:"name"`
+}
+
+type tagged[T any] struct {
+	ETag string `header:"ETag"`
+	Body T
+}
+
+func (s *Server) nodeRoutes(routes huma.API) {
+	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/nodes", OperationID: "list-nodes", Summary: "List nodes"},
+		func(_ context.Context, in *struct {
+			Selector string `query:"selector" maxLength:"4096" example:"os=linux,rack in (a,b)"`
+		}) (*tagged[api.NodeList], error) {
+			nodes, err := s.engine.Nodes(in.Selector)
+			return &tagged[api.NodeList]{rollout.ETag(nodes...), api.NodeList{Nodes: nodes}}, err
+		})
+
+	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/nodes/{name}", OperationID: "get-node", Summary: "Read a node"},
+		func(_ context.Context, in *NodeName) (*tagged[api.Node], error) {
+			node, err := s.engine.Node(in.Name)
+			return &tagged[api.Node]{rollout.ETag(node), node}, err
+		})
+
+	route(routes, changing(huma.Operation{Method: http.MethodPatch, Path: "/v1/nodes/{name}", OperationID: "change-node", Summary: "Change a node"}),
+		func(ctx context.Context, in *struct {
+			NodeName
+			Conditions
+			Body api.Patch
+		}) (*accepted, error) {
+			return accept(s.engine.Submit(ctx, in.submission(ctx), api.Request{Nodes: []string{in.Name}, Patch: in.Body}))
+		})
+
+	route(routes, huma.Operation{Method: http.MethodDelete, Path: "/v1/nodes/{name}", OperationID: "forget-node", Summary: "Forget a departed node, and free its name"},
+		func(_ context.Context, in *NodeName) (*struct{}, error) { return nil, s.engine.Forget(in.Name) })
+
+	for action, summary := range map[api.Action]string{
+		api.ActionCordon:   "Keep a node from getting new tasks",
+		api.ActionDrain:    "Cordon a node and clear it of tasks",
+		api.ActionUncordon: "Return a node to service",
+	} {
+		route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/nodes/{name}/" + string(action), OperationID: string(action) + "-node", Summary: summary}),
+			func(ctx context.Context, in *struct {
+				NodeName
+				Conditions
+				Body *api.Terms
+			}) (*accepted, error) {
+				patch := api.Patch{Action: action, Terms: orZero(in.Body)}
+				return accept(s.engine.Submit(ctx, in.submission(ctx), api.Request{Nodes: []string{in.Name}, Patch: patch}))
+			})
+	}
+}
+
+// orZero stands in for a body that was left out.
+func orZero[T any](body *T) (zero T) {
+	if body == nil {
+		return zero
+	}
+	return *body
+}

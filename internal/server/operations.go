@@ -1,0 +1,119 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/rollout"
+)
+
+// maxWait is the longest that a client may have a request held.
+const maxWait = 10 * time.Minute
+
+// Conditions are what every route that starts an operation takes.
+type Conditions struct {
+	DryRun  bool   `query:"dry_run" doc:"Answer 200 with each node's plan, and change nothing."`
+	IfMatch string `header:"If-Match" doc:"The ETag of the node, or of the list of the nodes concerned."`
+	Key     string `header:"Idempotency-Key" maxLength:"256" doc:"A repeat under the same key returns the first operation."`
+}
+
+func (c Conditions) submission(ctx context.Context) rollout.Submission {
+	return rollout.Submission{By: caller(ctx), DryRun: c.DryRun, Key: c.Key, IfMatch: c.IfMatch}
+}
+
+// OperationID is an input.
+type OperationID struct {
+	ID string `path:"id"`
+}
+
+type accepted struct {
+	Status   int
+	Location string `header:"Location"`
+	Body     api.Operation
+}
+
+func changing(op huma.Operation) huma.Operation {
+	op.DefaultStatus = http.StatusAccepted
+	return op
+}
+
+func accept(op api.Operation, err error) (*accepted, error) {
+	if op.DryRun {
+		return &accepted{Status: http.StatusOK, Body: op}, err
+	}
+	return &accepted{Status: http.StatusAccepted, Location: api.OperationPath(op.ID), Body: op}, err
+}
+
+func (s *Server) operationRoutes(routes huma.API) {
+	orNode := allow(rollout.Admin, rollout.Node)
+	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations", OperationID: "submit-operation", Summary: "Change nodes, by name or by selector", Metadata: orNode}),
+		func(ctx context.Context, in *struct {
+			Conditions
+			Body api.Request
+		}) (*accepted, error) {
+			return accept(s.engine.Submit(ctx, in.submission(ctx), in.Body))
+		})
+
+	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/operations", OperationID: "list-operations", Summary: "List operations, newest first"},
+		func(_ context.Context, in *struct {
+			State api.State `query:"state" enum:"running,paused,succeeded,failed,cancelled"`
+			Limit int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+		}) (*reply[api.OperationList], error) {
+			return replyWith(api.OperationList{Operations: s.engine.Operations(in.State, in.Limit)}, nil)
+		})
+
+	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/operations/{id}", OperationID: "get-operation", Summary: "Read an operation, or wait for it", Metadata: orNode},
+		s.getOperation)
+
+	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/undo", OperationID: "undo-operation", Summary: "Start the operation that reverses a finished one"}),
+		func(ctx context.Context, in *struct {
+			OperationID
+			Conditions
+			Body *api.Terms
+		}) (*accepted, error) {
+			return accept(s.engine.Undo(ctx, in.submission(ctx), in.ID, orZero(in.Body)))
+		})
+
+	for verb, summary := range map[string]string{
+		"pause":   "Start on no further node",
+		"resume":  "Carry on after a pause",
+		"cancel":  "Give up on every node whose agent has not been stopped yet",
+		"amend":   "Change the task policy or the deadline",
+		"retry":   "Try again the nodes that failed or were skipped",
+		"skip":    "Carry on without some nodes",
+		"release": "Take back the grant of a node that has vanished",
+	} {
+		route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/" + verb, OperationID: verb + "-operation", Summary: summary},
+			func(ctx context.Context, in *struct {
+				OperationID
+				Body *api.Steer
+			}) (*reply[api.Operation], error) {
+				return replyWith(s.engine.Steer(caller(ctx), in.ID, verb, orZero(in.Body)))
+			})
+	}
+
+	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/freeze", OperationID: "get-freeze", Summary: "Read the fleet-wide freeze"},
+		func(context.Context, *struct{}) (*reply[api.Freeze], error) { return replyWith(s.engine.Freeze(), nil) })
+	route(routes, huma.Operation{Method: http.MethodPut, Path: "/v1/freeze", OperationID: "set-freeze", Summary: "Keep every operation from starting on further nodes, or let them"},
+		func(ctx context.Context, in *reply[api.Freeze]) (*reply[api.Freeze], error) {
+			return replyWith(s.engine.SetFreeze(caller(ctx), in.Body))
+		})
+}
+
+func (s *Server) getOperation(ctx context.Context, in *struct {
+	OperationID
+	Wait  string `query:"wait" default:"0s" example:"30s" doc:"Hold the answer for up to this long, 10m at most, until the operation is no longer running."`
+	After int64  `query:"after" minimum:"0" doc:"A revision. Answer at any news since then, and list only the nodes that it concerns."`
+}) (*reply[api.Operation], error) {
+	wait, err := time.ParseDuration(in.Wait)
+	if err != nil || wait < 0 || wait > maxWait {
+		return nil, api.Errorf(http.StatusUnprocessableEntity, "wait is %q; want a duration such as 30s, of %s at most", in.Wait, maxWait)
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	return replyWith(s.engine.Operation(ctx, caller(ctx), in.ID, in.After))
+}

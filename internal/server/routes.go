@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/version"
+)
+
+// maxBody is the size of the largest request that the API accepts.
+const maxBody = 4 << 20
+
+func (s *Server) handler() http.Handler {
+	config := huma.DefaultConfig("attrctl", version.String())
+	config.Info.Description = "Changes the attributes and roles of running Mesos agents."
+	// huma's docs page loads from a CDN, and its hooks add $schema to every body.
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"bearer": {}}}
+
+	mux := http.NewServeMux()
+	routes := humago.New(mux, config)
+	routes.UseMiddleware(s.checkToken)
+	s.nodeRoutes(routes)
+	s.operationRoutes(routes)
+	s.eventRoutes(routes)
+	s.protocolRoutes(mux)
+	s.metricsRoute(mux)
+	route(routes, huma.Operation{
+		Method: http.MethodGet, Path: "/healthz", OperationID: "health", Summary: "Answer once the server can serve",
+		Security: []map[string][]string{{}}, Metadata: public,
+	}, func(context.Context, *struct{}) (*reply[health], error) { return replyWith(health{OK: true}, nil) })
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if _, pattern := mux.Handler(r); pattern == "" {
+			writeProblem(w, api.Errorf(http.StatusNotFound, "there is no route %s %s; /openapi.json lists them", r.Method, r.URL.Path))
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+type health struct {
+	OK bool `json:"ok"`
+}
+
+// route registers a handler whose errors may be *api.Problem.
+func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
+	op.MaxBodyBytes = maxBody
+	huma.Register(routes, op, func(ctx context.Context, in *In) (*Out, error) {
+		out, err := handle(ctx, in)
+		if status := api.StatusOf(err); status != 0 {
+			err = huma.NewError(status, err.Error())
+		}
+		return out, err
+	})
+}
+
+// A reply is a body with no headers of its own.
+type reply[T any] struct{ Body T }
+
+func replyWith[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }
+
+// writeProblem is for the routes that huma does not serve.
+func writeProblem(w http.ResponseWriter, err error) {
+	p := &api.Problem{Title: http.StatusText(http.StatusServiceUnavailable), Status: http.StatusServiceUnavailable, Detail: err.Error()}
+	errors.As(err, &p)
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(p.Status)
+	_ = json.NewEncoder(w).Encode(p) // the client has gone
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attrctl/attrctl/internal/display"
+)
+
+// prestartLimit is the longest that we hold up the agent's start.
+const prestartLimit = 5 * time.Second
+
+func (c *cli) prestartCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "prestart",
+		Short: "Make the agent's files fit to start on",
+		Long: "Run this before each start of the Mesos agent. It settles the files of an interrupted change, and puts back\n" +
+			"managed attributes that another tool has removed. It touches only files, and takes 5 seconds at most.",
+		Example: "  ExecStartPre=-/usr/bin/nodeagent prestart",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			done := make(chan error, 1)
+			go func() {
+				host, err := c.host()
+				if err == nil {
+					var paths []string
+					paths, err = host.Prestart(cmd.Context())
+					for _, p := range paths {
+						display.Line(c.out, "put managed attributes back in %s", p)
+					}
+				}
+				done <- err
+			}()
+			// A call on a file cannot be cancelled, only left behind.
+			select {
+			case err := <-done:
+				return err
+			case <-time.After(prestartLimit):
+				return fmt.Errorf("gave up after %s, so that the agent can start", prestartLimit)
+			}
+		},
+	}
+}

@@ -1,0 +1,90 @@
+// Package display prints nodes, plans and progress for people. Names and values
+// come from users and frameworks, so nothing that it prints can drive a terminal.
+package display
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+)
+
+// Text returns s with all that is not printable spelled out.
+func Text(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if unicode.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// Line prints one line.
+func Line(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, Text(fmt.Sprintf(format, args...)))
+}
+
+// Error prints an error, which may have several lines, behind a program's name.
+func Error(w io.Writer, program string, err error) {
+	for line := range strings.Lines(err.Error()) {
+		Line(w, "%s: %s", program, strings.TrimSuffix(line, "\n"))
+	}
+}
+
+// JSON prints v indented.
+func JSON[T any](w io.Writer, v T) error {
+	e := json.NewEncoder(w)
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	return e.Encode(v)
+}
+
+// A Table lines up columns. It prints on Flush.
+type Table struct{ w *tabwriter.Writer }
+
+// NewTable returns a table, with a header if one is given.
+func NewTable(w io.Writer, header ...string) Table {
+	t := Table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	if len(header) > 0 {
+		t.Row(header...)
+	}
+	return t
+}
+
+// Row adds a row. An empty cell shows as a dash.
+func (t Table) Row(cells ...string) {
+	shown := make([]string, len(cells))
+	for i, c := range cells {
+		if shown[i] = Text(c); c == "" {
+			shown[i] = "-"
+		}
+	}
+	fmt.Fprintln(t.w, strings.Join(shown, "\t"))
+}
+
+// Field adds a labelled value, unless it is empty.
+func (t Table) Field(label, value string) {
+	if value != "" {
+		t.Row(label+":", value)
+	}
+}
+
+// Flush prints the table.
+func (t Table) Flush() error { return t.w.Flush() }
+
+// Attributes returns attributes as KEY=VALUE words, sorted.
+func Attributes(m map[string]string) string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		words = append(words, name+"="+m[name])
+	}
+	return strings.Join(words, " ")
+}

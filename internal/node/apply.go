@@ -1,0 +1,178 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// An Application is one `nodeagent apply`.
+type Application struct {
+	// Patch asks for the files to be accepted if it sets no attribute.
+	Patch  api.Patch
+	DryRun bool
+	// Watch is told of the change as it goes.
+	Watch func(api.NodeChange)
+}
+
+func (c Config) directMaster() (restart.Master, error) {
+	return mesos.NewMaster(c.Master, c.MasterAccess)
+}
+
+// Apply makes a change from the host itself. An enrolled node submits it to
+// attrctl, so that budgets hold; any other goes straight to the master.
+//
+// When ctx ends, a change that is run here is cancelled and seen to its end.
+func Apply(ctx context.Context, c Config, a Application) (api.NodeChange, error) {
+	a.Patch.AcceptFiles = len(a.Patch.Attributes) == 0
+	l := &local{Application: a, target: restart.Target{Attributes: a.Patch.AttributePatch(), AcceptFiles: a.Patch.AcceptFiles, NewID: a.Patch.NewID}}
+	if err := l.open(c); err != nil {
+		return api.NodeChange{}, err
+	}
+	if !a.DryRun {
+		if err := l.finishInterrupted(ctx); err != nil {
+			return api.NodeChange{}, err
+		}
+	}
+	revived := false
+	if l.host.Agent.Health(ctx) == restart.Down {
+		result, err := l.host.Revive(context.WithoutCancel(ctx), localID(), l.link(ctx, ""), a.DryRun)
+		onlyFiles := a.Patch.AcceptFiles && !a.Patch.NewID
+		if revived = result.Outcome == restart.Applied; err != nil || !result.Outcome.OK() || onlyFiles || revived && a.DryRun {
+			return l.summary(result), err
+		}
+	}
+	change, err := l.apply(ctx)
+	if revived {
+		change.Notes = append(change.Notes, "the agent was down, and was revived first")
+		if change.Outcome == restart.Unchanged {
+			change.Outcome = restart.Applied
+		}
+	}
+	return change, err
+}
+
+type local struct {
+	Application
+	name     string
+	target   restart.Target
+	policy   restart.Policy
+	host     *restart.Host
+	enrolled bool
+	// One of these is nil.
+	client *api.Client
+	master restart.Master
+}
+
+func (l *local) open(c Config) (err error) {
+	if l.policy, err = l.Patch.Policy(); err != nil {
+		return err
+	}
+	if _, err := l.target.Check(); err != nil {
+		return err
+	}
+	if l.host, err = c.Host(); err != nil {
+		return err
+	}
+	if l.name = cmp.Or(c.Name, "this node"); len(c.Server) == 0 {
+		l.master, err = c.directMaster()
+		return err
+	}
+	// A dead agent can be revived before the node has ever enrolled.
+	cred, err := c.readCredential()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	l.name, l.enrolled = cmp.Or(cred.Name, l.name), cred.Name != ""
+	l.client, err = c.client(cred)
+	return err
+}
+
+func localID() string { return "local-" + strings.ToLower(rand.Text()[:8]) }
+
+func (l *local) link(ctx context.Context, id string) restart.Link {
+	link := restart.Link{
+		Master: l.master,
+		Orders: func() restart.Orders { return restart.Orders{Policy: l.policy, Cancel: ctx.Err() != nil} },
+		Report: func(p restart.Progress) {
+			l.Watch(api.NodeChange{Node: l.name, State: api.Running, Step: p.Step, Detail: p.Detail, Plan: p.Change})
+		},
+	}
+	if l.client != nil {
+		link.Master = l.client.Master(id)
+	}
+	return link
+}
+
+// finishInterrupted ends a change that a crash left behind, unless a running
+// nodeagent is at it already.
+func (l *local) finishInterrupted(ctx context.Context) error {
+	id, err := l.host.Unfinished()
+	if id == "" {
+		return err
+	}
+	link := l.link(ctx, id)
+	link.Orders = func() restart.Orders { return restart.Orders{Cancel: true} }
+	if _, err = l.host.Run(ctx, id, restart.Target{}, link); errors.Is(err, restart.ErrBusy) && l.client != nil {
+		return nil
+	}
+	return err
+}
+
+func (l *local) apply(ctx context.Context) (api.NodeChange, error) {
+	if l.Patch.AcceptFiles && !l.Patch.NewID {
+		// A tool may call us on every run. With nothing to do, that needs
+		// neither attrctl nor the master.
+		if !l.DryRun {
+			_, _ = l.host.Prestart(ctx) // the status shows what it cannot mend
+		}
+		if st := l.host.Status(ctx); st.Problem == "" && len(st.Drift) == 0 && st.Unfinished == "" {
+			return l.summary(restart.Result{
+				Outcome: restart.Unchanged, Change: &restart.Change{Method: restart.None}, Before: st.Agent.Attributes, AgentID: st.Agent.AgentID,
+			}), nil
+		}
+	}
+	switch {
+	case l.client != nil:
+		return l.submit(ctx)
+	case l.DryRun:
+		plan, err := l.host.Preview(ctx, l.target, l.policy, l.master)
+		if err != nil {
+			return l.summary(restart.Result{Outcome: restart.Refused, Error: err.Error()}), nil //nolint:nilerr // a refusal is a result
+		}
+		return api.NodeChange{Node: l.name, State: api.Succeeded, Plan: &plan}, nil
+	}
+	id := localID()
+	result, err := l.host.Run(context.WithoutCancel(ctx), id, l.target, l.link(ctx, id))
+	return l.summary(result), err
+}
+
+func (l *local) submit(ctx context.Context) (api.NodeChange, error) {
+	if !l.enrolled {
+		return api.NodeChange{}, errors.New("this host has not enrolled with its server yet; start `nodeagent run` first")
+	}
+	op, err := l.client.Submit(ctx, api.Request{Nodes: []string{l.name}, Patch: l.Patch}, l.DryRun)
+	if err == nil && !l.DryRun {
+		if op, err = l.client.Follow(ctx, op, l.Watch); err != nil {
+			err = fmt.Errorf("operation %s goes on without us: %w", op.ID, err)
+		}
+	}
+	if err != nil {
+		return api.NodeChange{}, err
+	}
+	return op.Nodes[0], nil
+}
+
+func (l *local) summary(r restart.Result) api.NodeChange {
+	c := api.NodeChange{Node: l.name}
+	c.SetResult(r)
+	return c
+}

@@ -1,0 +1,133 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/attrctl/attrctl/agentcfg"
+	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/internal/textfile"
+	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/restart/service"
+)
+
+// Config is nodeagent.yaml.
+type Config struct {
+	// Name is the agent's Mesos hostname unless set.
+	Name          string    `yaml:"name,omitempty"`
+	Server        addresses `yaml:"server,omitempty"`
+	ServerCAFile  string    `yaml:"server_ca_file,omitempty"`
+	JoinTokenFile string    `yaml:"join_token_file,omitempty"`
+	StateDir      string    `yaml:"state_dir"`
+	// Master is used only on a host with no server.
+	Master       string       `yaml:"master,omitempty"`
+	MasterAccess mesos.Access `yaml:"master_access,omitempty"`
+	Agent        AgentConfig  `yaml:"agent"`
+}
+
+// AgentConfig says where the Mesos agent is, and how it is run.
+type AgentConfig struct {
+	URL          string `yaml:"url"`
+	mesos.Access `yaml:",inline"`
+	WorkDir      string        `yaml:"work_dir"`
+	LogFile      string        `yaml:"log_file,omitempty"`
+	StartTimeout time.Duration `yaml:"start_timeout,omitempty"`
+	StopTimeout  time.Duration `yaml:"stop_timeout,omitempty"`
+	Config       LayoutConfig  `yaml:"config"`
+	Service      ServiceConfig `yaml:"service"`
+}
+
+// LayoutConfig says where the agent's flags are kept.
+type LayoutConfig struct {
+	Layout     string `yaml:"layout"`
+	Path       string `yaml:"path,omitempty"`
+	Attributes string `yaml:"attributes,omitempty"`
+	Resources  string `yaml:"resources,omitempty"`
+}
+
+// ServiceConfig says how the agent is started and stopped.
+type ServiceConfig struct {
+	Manager string   `yaml:"manager"`
+	Start   []string `yaml:"start,omitempty,flow"`
+	Stop    []string `yaml:"stop,omitempty,flow"`
+}
+
+// addresses is one address or a list of them.
+type addresses []string
+
+func (a *addresses) UnmarshalYAML(n *yaml.Node) error {
+	if n.Kind == yaml.ScalarNode {
+		*a = addresses{n.Value}
+		return nil
+	}
+	return n.Decode((*[]string)(a))
+}
+
+// LoadConfig reads and checks a config file.
+func LoadConfig(path string) (Config, error) {
+	var c Config
+	if err := textfile.ReadYAML(path, &c); err != nil {
+		return c, err
+	}
+	c.StateDir = cmp.Or(c.StateDir, defaultStateDir())
+	c.Agent.URL = cmp.Or(c.Agent.URL, "http://127.0.0.1:5051")
+	var err error
+	switch {
+	case c.Agent.WorkDir == "":
+		err = errors.New("agent.work_dir is missing; give the agent's --work_dir")
+	case len(c.Server) == 0 && c.Master == "":
+		err = errors.New("give `server`, or on a host that is not to be enrolled, `master`")
+	case c.Agent.StartTimeout < 0 || c.Agent.StopTimeout < 0:
+		err = errors.New("a timeout cannot be negative")
+	}
+	if err != nil {
+		return c, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Host returns the agent that c describes.
+func (c Config) Host() (*restart.Host, error) {
+	a := c.Agent
+	h := &restart.Host{WorkDir: a.WorkDir, StateDir: c.StateDir, LogFile: a.LogFile, StartTimeout: a.StartTimeout, StopTimeout: a.StopTimeout}
+	var err error
+	if h.Agent, err = mesos.NewAgent(a.URL, a.Access); err != nil {
+		return nil, fmt.Errorf("agent: %w", err)
+	}
+	if h.Layout, err = a.Config.layout(); err != nil {
+		return nil, fmt.Errorf("agent.config: %w", err)
+	}
+	if h.Service, err = a.Service.service(); err != nil {
+		return nil, fmt.Errorf("agent.service: %w", err)
+	}
+	return h, nil
+}
+
+func (c LayoutConfig) layout() (agentcfg.Layout, error) {
+	named := c.Attributes != "" || c.Resources != ""
+	switch {
+	case c.Layout == "flagdir" && c.Path != "" && !named:
+		return agentcfg.FlagDir(c.Path), nil
+	case c.Layout == "flagdir":
+		return nil, errors.New("layout flagdir takes just `path`, the folder of flag files")
+	case c.Layout == "files" && c.Path != "" && !named:
+		return agentcfg.Files(filepath.Join(c.Path, "attributes"), filepath.Join(c.Path, "resources")), nil
+	case c.Layout == "files" && c.Path == "" && named:
+		return agentcfg.Files(c.Attributes, c.Resources), nil
+	case c.Layout == "files":
+		return nil, errors.New("layout files takes `attributes` and `resources`, or `path` for a folder with files of those names")
+	}
+	return nil, fmt.Errorf("layout is %q; want flagdir or files", c.Layout)
+}
+
+func (c ServiceConfig) service() (restart.Service, error) {
+	if c.Manager != "command" {
+		return nil, fmt.Errorf("manager is %q; want command", c.Manager)
+	}
+	return service.NewCommand(c.Start, c.Stop)
+}

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// changeFlags are those of every command that starts an operation.
+type changeFlags struct {
+	api.Terms
+	dryRun, detach, yes bool
+}
+
+func (f *changeFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&f.Tasks), "tasks", "", "the `policy` for affected tasks: wait (default), keep or evict")
+	flags.StringVar(&f.Deadline, "deadline", "", "give up on a node whose tasks take longer than this `duration` (default 30m)")
+	flags.StringVar(&f.EvictAfter, "evict-after", "", "with --tasks evict, first give tasks this `duration` to finish")
+	flags.StringVar(&f.MaxUnavailable, "max-unavailable", "", "how many nodes may be changing at once: a `count` or a percentage (default: the server's)")
+	flags.BoolVar(&f.EvictTogether, "evict-together", false, "let nodes evict tasks of the same job at once")
+	flags.StringVar(&f.Reason, "reason", "", "why, for the record")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and change nothing")
+	flags.BoolVar(&f.detach, "detach", false, "print the operation's ID and do not wait")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask before evicting tasks or changing several nodes")
+}
+
+// nodeFlags are those of a command that changes nodes by name or by selector.
+type nodeFlags struct {
+	changeFlags
+	selector string
+}
+
+func (f *nodeFlags) register(cmd *cobra.Command) {
+	f.changeFlags.register(cmd)
+	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "choose nodes by attribute, as in 'os=linux,rack in (a,b)'")
+}
+
+// changeNodes submits a patch and sees it through.
+func (c *cli) changeNodes(ctx context.Context, client *api.Client, f *nodeFlags, nodes []string, patch api.Patch) error {
+	if (len(nodes) == 0) == (f.selector == "") {
+		return errors.New("name the nodes, or choose them with -l, but not both")
+	}
+	patch.Terms = f.Terms
+	r := api.Request{Nodes: nodes, Selector: f.selector, Patch: patch}
+	harmless := len(nodes) == 1 && f.Tasks != restart.Evict
+	return c.change(ctx, client, &f.changeFlags, harmless, func(dryRun bool) (api.Operation, error) {
+		op, err := client.Submit(ctx, r, dryRun)
+		// A node that comes to match after the plan was shown is not agreed to.
+		r.Nodes = nil
+		for _, n := range op.Nodes {
+			r.Nodes = append(r.Nodes, n.Node)
+		}
+		return op, err
+	})
+}
+
+// change plans, asks, submits and watches, as far as the flags say. A harmless
+// change is known to need no consent.
+func (c *cli) change(ctx context.Context, client *api.Client, f *changeFlags, harmless bool, submit func(dryRun bool) (api.Operation, error)) error {
+	if _, err := f.Policy(); err != nil {
+		return err
+	}
+	if f.dryRun || !f.yes && !harmless {
+		plan, err := submit(true)
+		if err != nil {
+			return err
+		}
+		if f.dryRun {
+			return c.showPlan(plan)
+		}
+		if err := c.consent(ctx, plan); err != nil {
+			return err
+		}
+	}
+	op, err := submit(false)
+	if err != nil {
+		return err
+	}
+	if !f.detach {
+		return c.watch(ctx, client, op)
+	}
+	if c.json() {
+		return display.JSON(c.out, op)
+	}
+	for _, w := range op.Warnings {
+		display.Line(c.err, "warning: %s", w)
+	}
+	display.Line(c.out, "%s", op.ID)
+	return nil
+}
+
+func (c *cli) showPlan(plan api.Operation) error {
+	if c.json() {
+		return errors.Join(display.JSON(c.out, plan), outcome(plan))
+	}
+	for _, n := range plan.Nodes {
+		display.Plan(c.out, n)
+	}
+	display.Line(c.out, "This was a dry run; nothing has changed.")
+	return outcome(plan)
+}
+
+// consent asks before a change that evicts tasks or touches several nodes.
+func (c *cli) consent(ctx context.Context, plan api.Operation) error {
+	touched, evicted := 0, 0
+	for _, n := range plan.Nodes {
+		// A node that could not plan just now may yet be changed.
+		if n.Plan == nil || n.Plan.Method != restart.None {
+			touched++
+		}
+		if n.Plan != nil && n.Plan.Evicts() {
+			evicted += len(n.Plan.Tasks)
+		}
+	}
+	if touched <= 1 && evicted == 0 {
+		return nil
+	}
+	for _, n := range plan.Nodes {
+		display.Plan(c.err, n)
+	}
+	what := fmt.Sprintf("changes %d node(s)", touched)
+	if evicted > 0 {
+		what += fmt.Sprintf(" and ends %d task(s) or executor(s)", evicted)
+	}
+	if in, ok := c.in.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
+		return fmt.Errorf("this %s, and there is no terminal to ask at; pass --yes", what)
+	}
+	fmt.Fprintf(c.err, "This %s. Go ahead? [y/N] ", what)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(c.in).ReadString('\n') // no answer is no
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case a := <-answer:
+		if a == "y" || a == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("nothing was changed")
+}
+
+// watch shows an operation's progress, and fails unless the operation succeeds.
+func (c *cli) watch(ctx context.Context, client *api.Client, op api.Operation) error {
+	w := c.out
+	if c.json() {
+		w = c.err
+	}
+	display.Line(w, "%s: %s", op.ID, op.Summary)
+	for _, warning := range op.Warnings {
+		display.Line(c.err, "warning: %s", warning)
+	}
+	op, err := client.Follow(ctx, op, display.Progress(w))
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return fmt.Errorf("stopped watching, but %s goes on; see `attrctl op watch %[1]s` or `attrctl op cancel %[1]s`", op.ID)
+	case err != nil:
+		return fmt.Errorf("%w; %s goes on, see `attrctl op watch %[2]s`", err, op.ID)
+	case c.json():
+		return errors.Join(display.JSON(c.out, op), outcome(op))
+	case op.State == api.Succeeded:
+		display.Line(w, "%s: succeeded", op.ID)
+	}
+	return outcome(op)
+}
+
+func outcome(op api.Operation) error {
+	if op.State == api.Succeeded {
+		return nil
+	}
+	return errors.New(op.Message)
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attrctl/attrctl/internal/api"
+)
+
+func (c *cli) cordonCommands() []*cobra.Command {
+	command := func(action api.Action, short, long, example string) *cobra.Command {
+		var f nodeFlags
+		cmd := &cobra.Command{Use: string(action) + " (NODE... | -l SELECTOR)", Short: short, Long: long, Example: example}
+		f.register(cmd)
+		return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+			return c.changeNodes(ctx, client, &f, args, api.Patch{Action: action})
+		})
+	}
+	return []*cobra.Command{
+		command(api.ActionCordon, "Keep nodes from getting new tasks",
+			"Keep nodes from getting new tasks, through reboots and other changes, until `attrctl uncordon`.\nRunning tasks are left alone.",
+			"  attrctl cordon node1 --reason 'failing disk'"),
+		command(api.ActionDrain, "Cordon nodes and clear them of tasks",
+			"Cordon nodes and wait until their tasks have finished, or with --tasks evict, end them.\nThe nodes stay cordoned either way.",
+			"  attrctl drain node1 --tasks evict --evict-after 5m --reason 'kernel upgrade'"),
+		command(api.ActionUncordon, "Return nodes to service",
+			"Lift a cordon and reactivate the agent, once it would no longer lose new tasks to a drain.",
+			"  attrctl uncordon node1"),
+	}
+}

@@ -1,0 +1,119 @@
+// Command attrctl is the service, and the CLI, that changes the attributes and
+// roles of running Mesos agents.
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/demo"
+	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/server"
+	"github.com/attrctl/attrctl/internal/textfile"
+	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/version"
+)
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == demo.ChildCommand {
+		minicluster.Main(os.Args[2:])
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	stop()
+	if err != nil {
+		display.Error(os.Stderr, "attrctl", err)
+		os.Exit(1)
+	}
+}
+
+// cli is what every command shares.
+type cli struct {
+	in       io.Reader
+	out, err io.Writer
+
+	server, tokenFile, caFile string
+	format                    string
+}
+
+func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) error {
+	c := &cli{in: in, out: out, err: errOut}
+	root := &cobra.Command{
+		Use:   "attrctl",
+		Short: "Change the attributes and roles of running Mesos agents",
+		Long: "attrctl changes the attributes and roles of Mesos agents, keeping their IDs and their tasks.\n" +
+			"It finds its server in ATTRCTL_SERVER and its token in ATTRCTL_TOKEN.",
+		Example:       "  attrctl demo\n  attrctl set node1 rack=b --tasks keep",
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&c.server, "server", "", "attrctl's `URL`, or several joined by commas (default $ATTRCTL_SERVER, or http://"+server.DefaultListen+")")
+	root.PersistentFlags().StringVar(&c.tokenFile, "token-file", "", "read the token from this `file`, not from $ATTRCTL_TOKEN")
+	root.PersistentFlags().StringVar(&c.caFile, "ca-file", "", "trust only the authorities in this PEM `file` (default $ATTRCTL_CA_FILE)")
+	root.AddCommand(
+		c.demoCommand(),
+		c.serveCommand(),
+		c.nodesCommand(),
+		c.nodeCommand(),
+		c.setCommand(),
+		c.roleCommand(),
+		c.resourcesCommand(),
+		c.opCommand(),
+		c.freezeCommand(),
+	)
+	root.AddCommand(c.cordonCommands()...)
+	root.SetArgs(args)
+	root.SetOut(out)
+	root.SetErr(errOut)
+	return root.ExecuteContext(ctx)
+}
+
+func (c *cli) client() (*api.Client, error) {
+	token := os.Getenv("ATTRCTL_TOKEN")
+	if c.tokenFile != "" {
+		var err error
+		if token, err = textfile.Read(c.tokenFile); err != nil {
+			return nil, fmt.Errorf("read token: %w", err)
+		}
+	}
+	servers := cmp.Or(c.server, os.Getenv("ATTRCTL_SERVER"), "http://"+server.DefaultListen)
+	return api.NewClient(strings.Split(servers, ","), strings.TrimSpace(token), tlsconf.Client{CAFile: cmp.Or(c.caFile, os.Getenv("ATTRCTL_CA_FILE"))})
+}
+
+// remote makes cmd one that talks to the server and takes -o.
+func (c *cli) remote(cmd *cobra.Command, do func(ctx context.Context, client *api.Client, args []string) error) *cobra.Command {
+	cmd.Flags().StringVarP(&c.format, "output", "o", "table", "output `format`: table or json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if c.format != "table" && c.format != "json" {
+			return fmt.Errorf("-o is %q; want table or json", c.format)
+		}
+		client, err := c.client()
+		if err != nil {
+			return err
+		}
+		return do(cmd.Context(), client, args)
+	}
+	return cmd
+}
+
+func (c *cli) json() bool { return c.format == "json" }
+
+// group returns a command that only holds others. Cobra would take an unknown
+// verb under it for a request for help, and exit 0.
+func group(cmd *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(verbs...)
+	return cmd
+}

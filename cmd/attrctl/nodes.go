@@ -1,0 +1,163 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/display"
+)
+
+func (c *cli) nodesCommand() *cobra.Command {
+	var selector string
+	cmd := &cobra.Command{
+		Use:     "nodes [NODE]",
+		Short:   "List nodes, or show one",
+		Example: "  attrctl nodes -l 'rack in (a,b),!gpu'\n  attrctl nodes node1 -o json",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "list only the nodes whose attributes match")
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		if len(args) == 0 {
+			return c.listNodes(ctx, client, selector)
+		}
+		if selector != "" {
+			return errors.New("name a node, or choose some with -l, but not both")
+		}
+		n, err := client.Node(ctx, args[0])
+		switch {
+		case err != nil:
+			return err
+		case c.json():
+			return display.JSON(c.out, n)
+		}
+		return c.showNode(n)
+	})
+}
+
+func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string) error {
+	list, err := client.Nodes(ctx, selector)
+	switch {
+	case err != nil:
+		return err
+	case c.json():
+		return display.JSON(c.out, list)
+	case len(list.Nodes) == 0 && selector == "":
+		display.Line(c.err, "No node has enrolled yet. Run `nodeagent run` beside each Mesos agent.")
+		return nil
+	case len(list.Nodes) == 0:
+		display.Line(c.err, "No node matches.")
+		return nil
+	}
+	t := display.NewTable(c.out, "NAME", "STATE", "ROLE", "TASKS", "ATTRIBUTES")
+	for _, n := range list.Nodes {
+		state, role := string(n.State), ""
+		if n.Cordon != nil {
+			state += ",cordoned"
+		}
+		if n.Role != nil {
+			if role = n.Role.Name; n.Role.Pending != "" {
+				role += " (moving)"
+			}
+		}
+		t.Row(n.Name, state, role, strconv.Itoa(n.Tasks), display.Attributes(n.Attributes))
+	}
+	if err := t.Flush(); err != nil {
+		return err
+	}
+	for _, n := range list.Nodes {
+		if n.Cordon != nil {
+			display.Line(c.out, "%s: cordoned %s", n.Name, byAt(n.Cordon.By, n.Cordon.Since, n.Cordon.Reason))
+		}
+		if n.State == api.NodeDrifted {
+			display.Line(c.out, "%s: drift: %s", n.Name, n.Reason)
+		} else if n.State == api.NodeUnready || n.State == api.NodeOffline && n.Grant != nil {
+			display.Line(c.out, "%s: %s", n.Name, n.Reason)
+		}
+	}
+	return nil
+}
+
+// byAt says who did something, when and why.
+func byAt(who string, when time.Time, why string) string {
+	text := fmt.Sprintf("by %s at %s", who, stamp(when))
+	if why != "" {
+		text += ": " + why
+	}
+	return text
+}
+
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+func (c *cli) showNode(n api.Node) error {
+	t := display.NewTable(c.out)
+	t.Field("Name", n.Name)
+	t.Field("State", string(n.State))
+	if n.State != api.NodeDrifted {
+		t.Field("Because", n.Reason)
+	}
+	for _, d := range n.Drift {
+		t.Field("Drift", d)
+	}
+	if n.Cordon != nil {
+		t.Field("Cordoned", byAt(n.Cordon.By, n.Cordon.Since, n.Cordon.Reason))
+	}
+	if g := n.Grant; g != nil {
+		t.Field("Grant", fmt.Sprintf("%s since %s, at step %s", g.Operation, stamp(g.Since), g.Step))
+		t.Field("Waiting", g.Detail)
+	}
+	t.Field("Agent ID", n.AgentID)
+	t.Field("Mesos", n.MesosVersion)
+	t.Field("Sub-cluster", n.Subcluster)
+	if r := n.Role; r != nil {
+		kind := "dynamic"
+		if r.Static {
+			kind = "static"
+		}
+		t.Field("Role", fmt.Sprintf("%s (%s)", r.Name, kind))
+		t.Field("Reserved", r.Reserved)
+		t.Field("Still to move", r.Pending)
+	}
+	t.Field("Tasks", strconv.Itoa(n.Tasks))
+	if err := t.Flush(); err != nil || len(n.Attributes) == 0 {
+		return err
+	}
+	fmt.Fprintln(c.out)
+	t = display.NewTable(c.out, "ATTRIBUTE", "VALUE", "SET BY")
+	for _, name := range slices.Sorted(maps.Keys(n.Attributes)) {
+		t.Row(name, n.Attributes[name], cmp.Or(n.Layers[name], "files"))
+	}
+	return t.Flush()
+}
+
+func (c *cli) nodeCommand() *cobra.Command {
+	forget := &cobra.Command{
+		Use:     "forget NODE",
+		Short:   "Remove a departed node, and free its name",
+		Example: "  attrctl node forget node7",
+		Args:    cobra.ExactArgs(1),
+	}
+	return group(&cobra.Command{Use: "node", Short: "Manage enrolment", Example: forget.Example},
+		c.remote(forget, func(ctx context.Context, client *api.Client, args []string) error {
+			body, err := client.Open(ctx, http.MethodDelete, "/v1/nodes/"+url.PathEscape(args[0]), nil, nil)
+			if err != nil {
+				return err
+			}
+			return body.Close()
+		}))
+}

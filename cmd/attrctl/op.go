@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/restart"
+)
+
+func (c *cli) opCommand() *cobra.Command {
+	return group(&cobra.Command{Use: "op", Short: "Follow and steer operations", Example: "  attrctl op list\n  attrctl op watch op-k3v7q2xa"},
+		c.opList(),
+		c.opRead("show", "Show an operation and each of its nodes", func(_ context.Context, _ *api.Client, op api.Operation) error { return c.showOperation(op) }),
+		c.opRead("watch", "Follow an operation to its end", c.watch),
+		c.opSteer("pause ID", "Start on no further node", false),
+		c.opSteer("resume ID", "Carry on after a pause", true),
+		c.opSteer("cancel ID", "Give up on every node whose agent has not been stopped yet", false),
+		c.opSteer("retry ID [NODE...]", "Try again the nodes that failed or were skipped, and carry on", true),
+		c.opSteer("skip ID [NODE...]", "Carry on without the named nodes, or without those that failed", true),
+		c.opSteer("release ID [NODE...]", "Take back the grants of the named nodes, or of those that are offline", false),
+		c.opSteer("amend ID", "Change the task policy or the deadline", false),
+		c.opUndo(),
+	)
+}
+
+func (c *cli) opList() *cobra.Command {
+	var state string
+	var limit int
+	cmd := &cobra.Command{Use: "list", Short: "List operations, newest first", Example: "  attrctl op list --state running", Args: cobra.NoArgs}
+	cmd.Flags().StringVar(&state, "state", "", "list only those that are running, paused, succeeded, failed or cancelled")
+	cmd.Flags().IntVar(&limit, "limit", 20, "list at most this many")
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
+		list, err := api.Get[api.OperationList](ctx, client, "/v1/operations?"+url.Values{"state": {state}, "limit": {strconv.Itoa(limit)}}.Encode())
+		if err != nil {
+			return err
+		}
+		if c.json() {
+			return display.JSON(c.out, list)
+		}
+		t := display.NewTable(c.out, "ID", "STATE", "DONE", "CREATED", "BY", "SUMMARY")
+		for _, op := range list.Operations {
+			total := 0
+			for _, n := range op.Counts {
+				total += n
+			}
+			t.Row(op.ID, string(op.State), fmt.Sprintf("%d/%d", op.Counts[api.Succeeded], total), stamp(op.Created), op.By, op.Summary)
+		}
+		return t.Flush()
+	})
+}
+
+func (c *cli) opRead(verb, short string, use func(context.Context, *api.Client, api.Operation) error) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " ID", Short: short, Example: "  attrctl op " + verb + " op-k3v7q2xa", Args: cobra.ExactArgs(1)}
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		op, err := client.Operation(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return use(ctx, client, op)
+	})
+}
+
+// opSteer returns the command for one verb. If the verb sets the operation going
+// again, the command can follow it.
+func (c *cli) opSteer(use, short string, restarts bool) *cobra.Command {
+	var steer api.Steer
+	var watch bool
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}
+	cmd.Example = "  attrctl op " + cmd.Name() + " op-k3v7q2xa"
+	if strings.Contains(use, "NODE") {
+		cmd.Args = cobra.MinimumNArgs(1)
+	}
+	if restarts {
+		cmd.Flags().BoolVar(&watch, "watch", false, "then follow the operation to its end")
+	}
+	if cmd.Name() == "amend" {
+		cmd.Example += " --tasks evict --evict-after 1m"
+		cmd.Flags().StringVar((*string)(&steer.Tasks), "tasks", "", "the `policy` for affected tasks: wait, keep or evict")
+		cmd.Flags().StringVar(&steer.Deadline, "deadline", "", "each node's deadline, as a `duration` from its start")
+		cmd.Flags().StringVar(&steer.EvictAfter, "evict-after", "", "the `duration` that tasks get to finish, from each node's start")
+	}
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		steer.Nodes = args[1:]
+		op, err := api.Do[api.Operation](ctx, client, http.MethodPost, api.OperationPath(args[0])+"/"+cmd.Name(), steer)
+		switch {
+		case err != nil:
+			return err
+		case watch:
+			return c.watch(ctx, client, op)
+		case c.json():
+			return display.JSON(c.out, op)
+		}
+		display.Line(c.out, "%s: %s accepted; `attrctl op watch %[1]s` follows it", op.ID, cmd.Name())
+		return nil
+	})
+}
+
+func (c *cli) opUndo() *cobra.Command {
+	var f changeFlags
+	cmd := &cobra.Command{
+		Use:     "undo ID",
+		Short:   "Reverse a finished operation on the nodes that it changed",
+		Long:    "Reverse a finished operation on the nodes that it changed. Evicted tasks and old agent IDs do not come back.",
+		Example: "  attrctl op undo op-k3v7q2xa --tasks keep",
+		Args:    cobra.ExactArgs(1),
+	}
+	f.register(cmd)
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		return c.change(ctx, client, &f, false, func(dryRun bool) (api.Operation, error) {
+			return api.Change(ctx, client, http.MethodPost, api.OperationPath(args[0])+"/undo", f.Terms, dryRun)
+		})
+	})
+}
+
+func (c *cli) showOperation(op api.Operation) error {
+	if c.json() {
+		return display.JSON(c.out, op)
+	}
+	t := display.NewTable(c.out)
+	t.Field("ID", op.ID)
+	t.Field("Summary", op.Summary)
+	t.Field("State", string(op.State))
+	t.Field("Message", op.Message)
+	t.Field("By", op.By)
+	t.Field("Reason", op.Request.Reason)
+	t.Field("Undoes", op.Undoes)
+	t.Field("Tasks", string(op.Request.Tasks))
+	t.Field("Deadline", op.Request.Deadline)
+	t.Field("Created", stamp(op.Created))
+	t.Field("Finished", stamp(op.Finished))
+	if err := t.Flush(); err != nil {
+		return err
+	}
+	fmt.Fprintln(c.out)
+	progress := display.Progress(c.out)
+	for _, n := range op.Nodes {
+		if progress(n); !n.State.Ended() && n.Detail == "" && (n.Step == "" || n.Step == restart.StepPlan) {
+			display.Line(c.out, "%s: %s", n.Node, n.State)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/textfile"
+)
+
+func (c *cli) resourcesCommand() *cobra.Command {
+	var f nodeFlags
+	cmd := &cobra.Command{
+		Use:   "resources (NODE... | -l SELECTOR) RESOURCES|@FILE",
+		Short: "Change the sizes and static roles of a node's resources",
+		Long: "Change resources by soft restart, in the text or JSON of the agent's --resources flag.\n" +
+			"The names given are replaced and the rest stay. Size 0 removes a resource.",
+		Example: "  attrctl resources node1 'cpus:8;mem:16384'\n  attrctl resources node1 @resources.json --dry-run",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	f.register(cmd)
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		last := len(args) - 1
+		text := args[last]
+		if path, ok := strings.CutPrefix(text, "@"); ok {
+			var err error
+			if text, err = textfile.Read(path); err != nil {
+				return err
+			}
+		}
+		if text = strings.TrimSpace(text); text == "" {
+			return fmt.Errorf("%q holds no resources", args[last])
+		}
+		return c.changeNodes(ctx, client, &f, args[:last], api.Patch{Resources: text})
+	})
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/server"
+)
+
+func (c *cli) serveCommand() *cobra.Command {
+	var config server.Config
+	cmd := &cobra.Command{
+		Use:     "serve --master URL --data-dir DIR",
+		Short:   "Run the attrctl service",
+		Long:    "Run the attrctl service. Its first start writes admin.token and join.token into the data folder.",
+		Example: "  attrctl serve --master http://127.0.0.1:5050 --data-dir /var/lib/attrctl",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := server.Open(config, slog.New(slog.NewTextHandler(c.err, nil)))
+			if err != nil {
+				return err
+			}
+			return s.Run(cmd.Context())
+		},
+	}
+	f := cmd.Flags()
+	f.StringVar(&config.Master, "master", "", "the Mesos masters: `URL`s joined by commas, or zk://host:port/path")
+	f.StringVar(&config.MasterAccess.CredentialFile, "master-credential-file", "", "a `file` with the principal and secret for the master's HTTP API")
+	f.StringVar(&config.MasterAccess.CAFile, "master-ca-file", "", "a PEM `file` of the authorities that sign the masters' certificates")
+	f.StringVar(&config.MasterAccess.CertFile, "master-cert-file", "", "a PEM `file` with our certificate, for masters that ask for one")
+	f.StringVar(&config.MasterAccess.KeyFile, "master-key-file", "", "a PEM `file` with that certificate's key")
+	f.StringVar(&config.DataDir, "data-dir", "", "the `folder` for the store and the first tokens")
+	f.StringVar(&config.Listen, "listen", server.DefaultListen, "the `address` to listen on")
+	f.StringVar(&config.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
+	f.StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with that certificate's key")
+	f.BoolVar(&config.Insecure, "insecure", false, "allow plain HTTP beyond loopback")
+	f.StringVar(&config.MaxUnavailable, "max-unavailable", fleet.DefaultBudget, "how many nodes may be changing at once: a `count` or a percentage")
+	f.DurationVar(&config.ReplacementWait, "replacement-wait", 2*time.Minute, "how long an eviction waits for the tasks of the one before to run again")
+	cobra.CheckErr(cmd.MarkFlagRequired("master"))
+	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
+	return cmd
+}

@@ -1,0 +1,239 @@
+// Package demo runs the real server and real node agents against a small Mesos
+// cluster on loopback.
+package demo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/server"
+	"github.com/attrctl/attrctl/internal/textfile"
+	"github.com/attrctl/attrctl/internal/tlsconf"
+)
+
+// ChildCommand is the first argument with which the demo starts this program
+// again. The rest is for minicluster.Main.
+const ChildCommand = "demo-child"
+
+const (
+	maxAgents    = 50
+	startupLimit = 3 * time.Minute
+)
+
+// Options are the flags of `attrctl demo`.
+type Options struct {
+	Agents                int
+	Listen, Dir, MesosBin string
+	// Program is how this program was called, and CLI runs one of its commands.
+	Program string
+	CLI     func(ctx context.Context, args ...string) error
+}
+
+type demo struct {
+	Options
+	out     io.Writer
+	log     *slog.Logger
+	cluster *minicluster.Cluster
+	url     string
+	// services are the server and the node agents, which run until life ends.
+	services sync.WaitGroup
+	life     context.Context
+	// task runs on the first agent.
+	task *minicluster.Task
+}
+
+// Run starts everything, shows one retag, and waits until ctx ends. It leaves
+// no process behind.
+func Run(ctx context.Context, o Options, out io.Writer) (err error) {
+	if o.Agents < 1 || o.Agents > maxAgents {
+		return fmt.Errorf("--agents is %d; want 1 to %d", o.Agents, maxAgents)
+	}
+	dir, cleanup, err := prepareDir(o.Dir)
+	if err != nil {
+		return err
+	}
+	defer cleanup()
+	o.Dir = dir
+	logFile, err := os.Create(filepath.Join(dir, "demo.log"))
+	if err != nil {
+		return err
+	}
+	defer logFile.Close()
+
+	life, end := context.WithCancel(ctx)
+	d := &demo{Options: o, out: out, life: life, log: slog.New(slog.NewTextHandler(logFile, nil))}
+	defer func() {
+		end()
+		d.services.Wait()
+		if d.cluster != nil {
+			err = errors.Join(err, d.cluster.Close())
+		}
+	}()
+	d.greet()
+	if err = d.start(ctx); err == nil {
+		err = d.tour(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
+	<-ctx.Done()
+	fmt.Fprintln(out, "\nStopping the demo.")
+	return nil
+}
+
+// prepareDir returns an empty folder. One that the user named is kept afterwards,
+// and emptied of what an earlier demo left in it.
+func prepareDir(dir string) (_ string, cleanup func(), err error) {
+	if dir == "" {
+		dir, err = os.MkdirTemp("", "attrctl-demo-")
+		return dir, func() { _ = os.RemoveAll(dir) }, err
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", nil, err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", nil, err
+	}
+	_, notOurs := os.Stat(filepath.Join(dir, "demo.lock"))
+	for _, name := range leftovers {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil && notOurs != nil {
+			return "", nil, fmt.Errorf("%s holds a %s that is not a demo's; give an empty folder", dir, name)
+		}
+	}
+	lock := flock.New(filepath.Join(dir, "demo.lock"))
+	if ok, err := lock.TryLock(); !ok {
+		return "", nil, cmp.Or(err, fmt.Errorf("another demo is running in %s", dir))
+	}
+	for _, name := range leftovers {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
+	}
+	return dir, func() { _ = lock.Unlock() }, err
+}
+
+// leftovers are the files and folders that a demo makes.
+var leftovers = []string{"mesos", "nodes", "stats", "attrctl", "attrctl.db", "admin.token", "join.token", "demo.log"}
+
+func (d *demo) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startupLimit)
+	defer cancel()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	d.cluster, err = minicluster.Start(ctx, minicluster.Options{Dir: filepath.Join(d.Dir, "mesos"), MesosBin: d.MesosBin, Self: []string{self, ChildCommand}})
+	if err != nil {
+		return fmt.Errorf("start Mesos: %w", err)
+	}
+	if err := d.serve(); err != nil {
+		return err
+	}
+	framework, err := d.cluster.AddFramework(ctx, minicluster.FrameworkOptions{Name: "demo"})
+	if err != nil {
+		return err
+	}
+	for i := range d.Agents {
+		if err := d.addNode(ctx, i, framework); err != nil {
+			return err
+		}
+	}
+	return d.awaitNodes(ctx)
+}
+
+func (d *demo) serve() error {
+	config := server.Config{Master: d.cluster.MasterURL, DataDir: d.Dir, Listen: d.Listen, MaxUnavailable: "50%"}
+	s, err := server.Open(config, d.log)
+	if d.Listen == "" && errors.As(err, new(*net.OpError)) {
+		config.Listen = "127.0.0.1:0"
+		s, err = server.Open(config, d.log)
+	}
+	if err != nil {
+		return err
+	}
+	d.url = s.URL()
+	d.services.Go(func() {
+		if err := s.Run(d.life); err != nil {
+			fmt.Fprintln(d.out, "The server has stopped:", err)
+		}
+	})
+	return nil
+}
+
+// addNode starts an agent and its nodeagent. The first half get a task.
+func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framework) error {
+	name := fmt.Sprintf("node%d", i+1)
+	attrs := fmt.Sprintf("os:linux;rack:%c", 'a'+i%2)
+	if i == 0 {
+		attrs += ";old:yes"
+	}
+	agent, err := d.cluster.AddAgent(ctx, minicluster.AgentOptions{Name: name, Attributes: attrs})
+	if err != nil {
+		return fmt.Errorf("start %s: %w", name, err)
+	}
+	if 2*i < d.Agents {
+		task, err := framework.Launch(ctx, minicluster.TaskOptions{Name: "worker", Agent: name, CPUs: 1, Mem: 128})
+		if err != nil {
+			return fmt.Errorf("launch a task on %s: %w", name, err)
+		}
+		d.task = cmp.Or(d.task, task)
+	}
+	n, err := node.New(NodeConfig(agent, filepath.Join(d.Dir, "nodes", name), d.url, server.TokenFile(d.Dir, rollout.Joiner)), d.log.With("node", name))
+	if err != nil {
+		return err
+	}
+	d.services.Go(func() { n.Run(d.life) })
+	return nil
+}
+
+// NodeConfig returns the config of a nodeagent beside an agent with a flag folder.
+func NodeConfig(a *minicluster.Agent, stateDir, serverURL, joinTokenFile string) node.Config {
+	return node.Config{
+		Server: []string{serverURL}, JoinTokenFile: joinTokenFile, StateDir: stateDir,
+		Agent: node.AgentConfig{
+			URL: a.URL, WorkDir: a.WorkDir, LogFile: a.LogFile,
+			Config:  node.LayoutConfig{Layout: "flagdir", Path: a.FlagDir},
+			Service: node.ServiceConfig{Manager: "command", Start: a.StartCommand, Stop: a.StopCommand},
+		},
+	}
+}
+
+func (d *demo) client() (*api.Client, error) {
+	token, err := textfile.Read(server.TokenFile(d.Dir, rollout.Admin))
+	if err != nil {
+		return nil, err
+	}
+	return api.NewClient([]string{d.url}, strings.TrimSpace(token), tlsconf.Client{})
+}
+
+func (d *demo) awaitNodes(ctx context.Context) error {
+	client, err := d.client()
+	if err != nil {
+		return err
+	}
+	for {
+		list, err := client.Nodes(ctx, "")
+		if err != nil {
+			return fmt.Errorf("wait for the nodes: %w", err)
+		}
+		if len(list.Nodes) == d.Agents && !slices.ContainsFunc(list.Nodes, func(n api.Node) bool { return !n.Ready }) {
+			return nil
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}

@@ -1,0 +1,89 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/server"
+)
+
+// suggestions are the commands to try next. They work in this order, however
+// many agents there are.
+var suggestions = []string{
+	"nodes",
+	"set node1 rack=c ssd=true --dry-run",
+	"set node1 rack=c ssd=true --tasks keep",
+	"role node1 web --tasks keep",
+	"nodes node1",
+	"op list",
+}
+
+func (d *demo) greet() {
+	if d.MesosBin != "" {
+		fmt.Fprintf(d.out, "Starting real Mesos from %s, with %d agents.\n", d.MesosBin, d.Agents)
+		return
+	}
+	fmt.Fprintf(d.out, "Starting %d agents. Mesos is SIMULATED here; attrctl, the node agents and the tasks' processes are real.\n", d.Agents)
+}
+
+// tour shows one retag, and says what to try next.
+func (d *demo) tour(ctx context.Context) error {
+	tokenFile := server.TokenFile(d.Dir, rollout.Admin)
+	for _, line := range []string{"nodes", "set node1 rack=b old- --tasks keep"} {
+		fmt.Fprintf(d.out, "\n$ attrctl %s\n", line)
+		if err := d.CLI(ctx, append(strings.Fields(line), "--server", d.url, "--token-file", tokenFile)...); err != nil {
+			return err
+		}
+	}
+	client, err := d.client()
+	if err != nil {
+		return err
+	}
+	n, err := client.Node(ctx, "node1")
+	if err != nil {
+		return err
+	}
+	if n.AgentID != d.task.AgentID || !d.task.Alive() {
+		return fmt.Errorf("node1 did not keep its agent ID and its task; see %s", filepath.Join(d.Dir, "demo.log"))
+	}
+	fmt.Fprintf(d.out, "\nnode1 now has rack=%s. It is still agent %s, and its task is still process %d.\n", n.Attributes["rack"], n.AgentID, d.task.PID())
+
+	fmt.Fprint(d.out, "\nTry these in a second terminal:\n\n")
+	fmt.Fprintf(d.out, "  export ATTRCTL_SERVER=%s ATTRCTL_TOKEN=$(cat %s)\n", d.url, quote(tokenFile))
+	for _, line := range suggestions {
+		fmt.Fprintf(d.out, "  %s %s\n", d.command(), line)
+	}
+	fmt.Fprint(d.out, "  curl -H \"Authorization: Bearer $ATTRCTL_TOKEN\" $ATTRCTL_SERVER/v1/nodes/node1\n")
+	fmt.Fprint(d.out, "\nThe demo is running. Ctrl-C stops it.\n")
+	return nil
+}
+
+// command returns what reaches this program from any folder.
+func (d *demo) command() string {
+	if filepath.Base(d.Program) == d.Program {
+		return quote(d.Program)
+	}
+	path, err := filepath.Abs(d.Program)
+	if err != nil {
+		return quote(d.Program)
+	}
+	// `go run` keeps its program at a long path; a link is kinder to read.
+	if link := filepath.Join(d.Dir, "attrctl"); strings.Contains(path, "go-build") && os.Symlink(path, link) == nil {
+		return quote(link)
+	}
+	return quote(path)
+}
+
+func quote(word string) string {
+	quoted, err := syntax.Quote(word, syntax.LangPOSIX)
+	if err != nil {
+		return word
+	}
+	return quoted
+}

@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/tlsconf"
+)
+
+// A site is a Mesos cluster with an attrctl server.
+type site struct {
+	*minicluster.Cluster
+	t   testing.TB
+	ctx context.Context
+
+	dir, dataDir string
+	url, token   string
+	serveArgs    []string
+	server       *process
+	client       *api.Client
+}
+
+type siteOptions struct {
+	minicluster.Options
+	// ServeArgs are added to those of `attrctl serve`.
+	ServeArgs []string
+	// Limit bounds the whole test. It is five minutes by default.
+	Limit time.Duration
+}
+
+// newSite also makes the test a parallel one.
+func newSite(t *testing.T) *site {
+	t.Helper()
+	t.Parallel()
+	return newSiteWith(t, siteOptions{})
+}
+
+func newSiteWith(t testing.TB, o siteOptions) *site {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), max(o.Limit, 5*time.Minute))
+	t.Cleanup(cancel)
+	s := &site{t: t, ctx: ctx, dir: t.TempDir()}
+	self, err := os.Executable()
+	check(t, err)
+	o.Dir, o.MesosBin, o.Self = filepath.Join(s.dir, "mesos"), mesosBin, []string{self, childCommand}
+	s.Cluster, err = minicluster.Start(ctx, o.Options)
+	check(t, err)
+	t.Cleanup(func() {
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+
+	address, err := s.FreeAddress()
+	check(t, err)
+	s.url, s.dataDir = "http://"+address, filepath.Join(s.dir, "attrctl")
+	s.serveArgs = append([]string{"serve", "--master", s.MasterURL, "--data-dir", s.dataDir, "--listen", address}, o.ServeArgs...)
+	if o.Credential != nil {
+		data, err := json.Marshal(o.Credential)
+		check(t, err)
+		path := filepath.Join(s.dir, "credential")
+		check(t, os.WriteFile(path, data, 0o600))
+		s.serveArgs = append(s.serveArgs, "--master-credential-file", path)
+	}
+	s.startServer()
+	token, err := os.ReadFile(filepath.Join(s.dataDir, "admin.token"))
+	check(t, err)
+	s.token = strings.TrimSpace(string(token))
+	s.client, err = api.NewClient([]string{s.url}, s.token, tlsconf.Client{})
+	check(t, err)
+	return s
+}
+
+func (s *site) startServer() {
+	s.t.Helper()
+	s.server = start(s.t, nil, "attrctl", s.serveArgs...)
+	s.server.says("msg=serving")
+}
+
+// attrctl starts a command of the CLI.
+func (s *site) attrctl(args ...string) *process {
+	s.t.Helper()
+	return start(s.t, []string{"ATTRCTL_SERVER=" + s.url, "ATTRCTL_TOKEN=" + s.token}, "attrctl", args...)
+}
+
+// operation runs a command that must succeed, and returns its operation.
+func (s *site) operation(args ...string) api.Operation {
+	s.t.Helper()
+	return decode[api.Operation](s.t, s.attrctl(append(args, "-o", "json")...).succeeds())
+}
+
+// await returns an operation once it is no longer running.
+func (s *site) await(id string) (op api.Operation) {
+	s.t.Helper()
+	eventually(s.t, id+" ends", func() bool {
+		var err error
+		op, err = api.Get[api.Operation](s.ctx, s.client, api.OperationPath(id)+"?wait=5s")
+		return err == nil && op.State != api.Running
+	})
+	return op
+}
+
+// request calls the API as curl would. Headers are names and values in turn.
+func (s *site) request(method, path, body string, headers ...string) (status int, reply string) {
+	s.t.Helper()
+	req, err := http.NewRequestWithContext(s.ctx, method, s.url+path, strings.NewReader(body))
+	check(s.t, err)
+	req.Header.Set("Authorization", "Bearer "+s.token)
+	req.Header.Set("Content-Type", "application/json")
+	for i := 0; i < len(headers); i += 2 {
+		req.Header.Set(headers[i], headers[i+1])
+	}
+	resp, err := http.DefaultClient.Do(req)
+	check(s.t, err)
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	check(s.t, err)
+	return resp.StatusCode, string(data)
+}
+
+func (s *site) framework(o minicluster.FrameworkOptions) *minicluster.Framework {
+	s.t.Helper()
+	f, err := s.AddFramework(s.ctx, o)
+	check(s.t, err)
+	return f
+}
+
+// launch returns once the task runs.
+func (s *site) launch(f *minicluster.Framework, o minicluster.TaskOptions) *minicluster.Task {
+	s.t.Helper()
+	task, err := f.Launch(s.ctx, o)
+	check(s.t, err)
+	return task
+}
+
+// stillRuns fails unless the task's process lives and Mesos has never lost it.
+func stillRuns(t testing.TB, task *minicluster.Task) {
+	t.Helper()
+	if !task.Alive() || task.Ended() {
+		t.Fatalf("task %s: process alive %v, state %v", task.ID, task.Alive(), task.State())
+	}
+}

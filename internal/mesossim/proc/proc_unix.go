@@ -11,7 +11,10 @@ import (
 const Unregister = syscall.SIGUSR1
 
 // Freeze is the signal that stops a process without ending it, and Thaw lets it go on.
-const Freeze, Thaw = syscall.SIGSTOP, syscall.SIGCONT
+const (
+	Freeze = syscall.SIGSTOP
+	Thaw   = syscall.SIGCONT
+)
 
 // Detach starts cmd in a session of its own.
 func Detach(cmd *exec.Cmd) error {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	tick  = 500 * time.Millisecond
+	tick  = pollInterval + 100*time.Millisecond
 	while = 15 * time.Second
 )
 

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	pollInterval = 400 * time.Millisecond
+	pollInterval = 500 * time.Millisecond
 	// batchSize is the size of body at which a batch is closed early.
 	batchSize = 1 << 20
 	// burst is how much unused rate a folder may save up.
@@ -84,6 +84,7 @@ func (r *reader) run(ctx context.Context) {
 		for _, s := range r.awake {
 			s.folder.Close()
 		}
+		r.shared.Close()
 	}()
 	trouble := outage{log: r.cfg.Log, doing: "write the spool"}
 	timer := time.NewTimer(0)
@@ -114,6 +115,7 @@ func (r *reader) run(ctx context.Context) {
 // read, and says how long to wait before doing so again.
 func (r *reader) poll(ctx context.Context) time.Duration {
 	start := time.Now()
+	r.shared.Listen(start)
 	enough := func() bool { return len(r.body) >= batchSize || time.Since(start) > pollInterval || ctx.Err() != nil }
 	var behind []*scope
 	for i, s := range r.awake {

@@ -27,6 +27,19 @@ func TestRecordsAreTaggedWithTheirTask(t *testing.T) {
 	})
 }
 
+func TestIdleFileIsReadAsPromptlyAsABusyOne(t *testing.T) {
+	withRig(t, "s.jsonl", func(r *rig) {
+		for n := 1; n <= 3; n++ {
+			r.run(time.Minute + 3*time.Second)
+			r.add("s.jsonl", lines(n, n))
+			if r.run(tick); n == 1 { // a new file takes up to two polls where folders cannot doze
+				r.run(tick)
+			}
+			r.want(upTo(n)...)
+		}
+	})
+}
+
 func TestHostFilesHaveNoTask(t *testing.T) {
 	withRig(t, "", func(r *rig) {
 		dir := r.tasks[0].Sandbox

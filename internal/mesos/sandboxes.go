@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -28,7 +29,13 @@ type Sandboxes struct {
 }
 
 // Sandboxes returns a lister for the agent.
-func (a *Agent) Sandboxes() *Sandboxes { return &Sandboxes{agent: a} }
+func (a *Agent) Sandboxes() *Sandboxes {
+	// It asks every second, and a connection that a restart has closed costs only one answer.
+	transport, client, kept := a.client.Transport.(*http.Transport).Clone(), *a.client, *a
+	transport.DisableKeepAlives, transport.DisableCompression = false, true
+	client.Transport, kept.client = transport, &client
+	return &Sandboxes{agent: &kept}
+}
 
 // Tasks lists running tasks, and those that the agent remembers as ended.
 //

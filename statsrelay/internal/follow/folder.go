@@ -1,6 +1,6 @@
 // Package follow keeps up with the stats files in one folder as jobs append to,
-// rewrite, rotate and delete them. It polls: that works alike on every platform
-// and file system, and has no queue of events to overflow.
+// rewrite, rotate and delete them. It polls, which works alike on every platform
+// and file system. Notifications serve only to spare idle folders their polls.
 package follow
 
 import (
@@ -36,10 +36,12 @@ type Shared struct {
 	MaxFiles    int
 	MaxFileSize int64
 
-	held    int
-	buffer  []byte
-	scratch [32 << 10]byte
-	records statswire.Records
+	notifier notifier
+	dozing   map[watch][]*Folder
+	held     int
+	buffer   []byte
+	scratch  [32 << 10]byte
+	records  statswire.Records
 }
 
 // A Rule selects files, and says how they are read and whose they are.
@@ -72,6 +74,8 @@ type Folder struct {
 	dirs     []watched
 	peekAt   time.Time // when to look at dirs next
 	rescanAt time.Time // when to scan even if they seem the same
+	watches  []watch   // set while it dozes
+	dozeAt   time.Time // when it may doze, or if it does, when to look anyway
 	turn     uint64
 
 	// For the length of one poll.
@@ -100,6 +104,7 @@ type Result struct {
 // Configure sets the rules, of which the first that matches a file applies.
 // Ending says that the writers have exited.
 func (d *Folder) Configure(rules []Rule, ending bool) {
+	d.wake(time.Now())
 	d.rules, d.ending, d.rescanAt = rules, ending, time.Time{}
 	for _, f := range d.State.Files {
 		f.rule, f.stale = d.ruleFor(f.Name), true
@@ -131,7 +136,10 @@ func (d *Folder) Close() {
 
 // Poll reads what is new, up to one turn's worth, and appends it to body.
 func (d *Folder) Poll(now time.Time, body []byte) Result {
-	d.now, d.result = now, Result{Body: body}
+	if d.now = now; d.asleep(now) {
+		return Result{Body: body}
+	}
+	d.result = Result{Body: body}
 	active := false
 	for _, f := range d.State.Files {
 		d.peek(f)
@@ -142,6 +150,7 @@ func (d *Folder) Poll(now time.Time, body []byte) Result {
 		active = true
 	}
 	if active {
+		d.wake(now)
 		d.readAll()
 	}
 	d.forget()
@@ -167,7 +176,7 @@ func (d *Folder) peek(f *file) {
 }
 
 func (d *Folder) dirsChanged() bool {
-	d.peekAt = d.now.Add(700 * time.Millisecond)
+	d.peekAt = d.now.Add(900 * time.Millisecond)
 	return slices.ContainsFunc(d.dirs, func(w watched) bool { return confine.Peek(w.path) != w.stat })
 }
 

@@ -71,6 +71,7 @@ func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		c.resourcesCommand(),
 		c.opCommand(),
 		c.freezeCommand(),
+		c.statsCommand(),
 	)
 	root.AddCommand(c.cordonCommands()...)
 	root.SetArgs(args)

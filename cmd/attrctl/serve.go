@@ -39,6 +39,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	f.BoolVar(&config.Insecure, "insecure", false, "allow plain HTTP beyond loopback")
 	f.StringVar(&config.MaxUnavailable, "max-unavailable", fleet.DefaultBudget, "how many nodes may be changing at once: a `count` or a percentage")
 	f.DurationVar(&config.ReplacementWait, "replacement-wait", 2*time.Minute, "how long an eviction waits for the tasks of the one before to run again")
+	statsFlags(cmd, &config.Stats)
 	cobra.CheckErr(cmd.MarkFlagRequired("master"))
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return cmd

@@ -55,6 +55,7 @@ func run(ctx context.Context, args []string, out, errOut io.Writer) error {
 		c.applyCommand(),
 		c.statusCommand(),
 		c.prestartCommand(),
+		c.statsCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(out)

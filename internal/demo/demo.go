@@ -187,7 +187,7 @@ func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framew
 		return fmt.Errorf("start %s: %w", name, err)
 	}
 	if 2*i < d.Agents {
-		task, err := framework.Launch(ctx, minicluster.TaskOptions{Name: "worker", Agent: name, CPUs: 1, Mem: 128})
+		task, err := framework.Launch(ctx, minicluster.TaskOptions{Name: "worker", Command: worker, Labels: workerLabels, Agent: name, CPUs: 1, Mem: 128})
 		if err != nil {
 			return fmt.Errorf("launch a task on %s: %w", name, err)
 		}

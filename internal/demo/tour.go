@@ -22,6 +22,7 @@ var suggestions = []string{
 	"role node1 web --tasks keep",
 	"nodes node1",
 	"op list",
+	"stats --name worker --since 10s",
 }
 
 func (d *demo) greet() {

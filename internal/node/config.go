@@ -14,6 +14,7 @@ import (
 	"github.com/attrctl/attrctl/internal/textfile"
 	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/service"
+	"github.com/attrctl/attrctl/statsrelay"
 )
 
 // Config is nodeagent.yaml.
@@ -28,6 +29,9 @@ type Config struct {
 	Master       string       `yaml:"master,omitempty"`
 	MasterAccess mesos.Access `yaml:"master_access,omitempty"`
 	Agent        AgentConfig  `yaml:"agent"`
+	// Stats selects files besides those that tasks name in a stats.path label.
+	Stats       []statsrelay.Source `yaml:"stats,omitempty"`
+	StatsLimits statsrelay.Limits   `yaml:"stats_limits,omitempty"`
 }
 
 // AgentConfig says where the Mesos agent is, and how it is run.
@@ -84,6 +88,8 @@ func LoadConfig(path string) (Config, error) {
 		err = errors.New("give `server`, or on a host that is not to be enrolled, `master`")
 	case c.Agent.StartTimeout < 0 || c.Agent.StopTimeout < 0:
 		err = errors.New("a timeout cannot be negative")
+	default:
+		err = c.checkStats()
 	}
 	if err != nil {
 		return c, fmt.Errorf("%s: %w", path, err)

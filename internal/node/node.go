@@ -65,6 +65,7 @@ func (n *Node) Run(ctx context.Context) {
 	if n.client != nil {
 		loops.Go(func() { n.pollLoop(ctx) })
 		loops.Go(func() { n.reportLoop(ctx) })
+		loops.Go(func() { n.statsLoop(ctx) })
 	}
 	loops.Wait()
 }

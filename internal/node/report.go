@@ -17,6 +17,9 @@ const (
 	// how often an agent that is well is asked how it is.
 	filePeriod   = 500 * time.Millisecond
 	statusPeriod = 2 * time.Second
+	// A status takes time in proportion to the tasks in it. This much more for
+	// each keeps an idle nodeagent's share of a core the same on a full node.
+	statusPeriodPerTask = 75 * time.Millisecond
 )
 
 // post adds to the next report. It never blocks.
@@ -74,7 +77,7 @@ func (n *Node) watchLoop(ctx context.Context) {
 		n.mu.Unlock()
 		if eager || len(paths) > 0 || time.Now().After(due) {
 			if st := n.look(ctx, nil); st.Problem == "" {
-				due = time.Now().Add(statusPeriod)
+				due = time.Now().Add(statusPeriod + statusPeriodPerTask*time.Duration(len(st.Agent.Load.Tasks)))
 			}
 		}
 	}

@@ -9,11 +9,13 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/statsapi"
 )
 
 func (s *Server) metricsRoute(mux *http.ServeMux) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), fleetCollector{s.engine})
+	registry.MustRegister(statsapi.Collector{DB: s.stats})
 	mux.Handle("GET /metrics", s.guard(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), rollout.Admin))
 }
 

@@ -30,6 +30,7 @@ func (s *Server) handler() http.Handler {
 	s.nodeRoutes(routes)
 	s.operationRoutes(routes)
 	s.eventRoutes(routes)
+	s.statsRoutes(routes)
 	s.protocolRoutes(mux)
 	s.metricsRoute(mux)
 	route(routes, huma.Operation{

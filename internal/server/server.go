@@ -20,6 +20,7 @@ import (
 	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/statsdb"
 	"github.com/attrctl/attrctl/internal/store"
 )
 
@@ -37,6 +38,7 @@ type Config struct {
 	Insecure        bool
 	MaxUnavailable  string
 	ReplacementWait time.Duration
+	Stats           StatsConfig
 }
 
 // TokenFile returns where the first start writes a token: "admin" or "join".
@@ -50,6 +52,7 @@ type Server struct {
 	log      *slog.Logger
 	store    store.Store
 	engine   *rollout.Engine
+	stats    *statsdb.DB
 	listener net.Listener
 }
 
@@ -90,7 +93,12 @@ func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 			return nil, fmt.Errorf("write %s token: %w", kind, err)
 		}
 	}
-	s.listener, err = listen(c)
+	if err = s.openStats(); err != nil {
+		return nil, err
+	}
+	if s.listener, err = listen(c); err != nil {
+		_ = s.stats.Close()
+	}
 	return s, err
 }
 
@@ -105,6 +113,7 @@ func (s *Server) URL() string {
 // Run serves until ctx ends. Changes under way carry on at the next start.
 func (s *Server) Run(ctx context.Context) error {
 	defer s.store.Close()
+	defer s.stats.Close()
 	g, ctx := errgroup.WithContext(ctx)
 	web := &http.Server{
 		Handler:           s.handler(),
@@ -116,6 +125,10 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 	g.Go(func() error {
 		s.engine.Run(ctx)
+		return nil
+	})
+	g.Go(func() error {
+		s.stats.Run(ctx)
 		return nil
 	})
 	g.Go(func() error {

@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/statsdb"
+)
+
+// cpuTime adds up the time that the process's threads have run.
+func (p *process) cpuTime() (total time.Duration) {
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.cmd.Process.Pid))
+	for _, path := range paths {
+		total += time.Duration(figureAfter(p.t, readProc(p.t, path), ""))
+	}
+	return total
+}
+
+// memoryMB is VmRSS for the resident set now, or VmHWM for its peak.
+func (p *process) memoryMB(field string) float64 {
+	return figureAfter(p.t, readProc(p.t, fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)), field+":") * 1024 / 1e6
+}
+
+func readProc(t testing.TB, path string) string {
+	data, err := os.ReadFile(path)
+	check(t, err)
+	return string(data)
+}
+
+func figureAfter(t testing.TB, text, marker string) (n float64) {
+	_, text, _ = strings.Cut(text, marker)
+	_, err := fmt.Sscan(text, &n)
+	check(t, err)
+	return n
+}
+
+// awaitStored waits until the server has n records on its disk.
+func (s *site) awaitStored(n int) {
+	eventually(s.t, fmt.Sprint(n, " records are stored"), func() bool {
+		_, metrics := s.request(http.MethodGet, "/metrics", "")
+		return int(figureAfter(s.t, metrics, "\nattrctl_stats_records_total")) >= n
+	})
+}
+
+// An iteration runs from the start of one append of 500,000 lines until the server has them on disk.
+func BenchmarkStatsThroughput(b *testing.B) {
+	const lines = 500000
+	s := newSiteWith(b, siteOptions{})
+	h := s.addHost(minicluster.AgentOptions{}, readsStats, unlimitedRate)
+	path := filepath.Join(s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{}).Sandbox(), "stats.jsonl")
+	var text []byte
+	for n := range lines {
+		text = fmt.Appendf(text, `{"seq": %d, "rows": %d, "bytes": %d, "latency_ms": %.1f, "stage": %q}`+"\n",
+			n, n*7%1000, n*913%100003, float64(n*31%997)/10, []string{"map", "shuffle", "reduce"}[n%3])
+	}
+	appendTo(b, path, []byte("{\"seq\": 0}\n"))
+	s.awaitStored(1)
+
+	idle, nodeCPU, serverCPU, stored := h.daemon.memoryMB("VmRSS"), h.daemon.cpuTime(), s.server.cpuTime(), 0
+	for b.Loop() {
+		appendTo(b, path, text)
+		stored += lines
+		s.awaitStored(stored + 1)
+	}
+	b.ReportMetric(float64(stored)/b.Elapsed().Seconds(), "lines/s")
+	b.ReportMetric(float64(stored)/(h.daemon.cpuTime()-nodeCPU).Seconds(), "lines/node-cpu-s")
+	b.ReportMetric(float64(stored)/(s.server.cpuTime()-serverCPU).Seconds(), "lines/server-cpu-s")
+	b.ReportMetric(idle, "idle-MB")
+	b.ReportMetric(h.daemon.memoryMB("VmHWM"), "peak-MB")
+}
+
+// An iteration is one second of all of nodeagent, watching a file in each of 200 running tasks.
+func BenchmarkStatsIdle(b *testing.B) {
+	const tasks = 200
+	s := newSiteWith(b, siteOptions{Limit: 20 * time.Minute})
+	h := s.addHost(minicluster.AgentOptions{Resources: "cpus:64;mem:65536;disk:10000"}, readsStats)
+	f := s.framework(minicluster.FrameworkOptions{})
+	for range tasks {
+		s.launch(f, minicluster.TaskOptions{Command: `echo '{"n":1}' > stats.jsonl; exec sleep 100000`})
+	}
+	s.awaitStored(tasks)
+	<-time.After(15 * time.Second) // folders that have just changed are watched more closely
+	before := h.daemon.cpuTime()
+	for b.Loop() {
+		<-time.After(time.Second)
+	}
+	b.ReportMetric(100*(h.daemon.cpuTime()-before).Seconds()/b.Elapsed().Seconds(), "%-of-a-core")
+	b.ReportMetric(h.daemon.memoryMB("VmRSS"), "MB")
+}
+
+// An iteration is one line, from a shell task's echo to a client of the event stream.
+func BenchmarkStatsLatency(b *testing.B) {
+	s := newSiteWith(b, siteOptions{})
+	s.addHost(minicluster.AgentOptions{}, readsStats)
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{
+		Command: `while :; do echo "{\"time\": $(date +%s%N), \"rows\": 7}" >> stats.jsonl; sleep 0.03; done`,
+	})
+	s.awaitStored(1)
+	stream, err := s.client.Open(s.ctx, http.MethodGet, "/v1/stats/stream?task="+task.ID, nil, nil)
+	check(b, err)
+	defer stream.Close()
+	var delays []time.Duration
+	for events := bufio.NewScanner(stream); b.Loop(); {
+		for events.Scan() && !strings.HasPrefix(events.Text(), "data: ") {
+			continue
+		}
+		delays = append(delays, time.Since(decode[statsdb.Record](b, strings.TrimPrefix(events.Text(), "data: ")).Time))
+	}
+	slices.Sort(delays)
+	for unit, share := range map[string]float64{"p50-ms": 0.5, "p99-ms": 0.99, "max-ms": 1} {
+		b.ReportMetric(delays[int(share*float64(len(delays)-1))].Seconds()*1000, unit)
+	}
+}

@@ -1,0 +1,52 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/statsapi"
+	"github.com/attrctl/attrctl/internal/statsdb"
+	"github.com/attrctl/attrctl/internal/textfile"
+)
+
+// StatsConfig says how long stats are kept, and where else they go. Zero means the default.
+type StatsConfig struct {
+	MaxAge time.Duration
+	MaxMB  int64
+	// RemoteWrite is a URL, or @ and a file that holds one with a password in it.
+	RemoteWrite string
+}
+
+func (s *Server) openStats() (err error) {
+	c := s.config.Stats
+	if c.MaxMB < 0 || c.MaxMB > 1<<30 {
+		return fmt.Errorf("--stats-max-mb is %d; want 1 to %d", c.MaxMB, 1<<30)
+	}
+	if file, ok := strings.CutPrefix(c.RemoteWrite, "@"); ok {
+		if c.RemoteWrite, err = textfile.Read(file); err != nil {
+			return fmt.Errorf("--stats-remote-write: %w", err)
+		}
+	}
+	s.stats, err = statsdb.Open(filepath.Join(s.config.DataDir, "stats"), statsdb.Options{
+		MaxAge: c.MaxAge, MaxBytes: c.MaxMB << 20, RemoteWrite: strings.TrimSpace(c.RemoteWrite), Log: s.log,
+	})
+	return err
+}
+
+func (s *Server) statsRoutes(routes huma.API) {
+	statsapi.Routes{
+		DB:   s.stats,
+		Node: func(ctx context.Context) string { return caller(ctx).Name },
+		Subcluster: func(name string) string {
+			n, _ := s.engine.Node(name) // one that has just been forgotten is in none
+			return n.Subcluster
+		},
+		ForNodes: func(op *huma.Operation) { op.Metadata = allow(rollout.Node) },
+	}.Register(routes)
+}

@@ -117,7 +117,7 @@ func TestDryRunPrintsThePlanAndChangesNothing(t *testing.T) {
 func TestWaitLetsAffectedTasksFinish(t *testing.T) {
 	s := newSite(t)
 	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
-	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{Command: "until [ -e done ]; do sleep 0.1; done"})
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{Command: untilDone})
 
 	// An added attribute placed no task.
 	s.operation("set", "node1", "ssd=true")
@@ -128,7 +128,7 @@ func TestWaitLetsAffectedTasksFinish(t *testing.T) {
 	if h.started(2); h.info().Active {
 		t.Error("the node takes offers while it waits")
 	}
-	check(t, os.WriteFile(filepath.Join(task.Sandbox(), "done"), nil, 0o644))
+	finish(t, task)
 	set.succeeds()
 	check(t, task.Wait(s.ctx, mesos.TASK_FINISHED))
 	h.serves("rack:b;ssd:true")
@@ -139,7 +139,7 @@ func TestKeepWaitsForATaskThatDoesNotCheckpoint(t *testing.T) {
 	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
 	kept := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
 	fragile := s.launch(s.framework(minicluster.FrameworkOptions{Name: "spark", NoCheckpoint: true}),
-		minicluster.TaskOptions{Name: "stage", Command: "until [ -e done ]; do sleep 0.1; done"})
+		minicluster.TaskOptions{Name: "stage", Command: untilDone})
 
 	s.attrctl("set", "node1", "rack=b", "--tasks", "keep", "--deadline", "1s").fails("deadline", `of "spark" does not checkpoint`)
 	h.started(1)
@@ -147,7 +147,7 @@ func TestKeepWaitsForATaskThatDoesNotCheckpoint(t *testing.T) {
 
 	set := s.attrctl("set", "node1", "rack=b", "--tasks", "keep")
 	set.says("wait: waiting for 1")
-	check(t, os.WriteFile(filepath.Join(fragile.Sandbox(), "done"), nil, 0o644))
+	finish(t, fragile)
 	set.succeeds()
 	check(t, fragile.Wait(s.ctx, mesos.TASK_FINISHED))
 	stillRuns(t, kept)

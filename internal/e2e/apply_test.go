@@ -1,0 +1,129 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/node"
+)
+
+// addLoneHost adds a host that has no server.
+func (s *site) addLoneHost(o minicluster.AgentOptions) *host {
+	s.t.Helper()
+	return s.addIdleHost(o, func(c *node.Config) { c.Server, c.JoinTokenFile, c.Master = nil, "", s.MasterURL })
+}
+
+type applied struct {
+	Changed bool   `json:"changed"`
+	Outcome string `json:"outcome"`
+}
+
+func TestApplyWithNoServerTellsChangedFromUnchanged(t *testing.T) {
+	s := newSite(t)
+	h := s.addLoneHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
+	apply := func(wantStatus int, wantChanged bool, args ...string) {
+		t.Helper()
+		p := h.nodeagent(append([]string{"apply", "--tasks", "keep", "--detailed-exitcode", "-o", "json"}, args...)...)
+		if status := p.wait(); status != wantStatus || decode[applied](t, p.stdout.String()).Changed != wantChanged {
+			t.Fatalf("apply %v exited %d", args, status)
+		}
+	}
+	apply(2, true, "rack=b", "--dry-run")
+	h.started(1)
+	apply(2, true, "rack=b")
+	apply(0, false, "rack=b")
+	apply(0, false)
+	apply(1, false, "rack=-3")
+
+	h.edit("attributes/zone", "west")
+	h.edit("resources", "cpus:8;mem:4096;disk:10000;ports:[31000-32000]")
+	apply(2, true, "--dry-run")
+	apply(2, true)
+	apply(0, false)
+	h.started(3)
+	h.serves("rack:b;zone:west")
+	if cpus := h.info().Total.Scalar("cpus"); cpus != 8 {
+		t.Errorf("the agent has %v cpus", cpus)
+	}
+	stillRuns(t, task)
+}
+
+func TestApplyOnAnEnrolledNodeIsAnOperation(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	s.attrctl("freeze").succeeds()
+	apply := h.nodeagent("apply", "rack=b")
+	apply.says("the fleet is frozen")
+	h.started(1)
+	s.attrctl("freeze", "--off").succeeds()
+	apply.succeeds()
+	h.serves("rack:b")
+	if op := decode[api.OperationList](t, s.attrctl("op", "list", "-o", "json").succeeds()).Operations[0]; op.By != "node:node1" {
+		t.Errorf("the operation is by %q", op.By)
+	}
+}
+
+func TestApplyRollsBackAnEditThatTheAgentRejects(t *testing.T) {
+	s := newSite(t)
+	h := s.addLoneHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
+	h.edit("attributes/rack", "b")
+	h.edit("reconfiguration_policy", "whatever")
+	h.nodeagent("apply", "--tasks", "keep").fails("rolled back", "saved in")
+	check(t, h.WaitReady(s.ctx))
+	h.serves("rack:a")
+	stillRuns(t, task)
+	if saved, _ := filepath.Glob(filepath.Join(h.config.StateDir, "rejected", "*", "*")); len(saved) != 2 {
+		t.Errorf("saved %v, want both edits", saved)
+	}
+}
+
+func TestApplyRefusesResourcesThatWouldNotCoverATask(t *testing.T) {
+	s := newSite(t)
+	h := s.addLoneHost(minicluster.AgentOptions{})
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{CPUs: 3})
+	h.edit("resources", "cpus:2;mem:4096;disk:10000;ports:[31000-32000]")
+	h.nodeagent("apply").fails(task.ID, "would not cover")
+	h.started(1)
+
+	check(t, h.Stop())
+	h.nodeagent("apply").fails("put the old resources back")
+	h.started(1)
+}
+
+func TestApplyRevivesAnIncompatibleAgentWithoutAttrctl(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
+	check(t, h.Stop())
+	h.edit("attributes/rack", "b")
+	check(t, h.Start())
+	check(t, h.WaitExit(s.ctx))
+	contains(t, h.Log(), "Incompatible agent info")
+	h.awaitNode("says why", func(n api.Node) bool { return n.State == api.NodeDrifted })
+	s.attrctl("set", "node1", "rack=c").fails("not running", "nodeagent apply")
+
+	s.server.kill()
+	contains(t, h.nodeagent("apply", "--dry-run").succeeds(), "rack: a -> b")
+	h.started(2)
+	h.nodeagent("apply").succeeds()
+	check(t, h.WaitReady(s.ctx))
+	h.serves("rack:b")
+	stillRuns(t, task)
+}
+
+func TestApplyLeavesAStoppedAgentStopped(t *testing.T) {
+	s := newSite(t)
+	h := s.addLoneHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	check(t, h.Stop())
+	contains(t, h.nodeagent("apply").succeeds(), "left stopped")
+	h.nodeagent("apply", "rack=b").fails("not running")
+	h.started(1)
+	if data, _ := os.ReadFile(filepath.Join(h.AttributesPath, "rack")); string(data) != "a\n" {
+		t.Errorf("the file holds %q", data)
+	}
+}

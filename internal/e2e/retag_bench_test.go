@@ -1,0 +1,43 @@
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/minicluster"
+)
+
+// BenchmarkRetagAgainstBareRestart sets `attrctl set` beside a plain stop, start
+// and re-registration of the same agent, in turns, with a task running.
+func BenchmarkRetagAgainstBareRestart(b *testing.B) {
+	s := newSiteWith(b, siteOptions{Limit: time.Hour})
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
+
+	var bare, retag []time.Duration
+	for i := 0; b.Loop(); i++ {
+		before := h.info().ReregisteredTime
+		began := time.Now()
+		for _, argv := range [][]string{h.StopCommand, h.StartCommand} {
+			check(b, exec.Command(argv[0], argv[1:]...).Run())
+		}
+		for h.info().ReregisteredTime.Equal(before) {
+			time.Sleep(5 * time.Millisecond)
+		}
+		bare = append(bare, time.Since(began))
+		h.awaitReady()
+
+		began = time.Now()
+		s.attrctl("set", "node1", fmt.Sprintf("rack=r%d", i), "--tasks", "keep").succeeds()
+		retag = append(retag, time.Since(began))
+	}
+	stillRuns(b, task)
+	median := func(d []time.Duration) float64 { return slices.Sorted(slices.Values(d))[len(d)/2].Seconds() }
+	b.ReportMetric(median(bare), "bare-s")
+	b.ReportMetric(median(retag), "retag-s")
+	b.ReportMetric(median(retag)/median(bare), "ratio")
+	b.ReportMetric(0, "ns/op")
+}

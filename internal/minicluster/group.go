@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
+
+	"github.com/attrctl/attrctl/resources"
 )
 
 // SubmitGroup runs shell commands, by task ID, as one task group under the
@@ -17,16 +19,20 @@ func (f *Framework) SubmitGroup(ctx context.Context, commands map[string]string)
 	if !f.cluster.real() {
 		return fmt.Errorf("task groups need real Mesos: %w", errors.ErrUnsupported)
 	}
+	disk, err := resources.Parse("disk:32", "*") // Mesos insists that the default executor has some
+	if err != nil {
+		return err
+	}
 	ids := slices.Sorted(maps.Keys(commands))
 	return f.accept(ctx, "for a task group", func(offer Offer) []mesos.Offer_Operation {
-		left, fits := offer.Resources, true
+		left, fits := offer.Resources, offer.Resources.Contains(disk)
 		take := func() []mesos.Resource {
 			picked, ok := carve(left, 0, 0)
 			left, fits = left.Minus(picked), fits && ok
 			return offer.allocate(picked)
 		}
 		group := &mesos.Offer_Operation_LaunchGroup{Executor: mesos.ExecutorInfo{
-			Type: mesos.ExecutorInfo_DEFAULT, ExecutorID: mesos.ExecutorID{Value: "group-" + ids[0]}, FrameworkID: f.info.ID, Resources: take(),
+			Type: mesos.ExecutorInfo_DEFAULT, ExecutorID: mesos.ExecutorID{Value: "group-" + ids[0]}, FrameworkID: f.info.ID, Resources: append(take(), offer.allocate(disk)...),
 		}}
 		for _, id := range ids {
 			group.TaskGroup.Tasks = append(group.TaskGroup.Tasks, mesos.TaskInfo{

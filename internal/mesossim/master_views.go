@@ -1,6 +1,7 @@
 package mesossim
 
 import (
+	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
@@ -138,10 +139,10 @@ type slaveView struct {
 }
 
 type recoveredSlaveView struct {
-	ID         string  `json:"id"`
-	Hostname   string  `json:"hostname"`
-	Port       int32   `json:"port"`
-	Attributes summary `json:"attributes"`
+	ID         string          `json:"id"`
+	Hostname   string          `json:"hostname"`
+	Port       int32           `json:"port"`
+	Attributes json.RawMessage `json:"attributes"`
 }
 
 func (m *master) serveSlaves(w http.ResponseWriter, r *http.Request) {

@@ -1,6 +1,7 @@
 package mesossim
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -209,7 +210,7 @@ type agentSummary struct {
 	Hostname       string                      `json:"hostname"`
 	Version        string                      `json:"version"`
 	Capabilities   []string                    `json:"capabilities"`
-	Attributes     summary                     `json:"attributes"`
+	Attributes     json.RawMessage             `json:"attributes"`
 	Resources      summary                     `json:"resources"`
 	Reserved       map[string]summary          `json:"reserved_resources"`
 	Unreserved     summary                     `json:"unreserved_resources"`
@@ -222,12 +223,17 @@ var agentCapabilities = []string{
 	"RESIZE_VOLUME", "AGENT_OPERATION_FEEDBACK", "AGENT_DRAINING", "TASK_RESOURCE_LIMITS",
 }
 
-func summarizeAttributes(pb []mesos.Attribute) summary {
-	s := summary{}
+// summarizeAttributes writes the object by hand, because Mesos gives a repeated
+// name a key each time.
+func summarizeAttributes(pb []mesos.Attribute) json.RawMessage {
+	var members []string
 	for _, attribute := range mesospb.Attributes(pb) {
+		s := summary{}
 		s.set(attribute.Name, attribute.Value)
+		object, _ := json.Marshal(s) // it holds text or a finite number
+		members = append(members, string(object[1:len(object)-1]))
 	}
-	return s
+	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }
 
 func summarizeAgent(info mesos.AgentInfo, pid string, total resources.List) agentSummary {

@@ -1,11 +1,11 @@
 package mesossim
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -107,30 +107,15 @@ func encode(m message, media string) []byte {
 	return must(m.Marshal())
 }
 
-// mesosJSON leaves out the nulls that mesos-go writes for empty lists.
-func mesosJSON[T any](v T) []byte {
-	decoder := json.NewDecoder(bytes.NewReader(must(json.Marshal(v))))
-	decoder.UseNumber()
-	var tree any
-	must(0, decoder.Decode(&tree))
-	dropNulls(tree)
-	return must(json.Marshal(tree))
-}
+var (
+	laterNull = regexp.MustCompile(`,"\w+":null`)
+	firstNull = regexp.MustCompile(`\{"\w+":null,?`)
+)
 
-func dropNulls(tree any) {
-	switch node := tree.(type) {
-	case []any:
-		for _, child := range node {
-			dropNulls(child)
-		}
-	case map[string]any:
-		for key, child := range node {
-			if child == nil {
-				delete(node, key)
-			}
-			dropNulls(child)
-		}
-	}
+// mesosJSON leaves out the nulls that mesos-go writes for empty lists. It works
+// on the text, since decoding would lose the repeated keys of attributes.
+func mesosJSON[T any](v T) []byte {
+	return firstNull.ReplaceAll(laterNull.ReplaceAll(must(json.Marshal(v)), nil), []byte("{"))
 }
 
 func writeJSON[T any](w http.ResponseWriter, v T) {

@@ -18,7 +18,8 @@ import (
 // agent that could start as it is was stopped on purpose, and stays so.
 //
 // The master is asked only if resources shrink, to see that tasks still fit.
-// With dryRun the result holds the plan and nothing is done.
+// With dryRun the result holds the plan and nothing is done. For an agent that
+// turns out to be running, the result is Unchanged and holds no plan.
 func (h *Host) Revive(ctx context.Context, id string, link Link, dryRun bool) (Result, error) {
 	unlock, err := h.lock(ctx)
 	if err != nil {
@@ -32,11 +33,11 @@ func (h *Host) Revive(ctx context.Context, id string, link Link, dryRun bool) (R
 	if j.unfinished() {
 		return Result{}, fmt.Errorf("change %s was interrupted, and must be run to its end first", j.Result.ID)
 	}
-	if h.Agent.Health(ctx) != Down {
-		return Result{}, errors.New("the agent is running, so there is nothing to revive")
+	r := &run{Host: h, journal: j.next(id, Target{AcceptFiles: true}), link: link, last: Progress{Step: StepPlan}}
+	// An agent that exits in a loop seems to be recovering for part of each turn.
+	if health, err := r.steady(ctx); err != nil || health == Up {
+		return Result{ID: id, Outcome: Unchanged}, err
 	}
-
-	r := &run{Host: h, journal: j.next(id, Target{AcceptFiles: true}), link: link}
 	rec, err := r.draftRevival(ctx)
 	switch {
 	case err != nil:

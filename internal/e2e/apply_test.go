@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
@@ -126,4 +127,17 @@ func TestApplyLeavesAStoppedAgentStopped(t *testing.T) {
 	if data, _ := os.ReadFile(filepath.Join(h.AttributesPath, "rack")); string(data) != "a\n" {
 		t.Errorf("the file holds %q", data)
 	}
+}
+
+func TestApplyRevivesAnAgentThatLoopsUnderItsServiceManager(t *testing.T) {
+	s := newSite(t)
+	h := s.addLoneHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	check(t, h.Stop())
+	h.edit("attributes/rack", "b")
+	check(t, h.RestartAlways(300*time.Millisecond))
+	check(t, h.Start())
+	eventually(t, "the agent loops", func() bool { return h.Starts() > 2 })
+
+	h.nodeagent("apply", "ssd=true").succeeds()
+	h.serves("rack:b;ssd:true")
 }

@@ -43,9 +43,9 @@ func Apply(ctx context.Context, c Config, a Application) (api.NodeChange, error)
 		}
 	}
 	revived := false
-	if l.host.Agent.Health(ctx) == restart.Down {
-		result, err := l.host.Revive(context.WithoutCancel(ctx), localID(), l.link(ctx, ""), a.DryRun)
-		onlyFiles := a.Patch.AcceptFiles && !a.Patch.NewID
+	if l.host.Agent.Health(ctx) != restart.Up {
+		result, err := l.host.Revive(ctx, localID(), l.link(ctx, ""), a.DryRun)
+		onlyFiles := a.Patch.AcceptFiles && !a.Patch.NewID && result.Change != nil
 		if revived = result.Outcome == restart.Applied; err != nil || !result.Outcome.OK() || onlyFiles || revived && a.DryRun {
 			return l.summary(result), err
 		}

@@ -29,6 +29,7 @@ type Config struct {
 	Master       string       `yaml:"master,omitempty"`
 	MasterAccess mesos.Access `yaml:"master_access,omitempty"`
 	Agent        AgentConfig  `yaml:"agent"`
+	Gates        []GateConfig `yaml:"gates,omitempty"`
 	// Stats selects files besides those that tasks name in a stats.path label.
 	Stats       []statsrelay.Source `yaml:"stats,omitempty"`
 	StatsLimits statsrelay.Limits   `yaml:"stats_limits,omitempty"`
@@ -110,6 +111,9 @@ func (c Config) Host() (*restart.Host, error) {
 	}
 	if h.Service, err = a.Service.service(); err != nil {
 		return nil, fmt.Errorf("agent.service: %w", err)
+	}
+	if h.Gates, err = c.gates(h.Agent); err != nil {
+		return nil, err
 	}
 	return h, nil
 }

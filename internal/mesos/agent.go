@@ -2,6 +2,7 @@ package mesos
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,8 +43,8 @@ func (a *Agent) call(ctx context.Context, c *agent.Call) (*agent.Response, error
 	}
 	resp := &agent.Response{}
 	reply, err := a.exchange(ctx, a.base+"/api/v1", body)
-	if err == nil {
-		err = resp.Unmarshal(reply)
+	if err == nil && resp.Unmarshal(reply) != nil {
+		err = errNotMesos
 	}
 	if err != nil {
 		return nil, fmt.Errorf("agent %s: %w", c.Type, err)
@@ -61,12 +62,24 @@ func (a *Agent) Health(ctx context.Context) restart.Health {
 	switch {
 	case errors.As(err, &status) && (status.code == http.StatusNotFound || status.code >= 500):
 		return restart.Recovering
-	case err == nil || status != nil:
+	case err == nil || status != nil || misaddressed(err):
 		return restart.Up
 	case errors.As(err, &network) && network.Timeout():
 		return restart.Recovering
 	}
 	return restart.Down
+}
+
+var errNotMesos = errors.New("the reply is not Mesos's; check agent.url")
+
+// misaddressed reports whether a process answered, but our settings do not suit
+// it. That must not pass for a dead agent, which may be started without a look
+// at its tasks. Observe then gives the cause.
+func misaddressed(err error) bool {
+	var untrusted *tls.CertificateVerificationError
+	var op *net.OpError
+	alert := errors.As(err, &op) && op.Op == "remote error"
+	return alert || errors.As(err, &untrusted) || errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errNotMesos)
 }
 
 // agentState is the part of /state that the operator API has no call for.

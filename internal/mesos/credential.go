@@ -26,8 +26,8 @@ func readCredential(path string) (credential, error) {
 	if words := strings.Fields(text); json.Unmarshal([]byte(text), &c) != nil && len(words) == 2 && !strings.HasPrefix(words[0], "{") {
 		c = credential{Principal: words[0], Secret: words[1]}
 	}
-	if c.Principal == "" {
-		return c, fmt.Errorf(`%s: want {"principal": "...", "secret": "..."}, or the two on one line`, path)
+	if c.Principal == "" || c.Secret == "" {
+		return credential{}, fmt.Errorf(`%s: want {"principal": "...", "secret": "..."}, or the two on one line`, path)
 	}
 	return c, nil
 }

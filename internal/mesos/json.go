@@ -28,6 +28,8 @@ type books struct {
 	Sum struct {
 		CPUs float64 `json:"cpus"`
 		Mem  float64 `json:"mem"`
+		Disk float64 `json:"disk"`
+		GPUs float64 `json:"gpus"`
 	} `json:"resources"`
 	Unreserved resourceArray            `json:"unreserved_resources_full"`
 	Reserved   map[string]resourceArray `json:"reserved_resources_full"`
@@ -40,8 +42,15 @@ func (b books) total() (resources.List, error) {
 	for _, role := range slices.Sorted(maps.Keys(b.Reserved)) {
 		total = total.Plus(b.Reserved[role].merged())
 	}
+	// Unlike List.Scalar, the sum takes in volumes and mounted disks.
+	unseen := map[string]float64{"cpus": b.Sum.CPUs, "mem": b.Sum.Mem, "disk": b.Sum.Disk, "gpus": b.Sum.GPUs}
+	for _, listed := range append(slices.Collect(maps.Values(b.Reserved)), b.Unreserved) {
+		for _, r := range listed {
+			unseen[r.Name] -= r.Value.Scalar
+		}
+	}
 	const slack = 0.0005
-	if total.Scalar("cpus") < b.Sum.CPUs-slack || total.Scalar("mem") < b.Sum.Mem-slack {
+	if slices.Max(slices.Collect(maps.Values(unseen))) > slack {
 		return nil, errors.New("ACLs hide some of the agent's reservations; allow view_roles for our principal")
 	}
 	return total, nil

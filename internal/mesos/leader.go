@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -17,16 +18,24 @@ const (
 	retryPause = 150 * time.Millisecond
 )
 
+var errPassword = errors.New("the address holds a password; put it in a credential file")
+
 // leader sends requests to whichever master leads.
 type leader struct {
 	conn
 	// guess returns a master to try when none is known to lead.
 	guess   func(ctx context.Context) (*url.URL, error)
 	current atomic.Pointer[url.URL]
+	// spares counts the addresses after the first. Each adds an attempt.
+	spares int
 }
 
 // roundRobin returns a guess that takes comma-separated URLs in turn.
 func roundRobin(list string) (func(context.Context) (*url.URL, error), error) {
+	// A password may hold a comma, and then no one part looks like a secret.
+	if strings.Contains(list, "@") {
+		return nil, errPassword
+	}
 	var urls []*url.URL
 	for text := range strings.SplitSeq(list, ",") {
 		u, err := parseURL(text)
@@ -46,7 +55,7 @@ func parseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	switch {
 	case strings.Contains(text, "@"):
-		return nil, errors.New("the address holds a password; put it in a credential file")
+		return nil, errPassword
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 		return nil, fmt.Errorf("%q is not an http:// or https:// address", text)
 	}
@@ -57,7 +66,15 @@ func parseURL(text string) (*url.URL, error) {
 // send makes a request of the leader. A request that may have arrived is
 // repeated only if it is idempotent.
 func (l *leader) send(ctx context.Context, path string, body []byte, idempotent bool) (reply []byte, err error) {
-	for attempt := range attempts {
+	var pause time.Duration
+	for attempt := range attempts + l.spares {
+		select {
+		case <-ctx.Done():
+			return nil, cmp.Or(err, ctx.Err())
+		case <-time.After(pause):
+		}
+		pause = time.Duration(max(0, attempt-l.spares)) * retryPause
+
 		base := l.current.Load()
 		if base == nil {
 			if base, err = l.guess(ctx); err != nil {
@@ -76,22 +93,28 @@ func (l *leader) send(ctx context.Context, path string, body []byte, idempotent 
 			if to, err := url.Parse(status.location); err == nil && to.Host != "" {
 				l.current.Store(&url.URL{Scheme: base.Scheme, Host: to.Host})
 				if to.Host != base.Host {
-					continue
+					pause = 0
 				}
 			}
 		case answered && status.code != http.StatusNotFound && status.code != http.StatusServiceUnavailable:
 			return nil, err
 		default: // a master that is gone, or starting
-			l.current.Store(nil)
-			if !answered && !idempotent {
+			// Another call may have found the leader meanwhile.
+			l.current.CompareAndSwap(base, nil)
+			if !idempotent && mayHaveArrived(err) {
 				return nil, err
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return nil, cmp.Or(err, ctx.Err())
-		case <-time.After(time.Duration(attempt) * retryPause):
-		}
 	}
 	return nil, fmt.Errorf("no master leads: %w", err)
+}
+
+// mayHaveArrived is true even of a 503, which can be a proxy's word for a lost reply.
+func mayHaveArrived(err error) bool {
+	var status *statusError
+	if errors.As(err, &status) {
+		return status.code != http.StatusNotFound
+	}
+	var op *net.OpError
+	return !errors.As(err, &op) || op.Op != "dial"
 }

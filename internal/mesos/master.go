@@ -28,6 +28,7 @@ func NewMaster(address string, access Access) (*Master, error) {
 	switch {
 	case !strings.HasPrefix(address, "zk://"):
 		m.guess, err = roundRobin(address)
+		m.spares = strings.Count(address, ",")
 	case access.CAFile != "":
 		m.guess, err = fromZooKeeper(address, "https")
 	default:

@@ -3,6 +3,7 @@ package mesos
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -43,6 +44,9 @@ func (m *Master) Observe(ctx context.Context, agentID string, maintenance bool) 
 	}
 	if err := json.Unmarshal(reply, &list); err != nil {
 		return view, fmt.Errorf("read agent from master: %w", err)
+	}
+	if list.Agents == nil {
+		return view, errors.New("read agent from master: the reply is not Mesos's; check the master's address")
 	}
 	if len(list.Agents) != 1 || list.Agents[0].ID != agentID {
 		return view, nil

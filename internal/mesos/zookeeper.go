@@ -27,25 +27,46 @@ func fromZooKeeper(address, scheme string) (func(context.Context) (*url.URL, err
 		return nil, fmt.Errorf("zk://%s: want zk://host:port[,host:port]/path", rest)
 	}
 	return func(ctx context.Context) (*url.URL, error) {
-		// A session for each look-up resolves names afresh, and cannot expire unseen.
-		c, _, err := zk.Connect(strings.Split(hosts, ","), callTimeout, zk.WithLogger(silent{}))
-		if err != nil {
-			return nil, err
-		}
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		context.AfterFunc(ctx, c.Close)
-		if auth != "" {
-			if err := c.AddAuth("digest", []byte(auth)); err != nil {
-				return nil, err
-			}
-		}
-		host, err := elected(c, "/"+strings.TrimSuffix(path, "/"))
+		host, err := lookUp(ctx, strings.Split(hosts, ","), auth, "/"+strings.TrimSuffix(path, "/"))
 		if err != nil {
 			return nil, fmt.Errorf("zk://%s: %w", rest, err)
 		}
 		return &url.URL{Scheme: scheme, Host: host}, nil
 	}, nil
+}
+
+// lookUp has a session of its own, which cannot expire unseen.
+func lookUp(ctx context.Context, servers []string, auth, path string) (string, error) {
+	c, _, err := zk.Connect(servers, callTimeout, zk.WithLogger(silent{}), zk.WithHostProvider(&byName{}))
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	context.AfterFunc(ctx, c.Close)
+	if auth != "" {
+		if err := c.AddAuth("digest", []byte(auth)); err != nil {
+			return "", err
+		}
+	}
+	return elected(c, path)
+}
+
+// byName leaves names to the dialer. The default provider gives up on all the
+// servers if one name does not resolve.
+type byName struct {
+	servers []string
+	tried   int
+}
+
+func (p *byName) Init(servers []string) error { p.servers = servers; return nil }
+func (p *byName) Len() int                    { return len(p.servers) }
+func (p *byName) Connected()                  {}
+
+func (p *byName) Next() (server string, allTried bool) {
+	i := p.tried % len(p.servers)
+	p.tried++
+	return p.servers[i], i == 0 && p.tried > 1
 }
 
 // elected returns the address in the lowest json.info_* znode.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+	"unicode/utf16"
 )
 
 // Text returns s with all that is not printable spelled out.
@@ -39,12 +40,26 @@ func Error(w io.Writer, program string, err error) {
 	}
 }
 
-// JSON prints v indented.
+// JSON prints v indented. encoding/json escapes only the ASCII controls.
 func JSON[T any](w io.Writer, v T) error {
-	e := json.NewEncoder(w)
+	var plain, safe strings.Builder
+	e := json.NewEncoder(&plain)
 	e.SetIndent("", "  ")
 	e.SetEscapeHTML(false)
-	return e.Encode(v)
+	if err := e.Encode(v); err != nil {
+		return err
+	}
+	for _, r := range plain.String() {
+		if r == '\n' || unicode.IsPrint(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(w, safe.String())
+	return err
 }
 
 // A Table lines up columns. It prints on Flush.

@@ -67,7 +67,9 @@ type addresses []string
 
 func (a *addresses) UnmarshalYAML(n *yaml.Node) error {
 	if n.Kind == yaml.ScalarNode {
-		*a = addresses{n.Value}
+		if n.Value != "" { // as a template leaves it on a host with no server
+			*a = addresses{n.Value}
+		}
 		return nil
 	}
 	return n.Decode((*[]string)(a))

@@ -11,7 +11,7 @@ import (
 )
 
 // unknownField is how yaml.v3 speaks of a key, in terms of our Go types.
-var unknownField = regexp.MustCompile(`field (.*) not found in type \S+`)
+var unknownField = regexp.MustCompile(`field (.*?) not found in type [^\s;]+`)
 
 // ReadYAML reads a file of one document. A key that into lacks is an error.
 func ReadYAML[T any](path string, into *T) error {
@@ -30,9 +30,12 @@ func ReadYAML[T any](path string, into *T) error {
 	case err != nil:
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	var next yaml.Node
-	if err := d.Decode(&next); !errors.Is(err, io.EOF) && (err != nil || next.Content[0].Tag != "!!null") {
-		return fmt.Errorf("%s holds more than one YAML document", path)
+	for {
+		var next yaml.Node
+		if err := d.Decode(&next); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil || next.Content[0].Tag != "!!null" {
+			return fmt.Errorf("%s holds more than one YAML document", path)
+		}
 	}
-	return nil
 }

@@ -1,0 +1,78 @@
+package display
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// controls holds ESC, BEL, CR, LF, tab, DEL, the one-character CSI, a change of
+// writing direction, and an invisible character outside the basic plane.
+const controls = "a\x1b[2J\a\r\n\t\x7f\u009b\u202e\U000e0041z"
+
+func TestTextSpellsOutWhatIsNotPrintable(t *testing.T) {
+	for text, want := range map[string]string{
+		controls:        `a\x1b[2J\a\r\n\t\x7f\u009b\u202e\U000e0041z`,
+		`né "机架" 'x' \`: `né "机架" 'x' \`,
+		"\x9b":          "\ufffd",
+	} {
+		if got := Text(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
+	c := controls
+	change := api.NodeChange{Node: c, State: api.Running, Step: restart.StepGate, Detail: c, Hint: c, Notes: []string{c}, Plan: &restart.Change{
+		Method: restart.SoftRestart, Attributes: []attributes.Difference{{Name: c, New: []string{c}}},
+		Resources: &restart.Shift{Old: c, New: c}, Reservations: &restart.Shift{Old: c, New: c},
+		Flags: []string{c}, Tasks: []restart.Affected{{ID: c, Framework: c, Reason: c}}, Stays: []string{c}, Warnings: []string{c},
+	}}
+	for name, show := range map[string]func(io.Writer){
+		"error":    func(w io.Writer) { Error(w, "attrctl", errors.New(c)) },
+		"refusal":  func(w io.Writer) { Plan(w, api.NodeChange{Node: c, Error: c}) },
+		"progress": func(w io.Writer) { Progress(w)(change) },
+		"json":     func(w io.Writer) { _ = JSON(w, change) },
+		"table": func(w io.Writer) {
+			table := NewTable(w, c, c)
+			table.Field(c, Attributes(map[string]string{c: c}))
+			_ = table.Flush()
+		},
+	} {
+		var out strings.Builder
+		show(&out)
+		text := out.String()
+		if text == "" || strings.Contains(text, "\nz") || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+			t.Errorf("%s printed %q", name, text)
+		}
+	}
+}
+
+func TestJSONKeepsItsValues(t *testing.T) {
+	var out strings.Builder
+	var got string
+	if err := errors.Join(JSON(&out, controls+"<é>"), json.Unmarshal([]byte(out.String()), &got)); err != nil || got != controls+"<é>" {
+		t.Errorf("%s reads as %q, %v", out.String(), got, err)
+	}
+}
+
+func TestProgressSaysEachThingOnce(t *testing.T) {
+	var out strings.Builder
+	show := Progress(&out)
+	n := api.NodeChange{Node: "node1", State: api.Running, Step: restart.StepStop, Plan: &restart.Change{Method: restart.SoftRestart}}
+	show(n)
+	show(n)
+	n.State, n.Outcome = api.Succeeded, restart.Applied
+	show(n)
+	if want := "node1: soft restart, keeping the agent ID\nnode1: stop\nnode1: applied\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}

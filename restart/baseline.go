@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,6 +40,22 @@ func fixed(flag string) bool {
 type baseline struct {
 	Process time.Time         `json:"process"`
 	Flags   map[string]string `json:"flags"`
+	// Scripts are the files that set several flags, such as the wrapper's
+	// defaults, as the agent read them.
+	Scripts map[string]script `json:"scripts,omitempty"`
+}
+
+type script struct {
+	// Path has its symlinks resolved.
+	Path string `json:"path"`
+	Data []byte `json:"data"`
+}
+
+func readScript(source string) (s script, err error) {
+	if s.Path, err = filepath.EvalSymlinks(source); err == nil {
+		s.Data, err = os.ReadFile(s.Path)
+	}
+	return s, err
 }
 
 func (h *Host) baselinePath() string { return filepath.Join(h.StateDir, "baseline.json") }
@@ -49,7 +66,7 @@ func (h *Host) baseline(agent AgentView, files agentcfg.Flags) (b baseline, stor
 	if b, err := readState[baseline](h.baselinePath()); err == nil && b.Process.Equal(agent.Started) {
 		return b, true
 	}
-	b = baseline{Process: agent.Started, Flags: map[string]string{}}
+	b = baseline{Process: agent.Started, Flags: map[string]string{}, Scripts: map[string]script{}}
 	for name, f := range files {
 		// Packages and `cp -p` set old times on new content, so a file's age
 		// is trusted only where values cannot be compared.
@@ -58,6 +75,11 @@ func (h *Host) baseline(agent AgentView, files agentcfg.Flags) (b baseline, stor
 			b.Flags[name] = f.Value
 		} else if ok {
 			b.Flags[name] = running
+		}
+		if f.Modified.Before(agent.Started) && !strings.HasSuffix(f.Source, name) {
+			if s, err := readScript(f.Source); err == nil {
+				b.Scripts[f.Source] = s
+			}
 		}
 	}
 	return b, false

@@ -29,7 +29,7 @@ func (h *Host) draftFiles(d *draft, t Target, next State, data []byte) error {
 	if err := h.addEdit(&d.swaps, forward, newSide); err != nil {
 		return err
 	}
-	if err := h.addEdit(&d.swaps, d.backward(next), oldSide); err != nil {
+	if err := h.addBackward(d, next); err != nil {
 		return fmt.Errorf("the pending edit could not be rolled back if the agent rejected it: %w", err)
 	}
 
@@ -118,24 +118,4 @@ func (d *draft) editResources(next State, e agentcfg.Edit) error {
 	value := written.Flag(strings.HasPrefix(strings.TrimSpace(text), "["), zero...)
 	e.Flags[flagResources] = &value
 	return nil
-}
-
-// backward returns the edit that makes the files say what the agent runs with.
-func (s *survey) backward(next State) agentcfg.Edit {
-	e := editOf(patchBetween(next.Attributes, s.current.Attributes))
-	names := differingKeys(s.current.Flags, next.Flags)
-	if !next.Resources.Equal(s.current.Resources) {
-		for _, name := range []string{flagResources, flagDefaultRole} {
-			if s.next(name) != s.agent.Flags[name] {
-				names = append(names, name)
-			}
-		}
-	}
-	for _, name := range names {
-		e.Flags[name] = nil
-		if value, ok := s.base.Flags[name]; ok {
-			e.Flags[name] = &value
-		}
-	}
-	return e
 }

@@ -90,7 +90,7 @@ func (r *run) clear(ctx context.Context, d *draft, orders Orders) (ready bool, e
 		return false, nil
 	}
 	if waiting := d.change.with(Wait); len(waiting) > 0 {
-		return r.await(StepWait, fmt.Sprintf("waiting for %d: %s", len(waiting), describe(waiting)))
+		return r.await(StepWait, fmt.Sprintf("waiting for %d to end: %s", len(waiting), describe(waiting)))
 	}
 	// The master may have sent a task that the agent has yet to see, and the
 	// agent's ACLs may hide tasks from us. The master's count shows both.

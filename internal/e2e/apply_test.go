@@ -141,3 +141,25 @@ func TestApplyRevivesAnAgentThatLoopsUnderItsServiceManager(t *testing.T) {
 	h.nodeagent("apply", "ssd=true").succeeds()
 	h.serves("rack:b;ssd:true")
 }
+
+func TestApplyTakesAndRollsBackEditsToTheDefaultsFile(t *testing.T) {
+	s := newSite(t)
+	h := s.addLoneHost(minicluster.AgentOptions{})
+	defaults := filepath.Join(h.Dir, "etc", "default", "mesos-slave")
+	check(t, os.MkdirAll(filepath.Dir(defaults), 0o755))
+	apply := func(text string) *process {
+		check(t, os.WriteFile(defaults, []byte(text), 0o644))
+		return h.nodeagent("apply")
+	}
+	const good = "export MESOS_GC_DELAY=2days\nexport MESOS_STRICT=false\n"
+	apply("export MESOS_GC_DELAY=2days\n").succeeds()
+	apply(good).succeeds()
+	h.started(3)
+
+	apply(good+"export MESOS_RECONFIGURATION_POLICY=whatever\n").fails("rolled back")
+	check(t, h.WaitReady(s.ctx))
+	h.serves("")
+	if text, _ := os.ReadFile(defaults); string(text) != good || h.hasFile("reconfiguration_policy") {
+		t.Errorf("the defaults file holds %q", text)
+	}
+}

@@ -124,7 +124,7 @@ func TestWaitLetsAffectedTasksFinish(t *testing.T) {
 	stillRuns(t, task)
 
 	set := s.attrctl("set", "node1", "rack=b")
-	set.says(`wait: waiting for 1: task "` + task.ID)
+	set.says(`wait: waiting for 1 to end: task "` + task.ID)
 	if h.started(2); h.info().Active {
 		t.Error("the node takes offers while it waits")
 	}

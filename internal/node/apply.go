@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/api"
@@ -82,7 +83,8 @@ func (l *local) open(c Config) (err error) {
 	if l.host, err = c.Host(); err != nil {
 		return err
 	}
-	if l.name = cmp.Or(c.Name, "this node"); len(c.Server) == 0 {
+	hostname, _ := os.Hostname() // it only labels the output
+	if l.name = cmp.Or(c.Name, hostname); len(c.Server) == 0 {
 		l.master, err = c.directMaster()
 		return err
 	}

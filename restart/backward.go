@@ -1,0 +1,45 @@
+package restart
+
+import "github.com/attrctl/attrctl/agentcfg"
+
+// addBackward gives the old side of the swaps what the agent runs with, where
+// the files give next. Without that, an edit that the agent rejects would leave
+// it with nothing to start on.
+func (h *Host) addBackward(d *draft, next State) error {
+	e := editOf(patchBetween(next.Attributes, d.current.Attributes))
+	for _, name := range d.editedFlags(next) {
+		var value *string
+		if was, ok := d.base.Flags[name]; ok {
+			value = &was
+		}
+		if _, err := h.Layout.Edit(agentcfg.Edit{Flags: map[string]*string{name: value}}); err != nil {
+			// The layout does not write the script that sets this flag.
+			source := d.files[name].Source
+			if script, ok := d.base.Scripts[source]; ok {
+				if err := d.swaps.add(agentcfg.File{Path: script.Path, Data: script.Data}, oldSide, flagPerm); err != nil {
+					return err
+				}
+				continue
+			}
+			if running, ok := d.agent.Flags[name]; ok {
+				value = &running
+			}
+		}
+		e.Flags[name] = value
+	}
+	return h.addEdit(&d.swaps, e, oldSide)
+}
+
+// editedFlags names the flags, attributes apart, in which next differs from the
+// running agent.
+func (s *survey) editedFlags(next State) []string {
+	names := differingKeys(s.current.Flags, next.Flags)
+	if !next.Resources.Equal(s.current.Resources) {
+		for _, name := range []string{flagResources, flagDefaultRole} {
+			if s.next(name) != s.agent.Flags[name] {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}

@@ -28,7 +28,9 @@ func (r *run) settle(ctx context.Context) error {
 		if orders.Unknown {
 			return r.await(StepPlan, "waiting to hear whether the change still stands")
 		}
-		if r.Began.IsZero() && !orders.Hold {
+		if orders.Hold {
+			r.Began = time.Time{} // the deadline runs from the node's turn
+		} else if r.Began.IsZero() {
 			r.Began = time.Now()
 		}
 		if orders.Cancel {

@@ -36,6 +36,7 @@ type Operation struct {
 	Created  time.Time     `json:"created"`
 	Finished time.Time     `json:"finished,omitzero" required:"false"`
 	Warnings []string      `json:"warnings,omitempty"`
+	Steered  []Steering    `json:"steered,omitempty" doc:"What operators have done to it, oldest first."`
 	Counts   map[State]int `json:"counts" doc:"How many nodes are in each state."`
 	Nodes    []NodeChange  `json:"nodes,omitempty"`
 	Revision int64         `json:"revision" doc:"Pass it as ?after= to wait for news."`
@@ -91,6 +92,18 @@ type Steer struct {
 	Tasks      restart.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"For amend."`
 	Deadline   string         `json:"deadline,omitempty" doc:"For amend."`
 	EvictAfter string         `json:"evict_after,omitempty" doc:"For amend."`
+
+	MaxUnavailable string `json:"max_unavailable,omitempty" doc:"For amend."`
+	EvictTogether  bool   `json:"evict_together,omitempty" doc:"For amend."`
+	Reason         string `json:"reason,omitempty" maxLength:"1024"`
+}
+
+// A Steering is the record of one verb.
+type Steering struct {
+	Time time.Time `json:"time"`
+	By   string    `json:"by"`
+	Verb string    `json:"verb"`
+	Steer
 }
 
 // Freeze keeps every operation from starting on further nodes.
@@ -105,7 +118,7 @@ type Freeze struct {
 type Event struct {
 	ID        int64     `json:"id"`
 	Time      time.Time `json:"time"`
-	Type      string    `json:"type" doc:"operation, node or subcluster; or reset, if events were missed and the state should be read afresh."`
+	Type      string    `json:"type" doc:"operation, node, subcluster or freeze; or reset, if events were missed and the state should be read afresh."`
 	Operation string    `json:"operation,omitempty"`
 	Node      string    `json:"node,omitempty"`
 	State     State     `json:"state,omitempty"`

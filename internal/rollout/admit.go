@@ -27,9 +27,16 @@ func (r *round) plan(p *part) restart.Change {
 
 // quick reports whether p should get through without waiting for any task.
 func (r *round) quick(p *part) bool {
-	return p.Waited == 0 && !slices.ContainsFunc(r.plan(p).Tasks, func(t restart.Affected) bool {
+	return !p.misjudged && !slices.ContainsFunc(r.plan(p).Tasks, func(t restart.Affected) bool {
 		return t.Action == restart.Wait || t.Action == restart.Evict && p.policy().EvictAfter > 0
 	})
+}
+
+// moot reports whether p asks only for what holds already. Such a part proves
+// nothing by going first, and risks nothing by not waiting.
+func (r *round) moot(p *part) bool {
+	in := p.intent()
+	return r.plan(p).Method == restart.None && !in.AcceptFiles && in.Action == ""
 }
 
 // admit grants what the budgets allow: first to nodes that are on hold, then to
@@ -48,11 +55,11 @@ func (r *round) admit(ready []*part) error {
 		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.op.Order, b.op.Order), cmp.Compare(len(a.estimate.Tasks), len(b.estimate.Tasks)))
 	})
 
-	var nextInLine []*part
-	var starved *part
+	var nextInLine, starved []*part
 	for _, p := range ready {
 		n := r.nodes[p.Node]
-		turn, full := r.turn(p), ""
+		turn, hint := r.turn(p)
+		full := ""
 		if p.State == api.Pending {
 			full = r.overBudget(p)
 		}
@@ -63,35 +70,49 @@ func (r *round) admit(ready []*part) error {
 			}
 			continue
 		case p.State == api.Running:
-			r.explain(p, turn, "")
+			r.explain(p, turn, hint)
 			continue
-		case full != "":
-			r.explain(p, cmp.Or(turn, full), "attrctl op list --state running")
+		case turn == "":
+			r.explain(p, full, r.budgetHint(p))
 		default:
-			r.explain(p, turn, "")
+			r.explain(p, turn, hint)
 		}
 		if r.plan(p).Evicts() {
 			nextInLine = append(nextInLine, p)
-		} else if starved == nil && rank[p] == 1 {
-			starved = p
+		} else if rank[p] == 1 && (len(starved) == 0 || starved[len(starved)-1].op != p.op) {
+			starved = append(starved, p)
 		}
 	}
-	if starved != nil {
-		return r.makeWay(starved)
+	if err := r.makeWay(starved); err != nil {
+		return err
 	}
-	return r.holdNext(nextInLine)
+	// A hold takes no place that a quick node is waiting for.
+	return r.holdNext(slices.DeleteFunc(nextInLine, func(p *part) bool {
+		return slices.ContainsFunc(starved, func(s *part) bool { return s.op == p.op || r.overBudget(s) != "" })
+	}))
 }
 
 // turn says why p must let others go first, or returns "".
-func (r *round) turn(p *part) string {
-	if !r.proven[p.op] {
+func (r *round) turn(p *part) (why, hint string) {
+	if !r.proven[p.op] && !r.moot(p) {
 		for _, n := range r.granted {
-			if n.Grant.Operation == p.op.ID && !n.Grant.Hold {
-				return "one node goes first: waiting for " + n.Name
+			if n.Grant.Operation == p.op.ID && !n.Grant.Hold && !r.partOf(n).moot {
+				return "one node goes first: waiting for " + n.Name, hintFor(n)
 			}
 		}
 	}
 	return r.jobConflict(p)
+}
+
+// budgetHint returns the command that would make room for p.
+func (r *round) budgetHint(p *part) string {
+	if r.lost == nil {
+		r.lost = slices.DeleteFunc(slices.Clone(r.granted), func(n *node) bool { return !n.vanished() })
+	}
+	if len(r.lost) > 0 {
+		return hintFor(r.lost[0])
+	}
+	return "attrctl op amend " + p.op.ID + " --max-unavailable N"
 }
 
 // overBudget says why there is no room for p, or returns "".
@@ -106,15 +127,26 @@ func (r *round) overBudget(p *part) string {
 	return ""
 }
 
-// makeWay has one node that is only waiting give its place to p.
-func (r *round) makeWay(p *part) error {
-	if slices.ContainsFunc(r.granted, func(n *node) bool { return n.Grant.Requeue && n.online() }) {
+// makeWay has one node that is only waiting give its place to a starved part.
+// The node takes offers again meanwhile, so it yields only if that lets one in.
+func (r *round) makeWay(starved []*part) error {
+	if len(starved) == 0 || slices.ContainsFunc(r.granted, func(n *node) bool { return n.Grant.Requeue && n.online() }) {
 		return nil
 	}
-	canary := r.turn(p) != ""
-	for _, n := range r.granted {
-		waiting := n.progress.Step == restart.StepWait && time.Since(n.progressAt) > yieldAfter && !n.Grant.Drained
-		if (waiting || n.Grant.Hold && !canary) && n.online() && !n.Grant.Withdrawn && (!canary || n.Grant.Operation == p.op.ID) {
+	for i, n := range r.granted {
+		waiting := n.waiting() && time.Since(n.progressAt) > yieldAfter
+		if !waiting && !n.Grant.Hold || !n.online() || n.Grant.Withdrawn {
+			continue
+		}
+		without := *r
+		without.granted = slices.Delete(slices.Clone(r.granted), i, i+1)
+		if slices.ContainsFunc(starved, func(p *part) bool {
+			turn, _ := without.turn(p)
+			return turn == "" && without.overBudget(p) == ""
+		}) {
+			if p := r.partOf(n); waiting && r.quick(p) {
+				p.misjudged = true
+			}
 			return r.requeue(n)
 		}
 	}

@@ -46,7 +46,7 @@ type Engine struct {
 	agents  map[string]*node // by agent ID
 	ops     map[string]*operation
 	history []*operation // by Order
-	awaited map[job]replacement
+	awaited map[job]stake
 	events  eventLog
 }
 
@@ -58,7 +58,7 @@ func New(c Config) (*Engine, error) {
 		// Revisions stay ahead of those that clients got before a restart.
 		clock:  time.Now().UnixMicro(),
 		tokens: map[string]Identity{}, nodes: map[string]*node{}, agents: map[string]*node{},
-		ops: map[string]*operation{}, awaited: map[job]replacement{},
+		ops: map[string]*operation{}, awaited: map[job]stake{},
 	}
 	if err := e.load(); err != nil {
 		return nil, err
@@ -123,8 +123,20 @@ func (e *Engine) SetFreeze(by Identity, f api.Freeze) (api.Freeze, error) {
 	if f.Frozen {
 		meta.Freeze = api.Freeze{Frozen: true, Reason: f.Reason, By: by.String(), Since: time.Now()}
 	}
+	if err := e.commit(e.putMeta(meta)); err != nil {
+		return api.Freeze{}, err
+	}
 	e.Log.Info("freeze", "frozen", f.Frozen, "by", by.String(), "reason", f.Reason)
-	return meta.Freeze, e.commit(e.putMeta(meta))
+	message := "lifted by " + by.String()
+	if f.Frozen {
+		message = frozenBy(meta.Freeze)
+	}
+	e.emit(api.Event{Type: "freeze", Message: message})
+	return meta.Freeze, nil
+}
+
+func frozenBy(f api.Freeze) string {
+	return "the fleet is frozen by " + f.By + ": " + cmp.Or(f.Reason, "no reason given")
 }
 
 // A signal wakes those who wait for something under the engine's lock to change.

@@ -43,6 +43,9 @@ func (e *Engine) Events(ctx context.Context, after int64) []api.Event {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	log := &e.events
+	if after > e.clock {
+		after = 0 // from a server whose clock was ahead
+	}
 	e.waitUntil(ctx, &log.changed, func() bool {
 		return after < log.floor || len(log.events) > 0 && log.events[len(log.events)-1].ID > after
 	})

@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
@@ -11,16 +13,16 @@ import (
 // grant lets n make its part of an operation, or lifts the hold on it. With
 // hold, the node goes no further than deactivating its agent.
 func (r *round) grant(p *part, n *node, hold bool) error {
-	var jobs []job
+	var jobs []stake
 	if !hold {
-		jobs = r.jobsAtStake(p)
-		r.expectReplacements(jobs)
+		jobs = r.stakes(p)
 	}
 	if p.State == api.Running {
 		return r.commit(r.editGrant(n, func(g *grant) { g.Hold, g.Jobs, g.Since = false, jobs, time.Now() }))
 	}
 
 	in := p.intent()
+	p.moot = r.moot(p)
 	part := p.partRecord
 	part.Attempts++
 	part.NodeChange = api.NodeChange{Node: p.Node, State: api.Running, Started: time.Now()}
@@ -44,6 +46,25 @@ func (r *round) grant(p *part, n *node, hold bool) error {
 	return nil
 }
 
+// grantees returns the nodes that count against the budget, sorted by name.
+func (e *Engine) grantees() (nodes []*node) {
+	for _, n := range e.nodes {
+		if n.granted() {
+			nodes = append(nodes, n)
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+// hintFor returns the command for one who is waiting for n's grant to end.
+func hintFor(n *node) string {
+	if n.vanished() {
+		return "attrctl op release " + n.Grant.Operation + " " + n.Name
+	}
+	return "attrctl nodes " + n.Name
+}
+
 func (e *Engine) editGrant(n *node, edit func(*grant)) write {
 	rec, g := n.nodeRecord, *n.Grant
 	edit(&g)
@@ -54,12 +75,14 @@ func (e *Engine) editGrant(n *node, edit func(*grant)) write {
 // release takes n's grant out of the budget without the node's word. The node
 // may then only recover locally, and reactivation falls to attrctl.
 func (e *Engine) release(n *node, why string) []write {
-	writes := []write{e.editGrant(n, func(g *grant) { g.Released = true })}
+	rec, g := n.nodeRecord, *n.Grant
+	g.Released = true
+	rec.Grant, rec.Evicted = &g, e.evictedBy(&g)
+	writes := []write{e.putNode(n, rec)}
 	if p := e.partOf(n); p.State == api.Running {
 		rec := p.partRecord
 		rec.State, rec.Error, rec.Step, rec.Detail, rec.Hint, rec.Finished = api.Skipped, why, "", "", "", time.Now()
 		writes = append(writes, e.putPart(p, rec))
 	}
-	e.awaitReplacements(n.Grant)
 	return writes
 }

@@ -1,10 +1,15 @@
 package rollout
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"maps"
+	"net/http"
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -17,42 +22,70 @@ type job struct {
 
 func jobOf(t restart.Task) job { return job{t.Framework.ID, t.Name} }
 
-// A replacement is the wait for an evicted job to be whole again.
-type replacement struct {
-	tasks int
-	until time.Time // zero while the eviction is under way
+// A stake is a job that a node evicts, and what it takes to be whole again.
+type stake struct {
+	job
+	// Tasks is how many ran in the whole fleet before the eviction.
+	Tasks int `json:"tasks"`
+	// Until ends the wait for replacements. It is zero during the eviction.
+	Until time.Time `json:"until,omitzero"`
 }
 
-// jobsAtStake returns the jobs that p is expected to evict.
-func (r *round) jobsAtStake(p *part) []job {
-	if !r.plan(p).Evicts() {
-		return nil
-	}
+// holdWait bounds the time that a drain waits for the nodes next in line to
+// stop taking offers.
+const holdWait = 5 * time.Second
+
+// jobsOn returns the jobs that a drain of n would evict.
+func jobsOn(n *node) []job {
 	var jobs []job
-	for _, t := range r.nodes[p.Node].agent.Live() {
-		if !slices.Contains(jobs, jobOf(t)) {
-			jobs = append(jobs, jobOf(t))
+	if n.agent != nil {
+		for _, t := range n.agent.Live() {
+			if !slices.Contains(jobs, jobOf(t)) {
+				jobs = append(jobs, jobOf(t))
+			}
 		}
 	}
 	return jobs
 }
 
+// jobsAtStake returns the jobs that p is expected to evict.
+func (r *round) jobsAtStake(p *part) []job {
+	if p.State == api.Pending && !r.plan(p).Evicts() {
+		return nil
+	}
+	// A part that runs is asked about only while it is held, or about to drain.
+	if p.State == api.Running && p.policy().Tasks != restart.Evict {
+		return nil
+	}
+	return jobsOn(r.nodes[p.Node])
+}
+
 // jobConflict says why p may not evict yet, or returns "".
-func (r *round) jobConflict(p *part) string {
+func (r *round) jobConflict(p *part) (why, hint string) {
 	if p.op.Request.EvictTogether {
-		return ""
+		return "", ""
 	}
 	for _, j := range r.jobsAtStake(p) {
-		for _, n := range r.granted {
-			if slices.Contains(n.Grant.Jobs, j) {
-				return fmt.Sprintf("%s is evicting tasks of job %q too", n.Name, j.Name)
-			}
+		if n := r.evictor(j); n != nil && n.Name != p.Node {
+			return fmt.Sprintf("%s is evicting tasks of job %q too", n.Name, j.Name), hintFor(n)
 		}
-		if want := r.awaited[j]; time.Now().Before(want.until) && r.count(j) < want.tasks {
-			return fmt.Sprintf("waiting up to %s for the evicted tasks of job %q to run again", r.ReplacementWait, j.Name)
+		if want := r.awaited[j]; time.Now().Before(want.Until) && r.count(j) < want.Tasks {
+			return fmt.Sprintf("waiting up to %s for the evicted tasks of job %q to run again", r.ReplacementWait, j.Name),
+				"attrctl op amend " + p.op.ID + " --evict-together"
 		}
 	}
-	return ""
+	return "", ""
+}
+
+// evictor returns a node whose turn it is to evict j, or nil. One that has begun
+// goes before one that has not.
+func (r *round) evictor(j job) (found *node) {
+	for _, n := range r.granted {
+		if slices.ContainsFunc(n.Grant.Jobs, func(s stake) bool { return s.job == j }) && (found == nil || n.Grant.Drained) {
+			found = n
+		}
+	}
+	return found
 }
 
 // count returns how many of a job's tasks run in the whole fleet.
@@ -73,25 +106,65 @@ func (r *round) count(j job) int {
 	return r.running[j]
 }
 
-// expectReplacements notes the jobs' strength before an eviction.
-func (r *round) expectReplacements(jobs []job) {
-	for j, want := range r.awaited {
-		if !want.until.IsZero() && time.Now().After(want.until) {
-			delete(r.awaited, j)
+// stakes notes the strength of the jobs that p evicts.
+func (r *round) stakes(p *part) (stakes []stake) {
+	for _, j := range r.jobsAtStake(p) {
+		stakes = append(stakes, stake{job: j, Tasks: r.count(j)})
+	}
+	return stakes
+}
+
+// evictedBy returns the replacements to wait for once g has ended.
+func (e *Engine) evictedBy(g *grant) (stakes []stake) {
+	if g.Drained {
+		for _, s := range g.Jobs {
+			s.Until = time.Now().Add(e.ReplacementWait)
+			stakes = append(stakes, s)
 		}
 	}
-	for _, j := range jobs {
-		r.awaited[j] = replacement{tasks: r.count(j)}
+	return stakes
+}
+
+// awaitReplacements indexes a node's stakes. The latest eviction of a job counts.
+func (e *Engine) awaitReplacements(stakes []stake) {
+	for _, s := range stakes {
+		if s.Until.After(time.Now()) && !s.Until.Before(e.awaited[s.job].Until) {
+			maps.DeleteFunc(e.awaited, func(_ job, old stake) bool { return time.Now().After(old.Until) })
+			e.awaited[s.job] = s
+		}
 	}
 }
 
-// awaitReplacements starts the wait for the tasks that g has evicted.
-func (e *Engine) awaitReplacements(g *grant) {
-	for _, j := range g.Jobs {
-		if want, ok := e.awaited[j]; ok && g.Drained {
-			e.awaited[j] = replacement{tasks: want.tasks, until: time.Now().Add(e.ReplacementWait)}
-		} else {
-			delete(e.awaited, j)
-		}
+// claimJobs is the last word on turns, just ahead of a drain: the policy or the
+// node's tasks may have changed since the grant. A node that is out of turn is
+// put on hold.
+func (e *Engine) claimJobs(n *node) ([]stake, error) {
+	if n.agent == nil {
+		return nil, api.Errorf(http.StatusConflict, "%s has yet to report its tasks", n.Name)
 	}
+	r, p := &round{Engine: e, granted: e.grantees()}, e.partOf(n)
+	why, _ := r.jobConflict(p)
+	if why == "" {
+		return r.stakes(p), nil
+	}
+	err := e.commit(e.editGrant(n, func(g *grant) { g.Hold, g.Jobs = true, nil }))
+	return nil, cmp.Or(err, api.Errorf(http.StatusConflict, "%s", why))
+}
+
+// awaitHolds delays n's drain until the nodes that are held behind it have been
+// deactivated, or else its tasks could land on them after all.
+func (e *Engine) awaitHolds(ctx context.Context, n *node) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !n.granted() || n.Grant.Drained {
+		return
+	}
+	op := e.partOf(n).op
+	ctx, cancel := context.WithTimeout(ctx, holdWait)
+	defer cancel()
+	e.waitUntil(ctx, &op.changed, func() bool {
+		return !slices.ContainsFunc(e.grantees(), func(o *node) bool {
+			return o != n && o.Grant.Operation == op.ID && o.Grant.Hold && o.online() && o.progress.Step != restart.StepHold
+		})
+	})
 }

@@ -32,6 +32,7 @@ type node struct {
 	polls    int
 	nextPoll time.Time // by when the next poll is due
 	lastSeen time.Time
+	expected time.Time // by when the first poll of this process is due
 
 	progress   restart.Progress
 	progressAt time.Time
@@ -48,8 +49,15 @@ type node struct {
 
 func (n *node) online() bool { return n.polls > 0 || time.Now().Before(n.nextPoll) }
 
+// vanished reports whether the node is offline, and not merely yet to find a
+// server that has just started.
+func (n *node) vanished() bool { return !n.online() && time.Now().After(n.expected) }
+
 // granted reports whether the node holds a grant that stands.
 func (n *node) granted() bool { return n.Grant != nil && !n.Grant.Released }
+
+// waiting reports whether a granted node has done nothing so far but wait for tasks.
+func (n *node) waiting() bool { return n.progress.Step == restart.StepWait && !n.Grant.Drained }
 
 func (n *node) state() (api.NodeState, string) {
 	switch {
@@ -67,6 +75,8 @@ func (n *node) state() (api.NodeState, string) {
 		return api.NodeDrifted, strings.Join(n.status.Drift, "; ")
 	case n.status.Problem != "":
 		return api.NodeUnready, n.status.Problem
+	case n.Grant != nil && n.Grant.ID != "":
+		return api.NodeChanging, "its grant of " + n.Grant.Operation + " was released; it has yet to say how that change ended"
 	case n.Grant != nil && n.Grant.Deactivated:
 		return api.NodeUnready, "its grant was released; attrctl reactivates it once that is safe"
 	}

@@ -27,6 +27,11 @@ type part struct {
 	// estimate is the plan as of the node's epoch called estimated.
 	estimate  restart.Change
 	estimated int64
+	// moot is true if the part was granted as one that changes nothing.
+	moot bool
+	// misjudged is true if the node has had to wait where the estimate saw no
+	// cause. It does not count as quick again, or two such would swap for ever.
+	misjudged bool
 	// working is true while attrctl itself is carrying the part out.
 	working bool
 }
@@ -108,7 +113,7 @@ func (e *Engine) explain(p *part, detail, hint string) {
 func (op *operation) view(after int64) api.Operation {
 	v := api.Operation{
 		ID: op.ID, State: op.State, Summary: op.Summary, Message: op.Message, Request: op.Request, Undoes: op.Undoes,
-		By: op.By, Created: op.Created, Finished: op.Finished, Warnings: op.Warnings,
+		By: op.By, Created: op.Created, Finished: op.Finished, Warnings: op.Warnings, Steered: op.Steered,
 		Counts: map[api.State]int{}, Revision: op.revision,
 	}
 	for _, p := range op.parts {
@@ -136,7 +141,7 @@ func (op *operation) verdict() (api.State, string) {
 	}
 	failed := op.first(api.Failed)
 	switch {
-	case failed != nil && pending > 0:
+	case failed != nil && pending > 0 && !op.Cancelling:
 		return api.Failed, fmt.Sprintf("%s: %s. Stopped with %d more to go; `attrctl op retry %[4]s` or `attrctl op skip %[4]s` carries on",
 			failed.Node, failed.Error, pending, op.ID)
 	case failed != nil:
@@ -193,6 +198,9 @@ func (e *Engine) Operation(ctx context.Context, by Identity, id string, after in
 	}
 	if by.Kind == Node && op.By != by.String() {
 		return api.Operation{}, api.Errorf(http.StatusForbidden, "a node may read only the operations that it started")
+	}
+	if after > e.clock {
+		after = 1 // from a server whose clock was ahead, so everything is news
 	}
 	e.waitUntil(ctx, &op.changed, func() bool {
 		if after > 0 {

@@ -78,6 +78,7 @@ func (e *Engine) setNode(n *node, rec nodeRecord) {
 	if n.AgentID != "" {
 		e.agents[n.AgentID] = n
 	}
+	e.awaitReplacements(rec.Evicted)
 	n.changed.fire()
 }
 
@@ -131,7 +132,7 @@ func (e *Engine) load() error {
 	err = cmp.Or(
 		each(records, kindToken, func(_ string, rec tokenRecord) { e.tokens[rec.Hash] = rec.Identity }),
 		each(records, kindNode, func(_ string, rec nodeRecord) {
-			e.setNode(&node{taken: true}, rec)
+			e.setNode(&node{taken: true, expected: e.started.Add(startupWait)}, rec)
 			e.clock = max(e.clock, rec.Revision)
 		}),
 		each(records, kindOperation, func(_ string, rec opRecord) {
@@ -175,25 +176,30 @@ const (
 	keptParts      = 100_000
 )
 
-// prune forgets the oldest finished operation, if the history is too long.
+// prune forgets the operations that finished first, while the history is too long.
 func (e *Engine) prune() error {
-	parts := 0
-	for _, op := range e.history {
-		parts += len(op.parts)
+	var op *operation
+	ended, parts := 0, 0
+	for _, o := range e.history {
+		if o.State.Ended() {
+			ended, parts = ended+1, parts+len(o.parts)
+		}
 	}
-	if len(e.history) <= keptOperations && parts <= keptParts {
+	if ended <= keptOperations && parts <= keptParts {
 		return nil
 	}
-	i := slices.IndexFunc(e.history, func(op *operation) bool {
-		return op.State.Ended() && !slices.ContainsFunc(op.parts, func(p *part) bool { return e.holder(p) != nil })
-	})
-	if i < 0 {
+	for _, o := range e.history {
+		if o.State.Ended() && (op == nil || o.Finished.Before(op.Finished)) &&
+			!slices.ContainsFunc(o.parts, func(p *part) bool { return e.holder(p) != nil }) {
+			op = o
+		}
+	}
+	if op == nil {
 		return nil
 	}
-	op := e.history[i]
 	writes := []write{remove(kindOperation, op.ID, func() {
 		delete(e.ops, op.ID)
-		e.history = slices.Delete(e.history, i, i+1)
+		e.history = slices.DeleteFunc(e.history, func(o *operation) bool { return o == op })
 	})}
 	for _, p := range op.parts {
 		writes = append(writes, remove(kindPart, op.ID+"/"+p.Node, func() {}))

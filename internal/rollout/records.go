@@ -34,6 +34,8 @@ type nodeRecord struct {
 	Grant      *grant      `json:"grant,omitempty"`
 	// Failed is when a change last failed or ran out of time here.
 	Failed time.Time `json:"failed,omitzero"`
+	// Evicted are the jobs that the node's last change evicted.
+	Evicted []stake `json:"evicted,omitempty"`
 	// AgentID and Attributes are as last reported, so that selectors find a
 	// node that is offline.
 	AgentID    string          `json:"agent_id,omitempty"`
@@ -49,7 +51,7 @@ type grant struct {
 	Target    restart.Target `json:"target"`
 	Since     time.Time      `json:"since"`
 	// Jobs are those that the change is expected to evict.
-	Jobs []job `json:"jobs,omitempty"`
+	Jobs []stake `json:"jobs,omitempty"`
 	// Hold keeps the node deactivated but waiting for its turn.
 	Hold bool `json:"hold,omitempty"`
 	// Withdrawn calls the change off, and Requeue has it tried again later.
@@ -86,6 +88,8 @@ type opRecord struct {
 	Created  time.Time   `json:"created"`
 	Finished time.Time   `json:"finished,omitzero"`
 	Warnings []string    `json:"warnings,omitempty"`
+	// Steered holds the latest of the verbs that operators have applied.
+	Steered []api.Steering `json:"steered,omitempty"`
 	// Queued is when the operation was submitted or last reopened.
 	Queued     time.Time `json:"queued"`
 	Cancelling bool      `json:"cancelling,omitempty"`

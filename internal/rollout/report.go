@@ -26,8 +26,10 @@ func (e *Engine) Report(name string, r api.Report) error {
 		changed = e.noteStatus(n, r.Status, &rec)
 	}
 	var writes []write
+	var op *operation
 	switch {
-	case r.Result != nil && n.Grant != nil && n.Grant.ID == r.Result.ID:
+	case r.Result != nil && r.Result.ID != "" && n.Grant != nil && n.Grant.ID == r.Result.ID:
+		op = e.ops[n.Grant.Operation]
 		writes, changed = e.finish(n, *r.Result, &rec), true
 	case r.Progress != nil && n.granted() && n.Grant.ID == r.GrantID:
 		writes = e.noteProgress(n, *r.Progress)
@@ -39,6 +41,9 @@ func (e *Engine) Report(name string, r api.Report) error {
 		return err
 	}
 	e.noteRole(n)
+	if op != nil && op.State.Ended() && r.Result.Outcome.OK() {
+		return e.conclude(op) // a late result overturns the verdict
+	}
 	return nil
 }
 
@@ -81,13 +86,28 @@ func (e *Engine) noteProgress(n *node, progress restart.Progress) []write {
 		rec.SetResult(*progress.Verdict)
 		return []write{e.putPart(p, rec)}
 	}
-	p.Step, p.Plan = progress.Step, progress.Change
-	p.Detail, p.Hint = progress.Detail, ""
-	if progress.Step == restart.StepWait && p.policy().Tasks != restart.Evict {
+	e.showProgress(n)
+	return nil
+}
+
+// showProgress puts a granted node's latest word on its part.
+func (e *Engine) showProgress(n *node) {
+	p := e.partOf(n)
+	if p.State != api.Running {
+		return
+	}
+	p.Step, p.Plan = n.progress.Step, n.progress.Change
+	if p.Step != restart.StepHold || !n.Grant.Hold { // the scheduler knows better what a hold is for
+		p.Detail, p.Hint = n.progress.Detail, ""
+	}
+	switch {
+	case p.Step != restart.StepWait:
+	case p.policy().Tasks != restart.Evict:
 		p.Hint = "attrctl op amend " + p.op.ID + " --tasks evict"
+	default:
+		p.Hint = "attrctl op skip " + p.op.ID + " " + p.Node
 	}
 	e.touchPart(p)
-	return nil
 }
 
 // finish ends n's grant in rec, and returns the writes that go with that. The
@@ -111,7 +131,9 @@ func (e *Engine) finish(n *node, result restart.Result, rec *nodeRecord) []write
 		rec.Failed = time.Now()
 	}
 	e.Log.Info("change ended", "node", n.Name, "operation", g.Operation, "outcome", result.Outcome, "error", result.Error)
-	e.awaitReplacements(g)
+	if !g.Released {
+		rec.Evicted = e.evictedBy(g)
+	}
 
 	p := e.partOf(n)
 	if p == nil || p.State != api.Running && !result.Outcome.OK() {

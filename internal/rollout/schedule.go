@@ -1,9 +1,7 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -28,6 +26,8 @@ type round struct {
 	ahead map[string]*part
 	// proven holds the operations that have changed one node.
 	proven map[*operation]bool
+	// lost are the granted nodes that have vanished. It is filled in on first use.
+	lost []*node
 	// running counts each job's tasks. It is filled in on first use.
 	running map[job]int
 }
@@ -55,11 +55,7 @@ func (e *Engine) schedule(ctx context.Context) error {
 	if len(ready) == 0 {
 		return nil
 	}
-	for _, n := range e.nodes {
-		if n.granted() {
-			r.granted = append(r.granted, n)
-		}
-	}
+	r.granted = e.grantees()
 	return r.admit(ready)
 }
 
@@ -67,6 +63,7 @@ func (e *Engine) schedule(ctx context.Context) error {
 // deals with the rest.
 func (r *round) sift(ctx context.Context, op *operation) (ready []*part, err error) {
 	halt, hint := r.halted(op)
+	failed := op.first(api.Failed) != nil
 	for _, p := range op.parts {
 		if p.Outcome == restart.Applied {
 			r.proven[op] = true
@@ -82,7 +79,7 @@ func (r *round) sift(ctx context.Context, op *operation) (ready []*part, err err
 		switch holder := r.holder(p); {
 		case holder != nil && p.State == api.Running:
 			var turn bool
-			if turn, err = r.supervise(p, holder, halt != ""); turn {
+			if turn, err = r.supervise(p, holder, halt != "", failed); turn {
 				ready = append(ready, p)
 			}
 		case p.working:
@@ -99,7 +96,7 @@ func (r *round) sift(ctx context.Context, op *operation) (ready []*part, err err
 			err = r.skip(p, errOffline)
 		case !n.online() || n.status == nil:
 			r.explain(p, "waiting for nodeagent to connect", "")
-		case n.Grant != nil && (n.granted() || n.Grant.Deactivated || n.status.Unfinished != ""):
+		case n.Grant != nil && (n.Grant.ID != "" || n.Grant.Deactivated):
 			r.explain(p, "the node is still finishing operation "+n.Grant.Operation, "attrctl nodes "+n.Name)
 		default:
 			ready = append(ready, p)
@@ -121,7 +118,7 @@ func (r *round) halted(op *operation) (why, hint string) {
 	case op.State == api.Paused:
 		return "the operation is paused", "attrctl op resume " + op.ID
 	case r.meta.Freeze.Frozen && op.Intent.Action != api.ActionCordon:
-		return fmt.Sprintf("the fleet is frozen by %s: %s", r.meta.Freeze.By, cmp.Or(r.meta.Freeze.Reason, "no reason given")), "attrctl freeze --off"
+		return frozenBy(r.meta.Freeze), "attrctl freeze --off"
 	}
 	return "", ""
 }
@@ -139,17 +136,18 @@ func (r *round) skip(p *part, why string) error {
 
 // supervise looks after a part whose node holds its grant, and reports whether
 // the node is on hold and waiting for its turn.
-func (r *round) supervise(p *part, n *node, halted bool) (bool, error) {
+func (r *round) supervise(p *part, n *node, halted, failed bool) (bool, error) {
 	switch g := n.Grant; {
 	case !n.online() && !n.taken && r.waitedFor(n, g.Since, offlineWait):
 		// The node was gone already when it was chosen.
 		return false, r.commit(r.release(n, errOffline)...)
-	case !n.online():
-		r.explain(p, "the node went offline in mid-change, and keeps its grant until it returns", "attrctl op release "+p.op.ID+" "+n.Name)
-	case g.Hold && !g.Withdrawn && halted:
+	case n.vanished():
+		r.explain(p, "the node went offline in mid-change, and keeps its grant until it returns", hintFor(n))
+	case !n.online() || g.Withdrawn:
+	case g.Hold && halted, failed && n.waiting():
 		return false, r.requeue(n)
-	case g.Hold && !g.Withdrawn:
-		return true, nil
+	case g.Hold:
+		return n.agent != nil, nil // after a restart, its jobs are unknown until it reports
 	}
 	return false, nil
 }

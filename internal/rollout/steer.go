@@ -11,6 +11,9 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
+// keptSteerings is how many verbs an operation remembers.
+const keptSteerings = 100
+
 // Steer applies one of the verbs pause, resume, cancel, amend, retry, skip and
 // release to an operation.
 func (e *Engine) Steer(by Identity, id, verb string, args api.Steer) (api.Operation, error) {
@@ -19,6 +22,13 @@ func (e *Engine) Steer(by Identity, id, verb string, args api.Steer) (api.Operat
 	op, err := e.operation(id)
 	if err != nil {
 		return api.Operation{}, err
+	}
+	// An argument that went unheeded could make a verb do more than was meant.
+	if len(args.Nodes) > 0 && verb != "retry" && verb != "skip" && verb != "release" {
+		return api.Operation{}, api.Errorf(http.StatusUnprocessableEntity, "%s is for the whole operation and takes no nodes; skip leaves nodes out", verb)
+	}
+	if amends(args) != (verb == "amend") {
+		return api.Operation{}, api.Errorf(http.StatusUnprocessableEntity, "amend, and only amend, needs one of tasks, deadline, evict_after, max_unavailable and evict_together")
 	}
 	for _, name := range args.Nodes {
 		if op.part(name) == nil {
@@ -38,6 +48,8 @@ func (e *Engine) Steer(by Identity, id, verb string, args api.Steer) (api.Operat
 		err = steerRecord(verb, args, &rec)
 	}
 	if err == nil {
+		note := api.Steering{Time: time.Now(), By: by.String(), Verb: verb, Steer: args}
+		rec.Steered = append(slices.Clone(rec.Steered[max(0, len(rec.Steered)+1-keptSteerings):]), note)
 		err = e.commit(append(writes, e.putOperation(op, rec))...)
 	}
 	if err != nil {
@@ -49,6 +61,10 @@ func (e *Engine) Steer(by Identity, id, verb string, args api.Steer) (api.Operat
 	e.Log.Info("operation steered", "id", id, "verb", verb, "by", by.String(), "nodes", args.Nodes)
 	e.emit(api.Event{Type: "operation", Operation: id, State: op.State, Message: verb + " by " + by.String()})
 	return op.view(0), nil
+}
+
+func amends(args api.Steer) bool {
+	return args.Tasks != "" || args.Deadline != "" || args.EvictAfter != "" || args.MaxUnavailable != "" || args.EvictTogether
 }
 
 func steerRecord(verb string, args api.Steer, rec *opRecord) error {
@@ -64,10 +80,11 @@ func steerRecord(verb string, args api.Steer, rec *opRecord) error {
 	case "cancel":
 		rec.State, rec.Cancelling = api.Running, true
 	case "amend":
-		if args.Tasks == "" && args.Deadline == "" && args.EvictAfter == "" {
-			return api.Invalid(errors.New("give tasks, deadline or evict_after to amend"))
+		if args.Tasks == restart.Keep && rec.Intent.Action == api.ActionDrain {
+			return api.Invalid(errors.New("a drain cannot keep tasks; use wait or evict, or cancel it"))
 		}
 		t := &rec.Request.Terms
+		t.MaxUnavailable, t.EvictTogether = cmp.Or(args.MaxUnavailable, t.MaxUnavailable), t.EvictTogether || args.EvictTogether
 		if t.Tasks = cmp.Or(args.Tasks, t.Tasks); t.Tasks != restart.Evict {
 			t.EvictAfter = ""
 		}

@@ -17,6 +17,9 @@ func (e *Engine) Call(ctx context.Context, name string, verb api.Verb, c api.Cal
 	if err != nil {
 		return view, err
 	}
+	if verb == api.Drain {
+		e.awaitHolds(ctx, n)
+	}
 	n.calls.Lock()
 	defer n.calls.Unlock()
 	cordoned, err := e.authorize(n, verb, c)
@@ -77,7 +80,14 @@ func (e *Engine) authorize(n *node, verb api.Verb, c api.Call) (cordoned bool, e
 	case verb == api.Drain && !n.Grant.Drained && (e.orders(n).Cancel || n.Grant.Hold):
 		return false, api.Errorf(http.StatusConflict, "operation %s has not given %s its turn", n.Grant.Operation, n.Name)
 	}
+	jobs := n.Grant.Jobs
+	if verb == api.Drain && !n.Grant.Drained {
+		if jobs, err = e.claimJobs(n); err != nil {
+			return false, err
+		}
+	}
 	return cordoned, e.commit(e.editGrant(n, func(g *grant) {
+		g.Jobs = jobs
 		// A new ID is deactivated even where the old one was someone else's doing.
 		g.Deactivated = g.Deactivated || verb == api.Deactivate && (c.AgentID == g.AgentID || g.AgentID == "")
 		g.Drained = g.Drained || verb == api.Drain

@@ -24,7 +24,11 @@ func (e *Engine) Work(ctx context.Context, name, revision string) (api.Work, err
 	}
 	if !n.online() {
 		e.poke()
+		if n.granted() {
+			e.showProgress(n)
+		}
 	}
+	n.expected = time.Time{}
 	n.polls++
 	wait, cancel := context.WithTimeout(ctx, api.PollPeriod)
 	defer cancel()
@@ -45,6 +49,9 @@ func (e *Engine) work(n *node) api.Work {
 	w := api.Work{NeedStatus: n.status == nil, Eager: n.unmet}
 	if n.granted() {
 		w.Grant = &api.Grant{ID: n.Grant.ID, Target: n.Grant.Target, Orders: e.orders(n)}
+	} else if g := n.Grant; g != nil && g.ID != "" {
+		// Only so is a node that has restarted brought to tell its result again.
+		w.Grant = &api.Grant{ID: g.ID, Target: g.Target, Orders: restart.Orders{Cancel: true}}
 	}
 	for _, id := range slices.Sorted(maps.Keys(n.previews)) {
 		w.Previews = append(w.Previews, n.previews[id].Preview)

@@ -1,6 +1,7 @@
 package mesos
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -8,10 +9,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/attrctl/attrctl/internal/mesospb"
 	"github.com/attrctl/attrctl/restart"
@@ -93,23 +94,25 @@ type agentState struct {
 // Observe reads all that a change needs to know of the agent.
 func (a *Agent) Observe(ctx context.Context) (view restart.AgentView, err error) {
 	var (
-		g          errgroup.Group
-		self, load *agent.Response
-		state      agentState
+		calls                      sync.WaitGroup
+		self, load                 *agent.Response
+		state                      agentState
+		selfErr, loadErr, stateErr error
 	)
-	g.Go(func() (err error) { self, err = a.call(ctx, &agent.Call{Type: agent.Call_GET_AGENT}); return err })
-	g.Go(func() (err error) { load, err = a.call(ctx, &agent.Call{Type: agent.Call_GET_STATE}); return err })
-	g.Go(func() error {
+	calls.Go(func() { self, selfErr = a.call(ctx, &agent.Call{Type: agent.Call_GET_AGENT}) })
+	calls.Go(func() { load, loadErr = a.call(ctx, &agent.Call{Type: agent.Call_GET_STATE}) })
+	calls.Go(func() {
 		reply, err := a.exchange(ctx, a.base+"/state", nil)
 		if err == nil {
 			err = json.Unmarshal(reply, &state)
 		}
 		if err != nil {
-			return fmt.Errorf("agent /state: %w", err)
+			stateErr = fmt.Errorf("agent /state: %w", err)
 		}
-		return nil
 	})
-	if err := g.Wait(); err != nil {
+	calls.Wait()
+	// In a fixed order, so that one lasting fault does not read as news at each look.
+	if err := cmp.Or(selfErr, loadErr, stateErr); err != nil {
 		return view, err
 	}
 	if len(state.Flags) == 0 {

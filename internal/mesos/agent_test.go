@@ -126,3 +126,11 @@ func TestKillSignalsOnlyThatExecutor(t *testing.T) {
 		}
 	}
 }
+
+func TestOneFaultAlwaysReadsTheSame(t *testing.T) {
+	a := agentAt(t, down)
+	for range 20 {
+		_, err := a.Observe(t.Context())
+		wantError(t, err, "agent GET_AGENT: ")
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -81,6 +82,7 @@ func LoadConfig(path string) (Config, error) {
 	if err := textfile.ReadYAML(path, &c); err != nil {
 		return c, err
 	}
+	c.Agent.Config.Layout, c.Agent.Service.Manager = strings.ToLower(c.Agent.Config.Layout), strings.ToLower(c.Agent.Service.Manager)
 	c.StateDir = cmp.Or(c.StateDir, defaultStateDir())
 	c.Agent.URL = cmp.Or(c.Agent.URL, "http://127.0.0.1:5051")
 	var err error

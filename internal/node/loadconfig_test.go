@@ -40,6 +40,14 @@ func TestConfigDefaults(t *testing.T) {
 	}
 }
 
+func TestKeywordsMayBeInAnyCase(t *testing.T) {
+	for _, word := range []string{"flagdir", "command"} {
+		if _, err := loadEdited(t, word, strings.ToUpper(word)); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func TestServerIsAStringOrAList(t *testing.T) {
 	for text, want := range map[string][]string{
 		"http://a":                     {"http://a"},

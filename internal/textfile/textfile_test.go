@@ -51,7 +51,7 @@ func TestYAMLErrorsNameTheFileAndTheCause(t *testing.T) {
 		"name: a\nnmae: b\n":         `line 2: unknown key "nmae"`,
 		"nmae: a\nNAME: b\n":         `line 1: unknown key "nmae"; line 2: unknown key "NAME"`,
 		"name: a\nname: b\n":         "already defined at line 1",
-		"name: a\n\tother: b\n":      "line 2",
+		"name: a\n\tother: b\n":      "has tabs",
 		"name: a\n---\nname: b\n":    "more than one YAML document",
 		"name: a\n---\n---\nname: b": "more than one YAML document",
 	} {

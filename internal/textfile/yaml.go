@@ -27,6 +27,8 @@ func ReadYAML[T any](path string, into *T) error {
 		return fmt.Errorf("%s is empty", path)
 	case errors.As(err, &mistyped):
 		return fmt.Errorf("%s: %s", path, unknownField.ReplaceAllString(strings.Join(mistyped.Errors, "; "), `unknown key "$1"`))
+	case err != nil && strings.ContainsAny(text, "\t\u00a0"):
+		return fmt.Errorf("%s: %w; the file has tabs or no-break spaces, where YAML may need plain spaces", path, err)
 	case err != nil:
 		return fmt.Errorf("%s: %w", path, err)
 	}

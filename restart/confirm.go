@@ -23,13 +23,13 @@ func (r *run) complete(ctx context.Context) error {
 	if !r.Restart.Revival {
 		err := r.confirm(ctx)
 		if missing, surplus := Outstanding(r.Restart.Old.Total, r.Restart.New.Total); err == nil && len(missing)+len(surplus) > 0 {
-			err = r.reserve(ctx, r.Restart.New.Total, false)
+			err = r.reserveRestarted(ctx)
 		}
 		var v verdict
 		switch {
 		case errors.Is(err, ErrRevoked):
 			r.note("the grant was released before the change was confirmed")
-		case errors.As(err, &v) && r.Result.OldAgentID != "":
+		case errors.As(err, &v) && (v.outcome == Failed || r.Result.OldAgentID != ""):
 			return verdict{Failed, v.error}
 		case errors.As(err, &v):
 			return verdict{RolledBack, v.error}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/attrctl/attrctl/restart/checkpoint"
@@ -32,6 +33,7 @@ func (h *Host) Preview(ctx context.Context, t Target, p Policy, m Master) (Chang
 	if err != nil {
 		return Change{}, err
 	}
+	d.addWarnings(ctx, t, m)
 	return d.change, nil
 }
 
@@ -58,6 +60,9 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft,
 			return nil, err
 		}
 	}
+	if t, err = t.sized(from); err != nil {
+		return nil, err
+	}
 	if d.desired, err = t.desire(from); err != nil {
 		return nil, err
 	}
@@ -78,7 +83,8 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft,
 
 // readsFiles is false for targets that work whatever state the files are in.
 func (t Target) readsFiles() bool {
-	return len(t.Attributes)+len(t.Unmanage) > 0 || t.Resources != "" || t.AcceptFiles || t.NewID || t.Role != nil && t.Role.Static
+	declares := slices.ContainsFunc(t.Disks, func(c DiskChange) bool { return c.Action != OpenDisk })
+	return declares || len(t.Attributes)+len(t.Unmanage) > 0 || t.Resources != "" || t.AcceptFiles || t.NewID || t.Role != nil && t.Role.Static
 }
 
 // observe reads the agent, and the master's view of it.

@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -19,10 +20,14 @@ func editOf(p attributes.Patch) agentcfg.Edit {
 // draftFiles works out both sides of every file that the restart replaces.
 // next is what the files give now, and data is the checkpoint.
 func (h *Host) draftFiles(d *draft, t Target, next State, data []byte) error {
+	if err := h.checkRoots(d); err != nil {
+		return err
+	}
 	// The user's own spelling goes into the files.
 	forward := editOf(merged(patchBetween(next.Attributes, d.desired.Attributes), t.Attributes))
-	if !d.desired.Resources.Equal(next.Resources) && !h.editDefaultRole(d, t, forward) {
-		if err := d.editResources(next, forward); err != nil {
+	if !d.desired.Resources.Equal(next.Resources) {
+		role := cmp.Or(h.editDefaultRole(d, t.defaultRole(), forward), next.DefaultRole)
+		if err := d.editResources(role, forward); err != nil {
 			return err
 		}
 	}
@@ -74,43 +79,44 @@ func (h *Host) addCheckpoint(set *swapSet, data []byte, want State) error {
 	return set.add(agentcfg.File{Path: path, Data: data}, newSide, 0o600)
 }
 
-// editDefaultRole moves a whole node by --default_role alone if that is enough,
-// so that detected resources stay detected.
-func (h *Host) editDefaultRole(d *draft, t Target, e agentcfg.Edit) bool {
-	if t.Role == nil || !t.Role.Static {
-		return false
+// editDefaultRole sets --default_role and returns it, or returns "" if role is
+// empty or the layout cannot hold that flag. Detected resources follow it and so
+// stay detected, and so do sizes that are given later with no role.
+func (h *Host) editDefaultRole(d *draft, role string, e agentcfg.Edit) string {
+	if role == "" || role == cmp.Or(d.next(flagDefaultRole), "*") {
+		return ""
 	}
-	result, err := staticResources(d.next(flagResources), t.Role.Name, d.detected())
-	if err != nil || !result.Equal(d.desired.Resources) {
-		return false
-	}
-	value := &t.Role.Name
-	if _, inLayout := d.files[flagDefaultRole]; inLayout && *value == "*" {
+	value := &role
+	if _, inLayout := d.files[flagDefaultRole]; inLayout && role == "*" {
 		value = nil
 	}
 	if _, err := h.Layout.Edit(agentcfg.Edit{Flags: map[string]*string{flagDefaultRole: value}}); err != nil {
-		return false
+		return ""
 	}
 	e.Flags[flagDefaultRole] = value
-	return true
+	return role
 }
 
-// editResources writes the names that are declared already or that change. The
-// rest stay detected.
-func (d *draft) editResources(next State, e agentcfg.Edit) error {
+// editResources writes --resources, unless the default role does it all. Names
+// that it lacks and that do not change stay detected.
+func (d *draft) editResources(defaultRole string, e agentcfg.Edit) error {
 	text := d.next(flagResources)
+	unedited, err := staticResources(text, defaultRole, d.detected())
+	if err != nil || unedited.Equal(d.desired.Resources) {
+		return err
+	}
 	names, err := resources.Names(text)
 	if err != nil {
 		return err
 	}
-	for _, r := range next.Resources.Plus(d.desired.Resources) {
-		was := named(next.Resources, r.Name)
+	for _, r := range unedited.Plus(d.desired.Resources) {
+		was := named(unedited, r.Name)
 		if slices.Contains(names, r.Name) || was.Equal(named(d.desired.Resources, r.Name)) {
 			continue
 		}
 		names = append(names, r.Name)
 		if len(was) > 0 {
-			d.change.Warnings = append(d.change.Warnings, fmt.Sprintf("the agent detects %s today; from now on it is fixed in the agent's flags", r.Name))
+			d.warn("the agent detects %s today; from now on it is fixed in the agent's flags", r.Name)
 		}
 	}
 	written := d.desired.Resources.Filter(func(r resources.Resource) bool { return slices.Contains(names, r.Name) })

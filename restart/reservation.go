@@ -11,7 +11,8 @@ import (
 // Our dynamic reservations carry one label. Its value says what they are for.
 const (
 	claimKey  = "attrctl"
-	claimRole = "role"
+	claimRole = "role" // the node's role
+	claimDisk = "disk" // a disk that has been added and not yet opened
 )
 
 // claim returns a reservation of ours. Its principal is left to the caller of
@@ -41,7 +42,7 @@ func pinned(r resources.Resource) bool {
 	return r.Volume != "" || slices.ContainsFunc(r.Reservations, func(v resources.Reservation) bool { return v.Dynamic })
 }
 
-// holding names a pinned resource and its holder.
+// holding names a reserved resource and its holder.
 func holding(r resources.Resource) string {
 	if r.Volume != "" {
 		return fmt.Sprintf("volume %q of role %q (%s)", r.Volume, r.Role(), r)
@@ -49,15 +50,22 @@ func holding(r resources.Resource) string {
 	by := ""
 	if top := r.Reservations[len(r.Reservations)-1]; ours(r) {
 		by = " by attrctl"
+	} else if !top.Dynamic {
+		by = " in the agent's flags"
 	} else if top.Principal != "" {
 		by = fmt.Sprintf(" by %q", top.Principal)
 	}
 	return fmt.Sprintf("the reservation for role %q%s (%s)", r.Role(), by, r)
 }
 
-// release returns total without our reservations for one purpose.
-func release(total resources.List, why string) resources.List {
-	held := total.Filter(func(r resources.Resource) bool { return ours(r) && purpose(r.Reservations[0]) == why })
+// release returns total without the reservations that we made for its role.
+func release(total resources.List) resources.List {
+	return releaseIf(total, func(r resources.Resource) bool { return !parked(r) })
+}
+
+// releaseIf returns total without those of our reservations that match.
+func releaseIf(total resources.List, match func(resources.Resource) bool) resources.List {
+	held := total.Filter(ours).Filter(match)
 	return total.Minus(held).Plus(held.Reserved())
 }
 
@@ -68,9 +76,9 @@ func anonymous(l resources.List) resources.List {
 		if ours(r) {
 			r.Reservations = []resources.Reservation{claim(r.Role(), purpose(r.Reservations[0]))}
 		}
-		out = out.Plus(resources.List{r})
+		out = append(out, r)
 	}
-	return out
+	return out.Plus(nil)
 }
 
 // claims returns our reservations in total, in the form in which they compare.
@@ -100,6 +108,9 @@ func (m Move) Check() error {
 		if !ours(r) && (!unreserved(r) || m.To == nil) {
 			return fmt.Errorf("%s is not ours to move", r)
 		}
+	}
+	if !m.Resources.Equal(m.Resources.Reserved(m.Resources[0].Reservations...)) {
+		return errors.New("a move takes resources that are all under one reservation")
 	}
 	return nil
 }

@@ -1,8 +1,11 @@
 package restart
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/attrctl/attrctl/resources"
@@ -21,8 +24,10 @@ func (r *run) reserve(ctx context.Context, want resources.List, strict bool) err
 		if strict && orders.Cancel {
 			return false, verdict{Cancelled, errCancelled}
 		}
-		partial := orders.Policy.Tasks == Keep && !r.Result.Change.Method.restarts()
-		done, err := r.move(ctx, want, strict && !partial)
+		// Only a role is topped up later, so a disk is waited for even under Keep.
+		done, err := r.move(ctx, want, func(left resources.Resource) bool {
+			return strict && (orders.Policy.Tasks != Keep || parked(left))
+		})
 		if strict && err == nil && !done {
 			err = r.checkDeadline(orders)
 		}
@@ -30,7 +35,24 @@ func (r *run) reserve(ctx context.Context, want resources.List, strict bool) err
 	})
 }
 
-func (r *run) move(ctx context.Context, want resources.List, all bool) (done bool, err error) {
+// reserveRestarted makes the reservations that follow a restart. If the master
+// refuses one, it takes back the others: the old resources may not cover them,
+// and the agent would then not start on its old files.
+func (r *run) reserveRestarted(ctx context.Context) error {
+	err := r.reserve(ctx, r.Restart.New.Total, false)
+	if !errors.Is(err, ErrDenied) {
+		return err
+	}
+	back := r.reserve(ctx, claims(r.Restart.Old.Total), false)
+	if errors.Is(back, ErrDenied) {
+		return verdict{Failed, fmt.Errorf("%w; then, taking back what had been reserved: %w", err, back)}
+	}
+	return cmp.Or(back, err)
+}
+
+// move makes the next call. With none to make it is done, unless something that
+// is still in use is awaited.
+func (r *run) move(ctx context.Context, want resources.List, awaited func(resources.Resource) bool) (done bool, err error) {
 	agent, master, err := r.observe(ctx, r.link.Master, false)
 	if err != nil {
 		return r.afterCall(StepReserve, err)
@@ -41,7 +63,7 @@ func (r *run) move(ctx context.Context, want resources.List, all bool) (done boo
 	m, ok := NextMove(master.Total, master.Used, want)
 	if !ok {
 		missing, surplus := Outstanding(master.Total, want)
-		if left := missing.Plus(surplus); len(left) > 0 && all {
+		if left := missing.Plus(surplus); slices.ContainsFunc(left, awaited) {
 			return r.await(StepReserve, fmt.Sprintf("waiting for %s to be free", left))
 		} else if len(left) > 0 {
 			r.note(fmt.Sprintf("still in use, so not moved yet: %s", left))

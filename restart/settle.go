@@ -66,6 +66,7 @@ func (r *run) look(ctx context.Context, orders Orders, began time.Time, d **draf
 	case err != nil:
 		return false, verdict{Refused, err}
 	case untouched:
+		(*d).addWarnings(ctx, r.Target, r.link.Master)
 		r.Result.Change, r.Result.Before, r.Result.AgentID = &(*d).change, (*d).agent.Attributes, (*d).agent.AgentID
 	case (*d).agent.AgentID != r.Result.AgentID:
 		return false, verdict{Refused, fmt.Errorf("someone gave the agent a new ID (%s) during the change", (*d).agent.AgentID)}

@@ -2,6 +2,7 @@ package restart
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/attrctl/attrctl/resources"
 )
@@ -66,7 +67,7 @@ func newStakes(c Change, current, desired State, load Load) stakes {
 func (s stakes) judge(h holder, policy Policy) (string, cost) {
 	moving := anonymous(h.resources).Intersect(s.moving)
 	// Mesos does not check new resources against tasks. It would book the node twice.
-	uncovered := release(moving, claimRole).Intersect(s.removed)
+	uncovered := releaseIf(moving, ours).Intersect(s.removed)
 	switch {
 	case s.method == NewID:
 		return "would be lost with the agent's ID", prohibitive
@@ -76,6 +77,9 @@ func (s stakes) judge(h holder, policy Policy) (string, cost) {
 		return "is still on the node", intolerable
 	case s.method.restarts() && !h.executor && !h.framework.Checkpoint:
 		return "does not checkpoint and would be lost in a restart", intolerable
+	case slices.ContainsFunc(moving, parked):
+		// Unlike a role, a disk is not moved later, once it is free.
+		return fmt.Sprintf("holds %s, which moves", moving.Filter(parked)), intolerable
 	}
 
 	reason, c := "", unaffected

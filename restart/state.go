@@ -129,10 +129,12 @@ type MasterView struct {
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Maintenance is true if the agent's machine has a maintenance window. It
 	// is filled in only on request.
-	Maintenance bool            `json:"maintenance,omitempty"`
-	Attributes  attributes.List `json:"attributes"`
-	Total       resources.List  `json:"total"`
-	Used        resources.List  `json:"used"`
+	Maintenance bool `json:"maintenance,omitempty"`
+	// Frameworks are the cluster's. They too are filled in only on request.
+	Frameworks []Framework     `json:"frameworks,omitempty"`
+	Attributes attributes.List `json:"attributes"`
+	Total      resources.List  `json:"total"`
+	Used       resources.List  `json:"used"`
 }
 
 // Agrees reports whether the master's books show the resources that the agent

@@ -1,7 +1,7 @@
 package restart
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,7 +18,11 @@ type Target struct {
 	// Resources is in the syntax of the agent's flag. It replaces the resources
 	// of the names that it gives, and the disks of the roots that it gives.
 	Resources string `json:"resources,omitempty"`
-	Role      *Role  `json:"role,omitempty"`
+	// DefaultRole goes into the agent's flags along with a change of its
+	// resources, if the layout can hold it. A whole static Role implies it.
+	DefaultRole string       `json:"default_role,omitempty"`
+	Disks       []DiskChange `json:"disks,omitempty"`
+	Role        *Role        `json:"role,omitempty"`
 	// AcceptFiles makes the edits pending in the agent's files take effect.
 	AcceptFiles bool `json:"accept_files,omitempty"`
 	// NewID has the agent, which must be empty, register afresh.
@@ -37,6 +41,12 @@ func (t Target) Check() (warnings []string, err error) {
 	}
 	if _, err := resources.Parse(t.Resources, "*"); err != nil {
 		return nil, fmt.Errorf("resources: %w", err)
+	}
+	if err := resources.CheckRole(cmp.Or(t.DefaultRole, "*")); err != nil {
+		return nil, fmt.Errorf("default role: %w", err)
+	}
+	if err := checkDisks(t.Disks); err != nil {
+		return nil, err
 	}
 	if t.Role != nil {
 		if err := t.Role.Check(); err != nil {
@@ -67,6 +77,11 @@ func (t Target) desire(s State) (State, error) {
 			return s, err
 		}
 	}
+	for _, c := range t.Disks {
+		if s, err = c.desire(s); err != nil {
+			return s, err
+		}
+	}
 	if t.Role != nil {
 		if s, err = t.Role.desire(s); err != nil {
 			return s, err
@@ -80,60 +95,43 @@ func (t Target) desire(s State) (State, error) {
 	return s, nil
 }
 
-// resized returns s with the resources that text gives in place of their
-// namesakes.
-func (s State) resized(text string) (State, error) {
-	given, err := resources.Parse(text, s.DefaultRole)
-	if err != nil {
-		return s, err
+// defaultRole returns the --default_role that t asks for, or "".
+func (t Target) defaultRole() string {
+	if r := t.Role; t.DefaultRole == "" && r != nil && r.Static && r.Resources == "" {
+		return r.Name
 	}
-	names, err := resources.Names(text)
-	if err != nil {
-		return s, err
+	return t.DefaultRole
+}
+
+// Restore returns a target that brings back the static resources and the disks
+// of s once t has been applied. It touches only those that t does.
+func (t Target) Restore(s State) Target {
+	var back Target
+	for _, c := range t.Disks {
+		back.Disks = append(back.Disks, c.inverse(s))
 	}
-	kept := s.Resources.Filter(func(old resources.Resource) bool {
-		switch {
-		case !old.Movable():
-			return true
-		case slices.ContainsFunc(given, func(r resources.Resource) bool { return sameKind(r, old) }):
-			return false
-		}
-		// A name that is declared and yet absent from given has size zero.
-		return old.Disk != nil || !slices.Contains(names, old.Name) || len(named(given, old.Name)) > 0
+	if t.defaultRole() != "" {
+		back.DefaultRole = s.DefaultRole
+	}
+	mentioned := mentions(t.Resources)
+	touched := s.Resources.Filter(func(r resources.Resource) bool {
+		return mentioned(r) || t.Role != nil && t.Role.Static ||
+			slices.ContainsFunc(t.Disks, func(c DiskChange) bool { return c.Action == RemoveDisk && c.covers(r) })
 	})
-	return s.withResources(kept.Plus(given.Minus(kept.Filter(opaque))))
-}
-
-// withResources returns s with other static resources. It refuses if they do
-// not cover a reservation or a volume, for the agent would then not start.
-func (s State) withResources(static resources.List) (State, error) {
-	removed, added := s.Resources.Minus(static), static.Minus(s.Resources)
-	if missing := removed.Minus(s.Total); len(missing) > 0 {
-		var errs []error
-		for _, held := range s.Total.Filter(pinned) {
-			if slices.ContainsFunc(missing, func(r resources.Resource) bool { return sameKind(r, held) }) {
-				errs = append(errs, fmt.Errorf("the new resources would not cover %s", holding(held)))
-			}
+	// What t brings in goes again: a disk by its root, and a name by size zero.
+	given, _ := resources.Parse(t.Resources, "*") // t has been checked
+	var zero []string
+	for _, r := range given.Reserved() {
+		switch {
+		case slices.ContainsFunc(s.Resources, func(old resources.Resource) bool { return sameKind(r, old) }):
+		case r.Disk == nil:
+			zero = append(zero, r.Name)
+		case !slices.ContainsFunc(back.Disks, func(c DiskChange) bool { return c.covers(r) }):
+			back.Disks = append(back.Disks, DiskChange{Action: RemoveDisk, Root: r.Disk.Root})
 		}
-		if len(errs) == 0 {
-			return s, fmt.Errorf("the agent does not have %s to give up", missing)
-		}
-		return s, errors.Join(errs...)
 	}
-	s.Resources, s.Total = static, s.Total.Minus(removed).Plus(added)
-	return s, nil
-}
-
-// sameKind reports whether a and b differ at most in size, role and volume.
-func sameKind(a, b resources.Resource) bool {
-	if a.Disk == nil || b.Disk == nil {
-		return a.Name == b.Name && a.Disk == b.Disk
+	if len(touched)+len(zero) > 0 {
+		back.Resources = touched.Flag(false, zero...)
 	}
-	return a.Disk.Root == b.Disk.Root
+	return back
 }
-
-func named(l resources.List, name string) resources.List {
-	return l.Filter(func(r resources.Resource) bool { return r.Name == name })
-}
-
-func opaque(r resources.Resource) bool { return !r.Movable() }

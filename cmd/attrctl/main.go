@@ -69,6 +69,8 @@ func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		c.setCommand(),
 		c.roleCommand(),
 		c.resourcesCommand(),
+		c.diskCommand(),
+		c.fitCommand(),
 		c.opCommand(),
 		c.freezeCommand(),
 		c.statsCommand(),

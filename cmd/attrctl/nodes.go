@@ -41,7 +41,7 @@ func (c *cli) nodesCommand() *cobra.Command {
 		case c.json():
 			return display.JSON(c.out, n)
 		}
-		return c.showNode(n)
+		return errors.Join(c.showNode(n), c.showResources(n))
 	})
 }
 

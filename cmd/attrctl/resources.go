@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/display"
 	"github.com/attrctl/attrctl/internal/textfile"
 )
 
@@ -30,10 +32,58 @@ func (c *cli) resourcesCommand() *cobra.Command {
 			if text, err = textfile.Read(path); err != nil {
 				return err
 			}
+			text = oneLine(text)
 		}
 		if text = strings.TrimSpace(text); text == "" {
 			return fmt.Errorf("%q holds no resources", args[last])
 		}
 		return c.changeNodes(ctx, client, &f, args[:last], api.Patch{Resources: text})
 	})
+}
+
+// oneLine lets a file in the text form have a resource on each line.
+func oneLine(text string) string {
+	if text = strings.TrimSpace(text); strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") {
+		return text
+	}
+	var entries []string
+	for entry := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == ';' || c == '\n' || c == '\r' }) {
+		if entry = strings.TrimSpace(entry); entry != "" {
+			entries = append(entries, entry)
+		}
+	}
+	return strings.Join(entries, ";")
+}
+
+// showResources prints what a node has and who uses it.
+func (c *cli) showResources(n api.Node) error {
+	if len(n.Resources) == 0 {
+		return nil
+	}
+	fmt.Fprintln(c.out)
+	t := display.NewTable(c.out, "RESOURCE", "ROLE", "TOTAL", "RESERVED", "TASKS", "EXECUTORS", "FREE", "HELD BY")
+	for _, r := range n.Resources {
+		executors := r.Executors
+		if r.IdleExecutors != "" {
+			executors += " (" + r.IdleExecutors + " idle)"
+		}
+		holder := r.ReservedBy
+		if r.Volume != "" {
+			holder = "volume " + r.Volume + ", " + holder
+		}
+		t.Row(strings.TrimSpace(r.Name+" "+r.DiskKind+" "+r.DiskRoot), cmp.Or(r.Role, "(all)"), r.Total, r.Reserved, r.Tasks, executors, r.Free, holder)
+	}
+	if err := t.Flush(); err != nil || len(n.Executors) == 0 {
+		return err
+	}
+	fmt.Fprintln(c.out)
+	t = display.NewTable(c.out, "EXECUTOR", "FRAMEWORK", "STATE", "HOLDS")
+	for _, e := range n.Executors {
+		state := "busy"
+		if e.Idle {
+			state = "idle"
+		}
+		t.Row(e.ID, e.Framework, state, e.Resources)
+	}
+	return t.Flush()
 }

@@ -57,13 +57,14 @@ func duration(name, text string) (time.Duration, error) {
 
 // A Patch is a change to a node. Whatever it leaves out stays as it is.
 type Patch struct {
-	Attributes  map[string]*string `json:"attributes,omitempty" doc:"Values to set. Null removes an attribute."`
-	Role        string             `json:"role,omitempty" doc:"The role to reserve the node for. \"*\" gives it back."`
-	Resources   string             `json:"resources,omitempty" maxLength:"65536" doc:"With role, the part of the node to reserve. Without, the node's new sizes."`
-	Static      bool               `json:"static,omitempty" doc:"Set the role in the agent's flags, by soft restart."`
-	NewID       bool               `json:"new_id,omitempty" doc:"Give the agent, which must be empty, a new ID."`
-	AcceptFiles bool               `json:"accept_files,omitempty" doc:"Make the edits pending in the agent's files take effect."`
-	Action      Action             `json:"action,omitempty" enum:"cordon,drain,uncordon" doc:"Cannot be combined with the fields above."`
+	Attributes  map[string]*string   `json:"attributes,omitempty" doc:"Values to set. Null removes an attribute."`
+	Role        string               `json:"role,omitempty" doc:"The role to reserve the node for. \"*\" gives it back."`
+	Resources   string               `json:"resources,omitempty" maxLength:"65536" doc:"With role, the part of the node to reserve. Without, the node's new sizes."`
+	Static      bool                 `json:"static,omitempty" doc:"Set the role in the agent's flags, by soft restart."`
+	Disks       []restart.DiskChange `json:"disks,omitempty" maxItems:"256" doc:"MOUNT and PATH disks to add, open or remove."`
+	NewID       bool                 `json:"new_id,omitempty" doc:"Give the agent, which must be empty, a new ID."`
+	AcceptFiles bool                 `json:"accept_files,omitempty" doc:"Make the edits pending in the agent's files take effect."`
+	Action      Action               `json:"action,omitempty" enum:"cordon,drain,uncordon" doc:"Cannot be combined with the fields above."`
 	Terms
 }
 

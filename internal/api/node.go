@@ -31,6 +31,8 @@ type Node struct {
 	Cordon       *Cordon           `json:"cordon,omitempty"`
 	Drift        []string          `json:"drift,omitempty"`
 	Tasks        int               `json:"tasks"`
+	Resources    []ResourceRow     `json:"resources,omitempty" doc:"As the agent last reported them. A list of nodes leaves them out."`
+	Executors    []ExecutorRow     `json:"executors,omitempty" doc:"Frameworks' own executors. A list of nodes leaves them out."`
 	Grant        *NodeGrant        `json:"grant,omitempty"`
 	Revision     int64             `json:"revision" doc:"Rises when what the node should be changes. It is the node's ETag."`
 }

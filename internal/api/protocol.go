@@ -77,6 +77,7 @@ type Call struct {
 	GrantID     string       `json:"grant_id,omitempty"`
 	AgentID     string       `json:"agent_id"`
 	Maintenance bool         `json:"maintenance,omitempty"`
+	Frameworks  bool         `json:"frameworks,omitempty"`
 	Move        restart.Move `json:"move,omitzero"`
 }
 
@@ -129,6 +130,11 @@ func (denied) Unwrap() error { return restart.ErrDenied }
 
 func (m remoteMaster) Observe(ctx context.Context, agentID string, maintenance bool) (restart.MasterView, error) {
 	return m.call(ctx, Observe, Call{AgentID: agentID, Maintenance: maintenance})
+}
+
+func (m remoteMaster) Frameworks(ctx context.Context, agentID string) ([]restart.Framework, error) {
+	view, err := m.call(ctx, Observe, Call{AgentID: agentID, Frameworks: true})
+	return view.Frameworks, err
 }
 
 func (m remoteMaster) act(ctx context.Context, v Verb, call Call) error {

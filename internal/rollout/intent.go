@@ -9,26 +9,25 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
-	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
 
 // intentOf checks a patch, and returns what it wants of each node.
 func intentOf(p api.Patch) (in intent, warnings []string, err error) {
-	in = intent{Edit: fleet.Edit{Set: p.AttributePatch()}, NewID: p.NewID, AcceptFiles: p.AcceptFiles, Action: p.Action}
+	in = intent{Edit: fleet.Edit{Set: p.AttributePatch()}, Disks: p.Disks, NewID: p.NewID, AcceptFiles: p.AcceptFiles, Action: p.Action}
 	if p.Role != "" {
 		in.Edit.Role = &restart.Role{Name: p.Role, Resources: p.Resources, Static: p.Static}
 	} else {
 		in.Resources = p.Resources
 	}
-	changes := len(p.Attributes) > 0 || p.Role != "" || p.Resources != "" || p.NewID || p.AcceptFiles
+	changes := len(p.Attributes) > 0 || p.Role != "" || p.Resources != "" || len(p.Disks) > 0 || p.NewID || p.AcceptFiles
 	switch {
 	case p.Static && p.Role == "":
 		return in, nil, errors.New("static needs a role")
 	case p.Action != "" && changes:
 		return in, nil, fmt.Errorf("%s cannot be combined with another change", p.Action)
 	case p.Action == "" && !changes:
-		return in, nil, errors.New("the request changes nothing; give attributes, a role, resources or an action")
+		return in, nil, errors.New("the request changes nothing; give attributes, a role, resources, disks or an action")
 	case p.Action == api.ActionDrain && p.Tasks == restart.Keep:
 		return in, nil, errors.New("a drain cannot keep tasks; use wait or evict, or cordon the node instead")
 	}
@@ -40,9 +39,10 @@ func intentOf(p api.Patch) (in intent, warnings []string, err error) {
 func (in intent) target(s fleet.Spec) restart.Target {
 	t := s.Target(in.Edit)
 	t.Resources, t.NewID, t.AcceptFiles = in.Resources, in.NewID, in.AcceptFiles
+	t.DefaultRole, t.Disks = in.DefaultRole, in.Disks
 	t.Vacate, t.Activate = in.Action == api.ActionDrain, in.Action == api.ActionUncordon
 	// What a node gains goes to its role before the node takes offers again.
-	if claim, _ := s.Claim(); t.Role == nil && t.Resources != "" && claim.Name != "*" {
+	if claim, _ := s.Claim(); t.Role == nil && (t.Resources != "" || len(t.Disks) > 0) && claim.Name != "*" {
 		t.Role = &claim
 	}
 	return t
@@ -60,13 +60,11 @@ func (in intent) inverse(n *node) *intent {
 	case in.Action != "":
 		back.Action = api.ActionUncordon
 	}
-	if static := in.Edit.Role != nil && in.Edit.Role.Static; (static || in.Resources != "") && n.agent != nil {
-		// A name that the change brings in goes again by getting size zero.
-		added, _ := resources.Names(in.Resources)
-		added = slices.DeleteFunc(added, func(name string) bool {
-			return slices.ContainsFunc(n.agent.Resources, func(r resources.Resource) bool { return r.Name == name })
-		})
-		back.Resources = n.agent.Resources.Flag(false, added...)
+	if t := in.target(n.Spec); n.agent != nil {
+		t = t.Restore(n.agent.State)
+		back.Resources, back.DefaultRole, back.Disks = t.Resources, t.DefaultRole, t.Disks
+	} else if t.Resources != "" || len(t.Disks) > 0 || t.Role != nil && t.Role.Static {
+		return nil // what it had is not known
 	}
 	return back
 }
@@ -93,6 +91,10 @@ func (in intent) String() string {
 		add(!r.Static, "role "+r.Name+" "+r.Resources)
 	}
 	add(in.Resources != "", "resources "+in.Resources)
+	for _, d := range in.Disks {
+		add(d.Role == "", fmt.Sprintf("%s disk %s", d.Action, d.Root))
+		add(d.Role != "", fmt.Sprintf("%s disk %s for role %s", d.Action, d.Root, d.Role))
+	}
 	add(in.NewID, "new agent ID")
 	add(in.AcceptFiles, "accept edited files")
 	add(in.Action != "", string(in.Action))

@@ -138,7 +138,11 @@ func (e *Engine) Node(name string) (api.Node, error) {
 	if err != nil {
 		return api.Node{}, err
 	}
-	return n.view(), nil
+	v := n.view()
+	if n.agent != nil {
+		v.Resources, v.Executors = resourceRows(n.agent.Total, n.agent.Load), executorRows(n.agent.Load)
+	}
+	return v, nil
 }
 
 // Nodes returns the nodes that match a selector, sorted by name.

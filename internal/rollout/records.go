@@ -67,11 +67,13 @@ type grant struct {
 
 // An intent is what an operation wants of a node.
 type intent struct {
-	Edit        fleet.Edit `json:"edit,omitzero"`
-	Resources   string     `json:"resources,omitempty"`
-	NewID       bool       `json:"new_id,omitempty"`
-	AcceptFiles bool       `json:"accept_files,omitempty"`
-	Action      api.Action `json:"action,omitempty"`
+	Edit        fleet.Edit           `json:"edit,omitzero"`
+	Resources   string               `json:"resources,omitempty"`
+	DefaultRole string               `json:"default_role,omitempty"`
+	Disks       []restart.DiskChange `json:"disks,omitempty"`
+	NewID       bool                 `json:"new_id,omitempty"`
+	AcceptFiles bool                 `json:"accept_files,omitempty"`
+	Action      api.Action           `json:"action,omitempty"`
 }
 
 type opRecord struct {

@@ -65,7 +65,7 @@ func (e *Engine) Submit(ctx context.Context, s Submission, r api.Request) (api.O
 }
 
 func ownAffair(by Identity, r api.Request) bool {
-	return slices.Equal(r.Nodes, []string{by.Name}) && r.Role == "" && r.Resources == "" && r.Action == "" && r.MaxUnavailable == ""
+	return slices.Equal(r.Nodes, []string{by.Name}) && r.Role == "" && r.Resources == "" && len(r.Disks) == 0 && r.Action == "" && r.MaxUnavailable == ""
 }
 
 // add gives a new operation a part. A nil intent means the operation's.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -121,16 +122,25 @@ func (e *Engine) topUp(ctx context.Context, n *node) error {
 	if !may {
 		return nil
 	}
+	// Tasks may hold on for days, so the master is asked only once the agent
+	// shows something free.
+	if _, ok := nextMove(claim, agent.Total, agent.Used()); !ok {
+		return nil
+	}
 	view, err := e.Master.Observe(ctx, agent.AgentID, false)
 	if err != nil || !view.Agrees(agent.Total) {
 		return err
 	}
-	want, err := claim.Reserve(view.Total)
-	if err != nil {
-		return err
-	}
-	if move, ok := restart.NextMove(view.Total, view.Used, want); ok {
+	if move, ok := nextMove(claim, view.Total, view.Used); ok {
 		return e.Master.Reserve(ctx, agent.AgentID, move)
 	}
 	return nil
+}
+
+func nextMove(claim restart.Role, total, used resources.List) (restart.Move, bool) {
+	want, err := claim.Reserve(total)
+	if err != nil {
+		return restart.Move{}, false // the node's view gives the reason
+	}
+	return restart.NextMove(total, used, want)
 }

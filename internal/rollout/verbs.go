@@ -33,6 +33,9 @@ func (e *Engine) Call(ctx context.Context, name string, verb api.Verb, c api.Cal
 	case api.Observe:
 		view, err = e.Master.Observe(ctx, c.AgentID, c.Maintenance)
 		view.Cordoned = cordoned
+		if lister, ok := e.Master.(restart.FrameworkLister); ok && c.Frameworks && err == nil {
+			view.Frameworks, err = lister.Frameworks(ctx, c.AgentID)
+		}
 	case api.Deactivate:
 		err = e.Master.Deactivate(ctx, c.AgentID)
 	case api.Drain:

@@ -28,6 +28,7 @@ func (s *Server) handler() http.Handler {
 	routes := humago.New(mux, config)
 	routes.UseMiddleware(s.checkToken)
 	s.nodeRoutes(routes)
+	s.fitRoute(routes)
 	s.operationRoutes(routes)
 	s.eventRoutes(routes)
 	s.statsRoutes(routes)

@@ -1,0 +1,68 @@
+package api
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+)
+
+// A ResourceRow is one resource, or one disk, under one reservation. Amounts are
+// written as in Mesos's flags, and are left out when they are nothing.
+type ResourceRow struct {
+	Name          string `json:"name"`
+	DiskKind      string `json:"disk_kind,omitempty" enum:"MOUNT,PATH"`
+	DiskRoot      string `json:"disk_root,omitempty"`
+	Role          string `json:"role,omitempty" doc:"\"*\" if unreserved. A row with no role sums up the several that follow it."`
+	ReservedBy    string `json:"reserved_by,omitempty" doc:"The agent's flags, or the principal and labels of a dynamic reservation."`
+	Volume        string `json:"volume,omitempty"`
+	Total         string `json:"total"`
+	Reserved      string `json:"reserved,omitempty"`
+	Tasks         string `json:"tasks,omitempty"`
+	Executors     string `json:"executors,omitempty"`
+	IdleExecutors string `json:"idle_executors,omitempty" doc:"The part of executors that those with no task hold."`
+	Free          string `json:"free,omitempty"`
+}
+
+// An ExecutorRow is a framework's own executor on a node.
+type ExecutorRow struct {
+	ID        string `json:"id"`
+	Framework string `json:"framework"`
+	Idle      bool   `json:"idle"`
+	Resources string `json:"resources"`
+}
+
+// A FitQuery describes a task, and the nodes to try it on.
+type FitQuery struct {
+	CPUs         float64 `query:"cpus" doc:"Of each task."`
+	Mem          float64 `query:"mem" doc:"Of each task, in MB."`
+	ExecutorCPUs float64 `query:"executor_cpus" doc:"Charged once on each node where the framework has no executor yet."`
+	ExecutorMem  float64 `query:"executor_mem"`
+	Framework    string  `query:"framework" maxLength:"1024" doc:"Its name or ID. Without it the executor is charged everywhere."`
+	Role         string  `query:"role" maxLength:"1024" doc:"The role that the framework takes offers for. Without it only unreserved resources count."`
+	Selector     string  `query:"selector" maxLength:"4096"`
+}
+
+// Fit says how many tasks fit, and where.
+type Fit struct {
+	Tasks int64     `json:"tasks"`
+	Nodes []NodeFit `json:"nodes"`
+}
+
+// NodeFit says how many tasks fit on one node.
+type NodeFit struct {
+	Node            string  `json:"node"`
+	Tasks           int64   `json:"tasks"`
+	FreeCPUs        float64 `json:"free_cpus" doc:"What the role can be offered."`
+	FreeMem         float64 `json:"free_mem"`
+	ExecutorRunning bool    `json:"executor_running" doc:"The framework's executor is there already, and is not charged."`
+	Reason          string  `json:"reason,omitempty" doc:"Why none fits."`
+}
+
+// Fit asks how many such tasks fit.
+func (c *Client) Fit(ctx context.Context, q FitQuery) (Fit, error) {
+	query := url.Values{"framework": {q.Framework}, "role": {q.Role}, "selector": {q.Selector}}
+	for name, amount := range map[string]float64{"cpus": q.CPUs, "mem": q.Mem, "executor_cpus": q.ExecutorCPUs, "executor_mem": q.ExecutorMem} {
+		query.Set(name, strconv.FormatFloat(amount, 'g', -1, 64))
+	}
+	return Get[Fit](ctx, c, "/v1/fit?"+query.Encode())
+}

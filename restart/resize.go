@@ -1,0 +1,128 @@
+package restart
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+// resized returns s with the resources that text gives in place of their
+// namesakes.
+func (s State) resized(text string) (State, error) {
+	given, err := resources.Parse(text, s.DefaultRole)
+	if err != nil {
+		return s, err
+	}
+	replaced := mentions(text)
+	var kept resources.List
+	for _, old := range s.Resources {
+		// The agent reports a resource without the keys that Mesos does not know.
+		bare := old
+		bare.Unknown = ""
+		restated := given.Intersect(resources.List{old, bare})
+		switch {
+		case !replaced(old):
+		case !opaque(old):
+			continue
+		case !restated.Equal(resources.List{old}) && !restated.Equal(resources.List{bare}):
+			return s, errOpaque(old)
+		default:
+			given = given.Minus(restated)
+		}
+		kept = append(kept, old)
+	}
+	for _, r := range given {
+		if err := s.checkNew(r); err != nil {
+			return s, err
+		}
+	}
+	return s.withResources(kept.Plus(given))
+}
+
+// mentions returns a test for the resources that a valid text speaks of. Those
+// of size zero count, which resources.Parse leaves out.
+func mentions(text string) func(resources.Resource) bool {
+	var declared []resources.Resource
+	if json.Unmarshal([]byte(text), &declared) != nil {
+		names, _ := resources.Names(text)
+		for _, name := range names {
+			declared = append(declared, resources.Resource{Name: name})
+		}
+	}
+	return func(r resources.Resource) bool {
+		return slices.ContainsFunc(declared, func(d resources.Resource) bool { return sameKind(d, r) })
+	}
+}
+
+// checkNew refuses what Mesos's parser takes, but is a slip or stops the agent.
+func (s State) checkNew(r resources.Resource) error {
+	if r.Name == "disk" && r.Disk == nil && r.Value.Scalar > 0 && (resources.List{r}).Scalar("disk") == 0 {
+		return fmt.Errorf("an agent does not start with %s in its flags; declare only MOUNT and PATH disks", r)
+	}
+	for _, old := range s.Resources {
+		switch {
+		case old.Name == r.Name && old.Value.Kind != r.Value.Kind:
+			return fmt.Errorf("%s is of another type than the agent's %s; write it in that form", r, old)
+		case old.Name != r.Name && strings.EqualFold(old.Name, r.Name) && len(named(s.Resources, r.Name)) == 0:
+			return fmt.Errorf("to Mesos, %q would be a new resource beside %q; write %[2]q", r.Name, old.Name)
+		}
+	}
+	return nil
+}
+
+// withResources returns s with other static resources. It refuses if they do
+// not cover a reservation or a volume, for the agent would then not start.
+func (s State) withResources(static resources.List) (State, error) {
+	removed, added := s.Resources.Minus(static), static.Minus(s.Resources)
+	missing := removed.Minus(s.Total)
+	if len(missing) == 0 {
+		s.Resources, s.Total = static, s.Total.Minus(removed).Plus(added)
+		return s, nil
+	}
+	var held []string
+	advice := "keep enough for it, or have its framework release it first"
+	for _, r := range s.Total.Filter(pinned) {
+		if !slices.ContainsFunc(missing, func(m resources.Resource) bool { return sameKind(m, r) && m.Role() == staticRole(r) }) {
+			continue
+		}
+		if held = append(held, holding(r)); ours(r) && parked(r) {
+			advice = "open or remove the disk first with `attrctl disk`"
+		} else if ours(r) {
+			advice = "give it back first with `attrctl role NODE '*'`"
+		}
+	}
+	if len(held) == 0 {
+		return s, fmt.Errorf("the agent does not have %s to give up", missing)
+	}
+	return s, errors.New("the new resources would not cover " + strings.Join(held, ", or ") + "; " + advice)
+}
+
+func errOpaque(r resources.Resource) error {
+	return fmt.Errorf("%s has fields that attrctl does not know, %s, so it is left alone; edit the agent's files and run `nodeagent apply` on the host", r, r.Unknown)
+}
+
+// staticRole returns the role that the agent's flags give to r.
+func staticRole(r resources.Resource) string {
+	if len(r.Reservations) == 0 || r.Reservations[0].Dynamic {
+		return "*"
+	}
+	return r.Reservations[0].Role
+}
+
+// sameKind reports whether a and b differ at most in size, role and volume.
+func sameKind(a, b resources.Resource) bool {
+	if a.Disk == nil || b.Disk == nil {
+		return a.Name == b.Name && a.Disk == b.Disk
+	}
+	return sameRoot(a.Disk.Root, b.Disk.Root)
+}
+
+func named(l resources.List, name string) resources.List {
+	return l.Filter(func(r resources.Resource) bool { return r.Name == name })
+}
+
+func opaque(r resources.Resource) bool { return !r.Movable() }

@@ -1,0 +1,79 @@
+package restart
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+// A FrameworkLister is a [Master] that can name the cluster's frameworks. Plans
+// then say which of them would be offered an unreserved MOUNT disk.
+type FrameworkLister interface {
+	// Frameworks returns those that could be offered the agent's resources.
+	Frameworks(ctx context.Context, agentID string) ([]Framework, error)
+}
+
+func (d *draft) warn(format string, args ...any) {
+	d.change.Warnings = append(d.change.Warnings, fmt.Sprintf(format, args...))
+}
+
+// addWarnings says where the resources will not end up as one might expect. It
+// may ask the master, so it is for the plan that users see, not for each look.
+func (d *draft) addWarnings(ctx context.Context, t Target, m Master) {
+	for _, r := range d.desired.Resources.Minus(d.current.Resources) {
+		if opaque(r) {
+			d.warn("%s has fields that attrctl does not know, %s; it is written as given, and attrctl cannot change it afterwards", r, r.Unknown)
+		} else if len(named(d.current.Resources, r.Name)) == 0 {
+			d.warn("the agent has had no resource called %q so far", r.Name)
+		}
+	}
+	if t.Role != nil && !t.Role.Static && t.Role.Resources == "" && !t.readsFiles() {
+		if static := d.desired.Resources.Filter(func(r resources.Resource) bool { return r.Role() != "*" && r.Role() != t.Role.Name }); len(static) > 0 {
+			d.warn("the agent's flags reserve %s, which only --static changes", static)
+		}
+	}
+	for _, c := range t.Disks {
+		for _, r := range d.desired.Total.Filter(c.covers).Filter(parked) {
+			if c.Action == OpenDisk {
+				d.warn("%s is not opened; once it is gone, open the disk again", holding(r))
+			}
+		}
+	}
+	if exposed := openMounts(d.desired.Total).Minus(openMounts(d.current.Total)); len(exposed) > 0 {
+		d.warn("%s will be unreserved, and offered to %s; one that takes a MOUNT disk for sandbox space will fail its launches",
+			exposed, audience(ctx, m, d.agent.AgentID))
+	}
+}
+
+func openMounts(total resources.List) resources.List {
+	return total.Filter(func(r resources.Resource) bool { return r.Disk != nil && r.Disk.Kind == mountDisk && r.Role() == "*" })
+}
+
+// audience names those who are offered unreserved resources, whatever their role.
+func audience(ctx context.Context, m Master, agentID string) string {
+	lister, ok := m.(FrameworkLister)
+	if !ok {
+		return "every framework"
+	}
+	frameworks, err := lister.Frameworks(ctx, agentID)
+	if err != nil {
+		return fmt.Sprintf("every framework (the master did not list them: %v)", err)
+	}
+	if len(frameworks) == 0 {
+		return "every framework (the master lists none now)"
+	}
+	var names []string
+	for _, f := range frameworks {
+		names = append(names, strconv.Quote(f.Name))
+	}
+	slices.Sort(names)
+	const most = 50
+	if names = slices.Compact(names); len(names) > most {
+		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return "every framework: " + strings.Join(names, ", ")
+}

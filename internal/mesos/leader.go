@@ -45,7 +45,9 @@ func roundRobin(list string) (func(context.Context) (*url.URL, error), error) {
 		urls = append(urls, u)
 	}
 	var next atomic.Uint64
-	return func(context.Context) (*url.URL, error) { return urls[(next.Add(1)-1)%uint64(len(urls))], nil }, nil
+	return func(ctx context.Context) (*url.URL, error) {
+		return urls[(next.Add(1)-1)%uint64(len(urls))], ctx.Err()
+	}, nil
 }
 
 func parseURL(text string) (*url.URL, error) {

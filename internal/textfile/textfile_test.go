@@ -48,8 +48,8 @@ func TestYAMLAsEditorsSaveIt(t *testing.T) {
 func TestYAMLErrorsNameTheFileAndTheCause(t *testing.T) {
 	for content, want := range map[string]string{
 		"# nothing\n":                "is empty",
-		"name: a\nnmae: b\n":         `line 2: unknown key "nmae"`,
-		"nmae: a\nNAME: b\n":         `line 1: unknown key "nmae"; line 2: unknown key "NAME"`,
+		"name: a\nnome: b\n":         `line 2: unknown key "nome"`,
+		"nome: a\nNAME: b\n":         `line 1: unknown key "nome"; line 2: unknown key "NAME"`,
 		"name: a\nname: b\n":         "already defined at line 1",
 		"name: a\n\tother: b\n":      "has tabs",
 		"name: a\n---\nname: b\n":    "more than one YAML document",

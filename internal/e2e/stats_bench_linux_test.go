@@ -24,7 +24,8 @@ func (p *process) cpuTime() (total time.Duration) {
 	return total
 }
 
-// memoryMB is VmRSS for the resident set now, or VmHWM for its peak.
+// memoryMB is VmRSS for the resident set now, VmHWM for its peak, or RssFile for
+// the part that is mapped from files, which is mostly the program itself.
 func (p *process) memoryMB(field string) float64 {
 	return figureAfter(p.t, readProc(p.t, fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)), field+":") * 1024 / 1e6
 }
@@ -74,6 +75,7 @@ func BenchmarkStatsThroughput(b *testing.B) {
 	b.ReportMetric(float64(stored)/(h.daemon.cpuTime()-nodeCPU).Seconds(), "lines/node-cpu-s")
 	b.ReportMetric(float64(stored)/(s.server.cpuTime()-serverCPU).Seconds(), "lines/server-cpu-s")
 	b.ReportMetric(idle, "idle-MB")
+	b.ReportMetric(h.daemon.memoryMB("RssFile"), "mapped-MB")
 	b.ReportMetric(h.daemon.memoryMB("VmHWM"), "peak-MB")
 }
 

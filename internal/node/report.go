@@ -77,7 +77,7 @@ func (n *Node) watchLoop(ctx context.Context) {
 		n.mu.Unlock()
 		if eager || len(paths) > 0 || time.Now().After(due) {
 			if st := n.look(ctx, nil); st.Problem == "" {
-				due = time.Now().Add(statusPeriod + statusPeriodPerTask*time.Duration(len(st.Agent.Load.Tasks)))
+				due = time.Now().Add(statusPeriod + statusPeriodPerTask*time.Duration(len(st.Agent.Tasks)))
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package restart
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,10 @@ func editOf(p attributes.Patch) agentcfg.Edit {
 func (h *Host) draftFiles(d *draft, t Target, next State, data []byte) error {
 	if err := h.checkRoots(d); err != nil {
 		return err
+	}
+	// A reservation that is on its way to the agent may need what is taken away.
+	if !d.desired.Resources.Contains(d.current.Resources) && !d.master.Agrees(d.agent.Total) {
+		return unknown{errors.New("waiting for the master and the agent to agree on its reservations")}
 	}
 	// The user's own spelling goes into the files.
 	forward := editOf(merged(patchBetween(next.Attributes, d.desired.Attributes), t.Attributes))

@@ -20,18 +20,15 @@ func (s State) resized(text string) (State, error) {
 	replaced := mentions(text)
 	var kept resources.List
 	for _, old := range s.Resources {
-		// The agent reports a resource without the keys that Mesos does not know.
-		bare := old
-		bare.Unknown = ""
-		restated := given.Intersect(resources.List{old, bare})
-		switch {
-		case !replaced(old):
-		case !opaque(old):
+		if replaced(old) && !opaque(old) {
 			continue
-		case !restated.Equal(resources.List{old}) && !restated.Equal(resources.List{bare}):
-			return s, errOpaque(old)
-		default:
-			given = given.Minus(restated)
+		}
+		if replaced(old) {
+			same := restated(old, given)
+			if same == nil {
+				return s, errOpaque(old)
+			}
+			given = given.Minus(same)
 		}
 		kept = append(kept, old)
 	}
@@ -41,6 +38,19 @@ func (s State) resized(text string) (State, error) {
 		}
 	}
 	return s.withResources(kept.Plus(given))
+}
+
+// restated returns the entry of given that says just what old is, or nil. It may
+// lack the unknown fields, as the agent's own report of old does.
+func restated(old resources.Resource, given resources.List) resources.List {
+	for _, old.Unknown = range []string{old.Unknown, ""} {
+		for _, r := range given {
+			if same := (resources.List{r}); same.Equal(resources.List{old}) {
+				return same
+			}
+		}
+	}
+	return nil
 }
 
 // mentions returns a test for the resources that a valid text speaks of. Those

@@ -2,6 +2,7 @@ package restart
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -47,6 +48,9 @@ func (t Target) Check() (warnings []string, err error) {
 	}
 	if err := checkDisks(t.Disks); err != nil {
 		return nil, err
+	}
+	if t.NewID && len(t.Disks) > 0 {
+		return nil, errors.New("an agent with a new ID takes offers before a disk can be reserved; change the disks in a request of their own")
 	}
 	if t.Role != nil {
 		if err := t.Role.Check(); err != nil {

@@ -196,6 +196,20 @@ func TestStaticChangeIsRefusedUnderAHolder(t *testing.T) {
 	h.serves("")
 }
 
+func TestStaticChangeCarriesUnknownFieldsThrough(t *testing.T) {
+	s := newSite(t)
+	const fpgas = `{"name":"fpgas","role":"*","scalar":{"value":2},"type":"SCALAR","vendor":{"name":"x"}}`
+	h := s.addHost(minicluster.AgentOptions{Resources: `[{"name":"cpus","type":"SCALAR","scalar":{"value":4}},` + fpgas + `]`})
+	s.attrctl("resources", "node1", "fpgas:4").fails("fields that attrctl does not know", "vendor")
+	static := s.operation("role", "node1", "web", "--static")
+	contains(t, h.flagFile("resources"), fpgas)
+	contains(t, h.info().Total.String(), "cpus(web):4", "mem(web)", "fpgas:2")
+	s.operation("op", "undo", static.ID)
+	contains(t, h.flagFile("resources"), fpgas)
+	contains(t, h.info().Total.String(), "cpus:4", "mem:", "fpgas:2")
+	h.serves("")
+}
+
 // BenchmarkRoleMove times a move of an idle node from the request to its result.
 func BenchmarkRoleMove(b *testing.B) {
 	s := newSiteWith(b, siteOptions{})

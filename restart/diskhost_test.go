@@ -1,0 +1,43 @@
+package restart
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+func TestRootsAreCheckedOnTheHost(t *testing.T) {
+	dir := t.TempDir()
+	file, top := filepath.Join(dir, "file"), filepath.VolumeName(dir)+string(filepath.Separator)
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	h := &Host{WorkDir: dir, StateDir: dir}
+	for want, disks := range map[string]resources.List{
+		"":                         ownDisk(pathDisk, filepath.Join(dir, "yet", "to", "be"), 1),
+		"is not a folder":          ownDisk(pathDisk, file, 1),
+		"mount it first":           ownDisk(mountDisk, filepath.Join(dir, "none"), 1),
+		`has no "root"`:            ownDisk(mountDisk, "", 1),
+		"which Mesos would delete": ownDisk(mountDisk, top, 1),
+		"hand out its space twice": ownDisk(pathDisk, dir, 1).Plus(ownDisk(pathDisk, dir+"/.", 1)),
+	} {
+		err := h.checkRoots(&draft{survey: &survey{}, desired: State{Resources: disks}})
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", disks, err, want)
+		}
+	}
+}
+
+func TestADiskTakesItsFileSystemsSizeUnlessGivenOne(t *testing.T) {
+	dir := t.TempDir()
+	asked := Target{Disks: []DiskChange{
+		{Action: AddDisk, Root: filepath.Join(dir, "new")}, {Action: AddDisk, Root: filepath.Join(dir, "given"), SizeMB: 5}, {Action: AddDisk, Root: dir},
+	}}
+	got, err := asked.sized(stateOf(ownDisk(pathDisk, dir, 7)))
+	if err != nil || got.Disks[0].SizeMB < 1 || got.Disks[1].SizeMB != 5 || got.Disks[2].SizeMB != 0 || asked.Disks[0].SizeMB != 0 {
+		t.Errorf("%+v became %+v: %v", asked.Disks, got.Disks, err)
+	}
+}

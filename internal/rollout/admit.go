@@ -25,11 +25,19 @@ func (r *round) plan(p *part) restart.Change {
 	return p.estimate
 }
 
+// evicts reports whether p is expected to drain its node. A plan that evicts
+// does so with all of its tasks.
+func (r *round) evicts(p *part) bool {
+	tasks := r.plan(p).Tasks
+	return len(tasks) > 0 && tasks[0].Action == restart.Evict
+}
+
 // quick reports whether p should get through without waiting for any task.
 func (r *round) quick(p *part) bool {
-	return !p.misjudged && !slices.ContainsFunc(r.plan(p).Tasks, func(t restart.Affected) bool {
-		return t.Action == restart.Wait || t.Action == restart.Evict && p.policy().EvictAfter > 0
-	})
+	if r.evicts(p) {
+		return !p.misjudged && p.policy().EvictAfter == 0
+	}
+	return !p.misjudged && !slices.ContainsFunc(r.plan(p).Tasks, func(t restart.Affected) bool { return t.Action == restart.Wait })
 }
 
 // moot reports whether p asks only for what holds already. Such a part proves
@@ -77,7 +85,7 @@ func (r *round) admit(ready []*part) error {
 		default:
 			r.explain(p, turn, hint)
 		}
-		if r.plan(p).Evicts() {
+		if r.evicts(p) {
 			nextInLine = append(nextInLine, p)
 		} else if rank[p] == 1 && (len(starved) == 0 || starved[len(starved)-1].op != p.op) {
 			starved = append(starved, p)

@@ -15,7 +15,7 @@ import (
 func (r *round) grant(p *part, n *node, hold bool) error {
 	var jobs []stake
 	if !hold {
-		jobs = r.stakes(p)
+		jobs, r.evictors = r.stakes(p), nil
 	}
 	if p.State == api.Running {
 		return r.commit(r.editGrant(n, func(g *grant) { g.Hold, g.Jobs, g.Since = false, jobs, time.Now() }))

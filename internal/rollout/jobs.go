@@ -35,14 +35,11 @@ type stake struct {
 // stop taking offers.
 const holdWait = 5 * time.Second
 
-// jobsOn returns the jobs that a drain of n would evict.
-func jobsOn(n *node) []job {
-	var jobs []job
-	if n.agent != nil {
-		for _, t := range n.agent.Live() {
-			if !slices.Contains(jobs, jobOf(t)) {
-				jobs = append(jobs, jobOf(t))
-			}
+// jobsOn returns the jobs that a drain of an agent would evict.
+func jobsOn(agent *restart.AgentView) (jobs []job) {
+	for _, t := range agent.Live() {
+		if !slices.Contains(jobs, jobOf(t)) {
+			jobs = append(jobs, jobOf(t))
 		}
 	}
 	return jobs
@@ -50,14 +47,14 @@ func jobsOn(n *node) []job {
 
 // jobsAtStake returns the jobs that p is expected to evict.
 func (r *round) jobsAtStake(p *part) []job {
-	if p.State == api.Pending && !r.plan(p).Evicts() {
+	if p.State == api.Pending && !r.evicts(p) {
 		return nil
 	}
 	// A part that runs is asked about only while it is held, or about to drain.
 	if p.State == api.Running && p.policy().Tasks != restart.Evict {
 		return nil
 	}
-	return jobsOn(r.nodes[p.Node])
+	return r.nodes[p.Node].jobs
 }
 
 // jobConflict says why p may not evict yet, or returns "".
@@ -65,7 +62,11 @@ func (r *round) jobConflict(p *part) (why, hint string) {
 	if p.op.Request.EvictTogether {
 		return "", ""
 	}
-	for _, j := range r.jobsAtStake(p) {
+	jobs := r.jobsAtStake(p)
+	if len(jobs) > 0 && r.blind {
+		return "attrctl has just started, and is waiting to hear what runs on every node", "attrctl nodes"
+	}
+	for _, j := range jobs {
 		if n := r.evictor(j); n != nil && n.Name != p.Node {
 			return fmt.Sprintf("%s is evicting tasks of job %q too", n.Name, j.Name), hintFor(n)
 		}
@@ -79,13 +80,31 @@ func (r *round) jobConflict(p *part) (why, hint string) {
 
 // evictor returns a node whose turn it is to evict j, or nil. One that has begun
 // goes before one that has not.
-func (r *round) evictor(j job) (found *node) {
-	for _, n := range r.granted {
-		if slices.ContainsFunc(n.Grant.Jobs, func(s stake) bool { return s.job == j }) && (found == nil || n.Grant.Drained) {
-			found = n
+func (r *round) evictor(j job) *node {
+	if r.evictors == nil {
+		r.evictors = map[job]*node{}
+		for _, n := range r.granted {
+			for _, s := range n.Grant.Jobs {
+				if r.evictors[s.job] == nil || n.Grant.Drained {
+					r.evictors[s.job] = n
+				}
+			}
 		}
 	}
-	return found
+	return r.evictors[j]
+}
+
+// unheard reports whether some node has yet to tell a server that has just
+// started of its tasks. Until then no job's strength is known.
+func (e *Engine) unheard() bool {
+	if time.Since(e.started) < startupWait {
+		for _, n := range e.nodes {
+			if n.AgentID != "" && n.status == nil {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // count returns how many of a job's tasks run in the whole fleet.
@@ -142,7 +161,7 @@ func (e *Engine) claimJobs(n *node) ([]stake, error) {
 	if n.agent == nil {
 		return nil, api.Errorf(http.StatusConflict, "%s has yet to report its tasks", n.Name)
 	}
-	r, p := &round{Engine: e, granted: e.grantees()}, e.partOf(n)
+	r, p := &round{Engine: e, granted: e.grantees(), blind: e.unheard()}, e.partOf(n)
 	why, _ := r.jobConflict(p)
 	if why == "" {
 		return r.stakes(p), nil

@@ -28,6 +28,7 @@ type node struct {
 	status *restart.Status
 	// agent is the latest view of a running agent. It outlasts the agent.
 	agent *restart.AgentView
+	jobs  []job // of agent's live tasks
 
 	polls    int
 	nextPoll time.Time // by when the next poll is due

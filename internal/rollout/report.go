@@ -63,7 +63,7 @@ func (e *Engine) noteStatus(n *node, st *restart.Status, rec *nodeRecord) bool {
 	if st.Agent == nil || st.Agent.AgentID == "" {
 		return false
 	}
-	n.agent = st.Agent
+	n.agent, n.jobs = st.Agent, jobsOn(st.Agent)
 	if st.Agent.AgentID != n.AgentID {
 		n.tendAt = time.Time{} // a cordon has to follow the node to its new ID
 	}

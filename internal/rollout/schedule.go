@@ -28,6 +28,10 @@ type round struct {
 	proven map[*operation]bool
 	// lost are the granted nodes that have vanished. It is filled in on first use.
 	lost []*node
+	// blind is true while the fleet's tasks are not all known.
+	blind bool
+	// evictors has the node whose turn it is, by job. It is filled in on first use.
+	evictors map[job]*node
 	// running counts each job's tasks. It is filled in on first use.
 	running map[job]int
 }
@@ -55,7 +59,7 @@ func (e *Engine) schedule(ctx context.Context) error {
 	if len(ready) == 0 {
 		return nil
 	}
-	r.granted = e.grantees()
+	r.granted, r.blind = e.grantees(), e.unheard()
 	return r.admit(ready)
 }
 

@@ -1,0 +1,181 @@
+package rollout
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/restart"
+)
+
+func TestPauseAndFreezeStartNoFurtherNode(t *testing.T) {
+	freeze := func(on bool) func(*rig, string) {
+		return func(r *rig, _ string) {
+			_, err := r.engine.SetFreeze(admin, api.Freeze{Frozen: on, Reason: "outage"})
+			r.must(err)
+		}
+	}
+	verb := func(verb string) func(*rig, string) { return func(r *rig, id string) { r.steer(id, verb) } }
+	for hint, c := range map[string]struct {
+		halt, lift func(*rig, string)
+		why        string
+	}{
+		"attrctl op resume":    {verb("pause"), verb("resume"), "paused"},
+		"attrctl freeze --off": {freeze(true), freeze(false), "frozen by admin: outage"},
+	} {
+		t.Run(hint, func(t *testing.T) {
+			rigged(t, 3, "1", func(_ *testing.T, r *rig) {
+				id := r.submit(retag("b", api.Terms{}))
+				r.awaitEntry("node1 stop")
+				c.halt(r, id)
+				r.restartServer()
+				r.pass(10 * time.Minute)
+				r.shows("b a a")
+				r.explains(id, 1, c.why, hint)
+				c.lift(r, id)
+				r.ends(id, api.Succeeded)
+			})
+		})
+	}
+}
+
+func TestCancelGivesUpOnAllButANodeThatHasStopped(t *testing.T) {
+	rigged(t, 4, "2", func(t *testing.T, r *rig) {
+		r.hosts[2].run("web")
+		r.hosts[3].run("web")
+		id := r.submit(retag("b", api.Terms{}))
+		r.awaitEntry("node2 stop")
+		r.steer(id, "cancel")
+		r.ends(id, api.Cancelled, api.Succeeded, api.Succeeded, api.Cancelled, api.Cancelled)
+		r.shows("b b a a")
+		_, err := r.engine.Steer(admin, id, "retry", api.Steer{})
+		refusal(t, err, 409, "was cancelled")
+	})
+}
+
+func TestSkipCallsOffANodeThatIsWaiting(t *testing.T) {
+	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
+		r.hosts[0].run("web")
+		id := r.submit(retag("b", api.Terms{}))
+		r.awaitEntry("node1 deactivate")
+		r.steer(id, "skip", "node1")
+		r.ends(id, api.Succeeded, api.Cancelled, api.Succeeded)
+		r.shows("a b")
+	})
+}
+
+func TestAmendReachesANodeThatIsWaiting(t *testing.T) {
+	for name, c := range map[string]struct {
+		args api.Steer
+		want api.State
+	}{
+		"keep":     {api.Steer{Tasks: restart.Keep}, api.Succeeded},
+		"evict":    {api.Steer{Tasks: restart.Evict}, api.Succeeded},
+		"deadline": {api.Steer{Deadline: "10s"}, api.Failed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rigged(t, 1, "1", func(t *testing.T, r *rig) {
+				r.hosts[0].run("web")
+				id := r.submit(retag("b", api.Terms{}))
+				r.pass(time.Minute)
+				r.amend(id, c.args)
+				op := r.ends(id, c.want)
+				if drained := len(r.seen("drain")) > 0; drained != (name == "evict") || op.Finished.Sub(op.Created) > 70*time.Second {
+					t.Errorf("%q took %s", r.seen(""), op.Finished.Sub(op.Created))
+				}
+				r.restartServer()
+				if s := r.op(id).Steered; len(s) != 1 || s[0].By != "admin" || s[0].Verb != "amend" || s[0].Tasks != c.args.Tasks {
+					t.Errorf("on record: %+v", s)
+				}
+			})
+		})
+	}
+}
+
+func TestAmendWidensTheBudget(t *testing.T) {
+	rigged(t, 4, "1", func(t *testing.T, r *rig) {
+		id := r.submit(retag("b", api.Terms{}))
+		r.amend(id, api.Steer{MaxUnavailable: "75%"})
+		if r.ends(id, api.Succeeded); r.store.mostGrants() != 3 {
+			t.Errorf("%d grants at once, want 3", r.store.mostGrants())
+		}
+	})
+}
+
+func TestVerbsThatMakeNoSenseAreRefusedAndChangeNothing(t *testing.T) {
+	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+		r.hosts[1].run("web")
+		id := r.submit(retag("b", api.Terms{}))
+		r.awaitEntry("node2 deactivate")
+		node1 := []string{"node1"}
+		for _, c := range []struct {
+			verb   string
+			args   api.Steer
+			status int
+			text   string
+		}{
+			{"cancel", api.Steer{Nodes: node1}, 422, "takes no nodes"},
+			{"retry", api.Steer{Tasks: restart.Evict}, 422, "only amend"},
+			{"amend", api.Steer{}, 422, "needs one of"},
+			{"amend", api.Steer{Deadline: "soon"}, 422, "want a duration"},
+			{"amend", api.Steer{EvictAfter: "1m"}, 422, "unless tasks is evict"},
+			{"amend", api.Steer{MaxUnavailable: "0"}, 422, "want a count"},
+			{"retry", api.Steer{}, 409, "no node"},
+			{"retry", api.Steer{Nodes: node1}, 409, "node1 is succeeded"},
+			{"skip", api.Steer{Nodes: node1}, 409, "changed already"},
+			{"skip", api.Steer{Nodes: []string{"node9"}}, 404, "does not touch"},
+			{"release", api.Steer{}, 409, "no offline node"},
+			{"release", api.Steer{Nodes: node1}, 409, "holds no grant"},
+		} {
+			_, err := r.engine.Steer(admin, id, c.verb, c.args)
+			refusal(t, err, c.status, c.text)
+		}
+		_, err := r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Terms{})
+		refusal(t, err, 409, "has not ended")
+		r.hosts[1].run()
+		if op := r.ends(id, api.Succeeded); len(op.Steered) > 0 {
+			t.Errorf("on record: %+v", op.Steered)
+		}
+		_, err = r.engine.Steer(admin, id, "pause", api.Steer{})
+		refusal(t, err, 409, "has ended")
+	})
+}
+
+func TestUndoGivesEachNodeItsOwnValueBack(t *testing.T) {
+	rigged(t, 3, "1", func(t *testing.T, r *rig) {
+		undo := func(id string) string {
+			op, err := r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Terms{})
+			r.must(err)
+			return op.ID
+		}
+		r.ends(r.submit(retag("c", api.Terms{}, "node2")), api.Succeeded)
+		r.locked(func() { r.hosts[2].broken = true })
+		id := r.submit(retag("b", evicting))
+		r.ends(id, api.Failed)
+		r.shows("b b a")
+
+		back := r.ends(undo(id), api.Succeeded, api.Succeeded, api.Succeeded)
+		r.shows("a c a")
+		if n, _ := r.engine.Node("node1"); len(n.Layers) > 0 || back.Undoes != id || back.Request.Tasks == restart.Evict {
+			t.Errorf("node1 has the layers %v after %+v", n.Layers, back)
+		}
+		r.ends(undo(back.ID), api.Succeeded)
+		r.shows("b b a")
+	})
+}
+
+func TestADryRunAsksTheNodesAndChangesNothing(t *testing.T) {
+	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+		r.hosts[0].run("web")
+		r.hosts[1].stop()
+		op, err := r.engine.Submit(t.Context(), Submission{By: admin, DryRun: true}, retag("b", evicting))
+		r.must(err)
+		if !op.DryRun || !op.Nodes[0].Plan.Evicts() || !strings.Contains(op.Nodes[1].Error, "offline") {
+			t.Errorf("%+v", op)
+		}
+		if r.pass(time.Minute); len(r.seen("")) > 0 || len(r.allOperations()) > 0 {
+			t.Errorf("%q", r.seen(""))
+		}
+	})
+}

@@ -82,7 +82,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 		"pause":   "Start on no further node",
 		"resume":  "Carry on after a pause",
 		"cancel":  "Give up on every node whose agent has not been stopped yet",
-		"amend":   "Change the task policy or the deadline",
+		"amend":   "Change the task policy, the deadline or the budget",
 		"retry":   "Try again the nodes that failed or were skipped",
 		"skip":    "Carry on without some nodes",
 		"release": "Take back the grant of a node that has vanished",

@@ -113,26 +113,49 @@ func (c *cli) showPlan(plan api.Operation) error {
 
 // consent asks before a change that evicts tasks or touches several nodes.
 func (c *cli) consent(ctx context.Context, plan api.Operation) error {
-	touched, evicted := 0, 0
+	touched, tasks, executors := 0, 0, 0
 	for _, n := range plan.Nodes {
 		// A node that could not plan just now may yet be changed.
 		if n.Plan == nil || n.Plan.Method != restart.None {
 			touched++
 		}
-		if n.Plan != nil && n.Plan.Evicts() {
-			evicted += len(n.Plan.Tasks)
+		if n.Plan == nil || !n.Plan.Evicts() {
+			continue
+		}
+		for _, t := range n.Plan.Tasks {
+			if t.Executor {
+				executors++
+			} else {
+				tasks++
+			}
 		}
 	}
-	if touched <= 1 && evicted == 0 {
+	if touched <= 1 && tasks+executors == 0 {
 		return nil
 	}
 	for _, n := range plan.Nodes {
 		display.Plan(c.err, n)
 	}
-	what := fmt.Sprintf("changes %d node(s)", touched)
-	if evicted > 0 {
-		what += fmt.Sprintf(" and ends %d task(s) or executor(s)", evicted)
+	what := "changes " + counted(touched, "node")
+	if tasks > 0 {
+		what += " and ends " + counted(tasks, "task")
 	}
+	if executors > 0 {
+		what += " and stops " + counted(executors, "executor")
+	}
+	return c.goAhead(ctx, what)
+}
+
+// counted returns "1 node", "2 nodes" and so on.
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// goAhead asks whether to do what "This ..." describes.
+func (c *cli) goAhead(ctx context.Context, what string) error {
 	if in, ok := c.in.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
 		return fmt.Errorf("this %s, and there is no terminal to ask at; pass --yes", what)
 	}
@@ -148,6 +171,7 @@ func (c *cli) consent(ctx context.Context, plan api.Operation) error {
 			return nil
 		}
 	case <-ctx.Done():
+		fmt.Fprintln(c.err)
 	}
 	return errors.New("nothing was changed")
 }
@@ -162,7 +186,20 @@ func (c *cli) watch(ctx context.Context, client *api.Client, op api.Operation) e
 	for _, warning := range op.Warnings {
 		display.Line(c.err, "warning: %s", warning)
 	}
-	op, err := client.Follow(ctx, op, display.Progress(w))
+	progress, told := display.Progress(w), map[string]bool{}
+	op, err := client.Follow(ctx, op, func(n api.NodeChange) {
+		// A thousand nodes may wait for the same thing. `op show` has each.
+		why := n.Detail + n.Hint
+		if n.State != api.Pending || why == "" {
+			progress(n)
+		} else if !told[why] {
+			told[why] = true
+			if len(op.Nodes) > 1 {
+				n.Node = "next nodes"
+			}
+			progress(n)
+		}
+	})
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return fmt.Errorf("stopped watching, but %s goes on; see `attrctl op watch %[1]s` or `attrctl op cancel %[1]s`", op.ID)
@@ -170,10 +207,23 @@ func (c *cli) watch(ctx context.Context, client *api.Client, op api.Operation) e
 		return fmt.Errorf("%w; %s goes on, see `attrctl op watch %[2]s`", err, op.ID)
 	case c.json():
 		return errors.Join(display.JSON(c.out, op), outcome(op))
+	case len(op.Nodes) > 1:
+		display.Line(w, "%s: %s (%s)", op.ID, op.State, tally(op))
 	case op.State == api.Succeeded:
 		display.Line(w, "%s: succeeded", op.ID)
 	}
 	return outcome(op)
+}
+
+// tally says how many of an operation's nodes are in each state.
+func tally(op api.Operation) string {
+	var counts []string
+	for _, state := range []api.State{api.Succeeded, api.Failed, api.Skipped, api.Cancelled, api.Running, api.Pending} {
+		if n := op.Counts[state]; n > 0 {
+			counts = append(counts, fmt.Sprint(n, " ", strings.Replace(string(state), string(api.Succeeded), "done", 1)))
+		}
+	}
+	return strings.Join(counts, ", ")
 }
 
 func outcome(op api.Operation) error {

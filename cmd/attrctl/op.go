@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,7 +27,7 @@ func (c *cli) opCommand() *cobra.Command {
 		c.opSteer("retry ID [NODE...]", "Try again the nodes that failed or were skipped, and carry on", true),
 		c.opSteer("skip ID [NODE...]", "Carry on without the named nodes, or without those that failed", true),
 		c.opSteer("release ID [NODE...]", "Take back the grants of the named nodes, or of those that are offline", false),
-		c.opSteer("amend ID", "Change the task policy or the deadline", false),
+		c.opSteer("amend ID", "Change the task policy, the deadline or the budget", true),
 		c.opUndo(),
 	)
 }
@@ -72,12 +73,14 @@ func (c *cli) opRead(verb, short string, use func(context.Context, *api.Client, 
 // again, the command can follow it.
 func (c *cli) opSteer(use, short string, restarts bool) *cobra.Command {
 	var steer api.Steer
-	var watch bool
+	var watch, yes bool
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}
 	cmd.Example = "  attrctl op " + cmd.Name() + " op-k3v7q2xa"
 	if strings.Contains(use, "NODE") {
 		cmd.Args = cobra.MinimumNArgs(1)
 	}
+	cmd.Flags().StringVar(&steer.Reason, "reason", "", "why, for the record")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before evicting tasks")
 	if restarts {
 		cmd.Flags().BoolVar(&watch, "watch", false, "then follow the operation to its end")
 	}
@@ -86,9 +89,16 @@ func (c *cli) opSteer(use, short string, restarts bool) *cobra.Command {
 		cmd.Flags().StringVar((*string)(&steer.Tasks), "tasks", "", "the `policy` for affected tasks: wait, keep or evict")
 		cmd.Flags().StringVar(&steer.Deadline, "deadline", "", "each node's deadline, as a `duration` from its start")
 		cmd.Flags().StringVar(&steer.EvictAfter, "evict-after", "", "the `duration` that tasks get to finish, from each node's start")
+		cmd.Flags().StringVar(&steer.MaxUnavailable, "max-unavailable", "", "how many nodes may be changing at once: a `count` or a percentage")
+		cmd.Flags().BoolVar(&steer.EvictTogether, "evict-together", false, "let nodes evict tasks of the same job at once")
 	}
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		steer.Nodes = args[1:]
+		if steer.Tasks == restart.Evict && !yes {
+			if err := c.consentToEvict(ctx, client, args[0]); err != nil {
+				return err
+			}
+		}
 		op, err := api.Do[api.Operation](ctx, client, http.MethodPost, api.OperationPath(args[0])+"/"+cmd.Name(), steer)
 		switch {
 		case err != nil:
@@ -98,9 +108,22 @@ func (c *cli) opSteer(use, short string, restarts bool) *cobra.Command {
 		case c.json():
 			return display.JSON(c.out, op)
 		}
-		display.Line(c.out, "%s: %s accepted; `attrctl op watch %[1]s` follows it", op.ID, cmd.Name())
+		display.Line(c.out, "%s: %s accepted (%s); `attrctl op watch %[1]s` follows it", op.ID, cmd.Name(), tally(op))
 		return nil
 	})
+}
+
+// consentToEvict asks before an operation that was not to end tasks may do so.
+func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string) error {
+	op, err := client.Operation(ctx, id)
+	if err != nil || op.Request.Tasks == restart.Evict || op.State.Ended() && op.State != api.Failed {
+		return err
+	}
+	left := slices.DeleteFunc(op.Nodes, func(n api.NodeChange) bool { return n.State == api.Succeeded })
+	for _, n := range left {
+		display.Line(c.err, "%s: %s", n.Node, display.Standing(n))
+	}
+	return c.goAhead(ctx, "may end every task on "+counted(len(left), "node"))
 }
 
 func (c *cli) opUndo() *cobra.Command {
@@ -128,13 +151,19 @@ func (c *cli) showOperation(op api.Operation) error {
 	t.Field("ID", op.ID)
 	t.Field("Summary", op.Summary)
 	t.Field("State", string(op.State))
+	t.Field("Nodes", tally(op))
 	t.Field("Message", op.Message)
 	t.Field("By", op.By)
 	t.Field("Reason", op.Request.Reason)
 	t.Field("Undoes", op.Undoes)
 	t.Field("Tasks", string(op.Request.Tasks))
 	t.Field("Deadline", op.Request.Deadline)
+	t.Field("Evict after", op.Request.EvictAfter)
+	t.Field("Max unavailable", op.Request.MaxUnavailable)
 	t.Field("Created", stamp(op.Created))
+	for _, s := range op.Steered {
+		t.Field("Steered", strings.Join(append([]string{s.Verb}, s.Nodes...), " ")+" "+byAt(s.By, s.Time, s.Reason))
+	}
 	t.Field("Finished", stamp(op.Finished))
 	if err := t.Flush(); err != nil {
 		return err

@@ -19,6 +19,11 @@ type Layout interface {
 	// Edit returns the files to change so that Read gives the edit. It returns
 	// none for what already holds, even if written another way (1.0 for 1).
 	Edit(Edit) ([]File, error)
+
+	// RemovedBy returns the latest time at which a flag that Read does not show
+	// may have been removed. It is zero if the layout may still be setting the
+	// flag in a way that cannot be read, or could never have set it.
+	RemovedBy(name string) time.Time
 }
 
 // Flags is what the agent would be started with, as far as a layout shows, by

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/attrctl/attrctl/attributes"
 )
@@ -20,6 +21,8 @@ func Files(attributesPath, resourcesPath string) Layout {
 type files map[string]string
 
 func (l files) Read() (Flags, error) { return l.read(draft{}) }
+
+func (files) RemovedBy(string) time.Time { return time.Time{} }
 
 func (l files) read(d draft) (Flags, error) {
 	flags := Flags{}

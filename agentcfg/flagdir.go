@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/attrctl/attrctl/attributes"
 )
@@ -50,6 +52,18 @@ func (l flagDir) read(d draft) (Flags, error) {
 		return nil, err
 	}
 	return flags, nil
+}
+
+func (l flagDir) RemovedBy(name string) (latest time.Time) {
+	if launch, err := planLaunch(draft{}, string(l)); err != nil || launch.lookup(name).doubt != "" {
+		return latest
+	}
+	for _, path := range append(defaultsFiles(string(l)), string(l)) {
+		if info, err := os.Stat(path); err == nil && info.ModTime().After(latest) {
+			latest = info.ModTime()
+		}
+	}
+	return latest
 }
 
 func (l flagDir) cannotTell(s setting) error {

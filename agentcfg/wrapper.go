@@ -53,8 +53,7 @@ type launch struct {
 // planLaunch does on paper what the wrapper does, and then what Mesos does
 // with the arguments and variables that it gets.
 func planLaunch(d draft, dir string) (*launch, error) {
-	etcDefault := filepath.Join(filepath.Dir(dir), "default")
-	env, err := readDefaults(d, filepath.Join(etcDefault, "mesos"), filepath.Join(etcDefault, filepath.Base(dir)))
+	env, err := readDefaults(d, defaultsFiles(dir)...)
 	if err != nil {
 		return nil, err
 	}
@@ -246,4 +245,10 @@ func (s setting) target() (path string, err error) {
 		return "", fmt.Errorf("%q points at %q, which depends on where the agent is started; write file:// and an absolute path", s.Source, path)
 	}
 	return path, nil
+}
+
+// defaultsFiles returns the files that the wrapper sources, in order.
+func defaultsFiles(dir string) []string {
+	etcDefault := filepath.Join(filepath.Dir(dir), "default")
+	return []string{filepath.Join(etcDefault, "mesos"), filepath.Join(etcDefault, filepath.Base(dir))}
 }

@@ -63,24 +63,53 @@ func (h *Host) baselinePath() string { return filepath.Join(h.StateDir, "baselin
 // baseline returns the running agent's baseline, and whether it is on disk.
 func (h *Host) baseline(agent AgentView, files agentcfg.Flags) (b baseline, stored bool) {
 	// A baseline that cannot be read is worked out afresh, like a missing one.
-	if b, err := readState[baseline](h.baselinePath()); err == nil && b.Process.Equal(agent.Started) {
-		return b, true
+	earlier, err := readState[baseline](h.baselinePath())
+	if err == nil && earlier.Process.Equal(agent.Started) {
+		return earlier, true
 	}
 	b = baseline{Process: agent.Started, Flags: map[string]string{}, Scripts: map[string]script{}}
 	for name, f := range files {
+		running, ok := agent.Flags[name]
+		older := f.Modified.Before(agent.Started)
 		// Packages and `cp -p` set old times on new content, so a file's age
 		// is trusted only where values cannot be compared.
-		byValue := checkpointed(name) || slices.Contains(plainFixedFlags, name) && !strings.HasPrefix(f.Value, "file://")
-		if running, ok := agent.Flags[name]; !byValue && f.Modified.Before(agent.Started) {
+		if !checkpointed(name) && (ok && sameFlag(running, f.Value) || older && (!ok && !fixed(name) || !comparableFlag(name, f.Value))) {
 			b.Flags[name] = f.Value
 		} else if ok {
 			b.Flags[name] = running
 		}
-		if f.Modified.Before(agent.Started) && !strings.HasSuffix(f.Source, name) {
+		if older && !strings.HasSuffix(f.Source, name) {
 			if s, err := readScript(f.Source); err == nil {
 				b.Scripts[f.Source] = s
 			}
 		}
 	}
+	for name, running := range agent.Flags {
+		if _, shown := files[name]; !shown && wasInLayout(name, running, earlier, files) && h.Layout.RemovedBy(name).After(agent.Started) {
+			b.Flags[name] = running
+		}
+	}
 	return b, false
+}
+
+// wasInLayout guesses whether a flag that the agent runs with, and the layout
+// does not show, came from the layout.
+func wasInLayout(name, running string, earlier baseline, files agentcfg.Flags) bool {
+	if !earlier.Process.IsZero() {
+		was, ok := earlier.Flags[name]
+		return ok && sameFlag(was, running)
+	}
+	// With no history, guess only where a wrong "no" would strand the agent, and
+	// only on a host that keeps such flags in its layout.
+	sibling := "work_dir"
+	if name == sibling {
+		sibling = "master"
+	}
+	usual, vital := vitalDefaults[name]
+	return vital && running != usual && files[sibling].Source != ""
+}
+
+// vitalDefaults holds what Mesos reports for fixed flags that nobody has set.
+var vitalDefaults = map[string]string{
+	"ip": "", "advertise_ip": "", "hostname": "", "port": "5051", "advertise_port": "", "work_dir": "", "containerizers": "mesos",
 }

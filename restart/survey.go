@@ -44,7 +44,7 @@ func (h *Host) survey(agent AgentView) (*survey, error) {
 		}
 	}
 	for name, f := range s.files {
-		if running, ok := agent.Flags[name]; ok && running == f.Value && !checkpointed(name) {
+		if running, ok := agent.Flags[name]; ok && sameFlag(running, f.Value) && !checkpointed(name) {
 			s.current.Flags[name] = f.Value
 		}
 	}

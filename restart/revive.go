@@ -7,120 +7,152 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/attrctl/attrctl/agentcfg"
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/resources"
 )
 
+// masterGlance bounds a question to the master that revival can do without.
+const masterGlance = 2 * time.Second
+
 // Revive starts, with its old ID, an agent that is down because its files
 // disagree with its checkpoint. The files win, managed attributes apart. An
-// agent that could start as it is was stopped on purpose, and stays so.
+// agent that seems to have been stopped on purpose stays so, and that is a
+// refusal. For one that is running, the result is Unchanged and holds no plan.
+// With dryRun nothing is done.
 //
-// The master is asked only if resources shrink, to see that tasks still fit.
-// With dryRun the result holds the plan and nothing is done. For an agent that
-// turns out to be running, the result is Unchanged and holds no plan.
-func (h *Host) Revive(ctx context.Context, id string, link Link, dryRun bool) (Result, error) {
+// Revive never stops anything and needs no journal: each write leaves the agent
+// nearer to starting than it was.
+func (h *Host) Revive(ctx context.Context, link Link, dryRun bool) (Result, error) {
 	unlock, err := h.lock(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	defer unlock()
-	j, err := h.readJournal()
-	if err != nil {
-		return Result{}, err
+	if id, err := h.Unfinished(); err != nil || id != "" {
+		return Result{}, cmp.Or(err, fmt.Errorf("change %s was interrupted, and must be run to its end first", id))
 	}
-	if j.unfinished() {
-		return Result{}, fmt.Errorf("change %s was interrupted, and must be run to its end first", j.Result.ID)
-	}
-	r := &run{Host: h, journal: j.next(id, Target{AcceptFiles: true}), link: link, last: Progress{Step: StepPlan}}
+	r := &run{Host: h, link: link, last: Progress{Step: StepPlan}}
 	// An agent that exits in a loop seems to be recovering for part of each turn.
 	if health, err := r.steady(ctx); err != nil || health == Up {
-		return Result{ID: id, Outcome: Unchanged}, err
+		return Result{Outcome: Unchanged}, err
 	}
-	rec, err := r.draftRevival(ctx)
-	switch {
-	case err != nil:
+
+	r.Result.Outcome = Applied
+	if err := r.draftRevival(ctx); err != nil {
 		r.Result.Outcome, r.Result.Error = Refused, err.Error()
-	case rec == nil:
-		r.Result.Outcome = Unchanged
-		r.note("the agent is not running, but its files agree with its checkpoint, so it is left stopped")
-	case dryRun:
-		r.Result.Outcome = Applied
-	default:
-		var v verdict
-		if err := r.begin(ctx, rec); errors.As(err, &v) {
-			r.Result.Outcome, r.Result.Error = v.outcome, v.Error()
-			r.enter(undoing)
-		}
-		return r.drive(ctx)
+	} else if dryRun {
+		return r.Result, nil
+	} else if err := r.revive(context.WithoutCancel(ctx)); err != nil {
+		r.Result.Outcome, r.Result.Error = Failed, err.Error()
 	}
 	return r.Result, nil
 }
 
-// draftRevival returns nil if the agent needs no reviving.
-func (r *run) draftRevival(ctx context.Context) (*restartRecord, error) {
-	old, next, change, err := r.planRevival()
-	if err != nil {
-		return nil, err
-	}
-	r.Result.Change, r.Result.Before, r.Result.AgentID = &change, old.Attributes, old.AgentID
-	if change.Method == None {
-		return nil, nil
-	}
-	if removed := old.Resources.Minus(next.Resources); len(removed) > 0 {
-		master, err := r.link.Master.Observe(ctx, old.AgentID, false)
-		if err == nil && !master.Registered {
-			err = errors.New("the master does not list the agent")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the files give up %s, and whether tasks hold that cannot be learned: %w; put the old resources back first", removed, err)
-		}
-		if held := removed.Minus(master.Total.Minus(master.Used)); len(held) > 0 {
-			return nil, fmt.Errorf("the files give up %s, which tasks, reservations or volumes hold; put the old resources back first", held)
+func (r *run) revive(ctx context.Context) error {
+	r.report(StepWrite, "")
+	for _, s := range r.Restart.Files.Swaps {
+		if err := s.put(newSide); err != nil {
+			return fmt.Errorf("write the agent's files: %w", err)
 		}
 	}
-
-	managed, err := r.managed()
+	r.report(StepStart, "")
+	agent, err := r.startAgent(ctx)
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("%w. Its checkpoint holds what its files give; check agent.url, and if a size that it detects has changed, state that size in its resources", err)
 	}
-	if next.Attributes, err = next.Attributes.Apply(managed); err != nil {
-		return nil, err
+	if s, err := r.survey(agent); err == nil {
+		_ = r.keepBaseline(s) // the next look at the agent tries again
 	}
-	change.Attributes = attributes.Diff(old.Attributes, next.Attributes)
-	rec := &restartRecord{Old: old, New: next, Revival: true, Logs: r.logFiles(next.Flags)}
-	if err := r.addEdit(&rec.Files, editOf(managed), newSide); err != nil {
-		return nil, err
-	}
-	data, _, err := r.readCheckpoint()
-	if err != nil {
-		return nil, err
-	}
-	return rec, r.addCheckpoint(&rec.Files, data, next)
+	return r.checkIdentity(agent)
 }
 
-// planRevival sets the checkpoint beside the files of an agent that is down.
-func (h *Host) planRevival() (old, next State, c Change, err error) {
-	_, info, err := h.readCheckpoint()
+// draftRevival fills in the plan and the files, or refuses.
+func (r *run) draftRevival(ctx context.Context) error {
+	v, err := r.planRevival()
 	if err != nil {
-		return old, next, c, err
+		return err
+	}
+	logs := r.logFiles(v.next.Flags)
+	if failed, known := lastStart(logs); known && !failed || !known && !v.incompatible {
+		return fmt.Errorf("%w, and nothing shows that its files are the cause, so it is left stopped", errAgentDown)
+	}
+	if err := r.checkWithMaster(ctx, v); err != nil {
+		return err
+	}
+	managed, err := r.managed()
+	if err != nil {
+		return err
+	}
+	if v.next.Attributes, err = v.next.Attributes.Apply(managed); err != nil {
+		return err
+	}
+	r.Result.Change = &Change{Method: SoftRestart, Attributes: attributes.Diff(v.old.Attributes, v.next.Attributes), Resources: shift(v.old.Resources, v.next.Resources)}
+	r.Result.Before, r.Result.AgentID = v.old.Attributes, v.old.AgentID
+	r.Restart = &restartRecord{Old: v.old, New: v.next, Logs: logs}
+	if err := r.addEdit(&r.Restart.Files, editOf(managed), newSide); err != nil {
+		return err
+	}
+	return r.addCheckpoint(&r.Restart.Files, v.checkpoint, v.next)
+}
+
+// checkWithMaster needs an answer only if resources shrink.
+func (r *run) checkWithMaster(ctx context.Context, v revival) error {
+	ctx, cancel := context.WithTimeout(ctx, masterGlance)
+	defer cancel()
+	var master MasterView
+	// The master takes a moment to notice that an agent has gone.
+	err := poll(ctx, func() (done bool, err error) {
+		view, err := r.link.Master.Observe(ctx, v.old.AgentID, false)
+		if err == nil {
+			master = view
+		}
+		return !view.Active, err
+	})
+	removed := v.old.Resources.Minus(v.next.Resources)
+	switch {
+	case master.Active:
+		return errors.New("nothing answers at agent.url, but the master shows the agent as connected; check agent.url")
+	case len(removed) == 0:
+		return nil
+	case !master.Registered:
+		return fmt.Errorf("the files give up %s, and whether tasks hold that cannot be learned: %w; put the old resources back first",
+			removed, cmp.Or(err, errors.New("the master does not list the agent")))
+	}
+	if held := removed.Minus(master.Total.Minus(master.Used)); len(held) > 0 {
+		return fmt.Errorf("the files give up %s, which tasks, reservations or volumes hold; put the old resources back first", held)
+	}
+	return nil
+}
+
+// A revival sets the checkpoint beside the files of an agent that is down.
+type revival struct {
+	old, next    State
+	checkpoint   []byte
+	incompatible bool
+}
+
+func (h *Host) planRevival() (revival, error) {
+	data, info, err := h.readCheckpoint()
+	if err != nil {
+		return revival{}, err
 	}
 	files, err := h.Layout.Read()
 	if err != nil {
-		return old, next, c, err
+		return revival{}, err
 	}
 	// Without the last baseline, fewer edits are seen; the checkpoint still tells.
 	base, _ := readState[baseline](h.baselinePath())
 	if err := checkAddress(files, base, info.Hostname, info.Port); err != nil {
-		return old, next, c, err
+		return revival{}, err
 	}
 
-	old = State{AgentID: info.AgentID, Attributes: info.Attributes, Resources: info.Resources}
-	next = old
-	s := survey{files: files}
+	old := State{AgentID: info.AgentID, Attributes: info.Attributes, Resources: info.Resources}
+	next, s := old, survey{files: files}
 	if next.Attributes, err = s.fileAttributes(); err != nil {
-		return old, next, c, err
+		return revival{}, err
 	}
 	// What the files leave out stays as the checkpoint has it.
 	if f, ok := files[flagResources]; ok || files[flagDefaultRole].Value != "" {
@@ -128,19 +160,24 @@ func (h *Host) planRevival() (old, next State, c Change, err error) {
 			return slices.Contains(detectable, r.Name) && r.Disk == nil
 		})
 		if next.Resources, err = staticResources(f.Value, cmp.Or(files[flagDefaultRole].Value, "*"), detected); err != nil {
-			return old, next, c, fmt.Errorf("%s: %w", s.source(flagResources), err)
+			return revival{}, fmt.Errorf("%s: %w", s.source(flagResources), err)
 		}
-	}
-	c = differences(old, next)
-	additions := len(heldBy(patchBetween(nil, old.Attributes), next.Attributes)) == len(old.Attributes.Map()) && next.Resources.Contains(old.Resources)
-	if files["reconfiguration_policy"].Value == "additive" && additions {
-		c = Change{Method: None}
 	}
 	next.Flags = map[string]string{}
 	for name, f := range files {
 		next.Flags[name] = f.Value
 	}
-	return old, next, c, nil
+	return revival{old, next, data, !startsOn(old, next, next.Flags["reconfiguration_policy"])}, nil
+}
+
+// startsOn reports whether an agent whose checkpoint holds old accepts the flags
+// of next.
+func startsOn(old, next State, policy string) bool {
+	if policy != "additive" {
+		return old.Attributes.Equal(next.Attributes) && old.Resources.Equal(next.Resources)
+	}
+	changed := slices.ContainsFunc(attributes.Diff(old.Attributes, next.Attributes), func(d attributes.Difference) bool { return len(d.Old) > 0 })
+	return !changed && next.Resources.Contains(old.Resources)
 }
 
 // checkAddress refuses files with which the agent would return as another.

@@ -59,7 +59,7 @@ func (h *Host) Status(ctx context.Context) Status {
 func (h *Host) fillStatus(ctx context.Context, st *Status) error {
 	agent, err := h.observeAgent(ctx)
 	if errors.Is(err, errAgentDown) {
-		if _, _, c, err := h.planRevival(); err == nil && c.Method != None {
+		if v, err := h.planRevival(); err == nil && v.incompatible {
 			st.Drift = []string{"the files disagree with the checkpoint, so the agent cannot start; `nodeagent apply` revives it with its ID"}
 		}
 	}
@@ -87,6 +87,11 @@ func (h *Host) fillStatus(ctx context.Context, st *Status) error {
 	}
 	for _, edit := range s.pending(next, nil) {
 		st.Drift = append(st.Drift, "pending edit: "+edit)
+	}
+	if err := s.checkFixed(next); err != nil {
+		st.Drift = append(st.Drift, err.Error())
+	} else if !startsOn(s.current, next, next.Flags["reconfiguration_policy"]) {
+		st.Drift = append(st.Drift, "the next restart would fail; undo the edit, or accept it with `nodeagent apply`")
 	}
 	held := heldBy(s.managed, agent.Attributes)
 	for _, name := range slices.Sorted(maps.Keys(s.managed)) {

@@ -59,7 +59,7 @@ func (c *cli) applyCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case change.State != api.Succeeded:
+			case change.State.Ended() && change.State != api.Succeeded:
 				return errors.New(display.Standing(change))
 			case changed && detailed:
 				return errChanged
@@ -74,6 +74,7 @@ func (c *cli) applyCommand() *cobra.Command {
 	f.StringVar(&a.Patch.Reason, "reason", "", "why, for attrctl's record")
 	f.BoolVar(&a.Patch.NewID, "new-id", false, "give the agent, which must be empty, a new ID")
 	f.BoolVar(&a.DryRun, "dry-run", false, "print the plan and change nothing")
+	f.BoolVar(&a.Detach, "detach", false, "submit the change to attrctl and do not wait")
 	f.BoolVar(&detailed, "detailed-exitcode", false, "exit 0 if nothing changed, 2 if something did, and 1 on failure")
 	f.BoolP("yes", "y", false, "accepted for symmetry with attrctl; apply never asks")
 	output.register(cmd)

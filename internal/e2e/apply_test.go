@@ -92,8 +92,10 @@ func TestApplyRefusesResourcesThatWouldNotCoverATask(t *testing.T) {
 	h.started(1)
 
 	check(t, h.Stop())
+	check(t, h.Start())
+	check(t, h.WaitExit(s.ctx))
 	h.nodeagent("apply").fails("put the old resources back")
-	h.started(1)
+	h.started(2)
 }
 
 func TestApplyRevivesAnIncompatibleAgentWithoutAttrctl(t *testing.T) {
@@ -121,8 +123,9 @@ func TestApplyLeavesAStoppedAgentStopped(t *testing.T) {
 	s := newSite(t)
 	h := s.addLoneHost(minicluster.AgentOptions{Attributes: "rack:a"})
 	check(t, h.Stop())
-	contains(t, h.nodeagent("apply").succeeds(), "left stopped")
-	h.nodeagent("apply", "rack=b").fails("not running")
+	h.nodeagent("apply", "rack=b").fails("not running", "left stopped")
+	h.edit("attributes/zone", "west")
+	h.nodeagent("apply").fails("left stopped")
 	h.started(1)
 	if data, _ := os.ReadFile(filepath.Join(h.AttributesPath, "rack")); string(data) != "a\n" {
 		t.Errorf("the file holds %q", data)
@@ -162,4 +165,39 @@ func TestApplyTakesAndRollsBackEditsToTheDefaultsFile(t *testing.T) {
 	if text, _ := os.ReadFile(defaults); string(text) != good || h.hasFile("reconfiguration_policy") {
 		t.Errorf("the defaults file holds %q", text)
 	}
+}
+
+func TestApplyDoesNotTakeAWrongAddressForADeadAgent(t *testing.T) {
+	s := newSite(t)
+	closed, err := s.FreeAddress()
+	check(t, err)
+	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *node.Config) {
+		c.Server, c.Master, c.Agent.URL, c.Agent.LogFile = nil, s.MasterURL, "http://"+closed, ""
+	})
+	task := s.launch(s.framework(minicluster.FrameworkOptions{NoCheckpoint: true}), minicluster.TaskOptions{})
+	h.edit("attributes/rack", "b")
+	h.nodeagent("apply").fails("check agent.url")
+	h.started(1)
+	stillRuns(t, task)
+}
+
+func TestApplySeesEditsWithNoDaemonToHaveWatchedThem(t *testing.T) {
+	s := newSite(t)
+	h := s.addLoneHost(minicluster.AgentOptions{Flags: map[string]string{"gc_delay": "300secs", "gc_disk_headroom": "0.2"}})
+	hostname := filepath.Join(h.FlagDir, "hostname")
+	check(t, os.Remove(hostname))
+	h.nodeagent("apply", "k=v").fails("flag hostname")
+	h.edit("hostname", h.Name)
+
+	// The agent reports this as 5mins.
+	h.edit("gc_delay", "300secs")
+	contains(t, h.nodeagent("apply").succeeds(), "unchanged")
+	check(t, h.Restart(s.ctx))
+
+	// A package sets the time that the file had when it was built.
+	h.edit("gc_disk_headroom", "0.9")
+	check(t, os.Chtimes(filepath.Join(h.FlagDir, "gc_disk_headroom"), time.Time{}, time.Now().AddDate(-1, 0, 0)))
+	check(t, os.Remove(filepath.Join(h.FlagDir, "gc_delay")))
+	contains(t, h.nodeagent("apply").succeeds(), "gc_delay, gc_disk_headroom", "applied")
+	contains(t, h.nodeagent("apply").succeeds(), "unchanged")
 }

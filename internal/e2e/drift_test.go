@@ -27,8 +27,8 @@ func TestAPendingEditIsShownAndNeverAppliedBySurprise(t *testing.T) {
 	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
 	h.edit("attributes/zone", "west")
 	h.edit("gc_delay", "2days")
-	h.awaitNode("shows drift", func(n api.Node) bool { return len(n.Drift) == 2 && !n.Ready })
-	contains(t, s.attrctl("nodes").succeeds(), "drifted", "+zone=west", "gc_delay")
+	h.awaitNode("shows drift", func(n api.Node) bool { return len(n.Drift) == 3 && !n.Ready })
+	contains(t, s.attrctl("nodes").succeeds(), "drifted", "+zone=west", "gc_delay", "the next restart would fail")
 	contains(t, h.nodeagent("status").succeeds(), "+zone=west", "gc_delay")
 
 	s.attrctl("set", "node1", "rack=b").fails("+zone=west", "gc_delay", "nodeagent apply")

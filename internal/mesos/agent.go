@@ -61,7 +61,11 @@ func (a *Agent) Health(ctx context.Context) restart.Health {
 	var status *statusError
 	var network net.Error
 	switch {
-	case errors.As(err, &status) && (status.code == http.StatusNotFound || status.code >= 500):
+	case errors.As(err, &status) && status.code == http.StatusNotFound:
+		// The port opens before the routes exist, and recovery begins after them.
+		// An agent that hangs in between must be allowed to time out.
+		return restart.Down
+	case status != nil && status.code >= 500:
 		return restart.Recovering
 	case err == nil || status != nil || misaddressed(err):
 		return restart.Up

@@ -9,17 +9,23 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/restart"
 )
 
+// interruptGrace is how long an interrupted change gets to undo itself.
+const interruptGrace = 5 * time.Second
+
 // An Application is one `nodeagent apply`.
 type Application struct {
 	// Patch asks for the files to be accepted if it sets no attribute.
 	Patch  api.Patch
 	DryRun bool
+	// Detach returns once attrctl has the operation.
+	Detach bool
 	// Watch is told of the change as it goes.
 	Watch func(api.NodeChange)
 }
@@ -31,7 +37,7 @@ func (c Config) directMaster() (restart.Master, error) {
 // Apply makes a change from the host itself. An enrolled node submits it to
 // attrctl, so that budgets hold; any other goes straight to the master.
 //
-// When ctx ends, a change that is run here is cancelled and seen to its end.
+// When ctx ends, a change that is run here is cancelled.
 func Apply(ctx context.Context, c Config, a Application) (api.NodeChange, error) {
 	a.Patch.AcceptFiles = len(a.Patch.Attributes) == 0
 	l := &local{Application: a, target: restart.Target{Attributes: a.Patch.AttributePatch(), AcceptFiles: a.Patch.AcceptFiles, NewID: a.Patch.NewID}}
@@ -45,9 +51,9 @@ func Apply(ctx context.Context, c Config, a Application) (api.NodeChange, error)
 	}
 	revived := false
 	if l.host.Agent.Health(ctx) != restart.Up {
-		result, err := l.host.Revive(ctx, localID(), l.link(ctx, ""), a.DryRun)
-		onlyFiles := a.Patch.AcceptFiles && !a.Patch.NewID && result.Change != nil
-		if revived = result.Outcome == restart.Applied; err != nil || !result.Outcome.OK() || onlyFiles || revived && a.DryRun {
+		result, err := l.host.Revive(ctx, l.link(ctx, ""), a.DryRun)
+		revived = result.Outcome == restart.Applied
+		if err != nil || !result.Outcome.OK() || revived && (a.DryRun || a.Patch.AcceptFiles && !a.Patch.NewID) {
 			return l.summary(result), err
 		}
 	}
@@ -85,6 +91,9 @@ func (l *local) open(c Config) (err error) {
 	}
 	hostname, _ := os.Hostname() // it only labels the output
 	if l.name = cmp.Or(c.Name, hostname); len(c.Server) == 0 {
+		if l.Detach {
+			return errors.New("--detach needs a server to carry the change on")
+		}
 		l.master, err = c.directMaster()
 		return err
 	}
@@ -105,7 +114,11 @@ func (l *local) link(ctx context.Context, id string) restart.Link {
 		Master: l.master,
 		Orders: func() restart.Orders { return restart.Orders{Policy: l.policy, Cancel: ctx.Err() != nil} },
 		Report: func(p restart.Progress) {
-			l.Watch(api.NodeChange{Node: l.name, State: api.Running, Step: p.Step, Detail: p.Detail, Plan: p.Change})
+			c := api.NodeChange{Node: l.name, State: api.Running, Step: p.Step, Detail: p.Detail, Plan: p.Change}
+			if p.Verdict != nil {
+				c.Notes = []string{"the change is given up (" + p.Verdict.Error + "); this command stays to return the node to service"}
+			}
+			l.Watch(c)
 		},
 	}
 	if l.client != nil {
@@ -133,12 +146,16 @@ func (l *local) apply(ctx context.Context) (api.NodeChange, error) {
 	if l.Patch.AcceptFiles && !l.Patch.NewID {
 		// A tool may call us on every run. With nothing to do, that needs
 		// neither attrctl nor the master.
+		var notes []string
 		if !l.DryRun {
-			_, _ = l.host.Prestart(ctx) // the status shows what it cannot mend
+			paths, _ := l.host.Prestart(ctx) // the status shows what it cannot mend
+			for _, path := range paths {
+				notes = append(notes, path+" held an edit to a managed attribute, and was put back; change such an attribute with KEY=VALUE")
+			}
 		}
 		if st := l.host.Status(ctx); st.Problem == "" && len(st.Drift) == 0 && st.Unfinished == "" {
 			return l.summary(restart.Result{
-				Outcome: restart.Unchanged, Change: &restart.Change{Method: restart.None}, Before: st.Agent.Attributes, AgentID: st.Agent.AgentID,
+				Outcome: restart.Unchanged, Change: &restart.Change{Method: restart.None}, Before: st.Agent.Attributes, AgentID: st.Agent.AgentID, Notes: notes,
 			}), nil
 		}
 	}
@@ -153,7 +170,14 @@ func (l *local) apply(ctx context.Context) (api.NodeChange, error) {
 		return api.NodeChange{Node: l.name, State: api.Succeeded, Plan: &plan}, nil
 	}
 	id := localID()
-	result, err := l.host.Run(context.WithoutCancel(ctx), id, l.target, l.link(ctx, id))
+	// An interrupt first cancels the change, and only then abandons it.
+	run, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(interruptGrace, abandon) })()
+	result, err := l.host.Run(run, id, l.target, l.link(ctx, id))
+	if err != nil && run.Err() != nil {
+		err = errors.New("interrupted, perhaps with the agent still deactivated; the next `nodeagent apply` or `nodeagent run` finishes the job")
+	}
 	return l.summary(result), err
 }
 
@@ -162,7 +186,9 @@ func (l *local) submit(ctx context.Context) (api.NodeChange, error) {
 		return api.NodeChange{}, errors.New("this host has not enrolled with its server yet; start `nodeagent run` first")
 	}
 	op, err := l.client.Submit(ctx, api.Request{Nodes: []string{l.name}, Patch: l.Patch}, l.DryRun)
-	if err == nil && !l.DryRun {
+	if err == nil && l.Detach && !l.DryRun {
+		op.Nodes[0].Detail = "submitted as " + op.ID
+	} else if err == nil && !l.DryRun {
 		if op, err = l.client.Follow(ctx, op, l.Watch); err != nil {
 			err = fmt.Errorf("operation %s goes on without us: %w", op.ID, err)
 		}

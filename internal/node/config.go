@@ -59,6 +59,7 @@ type LayoutConfig struct {
 // ServiceConfig says how the agent is started and stopped.
 type ServiceConfig struct {
 	Manager string   `yaml:"manager"`
+	Name    string   `yaml:"name,omitempty"`
 	Start   []string `yaml:"start,omitempty,flow"`
 	Stop    []string `yaml:"stop,omitempty,flow"`
 }
@@ -140,8 +141,8 @@ func (c LayoutConfig) layout() (agentcfg.Layout, error) {
 }
 
 func (c ServiceConfig) service() (restart.Service, error) {
-	if c.Manager != "command" {
-		return nil, fmt.Errorf("manager is %q; want command", c.Manager)
+	if c.Manager != "command" || c.Name != "" {
+		return nil, fmt.Errorf("manager is %q; want command, with no name, as in {manager: command, start: [systemctl, start, mesos-slave], stop: [systemctl, stop, mesos-slave]}", c.Manager)
 	}
 	return service.NewCommand(c.Start, c.Stop)
 }

@@ -59,6 +59,19 @@ func (r *round) cordon(ctx context.Context, p *part, n *node) error {
 	return nil
 }
 
+// skipOffline gives up on a node that is not there. A drain still cordons it.
+func (r *round) skipOffline(p *part, n *node) error {
+	if p.intent().Action != api.ActionDrain {
+		return r.skip(p, errOffline)
+	}
+	rec := n.nodeRecord
+	rec.Cordon, rec.Revision = cordonOf(p, n), r.nextRevision()
+	if err := r.commit(r.putNode(n, rec)); err != nil {
+		return err
+	}
+	return r.skip(p, errOffline+"; it is cordoned, but its tasks were not cleared")
+}
+
 func (e *Engine) endCordon(p *part, n *node, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -97,7 +97,7 @@ func (r *round) sift(ctx context.Context, op *operation) (ready []*part, err err
 		case earlier != nil:
 			r.explain(p, "operation "+earlier.op.ID+" changes this node first", "attrctl op show "+earlier.op.ID)
 		case !n.online() && r.waitedFor(n, op.Queued, offlineWait):
-			err = r.skip(p, errOffline)
+			err = r.skipOffline(p, n)
 		case !n.online() || n.status == nil:
 			r.explain(p, "waiting for nodeagent to connect", "")
 		case n.Grant != nil && (n.Grant.ID != "" || n.Grant.Deactivated):

@@ -46,6 +46,10 @@ func (s *Server) handler() http.Handler {
 			noRoute(w, r, mux)
 			return
 		}
+		// `curl -d` calls any body a form. No route takes one, and none uses cookies.
+		if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
+			r.Header.Set("Content-Type", "application/json")
+		}
 		mux.ServeHTTP(w, r)
 	})
 }

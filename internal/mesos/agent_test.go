@@ -38,7 +38,7 @@ func TestHealth(t *testing.T) {
 		want restart.Health
 	}{
 		"healthy":           {serve(t, agentReply(t, "plain-restart", "node1", "GET_HEALTH")).URL, restart.Up},
-		"has no routes yet": {serve(t, notFound).URL, restart.Recovering},
+		"has no routes yet": {serve(t, notFound).URL, restart.Down},
 		"recovering":        {serve(t, answer(http.StatusServiceUnavailable, "Agent has not finished recovery")).URL, restart.Recovering},
 		"port closed":       {down, restart.Down},
 		"dies in the call":  {serve(t, hangUp).URL, restart.Down},

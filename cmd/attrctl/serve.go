@@ -15,7 +15,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "serve --master URL --data-dir DIR",
 		Short:   "Run the attrctl service",
-		Long:    "Run the attrctl service. Its first start writes admin.token and join.token into the data folder.",
+		Long:    "Run the attrctl service. Its first start writes admin.token, viewer.token and join.token into the data folder.",
 		Example: "  attrctl serve --master http://127.0.0.1:5050 --data-dir /var/lib/attrctl",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

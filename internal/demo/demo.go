@@ -128,7 +128,7 @@ func prepareDir(dir string) (_ string, cleanup func(), err error) {
 }
 
 // leftovers are the files and folders that a demo makes.
-var leftovers = []string{"mesos", "nodes", "stats", "attrctl", "attrctl.db", "admin.token", "join.token", "demo.log"}
+var leftovers = []string{"mesos", "nodes", "stats", "attrctl", "attrctl.db", "admin.token", "viewer.token", "join.token", "demo.log"}
 
 func (d *demo) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startupLimit)

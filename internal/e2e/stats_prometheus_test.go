@@ -55,7 +55,7 @@ func TestPrometheusScrapesStatsAndAcceptsRemoteWrite(t *testing.T) {
     scrape_interval: 1s
     authorization: {credentials_file: %q}
     static_configs: [{targets: [%q]}]
-`, filepath.Join(s.dataDir, "admin.token"), strings.TrimPrefix(s.url, "http://")), 0o600))
+`, filepath.Join(s.dataDir, "viewer.token"), strings.TrimPrefix(s.url, "http://")), 0o600))
 	prometheus := exec.CommandContext(t.Context(), program, "--config.file", config, "--web.listen-address", address,
 		"--storage.tsdb.path", filepath.Join(s.dir, "prometheus"), "--web.enable-remote-write-receiver")
 	var log output

@@ -16,6 +16,8 @@ type Kind string
 // The kinds of token.
 const (
 	Admin Kind = "admin"
+	// Viewer may read what an admin may, and change nothing.
+	Viewer Kind = "viewer"
 	// Joiner may only enrol nodes.
 	Joiner Kind = "join"
 	// Node may act only as the node that it names.

@@ -13,7 +13,7 @@ import (
 	"github.com/attrctl/attrctl/internal/rollout"
 )
 
-// A route is for admins alone unless its metadata says otherwise.
+// A route is for admins unless its metadata says otherwise. Viewers may GET whatever admins may.
 const accessKey = "access"
 
 var public = map[string]any{accessKey: []rollout.Kind{}}
@@ -38,7 +38,8 @@ func (s *Server) identify(r *http.Request, kinds []rollout.Kind) (rollout.Identi
 	if !ok {
 		return id, api.Errorf(http.StatusUnauthorized, "the token is not one of this server's")
 	}
-	if !slices.Contains(kinds, id.Kind) {
+	views := id.Kind == rollout.Viewer && r.Method == http.MethodGet && slices.Contains(kinds, rollout.Admin)
+	if !views && !slices.Contains(kinds, id.Kind) {
 		return id, api.Errorf(http.StatusForbidden, "a token of kind %s may not %s %s", id.Kind, r.Method, r.URL.Path)
 	}
 	return id, nil

@@ -41,7 +41,7 @@ type Config struct {
 	Stats           StatsConfig
 }
 
-// TokenFile returns where the first start writes a token: "admin" or "join".
+// TokenFile returns where the first start writes the token of a kind.
 func TokenFile(dataDir string, kind rollout.Kind) string {
 	return filepath.Join(dataDir, string(kind)+".token")
 }
@@ -82,7 +82,7 @@ func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, kind := range []rollout.Kind{rollout.Admin, rollout.Joiner} {
+	for _, kind := range []rollout.Kind{rollout.Admin, rollout.Viewer, rollout.Joiner} {
 		err := s.engine.EnsureToken(kind, func(token string) error {
 			path := TokenFile(c.DataDir, kind)
 			log.Info("writing the first token", "kind", kind, "file", path)

@@ -189,14 +189,14 @@ func (c *cli) watch(ctx context.Context, client *api.Client, op api.Operation) e
 	progress, told := display.Progress(w), map[string]bool{}
 	op, err := client.Follow(ctx, op, func(n api.NodeChange) {
 		// A thousand nodes may wait for the same thing. `op show` has each.
-		why := n.Detail + n.Hint
-		if n.State != api.Pending || why == "" {
+		if n.State.Ended() {
+			clear(told)
+		}
+		if n.Detail == "" || len(op.Nodes) == 1 || n.State != api.Pending && n.Step != restart.StepHold {
 			progress(n)
-		} else if !told[why] {
-			told[why] = true
-			if len(op.Nodes) > 1 {
-				n.Node = "next nodes"
-			}
+		} else if !told[n.Detail] {
+			told[n.Detail] = true
+			n.Node, n.Plan = "next nodes", nil
 			progress(n)
 		}
 	})

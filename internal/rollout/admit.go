@@ -78,7 +78,9 @@ func (r *round) admit(ready []*part) error {
 			}
 			continue
 		case p.State == api.Running:
-			r.explain(p, turn, hint)
+			if p.Step == restart.StepHold {
+				r.explain(p, turn, hint)
+			}
 			continue
 		case turn == "":
 			r.explain(p, full, r.budgetHint(p))

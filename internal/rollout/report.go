@@ -96,10 +96,7 @@ func (e *Engine) showProgress(n *node) {
 	if p.State != api.Running {
 		return
 	}
-	p.Step, p.Plan = n.progress.Step, n.progress.Change
-	if p.Step != restart.StepHold || !n.Grant.Hold { // the scheduler knows better what a hold is for
-		p.Detail, p.Hint = n.progress.Detail, ""
-	}
+	p.Step, p.Plan, p.Detail, p.Hint = n.progress.Step, n.progress.Change, n.progress.Detail, ""
 	switch {
 	case p.Step != restart.StepWait:
 	case p.policy().Tasks != restart.Evict:

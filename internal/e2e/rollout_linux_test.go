@@ -1,0 +1,53 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// typing runs a command of the CLI at a terminal, where the user types keys.
+func (s *site) typing(keys string, args ...string) (output string, err error) {
+	t := s.t
+	t.Helper()
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
+		t.Skipf("no pseudo-terminals here: %v", err)
+	}
+	defer keyboard.Close()
+	check(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
+	check(t, err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	check(t, err)
+	defer terminal.Close()
+	_, err = keyboard.WriteString(keys)
+	check(t, err)
+
+	cmd := exec.CommandContext(s.ctx, filepath.Join(binDir, "attrctl"), args...)
+	cmd.Env, cmd.Stdin = append(os.Environ(), "ATTRCTL_SERVER="+s.url, "ATTRCTL_TOKEN="+s.token), terminal
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func TestRolloutAsksAtATerminal(t *testing.T) {
+	s := newSite(t)
+	hosts := s.addRack(2)
+	const question = "This changes 2 nodes. Go ahead? [y/N]"
+	for _, keys := range []string{"\n", "no\n", "\x04"} {
+		out, err := s.typing(keys, "set", "-l", "rack=a", "rack=b")
+		if contains(t, out, "rack: a -> b", question, "nothing was changed"); err == nil {
+			t.Errorf("%q exited 0", keys)
+		}
+	}
+	allServe(hosts, "rack:a", 1)
+
+	out, err := s.typing("y\n", "set", "-l", "rack=a", "rack=b")
+	contains(t, out, question, "succeeded")
+	check(t, err)
+	allServe(hosts, "rack:b", 2)
+}

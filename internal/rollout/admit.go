@@ -122,16 +122,24 @@ func (r *round) budgetHint(p *part) string {
 	if len(r.lost) > 0 {
 		return hintFor(r.lost[0])
 	}
+	if len(r.granted) < r.limit(p) {
+		return "attrctl op list --state running" // a narrower limit is in the way
+	}
 	return "attrctl op amend " + p.op.ID + " --max-unavailable N"
 }
 
-// overBudget says why there is no room for p, or returns "".
-func (r *round) overBudget(p *part) string {
+// limit returns how many nodes may be changing, p's included, when p starts.
+func (r *round) limit(p *part) int {
 	budget := r.Budget
 	if text := p.op.Request.MaxUnavailable; text != "" {
 		budget, _ = fleet.ParseBudget(text) // checked before it was stored
 	}
-	if limit := budget.Of(len(r.nodes)); len(r.granted) >= limit {
+	return budget.Of(len(r.nodes))
+}
+
+// overBudget says why there is no room for p, or returns "".
+func (r *round) overBudget(p *part) string {
+	if limit := r.limit(p); len(r.granted) >= limit {
 		return fmt.Sprintf("waiting for room in the budget: at most %d may be changing", limit)
 	}
 	return ""

@@ -3,31 +3,57 @@ package restart
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 )
 
 // close returns the agent to service if it was we who took it out, and ends the
 // change. It waits for as long as Mesos needs.
 func (r *run) close(ctx context.Context) error {
 	if r.Deactivated || r.Drained {
-		if err := poll(ctx, func() (bool, error) { return r.reactivate(ctx), nil }); err != nil {
-			return err
-		}
-	}
-	if r.Restart != nil {
-		// The journal stays open until no copy of ours is left behind.
 		err := poll(ctx, func() (bool, error) {
-			if err := r.Restart.Files.clean(); err != nil {
-				r.blocked("remove staged files: " + err.Error())
-				return false, nil
-			}
-			return true, nil
+			r.keepManaged()
+			return r.reactivate(ctx), nil
 		})
 		if err != nil {
 			return err
 		}
 	}
-	r.Restart, r.Found = nil, nil
-	r.enter(finished)
+	// A result ends the grant, so none is given while the journal on disk would
+	// have the change taken up again.
+	for {
+		err := r.finish()
+		if err == nil {
+			return nil
+		}
+		r.keepManaged()
+		r.blockedBy("the change stays open until this clears: ", err.Error())
+		if err := pause(ctx, tidyPeriod); err != nil {
+			return err
+		}
+	}
+}
+
+const tidyPeriod = 250 * time.Millisecond
+
+// finish leaves no copy of ours among the agent's files, and closes the journal.
+func (r *run) finish() error {
+	if rec := r.Restart; rec != nil {
+		if err := r.restoreManaged(); err != nil {
+			return err
+		}
+		if err := rec.Files.clean(); err != nil {
+			return fmt.Errorf("remove staged files: %w", err)
+		}
+	}
+	end := journal{Phase: finished, Target: r.Target, Result: r.Result, Earlier: r.Earlier}
+	if err := writeState(r.journalPath(), end); err != nil {
+		// A change that never reached the disk has left nothing to take up.
+		if j, readErr := r.readJournal(); readErr != nil || j.unfinished() {
+			return fmt.Errorf("write journal: %w", err)
+		}
+	}
+	r.journal = end
 	return nil
 }
 
@@ -92,9 +118,13 @@ func (r *run) abandon(err error) bool {
 // blocked reports a wait that may be long. A change that has been given up need
 // not keep its caller waiting too.
 func (r *run) blocked(why string) {
+	r.blockedBy("the node returns to service by itself once this clears: ", why)
+}
+
+func (r *run) blockedBy(preface, why string) {
 	p := Progress{Step: StepReactivate, Detail: why, Change: r.Result.Change}
 	if result := r.Result; !result.Outcome.OK() {
-		result.Notes = append([]string{"the node returns to service by itself once this clears: " + why}, result.Notes...)
+		result.Notes = append([]string{preface + why}, result.Notes...)
 		p.Verdict = &result
 	}
 	r.reportProgress(p)

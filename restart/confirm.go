@@ -16,13 +16,16 @@ const (
 	// values. It drops a re-registration that overlaps the one before, and only
 	// another restart makes the agent send one again.
 	staleLimit = 15 * time.Second
+	// exitLimit is how often in a row a committed agent may exit, each time within
+	// reregisterLimit of the last, before its new files are blamed.
+	exitLimit = 3
 )
 
 // complete takes a committed change forward.
 func (r *run) complete(ctx context.Context) error {
 	if !r.Restart.Revival {
 		err := r.confirm(ctx)
-		if missing, surplus := Outstanding(r.Restart.Old.Total, r.Restart.New.Total); err == nil && len(missing)+len(surplus) > 0 {
+		if err == nil && r.Restart.reserves() {
 			err = r.reserveRestarted(ctx)
 		}
 		var v verdict
@@ -38,7 +41,7 @@ func (r *run) complete(ctx context.Context) error {
 		}
 	}
 	r.Result.Outcome = Applied
-	r.Phase = closing // not recorded: confirming twice is harmless
+	r.enter(closing)
 	return nil
 }
 
@@ -46,37 +49,71 @@ func (r *run) complete(ctx context.Context) error {
 // No endpoint of the agent's proves that it has registered.
 func (r *run) confirm(ctx context.Context) error {
 	r.report(StepConfirm, "")
-	var waited time.Duration // only time with a leader that answers counts
-	last := time.Now()
+	var (
+		led, stale time.Time // since when a leader has answered, and has shown old values
+		process    time.Time
+		exits      int
+	)
 	return poll(ctx, func() (bool, error) {
+		r.keepManaged()
 		agent, master, err := r.observeRestarted(ctx)
-		elapsed := time.Since(last)
-		last = time.Now()
+		if !agent.Started.IsZero() && !agent.Started.Equal(process) {
+			if exits++; agent.Started.Sub(process) > reregisterLimit {
+				exits = 0
+			}
+			process = agent.Started
+		}
+		if err != nil || led.IsZero() {
+			led, stale = time.Now(), time.Now()
+		}
 		switch {
+		case ctx.Err() != nil && !errors.Is(err, errAgentDown):
+			return false, ctx.Err()
+		case exits >= exitLimit:
+			return false, verdict{RolledBack, errors.New("the agent keeps exiting after its recovery; its log says why")}
 		case errors.Is(err, errAgentDown):
+			led = time.Time{}
 			return false, r.relaunch(ctx, false)
 		case errors.Is(err, ErrRevoked):
 			return false, err
 		case err != nil:
-			waited = 0
+			led = time.Time{}
 			return r.await(StepConfirm, err.Error())
-		}
-		waited += elapsed
-		fresh := master.Registered && !master.Since.Equal(r.Restart.Since)
-		switch {
-		case fresh && master.Attributes.Equal(agent.Attributes) && master.Agrees(agent.Total):
+		case r.runsOld(agent):
+			return false, verdict{RolledBack, errors.New("the agent was started again on its old files")}
+		case r.shown(agent, master):
 			return r.adopt(ctx, agent, master)
-		case fresh && waited > staleLimit && !r.Restart.Repeated && master.Deactivated:
-			r.Restart.Repeated, r.Restart.Since, waited = true, master.Since, 0
+		case !r.reregistered(master):
+			stale = time.Now()
+		case time.Since(stale) > staleLimit && !r.Restart.Repeated && master.Deactivated && survives(agent.Load):
+			r.Restart.Repeated, r.Restart.Since, led = true, master.Since, time.Time{}
 			r.enter(committed)
 			return false, r.relaunch(ctx, true)
-		case waited > reregisterLimit:
+		}
+		if time.Since(led) > reregisterLimit {
 			return false, verdict{RolledBack, fmt.Errorf("the master did not take the agent's new values within %s; its log says why, and its ACLs may forbid a static role", reregisterLimit)}
-		case waited > time.Second:
+		} else if time.Since(led) > time.Second {
 			return r.await(StepConfirm, "waiting for the agent to re-register")
 		}
 		return false, nil
 	})
+}
+
+func (r *run) reregistered(master MasterView) bool {
+	return master.Registered && !master.Since.Equal(r.Restart.Since)
+}
+
+// shown reports whether the master has the restarted agent as it now runs.
+func (r *run) shown(agent AgentView, master MasterView) bool {
+	return r.reregistered(master) && master.Attributes.Equal(agent.Attributes) && master.Agrees(agent.Total)
+}
+
+// keepManaged does the work of Prestart, which stands aside while we hold the
+// lock. A wait for the master can outlast another tool's run.
+func (r *run) keepManaged() {
+	if r.restoreManaged() == nil {
+		_, _ = r.putBackManaged() // the status shows what is wrong with the files
+	}
 }
 
 func (r *run) observeRestarted(ctx context.Context) (agent AgentView, master MasterView, err error) {

@@ -28,6 +28,10 @@ func (r *run) restart(ctx context.Context, d *draft) error {
 func (r *run) begin(ctx context.Context, rec *restartRecord) error {
 	rec.At = time.Now()
 	r.Phase, r.Restart = restarting, rec
+	if r.Found == nil && rec.reserves() {
+		// Recorded now, so that nothing after the commit point hangs on a write.
+		r.Found = rec.Old.Total
+	}
 	if err := r.record(); err != nil {
 		r.Restart = nil
 		return err
@@ -50,7 +54,7 @@ func (r *run) forward(ctx context.Context, stop bool) error {
 		}
 	}
 	r.report(StepWrite, "")
-	if err := r.Restart.Files.put(newSide); err != nil {
+	if err := errors.Join(r.Restart.Files.put(newSide)); err != nil {
 		return verdict{RolledBack, fmt.Errorf("write the agent's files: %w", err)}
 	}
 	r.report(StepStart, "")
@@ -65,9 +69,13 @@ func (r *run) commit(agent AgentView) error {
 	if err := r.checkIdentity(agent); err != nil {
 		return err
 	}
+	const advice = "check agent.config and agent.work_dir, and that nothing else starts the agent during a change"
+	if r.Target.NewID && agent.AgentID == r.Restart.Old.AgentID {
+		return verdict{RolledBack, errors.New("the agent started with its old ID; " + advice)}
+	}
 	if !runsWith(agent, r.Restart.New) {
-		return verdict{RolledBack, fmt.Errorf("the agent started with attributes %q and resources %q, which its files do not give; check agent.config",
-			agent.Attributes, agent.Resources)}
+		return verdict{RolledBack, fmt.Errorf("the agent started with attributes %q and resources %q, which its files do not give; %s",
+			agent.Attributes, agent.Resources, advice)}
 	}
 	r.enter(committed)
 	if s, err := r.survey(agent); err == nil {
@@ -79,11 +87,19 @@ func (r *run) commit(agent AgentView) error {
 // checkIdentity notices an ID that changed unasked, as after a reboot with the
 // files half swapped.
 func (r *run) checkIdentity(agent AgentView) error {
-	if old := r.Restart.Old.AgentID; agent.AgentID != old && !r.Target.NewID {
-		r.Result.OldAgentID, r.Result.AgentID = old, agent.AgentID
-		return verdict{Failed, fmt.Errorf("the agent came back without its ID %s", old)}
+	if agent.AgentID != r.Restart.Old.AgentID && !r.Target.NewID {
+		return verdict{Failed, r.lostID(agent)}
 	}
 	return nil
+}
+
+// lostID puts the agent's new ID, if it has one yet, in the result.
+func (r *run) lostID(agent AgentView) error {
+	old := r.Restart.Old.AgentID
+	if agent.AgentID != "" {
+		r.Result.OldAgentID, r.Result.AgentID = old, agent.AgentID
+	}
+	return fmt.Errorf("the agent came back without its ID %s", old)
 }
 
 // runsWith reports whether the agent has the attributes and resources of s.
@@ -108,8 +124,6 @@ func (r *run) steady(ctx context.Context) (health Health, err error) {
 	return health, err
 }
 
-var errSlowStop = errors.New("the agent did not stop in time")
-
 func (r *run) stopAgent(ctx context.Context) error {
 	if _, err := r.steady(ctx); err != nil {
 		return err
@@ -120,19 +134,19 @@ func (r *run) stopAgent(ctx context.Context) error {
 	if err == nil {
 		err = r.awaitHealth(ctx, Down)
 	}
+	// Either way the agent may have had its signal.
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("%w (%s)", errSlowStop, r.stopTimeout())
+		r.Restart.StopBy = time.Now().Add(r.stopTimeout())
+		return fmt.Errorf("the agent did not stop within %s", r.stopTimeout())
 	} else if err != nil {
+		r.Restart.StopBy = time.Now().Add(launchGrace)
 		return fmt.Errorf("stop the agent: %w", err)
 	}
 	return nil
 }
 
 func (r *run) awaitHealth(ctx context.Context, want Health) error {
-	return poll(ctx, func() (bool, error) {
-		// A probe that ctx cuts short proves nothing.
-		return r.Agent.Health(ctx) == want && ctx.Err() == nil, nil
-	})
+	return poll(ctx, func() (bool, error) { return r.Agent.Health(ctx) == want, nil })
 }
 
 // startAgent starts the agent and waits until it is up. A service manager's

@@ -126,7 +126,8 @@ func pause(ctx context.Context, d time.Duration) error {
 func poll(ctx context.Context, try func() (bool, error)) error {
 	for began := time.Now(); ; {
 		if done, err := try(); done || err != nil {
-			return err
+			// A look that ctx cut short proves nothing: to it a live agent is down.
+			return cmp.Or(err, ctx.Err())
 		}
 		if err := pause(ctx, min(quickPoll+time.Since(began)/10, time.Second)); err != nil {
 			return err

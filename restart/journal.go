@@ -51,6 +51,8 @@ type restartRecord struct {
 	Since time.Time `json:"since"`
 	// At is when the stop was decided.
 	At time.Time `json:"at"`
+	// StopBy is how long a stop that was not seen to its end may yet take effect.
+	StopBy time.Time `json:"stop_by,omitzero"`
 	// Logs are the files in which the agent may say why it exited.
 	Logs []string `json:"logs,omitempty"`
 	// Revival is true if the agent was found dead.
@@ -59,11 +61,20 @@ type restartRecord struct {
 	Repeated bool `json:"repeated,omitempty"`
 }
 
+// reserves reports whether reservations are to move once the agent is back.
+func (rec *restartRecord) reserves() bool {
+	missing, surplus := Outstanding(rec.Old.Total, rec.New.Total)
+	return len(missing)+len(surplus) > 0
+}
+
 const resultsKept = 16
 
 func (h *Host) journalPath() string { return filepath.Join(h.StateDir, "journal.json") }
 
 func (h *Host) readJournal() (journal, error) { return readState[journal](h.journalPath()) }
+
+// agentFiles returns those files of a restart that the agent itself reads.
+func (h *Host) agentFiles(rec *restartRecord) swapSet { return rec.Files.without(h.managedPath()) }
 
 func (j journal) unfinished() bool { return j.Phase != "" && j.Phase != finished }
 

@@ -18,43 +18,67 @@ var errInterrupted = errors.New("nodeagent was interrupted during the restart")
 func (r *run) resumeRestart(ctx context.Context) error {
 	rec := r.Restart
 	r.report(StepStart, "recovering from an interrupted restart")
-	quiet := time.Now().Add(launchGrace)
-	var agent *AgentView
-	err := poll(ctx, func() (bool, error) {
-		if r.Agent.Health(ctx) == Down {
-			return time.Now().After(quiet), nil
+	agent, err := r.findAgent(ctx)
+	switch {
+	case err != nil:
+		return err
+	case agent == nil:
+		// A stop halts a service manager that loops on the files as they are.
+		return r.forward(ctx, !rec.Files.written())
+	case agent.Started.Equal(rec.Process):
+		return r.resumeStop(ctx, *agent)
+	case r.runsOld(*agent), !rec.Files.are(newSide) && !runsWith(*agent, rec.New):
+		return verdict{RolledBack, errInterrupted}
+	}
+	if err := errors.Join(rec.Files.put(newSide)); err != nil {
+		r.note(err.Error())
+	}
+	return r.commit(*agent)
+}
+
+// findAgent waits out any recovery, and returns nil if the agent is down.
+func (r *run) findAgent(ctx context.Context) (agent *AgentView, err error) {
+	began, answered := time.Now(), time.Now()
+	err = poll(ctx, func() (bool, error) {
+		switch r.Agent.Health(ctx) {
+		case Down:
+			// With the files written only a start is left, and that can be repeated.
+			return r.Restart.Files.written() || time.Since(began) > launchGrace, nil
+		case Recovering:
+			answered = time.Now()
+			return r.await(StepStart, "waiting for the agent to finish its recovery")
 		}
-		view, err := r.observeAgent(ctx)
-		if err != nil {
+		view, err := r.Agent.Observe(ctx)
+		if err != nil && ctx.Err() == nil && time.Since(answered) > r.startTimeout() {
+			return false, verdict{RolledBack, err}
+		} else if err != nil {
 			return r.await(StepStart, err.Error())
 		}
 		agent = &view
 		return true, nil
 	})
-	switch {
-	case err != nil:
-		return err
-	case agent == nil && rec.Files.are(newSide):
-		return r.forward(ctx, false)
-	case agent == nil:
-		return r.forward(ctx, true)
-	case agent.Started.Equal(rec.Process):
-		// A stop that we ordered may still be under way. Ordering another waits
-		// for it, but is safe only while the node is as we left it.
-		if time.Since(rec.At) > r.stopTimeout() || !survives(agent.Load) {
-			return verdict{RolledBack, errInterrupted}
-		}
-		if err := rec.Files.stage(); err != nil {
-			return verdict{RolledBack, fmt.Errorf("prepare the agent's files: %w", err)}
-		}
-		return r.forward(ctx, true)
-	case !rec.Files.are(newSide) && !runsWith(*agent, rec.New), r.runsOld(*agent):
+	return agent, err
+}
+
+// resumeStop deals with an agent that has not stopped, though a stop of ours may
+// be under way. Ordering another waits for that one, but is safe only while the
+// node is as we left it.
+func (r *run) resumeStop(ctx context.Context, agent AgentView) error {
+	rec := r.Restart
+	rec.StopBy = rec.At.Add(r.stopTimeout())
+	if time.Now().After(rec.StopBy) || !survives(agent.Load) {
 		return verdict{RolledBack, errInterrupted}
 	}
-	if err := rec.Files.put(newSide); err != nil {
-		r.note(err.Error())
+	ask, cancel := context.WithTimeout(ctx, launchGrace)
+	defer cancel()
+	if master, err := r.link.Master.Observe(ask, agent.AgentID, false); err != nil || !master.Deactivated {
+		return verdict{RolledBack, errInterrupted}
 	}
-	return r.commit(*agent)
+	if err := rec.Files.stage(); err != nil {
+		return verdict{RolledBack, fmt.Errorf("prepare the agent's files: %w", err)}
+	}
+	rec.StopBy = time.Time{}
+	return r.forward(ctx, true)
 }
 
 // survives reports whether a restart would lose none of the tasks.
@@ -74,9 +98,17 @@ func survives(load Load) bool {
 // It touches only files, and does nothing while a change is running.
 func (h *Host) Prestart(ctx context.Context) ([]string, error) {
 	unlock, err := h.lock(ctx)
-	if errors.Is(err, ErrBusy) {
-		return nil, nil
-	} else if err != nil {
+	// The lock's holder may be a nodeagent that has only just found the files
+	// half swapped. The agent must not start before it has mended them.
+	for giveUp := time.Now().Add(launchGrace); errors.Is(err, ErrBusy); unlock, err = h.lock(ctx) {
+		if j, err := h.readJournal(); err != nil || !h.torn(j) || time.Now().After(giveUp) {
+			return nil, err
+		}
+		if err := pause(ctx, quickPoll); err != nil {
+			return nil, err
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer unlock()
@@ -84,10 +116,25 @@ func (h *Host) Prestart(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Half-swapped files stop the agent, or after a reboot cost it its ID.
-	if rec := j.Restart; rec != nil && (j.Phase == undoing && j.Result.Outcome != Failed || j.Phase == restarting && !rec.Files.are(newSide)) {
-		err = rec.Files.put(oldSide)
-	}
+	err = h.mend(j)
 	paths, putErr := h.putBackManaged()
 	return paths, errors.Join(err, putErr)
+}
+
+// torn reports whether the agent's files are half swapped. That stops the agent
+// from starting, or after a reboot costs it its ID.
+func (h *Host) torn(j journal) bool {
+	return j.Restart != nil && h.agentFiles(j.Restart).shows(oldSide) && h.agentFiles(j.Restart).shows(newSide)
+}
+
+// mend brings the files of an interrupted restart to one side.
+func (h *Host) mend(j journal) error {
+	switch rec := j.Restart; {
+	case rec == nil || rec.Files.reborn():
+	case j.Phase == undoing && j.Result.Outcome == RolledBack, j.Phase == restarting && !rec.Files.are(newSide):
+		return errors.Join(rec.Files.put(oldSide))
+	case j.Phase == committed && h.torn(j):
+		return errors.Join(rec.Files.put(newSide))
+	}
+	return nil
 }

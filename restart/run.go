@@ -31,6 +31,10 @@ func (h *Host) Run(ctx context.Context, id string, t Target, link Link) (Result,
 		j = j.next(id, t)
 	case j.Result.ID != id:
 		return Result{}, fmt.Errorf("change %s was interrupted, and must be run to its end first", j.Result.ID)
+	case h.torn(j):
+		// Prestart leaves this to whoever has the lock, and at boot the agent is
+		// about to start. What fails here is tried again below.
+		_ = h.mend(j)
 	}
 	return (&run{Host: h, journal: j, link: link}).drive(ctx)
 }
@@ -100,9 +104,7 @@ func (r *run) record() error {
 // phase before comes to an end as sound. So a full disk cannot stop a rollback.
 func (r *run) enter(p phase) {
 	r.Phase = p
-	if err := r.record(); err != nil {
-		r.note(err.Error())
-	}
+	_ = r.record() // finish reports a failure that lasts
 }
 
 func (r *run) note(text string) {

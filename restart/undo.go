@@ -7,18 +7,24 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/attrctl/attrctl/agentcfg"
 )
 
-// undoAttempts is how often the agent is started on its old files before we
-// conclude that something else keeps it down.
-const undoAttempts = 3
+const (
+	// undoAttempts is how often the agent is started on its old files before we
+	// conclude that something else keeps it down.
+	undoAttempts = 3
+	// returnLimit is how long a rollback waits to be seen at the master.
+	returnLimit = 30 * time.Second
+)
 
 // undo puts back all that can be: the files, the agent and our reservations.
 func (r *run) undo(ctx context.Context) error {
-	if r.Restart != nil && r.Result.Outcome != Failed {
+	// A restart that was refused has touched neither the agent nor its files.
+	if r.Restart != nil && r.Result.Outcome == RolledBack {
 		if err := r.rollBack(ctx); err != nil {
+			return err
+		}
+		if err := r.awaitReturn(ctx); err != nil {
 			return err
 		}
 	}
@@ -40,20 +46,23 @@ func (r *run) fail(err error) {
 	r.Result.Error += "; then, undoing it: " + err.Error()
 }
 
-// rollBack leaves the agent running on its old files. It does not give up while
-// they merely cannot be written.
+// A notYet is why a rollback has to wait. It does not count as an attempt.
+type notYet struct{ error }
+
+// rollBack leaves the agent running on its old files. It heeds ctx only while
+// there is nothing that it can do.
 func (r *run) rollBack(ctx context.Context) error {
 	r.report(StepUndo, r.Result.Error)
 	if r.Restart.Revival {
-		if err := r.Restart.Files.put(oldSide); err != nil {
+		if err := errors.Join(r.Restart.Files.put(oldSide)); err != nil {
 			r.fail(err)
 		}
 		return nil
 	}
-	if strings.HasPrefix(r.Result.Error, errSlowStop.Error()) {
-		// The agent has had its signal, and may go at any moment.
-		wait, cancel := context.WithTimeout(ctx, r.stopTimeout())
-		_ = r.awaitHealth(wait, Down)
+	firm := context.WithoutCancel(ctx)
+	if left := time.Until(r.Restart.StopBy); left > 0 {
+		wait, cancel := context.WithTimeout(firm, min(left, r.stopTimeout()))
+		_ = r.awaitHealth(wait, Down) // restore deals with either answer
 		cancel()
 	}
 	dir := filepath.Join(r.StateDir, "rejected", r.Restart.At.UTC().Format("20060102T150405Z"))
@@ -64,64 +73,129 @@ func (r *run) rollBack(ctx context.Context) error {
 	}
 
 	for attempt := 1; ; {
-		written, err := r.restore(context.WithoutCancel(ctx), attempt == undoAttempts)
+		err := r.restore(firm, attempt == undoAttempts)
+		heed := firm
 		switch {
 		case err == nil:
 			return nil
-		case written && attempt == undoAttempts:
+		case errors.As(err, new(notYet)):
+			heed = ctx
+		case attempt == undoAttempts && r.Agent.Health(firm) == Up:
+			r.fail(err)
+			return nil
+		case attempt == undoAttempts:
 			r.fail(fmt.Errorf("%w. The agent is down; mend the cause and start it, or run `nodeagent apply`", err))
 			return nil
-		case written:
+		case strings.Contains(err.Error(), incompatible):
+			attempt = undoAttempts // the same files would fail the same way
+			continue
+		default:
 			attempt++
 		}
 		r.report(StepUndo, err.Error())
-		if err := pause(ctx, time.Second); err != nil {
+		if err := pause(heed, time.Second); err != nil {
 			return err
 		}
 	}
 }
 
-// restore makes one attempt at a rollback. written is false if the attempt
-// failed for want of a write.
-func (r *run) restore(ctx context.Context, pin bool) (written bool, err error) {
-	rec := r.Restart
+// restore makes one attempt at a rollback.
+func (r *run) restore(ctx context.Context, last bool) error {
+	files := r.agentFiles(r.Restart)
 	health, err := r.steady(ctx)
 	if err != nil {
-		return true, err
+		return err
 	}
 	running := false
 	if health == Up {
+		// The new flags may be the very reason why the agent cannot be read.
 		agent, err := r.Agent.Observe(ctx)
-		if err == nil && agent.AgentID != "" && agent.AgentID != rec.Old.AgentID {
-			r.Result.OldAgentID, r.Result.AgentID = rec.Old.AgentID, agent.AgentID
-			r.fail(errors.New("the agent has a new ID, which cannot be undone"))
-			return true, nil
-		}
 		running = err == nil && r.runsOld(agent)
+		switch {
+		case err == nil && agent.AgentID != r.Restart.Old.AgentID && (agent.AgentID != "" || !r.Target.NewID):
+			r.fail(r.lostID(agent))
+			return nil
+		case running:
+		case err == nil && !survives(agent.Load):
+			return notYet{errors.New("waiting for the tasks that another restart would lose")}
+		default:
+			if err := files.probe(); err != nil {
+				return notYet{fmt.Errorf("the agent runs on until its old files can be put back: %w", err)}
+			}
+		}
 	}
 	if !running {
 		// Even a dead agent is stopped, to halt a service manager that loops.
 		if err := r.stopAgent(ctx); err != nil && r.Agent.Health(ctx) != Down {
-			return true, err
+			return err
 		}
 	}
+	if files.reborn() {
+		agent, err := r.startAgent(ctx)
+		if err == nil {
+			r.fail(r.lostID(agent))
+		}
+		return err
+	}
 
-	putErr := rec.Files.put(oldSide)
-	foreign := errors.Is(putErr, errForeign)
-	switch {
-	case foreign:
-		r.note(putErr.Error())
-		_, _ = r.putBackManaged() // if the agent needed that, its start will fail
-	case putErr != nil:
-		return false, putErr
-	case pin && !running:
-		r.pin()
+	foreign, err := files.put(oldSide)
+	if err != nil {
+		return notYet{fmt.Errorf("put the agent's old files back: %w", err)}
 	}
+	if foreign != nil {
+		r.note(foreign.Error())
+	}
+	r.keepManaged()
 	if running {
-		return true, nil
+		return r.callOffStop(ctx)
 	}
-	_, err = r.startAgent(ctx)
-	return true, err
+	start := r.startOld
+	if last {
+		start = r.startAdapted
+	}
+	return start(ctx)
+}
+
+// restoreManaged puts back, in a rollback, our record of managed attributes. A
+// failure must not keep the agent down, so finish tries again.
+func (r *run) restoreManaged() error {
+	if r.Restart == nil || r.Result.Outcome != RolledBack {
+		return nil
+	}
+	for _, s := range r.Restart.Files.Swaps {
+		if s.Path != r.managedPath() {
+			continue
+		}
+		if err := s.put(oldSide); err != nil && !errors.Is(err, errForeign) {
+			return fmt.Errorf("record managed attributes: %w", err)
+		}
+	}
+	return nil
+}
+
+func (r *run) startOld(ctx context.Context) error {
+	agent, err := r.startAgent(ctx)
+	if err == nil && agent.AgentID != r.Restart.Old.AgentID {
+		r.fail(r.lostID(agent))
+	}
+	return err
+}
+
+// callOffStop tells the service manager that an agent which has outlived our
+// stop is to run after all.
+func (r *run) callOffStop(ctx context.Context) error {
+	if r.Restart.StopBy.IsZero() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.startTimeout())
+	defer cancel()
+	if err := r.Service.Start(ctx); err != nil {
+		r.note("the agent was told to stop and may yet do so: " + err.Error())
+	}
+	if r.Agent.Health(context.WithoutCancel(ctx)) != Up {
+		return errors.New("the agent stopped late")
+	}
+	return nil
 }
 
 // runsOld reports whether the agent is one that did not start on the new files.
@@ -130,22 +204,24 @@ func (r *run) runsOld(agent AgentView) bool {
 	if agent.Started.Equal(rec.Process) {
 		return true
 	}
+	if agent.AgentID != rec.Old.AgentID || !runsWith(agent, rec.Old) {
+		return false
+	}
 	// Where only other flags change, the values tell nothing.
-	return agent.AgentID == rec.Old.AgentID && runsWith(agent, rec.Old) && (!runsWith(agent, rec.New) || rec.Files.are(oldSide))
+	files := r.agentFiles(rec)
+	return r.Target.NewID || !runsWith(agent, rec.New) || files.shows(oldSide) && !files.shows(newSide)
 }
 
-// pin writes into the agent's flags the resources that it ran with. It is the
-// cure for an agent that fails on its old files too, because it now detects a
-// larger disk or other memory than its checkpoint holds.
-func (r *run) pin() {
-	value := r.Restart.Old.Resources.Flag(false)
-	files, err := r.Layout.Edit(agentcfg.Edit{Flags: map[string]*string{flagResources: &value}})
-	if err == nil {
-		err = writeFiles(files)
+// awaitReturn waits until the master shows the agent as it was put back, so that
+// the node is neither reported nor offered with the values that were given up.
+func (r *run) awaitReturn(ctx context.Context) error {
+	if r.Restart.Revival || r.Result.Outcome == Failed {
+		return nil
 	}
-	if err != nil {
-		r.note("fix the agent's resources in its flags: " + err.Error())
-	} else if len(files) > 0 {
-		r.note("the agent would not start on its old files either, so its resources were fixed at " + value)
-	}
+	began := time.Now()
+	return poll(ctx, func() (bool, error) {
+		agent, master, err := r.observeRestarted(ctx)
+		back := agent.Started.Equal(r.Restart.Process) || err == nil && r.shown(agent, master)
+		return back || time.Since(began) > returnLimit, nil
+	})
 }

@@ -213,7 +213,7 @@ func (a *agent) settle() {
 		}
 	}
 	if a.info.ID != nil {
-		save(a.statePath("executors.json"), recoverable)
+		save(a.statePath("frameworks/executors.json"), recoverable)
 	}
 	if len(a.containers) > 0 {
 		return

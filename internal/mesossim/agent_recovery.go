@@ -50,7 +50,7 @@ func (a *agent) recover() {
 		return
 	}
 	load(a.statePath("drain.config"), &a.drain)
-	load(a.statePath("executors.json"), &a.containers)
+	load(a.statePath("frameworks/executors.json"), &a.containers)
 	for _, c := range a.containers {
 		if rebooted {
 			c.ending = &verdict{mesos.TASK_LOST, mesos.REASON_AGENT_RESTARTED, "The agent's host rebooted"}

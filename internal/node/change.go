@@ -14,6 +14,7 @@ import (
 func (n *Node) changeLoop(ctx context.Context) {
 	retry := backoff{log: n.log, what: "make a change"}
 	done := "" // the latest grant whose result has been posted
+	told := "" // the latest grant that could not be begun, and why
 	for ctx.Err() == nil {
 		id, err := n.host.Unfinished()
 		var target restart.Target
@@ -29,22 +30,20 @@ func (n *Node) changeLoop(ctx context.Context) {
 		if err == nil {
 			result, err = n.host.Run(ctx, id, target, n.link(id))
 		}
+		if g := n.grant(); err != nil && ctx.Err() == nil && g != nil && g.ID != done && told != g.ID+err.Error() {
+			// The operator should see why nothing happens.
+			told = g.ID + err.Error()
+			n.link(g.ID).Report(restart.Progress{Step: restart.StepPlan, Detail: err.Error()})
+		}
 		if errors.Is(err, restart.ErrBusy) {
 			sleep(ctx, 100*time.Millisecond, nil)
 			continue
-		}
-		if g := n.grant(); err != nil && ctx.Err() == nil && g != nil && g.ID != done {
-			// The operator should see why nothing happens.
-			n.link(g.ID).Report(restart.Progress{Step: restart.StepPlan, Detail: err.Error()})
 		}
 		if !retry.after(ctx, err) {
 			continue
 		}
 		n.log.Info("change ended", "id", id, "outcome", result.Outcome, "error", result.Error, "notes", result.Notes)
 		n.look(ctx, &result)
-		if id == done {
-			sleep(ctx, time.Second, nil) // its journal cannot be closed, as on a full disk
-		}
 		done = id
 	}
 }

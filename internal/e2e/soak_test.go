@@ -1,0 +1,202 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// chance returns one of the random streams of ATTRCTL_SEED, which is 1 if unset.
+func chance(t testing.TB, stream uint64) *rand.Rand {
+	t.Helper()
+	seed := uint64(1)
+	if text := os.Getenv("ATTRCTL_SEED"); text != "" {
+		var err error
+		seed, err = strconv.ParseUint(text, 10, 64)
+		check(t, err)
+	}
+	return rand.New(rand.NewPCG(seed, stream))
+}
+
+func randomDelay(random *rand.Rand, most time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(most)))
+}
+
+func TestSoak(t *testing.T) {
+	if os.Getenv("ATTRCTL_SOAK") == "" {
+		t.Skip("set ATTRCTL_SOAK to a number of changes; 100 take about ten minutes on real Mesos")
+	}
+	changes, err := strconv.Atoi(os.Getenv("ATTRCTL_SOAK"))
+	check(t, err)
+	s := newSiteWith(t, siteOptions{Limit: time.Duration(changes) * patience})
+	h := s.addHost(minicluster.AgentOptions{Attributes: "round:r0"})
+	f := s.framework(minicluster.FrameworkOptions{})
+	keeper := s.launch(f, minicluster.TaskOptions{Name: "keeper"})
+	exits := t.TempDir()
+
+	ctx, stop := context.WithCancel(s.ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	var outages []outage
+	background.Go(func() { outages = h.watchOutages(ctx) })
+	lengths := chance(t, 1)
+	background.Go(func() { streamTasks(ctx, t, f, lengths, exits) })
+
+	random, holds := chance(t, 2), "round:r0"
+	kills, outcomes := map[string]int{}, map[restart.Outcome]int{}
+	for round := 1; round <= changes; round++ {
+		// A task is on its way whenever a change begins.
+		launched := len(f.Tasks())
+		eventually(t, "another task is launched", func() bool { return len(f.Tasks()) > launched })
+		op := s.operation("set", h.Name, fmt.Sprint("round=r", round), "--tasks", "keep", "--detach")
+		// A moment drawn from the whole change would nearly always fall in the
+		// agent's recovery, so the step is drawn first.
+		steps := []restart.Step{restart.StepPlan, restart.StepDeactivate, restart.StepStop, restart.StepWrite, restart.StepStart, restart.StepConfirm, restart.StepReactivate}
+		kills[h.killNear(op.ID, steps[random.IntN(len(steps))], randomDelay(random, time.Millisecond<<random.IntN(10)))]++
+		time.Sleep(randomDelay(random, 500*time.Millisecond))
+		h.startDaemon()
+
+		change := s.await(op.ID).Nodes[0]
+		if outcomes[change.Outcome]++; change.State == api.Succeeded {
+			holds = fmt.Sprint("round:r", round)
+		} else {
+			t.Logf("change %d: %s: %s", round, change.Outcome, change.Error)
+		}
+		check(t, h.WaitReady(s.ctx))
+		h.serves(holds)
+		if keeper.Ended() { // and is accounted for below
+			t.Logf("change %d ended the long-running task", round)
+			keeper = s.launch(f, minicluster.TaskOptions{Name: "keeper"})
+		}
+		stillRuns(t, keeper)
+	}
+	stop()
+	background.Wait()
+
+	fates := map[string]int{}
+	for _, task := range f.Tasks() {
+		if task == keeper {
+			continue
+		}
+		eventually(t, task.ID+" ends", task.Ended)
+		fate, known := fateOf(task, exits, outages)
+		if fates[fate]++; !known {
+			t.Errorf("task %s: %s: %v", task.ID, fate, task.Statuses()[len(task.Statuses())-1].GetMessage())
+		}
+	}
+	// Stopping an agent in its recovery would look like slow executors.
+	if h.Starts()-1 > changes {
+		t.Errorf("%d changes took %d restarts", changes, h.Starts()-1)
+	}
+	var down []time.Duration
+	for _, o := range outages {
+		down = append(down, o.to.Sub(o.from).Round(10*time.Millisecond))
+	}
+	slices.Sort(down)
+	t.Logf("changes: %v; nodeagent killed in: %v", outcomes, kills)
+	t.Logf("%d restarts; from stop to recovered: median %s, longest %s", h.Starts()-1, down[len(down)/2], down[len(down)-1])
+	for _, fate := range slices.Sorted(maps.Keys(fates)) {
+		t.Logf("%4d of %d tasks: %s", fates[fate], len(f.Tasks())-1, fate)
+	}
+}
+
+// killNear kills nodeagent a while after an operation has come to a step, and
+// returns the last step that it logged.
+func (h *host) killNear(op string, step restart.Step, after time.Duration) string {
+	h.site.t.Helper()
+	// The write takes milliseconds, which eventually would sleep through.
+	for began := time.Now(); !strings.Contains(h.daemon.text(), fmt.Sprintf("id=%s.1 step=%s", op, step)); time.Sleep(time.Millisecond) {
+		if time.Since(began) > patience {
+			h.site.t.Fatalf("%s never came to step %s", op, step)
+		}
+	}
+	time.Sleep(after)
+	h.daemon.kill()
+	log := h.daemon.text()
+	log = log[strings.LastIndex(log, "id="+op):]
+	if _, rest, ok := strings.Cut(log, " step="); ok {
+		return strings.Fields(rest)[0]
+	}
+	return "result"
+}
+
+// streamTasks offers a task of up to eight seconds once a second. Each
+// leaves a file in exits as the last thing that it does.
+func streamTasks(ctx context.Context, t testing.TB, f *minicluster.Framework, random *rand.Rand, exits string) {
+	for n := 0; ctx.Err() == nil; n++ {
+		id := fmt.Sprint("short.", n)
+		command := fmt.Sprintf("sleep %.2f; : > '%s'", randomDelay(random, 8*time.Second).Seconds(), filepath.Join(exits, id))
+		// A call that is cut short may or may not have launched its task.
+		submit, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		_, err := f.Submit(submit, minicluster.TaskOptions{ID: id, Command: command})
+		if cancel(); err != nil {
+			t.Errorf("submit %s: %v", id, err)
+			return
+		}
+		time.Sleep(time.Second)
+	}
+}
+
+// An outage lasts from when the agent was last seen up until it is again.
+type outage struct{ from, to time.Time }
+
+func (h *host) watchOutages(ctx context.Context) (outages []outage) {
+	local, err := h.config.Host()
+	if err != nil {
+		h.site.t.Error(err)
+		return nil
+	}
+	for lastUp, down := time.Now(), false; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		asked := time.Now()
+		if local.Agent.Health(ctx) != restart.Up {
+			down = true
+			continue
+		}
+		if down {
+			outages = append(outages, outage{lastUp, time.Now()})
+		}
+		lastUp, down = asked, false
+	}
+	return outages
+}
+
+// fateOf says how a task ended, and whether Mesos is known to do that.
+func fateOf(task *minicluster.Task, exits string, outages []outage) (fate string, known bool) {
+	statuses := task.Statuses()
+	last := statuses[len(statuses)-1]
+	if last.GetState() == mesos.TASK_FINISHED {
+		return "finished", true
+	}
+	fate = fmt.Sprintf("%s (%s)", last.GetState(), last.GetReason())
+	if last.GetReason() == mesos.REASON_INVALID_OFFERS && task.PID() == 0 {
+		return fate + ": never started, because the deactivation rescinded its offer", true
+	}
+	// The executor takes a moment to notice that its command has exited.
+	const reaping = time.Second
+	exit, err := os.Stat(filepath.Join(exits, task.ID))
+	if err == nil && slices.ContainsFunc(outages, func(o outage) bool {
+		return exit.ModTime().After(o.from.Add(-reaping)) && exit.ModTime().Before(o.to)
+	}) {
+		return fate + ": ran to its end, but exited while the agent was away", true
+	}
+	if last.GetReason() == mesos.REASON_EXECUTOR_REREGISTRATION_TIMEOUT && err != nil {
+		return fate + ": killed by Mesos, because its executor was too slow to reconnect", true
+	}
+	return fate + ": unexplained", false
+}

@@ -1,0 +1,147 @@
+package restart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// rigAgent is a rig's agent, and its service too.
+type rigAgent struct{ *rig }
+
+func (g rigAgent) Health(ctx context.Context) Health {
+	if !g.exitAt.IsZero() && !time.Now().Before(g.exitAt) {
+		g.process, g.exitAt = nil, time.Time{}
+	}
+	switch {
+	case g.process == nil || ctx.Err() != nil:
+		return Down
+	case time.Now().Before(g.upAt):
+		return Recovering
+	}
+	return Up
+}
+
+func (g rigAgent) Observe(ctx context.Context) (AgentView, error) {
+	if g.Health(ctx) != Up {
+		return AgentView{}, errors.New("no answer")
+	}
+	view := *g.process
+	view.Tasks, view.Total = g.tasks, view.Resources.Minus(g.reserved.Reserved()).Plus(g.reserved)
+	return view, nil
+}
+
+func (g rigAgent) Kill(context.Context, Executor, bool) error { return errors.ErrUnsupported }
+
+func (g rigAgent) Stop(ctx context.Context) error {
+	if g.onStop != nil {
+		if err := g.onStop(ctx); err != nil {
+			return err
+		}
+	}
+	if g.Health(ctx) == Recovering {
+		g.t.Error("the agent was stopped in its recovery")
+	}
+	g.tasks = slices.DeleteFunc(g.tasks, func(t Task) bool { return !t.Framework.Checkpoint })
+	g.process, g.exitAt = nil, time.Time{}
+	g.stops++
+	return nil
+}
+
+func (g rigAgent) Start(ctx context.Context) error {
+	if g.Health(ctx) != Down {
+		return nil
+	}
+	g.starts++
+	time.Sleep(time.Millisecond)
+	view, err := g.recover()
+	if err == nil && g.onStart != nil {
+		err = g.onStart(view)
+	}
+	if err != nil {
+		log, _ := os.ReadFile(g.LogFile)
+		return os.WriteFile(g.LogFile, fmt.Appendf(log, "EXIT with status 1: %v\n", err), 0o644)
+	}
+	g.process, g.upAt = &view, time.Now().Add(rigRecovery)
+	return nil
+}
+
+// recover sets the flags beside the checkpoint, as Mesos does.
+func (g rigAgent) recover() (AgentView, error) {
+	view := AgentView{State: State{DefaultRole: "*", Flags: map[string]string{}}, Version: "1.11.0", Started: time.Now()}
+	flags, err := g.Layout.Read()
+	if err != nil {
+		return view, err
+	}
+	for name, f := range flags {
+		view.Flags[name] = f.Value
+	}
+	view.Attributes = g.attrs(view.Flags[flagAttributes])
+	if view.Resources, err = staticResources(view.Flags[flagResources], "*", g.detected); err != nil {
+		return view, err
+	}
+	if !view.Resources.Contains(g.reserved.Reserved()) {
+		return view, errors.New("checkpointed resources are incompatible")
+	}
+	_, saved, err := g.readCheckpoint()
+	switch {
+	case err == nil && saved.Attributes.Equal(view.Attributes) && saved.Resources.Equal(view.Resources):
+		view.AgentID = saved.AgentID
+	case errors.Is(err, fs.ErrNotExist) || g.rebooted:
+		view.AgentID, g.tasks = strings.Replace(rigID, "S0", "S1", 1), nil
+		g.link(view.AgentID, view.Attributes, view.Resources)
+	default:
+		return view, errors.New("Failed to perform recovery: Incompatible agent info detected") //nolint:staticcheck // Mesos's words
+	}
+	return view, nil
+}
+
+// rigMaster is a rig's master. It hears of a new process when it is next asked.
+type rigMaster struct{ *rig }
+
+func (g rigMaster) Observe(ctx context.Context, _ string, _ bool) (MasterView, error) {
+	if time.Now().Before(g.leaderAt) || ctx.Err() != nil {
+		return MasterView{}, errors.New("no leader")
+	}
+	if agent, err := g.Agent.Observe(ctx); err == nil && !agent.Started.Equal(g.heard) {
+		next := MasterView{Registered: true, Since: time.Now(), Deactivated: g.listed.Deactivated, Attributes: agent.Attributes, Total: agent.Total}
+		if g.register == nil || g.register(&next) {
+			g.listed, g.heard = next, agent.Started
+		}
+	}
+	view := g.listed
+	view.Active, view.Used = !view.Deactivated, Load{Tasks: g.tasks}.Used()
+	return view, nil
+}
+
+func (g rigMaster) Deactivate(context.Context, string) error {
+	g.listed.Deactivated = true
+	return nil
+}
+
+func (g rigMaster) Reactivate(context.Context, string) error {
+	g.listed.Deactivated = false
+	return nil
+}
+
+func (g rigMaster) Drain(context.Context, string) error { return ErrDenied }
+
+func (g rigMaster) Reserve(_ context.Context, _ string, m Move) error {
+	if g.onReserve != nil {
+		if err := g.onReserve(m); err != nil {
+			return err
+		}
+	}
+	moved := m.Resources.Reserved()
+	if m.To != nil {
+		moved = m.Resources.Reserved(*m.To)
+	}
+	g.listed.Total = g.listed.Total.Minus(m.Resources).Plus(moved)
+	g.reserved = g.listed.Total.Filter(ours)
+	return nil
+}

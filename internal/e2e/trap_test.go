@@ -58,6 +58,11 @@ hold "$0-before"; "$@" || exit; hold "$0-after"`
 func (s *site) addTrappedHost(o minicluster.AgentOptions, edits ...func(*node.Config)) *trappedHost {
 	s.t.Helper()
 	h := &trappedHost{marks: s.t.TempDir()}
+	if mesosBin != "" {
+		// With many clusters on one machine, an executor can stall for longer than
+		// the default two seconds, and Mesos would kill it.
+		o.Flags = map[string]string{"executor_reregistration_timeout": "6secs"}
+	}
 	proxy := httptest.NewServer(h.proxyTo(s))
 	s.t.Cleanup(proxy.Close)
 	h.host = s.addIdleHost(o, append(edits, func(c *node.Config) {

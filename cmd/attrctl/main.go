@@ -71,6 +71,8 @@ func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		c.resourcesCommand(),
 		c.diskCommand(),
 		c.fitCommand(),
+		c.subclusterCommand(),
+		c.applyCommand(),
 		c.opCommand(),
 		c.freezeCommand(),
 		c.statsCommand(),

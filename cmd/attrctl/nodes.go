@@ -59,7 +59,7 @@ func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string
 		display.Line(c.err, "No node matches.")
 		return nil
 	}
-	t := display.NewTable(c.out, "NAME", "STATE", "ROLE", "TASKS", "ATTRIBUTES")
+	t := display.NewTable(c.out, "NAME", "STATE", "SUBCLUSTER", "ROLE", "TASKS", "ATTRIBUTES")
 	for _, n := range list.Nodes {
 		state, role := string(n.State), ""
 		if n.Cordon != nil {
@@ -70,7 +70,7 @@ func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string
 				role += " (moving)"
 			}
 		}
-		t.Row(n.Name, state, role, strconv.Itoa(n.Tasks), display.Attributes(n.Attributes))
+		t.Row(n.Name, state, n.Subcluster, role, strconv.Itoa(n.Tasks), display.Attributes(n.Attributes))
 	}
 	if err := t.Flush(); err != nil {
 		return err

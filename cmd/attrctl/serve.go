@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/server"
 )
 
@@ -40,6 +41,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	f.StringVar(&config.MaxUnavailable, "max-unavailable", fleet.DefaultBudget, "how many nodes may be changing at once: a `count` or a percentage")
 	f.DurationVar(&config.ReplacementWait, "replacement-wait", 2*time.Minute, "how long an eviction waits for the tasks of the one before to run again")
 	statsFlags(cmd, &config.Stats)
+	f.StringVar(&config.SubclusterKey, "subcluster-key", rollout.DefaultSubclusterKey, "the `attribute` that names a node's sub-cluster")
 	cobra.CheckErr(cmd.MarkFlagRequired("master"))
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return cmd

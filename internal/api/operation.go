@@ -46,6 +46,7 @@ type Operation struct {
 type NodeChange struct {
 	Node       string            `json:"node"`
 	State      State             `json:"state" enum:"pending,running,succeeded,failed,skipped,cancelled"`
+	Move       string            `json:"move,omitempty" doc:"Where the node is going among sub-clusters, and why."`
 	Step       restart.Step      `json:"step,omitempty"`
 	Detail     string            `json:"detail,omitempty" doc:"What the node is waiting for."`
 	Hint       string            `json:"hint,omitempty" doc:"A command that would help."`
@@ -116,11 +117,12 @@ type Freeze struct {
 
 // An Event is one entry of /v1/events.
 type Event struct {
-	ID        int64     `json:"id"`
-	Time      time.Time `json:"time"`
-	Type      string    `json:"type" doc:"operation, node, subcluster or freeze; or reset, if events were missed and the state should be read afresh."`
-	Operation string    `json:"operation,omitempty"`
-	Node      string    `json:"node,omitempty"`
-	State     State     `json:"state,omitempty"`
-	Message   string    `json:"message,omitempty"`
+	ID         int64     `json:"id"`
+	Time       time.Time `json:"time"`
+	Type       string    `json:"type" doc:"operation, node, subcluster or freeze; or reset, if events were missed and the state should be read afresh."`
+	Operation  string    `json:"operation,omitempty"`
+	Node       string    `json:"node,omitempty"`
+	Subcluster string    `json:"subcluster,omitempty"`
+	State      State     `json:"state,omitempty"`
+	Message    string    `json:"message,omitempty"`
 }

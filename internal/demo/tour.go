@@ -21,6 +21,8 @@ var suggestions = []string{
 	"set node1 rack=c ssd=true --tasks keep",
 	"role node1 web --tasks keep",
 	"nodes node1",
+	"subcluster create batch --size 1 --tasks keep",
+	"subcluster show batch",
 	"op list",
 	"stats --name worker --since 10s",
 }

@@ -159,7 +159,7 @@ func TestApplyTakesAndRollsBackEditsToTheDefaultsFile(t *testing.T) {
 	apply(good).succeeds()
 	h.started(3)
 
-	apply(good+"export MESOS_RECONFIGURATION_POLICY=whatever\n").fails("rolled back")
+	apply(good + "export MESOS_RECONFIGURATION_POLICY=whatever\n").fails("rolled back")
 	check(t, h.WaitReady(s.ctx))
 	h.serves("")
 	if text, _ := os.ReadFile(defaults); string(text) != good || h.hasFile("reconfiguration_policy") {

@@ -1,5 +1,6 @@
 // Package fleet holds the rules for many nodes: how a node's attributes are
-// layered, and how many nodes may change at once. It does no I/O.
+// layered, how many nodes may change at once, which nodes make up each
+// sub-cluster, and how an elastic one follows its load. It does no I/O.
 package fleet
 
 import (
@@ -7,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -25,6 +27,11 @@ type Spec struct {
 type Membership struct {
 	Subcluster string           `json:"subcluster,omitempty"`
 	Attributes attributes.Patch `json:"attributes,omitempty"`
+	// Role is the sub-cluster's. It covers OwnRole, the role that the node had,
+	// and if it is static, the static reservations in Covered.
+	Role    *restart.Role  `json:"role,omitempty"`
+	OwnRole *restart.Role  `json:"own_role,omitempty"`
+	Covered resources.List `json:"covered,omitempty"`
 }
 
 // An Edit is a change to a spec.

@@ -142,7 +142,7 @@ func (r *round) overBudget(p *part) string {
 	if limit := r.limit(p); len(r.granted) >= limit {
 		return fmt.Sprintf("waiting for room in the budget: at most %d may be changing", limit)
 	}
-	return ""
+	return r.overSubclusterLimit(p)
 }
 
 // makeWay has one node that is only waiting give its place to a starved part.

@@ -29,6 +29,10 @@ type Config struct {
 	// ReplacementWait is how long an eviction waits for the tasks of the one
 	// before to run again. Zero means two minutes.
 	ReplacementWait time.Duration
+	// SubclusterKey is the attribute that names a node's sub-cluster, if not the
+	// default. Allocator sets the quotas and weights of sub-clusters' roles.
+	SubclusterKey string
+	Allocator     Allocator
 }
 
 // An Engine drives operations. Its methods may be called at once.
@@ -48,6 +52,8 @@ type Engine struct {
 	history []*operation // by Order
 	awaited map[job]stake
 	events  eventLog
+
+	subclusters subclusters
 }
 
 // New loads an engine from its store.
@@ -59,6 +65,9 @@ func New(c Config) (*Engine, error) {
 		clock:  time.Now().UnixMicro(),
 		tokens: map[string]Identity{}, nodes: map[string]*node{}, agents: map[string]*node{},
 		ops: map[string]*operation{}, awaited: map[job]stake{},
+	}
+	if err := e.initSubclusters(); err != nil {
+		return nil, err
 	}
 	if err := e.load(); err != nil {
 		return nil, err
@@ -85,7 +94,7 @@ func (e *Engine) Run(ctx context.Context) {
 		err := e.schedule(ctx)
 		if tick && err == nil {
 			e.upkeep(ctx)
-			err = e.prune()
+			err = cmp.Or(e.reconcile(ctx), e.prune())
 		}
 		e.mu.Unlock()
 		if err != nil {

@@ -25,6 +25,8 @@ type node struct {
 	epoch   int64
 	changed signal
 
+	sighting sighting
+
 	status *restart.Status
 	// agent is the latest view of a running agent. It outlasts the agent.
 	agent *restart.AgentView

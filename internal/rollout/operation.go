@@ -17,6 +17,8 @@ type operation struct {
 	parts    []*part // by node name
 	revision int64
 	changed  signal
+	// with are stored in the commit that starts the operation.
+	with []write
 }
 
 // A part's Step, Detail and Hint change in memory alone.
@@ -66,7 +68,7 @@ func (p *part) intent() intent {
 
 // policy returns the operation's policy, less the time already waited.
 func (p *part) policy() restart.Policy {
-	policy, _ := p.op.Request.Policy() // checked before it was stored
+	policy, _ := p.terms().Policy() // checked before it was stored
 	if p.Waited > 0 {
 		policy.Deadline = max(policy.Limit()-p.Waited, time.Second)
 		policy.EvictAfter = max(policy.EvictAfter-p.Waited, 0)
@@ -120,6 +122,7 @@ func (op *operation) view(after int64) api.Operation {
 		v.Counts[p.State]++
 		if after == 0 || p.revision > after {
 			v.Nodes = append(v.Nodes, p.NodeChange)
+			v.Nodes[len(v.Nodes)-1].Move = p.Move
 		}
 	}
 	return v
@@ -162,6 +165,7 @@ func (op *operation) verdict() (api.State, string) {
 // conclude ends op if nothing of it is left to run.
 func (e *Engine) conclude(op *operation) error {
 	state, message := op.verdict()
+	state, message = e.awaitShares(op, state, message)
 	if state == api.Running {
 		return nil
 	}

@@ -130,6 +130,7 @@ func (e *Engine) load() error {
 		return fmt.Errorf("the store has format %d, and this attrctl reads format %d; run the release that wrote it", e.meta.Version, formatVersion)
 	}
 	err = cmp.Or(
+		e.loadSubclusters(records),
 		each(records, kindToken, func(_ string, rec tokenRecord) { e.tokens[rec.Hash] = rec.Identity }),
 		each(records, kindNode, func(_ string, rec nodeRecord) {
 			e.setNode(&node{taken: true, expected: e.started.Add(startupWait)}, rec)

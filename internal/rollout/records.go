@@ -40,6 +40,8 @@ type nodeRecord struct {
 	// node that is offline.
 	AgentID    string          `json:"agent_id,omitempty"`
 	Attributes attributes.List `json:"attributes"`
+	// Inherited are the tasks that the node brought into its sub-cluster.
+	Inherited []string `json:"inherited,omitempty"`
 }
 
 // A grant is one node's leave to make one change. It does not expire.
@@ -98,6 +100,8 @@ type opRecord struct {
 	// Key is the client's idempotency key, and Digest its request.
 	Key    string `json:"key,omitempty"`
 	Digest string `json:"digest,omitempty"`
+	// Regrouping is set if the operation changes sub-clusters.
+	Regrouping *regrouping `json:"regrouping,omitempty"`
 }
 
 // A partRecord is one node's part in an operation.
@@ -105,6 +109,10 @@ type partRecord struct {
 	api.NodeChange
 	// Intent, if set, replaces the operation's for this node.
 	Intent *intent `json:"intent,omitempty"`
+	// Terms are the sub-cluster's task policy, which the operation's overrules.
+	Terms api.Terms `json:"terms,omitzero"`
+	// Move says where the node is going among sub-clusters, and why.
+	Move string `json:"regroup,omitempty"`
 	// Inverse is what undo asks of the node.
 	Inverse  *intent `json:"inverse,omitempty"`
 	Attempts int     `json:"attempts,omitempty"`

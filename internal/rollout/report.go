@@ -119,6 +119,7 @@ func (e *Engine) finish(n *node, result restart.Result, rec *nodeRecord) []write
 	}
 	switch {
 	case result.Outcome.OK():
+		rec.Inherited = n.inherited(g.Intent)
 		rec.Spec, rec.Failed = n.Spec.After(g.Intent.Edit, result.Before), time.Time{}
 		if g.Intent.Action == api.ActionUncordon {
 			rec.Cordon = nil

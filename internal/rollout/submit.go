@@ -56,6 +56,9 @@ func (e *Engine) Submit(ctx context.Context, s Submission, r api.Request) (api.O
 		if len(nodes) == 0 {
 			return nil, api.Invalid(fmt.Errorf("no node matches %q", r.Selector))
 		}
+		if err := e.checkOwned(in, nodes); err != nil {
+			return nil, err
+		}
 		op := &operation{opRecord: opRecord{Request: r, Intent: in, Summary: in.String(), Warnings: warnings}}
 		for _, n := range nodes {
 			op.add(n.Name, nil)
@@ -116,7 +119,8 @@ func (e *Engine) enqueue(op *operation) []write {
 	}
 	rec := op.opRecord
 	rec.State, rec.Order, rec.Queued = api.Running, e.nextRevision(), time.Now()
-	writes := []write{e.putOperation(op, rec)}
+	writes := append([]write{e.putOperation(op, rec)}, op.with...)
+	op.with = nil
 	for _, p := range op.parts {
 		writes = append(writes, e.putPart(p, p.partRecord))
 	}
@@ -171,6 +175,9 @@ func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Te
 		// Nobody is evicted unless this very request says so.
 		if terms.Tasks == "" && done.Request.Tasks != restart.Evict {
 			terms.Tasks = done.Request.Tasks
+		}
+		if done.Regrouping != nil {
+			return e.undoRegroup(done, terms)
 		}
 		op := &operation{opRecord: opRecord{Request: api.Request{Patch: api.Patch{Terms: terms}}, Undoes: id, Summary: "undo " + done.Summary}}
 		for _, p := range done.parts {

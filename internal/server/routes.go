@@ -31,6 +31,7 @@ func (s *Server) handler() http.Handler {
 	s.nodeRoutes(routes)
 	s.fitRoute(routes)
 	s.operationRoutes(routes)
+	s.subclusterRoutes(routes)
 	s.eventRoutes(routes)
 	s.statsRoutes(routes)
 	s.protocolRoutes(mux)

@@ -38,6 +38,7 @@ type Config struct {
 	Insecure        bool
 	MaxUnavailable  string
 	ReplacementWait time.Duration
+	SubclusterKey   string
 	Stats           StatsConfig
 }
 
@@ -78,7 +79,8 @@ func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 			_ = s.store.Close()
 		}
 	}()
-	s.engine, err = rollout.New(rollout.Config{Store: s.store, Master: master, Log: log, Budget: budget, ReplacementWait: c.ReplacementWait})
+	s.engine, err = rollout.New(rollout.Config{Store: s.store, Master: master, Log: log, Budget: budget, ReplacementWait: c.ReplacementWait,
+		SubclusterKey: c.SubclusterKey, Allocator: master})
 	if err != nil {
 		return nil, err
 	}

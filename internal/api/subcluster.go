@@ -1,0 +1,168 @@
+package api
+
+import (
+	"fmt"
+	"net/url"
+	"strconv"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/attrctl/attrctl/restart"
+)
+
+// A Count is a number of nodes.
+type Count int
+
+// UnmarshalYAML reads decimal digits. YAML's own rules make 8 of 010, and 2 of 2.5.
+func (c *Count) UnmarshalYAML(n *yaml.Node) error {
+	v, err := strconv.Atoi(n.Value)
+	if err != nil {
+		return fmt.Errorf("line %d: %q is not a whole number of nodes", n.Line, n.Value)
+	}
+	*c = Count(v)
+	return nil
+}
+
+// Sizing is a sub-cluster's size, or the range of an elastic one.
+type Sizing struct {
+	Size *Count `json:"size,omitempty" yaml:"size,omitempty"`
+	Min  *Count `json:"min,omitempty" yaml:"min,omitempty"`
+	Max  *Count `json:"max,omitempty" yaml:"max,omitempty" doc:"Makes the sub-cluster elastic."`
+}
+
+// A Definition is what a sub-cluster should be. It has nodes, a size, or a max.
+type Definition struct {
+	From   string   `json:"from,omitempty" yaml:"from,omitempty" maxLength:"4096" example:"os=linux" doc:"A selector of the nodes that may be members."`
+	Nodes  []string `json:"nodes,omitempty" yaml:"nodes,omitempty,flow" maxItems:"20000"`
+	Sizing `yaml:",inline"`
+	Spread string `json:"spread,omitempty" yaml:"spread,omitempty" example:"rack" doc:"An attribute to spread the members over."`
+
+	Attributes map[string]string `json:"attributes,omitempty" yaml:"attributes,omitempty" doc:"What members get besides the sub-cluster's name."`
+	Role       string            `json:"role,omitempty" yaml:"role,omitempty" doc:"The role that members are reserved for."`
+	RoleOnly   bool              `json:"role_only,omitempty" yaml:"role_only,omitempty" doc:"Set no attribute, so that a move needs no restart."`
+	Static     bool              `json:"static,omitempty" yaml:"static,omitempty" doc:"Set the role in the agents' flags."`
+	Quota      Quota             `json:"quota,omitzero" yaml:"quota,omitempty" required:"false"`
+	Weight     float64           `json:"weight,omitempty" yaml:"weight,omitempty" doc:"The share of a short pool, and the role's weight in Mesos. The default is 1."`
+
+	Tasks          restart.Action `json:"tasks,omitempty" yaml:"tasks,omitempty" enum:"wait,keep,evict" doc:"What becomes of the tasks on a node that leaves, or that joins from the free pool."`
+	Deadline       string         `json:"deadline,omitempty" yaml:"deadline,omitempty" example:"30m"`
+	EvictAfter     string         `json:"evict_after,omitempty" yaml:"evict_after,omitempty" example:"5m"`
+	MaxUnavailable string         `json:"max_unavailable,omitempty" yaml:"max_unavailable,omitempty" example:"25%" doc:"How many of its nodes may be changing at once, those that join or leave included."`
+	ReplaceAfter   string         `json:"replace_after,omitempty" yaml:"replace_after,omitempty" example:"10m" doc:"How long a member may be gone before another takes its place."`
+	Target         string         `json:"target,omitempty" yaml:"target,omitempty" example:"80%" doc:"The allocation past which an elastic sub-cluster grows."`
+	Cooldown       string         `json:"cooldown,omitempty" yaml:"cooldown,omitempty" example:"5m" doc:"How long an elastic sub-cluster keeps nodes that it does not need."`
+}
+
+// A Quota is a role's quota in Mesos, by the names of resources.
+type Quota struct {
+	Guarantees map[string]float64 `json:"guarantees,omitempty" yaml:"guarantees,omitempty,flow"`
+	Limits     map[string]float64 `json:"limits,omitempty" yaml:"limits,omitempty,flow"`
+}
+
+// IsZero reports whether q is Mesos's default: no guarantee and no limit.
+func (q Quota) IsZero() bool { return len(q.Guarantees)+len(q.Limits) == 0 }
+
+// Definitions are the format of subclusters.yaml.
+type Definitions struct {
+	Subclusters map[string]Definition `json:"subclusters" yaml:"subclusters"`
+}
+
+// Apply makes several definitions hold, in one operation. Like the other
+// requests here, its terms overrule the sub-clusters' own for that operation.
+type Apply struct {
+	Definitions
+	Prune bool `json:"prune,omitempty" doc:"Delete every other sub-cluster."`
+	Terms
+}
+
+// Resize gives a sub-cluster a size, or makes it elastic.
+type Resize struct {
+	Sizing
+	Terms
+}
+
+// Move takes nodes to a sub-cluster. The lists and sizes concerned follow.
+type Move struct {
+	Nodes []string `json:"nodes" minItems:"1" maxItems:"20000"`
+	To    string   `json:"to" doc:"Empty for the free pool."`
+	Terms
+}
+
+// Demand is the work that a scheduler has queued and cannot place.
+type Demand struct {
+	CPUs  float64 `json:"cpus,omitempty" minimum:"0"`
+	Mem   float64 `json:"mem,omitempty" minimum:"0" doc:"In MiB."`
+	GPUs  float64 `json:"gpus,omitempty" minimum:"0"`
+	Nodes int     `json:"nodes,omitempty" minimum:"0" maximum:"1000000" doc:"Empty nodes, for work that does not fit in the gaps."`
+	TTL   string  `json:"ttl,omitempty" example:"5m" doc:"How long the demand stands, unless another replaces it."`
+}
+
+// A Subcluster is a definition, and how far it holds.
+type Subcluster struct {
+	Name string `json:"name"`
+	Definition
+	Wanted    int      `json:"wanted"`
+	Ready     int      `json:"ready" doc:"The members that are in service."`
+	Shortfall int      `json:"shortfall" doc:"Wanted, less ready."`
+	Members   []Member `json:"members"`
+	Deleting  bool     `json:"deleting,omitempty" doc:"It goes once its last member has left."`
+	Problems  []string `json:"problems,omitempty"`
+	Decision  string   `json:"decision,omitempty" doc:"Why an elastic sub-cluster wants as many as it does."`
+	Demand    *Demand  `json:"demand,omitempty"`
+	Revision  int64    `json:"revision" doc:"Rises when the definition changes."`
+	// Detail is left out of lists.
+	*Detail
+}
+
+// A Member is a node that is in a sub-cluster, or on its way in.
+type Member struct {
+	Node  string    `json:"node"`
+	State string    `json:"state" enum:"ready,joining,leaving,changing,cordoned,absent,gone"`
+	Since time.Time `json:"since,omitzero" required:"false" doc:"When an absent member was last seen."`
+	Tasks int       `json:"tasks"`
+}
+
+// Detail is what runs in a sub-cluster, and how to run there.
+type Detail struct {
+	Capacity   map[string]float64 `json:"capacity,omitempty"`
+	Used       map[string]float64 `json:"used,omitempty"`
+	Frameworks []FrameworkUse     `json:"frameworks,omitempty"`
+	Foreign    []ForeignTask      `json:"foreign_tasks,omitempty"`
+	Aim        []Aim              `json:"aim,omitempty"`
+}
+
+// FrameworkUse is what one framework holds of a sub-cluster.
+type FrameworkUse struct {
+	Name  string             `json:"name"`
+	Tasks int                `json:"tasks"`
+	Used  map[string]float64 `json:"used"`
+}
+
+// A ForeignTask runs on a member, but not as part of the sub-cluster's work.
+type ForeignTask struct {
+	Node      string `json:"node"`
+	ID        string `json:"id"`
+	Framework string `json:"framework"`
+	Why       string `json:"why"`
+}
+
+// An Aim is a line that points a scheduler at a sub-cluster.
+type Aim struct {
+	Scheduler string `json:"scheduler"`
+	Where     string `json:"where"`
+	Line      string `json:"line"`
+}
+
+// SubclusterList is sorted by name.
+type SubclusterList struct {
+	Key         string       `json:"key" doc:"The attribute that names a node's sub-cluster."`
+	Subclusters []Subcluster `json:"subclusters"`
+	Free        int          `json:"free" doc:"How many nodes are in the free pool."`
+}
+
+// SubclustersPath is the route of the list.
+const SubclustersPath = "/v1/subclusters"
+
+// SubclusterPath returns the route of a sub-cluster.
+func SubclusterPath(name string) string { return SubclustersPath + "/" + url.PathEscape(name) }

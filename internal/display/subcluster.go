@@ -1,0 +1,119 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+)
+
+// Subclusters prints a line for each, and their problems below.
+func Subclusters(w io.Writer, list api.SubclusterList) error {
+	t := NewTable(w, "NAME", "MEMBERSHIP", "WANTED", "READY", "SHORTFALL", "ROLE", "FROM")
+	for _, s := range list.Subclusters {
+		t.Row(s.Name, membership(s), strconv.Itoa(s.Wanted), strconv.Itoa(s.Ready), strconv.Itoa(s.Shortfall), s.Role, s.From)
+	}
+	if err := t.Flush(); err != nil {
+		return err
+	}
+	for _, s := range list.Subclusters {
+		for _, p := range s.Problems {
+			Line(w, "%s: %s", s.Name, p)
+		}
+	}
+	Line(w, "%d node(s) in the free pool.", list.Free)
+	return nil
+}
+
+func membership(s api.Subcluster) string {
+	switch {
+	case s.Deleting:
+		return "deleting"
+	case s.Size != nil:
+		return fmt.Sprintf("size %d", *s.Size)
+	case s.Max != nil:
+		return fmt.Sprintf("elastic %d-%d", *cmp.Or(s.Min, new(api.Count)), *s.Max)
+	}
+	return "named"
+}
+
+// Subcluster prints all that is known of one.
+func Subcluster(w io.Writer, s api.Subcluster) error {
+	d := cmp.Or(s.Detail, &api.Detail{})
+	t := NewTable(w)
+	t.Field("Name", s.Name)
+	t.Field("Membership", membership(s))
+	t.Field("Nodes", fmt.Sprintf("%d wanted, %d ready, shortfall %d", s.Wanted, s.Ready, s.Shortfall))
+	t.Field("Because", s.Decision)
+	if q := s.Demand; q != nil {
+		t.Field("Queued", fmt.Sprintf("cpus:%g mem:%g gpus:%g nodes:%d", q.CPUs, q.Mem, q.GPUs, q.Nodes))
+	}
+	for _, p := range s.Problems {
+		t.Field("Problem", p)
+	}
+	t.Field("From", s.From)
+	t.Field("Spread", s.Spread)
+	t.Field("Attributes", Attributes(s.Attributes))
+	t.Field("Role", role(s.Definition))
+	t.Field("Guarantees", amounts(s.Quota.Guarantees))
+	t.Field("Limits", amounts(s.Quota.Limits))
+	if s.Weight != 0 {
+		t.Field("Weight", fmt.Sprint(s.Weight))
+	}
+	t.Field("Tasks", string(s.Tasks))
+	t.Field("Capacity", amounts(d.Capacity))
+	t.Field("Used", amounts(d.Used))
+	return cmp.Or(t.Flush(),
+		section(w, s.Members, []string{"MEMBER", "STATE", "TASKS"}, func(m api.Member) []string {
+			if !m.Since.IsZero() {
+				m.State += ", last seen " + m.Since.Local().Format(time.DateTime)
+			}
+			return []string{m.Node, m.State, strconv.Itoa(m.Tasks)}
+		}),
+		section(w, d.Frameworks, []string{"FRAMEWORK", "TASKS", "USED"}, func(f api.FrameworkUse) []string {
+			return []string{f.Name, strconv.Itoa(f.Tasks), amounts(f.Used)}
+		}),
+		section(w, d.Foreign, []string{"FOREIGN TASK", "FRAMEWORK", "NODE", "WHY"}, func(f api.ForeignTask) []string {
+			return []string{f.ID, f.Framework, f.Node, f.Why}
+		}),
+		section(w, d.Aim, []string{"TO RUN HERE", "IN", "ADD"}, func(a api.Aim) []string { return []string{a.Scheduler, a.Where, a.Line} }),
+	)
+}
+
+func role(d api.Definition) string {
+	text := d.Role
+	if d.Static {
+		text += ", static"
+	}
+	if d.RoleOnly {
+		text += ", with no attribute"
+	}
+	return text
+}
+
+// section prints a table after a blank line, unless it has no rows.
+func section[T any](w io.Writer, rows []T, header []string, cells func(T) []string) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w)
+	t := NewTable(w, header...)
+	for _, row := range rows {
+		t.Row(cells(row)...)
+	}
+	return t.Flush()
+}
+
+func amounts(m map[string]float64) string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		words = append(words, name+":"+strconv.FormatFloat(m[name], 'f', -1, 64))
+	}
+	return strings.Join(words, " ")
+}

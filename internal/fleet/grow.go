@@ -1,0 +1,154 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// grow hands out nodes one at a time, each to the team with the best claim.
+func (p *placer) grow() {
+	claimants := slices.DeleteFunc(slices.Clone(p.teams), func(t *team) bool { return t.Held || t.Named || len(t.members) >= t.Want })
+	if len(claimants) == 0 {
+		return
+	}
+	for _, s := range p.seats {
+		if s.movable() && p.onOffer(s) {
+			p.pool = append(p.pool, s)
+		}
+	}
+	slices.SortFunc(p.pool, byCost)
+	for len(claimants) > 0 {
+		t := slices.MinFunc(claimants, byClaim)
+		if found := p.recruit(t, map[*team]bool{}) || p.reclaim(t); !found || len(t.members) >= t.Want {
+			claimants = slices.DeleteFunc(claimants, func(other *team) bool { return other == t })
+		}
+	}
+}
+
+// byClaim puts sizes and minimums first, and then the smallest share by weight.
+func byClaim(a, b *team) int {
+	return cmp.Or(falseFirst(len(a.members) >= a.Min, len(b.members) >= b.Min), cmp.Compare(a.share(1), b.share(1)))
+}
+
+// share returns t's members for each unit of weight, were it to gain some.
+func (t *team) share(gain int) float64 { return float64(len(t.members)+gain) / t.Weight }
+
+// byCost puts idle nodes first. A node that has to leave its sub-cluster anyway
+// comes before a free one, since that makes one move of two.
+func byCost(a, b *seat) int {
+	return cmp.Or(
+		falseFirst(a.Tasks > 0, b.Tasks > 0),
+		falseFirst(a.Subcluster == "", b.Subcluster == ""),
+		cmp.Compare(a.Tasks, b.Tasks),
+		cmp.Compare(a.Name, b.Name),
+	)
+}
+
+func (p *placer) onOffer(s *seat) bool { return !s.picked && (s.at == nil || p.spares(s.at, s)) }
+
+func (t *team) admits(s *seat) bool { return t.Obstacle(s.Node) == "" }
+
+// A queue holds the part of the pool that suits some teams, in a line for each
+// value of their spread. Teams that choose alike share one, so that hundreds of
+// them cost little more than a few.
+type queue struct {
+	lines map[string][]*seat
+	// labelled are the nodes that carry a group's name already.
+	labelled map[string][]*seat
+}
+
+type queueKey struct {
+	from, spread string
+	reserves     bool
+}
+
+func (p *placer) queueOf(t *team) *queue {
+	if t.queue != nil {
+		return t.queue
+	}
+	key := queueKey{t.From.String(), t.Spread, t.Reserves}
+	if p.queues[key] == nil {
+		q := &queue{lines: map[string][]*seat{}, labelled: map[string][]*seat{}}
+		for _, s := range p.pool {
+			if s.Label != "" {
+				q.labelled[s.Label] = append(q.labelled[s.Label], s)
+			} else if t.admits(s) {
+				q.lines[t.spot(s)] = append(q.lines[t.spot(s)], s)
+			}
+		}
+		p.queues[key] = q
+	}
+	t.queue = p.queues[key]
+	return t.queue
+}
+
+// next returns the best node of the pool for t, or nil.
+func (p *placer) next(t *team) (best *seat) {
+	q := p.queueOf(t)
+	for _, s := range q.labelled[t.Name] {
+		if p.onOffer(s) && t.admits(s) {
+			return s // it needs no restart
+		}
+	}
+	var crowd int
+	for spot, line := range q.lines {
+		i := slices.IndexFunc(line, p.onOffer)
+		if i < 0 {
+			delete(q.lines, spot)
+			continue
+		}
+		if q.lines[spot] = line[i:]; best == nil || cmp.Or(cmp.Compare(t.crowd[spot], crowd), byCost(line[i], best)) < 0 {
+			best, crowd = line[i], t.crowd[spot]
+		}
+	}
+	return best
+}
+
+// recruit finds t a node in the pool. Failing that it takes one that another
+// team has only just picked, if that team can find itself another: a team that
+// takes any node must not use up the few that suit t.
+func (p *placer) recruit(t *team, tried map[*team]bool) bool {
+	take := func(s *seat) bool {
+		s.move(t, fmt.Sprintf("%s wants %d", t.Name, t.Want))
+		if !slices.Contains(p.takers, t) {
+			p.takers = append(p.takers, t)
+		}
+		return true
+	}
+	if s := p.next(t); s != nil {
+		return take(s)
+	}
+	tried[t] = true
+	for _, other := range p.takers {
+		if tried[other] || other.queue == t.queue {
+			continue
+		}
+		s := other.cheapest(func(s *seat) bool { return s.picked && s.Subcluster != other.Name && t.admits(s) })
+		if s != nil && p.recruit(other, tried) && s.at == other {
+			return take(s)
+		}
+	}
+	return false
+}
+
+// reclaim takes a node for t from the elastic team that is furthest over its
+// share. That team is left no worse off than t, so the node does not come back.
+func (p *placer) reclaim(t *team) bool {
+	var best *seat
+	for _, d := range p.teams {
+		owed := len(t.members) < t.Min || d.share(-1) >= t.share(1)
+		if d == t || d.Held || !d.Elastic() || len(d.members) <= d.Min || !owed || best != nil && d.share(0) <= best.at.share(0) {
+			continue
+		}
+		if s := d.cheapest(func(s *seat) bool { return !s.picked && s.Tenure >= d.Cooldown && t.admits(s) }); s != nil {
+			best = s
+		}
+	}
+	if best == nil {
+		return false
+	}
+	best.move(t, fmt.Sprintf("the pool is short, and %s has %d at weight %g to %s's %d at weight %g",
+		best.at.Name, len(best.at.members), best.at.Weight, t.Name, len(t.members), t.Weight))
+	return true
+}

@@ -1,0 +1,172 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
+)
+
+// reconcile starts the operations that keep sub-clusters to their definitions.
+func (e *Engine) reconcile(ctx context.Context) error {
+	e.syncShares(ctx)
+	if err := e.review(); err != nil {
+		return err
+	}
+	s := e.survey()
+	if err := s.tidyRecords(); err != nil {
+		return err
+	}
+	paused := map[string]bool{}
+	for _, op := range e.history {
+		if op.Regrouping != nil && op.State == api.Paused {
+			for _, name := range op.Regrouping.Halts {
+				paused[name] = true
+			}
+		}
+	}
+	// Until the nodes have found a new server, the fleet looks emptier than it is.
+	starting := time.Since(e.started) < startupWait && slices.ContainsFunc(s.fleet, func(f fleet.Node) bool { return e.nodes[f.Name].status == nil })
+	var groups []fleet.Group
+	passed := map[string]bool{}
+	for name, c := range e.subclusters.all {
+		g, why := s.size(c, &c.scaler)
+		if g.Elastic() && g.Want != c.wanted && !starting {
+			e.announce(name, fmt.Sprintf("wants %d node(s), and has %d: %s", g.Want, len(s.members[name]), why))
+		}
+		c.wanted, c.members, c.decision = g.Want, len(s.members[name]), why
+		g.Held = c.Halted != "" || paused[name]
+		groups = append(groups, g)
+		for _, node := range c.Passed {
+			passed[node] = true
+		}
+	}
+	if len(groups) == 0 || starting || e.meta.Freeze.Frozen {
+		return nil
+	}
+	for i := range s.fleet {
+		// A node that has run out of time once would do so again while it is busy.
+		f := &s.fleet[i]
+		f.Failed = f.Failed || passed[f.Name] || f.Tasks > 0 && !e.nodes[f.Name].Failed.IsZero()
+	}
+	return s.start(s.place(e.subclusters.all, groups, false).Moves)
+}
+
+// start makes an operation for each sub-cluster, so that a failure stops one only.
+func (s *survey) start(moves []fleet.Move) error {
+	byOwner := map[string][]fleet.Move{}
+	for _, m := range moves {
+		owner := cmp.Or(m.To, m.From)
+		byOwner[owner] = append(byOwner[owner], m)
+	}
+	var writes []write
+	var ops []*operation
+	for _, name := range slices.Sorted(maps.Keys(byOwner)) {
+		op := &operation{opRecord: opRecord{By: "attrctl", Created: s.now, Regrouping: &regrouping{Halts: []string{name}}}}
+		var changes []string
+		for _, m := range byOwner[name] {
+			s.addMove(op, s.subclusters.all, m, false)
+			switch m.To {
+			case "":
+				changes = append(changes, "give back "+m.Node)
+			case m.From:
+				changes = append(changes, "update "+m.Node)
+			default:
+				changes = append(changes, "add "+m.Node)
+			}
+		}
+		c := s.subclusters.all[name]
+		op.Summary = "sub-cluster " + name + ": " + some(changes)
+		op.Request.Reason = cmp.Or(c.decision, fmt.Sprintf("it wants %d node(s), and has %d", c.wanted, s.load(c).Nodes))
+		writes, ops = append(writes, s.enqueue(op)...), append(ops, op)
+	}
+	if err := s.commit(writes...); err != nil {
+		return err
+	}
+	for _, op := range ops {
+		for _, p := range op.parts {
+			s.announce(op.Regrouping.Halts[0], fmt.Sprintf("%s %s (%s; %s)", p.Node, p.Move, op.Request.Reason, op.ID))
+		}
+	}
+	return nil
+}
+
+// announce logs a decision about a sub-cluster.
+func (e *Engine) announce(name, decision string) {
+	e.Log.Info("sub-cluster", "name", name, "decision", decision)
+	e.emit(api.Event{Type: "subcluster", Subcluster: name, Message: decision})
+}
+
+// review halts the sub-clusters whose operation has failed or been cancelled, so
+// that nothing is tried again unasked, and frees those whose operation goes on.
+func (e *Engine) review() error {
+	for _, op := range e.history {
+		if op.Regrouping == nil || op.revision <= e.subclusters.reviewed {
+			continue
+		}
+		stopped := op.Cancelling && op.State != api.Succeeded || op.first(api.Failed) != nil
+		var skipped []string
+		for _, p := range op.parts {
+			if p.Waived {
+				skipped = append(skipped, p.Node)
+			}
+		}
+		for _, name := range op.Regrouping.Halts {
+			c := e.subclusters.all[name]
+			if c == nil || c.Asked > op.Order {
+				continue
+			}
+			next := *c
+			if stopped {
+				next.Halted = cmp.Or(c.Halted, op.ID)
+			} else if c.Halted == op.ID {
+				next.Halted = ""
+			}
+			next.Passed = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Passed, skipped))))
+			if next.Halted == c.Halted && len(next.Passed) == len(c.Passed) {
+				continue
+			}
+			if err := e.commit(e.putSubcluster(&next)); err != nil {
+				return err
+			}
+			if c.Halted == "" && stopped {
+				e.announce(name, next.haltNotice())
+			}
+		}
+	}
+	e.subclusters.reviewed = e.clock
+	return nil
+}
+
+func (c *subcluster) haltNotice() string {
+	return fmt.Sprintf("no node moves by itself, because %s failed or was cancelled; retry that, or ask for the change again", c.Halted)
+}
+
+// tidyRecords ends the deletions that are done. It starts one if a retried
+// operation has put a node in a sub-cluster that is no more.
+func (s *survey) tidyRecords() error {
+	var writes []write
+	for name, c := range s.subclusters.all {
+		if s.vanished(c) {
+			writes = append(writes, remove(kindSubcluster, name, func() { delete(s.subclusters.all, name) }))
+		}
+	}
+	for name := range s.members {
+		if name != "" && s.subclusters.all[name] == nil {
+			c, _, err := newSubcluster(subclusterRecord{
+				Name: name, Key: s.SubclusterKey, Deleting: true, Asked: s.nextRevision(),
+				Definition: api.Definition{Sizing: api.Sizing{Size: new(api.Count)}},
+			})
+			if err != nil {
+				return err
+			}
+			writes = append(writes, s.putSubcluster(c))
+		}
+	}
+	return s.commit(writes...)
+}

@@ -1,0 +1,185 @@
+package rollout
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// A regroup is what an operator asks of some sub-clusters.
+type regroup struct {
+	// summary describes the request. If it is empty, the changes do.
+	summary string
+	terms   api.Terms
+	// definitions holds nil for a sub-cluster to delete.
+	definitions map[string]*api.Definition
+	// members overrule placement, this once.
+	members map[string][]string
+	// undoes is the operation that is being reversed, if any.
+	undoes *operation
+}
+
+// plan returns the operation for r. It carries the new definitions, so that the
+// two are stored in one commit.
+func (s *survey) plan(r regroup) (*operation, error) {
+	op := &operation{opRecord: opRecord{
+		Request: api.Request{Patch: api.Patch{Terms: r.terms}}, Regrouping: &regrouping{Before: map[string]earlier{}},
+	}}
+	next, err := s.redefine(op, r)
+	if err != nil {
+		return nil, api.Invalid(err)
+	}
+	var groups []fleet.Group
+	wanted := map[string]int{}
+	for name, c := range next {
+		g, _ := s.peek(c)
+		if members, pinned := r.members[name]; pinned {
+			g.Named, g.Nodes = true, members
+		}
+		_, asked := r.definitions[name]
+		g.Held, wanted[name] = !asked, g.Want
+		groups = append(groups, g)
+	}
+	placement := s.place(next, groups, true)
+
+	moved := map[string]bool{}
+	for _, m := range placement.Moves {
+		p := s.addMove(op, next, m, r.undoes.adopted(m.Node))
+		if r.undoes != nil && p.Terms.Tasks == restart.Evict {
+			p.Terms.Tasks, p.Terms.EvictAfter = restart.Wait, ""
+		}
+		if _, err := p.terms().Policy(); err != nil {
+			return nil, api.Invalid(fmt.Errorf("%s, under its sub-cluster's policy: %w", m.Node, err))
+		}
+		moved[m.From], moved[m.To] = true, true
+	}
+
+	var changes []string
+	for _, name := range slices.Sorted(maps.Keys(next)) {
+		old, c := s.subclusters.all[name], next[name]
+		_, asked := r.definitions[name]
+		change := describeChange(old.definition(), c.definition())
+		if change != "" || moved[name] {
+			op.Regrouping.Before[name] = earlier{old.definition(), s.memberNames(name), digest(c.definition())}
+		}
+		if !asked {
+			continue
+		}
+		if moved[name] {
+			op.Regrouping.Halts = append(op.Regrouping.Halts, name)
+		}
+		if change != "" || moved[name] || old != nil && (old.Halted != "" || len(old.Passed) > 0) {
+			if c.Asked = s.nextRevision(); change != "" {
+				c.Revision, changes = c.Asked, append(changes, change+" "+name)
+			}
+			c.wanted, c.members = wanted[name], len(s.members[name])
+			op.with = append(op.with, s.putSubcluster(c))
+		}
+		op.Regrouping.Roles = append(op.Regrouping.Roles, slices.Concat(old.sharedRole(), c.sharedRole())...)
+		op.Warnings = append(op.Warnings, s.warnings(name, wanted[name], placement.Short[name])...)
+	}
+	op.Summary = cmp.Or(r.summary, "sub-clusters: "+cmp.Or(some(changes), "no definition changes"))
+	return op, nil
+}
+
+// redefine returns all of the sub-clusters as r would have them.
+func (s *survey) redefine(op *operation, r regroup) (map[string]*subcluster, error) {
+	next := maps.Clone(s.subclusters.all)
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(r.definitions)) {
+		d, old := r.definitions[name], next[name]
+		rec := subclusterRecord{Name: name, Key: s.SubclusterKey, Deleting: d == nil}
+		if old != nil {
+			rec.Definition, rec.Revision = old.Definition, old.Revision
+		} else if d == nil {
+			continue
+		}
+		if d != nil {
+			rec.Definition = tidy(*d)
+		}
+		c, warnings, err := newSubcluster(rec)
+		if old != nil {
+			c.sizing = old.sizing
+		}
+		if err == nil && r.undoes == nil && digest(old.definition()) != digest(c.definition()) {
+			op.Warnings, err = append(op.Warnings, warnings...), s.checkNamed(c)
+		}
+		if next[name] = c; err != nil && len(errs) < 10 {
+			errs = append(errs, err)
+		}
+	}
+	return next, cmp.Or(errors.Join(errs...), checkTogether(next))
+}
+
+func (s *survey) checkNamed(c *subcluster) error {
+	for _, name := range c.group.Nodes {
+		if err := s.checkEligible(c, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *survey) checkEligible(c *subcluster, name string) error {
+	n, err := s.node(name)
+	if err == nil && !c.group.From.Matches(n.sighting.facts.Attributes) {
+		err = fmt.Errorf("%s does not match from (%s)", name, c.group.From)
+	}
+	if err != nil {
+		return fmt.Errorf("sub-cluster %q: %w", c.Name, err)
+	}
+	return nil
+}
+
+// warnings tells of what an operation leaves undone.
+func (s *survey) warnings(name string, wanted, short int) (warnings []string) {
+	if short > 0 {
+		warnings = append(warnings, fmt.Sprintf("%s wants %d node(s) and is short of %d: too few eligible nodes are free, and it gets more as they come", name, wanted, short))
+	}
+	if len(s.leaving[name]) > 0 || slices.ContainsFunc(s.members[name], func(f *fleet.Node) bool { return f.Moving }) {
+		warnings = append(warnings, "an earlier operation is still moving nodes of "+name+"; see `attrctl op list`")
+	}
+	return warnings
+}
+
+// adopted reports whether op took a node that no sub-cluster had ever labelled.
+func (op *operation) adopted(node string) bool {
+	if op == nil {
+		return false
+	}
+	p := op.part(node)
+	return p != nil && p.Inverse != nil && len(p.Inverse.Edit.Membership.Attributes) == 0
+}
+
+// describeChange returns "" if there is none.
+func describeChange(old, next *api.Definition) string {
+	switch {
+	case digest(old) == digest(next):
+		return ""
+	case old == nil:
+		return "create"
+	case next == nil:
+		return "delete"
+	}
+	resized := *old
+	if resized.Sizing = next.Sizing; digest(&resized) == digest(next) {
+		return "resize"
+	}
+	return "change"
+}
+
+// some lists the first few of words.
+func some(words []string) string {
+	const most = 8
+	if len(words) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(words[:most], ", "), len(words)-most)
+	}
+	return strings.Join(words, ", ")
+}

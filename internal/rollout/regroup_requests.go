@@ -1,0 +1,188 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/attrctl/attrctl/internal/api"
+)
+
+// submitRegroup is submit for sub-clusters. An If-Match is for the one that is
+// named, or else for the list.
+func (e *Engine) submitRegroup(ctx context.Context, s Submission, digest, name string, ask func(*survey) (regroup, error)) (api.Operation, error) {
+	etag := s.IfMatch
+	s.IfMatch = ""
+	return e.submit(ctx, s, digest+name, func() (*operation, error) {
+		if err := e.checkSubclusterMatch(etag, name); err != nil {
+			return nil, err
+		}
+		fleet := e.survey()
+		r, err := ask(fleet)
+		if err != nil {
+			return nil, err
+		}
+		return fleet.plan(r)
+	})
+}
+
+// PutSubcluster creates a sub-cluster, or replaces its definition.
+func (e *Engine) PutSubcluster(ctx context.Context, s Submission, name string, d api.Definition, reason string) (api.Operation, error) {
+	return e.submitRegroup(ctx, s, "put"+digest(d), name, func(*survey) (regroup, error) {
+		return regroup{terms: api.Terms{Reason: reason}, definitions: map[string]*api.Definition{name: &d}}, nil
+	})
+}
+
+// Apply makes several definitions hold.
+func (e *Engine) Apply(ctx context.Context, s Submission, a api.Apply) (api.Operation, error) {
+	return e.submitRegroup(ctx, s, "apply"+digest(a), "", func(*survey) (regroup, error) {
+		r := regroup{terms: a.Terms, definitions: map[string]*api.Definition{}}
+		if a.Subclusters == nil {
+			return r, api.Invalid(errors.New("give subclusters; to ask for none, give {}"))
+		}
+		for name := range e.subclusters.all {
+			if a.Prune {
+				r.definitions[name] = nil
+			}
+		}
+		for name, d := range a.Subclusters {
+			r.definitions[name] = &d
+		}
+		return r, nil
+	})
+}
+
+// DeleteSubcluster gives a sub-cluster's nodes back to the free pool.
+func (e *Engine) DeleteSubcluster(ctx context.Context, s Submission, name string, terms api.Terms) (api.Operation, error) {
+	return e.submitRegroup(ctx, s, "delete"+digest(terms), name, func(fleet *survey) (regroup, error) {
+		if fleet.vanished(e.subclusters.all[name]) {
+			return regroup{}, errNoSubcluster(name)
+		}
+		return regroup{terms: terms, definitions: map[string]*api.Definition{name: nil}}, nil
+	})
+}
+
+// Resize changes how many members a sub-cluster has. A min or a max that is left
+// out stays as it is.
+func (e *Engine) Resize(ctx context.Context, s Submission, name string, r api.Resize) (api.Operation, error) {
+	return e.submitRegroup(ctx, s, "resize"+digest(r), name, func(*survey) (regroup, error) {
+		d := e.subclusters.all[name].definition()
+		switch {
+		case d == nil:
+			return regroup{}, errNoSubcluster(name)
+		case r.Sizing == api.Sizing{}:
+			return regroup{}, api.Invalid(errors.New("give a size, or min and max"))
+		case r.Size != nil:
+			d.Sizing, d.Target, d.Cooldown = r.Sizing, "", ""
+		default:
+			d.Sizing = api.Sizing{Min: cmp.Or(r.Min, d.Min), Max: cmp.Or(r.Max, d.Max)}
+		}
+		d.Nodes = nil
+		return regroup{terms: r.Terms, definitions: map[string]*api.Definition{name: d}}, nil
+	})
+}
+
+// Move takes nodes to a sub-cluster, or to the free pool. Lists and sizes change
+// to match, or else placement would undo the move.
+func (e *Engine) Move(ctx context.Context, s Submission, m api.Move) (api.Operation, error) {
+	return e.submitRegroup(ctx, s, "move"+digest(m), "", func(fleet *survey) (regroup, error) {
+		to := e.subclusters.all[m.To]
+		if m.To != "" && to.definition() == nil {
+			return regroup{}, errNoSubcluster(m.To)
+		}
+		names := slices.Compact(slices.Sorted(slices.Values(m.Nodes)))
+		r := regroup{
+			summary: "move " + some(names) + " to " + cmp.Or(m.To, "the free pool"), terms: m.Terms,
+			definitions: map[string]*api.Definition{}, members: map[string][]string{},
+		}
+		for _, name := range names {
+			n, err := e.node(name)
+			if err == nil && to != nil {
+				if err = fleet.checkEligible(to, name); err != nil {
+					err = api.Invalid(err)
+				}
+			}
+			if err != nil {
+				return r, err
+			}
+			from, _ := fleet.layer(n)
+			if from.Subcluster != m.To {
+				fleet.shift(r, from.Subcluster, name, -1)
+				fleet.shift(r, m.To, name, +1)
+			}
+		}
+		if to != nil && to.Definition.Max != nil && len(r.members[m.To]) > to.group.Max {
+			return r, api.Errorf(http.StatusConflict, "that takes %s past its max of %d; raise it with `attrctl subcluster resize`", m.To, to.group.Max)
+		}
+		return r, nil
+	})
+}
+
+// shift adds a node to a sub-cluster in r, or with -1 takes it out.
+func (s *survey) shift(r regroup, name, node string, by api.Count) {
+	c := s.subclusters.all[name]
+	if c == nil {
+		return
+	}
+	if _, seen := r.definitions[name]; !seen {
+		r.definitions[name], r.members[name] = c.definition(), s.memberNames(name)
+	}
+	edit := func(nodes []string) []string {
+		if nodes = slices.DeleteFunc(slices.Clone(nodes), func(n string) bool { return n == node }); by > 0 {
+			nodes = append(nodes, node)
+		}
+		return nodes
+	}
+	r.members[name] = edit(r.members[name])
+	switch d := r.definitions[name]; {
+	case d == nil:
+	case c.group.Named:
+		d.Nodes = edit(d.Nodes)
+	case d.Size != nil && (by < 0 || len(r.members[name]) > int(*d.Size)): // a shortfall is filled first
+		d.Size = new(max(*d.Size+by, 0))
+	case d.Min != nil && by < 0 && len(r.members[name]) < int(*d.Min):
+		d.Min = new(*d.Min - 1)
+	}
+}
+
+// undoRegroup restores the definitions and the members that done found.
+func (e *Engine) undoRegroup(done *operation, terms api.Terms) (*operation, error) {
+	before := done.Regrouping.Before
+	switch {
+	case before == nil:
+		return nil, api.Errorf(http.StatusConflict, "attrctl started %s to keep to a definition, and would do so again; change the sub-cluster instead", done.ID)
+	case len(before) == 0:
+		return nil, api.Errorf(http.StatusConflict, "%s changed nothing, so there is nothing to undo", done.ID)
+	}
+	fleet := e.survey()
+	r := regroup{summary: "undo " + done.Summary, terms: terms, undoes: done, definitions: map[string]*api.Definition{}, members: map[string][]string{}}
+	var taken []string
+	for name, was := range before {
+		if now := digest(e.subclusters.all[name].definition()); now != was.After && now != digest(was.Definition) {
+			return nil, api.Errorf(http.StatusConflict, "sub-cluster %q has been changed since %s; undo the later operation first", name, done.ID)
+		}
+		r.definitions[name], r.members[name] = was.Definition, nil
+		for _, member := range was.Members {
+			n := e.nodes[member]
+			if n == nil || was.Definition == nil {
+				continue
+			}
+			at, _ := fleet.layer(n)
+			if _, ours := before[at.Subcluster]; ours || at.Subcluster == "" {
+				r.members[name] = append(r.members[name], member)
+			} else {
+				taken = append(taken, fmt.Sprintf("%s has joined %s since, and does not return to %s", member, at.Subcluster, name))
+			}
+		}
+	}
+	op, err := fleet.plan(r)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(taken)
+	op.Undoes, op.Warnings = done.ID, append(op.Warnings, taken...)
+	return op, nil
+}

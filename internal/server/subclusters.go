@@ -1,0 +1,87 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/rollout"
+)
+
+// SubclusterName is an input.
+type SubclusterName struct {
+	Name string `path:"name"`
+}
+
+type subclusterBody struct {
+	api.Definition
+	Reason string `json:"reason,omitempty" maxLength:"1024" doc:"Why, for the operation's record."`
+}
+
+func (s *Server) subclusterRoutes(routes huma.API) {
+	const one = api.SubclustersPath + "/{name}"
+	route(routes, huma.Operation{Method: http.MethodGet, Path: api.SubclustersPath, OperationID: "list-subclusters", Summary: "List sub-clusters"},
+		func(context.Context, *struct{}) (*tagged[api.SubclusterList], error) {
+			list := s.engine.Subclusters()
+			return &tagged[api.SubclusterList]{rollout.SubclusterETag(list.Subclusters...), list}, nil
+		})
+
+	route(routes, huma.Operation{Method: http.MethodGet, Path: one, OperationID: "get-subcluster", Summary: "Read a sub-cluster, and what runs in it"},
+		func(_ context.Context, in *SubclusterName) (*tagged[api.Subcluster], error) {
+			c, err := s.engine.Subcluster(in.Name)
+			return &tagged[api.Subcluster]{rollout.SubclusterETag(c), c}, err
+		})
+
+	route(routes, changing(huma.Operation{Method: http.MethodPut, Path: one, OperationID: "put-subcluster", Summary: "Create a sub-cluster, or replace its definition"}),
+		func(ctx context.Context, in *struct {
+			SubclusterName
+			Conditions
+			Body subclusterBody
+		}) (*accepted, error) {
+			return accept(s.engine.PutSubcluster(ctx, in.submission(ctx), in.Name, in.Body.Definition, in.Body.Reason))
+		})
+
+	route(routes, changing(huma.Operation{Method: http.MethodDelete, Path: one, OperationID: "delete-subcluster", Summary: "Delete a sub-cluster, and give its nodes back"}),
+		func(ctx context.Context, in *struct {
+			SubclusterName
+			Conditions
+			Body *api.Terms
+		}) (*accepted, error) {
+			return accept(s.engine.DeleteSubcluster(ctx, in.submission(ctx), in.Name, orZero(in.Body)))
+		})
+
+	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: api.SubclustersPath, OperationID: "apply-subclusters", Summary: "Make several definitions hold, in one operation"}),
+		func(ctx context.Context, in *struct {
+			Conditions
+			Body api.Apply
+		}) (*accepted, error) {
+			return accept(s.engine.Apply(ctx, in.submission(ctx), in.Body))
+		})
+
+	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: one + "/resize", OperationID: "resize-subcluster", Summary: "Change a sub-cluster's size, or its min and max"}),
+		func(ctx context.Context, in *struct {
+			SubclusterName
+			Conditions
+			Body api.Resize
+		}) (*accepted, error) {
+			return accept(s.engine.Resize(ctx, in.submission(ctx), in.Name, in.Body))
+		})
+
+	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/moves", OperationID: "move-nodes", Summary: "Move nodes to a sub-cluster, or to the free pool"}),
+		func(ctx context.Context, in *struct {
+			Conditions
+			Body api.Move
+		}) (*accepted, error) {
+			return accept(s.engine.Move(ctx, in.submission(ctx), in.Body))
+		})
+
+	route(routes, huma.Operation{Method: http.MethodPost, Path: one + "/demand", OperationID: "post-demand", Summary: "Say what an elastic sub-cluster's scheduler has queued"},
+		func(_ context.Context, in *struct {
+			SubclusterName
+			Body api.Demand
+		}) (*reply[api.Subcluster], error) {
+			return replyWith(s.engine.Demand(in.Name, in.Body))
+		})
+}

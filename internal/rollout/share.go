@@ -50,11 +50,11 @@ func (r shareRecord) holds(want share) bool {
 
 type shares struct {
 	set     map[string]shareRecord
-	refused map[string]refusal
+	refused map[string]shareRefusal
 	syncing bool
 }
 
-type refusal struct {
+type shareRefusal struct {
 	at  time.Time
 	err error
 }
@@ -117,7 +117,7 @@ func (e *Engine) syncShares(ctx context.Context) {
 		return
 	}
 	due := e.unsettledShares()
-	maps.DeleteFunc(sh.refused, func(role string, r refusal) bool {
+	maps.DeleteFunc(sh.refused, func(role string, r shareRefusal) bool {
 		_, unsettled := due[role]
 		return !unsettled || slices.ContainsFunc(e.history, func(op *operation) bool {
 			return op.Regrouping != nil && op.Queued.After(r.at) && slices.Contains(op.Regrouping.Roles, role)
@@ -136,10 +136,10 @@ func (e *Engine) syncShares(ctx context.Context) {
 	roles := slices.SortedFunc(maps.Keys(due), func(a, b string) int { return cmp.Or(cmp.Compare(growth(a), growth(b)), cmp.Compare(a, b)) })
 	records := maps.Clone(sh.set)
 	e.workers.Go(func() {
-		refused := map[string]refusal{}
+		refused := map[string]shareRefusal{}
 		for _, role := range roles {
 			if err := e.syncShare(ctx, role, records[role], due[role]); err != nil && ctx.Err() == nil {
-				refused[role] = refusal{began, fmt.Errorf("the quota or weight of role %q is not set: %w", role, err)}
+				refused[role] = shareRefusal{began, fmt.Errorf("the quota or weight of role %q is not set: %w", role, err)}
 				e.Log.Warn("quota and weight", "role", role, "error", err)
 			}
 		}

@@ -114,7 +114,7 @@ func (e *Engine) loadSubclusters(records []store.Record) error {
 
 func (e *Engine) initSubclusters() error {
 	e.SubclusterKey = cmp.Or(e.SubclusterKey, DefaultSubclusterKey)
-	e.subclusters = subclusters{all: map[string]*subcluster{}, shares: shares{set: map[string]shareRecord{}, refused: map[string]refusal{}}}
+	e.subclusters = subclusters{all: map[string]*subcluster{}, shares: shares{set: map[string]shareRecord{}, refused: map[string]shareRefusal{}}}
 	if !word.MatchString(e.SubclusterKey) {
 		return fmt.Errorf("the sub-cluster key is %q; want letters, digits and . _ -", e.SubclusterKey)
 	}

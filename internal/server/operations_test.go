@@ -53,7 +53,7 @@ func TestBadRequestsGetProblemsAndStartNothing(t *testing.T) {
 		{patchNode, "", 400, "body"},
 		{patchNode, `{"attributes": `, 400, "JSON"},
 		{patchNode, `{}`, 422, "changes nothing"},
-		{patchNode, `{"atributes": {"rack": "b"}}`, 422, "atributes"},
+		{patchNode, `{"labels": {"rack": "b"}}`, 422, "labels"},
 		{patchNode, `{"attributes": {"rack": 5}}`, 422, "attributes.rack"},
 		{patchNode, `{"attributes": {"rack": "-3"}}`, 422, "rack"},
 		{patchNode, `{"role": "web", "tasks": "kill"}`, 422, "wait, keep, evict"},

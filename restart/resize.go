@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/attrctl/attrctl/resources"
 )
@@ -73,8 +74,13 @@ func (s State) checkNew(r resources.Resource) error {
 	if r.Name == "disk" && r.Disk == nil && r.Value.Scalar > 0 && (resources.List{r}).Scalar("disk") == 0 {
 		return fmt.Errorf("an agent does not start with %s in its flags; declare only MOUNT and PATH disks", r)
 	}
+	if r.Name != strings.TrimSpace(r.Name) || strings.ContainsFunc(r.Name, unicode.IsControl) {
+		return fmt.Errorf("the name %q has spaces around it, or control characters; remove them", r.Name)
+	}
 	for _, old := range s.Resources {
 		switch {
+		case opaque(r) && !opaque(old) && sameKind(r, old):
+			return fmt.Errorf("%s has fields that attrctl does not know, %s; remove them, or mend their spelling", r, r.Unknown)
 		case old.Name == r.Name && old.Value.Kind != r.Value.Kind:
 			return fmt.Errorf("%s is of another type than the agent's %s; write it in that form", r, old)
 		case old.Name != r.Name && strings.EqualFold(old.Name, r.Name) && len(named(s.Resources, r.Name)) == 0:

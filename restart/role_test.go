@@ -197,6 +197,8 @@ func TestTargetsThatAreRefused(t *testing.T) {
 		`since volume "table"`:     disk(DiskChange{Action: AddDisk, Root: "/a", Role: "new"}),
 		"change its kind or size":  disk(DiskChange{Action: AddDisk, Root: "/b", Role: "new", SizeMB: 60}),
 		"a request of their own":   {NewID: true, Disks: []DiskChange{{Action: AddDisk, Root: "/c", Role: "new"}}},
+		"mend their spelling":      {Resources: `[{"name":"mem","type":"SCALAR","scalar":{"value":900},"rol":"web"}]`},
+		"spaces around it":         {Resources: `[{"name":"mem ","type":"SCALAR","scalar":{"value":900}}]`},
 		"has no disk":              disk(DiskChange{Action: OpenDisk, Root: "/c"}),
 		"absolute path":            disk(DiskChange{Action: OpenDisk, Root: "mnt/c"}),
 		"name a role":              disk(DiskChange{Action: AddDisk, Root: "/c"}),

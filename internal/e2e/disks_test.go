@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mesos/mesos-go/api/v1/lib/master"
+
 	"github.com/attrctl/attrctl/internal/minicluster"
 	"github.com/attrctl/attrctl/resources"
 )
@@ -92,6 +94,25 @@ func TestDiskThatTheMasterWillNotParkIsTakenOutAgain(t *testing.T) {
 	contains(t, string(op.Nodes[0].Outcome)+op.Nodes[0].Error, "rolled_back", "ACLs")
 	check(t, h.WaitReady(s.ctx))
 	h.awaitResources(wholeNode(t, "*"))
+	h.serves("")
+}
+
+func TestDiskIsParkedBeforeOffersResumeThoughNodeagentCrashes(t *testing.T) {
+	s, tap := newTappedSite(t, minicluster.Options{})
+	h := s.addHost(minicluster.AgentOptions{})
+	root := t.TempDir()
+	tap.set(func() { tap.stalled = true })
+	add := s.attrctl("disk", "add", "node1", root, "--kind", "path", "--size", "10", "--role", "db")
+	eventually(t, "the disk is to be parked", func() bool { return tap.count(master.Call_RESERVE_RESOURCES) > 0 })
+	h.daemon.kill()
+	if info := h.info(); info.Active || len(info.Total.Filter(isOwnDisk)) != 1 {
+		t.Fatalf("the agent has %s, active %v", info.Total, info.Active)
+	}
+	tap.set(func() { tap.stalled = false })
+	h.startDaemon()
+	add.succeeds()
+	h.hasResources(wholeNode(t, "*"), diskJSON("PATH", root, "db", 10))
+	h.started(2)
 	h.serves("")
 }
 

@@ -29,6 +29,8 @@ type callTap struct {
 	// The replies to the next lose reservation calls are lost, and the next
 	// forbid are refused once allow more have passed.
 	lose, allow, forbid int
+	// While stalled, no reservation call reaches the master.
+	stalled bool
 }
 
 func newTappedSite(t *testing.T, o minicluster.Options) (*site, *callTap) {
@@ -67,6 +69,8 @@ func (tap *callTap) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		tap.calls[call.Type]++
 		switch {
 		case call.Type != master.Call_RESERVE_RESOURCES:
+		case tap.stalled:
+			target = nil
 		case tap.lose > 0:
 			tap.lose, lost = tap.lose-1, true
 		case tap.allow > 0:

@@ -23,22 +23,20 @@ const (
 
 // complete takes a committed change forward.
 func (r *run) complete(ctx context.Context) error {
-	if !r.Restart.Revival {
-		err := r.confirm(ctx)
-		if err == nil && r.Restart.reserves() {
-			err = r.reserveRestarted(ctx)
-		}
-		var v verdict
-		switch {
-		case errors.Is(err, ErrRevoked):
-			r.note("the grant was released before the change was confirmed")
-		case errors.As(err, &v) && (v.outcome == Failed || r.Result.OldAgentID != ""):
-			return verdict{Failed, v.error}
-		case errors.As(err, &v):
-			return verdict{RolledBack, v.error}
-		case err != nil:
-			return err
-		}
+	err := r.confirm(ctx)
+	if err == nil && r.Restart.reserves() {
+		err = r.reserveRestarted(ctx)
+	}
+	var v verdict
+	switch {
+	case errors.Is(err, ErrRevoked):
+		r.note("the grant was released before the change was confirmed")
+	case errors.As(err, &v) && (v.outcome == Failed || r.Result.OldAgentID != ""):
+		return verdict{Failed, v.error}
+	case errors.As(err, &v):
+		return verdict{RolledBack, v.error}
+	case err != nil:
+		return err
 	}
 	r.Result.Outcome = Applied
 	r.enter(closing)

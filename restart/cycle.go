@@ -32,7 +32,7 @@ func (r *run) begin(ctx context.Context, rec *restartRecord) error {
 		// Recorded now, so that nothing after the commit point hangs on a write.
 		r.Found = rec.Old.Total
 	}
-	if err := r.record(); err != nil {
+	if err := r.recordRestart(); err != nil {
 		r.Restart = nil
 		return err
 	}

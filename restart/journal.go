@@ -55,8 +55,6 @@ type restartRecord struct {
 	StopBy time.Time `json:"stop_by,omitzero"`
 	// Logs are the files in which the agent may say why it exited.
 	Logs []string `json:"logs,omitempty"`
-	// Revival is true if the agent was found dead.
-	Revival bool `json:"revival,omitempty"`
 	// Repeated is true once the agent has been restarted for a stale master.
 	Repeated bool `json:"repeated,omitempty"`
 }

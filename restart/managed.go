@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gofrs/flock"
+
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
@@ -56,7 +58,7 @@ func patchBetween(from, to attributes.List) attributes.Patch {
 }
 
 // putBackManaged rewrites the managed attributes that another tool has altered
-// in the agent's files, and returns the paths that it wrote. It needs the lock.
+// in the agent's files, and returns the paths that it wrote. It needs a lock.
 func (h *Host) putBackManaged() ([]string, error) {
 	managed, err := h.managed()
 	if err != nil || len(managed) == 0 {
@@ -87,6 +89,34 @@ func (h *Host) putBackManaged() ([]string, error) {
 		paths = append(paths, f.Path)
 	}
 	return paths, writeFiles(files)
+}
+
+// A change may wait for tasks for hours, and the agent must be able to start all
+// that while. So a second lock lets managed attributes be put back beside a
+// change, until that change has a restart on record.
+func (h *Host) filesLock() *flock.Flock { return flock.New(filepath.Join(h.StateDir, "files.lock")) }
+
+// putBackBeside is putBackManaged for those who do not have the host lock.
+func (h *Host) putBackBeside() ([]string, error) {
+	l := h.filesLock()
+	if ok, err := l.TryLock(); !ok {
+		return nil, err // someone else is at it
+	}
+	defer l.Close()
+	if j, err := h.readJournal(); err != nil || j.Restart != nil && j.Phase != closing {
+		return nil, err
+	}
+	return h.putBackManaged()
+}
+
+// recordRestart journals a restart, once nobody is putting attributes back.
+func (r *run) recordRestart() error {
+	l := r.filesLock()
+	if err := l.Lock(); err != nil {
+		return verdict{Refused, fmt.Errorf("lock the agent's files: %w", err)}
+	}
+	defer l.Close()
+	return r.record()
 }
 
 func (h *Host) readCheckpoint() ([]byte, checkpoint.Info, error) {

@@ -95,14 +95,14 @@ func survives(load Load) bool {
 // interrupted restart, and puts back managed attributes that another tool has
 // altered. It returns the paths of the latter.
 //
-// It touches only files, and does nothing while a change is running.
+// It touches only files, and does nothing while a change is restarting the agent.
 func (h *Host) Prestart(ctx context.Context) ([]string, error) {
 	unlock, err := h.lock(ctx)
 	// The lock's holder may be a nodeagent that has only just found the files
 	// half swapped. The agent must not start before it has mended them.
 	for giveUp := time.Now().Add(launchGrace); errors.Is(err, ErrBusy); unlock, err = h.lock(ctx) {
 		if j, err := h.readJournal(); err != nil || !h.torn(j) || time.Now().After(giveUp) {
-			return nil, err
+			return h.putBackBeside()
 		}
 		if err := pause(ctx, quickPoll); err != nil {
 			return nil, err

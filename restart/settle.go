@@ -50,7 +50,7 @@ func (r *run) settle(ctx context.Context) error {
 
 // look drafts the plan into d, and takes the next step toward readiness.
 func (r *run) look(ctx context.Context, orders Orders, began time.Time, d **draft) (ready bool, err error) {
-	// Prestart does nothing while we hold the lock, so its work falls to us.
+	// On a host with no daemon, nobody else puts managed attributes back.
 	// Whatever is wrong with the files, the draft will say.
 	_, _ = r.putBackManaged()
 

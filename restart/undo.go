@@ -53,12 +53,6 @@ type notYet struct{ error }
 // there is nothing that it can do.
 func (r *run) rollBack(ctx context.Context) error {
 	r.report(StepUndo, r.Result.Error)
-	if r.Restart.Revival {
-		if err := errors.Join(r.Restart.Files.put(oldSide)); err != nil {
-			r.fail(err)
-		}
-		return nil
-	}
 	firm := context.WithoutCancel(ctx)
 	if left := time.Until(r.Restart.StopBy); left > 0 {
 		wait, cancel := context.WithTimeout(firm, min(left, r.stopTimeout()))
@@ -215,7 +209,7 @@ func (r *run) runsOld(agent AgentView) bool {
 // awaitReturn waits until the master shows the agent as it was put back, so that
 // the node is neither reported nor offered with the values that were given up.
 func (r *run) awaitReturn(ctx context.Context) error {
-	if r.Restart.Revival || r.Result.Outcome == Failed {
+	if r.Result.Outcome == Failed {
 		return nil
 	}
 	began := time.Now()

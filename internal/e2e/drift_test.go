@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/mesossim/proc"
 	"github.com/attrctl/attrctl/internal/minicluster"
 )
 
@@ -103,5 +104,13 @@ func TestAToolThatPurgesOurFileDoesNotBringTheAgentDown(t *testing.T) {
 	check(t, os.Remove(filepath.Join(h.AttributesPath, "pool")))
 	check(t, h.Restart(s.ctx))
 	h.serves("rack:a;pool:web")
+
+	// The same, while a change that waits for the task holds the host lock.
+	h.startDaemon()
+	set := s.attrctl("set", "node1", "rack=b")
+	set.says("wait: waiting")
+	check(t, h.daemon.cmd.Process.Signal(proc.Freeze))
+	check(t, os.Remove(filepath.Join(h.AttributesPath, "pool")))
+	check(t, h.Restart(s.ctx))
 	stillRuns(t, task)
 }

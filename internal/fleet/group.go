@@ -61,13 +61,13 @@ type Group struct {
 }
 
 // Elastic reports whether g's size follows its load.
-func (g Group) Elastic() bool { return g.Min < g.Max }
+func (g *Group) Elastic() bool { return g.Min < g.Max }
 
 // Counts reports whether n, a member, counts toward g's size.
-func (g Group) Counts(n *Node) bool { return g.Named || n.Absent <= g.ReplaceAfter }
+func (g *Group) Counts(n *Node) bool { return g.Named || n.Absent <= g.ReplaceAfter }
 
 // Obstacle says in a few words why g would not pick n, or returns "".
-func (g Group) Obstacle(n *Node) string {
+func (g *Group) Obstacle(n *Node) string {
 	switch {
 	case !g.From.Matches(n.Attributes):
 		return "not matching from"

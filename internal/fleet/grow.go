@@ -8,7 +8,7 @@ import (
 
 // grow hands out nodes one at a time, each to the team with the best claim.
 func (p *placer) grow() {
-	claimants := slices.DeleteFunc(slices.Clone(p.teams), func(t *team) bool { return t.Held || t.Named || len(t.members) >= t.Want })
+	claimants := p.claimants()
 	if len(claimants) == 0 {
 		return
 	}
@@ -18,17 +18,42 @@ func (p *placer) grow() {
 		}
 	}
 	slices.SortFunc(p.pool, byCost)
+	// Each pick alters the shares, so a team that got nothing has another turn.
+	for p.serve(claimants) {
+		claimants = p.claimants()
+	}
+}
+
+// claimants returns the teams that lack members, the best claim first.
+func (p *placer) claimants() []*team {
+	teams := slices.DeleteFunc(slices.Clone(p.teams), func(t *team) bool { return t.Held || t.Named || len(t.members) >= t.Want })
+	slices.SortFunc(teams, byClaim)
+	return teams
+}
+
+// serve reports whether any of the claimants got a node.
+func (p *placer) serve(claimants []*team) (served bool) {
+	// A search that fails leaves its queues marked, since the next would get no further.
+	dry := map[*queue]bool{}
 	for len(claimants) > 0 {
-		t := slices.MinFunc(claimants, byClaim)
-		if found := p.recruit(t, map[*team]bool{}) || p.reclaim(t); !found || len(t.members) >= t.Want {
-			claimants = slices.DeleteFunc(claimants, func(other *team) bool { return other == t })
+		t := claimants[0]
+		claimants = claimants[1:]
+		if p.recruit(t, dry) {
+			clear(dry)
+		} else if !p.reclaim(t) {
+			continue
+		}
+		if served = true; len(t.members) < t.Want {
+			i, _ := slices.BinarySearchFunc(claimants, t, byClaim)
+			claimants = slices.Insert(claimants, i, t)
 		}
 	}
+	return served
 }
 
 // byClaim puts sizes and minimums first, and then the smallest share by weight.
 func byClaim(a, b *team) int {
-	return cmp.Or(falseFirst(len(a.members) >= a.Min, len(b.members) >= b.Min), cmp.Compare(a.share(1), b.share(1)))
+	return cmp.Or(falseFirst(len(a.members) >= a.Min, len(b.members) >= b.Min), cmp.Compare(a.share(1), b.share(1)), cmp.Compare(a.Name, b.Name))
 }
 
 // share returns t's members for each unit of weight, were it to gain some.
@@ -108,7 +133,7 @@ func (p *placer) next(t *team) (best *seat) {
 // recruit finds t a node in the pool. Failing that it takes one that another
 // team has only just picked, if that team can find itself another: a team that
 // takes any node must not use up the few that suit t.
-func (p *placer) recruit(t *team, tried map[*team]bool) bool {
+func (p *placer) recruit(t *team, tried map[*queue]bool) bool {
 	take := func(s *seat) bool {
 		s.move(t, fmt.Sprintf("%s wants %d", t.Name, t.Want))
 		if !slices.Contains(p.takers, t) {
@@ -119,9 +144,12 @@ func (p *placer) recruit(t *team, tried map[*team]bool) bool {
 	if s := p.next(t); s != nil {
 		return take(s)
 	}
-	tried[t] = true
+	if tried[t.queue] {
+		return false
+	}
+	tried[t.queue] = true
 	for _, other := range p.takers {
-		if tried[other] || other.queue == t.queue {
+		if tried[other.queue] {
 			continue
 		}
 		s := other.cheapest(func(s *seat) bool { return s.picked && s.Subcluster != other.Name && t.admits(s) })
@@ -136,9 +164,12 @@ func (p *placer) recruit(t *team, tried map[*team]bool) bool {
 // share. That team is left no worse off than t, so the node does not come back.
 func (p *placer) reclaim(t *team) bool {
 	var best *seat
+	fair := t.share(1)
+	if len(t.members) < t.Min {
+		fair = 0
+	}
 	for _, d := range p.teams {
-		owed := len(t.members) < t.Min || d.share(-1) >= t.share(1)
-		if d == t || d.Held || !d.Elastic() || len(d.members) <= d.Min || !owed || best != nil && d.share(0) <= best.at.share(0) {
+		if d.share(-1) < fair || d == t || d.Held || !d.Elastic() || len(d.members) <= d.Min || best != nil && d.share(0) <= best.at.share(0) {
 			continue
 		}
 		if s := d.cheapest(func(s *seat) bool { return !s.picked && s.Tenure >= d.Cooldown && t.admits(s) }); s != nil {

@@ -251,10 +251,10 @@ func TestSimulatedDay(t *testing.T) {
 		most float64
 	}{
 		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, true, 0.5},
-		{workload{"large bursts", 600, 4 * time.Hour}, time.Minute, true, 1},
-		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, false, 1},
-		{workload{"small bursts", 150, time.Hour}, 10 * time.Second, true, 1},
-		{workload{"busy fleet", 600, 2 * time.Hour}, 10 * time.Second, true, 1},
+		{workload{"large bursts", 600, 4 * time.Hour}, time.Minute, true, 0.6},
+		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, false, 0.6},
+		{workload{"small bursts", 150, time.Hour}, 10 * time.Second, true, 0.6},
+		{workload{"busy fleet", 600, 2 * time.Hour}, 10 * time.Second, true, 0.7},
 	} {
 		t.Run(fmt.Sprintf("%s,move=%s,demand=%v", c.name, c.move, c.demand), func(t *testing.T) {
 			t.Parallel()

@@ -103,14 +103,20 @@ func (p *Parser) row(text []byte, ended bool) int {
 	case row[0] == '#' && len(cells) == 1:
 	case len(cells) == 1 && len(t.Header) > 1 && !bytes.ContainsRune(row, t.Delimiter):
 		p.problem(statswire.Unparsable, "%s has no %q, but the header has %d cells", quote(bytes.TrimSpace(row)), t.Delimiter, len(t.Header))
+	case namesAll(cells, t.Header) && len(row) <= maxHeader: // a second run appended its own header
+		t.setHeader(cells)
 	case len(cells) > len(t.Header):
 		p.problem(statswire.Unparsable, "%s has %d cells, but the header has %d; quote cells that hold %q, or set delimiter",
 			quote(bytes.TrimSpace(row)), len(cells), len(t.Header), t.Delimiter)
-	case slices.Equal(cells, t.Header): // a second run appended its own
 	default:
 		p.cells(cells)
 	}
 	return n
+}
+
+// namesAll reports whether cells have every name in header, in whatever order.
+func namesAll(cells, header []string) bool {
+	return !slices.ContainsFunc(header, func(name string) bool { return !slices.Contains(cells, name) })
 }
 
 func (p *Parser) cells(cells []string) {

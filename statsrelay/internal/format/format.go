@@ -233,7 +233,7 @@ func (p *Parser) step(name string, text []byte, ended bool) int {
 
 var (
 	startsDocument = regexp.MustCompile(`^(\{$|\[\s*(\{|\]|$))`)
-	startsSample   = regexp.MustCompile(`^[a-zA-Z_:][\w:]*(\s*\{.*\}\s*|\s+)([-+.\d]\S*|NaN)(\s+-?\d+)?$`)
+	startsSample   = regexp.MustCompile(`^[a-zA-Z_:]([\w:]*\w)?(\s*\{.*\}\s*|\s+)([-+.\d]\S*|NaN)(\s+-?\d+)?$`)
 	startsPair     = regexp.MustCompile(`^[^=,;\t|"]+=`)
 	isPair         = regexp.MustCompile(`^([^\s="]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^="]*)$`)
 )

@@ -28,6 +28,19 @@ func TestLinksAndSpecialFilesAreRefused(t *testing.T) {
 	})
 }
 
+func TestDeviceIsRefused(t *testing.T) {
+	withRig(t, "*.jsonl", func(r *rig) {
+		const endlessZeros = 1<<8 | 5 // on Linux
+		if err := syscall.Mknod("device.jsonl", syscall.S_IFCHR|0o644, endlessZeros); err != nil {
+			r.Skipf("only root can make a device: %v", err)
+		}
+		r.write("plain.jsonl", lines(1, 1))
+		r.run(time.Minute)
+		r.want(1)
+		r.wantProblems("device.jsonl refused x1: not read: it is not a regular file")
+	})
+}
+
 func TestFollowedFileThatBecomesALinkIsRefused(t *testing.T) {
 	withRig(t, "out/s.jsonl", func(r *rig) {
 		outside := r.TempDir()

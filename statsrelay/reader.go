@@ -41,6 +41,7 @@ type reader struct {
 	awake  []*scope // in the order of their turns
 	full   bool
 	warned time.Time
+	swept  time.Time
 
 	// What the next commit writes.
 	body  []byte
@@ -79,7 +80,7 @@ func newReader(cfg Config, queue *spool.Spool) (*reader, error) {
 	return r, nil
 }
 
-func (r *reader) run(ctx context.Context) {
+func (r *reader) run(ctx context.Context) error {
 	defer func() {
 		for _, s := range r.awake {
 			s.folder.Close()
@@ -93,10 +94,13 @@ func (r *reader) run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case tasks := <-r.listed:
-			if !r.setTasks(tasks) {
+			if r.tasks != nil && slices.EqualFunc(tasks, r.tasks, sameTask) {
 				continue
+			}
+			if err := r.setTasks(tasks); err != nil {
+				return fmt.Errorf("stats spool in %s: %w", r.cfg.Dir, err)
 			}
 		case <-timer.C:
 		}

@@ -10,8 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
+	"runtime/debug"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/attrctl/attrctl/statsrelay/internal/spool"
 )
@@ -61,8 +63,27 @@ const (
 	sendTimeout  = time.Minute
 )
 
-// Run relays stats until ctx ends. It returns an error only if it cannot start.
+// Run relays stats until ctx ends. It returns an error only if it cannot start,
+// or its spool is damaged. It does not panic, and can be called again.
 func Run(ctx context.Context, cfg Config) error {
+	return contain(cfg.Dir, func() error { return run(ctx, cfg) })()
+}
+
+// contain turns a panic into an error, so that stats cannot end the process that
+// changes the node. bbolt panics on a damaged page, and faults on a cut file.
+func contain(dir string, work func() error) func() error {
+	return func() (err error) {
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("stats failed: %v; if the spool in %s is damaged, move it away, and files will be sent again from their start\n%s", cause, dir, debug.Stack())
+			}
+		}()
+		return work()
+	}
+}
+
+func run(ctx context.Context, cfg Config) (err error) {
 	if err := cfg.Limits.Check(); err != nil {
 		return fmt.Errorf("stats limits: %w", err)
 	}
@@ -71,18 +92,18 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("stats spool: %w", err)
 	}
+	defer func() { err = errors.Join(err, queue.Close()) }()
 	r, err := newReader(cfg, queue)
 	if err != nil {
-		return errors.Join(err, queue.Close())
+		return err
 	}
-	var wg sync.WaitGroup
-	wg.Go(func() { r.send(ctx) })
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(contain(cfg.Dir, func() error { return r.run(ctx) }))
+	g.Go(contain(cfg.Dir, func() error { r.send(ctx); return nil }))
 	if cfg.Tasks != nil {
-		wg.Go(func() { r.list(ctx) })
+		g.Go(contain(cfg.Dir, func() error { r.list(ctx); return nil }))
 	}
-	r.run(ctx)
-	wg.Wait()
-	return queue.Close()
+	return g.Wait()
 }
 
 // list runs apart from reading, so that an agent that hangs holds up no file.

@@ -1,16 +1,20 @@
 package statsrelay
 
 import (
+	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/statsrelay/internal/spool"
 )
 
 func TestRecordsAreTaggedWithTheirTask(t *testing.T) {
@@ -88,6 +92,104 @@ func TestReadingGoesOnWithoutTheAgent(t *testing.T) {
 		r.set(func() { r.tasks = tasks })
 		r.run(2 * time.Second)
 		r.want(1, 2, 3)
+	})
+}
+
+// An agent lists only so many ended tasks, and after a restart, not the same ones.
+func TestTaskThatTheAgentRecallsMuchLaterIsNotReadAgain(t *testing.T) {
+	for _, how := range []string{"running", "restarted", "sandbox removed"} {
+		t.Run(how, func(t *testing.T) {
+			withRig(t, "s.jsonl", func(r *rig) {
+				old, other := r.tasks[0], r.tasks[0]
+				old.Sandbox, old.Ended, other.Sandbox = filepath.Join(old.Sandbox, "old"), true, r.TempDir()
+				list := func(tasks ...Task) {
+					r.set(func() { r.tasks = tasks })
+					r.run(while)
+				}
+				r.write("old/s.jsonl", lines(1, 2))
+				list(old)
+				list()
+				if how == "sandbox removed" {
+					r.check(os.RemoveAll("old"))
+				}
+				r.run(time.Hour)
+				list(other)
+				if how == "sandbox removed" {
+					if keys := r.savedKeys(); !slices.Equal(keys, []string{sandboxKey(other)}) {
+						t.Errorf("the spool has offsets for %q", keys)
+					}
+					return
+				}
+				if how == "restarted" {
+					r.stop()
+				}
+				list(old)
+				r.want(1, 2)
+			})
+		})
+	}
+}
+
+// savedKeys stops the relay, and lists the folders whose offsets are in its spool.
+func (r *rig) savedKeys() (keys []string) {
+	r.stop()
+	queue, err := spool.Open(r.cfg.Dir)
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.check(errors.Join(queue.States(func(key string, _ []byte) error {
+		keys = append(keys, key)
+		return nil
+	}), queue.Close()))
+	return keys
+}
+
+func TestHostFolderThatIsConfiguredAgainIsNotReadAgain(t *testing.T) {
+	withRig(t, "", func(r *rig) {
+		sources := []Source{{Path: filepath.Join(r.tasks[0].Sandbox, "*.jsonl")}}
+		for n, sources := range [][]Source{sources, nil, sources} {
+			r.cfg.Sources = sources
+			r.add("s.jsonl", lines(n, n))
+			r.run(while)
+			r.stop()
+		}
+		r.want(0, 1, 2)
+	})
+}
+
+func TestDamagedSpoolIsAnErrorAndNotACrash(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("bbolt leaves the damaged file mapped, so Windows could not delete it")
+	}
+	withRig(t, "s.jsonl", func(r *rig) {
+		r.write("s.jsonl", lines(1, 1))
+		r.run(while)
+		r.stop()
+		path := filepath.Join(r.cfg.Dir, "spool.db")
+		data, err := os.ReadFile(path)
+		r.check(err)
+		clear(data[2*os.Getpagesize():]) // all but the two pages that have checksums
+		r.check(os.WriteFile(path, data, 0o600))
+		if err := Run(r.Context(), r.cfg); err == nil || !strings.Contains(err.Error(), "move it away") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+type panickingSender struct{}
+
+func (panickingSender) Send(context.Context, []byte) error { panic("oops") }
+
+func TestPanicEndsOnlyTheRelay(t *testing.T) {
+	withRig(t, "s.jsonl", func(r *rig) {
+		r.write("s.jsonl", lines(1, 1))
+		broken := r.cfg
+		broken.Sender = panickingSender{}
+		if err := Run(r.Context(), broken); err == nil || !strings.Contains(err.Error(), "oops") {
+			t.Errorf("got %v", err)
+		}
+		r.run(while)
+		r.want(1)
 	})
 }
 

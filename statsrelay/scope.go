@@ -2,8 +2,11 @@ package statsrelay
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -16,8 +19,8 @@ const (
 	// grace is how long a sandbox is watched after its last task has ended: a
 	// container may still be writing on its way out.
 	grace = 10 * time.Second
-	// memory is how long offsets outlive the agent's last mention of a sandbox.
-	memory = time.Hour
+	// sweepInterval is how often the offsets of deleted sandboxes are dropped.
+	sweepInterval = time.Hour
 )
 
 // A scope is a folder with its share of the reader: a sandbox, or a folder on the host.
@@ -29,7 +32,6 @@ type scope struct {
 	awake     bool
 	paidUntil time.Time
 	ended     time.Time // zero while a task runs
-	unlisted  time.Time
 }
 
 // savedScope is a scope in the spool. Tasks are kept so that reading can go on
@@ -44,33 +46,71 @@ func (s *scope) saved() savedScope {
 	return savedScope{Tasks: s.tasks, State: s.folder.State, Done: !s.awake}
 }
 
-func (r *reader) restore(key string, data []byte) error {
-	var saved savedScope
+func decodeScope(key string, data []byte) (saved savedScope, err error) {
 	if err := json.Unmarshal(data, &saved); err != nil {
-		return fmt.Errorf("offsets for %q: %w", key, err)
+		return saved, fmt.Errorf("offsets for %q: %w", key, err)
 	}
+	return saved, nil
+}
+
+// restore takes up a folder that was being read. Others stay on disk until they are named again.
+func (r *reader) restore(key string, data []byte) error {
+	saved, err := decodeScope(key, data)
 	switch s := r.scopes[key]; {
+	case err != nil:
+		return err
 	case s != nil:
 		s.folder.State = saved.State
-	case len(saved.Tasks) == 0: // a folder that is no longer configured
-		r.dirty[key] = nil
-	default:
-		s = r.sandbox(saved.Tasks[0])
-		if s.folder.State, s.tasks = saved.State, saved.Tasks; !saved.Done {
-			r.assign(s, saved.Tasks)
-		}
+	case len(saved.Tasks) > 0 && !saved.Done:
+		r.assign(r.addSandbox(saved.Tasks[0], saved), saved.Tasks)
 	}
 	return nil
 }
 
-func sandboxKey(t Task) string { return t.Sandbox + "\x00" + t.Dir }
+const keySeparator = "\x00"
 
-func (r *reader) sandbox(t Task) *scope {
+func sandboxKey(t Task) string { return t.Sandbox + keySeparator + t.Dir }
+
+func (r *reader) addSandbox(t Task, saved savedScope) *scope {
+	s := &scope{key: sandboxKey(t), tasks: saved.Tasks}
+	s.folder = follow.Folder{State: saved.State, Shared: r.shared, Root: t.Sandbox, Sub: t.Dir, Sandbox: true}
+	r.scopes[s.key] = s
+	return s
+}
+
+// recall makes sure of a scope for a task's sandbox, with any offsets saved for it.
+// An agent lists only so many ended tasks, and after a restart it may list
+// again those that it dropped days ago.
+func (r *reader) recall(t Task) error {
 	key := sandboxKey(t)
-	if r.scopes[key] == nil {
-		r.scopes[key] = &scope{key: key, folder: follow.Folder{Shared: r.shared, Root: t.Sandbox, Sub: t.Dir, Sandbox: true}}
+	if r.scopes[key] != nil {
+		return nil
 	}
-	return r.scopes[key]
+	var saved savedScope
+	data, err := r.queue.State(key)
+	if data != nil {
+		saved, err = decodeScope(key, data)
+	}
+	if err == nil {
+		r.addSandbox(t, saved)
+	}
+	return err
+}
+
+// sweep drops the offsets of sandboxes that Mesos has deleted.
+func (r *reader) sweep() error {
+	if time.Since(r.swept) < sweepInterval {
+		return nil
+	}
+	r.swept = time.Now()
+	return r.queue.States(func(key string, _ []byte) error {
+		if root, _, isSandbox := strings.Cut(key, keySeparator); isSandbox && r.scopes[key] == nil {
+			if _, err := os.Lstat(root); errors.Is(err, fs.ErrNotExist) {
+				r.dirty[key] = nil
+			}
+		}
+		return nil
+	})
 }
 
 func sameTask(a, b Task) bool {
@@ -78,11 +118,8 @@ func sameTask(a, b Task) bool {
 		a.Sandbox == b.Sandbox && a.Dir == b.Dir && a.Ended == b.Ended && maps.Equal(a.Labels, b.Labels)
 }
 
-// setTasks takes in the agent's list, and reports whether it was a new one.
-func (r *reader) setTasks(listed []Task) bool {
-	if r.tasks != nil && slices.EqualFunc(listed, r.tasks, sameTask) {
-		return false
-	}
+// setTasks takes in a new list from the agent.
+func (r *reader) setTasks(listed []Task) error {
 	r.tasks = append([]Task{}, listed...)
 	bySandbox := map[string][]Task{}
 	for _, t := range listed {
@@ -90,36 +127,32 @@ func (r *reader) setTasks(listed []Task) bool {
 		t.Labels = maps.Clone(t.Labels)
 		maps.DeleteFunc(t.Labels, func(key, _ string) bool { return !strings.HasPrefix(key, labelPrefix) })
 		if len(r.sandboxRules)+len(t.Labels) > 0 {
-			key := r.sandbox(t).key
+			if err := r.recall(t); err != nil {
+				return err
+			}
+			key := sandboxKey(t)
 			bySandbox[key] = append(bySandbox[key], t)
 		}
 	}
-	now := time.Now()
 	for key, s := range r.scopes {
 		tasks := bySandbox[key]
 		if !s.folder.Sandbox {
 			continue
 		}
-		if tasks != nil {
-			s.unlisted = time.Time{}
-		} else {
+		if tasks == nil {
 			tasks = slices.Clone(s.tasks)
 			for i := range tasks {
 				tasks[i].Ended = true
-			}
-			if s.unlisted.IsZero() {
-				s.unlisted = now
 			}
 		}
 		if tasks = byPrecedence(tasks, s.tasks); !slices.EqualFunc(tasks, s.tasks, sameTask) {
 			r.assign(s, tasks)
 			r.dirty[key] = s
-		} else if !s.awake && !s.unlisted.IsZero() && now.Sub(s.unlisted) > memory {
+		} else if !s.awake && bySandbox[key] == nil && r.dirty[key] == nil {
 			delete(r.scopes, key)
-			r.dirty[key] = nil
 		}
 	}
-	return true
+	return r.sweep()
 }
 
 // byPrecedence orders the tasks that share a sandbox. Files that no label claims

@@ -49,7 +49,7 @@ func Open(dir string) (*Spool, error) {
 	path := filepath.Join(dir, "spool.db")
 	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: 2 * time.Second})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another nodeagent", path)
+		return nil, fmt.Errorf("%s is in use by another nodeagent, or still locked after an earlier failure", path)
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w; if it is damaged, move it away, and files will be sent again from their start", path, err)
 	}
@@ -88,6 +88,15 @@ func (s *Spool) States(visit func(key string, state []byte) error) error {
 	return s.db.View(func(tx *bolt.Tx) error {
 		return tx.Bucket(states).ForEach(func(k, v []byte) error { return visit(string(k), v) })
 	})
+}
+
+// State returns one saved state, or nil.
+func (s *Spool) State(key string) (state []byte, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		state = bytes.Clone(tx.Bucket(states).Get([]byte(key)))
+		return nil
+	})
+	return state, err
 }
 
 // Commit queues body, unless it is empty, and saves the changed states, all or

@@ -128,7 +128,7 @@ func (l *listing) apply(found []sighting) {
 	var added []sighting
 	taken := map[confine.ID]bool{}
 	for _, s := range found {
-		if f := missing[s.id]; f != nil {
+		if f := missing[s.id]; f != nil && !l.reused(f, s.path) {
 			delete(missing, s.id)
 			l.place(f, s.path)
 		} else if !taken[s.id] {
@@ -154,6 +154,16 @@ func (l *listing) apply(found []sighting) {
 		l.place(f, s.path)
 		l.State.Files = slices.Insert(l.State.Files, at, f)
 	}
+}
+
+// reused reports whether the file at name has merely been given the inode of f.
+// Without times of birth, versions that are renamed into place take turns at two inodes.
+func (l *listing) reused(f *file, name string) bool {
+	if f.gone.IsZero() || f.ID.Born != 0 || f.handle != nil || f.Path != name {
+		return false
+	}
+	later := l.State.Files[slices.Index(l.State.Files, f)+1:]
+	return slices.ContainsFunc(later, func(g *file) bool { return g.Path == name })
 }
 
 func (l *listing) place(f *file, name string) {

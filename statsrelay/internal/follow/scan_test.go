@@ -1,0 +1,34 @@
+package follow
+
+import (
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/statsrelay/internal/confine"
+)
+
+func TestInodeThatComesBackIsANewFileOnlyIfAnotherHadItsName(t *testing.T) {
+	for _, c := range []struct {
+		about  string
+		inodes []uint64 // at one name, scan by scan; 0 is none
+		files  int
+	}{
+		{"moved away and back", []uint64{1, 0, 1}, 1},
+		{"replaced twice", []uint64{1, 2, 1, 1}, 3},
+	} {
+		d := &Folder{Shared: &Shared{}, Root: t.TempDir(), now: time.Now()}
+		for _, inode := range c.inodes {
+			var found []sighting
+			if inode != 0 {
+				found = []sighting{{entry{path: "s.csv", name: "s.csv"}, confine.ID{Inode: inode}}}
+			}
+			(&listing{Folder: d}).apply(found)
+		}
+		if err := d.dir.Close(); err != nil {
+			t.Error(err)
+		}
+		if files := d.State.Files; len(files) != c.files || d.live("s.csv") != files[len(files)-1] {
+			t.Errorf("%s: %d files are known, want %d with the last one live", c.about, len(files), c.files)
+		}
+	}
+}

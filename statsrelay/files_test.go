@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/internal/proptest"
+	"github.com/attrctl/attrctl/statsrelay/internal/confine"
 )
 
 const (
@@ -85,7 +86,9 @@ func TestRewrites(t *testing.T) {
 						} else {
 							r.write(name, fmt.Sprintf(version, n))
 						}
-						r.run(1500 * time.Millisecond)
+						if r.run(1500 * time.Millisecond); r.frozen && !confine.SeesEveryWrite {
+							r.run(while)
+						}
 					}
 					r.run(while)
 					r.want(1, 2, 3, 4)

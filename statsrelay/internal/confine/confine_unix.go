@@ -10,6 +10,10 @@ import (
 // CanHold reports whether a file can be kept open without hindering its writer.
 const CanHold = true
 
+// SeesEveryWrite reports whether a Stat changes even if the writer keeps the
+// file's size and modification time.
+const SeesEveryWrite = true
+
 const (
 	readFlags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
 	listFlags = readFlags | syscall.O_DIRECTORY

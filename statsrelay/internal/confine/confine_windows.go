@@ -12,6 +12,10 @@ import (
 // a writer that wants the file to itself, and keeps a deleted name taken.
 const CanHold = false
 
+// SeesEveryWrite reports whether a Stat changes even if the writer keeps the
+// file's size and modification time.
+const SeesEveryWrite = false
+
 const (
 	readFlags = os.O_RDONLY
 	listFlags = os.O_RDONLY

@@ -42,6 +42,7 @@ type file struct {
 	stale    bool      // it needs reading now
 	due      time.Time // when it will, even if it does not change
 	changed  time.Time
+	lastRead time.Time
 	gone     time.Time
 	turn     uint64
 	waited   bool // for a rewrite to finish
@@ -72,7 +73,7 @@ func (d *Folder) with(f *file, use func(*os.File) error) error {
 }
 
 func (d *Folder) read(f *file) {
-	f.stale, f.due = false, time.Time{}
+	f.stale, f.due, f.lastRead = false, time.Time{}, d.now
 	if f.rule == nil || f.Spent || !f.gone.IsZero() && f.handle == nil {
 		f.seen = confine.Peek(f.fullPath)
 		d.release(f)

@@ -23,6 +23,8 @@ const (
 	settle = 2 * time.Second
 	// linger is how long a file that has gone is remembered, or read if still open.
 	linger = 10 * time.Second
+	// recheck is how often a file that seems the same is read, where a write may leave no trace.
+	recheck = 10 * time.Second
 	// A poll ends at the first of these limits, to give other folders their turn.
 	turnBytes = 256 << 10
 	turnTime  = 50 * time.Millisecond
@@ -171,7 +173,8 @@ func (d *Folder) peek(f *file) {
 		s, err := confine.Fstat(f.handle)
 		f.stale = err != nil || s != f.seen
 	} else if f.gone.IsZero() {
-		f.stale = confine.Peek(f.fullPath) != f.seen
+		overdue := !confine.SeesEveryWrite && f.Path == f.Name && d.now.Sub(f.lastRead) >= recheck
+		f.stale = overdue || confine.Peek(f.fullPath) != f.seen
 	}
 }
 

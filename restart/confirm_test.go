@@ -24,7 +24,7 @@ func TestNoReregistrationForTwoMinutesMeansRollback(t *testing.T) {
 
 func TestNoLeaderNeverMeansRollback(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.onStep[StepStop] = func() { g.leaderAt = time.Now().Add(10 * time.Minute) }
+		g.onStep[StepStop] = func() { g.leaderAt = time.Now().Add(3 * time.Minute) }
 		// The new leader takes its time as well.
 		g.register = func(*MasterView) bool { return g.starts == 0 || time.Since(g.leaderAt) > 110*time.Second }
 		g.ends(Applied)

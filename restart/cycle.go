@@ -158,7 +158,8 @@ func (r *run) startAgent(ctx context.Context) (AgentView, error) {
 	if err := r.Service.Start(startCtx); err != nil {
 		return AgentView{}, logs.explain(fmt.Errorf("start the agent: %w", err))
 	}
-	giveUp, seen := time.Now().Add(r.startTimeout()), false
+	began := time.Now()
+	giveUp, seen := began.Add(r.startTimeout()), false
 	for {
 		switch r.Agent.Health(ctx) {
 		case Up:
@@ -169,6 +170,9 @@ func (r *run) startAgent(ctx context.Context) (AgentView, error) {
 			seen = true
 		case Recovering:
 			giveUp, seen = time.Now().Add(r.startTimeout()), true
+			if time.Since(began) > r.startTimeout() {
+				r.report(r.last.Step, "the agent has yet to finish its recovery, and a stop now would kill its command tasks; its log says whether it hangs")
+			}
 		case Down:
 			if seen || logs.reason() != "" {
 				return AgentView{}, logs.explain(errors.New("the agent exited"))
@@ -177,7 +181,7 @@ func (r *run) startAgent(ctx context.Context) (AgentView, error) {
 				return AgentView{}, fmt.Errorf("the agent did not answer within %s of its start", r.startTimeout())
 			}
 		}
-		if err := pause(ctx, quickPoll); err != nil {
+		if err := pause(ctx, min(quickPoll+time.Since(began)/100, time.Second)); err != nil {
 			return AgentView{}, err
 		}
 	}

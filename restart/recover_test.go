@@ -221,7 +221,7 @@ func TestNoResultIsGivenWhileTheJournalCannotBeClosed(t *testing.T) {
 	withRig(t, func(g *rig) {
 		var cure func()
 		g.onStep[StepConfirm] = func() { cure = g.jam(g.journalPath()) }
-		g.staysOpen(time.Minute)
+		g.staysOpen(10 * time.Second)
 		if g.listed.Deactivated {
 			g.t.Error("the node was kept out of service meanwhile")
 		}

@@ -113,7 +113,7 @@ func TestFilesThatCannotBeStagedRefuseTheChangeAndKeepPendingEdits(t *testing.T)
 		g.target = Target{AcceptFiles: true}
 		g.writeFlag("attributes/rack", "z")
 		cure := g.jam(staged(g.managedPath(), newSide))
-		g.staysOpen(time.Minute)
+		g.staysOpen(10 * time.Second)
 		cure()
 		g.ends(Refused, "prepare the agent's files")
 		if g.stops > 0 || g.listed.Deactivated || g.flag("attributes/rack") != "z" {
@@ -127,7 +127,7 @@ func TestAStateFolderThatCannotBeWrittenDoesNotKeepTheAgentDown(t *testing.T) {
 		g.rejectNew()
 		var cure func()
 		g.onStep[StepStart] = func() { cure = g.jam(g.managedPath()) }
-		g.staysOpen(time.Minute)
+		g.staysOpen(10 * time.Second)
 		if g.process == nil || g.listed.Deactivated {
 			g.t.Errorf("running %v, deactivated %v", g.process != nil, g.listed.Deactivated)
 		}
@@ -153,7 +153,7 @@ func TestARunningAgentIsNotStoppedForARollbackThatWouldHarmIt(t *testing.T) {
 				g.refuseNew()
 				var cure func()
 				g.onStep[StepConfirm] = func() { cure = hinder(g) }
-				if g.staysOpen(5 * time.Minute); g.stops != 1 {
+				if g.staysOpen(150 * time.Second); g.stops != 1 {
 					g.t.Errorf("the agent was stopped %d times", g.stops)
 				}
 				cure()

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -54,7 +55,8 @@ func TestSoak(t *testing.T) {
 	defer background.Wait()
 	defer stop()
 	var outages []outage
-	background.Go(func() { outages = h.watchOutages(ctx) })
+	var hangs int
+	background.Go(func() { outages, hangs = h.watchOutages(ctx) })
 	lengths := chance(t, 1)
 	background.Go(func() { streamTasks(ctx, t, f, lengths, exits) })
 
@@ -77,6 +79,9 @@ func TestSoak(t *testing.T) {
 			holds = fmt.Sprint("round:r", round)
 		} else {
 			t.Logf("change %d: %s: %s", round, change.Outcome, change.Error)
+		}
+		if round%10 == 0 {
+			t.Logf("%d changes made", round)
 		}
 		check(t, h.WaitReady(s.ctx))
 		h.serves(holds)
@@ -101,7 +106,7 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	// Stopping an agent in its recovery would look like slow executors.
-	if h.Starts()-1 > changes {
+	if h.Starts()-1 > changes+hangs {
 		t.Errorf("%d changes took %d restarts", changes, h.Starts()-1)
 	}
 	var down []time.Duration
@@ -110,7 +115,7 @@ func TestSoak(t *testing.T) {
 	}
 	slices.Sort(down)
 	t.Logf("changes: %v; nodeagent killed in: %v", outcomes, kills)
-	t.Logf("%d restarts; from stop to recovered: median %s, longest %s", h.Starts()-1, down[len(down)/2], down[len(down)-1])
+	t.Logf("%d restarts, %d hangs; from stop to recovered: median %s, longest %s", h.Starts()-1, hangs, down[len(down)/2], down[len(down)-1])
 	for _, fate := range slices.Sorted(maps.Keys(fates)) {
 		t.Logf("%4d of %d tasks: %s", fates[fate], len(f.Tasks())-1, fate)
 	}
@@ -156,16 +161,24 @@ func streamTasks(ctx context.Context, t testing.TB, f *minicluster.Framework, ra
 // An outage lasts from when the agent was last seen up until it is again.
 type outage struct{ from, to time.Time }
 
-func (h *host) watchOutages(ctx context.Context) (outages []outage) {
+// watchOutages also does what an operator has to about an agent that hangs at
+// its start, as real Mesos now and then does on an overloaded machine.
+func (h *host) watchOutages(ctx context.Context) (outages []outage, hangs int) {
+	const hangLimit = 40 * time.Second
 	local, err := h.config.Host()
 	if err != nil {
 		h.site.t.Error(err)
-		return nil
+		return nil, 0
 	}
+	var killed time.Time
 	for lastUp, down := time.Now(), false; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		asked := time.Now()
-		if local.Agent.Health(ctx) != restart.Up {
-			down = true
+		if health := local.Agent.Health(ctx); health != restart.Up {
+			if down = true; health == restart.Recovering && min(time.Since(lastUp), time.Since(killed)) > hangLimit {
+				log := h.Log()
+				h.site.t.Logf("killing an agent that hangs (%v); its log ends:\n%s", h.Signal(syscall.SIGKILL), log[max(0, len(log)-1500):])
+				killed, hangs = time.Now(), hangs+1
+			}
 			continue
 		}
 		if down {
@@ -173,7 +186,7 @@ func (h *host) watchOutages(ctx context.Context) (outages []outage) {
 		}
 		lastUp, down = asked, false
 	}
-	return outages
+	return outages, hangs
 }
 
 // fateOf says how a task ended, and whether Mesos is known to do that.

@@ -89,14 +89,17 @@ func readOnly(t testing.TB, dir string) writeFault {
 	}
 }
 
-// checkpointFolder returns the folder of slave.info. The agent's records of its
-// tasks are linked out of it first: an agent that cannot write those aborts, and
-// loses the tasks with no help from us.
+// checkpointFolder returns the folder of slave.info. What the agent itself writes
+// at each start is linked out of it first: an agent that cannot write there
+// aborts, whatever we do.
 func (h *host) checkpointFolder() string {
 	t := h.site.t
-	dir, records := filepath.Join(h.WorkDir, "meta", "slaves", h.id), filepath.Join(h.Dir, "frameworks")
-	check(t, os.MkdirAll(filepath.Join(dir, "frameworks"), 0o755))
-	check(t, os.Rename(filepath.Join(dir, "frameworks"), records))
-	check(t, os.Symlink(records, filepath.Join(dir, "frameworks")))
+	dir := filepath.Join(h.WorkDir, "meta", "slaves", h.id)
+	for _, name := range []string{"frameworks", "resource_provider_registry"} {
+		from, to := filepath.Join(dir, name), filepath.Join(h.Dir, name)
+		check(t, os.MkdirAll(from, 0o755))
+		check(t, os.Rename(from, to))
+		check(t, os.Symlink(to, from))
+	}
 	return dir
 }

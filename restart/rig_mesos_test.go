@@ -96,7 +96,7 @@ func (g rigAgent) recover() (AgentView, error) {
 		view.AgentID, g.tasks = strings.Replace(rigID, "S0", "S1", 1), nil
 		g.link(view.AgentID, view.Attributes, view.Resources)
 	default:
-		return view, errors.New("Failed to perform recovery: Incompatible agent info detected") //nolint:staticcheck // Mesos's words
+		return view, errors.New("Failed to perform recovery: Incompatible agent info detected")
 	}
 	return view, nil
 }

@@ -139,9 +139,7 @@ func TestSubclustersFromOneFile(t *testing.T) {
 		if offered := slices.Sorted(maps.Keys(f.LatestOffers())); !slices.Equal(offered, visible) {
 			t.Errorf("%s was offered %v, want %v", name, offered, visible)
 		}
-		for _, task := range f.Tasks() {
-			check(t, task.Kill(s.ctx))
-		}
+		check(t, f.Teardown(s.ctx))
 	}
 	for _, h := range hosts {
 		h.awaitNode("is idle", func(n api.Node) bool { return n.Tasks == 0 })

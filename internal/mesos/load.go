@@ -25,10 +25,21 @@ func loadOf(state *agent.Response_GetState) (restart.Load, error) {
 		return restart.Framework{ID: id, Name: cmp.Or(info.Name, id), Checkpoint: info.GetCheckpoint()}
 	}
 
+	// The agent goes on listing a torn-down framework's tasks as they last were.
+	tornDown := map[string]bool{}
+	for _, f := range state.GetGetFrameworks().GetCompletedFrameworks() {
+		id := f.FrameworkInfo.GetID().GetValue()
+		_, back := names[id]
+		tornDown[id] = !back
+	}
+
 	var load restart.Load
 	busy := map[[2]string]bool{}
 	tasks := state.GetGetTasks()
 	for _, t := range slices.Concat(tasks.GetPendingTasks(), tasks.GetQueuedTasks(), tasks.GetLaunchedTasks(), tasks.GetTerminatedTasks()) {
+		if tornDown[t.FrameworkID.Value] {
+			continue
+		}
 		held, err := mesospb.Resources(t.Resources)
 		if err != nil {
 			return load, err

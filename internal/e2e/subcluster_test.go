@@ -107,7 +107,10 @@ func TestSubclustersFromOneFile(t *testing.T) {
 		check(t, err)
 		var words []string
 		for _, c := range quota.GetGetQuota().GetStatus().Configs {
-			words = append(words, fmt.Sprintf("%s limit %g", c.Role, c.Limits["cpus"].Value))
+			// A quota that is removed stays in the list, with nothing in it.
+			if len(c.Limits)+len(c.Guarantees) > 0 {
+				words = append(words, fmt.Sprintf("%s limit %g", c.Role, c.Limits["cpus"].Value))
+			}
 		}
 		for _, w := range weights.GetGetWeights().GetWeightInfos() {
 			if w.Weight != 1 {

@@ -156,9 +156,6 @@ func (m *master) updateQuota(call *v1.Call_UpdateQuota) reply {
 			return badRequest("Invalid QuotaConfig: %v", err)
 		}
 		quotas[config.Role] = config
-		if len(config.Guarantees)+len(config.Limits) == 0 {
-			delete(quotas, config.Role)
-		}
 	}
 	guaranteed := map[string]float64{}
 	for role, config := range quotas {

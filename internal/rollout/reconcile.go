@@ -18,6 +18,9 @@ func (e *Engine) reconcile(ctx context.Context) error {
 	if err := e.review(); err != nil {
 		return err
 	}
+	if !e.grouped() {
+		return nil
+	}
 	s := e.survey()
 	if err := s.tidyRecords(); err != nil {
 		return err
@@ -46,7 +49,7 @@ func (e *Engine) reconcile(ctx context.Context) error {
 			passed[node] = true
 		}
 	}
-	if len(groups) == 0 || starting || e.meta.Freeze.Frozen {
+	if starting || e.meta.Freeze.Frozen {
 		return nil
 	}
 	for i := range s.fleet {
@@ -55,6 +58,16 @@ func (e *Engine) reconcile(ctx context.Context) error {
 		f.Failed = f.Failed || passed[f.Name] || f.Tasks > 0 && !e.nodes[f.Name].Failed.IsZero()
 	}
 	return s.start(s.place(e.subclusters.all, groups, false).Moves)
+}
+
+// grouped reports whether there is any sub-cluster, or any member of one.
+func (e *Engine) grouped() bool {
+	for _, n := range e.nodes {
+		if n.Spec.Membership.Subcluster != "" {
+			return true
+		}
+	}
+	return len(e.subclusters.all) > 0
 }
 
 // start makes an operation for each sub-cluster, so that a failure stops one only.

@@ -78,7 +78,7 @@ func (c *Client) Open(ctx context.Context, method, path string, header http.Head
 		}
 		req.Header.Set("Authorization", "Bearer "+c.token)
 		var resp *http.Response
-		if resp, err = c.http.Do(req); err == nil { //nolint:bodyclose // closed by the caller, or by answer
+		if resp, err = c.http.Do(req); err == nil {
 			return answer(resp)
 		}
 		c.current.CompareAndSwap(turn, turn+1)

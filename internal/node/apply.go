@@ -165,7 +165,7 @@ func (l *local) apply(ctx context.Context) (api.NodeChange, error) {
 	case l.DryRun:
 		plan, err := l.host.Preview(ctx, l.target, l.policy, l.master)
 		if err != nil {
-			return l.summary(restart.Result{Outcome: restart.Refused, Error: err.Error()}), nil //nolint:nilerr // a refusal is a result
+			return l.summary(restart.Result{Outcome: restart.Refused, Error: err.Error()}), nil
 		}
 		return api.NodeChange{Node: l.name, State: api.Succeeded, Plan: &plan}, nil
 	}

@@ -60,13 +60,17 @@ func (h *Host) checkRoots(d *draft) error {
 		case err != nil:
 			return err
 		case known:
+			if !d.current.Resources.Contains(d.desired.Resources.Filter(DiskChange{Root: disk.Root}.covers)) {
+				d.warnOfSize(disk)
+			}
 			continue
 		}
 		for _, other := range all {
-			if other != disk && sameFile(other.Root, disk.Root) {
-				return fmt.Errorf("%q and %q are one folder, and Mesos would hand out its space twice; keep one", disk.Root, other.Root)
+			if err := checkApart(disk, other); err != nil {
+				return err
 			}
 		}
+		d.warnOfSize(disk)
 		if disk.Kind != mountDisk {
 			continue
 		}
@@ -82,6 +86,34 @@ func (h *Host) checkRoots(d *draft) error {
 		}
 	}
 	return nil
+}
+
+// checkApart refuses two disks that share files.
+func checkApart(a, b resources.Disk) error {
+	if a == b {
+		return nil
+	}
+	if sameFile(a.Root, b.Root) {
+		return fmt.Errorf("%q and %q are one folder, and Mesos would hand out its space twice; keep one", a.Root, b.Root)
+	}
+	for _, pair := range [][2]resources.Disk{{a, b}, {b, a}} {
+		if outer, inner := pair[0], pair[1]; outer.Kind == mountDisk && holds(outer.Root, inner.Root) {
+			return fmt.Errorf("disk %q lies inside MOUNT disk %q, and destroying a volume on that would delete its data; keep one, or move it out", inner.Root, outer.Root)
+		}
+	}
+	return nil
+}
+
+// warnOfSize does not refuse, since a file system may be grown later.
+func (d *draft) warnOfSize(disk resources.Disk) {
+	dir, err := nearestFolder(disk.Root)
+	if err != nil || !filepath.IsAbs(dir) {
+		return
+	}
+	declared := d.desired.Resources.Filter(DiskChange{Root: disk.Root}.covers).Reserved()[0].Value.Scalar
+	if size, err := fileSystemSize(dir); err == nil && declared > float64(size>>20) {
+		d.warn("disk %q is given %.0f MB, but its file system holds %d MB; Mesos will offer space that is not there", disk.Root, declared, size>>20)
+	}
 }
 
 func checkRoot(disk resources.Disk) error {
@@ -123,8 +155,11 @@ func sameFile(a, b string) bool {
 	return sameRoot(a, b) || errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// holds reports whether dir is root or lies below it.
+// holds reports whether dir is root or lies below it, or will once it is made.
 func holds(root, dir string) bool {
+	if existing, err := nearestFolder(dir); err == nil {
+		dir = existing
+	}
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}

@@ -41,3 +41,36 @@ func TestADiskTakesItsFileSystemsSizeUnlessGivenOne(t *testing.T) {
 		t.Errorf("%+v became %+v: %v", asked.Disks, got.Disks, err)
 	}
 }
+
+func TestADiskInsideAMountDiskIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	outer := resources.Disk{Kind: mountDisk, Root: dir}
+	inside := []string{filepath.Join(dir, "yet", "to", "be")}
+	if link := filepath.Join(t.TempDir(), "link"); os.Mkdir(filepath.Join(dir, "sub"), 0o700) == nil && os.Symlink(filepath.Join(dir, "sub"), link) == nil {
+		inside = append(inside, filepath.Join(link, "new"))
+	}
+	for _, root := range inside {
+		inner := resources.Disk{Kind: pathDisk, Root: root}
+		if checkApart(outer, inner) == nil || checkApart(inner, outer) == nil {
+			t.Errorf("%s is accepted inside %s", root, dir)
+		}
+	}
+	if err := checkApart(outer, resources.Disk{Kind: pathDisk, Root: dir + "2"}); err != nil {
+		t.Error(err)
+	}
+
+	mount := ownDisk(mountDisk, filepath.VolumeName(dir)+string(filepath.Separator), 1)
+	d := &draft{survey: &survey{current: State{Resources: mount}}, desired: State{Resources: mount.Plus(ownDisk(pathDisk, dir, 1))}}
+	if err := new(Host).checkRoots(d); err == nil || !strings.Contains(err.Error(), "lies inside") {
+		t.Errorf("beside a disk that the agent has: %v", err)
+	}
+}
+
+func TestADiskLargerThanItsFileSystemDrawsAWarning(t *testing.T) {
+	for size, warnings := range map[float64]int{1: 0, maxDiskMB: 1} {
+		d := &draft{survey: &survey{}, desired: State{Resources: ownDisk(pathDisk, t.TempDir(), size)}}
+		if err := new(Host).checkRoots(d); err != nil || len(d.change.Warnings) != warnings {
+			t.Errorf("%v MB: %q, %v", size, d.change.Warnings, err)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -94,6 +95,11 @@ func (s State) checkNew(r resources.Resource) error {
 // not cover a reservation or a volume, for the agent would then not start.
 func (s State) withResources(static resources.List) (State, error) {
 	removed, added := s.Resources.Minus(static), static.Minus(s.Resources)
+	for _, r := range added {
+		if err := checkOnce(r, static); err != nil {
+			return s, err
+		}
+	}
 	missing := removed.Minus(s.Total)
 	if len(missing) == 0 {
 		s.Resources, s.Total = static, s.Total.Minus(removed).Plus(added)
@@ -115,6 +121,24 @@ func (s State) withResources(static resources.List) (State, error) {
 		return s, fmt.Errorf("the agent does not have %s to give up", missing)
 	}
 	return s, errors.New("the new resources would not cover " + strings.Join(held, ", or ") + "; " + advice)
+}
+
+// checkOnce refuses a part of static that Mesos would hand out twice. The agent
+// makes no such check.
+func checkOnce(r resources.Resource, static resources.List) error {
+	alike := static.Filter(func(other resources.Resource) bool { return sameKind(r, other) })
+	if r.Disk != nil && r.Disk.Kind == mountDisk && len(alike) > 1 {
+		return fmt.Errorf("MOUNT disk %q is given %d times, and destroying a volume on one would delete the others' data; give it once, with one role", r.Disk.Root, len(alike))
+	}
+	for _, other := range alike {
+		if r.Value.Kind == attributes.Scalar || other.Role() == r.Role() {
+			continue
+		}
+		if both := (resources.List{r}).Reserved().Intersect(resources.List{other}.Reserved()); len(both) > 0 {
+			return fmt.Errorf("roles %q and %q would both have %s, and Mesos would hand that out twice; give it to one", r.Role(), other.Role(), both)
+		}
+	}
+	return nil
 }
 
 func errOpaque(r resources.Resource) error {

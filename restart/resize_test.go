@@ -1,0 +1,28 @@
+package restart
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+func TestNothingIsDeclaredTwice(t *testing.T) {
+	disk := ownDisk(mountDisk, "/a", 50)
+	s := stateOf(flagList(t, "ports:[31000-32000]"), disk)
+	for text, want := range map[string]string{
+		disk.Plus(disk).Flag(true): "given 2 times",
+		disk.Plus(ownDisk(mountDisk, "/a/", 20, resources.Reservation{Role: "db"})).Flag(true): "given 2 times",
+		"ports(web):[31000-31500];ports(*):[31000-32000]":                                      "would both have",
+		"zones(web):{a,b};zones(db):{b,c}":                                                     "would both have",
+		"ports(web):[31000-31500];ports(*):[31501-32000];cpus(web):1;cpus:1":                   "",
+	} {
+		_, asked := s.resized(text)
+		_, fromFiles := s.withResources(flagList(t, text))
+		for _, err := range []error{asked, fromFiles} {
+			if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want %q", text, err, want)
+			}
+		}
+	}
+}

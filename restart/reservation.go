@@ -26,7 +26,10 @@ func purpose(r resources.Reservation) string {
 	if !r.Dynamic || len(r.Labels) != 1 || r.Labels[0].Key != claimKey {
 		return ""
 	}
-	return r.Labels[0].Value
+	if v := r.Labels[0].Value; v == claimRole || v == claimDisk {
+		return v
+	}
+	return ""
 }
 
 // ours reports whether r is a reservation that we may move or release. One

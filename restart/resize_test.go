@@ -26,3 +26,11 @@ func TestNothingIsDeclaredTwice(t *testing.T) {
 		}
 	}
 }
+
+func TestOurLabelWithAnotherValueIsNotOurs(t *testing.T) {
+	total := flagList(t, "cpus:1", claim("db", "mine"))
+	want, err := Role{Name: "*"}.Reserve(total)
+	if m, ok := NextMove(total, nil, want); ok || err != nil || (Move{Resources: total}).Check() == nil {
+		t.Errorf("it is moved: %+v, %v", m, err)
+	}
+}

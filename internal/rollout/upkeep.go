@@ -132,6 +132,11 @@ func (e *Engine) topUp(ctx context.Context, n *node) error {
 		return err
 	}
 	if move, ok := nextMove(claim, view.Total, view.Used); ok {
+		to := "*"
+		if move.To != nil {
+			to = move.To.Role
+		}
+		e.Log.Info("topping up role", "node", n.Name, "resources", move.Resources.String(), "to", to)
 		return e.Master.Reserve(ctx, agent.AgentID, move)
 	}
 	return nil

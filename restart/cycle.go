@@ -12,7 +12,9 @@ import (
 // restart stops the agent, swaps its files and starts it.
 func (r *run) restart(ctx context.Context, d *draft) error {
 	// Our own reservations have to go before the resources under them do.
-	if !d.current.Total.Contains(d.current.Resources.Minus(d.desired.Resources)) {
+	removed := d.current.Resources.Minus(d.desired.Resources)
+	_, surplus := Outstanding(d.current.Total, d.desired.Total)
+	if !d.current.Total.Contains(removed) || len(surplus) > 0 && !d.current.Total.Minus(d.agent.Used()).Contains(removed) {
 		if err := r.reserve(ctx, claims(d.current.Total).Intersect(claims(d.desired.Total)), true); err != nil {
 			return err
 		}

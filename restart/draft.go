@@ -63,7 +63,7 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft,
 	if t, err = t.sized(from); err != nil {
 		return nil, err
 	}
-	if d.desired, err = t.desire(from); err != nil {
+	if d.desired, err = t.desireUnder(from, agent.Load); err != nil {
 		return nil, err
 	}
 	if d.change, err = Plan(d.current, d.desired, agent.Load, p); err != nil {

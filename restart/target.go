@@ -24,6 +24,10 @@ type Target struct {
 	DefaultRole string       `json:"default_role,omitempty"`
 	Disks       []DiskChange `json:"disks,omitempty"`
 	Role        *Role        `json:"role,omitempty"`
+	// Standing is the dynamic role that the node has already, where Role is nil.
+	// It gets what is free or gained, and no task is waited for on its account.
+	// If it is for the whole node, it shrinks with Resources.
+	Standing *Role `json:"standing,omitempty"`
 	// AcceptFiles makes the edits pending in the agent's files take effect.
 	AcceptFiles bool `json:"accept_files,omitempty"`
 	// NewID has the agent, which must be empty, register afresh.
@@ -52,8 +56,11 @@ func (t Target) Check() (warnings []string, err error) {
 	if t.NewID && len(t.Disks) > 0 {
 		return nil, errors.New("an agent with a new ID takes offers before a disk can be reserved; change the disks in a request of their own")
 	}
-	if t.Role != nil {
-		if err := t.Role.Check(); err != nil {
+	if t.Standing != nil && (t.Role != nil || t.Standing.Static) {
+		return nil, errors.New("a standing role is dynamic, and goes with no other role")
+	}
+	if r := cmp.Or(t.Role, t.Standing); r != nil {
+		if err := r.Check(); err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +70,7 @@ func (t Target) Check() (warnings []string, err error) {
 // Estimate plans t from the agent's own view. It sees neither the agent's files
 // nor the master, so the plan that [Host.Run] makes may differ.
 func (t Target) Estimate(agent AgentView, p Policy) (Change, error) {
-	desired, err := t.desire(agent.State)
+	desired, err := t.desireUnder(agent.State, agent.Load)
 	if err != nil {
 		return Change{}, err
 	}

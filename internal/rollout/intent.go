@@ -43,7 +43,7 @@ func (in intent) target(s fleet.Spec) restart.Target {
 	t.Vacate, t.Activate = in.Action == api.ActionDrain, in.Action == api.ActionUncordon
 	// What a node gains goes to its role before the node takes offers again.
 	if claim, _ := s.Claim(); t.Role == nil && (t.Resources != "" || len(t.Disks) > 0) && claim.Name != "*" {
-		t.Role = &claim
+		t.Standing = &claim
 	}
 	return t
 }

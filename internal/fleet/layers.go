@@ -136,11 +136,23 @@ func (s Spec) Inverse(e Edit) Edit {
 		back.Membership = &s.Membership
 	}
 	if e.Role != nil {
-		if back.Role = s.Role; back.Role == nil {
+		if back.Role = s.Role; back.Role == nil || back.Role.Static && !e.Role.Static {
+			// A dynamic role leaves the agent's flags alone, and so does its inverse.
 			back.Role = &restart.Role{Name: "*"}
 		}
 	}
 	return back
+}
+
+// Given returns s without a static role of its own that the agent's static
+// resources no longer have, as after a change of resources.
+func (s Spec) Given(static resources.List) Spec {
+	r := s.Role
+	if r != nil && r.Static && s.Membership.Role == nil && len(static) > 0 &&
+		!slices.ContainsFunc(static, func(res resources.Resource) bool { return res.Role() == r.Name }) {
+		s.Role = &restart.Role{Name: "*"}
+	}
+	return s
 }
 
 // Claim returns the dynamic role that attrctl keeps the node reserved for. It

@@ -71,7 +71,7 @@ func (s Spec) Transfer(t Transfer) (Edit, resources.List) {
 		maps.Copy(to.Attributes, t.To.Attributes)
 	}
 
-	own, covered := s.Role, t.Static.Filter(func(r resources.Resource) bool { return r.Movable() && r.Role() != "*" })
+	own, covered := s.Given(t.Static).Role, t.Static.Filter(func(r resources.Resource) bool { return r.Movable() && r.Role() != "*" })
 	if from.Role != nil {
 		own = from.OwnRole
 	}

@@ -63,10 +63,19 @@ func (in intent) inverse(n *node) *intent {
 	if t := in.target(n.Spec); n.agent != nil {
 		t = t.Restore(n.agent.State)
 		back.Resources, back.DefaultRole, back.Disks = t.Resources, t.DefaultRole, t.Disks
+		if r := back.Edit.Role; r != nil && r.Static && !holdsAlready(*r, *n.agent) {
+			back.Edit.Role = &restart.Role{Name: "*"} // it would overwrite the resources that come back
+		}
 	} else if t.Resources != "" || len(t.Disks) > 0 || t.Role != nil && t.Role.Static {
 		return nil // what it had is not known
 	}
 	return back
+}
+
+// holdsAlready reports whether a static role would leave the agent's resources as they are.
+func holdsAlready(r restart.Role, agent restart.AgentView) bool {
+	c, err := restart.Target{Role: &r}.Estimate(agent, restart.Policy{})
+	return err == nil && c.Resources == nil
 }
 
 func (in intent) String() string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -105,9 +106,17 @@ func (n *node) view() api.Node {
 	return v
 }
 
+// presentSpec is n's spec, less a static role that its agent has lost.
+func (n *node) presentSpec() fleet.Spec {
+	if n.agent == nil {
+		return n.Spec
+	}
+	return n.Spec.Given(n.agent.Resources)
+}
+
 // roleView returns nil for a node that has no role and is giving none back.
 func (n *node) roleView() *api.NodeRole {
-	r := n.Spec.Role
+	r := n.presentSpec().Role
 	if r == nil || r.Name == "*" && !n.unmet {
 		return nil
 	}

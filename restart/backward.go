@@ -34,7 +34,7 @@ func (h *Host) addBackward(d *draft, next State) error {
 // running agent.
 func (s *survey) editedFlags(next State) []string {
 	names := differingKeys(s.current.Flags, next.Flags)
-	if !next.Resources.Equal(s.current.Resources) {
+	if !next.Resources.Equal(s.current.Resources) || next.DefaultRole != s.current.DefaultRole {
 		for _, name := range []string{flagResources, flagDefaultRole} {
 			if s.next(name) != s.agent.Flags[name] {
 				names = append(names, name)

@@ -66,6 +66,9 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft,
 	if d.desired, err = t.desireUnder(from, agent.Load); err != nil {
 		return nil, err
 	}
+	if role := t.defaultRole(); role != "" && !h.holdsDefaultRole(d, role) {
+		d.desired.DefaultRole = from.DefaultRole
+	}
 	if d.change, err = Plan(d.current, d.desired, agent.Load, p); err != nil {
 		return nil, err
 	}
@@ -84,7 +87,7 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft,
 // readsFiles is false for targets that work whatever state the files are in.
 func (t Target) readsFiles() bool {
 	declares := slices.ContainsFunc(t.Disks, func(c DiskChange) bool { return c.Action != OpenDisk })
-	return declares || len(t.Attributes)+len(t.Unmanage) > 0 || t.Resources != "" || t.AcceptFiles || t.NewID || t.Role != nil && t.Role.Static
+	return declares || len(t.Attributes)+len(t.Unmanage) > 0 || t.Resources+t.DefaultRole != "" || t.AcceptFiles || t.NewID || t.Role != nil && t.Role.Static
 }
 
 // observe reads the agent, and the master's view of it.

@@ -30,7 +30,7 @@ func (h *Host) draftFiles(d *draft, t Target, next State, data []byte) error {
 	}
 	// The user's own spelling goes into the files.
 	forward := editOf(merged(patchBetween(next.Attributes, d.desired.Attributes), t.Attributes))
-	if !d.desired.Resources.Equal(next.Resources) {
+	if !d.desired.Resources.Equal(next.Resources) || d.desired.DefaultRole != next.DefaultRole {
 		role := cmp.Or(h.editDefaultRole(d, t.defaultRole(), forward), next.DefaultRole)
 		if err := d.editResources(role, forward); err != nil {
 			return err
@@ -100,6 +100,11 @@ func (h *Host) editDefaultRole(d *draft, role string, e agentcfg.Edit) string {
 	}
 	e.Flags[flagDefaultRole] = value
 	return role
+}
+
+// holdsDefaultRole reports whether the agent's files give role, or can be made to.
+func (h *Host) holdsDefaultRole(d *draft, role string) bool {
+	return role == cmp.Or(d.next(flagDefaultRole), "*") || h.editDefaultRole(d, role, editOf(nil)) != ""
 }
 
 // editResources writes --resources, unless the default role does it all. Names

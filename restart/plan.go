@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -59,6 +60,10 @@ func differences(current, desired State) Change {
 		Resources:    shift(current.Resources, desired.Resources),
 		Reservations: shift(claims(current.Total), claims(desired.Total)),
 		Flags:        differingKeys(current.Flags, desired.Flags),
+	}
+	// With a change of resources, the default role is only a way to write them.
+	if c.Resources == nil && cmp.Or(current.DefaultRole, "*") != cmp.Or(desired.DefaultRole, "*") {
+		c.Flags = append(c.Flags, flagDefaultRole)
 	}
 	switch {
 	case desired.AgentID != current.AgentID:

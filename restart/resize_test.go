@@ -3,6 +3,7 @@ package restart
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/attrctl/attrctl/resources"
 )
@@ -33,4 +34,22 @@ func TestOurLabelWithAnotherValueIsNotOurs(t *testing.T) {
 	if m, ok := NextMove(total, nil, want); ok || err != nil || (Move{Resources: total}).Check() == nil {
 		t.Errorf("it is moved: %+v, %v", m, err)
 	}
+}
+
+func TestADefaultRoleAloneIsWorthARestart(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.writeFlag("resources", "cpus(*):4;mem(*):1024;disk(*):1000;ports(*):[1-9]")
+		g.writeFlag("default_role", "web")
+		g.check(g.Service.Stop(g.t.Context()))
+		g.check(g.Service.Start(g.t.Context()))
+		time.Sleep(time.Hour)
+		g.starts = 0
+
+		g.target = Target{Role: &Role{Name: "*", Static: true}}
+		g.ends(Applied)
+		g.started(1)
+		if got := g.process.DefaultRole; got != "*" {
+			g.t.Errorf("the default role is %q", got)
+		}
+	})
 }

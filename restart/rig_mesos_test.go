@@ -82,7 +82,10 @@ func (g rigAgent) recover() (AgentView, error) {
 		view.Flags[name] = f.Value
 	}
 	view.Attributes = g.attrs(view.Flags[flagAttributes])
-	if view.Resources, err = staticResources(view.Flags[flagResources], "*", g.detected); err != nil {
+	if role := view.Flags[flagDefaultRole]; role != "" {
+		view.DefaultRole = role
+	}
+	if view.Resources, err = staticResources(view.Flags[flagResources], view.DefaultRole, g.detected); err != nil {
 		return view, err
 	}
 	if !view.Resources.Contains(g.reserved.Reserved()) {

@@ -19,8 +19,8 @@ type Target struct {
 	// Resources is in the syntax of the agent's flag. It replaces the resources
 	// of the names that it gives, and the disks of the roots that it gives.
 	Resources string `json:"resources,omitempty"`
-	// DefaultRole goes into the agent's flags along with a change of its
-	// resources, if the layout can hold it. A whole static Role implies it.
+	// DefaultRole goes into the agent's flags, if the layout can hold it. A whole
+	// static Role implies it.
 	DefaultRole string       `json:"default_role,omitempty"`
 	Disks       []DiskChange `json:"disks,omitempty"`
 	Role        *Role        `json:"role,omitempty"`
@@ -98,6 +98,7 @@ func (t Target) desire(s State) (State, error) {
 			return s, err
 		}
 	}
+	s.DefaultRole = cmp.Or(t.defaultRole(), s.DefaultRole)
 	if t.NewID {
 		s.AgentID = ""
 	}

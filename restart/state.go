@@ -58,9 +58,11 @@ type Task struct {
 // An Executor is a framework's own executor. Those that Mesos makes for
 // command tasks are left out: they are charged nothing and end with their task.
 type Executor struct {
-	ID        string         `json:"id"`
-	Framework Framework      `json:"framework"`
-	Idle      bool           `json:"idle"`
+	ID        string    `json:"id"`
+	Framework Framework `json:"framework"`
+	Idle      bool      `json:"idle"`
+	// Role is the one that its resources are allocated to, if it has any.
+	Role      string         `json:"role,omitempty"`
 	Resources resources.List `json:"resources"`
 }
 

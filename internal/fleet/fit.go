@@ -59,7 +59,8 @@ func (s Shape) Fit(master restart.MasterView, agent restart.AgentView) Room {
 	offered := free.Filter(s.isOffered)
 	room := Room{Tasks: math.MaxInt64, Free: Size{offered.Scalar("cpus"), offered.Scalar("mem")}}
 	room.ExecutorRunning = s.Framework != "" && slices.ContainsFunc(agent.Executors, func(e restart.Executor) bool {
-		return e.Framework.Name == s.Framework || e.Framework.ID == s.Framework
+		// Mesos runs a task only in an executor of the same role.
+		return (e.Framework.Name == s.Framework || e.Framework.ID == s.Framework) && (e.Role == "" || e.Role == cmp.Or(s.Role, "*"))
 	})
 	if room.ExecutorRunning {
 		s.Executor = Size{}

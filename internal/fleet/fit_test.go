@@ -65,3 +65,14 @@ func TestShapesThatMakeNoSenseAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExecutorServesOnlyItsOwnRole(t *testing.T) {
+	total, _ := resources.Parse("cpus:1", "*")
+	master := restart.MasterView{Registered: true, Active: true, Total: total}
+	agent := restart.AgentView{Load: restart.Load{Executors: []restart.Executor{{Framework: restart.Framework{Name: "spark"}, Role: "web"}}}}
+	for role, want := range map[string]int64{"web": 1, "batch": 0, "": 0} {
+		if room := (Shape{Size{CPUs: 1}, Size{CPUs: 0.1}, "spark", role}).Fit(master, agent); room.Tasks != want {
+			t.Errorf("role %q: %+v", role, room)
+		}
+	}
+}

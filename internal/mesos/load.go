@@ -60,7 +60,11 @@ func loadOf(state *agent.Response_GetState) (restart.Load, error) {
 			return load, err
 		}
 		id, owner := info.ExecutorID.Value, info.GetFrameworkID().GetValue()
-		load.Executors = append(load.Executors, restart.Executor{ID: id, Framework: framework(owner), Idle: !busy[[2]string{owner, id}], Resources: held})
+		executor := restart.Executor{ID: id, Framework: framework(owner), Idle: !busy[[2]string{owner, id}], Resources: held}
+		if len(info.Resources) > 0 {
+			executor.Role = info.Resources[0].GetAllocationInfo().GetRole()
+		}
+		load.Executors = append(load.Executors, executor)
 	}
 	slices.SortFunc(load.Tasks, func(a, b restart.Task) int {
 		return cmp.Or(cmp.Compare(a.Framework.ID, b.Framework.ID), cmp.Compare(a.ID, b.ID))

@@ -25,14 +25,7 @@ func (e *Engine) reconcile(ctx context.Context) error {
 	if err := s.tidyRecords(); err != nil {
 		return err
 	}
-	paused := map[string]bool{}
-	for _, op := range e.history {
-		if op.Regrouping != nil && op.State == api.Paused {
-			for _, name := range op.Regrouping.Halts {
-				paused[name] = true
-			}
-		}
-	}
+	paused := e.pausedSubclusters()
 	// Until the nodes have found a new server, the fleet looks emptier than it is.
 	starting := time.Since(e.started) < startupWait && slices.ContainsFunc(s.fleet, func(f fleet.Node) bool { return e.nodes[f.Name].status == nil })
 	var groups []fleet.Group

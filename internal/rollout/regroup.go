@@ -36,18 +36,7 @@ func (s *survey) plan(r regroup) (*operation, error) {
 	if err != nil {
 		return nil, api.Invalid(err)
 	}
-	var groups []fleet.Group
-	wanted := map[string]int{}
-	for name, c := range next {
-		g, _ := s.peek(c)
-		if members, pinned := r.members[name]; pinned {
-			g.Named, g.Nodes = true, members
-		}
-		_, asked := r.definitions[name]
-		g.Held, wanted[name] = !asked, g.Want
-		groups = append(groups, g)
-	}
-	placement := s.place(next, groups, true)
+	placement, wanted := s.placeFor(r, next)
 
 	moved := map[string]bool{}
 	for _, m := range placement.Moves {
@@ -87,6 +76,41 @@ func (s *survey) plan(r regroup) (*operation, error) {
 	}
 	op.Summary = cmp.Or(r.summary, "sub-clusters: "+cmp.Or(some(changes), "no definition changes"))
 	return op, nil
+}
+
+// placeFor returns the moves into and out of the sub-clusters that r is about, and
+// how many members each wants. Other elastic ones give up nodes here as they would
+// to reconcile, which would otherwise take them a moment later with no plan shown.
+func (s *survey) placeFor(r regroup, next map[string]*subcluster) (fleet.Placement, map[string]int) {
+	asked := func(name string) bool { _, ok := r.definitions[name]; return ok }
+	var groups []fleet.Group
+	wanted, paused := map[string]int{}, s.pausedSubclusters()
+	for name, c := range next {
+		g, _ := s.peek(c)
+		if members, pinned := r.members[name]; pinned {
+			g.Named, g.Nodes = true, members
+		}
+		if wanted[name] = g.Want; !asked(name) {
+			g.Held, g.Want = !g.Elastic() || c.Halted != "" || paused[name], min(g.Want, s.load(c).Nodes)
+		}
+		groups = append(groups, g)
+	}
+	placement := s.place(next, groups, true)
+	placement.Moves = slices.DeleteFunc(placement.Moves, func(m fleet.Move) bool { return !asked(m.From) && !asked(m.To) })
+	return placement, wanted
+}
+
+// pausedSubclusters returns those whose operation is paused.
+func (e *Engine) pausedSubclusters() map[string]bool {
+	paused := map[string]bool{}
+	for _, op := range e.history {
+		if op.Regrouping != nil && op.State == api.Paused {
+			for _, name := range op.Regrouping.Halts {
+				paused[name] = true
+			}
+		}
+	}
+	return paused
 }
 
 // redefine returns all of the sub-clusters as r would have them.
@@ -141,7 +165,7 @@ func (s *survey) checkEligible(c *subcluster, name string) error {
 // warnings tells of what an operation leaves undone.
 func (s *survey) warnings(name string, wanted, short int) (warnings []string) {
 	if short > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s wants %d node(s) and is short of %d: too few eligible nodes are free, and it gets more as they come", name, wanted, short))
+		warnings = append(warnings, fmt.Sprintf("%s wants %d node(s) and is short of %d: too few eligible nodes are free, and it gets more as they come, or from an elastic sub-cluster that has had them for its cool-down", name, wanted, short))
 	}
 	if len(s.leaving[name]) > 0 || slices.ContainsFunc(s.members[name], func(f *fleet.Node) bool { return f.Moving }) {
 		warnings = append(warnings, "an earlier operation is still moving nodes of "+name+"; see `attrctl op list`")

@@ -1,0 +1,29 @@
+package rollout
+
+import (
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+)
+
+func sized(n api.Count) api.Definition { return api.Definition{Sizing: api.Sizing{Size: &n}} }
+
+func TestNodesTakenFromAnElasticSubclusterAreInTheRequestsOwnPlan(t *testing.T) {
+	rigged(t, 3, "100%", func(t *testing.T, r *rig) {
+		r.ends(r.apply("q: {max: 3, cooldown: 1m, tasks: evict}"), api.Succeeded)
+		_, err := r.engine.Demand("q", api.Demand{Nodes: 3, TTL: "9h"})
+		r.must(err)
+		r.settles("q q q")
+		for _, h := range r.hosts {
+			h.run(h.name)
+		}
+		r.pass(time.Minute)
+		op, err := r.engine.PutSubcluster(t.Context(), Submission{By: admin}, "web", sized(2), "")
+		r.must(err)
+		r.ends(op.ID, api.Succeeded, api.Succeeded, api.Succeeded)
+		r.settles("q web web")
+		r.ends(r.undoRegroup(op.ID), api.Succeeded, api.Succeeded, api.Succeeded)
+		r.settles("q q q")
+	})
+}

@@ -51,9 +51,9 @@ func regroup[In any](ctx context.Context, c *cli, client *api.Client, f *changeF
 	if f.dryRun || f.yes && !f.detach {
 		w = c.out
 	}
-	shown := c.json()
+	shown, submit := c.json(), asPlanned(ctx, client, method, path, in)
 	return c.change(ctx, client, f, false, func(dryRun bool) (api.Operation, error) {
-		op, err := api.Change(ctx, client, method, path, in, dryRun)
+		op, err := submit(dryRun)
 		if err != nil || shown {
 			return op, err
 		}

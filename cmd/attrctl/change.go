@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 
@@ -63,6 +64,17 @@ func (c *cli) changeNodes(ctx context.Context, client *api.Client, f *nodeFlags,
 		}
 		return op, err
 	})
+}
+
+// asPlanned returns a submit function for change that holds the real request to
+// the plan of the dry run, if there was one.
+func asPlanned[In any](ctx context.Context, client *api.Client, method, path string, in In) func(dryRun bool) (api.Operation, error) {
+	query := ""
+	return func(dryRun bool) (api.Operation, error) {
+		op, err := api.Change(ctx, client, method, path+query, in, dryRun)
+		query = "?plan=" + url.QueryEscape(op.Digest)
+		return op, err
+	}
 }
 
 // change plans, asks, submits and watches, as far as the flags say. A harmless

@@ -137,9 +137,7 @@ func (c *cli) opUndo() *cobra.Command {
 	}
 	f.register(cmd)
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
-		return c.change(ctx, client, &f, false, func(dryRun bool) (api.Operation, error) {
-			return api.Change(ctx, client, http.MethodPost, api.OperationPath(args[0])+"/undo", f.Terms, dryRun)
-		})
+		return c.change(ctx, client, &f, false, asPlanned(ctx, client, http.MethodPost, api.OperationPath(args[0])+"/undo", f.Terms))
 	})
 }
 

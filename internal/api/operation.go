@@ -30,6 +30,7 @@ type Operation struct {
 	Summary  string        `json:"summary" doc:"What was asked, in a line."`
 	Message  string        `json:"message,omitempty" doc:"Why it did not succeed."`
 	DryRun   bool          `json:"dry_run,omitempty"`
+	Digest   string        `json:"digest,omitempty" doc:"Of a dry run. Pass it as ?plan= to run this plan and no other."`
 	Request  Request       `json:"request"`
 	Undoes   string        `json:"undoes,omitempty" doc:"The operation that this one reverses."`
 	By       string        `json:"by"`

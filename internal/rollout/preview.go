@@ -46,8 +46,23 @@ func (e *Engine) preview(ctx context.Context, op *operation) api.Operation {
 		op.Message = p.Node + ": " + p.Error
 	}
 	v := op.view(0)
-	v.DryRun = true
+	v.DryRun, v.Digest = true, op.planDigest()
 	return v
+}
+
+// planDigest sums up what op does to each node and to each definition. It leaves
+// out the reasons for moves, whose figures drift with the load.
+func (op *operation) planDigest() string {
+	nodes, definitions := map[string][2]string{}, map[string][2]string{}
+	for _, p := range op.parts {
+		nodes[p.Node] = [2]string{digest(p.intent()), digest(p.terms())}
+	}
+	if op.Regrouping != nil {
+		for name, was := range op.Regrouping.Before {
+			definitions[name] = [2]string{digest(was.Definition), was.After}
+		}
+	}
+	return digest([]map[string][2]string{nodes, definitions})
 }
 
 func (e *Engine) previewPart(ctx context.Context, p *part) {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -25,5 +26,24 @@ func TestNodesTakenFromAnElasticSubclusterAreInTheRequestsOwnPlan(t *testing.T) 
 		r.settles("q web web")
 		r.ends(r.undoRegroup(op.ID), api.Succeeded, api.Succeeded, api.Succeeded)
 		r.settles("q q q")
+	})
+}
+
+func TestOnlyThePlanThatWasAgreedToRuns(t *testing.T) {
+	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
+		create := func(s Submission) (api.Operation, error) {
+			return r.engine.PutSubcluster(t.Context(), s, "a", sized(1), "")
+		}
+		plan, err := create(Submission{By: admin, DryRun: true})
+		r.must(err)
+		r.ends(r.submit(api.Request{Nodes: []string{"node1"}, Patch: api.Patch{Action: api.ActionCordon}}), api.Succeeded)
+		_, err = create(Submission{By: admin, Plan: plan.Digest})
+		refusal(t, err, http.StatusPreconditionFailed, "no longer the one that was shown")
+
+		plan, err = create(Submission{By: admin, DryRun: true})
+		r.must(err)
+		_, err = create(Submission{By: admin, Plan: plan.Digest})
+		r.must(err)
+		r.settles("- a")
 	})
 }

@@ -21,6 +21,8 @@ import (
 type Submission struct {
 	By     Identity
 	DryRun bool
+	// Plan, if set, is the digest of the dry run that was agreed to.
+	Plan string
 	// Key makes a repeat of the request return the first one's operation.
 	Key string
 	// IfMatch is an ETag of the one node, or of the list of the nodes concerned.
@@ -102,6 +104,9 @@ func (e *Engine) submit(ctx context.Context, s Submission, digest string, build 
 		return api.Operation{}, err
 	}
 	op.sortParts()
+	if s.Plan != "" && s.Plan != op.planDigest() {
+		return api.Operation{}, api.Errorf(http.StatusPreconditionFailed, "the plan is no longer the one that was shown, so nothing was changed; ask again to see the new one")
+	}
 	op.By, op.Key, op.Digest, op.Created = s.By.String(), s.Key, digest, time.Now()
 	if s.DryRun {
 		return e.preview(ctx, op), nil

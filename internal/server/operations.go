@@ -17,12 +17,13 @@ const maxWait = 10 * time.Minute
 // Conditions are what every route that starts an operation takes.
 type Conditions struct {
 	DryRun  bool   `query:"dry_run" doc:"Answer 200 with each node's plan, and change nothing."`
+	Plan    string `query:"plan" maxLength:"256" doc:"The digest of a dry run. The answer is 412 if other nodes or definitions would change now."`
 	IfMatch string `header:"If-Match" doc:"The ETag of the node, or of the list of the nodes concerned."`
 	Key     string `header:"Idempotency-Key" maxLength:"256" doc:"A repeat under the same key returns the first operation."`
 }
 
 func (c Conditions) submission(ctx context.Context) rollout.Submission {
-	return rollout.Submission{By: caller(ctx), DryRun: c.DryRun, Key: c.Key, IfMatch: c.IfMatch}
+	return rollout.Submission{By: caller(ctx), DryRun: c.DryRun, Plan: c.Plan, Key: c.Key, IfMatch: c.IfMatch}
 }
 
 // OperationID is an input.

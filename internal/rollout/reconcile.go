@@ -153,8 +153,8 @@ func (c *subcluster) haltNotice() string {
 	return fmt.Sprintf("no node moves by itself, because %s failed or was cancelled; retry that, or ask for the change again", c.Halted)
 }
 
-// tidyRecords ends the deletions that are done. It starts one if a retried
-// operation has put a node in a sub-cluster that is no more.
+// tidyRecords ends the deletions that are done. It starts one if a late
+// result has put a node in a sub-cluster that is no more.
 func (s *survey) tidyRecords() error {
 	var writes []write
 	for name, c := range s.subclusters.all {

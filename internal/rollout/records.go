@@ -113,6 +113,8 @@ type partRecord struct {
 	Terms api.Terms `json:"terms,omitzero"`
 	// Move says where the node is going among sub-clusters, and why.
 	Move string `json:"regroup,omitempty"`
+	// Premise is what the move was planned on.
+	Premise premise `json:"premise,omitzero"`
 	// Inverse is what undo asks of the node.
 	Inverse  *intent `json:"inverse,omitempty"`
 	Attempts int     `json:"attempts,omitempty"`

@@ -47,3 +47,50 @@ func TestOnlyThePlanThatWasAgreedToRuns(t *testing.T) {
 		r.settles("- a")
 	})
 }
+
+func TestMoveThatIsOutOfDateIsNotReplayed(t *testing.T) {
+	refused := func(r *rig, id, verb, why string) {
+		r.t.Helper()
+		_, err := r.engine.Steer(admin, id, verb, api.Steer{})
+		refusal(r.t, err, http.StatusConflict, why)
+	}
+	for later, why := range map[string]string{
+		"": "changed or deleted",
+		"a: {size: 2}, b: {nodes: [node1, node2]}": "has been moved",
+	} {
+		rigged(t, 2, "1", func(_ *testing.T, r *rig) {
+			r.locked(func() { r.hosts[0].broken = true })
+			id := r.apply("a: {size: 2}")
+			r.ends(id, api.Failed, api.Failed, api.Pending)
+			r.locked(func() { r.hosts[0].broken = false })
+			r.ends(r.apply(later), api.Succeeded)
+			r.restartServer()
+			refused(r, id, "retry", why)
+			refused(r, id, "skip", why)
+		})
+	}
+	rigged(t, 3, "1", func(_ *testing.T, r *rig) {
+		r.locked(func() { r.hosts[0].hidden = true })
+		id := r.apply("a: {size: 2, deadline: 10s}")
+		r.settles("- a a")
+		refused(r, id, "retry", "has been filled")
+
+		r.locked(func() { r.hosts[2].hidden = true })
+		id = r.apply("a: {size: 1, deadline: 10s}")
+		r.ends(id, api.Failed, api.Skipped)
+		r.until("one has left", func() bool { return r.subcluster("a").Ready == 1 && len(r.subcluster("a").Members) == 1 })
+		refused(r, id, "retry", "is out of date")
+	})
+}
+
+func TestMoveThatStillHoldsCanBeRetried(t *testing.T) {
+	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
+		r.locked(func() { r.hosts[0].broken = true })
+		id := r.apply("a: {size: 2}")
+		r.ends(id, api.Failed)
+		r.locked(func() { r.hosts[0].broken = false })
+		r.restartServer()
+		r.steer(id, "retry")
+		r.settles("a a")
+	})
+}

@@ -106,12 +106,22 @@ func chosen(op *operation, names []string, usual func(*part) bool) []*part {
 	})
 }
 
-// reopen puts an operation that has failed at the back of the queue.
-func (e *Engine) reopen(rec *opRecord) error {
-	switch {
-	case rec.Cancelling:
+// reopen puts an operation that has failed at the back of the queue. Its pending
+// parts go on with those retried, unless they are skipped.
+func (e *Engine) reopen(op *operation, rec *opRecord, retried, skipped []*part) error {
+	if rec.Cancelling {
 		return api.Errorf(http.StatusConflict, "%s was cancelled; submit the change again", rec.ID)
-	case rec.State.Ended():
+	}
+	revived := slices.Clone(retried)
+	for _, p := range op.parts {
+		if rec.State.Ended() && p.State == api.Pending && !slices.Contains(skipped, p) {
+			revived = append(revived, p)
+		}
+	}
+	if err := e.checkRevived(op, revived); err != nil {
+		return err
+	}
+	if rec.State.Ended() {
 		rec.State, rec.Message, rec.Finished, rec.Order = api.Running, "", time.Time{}, e.nextRevision()
 	}
 	rec.Queued = time.Now()
@@ -122,7 +132,8 @@ func missed(p *part) bool { return p.State.Ended() && p.State != api.Succeeded }
 
 func (e *Engine) retry(op *operation, names []string, rec *opRecord) ([]write, error) {
 	var writes []write
-	for _, p := range chosen(op, names, func(p *part) bool { return missed(p) && !p.Waived }) {
+	parts := chosen(op, names, func(p *part) bool { return missed(p) && !p.Waived })
+	for _, p := range parts {
 		if !missed(p) {
 			return nil, api.Errorf(http.StatusConflict, "%s is %s; only a node that failed or was skipped can be retried", p.Node, p.State)
 		}
@@ -133,13 +144,14 @@ func (e *Engine) retry(op *operation, names []string, rec *opRecord) ([]write, e
 	if len(writes) == 0 {
 		return nil, api.Errorf(http.StatusConflict, "no node of %s has failed or been skipped", op.ID)
 	}
-	return writes, e.reopen(rec)
+	return writes, e.reopen(op, rec, parts, nil)
 }
 
 // waive lets the operation go on, and succeed, without some of its nodes.
 func (e *Engine) waive(op *operation, names []string, rec *opRecord) ([]write, error) {
 	var writes []write
-	for _, p := range chosen(op, names, func(p *part) bool { return missed(p) && !p.Waived }) {
+	parts := chosen(op, names, func(p *part) bool { return missed(p) && !p.Waived })
+	for _, p := range parts {
 		part := p.partRecord
 		part.Waived = true
 		switch n := e.holder(p); {
@@ -155,7 +167,7 @@ func (e *Engine) waive(op *operation, names []string, rec *opRecord) ([]write, e
 	if len(writes) == 0 {
 		return nil, api.Errorf(http.StatusConflict, "no node of %s has failed; name the nodes to skip", op.ID)
 	}
-	return writes, e.reopen(rec)
+	return writes, e.reopen(op, rec, nil, parts)
 }
 
 // releaseGrants takes back the grants of the named nodes, or of those offline.

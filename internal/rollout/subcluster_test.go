@@ -319,17 +319,3 @@ func BenchmarkReconcile(b *testing.B) {
 		}
 	}
 }
-
-func TestNodeThatARetryPutsInADeletedSubclusterLeavesAgain(t *testing.T) {
-	rigged(t, 1, "1", func(_ *testing.T, r *rig) {
-		r.locked(func() { r.hosts[0].broken = true })
-		id := r.apply("a: {size: 1}")
-		r.ends(id, api.Failed)
-		r.ends(r.apply(""), api.Succeeded)
-		r.pass(time.Second)
-		r.locked(func() { r.hosts[0].broken = false })
-		r.steer(id, "retry")
-		r.ends(id, api.Succeeded)
-		r.settles("-")
-	})
-}

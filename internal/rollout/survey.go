@@ -191,7 +191,7 @@ func (s *survey) addMove(op *operation, all map[string]*subcluster, m fleet.Move
 	}
 	op.add(m.Node, in)
 	p := op.parts[len(op.parts)-1]
-	p.Terms, p.Move = owner.terms, describeMove(m)
+	p.Terms, p.Move, p.Premise = owner.terms, describeMove(m), s.premiseOf(all, m)
 	return p
 }
 

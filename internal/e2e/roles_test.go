@@ -230,3 +230,37 @@ func BenchmarkRoleMove(b *testing.B) {
 	b.ReportMetric(took[len(took)/2].Seconds()*1000, "median-ms")
 	b.ReportMetric(took[len(took)-1].Seconds()*1000, "max-ms")
 }
+
+func TestRoleThatIsStillMovingFollowsAResizeAndItsUndo(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{})
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{CPUs: 1, Mem: 96})
+	s.operation("role", "node1", "web", "--tasks", "keep")
+
+	const rest = "cpus:1;mem:96;cpus(web):3;disk(web):10000;ports(web):[31000-32000]"
+	grown := s.operation("resources", "node1", "mem:8192")
+	h.hasResources(rest, "mem(web):8096")
+	s.operation("op", "undo", grown.ID)
+	h.hasResources(rest, "mem(web):4000")
+	s.operation("resources", "node1", "mem:4090", "--tasks", "evict", "--yes")
+	h.hasResources(rest, "mem(web):3994")
+	stillRuns(t, task)
+	h.started(4)
+}
+
+func TestStaticRoleIsGoneOnceResourcesReplaceIt(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{})
+	s.operation("role", "node1", "web", "--static")
+	s.operation("resources", "node1", "cpus(*):4;mem(*):4096;disk(*):10000;ports(*):[31000-32000]")
+	h.awaitNode("shows no role", func(n api.Node) bool { return n.Role == nil })
+	s.operation("op", "undo", s.operation("role", "node1", "batch").ID)
+	h.hasResources(wholeNode(t, "*"))
+	h.started(3)
+
+	s.operation("role", "node1", "*", "--static")
+	if role := h.flagFile("default_role"); role != "" {
+		t.Errorf("default_role is still %q", role)
+	}
+	h.started(4)
+}

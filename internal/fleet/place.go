@@ -71,7 +71,10 @@ func Place(groups []Group, nodes []Node, asked bool) Placement {
 }
 
 // mayInsist reports whether a node for which no other will do may move now.
-func (p *placer) mayInsist(s *seat) bool { return p.asked || s.Ready && !s.Failed && !s.Moving }
+// Only an operator disturbs a member that is cordoned or has a volume.
+func (p *placer) mayInsist(s *seat) bool {
+	return p.asked || s.movable() || s.Subcluster == "" && s.Ready && !s.Failed && !s.Moving
+}
 
 // seat puts named nodes in their teams, and frees those that have no place.
 func (p *placer) seat(groups []Group, nodes []Node) {

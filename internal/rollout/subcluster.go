@@ -130,15 +130,34 @@ func (e *Engine) checkOwned(in intent, nodes []*node) error {
 	if _, ok := in.Edit.Set[e.SubclusterKey]; ok {
 		return api.Invalid(fmt.Errorf("%q names a node's sub-cluster, and only membership sets it; use `attrctl subcluster move`", e.SubclusterKey))
 	}
-	if in.Edit.Role == nil {
-		return nil
-	}
 	headed := e.headed()
 	for _, n := range nodes {
+		if err := e.checkStaysEligible(n, in.Edit, headed[n.Name]); err != nil {
+			return err
+		}
 		for _, m := range []fleet.Membership{n.Spec.Membership, headed[n.Name]} {
-			if m.Role != nil {
+			if m.Role != nil && in.Edit.Role != nil {
 				return api.Errorf(http.StatusConflict, "%s has its role from sub-cluster %q; change that, or run `attrctl subcluster move %[1]s --free`", n.Name, m.Subcluster)
 			}
+		}
+	}
+	return nil
+}
+
+// checkStaysEligible refuses an edit after which n would be put out of its
+// sub-cluster, under a task policy that the edit's author has not seen.
+func (e *Engine) checkStaysEligible(n *node, edit fleet.Edit, headed fleet.Membership) error {
+	for _, m := range []fleet.Membership{n.Spec.Membership, headed} {
+		c := e.subclusters.all[m.Subcluster]
+		if c == nil {
+			continue
+		}
+		free, before := n.Spec, n.Spec.Uncovered(n.Attributes)
+		free.Membership = fleet.Membership{}
+		// An edit that cannot be applied is refused by the node's plan.
+		after, err := before.Apply(free.Target(edit).Attributes)
+		if from := c.group.From; err == nil && from.Matches(before) && !from.Matches(after) {
+			return api.Errorf(http.StatusConflict, "%s would no longer match from (%s) of its sub-cluster %q; change that, or run `attrctl subcluster move %[1]s --free` first", n.Name, from, c.Name)
 		}
 	}
 	return nil

@@ -185,12 +185,16 @@ func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Te
 			return e.undoRegroup(done, terms)
 		}
 		op := &operation{opRecord: opRecord{Request: api.Request{Patch: api.Patch{Terms: terms}}, Undoes: id, Summary: "undo " + done.Summary}}
+		headed := e.headed()
 		for _, p := range done.parts {
 			switch {
 			case p.State != api.Succeeded || e.nodes[p.Node] == nil:
 			case p.Inverse == nil:
 				return nil, api.Errorf(http.StatusConflict, "%s (%s) cannot be undone", id, done.Summary)
 			default:
+				if err := e.checkStaysEligible(e.nodes[p.Node], p.Inverse.Edit, headed[p.Node]); err != nil {
+					return nil, err
+				}
 				op.add(p.Node, p.Inverse)
 			}
 		}

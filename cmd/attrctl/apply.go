@@ -30,7 +30,7 @@ func (c *cli) applyCommand() *cobra.Command {
 	}
 	f.register(cmd)
 	cmd.Flags().StringVarP(&path, "file", "f", "", "the YAML `file` of definitions")
-	cmd.Flags().BoolVar(&apply.Prune, "prune", false, "delete the sub-clusters that the file leaves out")
+	cmd.Flags().BoolVar(&f.prune, "prune", false, "delete the sub-clusters that the file leaves out; asks first, unless --yes")
 	cobra.CheckErr(cmd.MarkFlagRequired("file"))
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
 		if err := textfile.ReadYAML(path, &apply.Definitions); err != nil {
@@ -39,13 +39,13 @@ func (c *cli) applyCommand() *cobra.Command {
 		if apply.Subclusters == nil {
 			return fmt.Errorf("%s has nothing under `subclusters:`; to ask for none, write `subclusters: {}`", path)
 		}
-		apply.Terms = f.Terms
+		apply.Terms, apply.Prune = f.Terms, f.prune
 		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclustersPath, apply)
 	})
 }
 
 // regroup sees a request about sub-clusters through. Ahead of each node's plan it
-// shows which nodes move, and why.
+// shows what is deleted, and which nodes move and why.
 func regroup[In any](ctx context.Context, c *cli, client *api.Client, f *changeFlags, method, path string, in In) error {
 	w := c.err
 	if f.dryRun || f.yes && !f.detach {
@@ -59,6 +59,9 @@ func regroup[In any](ctx context.Context, c *cli, client *api.Client, f *changeF
 		}
 		shown = true
 		display.Line(w, "Plan for %s", op.Summary)
+		for _, name := range op.Deletes {
+			display.Line(w, "  sub-cluster %s is deleted", name)
+		}
 		for _, n := range op.Nodes {
 			display.Line(w, "  %s %s", n.Node, n.Move)
 		}

@@ -21,6 +21,8 @@ import (
 type changeFlags struct {
 	api.Terms
 	dryRun, detach, yes bool
+	// prune is for apply alone.
+	prune bool
 }
 
 func (f *changeFlags) register(cmd *cobra.Command) {
@@ -91,7 +93,7 @@ func (c *cli) change(ctx context.Context, client *api.Client, f *changeFlags, ha
 		if f.dryRun {
 			return c.showPlan(plan)
 		}
-		if err := c.consent(ctx, plan); err != nil {
+		if err := c.consent(ctx, plan, f.prune); err != nil {
 			return err
 		}
 	}
@@ -123,8 +125,10 @@ func (c *cli) showPlan(plan api.Operation) error {
 	return outcome(plan)
 }
 
-// consent asks before a change that evicts tasks or touches several nodes.
-func (c *cli) consent(ctx context.Context, plan api.Operation) error {
+// consent asks before a change that evicts tasks or touches several nodes, and
+// before a prune deletes what the operator has not named.
+func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error {
+	prunes := prune && len(plan.Deletes) > 0
 	touched, tasks, executors := 0, 0, 0
 	for _, n := range plan.Nodes {
 		// A node that could not plan just now may yet be changed.
@@ -142,13 +146,16 @@ func (c *cli) consent(ctx context.Context, plan api.Operation) error {
 			}
 		}
 	}
-	if touched <= 1 && tasks+executors == 0 {
+	if touched <= 1 && tasks+executors == 0 && !prunes {
 		return nil
 	}
 	for _, n := range plan.Nodes {
 		display.Plan(c.err, n)
 	}
 	what := "changes " + counted(touched, "node")
+	if prunes {
+		what = fmt.Sprintf("deletes %s (%s) and %s", counted(len(plan.Deletes), "sub-cluster"), strings.Join(plan.Deletes, ", "), what)
+	}
 	if tasks > 0 {
 		what += " and ends " + counted(tasks, "task")
 	}

@@ -33,6 +33,7 @@ type Operation struct {
 	Digest   string        `json:"digest,omitempty" doc:"Of a dry run. Pass it as ?plan= to run this plan and no other."`
 	Request  Request       `json:"request"`
 	Undoes   string        `json:"undoes,omitempty" doc:"The operation that this one reverses."`
+	Deletes  []string      `json:"deletes,omitempty" doc:"The sub-clusters that it deletes."`
 	By       string        `json:"by"`
 	Created  time.Time     `json:"created"`
 	Finished time.Time     `json:"finished,omitzero" required:"false"`

@@ -118,6 +118,9 @@ func (op *operation) view(after int64) api.Operation {
 		By: op.By, Created: op.Created, Finished: op.Finished, Warnings: op.Warnings, Steered: op.Steered,
 		Counts: map[api.State]int{}, Revision: op.revision,
 	}
+	if op.Regrouping != nil {
+		v.Deletes = op.Regrouping.Deletes
+	}
 	for _, p := range op.parts {
 		v.Counts[p.State]++
 		if after == 0 || p.revision > after {

@@ -61,6 +61,9 @@ func (s *survey) plan(r regroup) (*operation, error) {
 		if !asked {
 			continue
 		}
+		if change == "delete" {
+			op.Regrouping.Deletes = append(op.Regrouping.Deletes, name)
+		}
 		if moved[name] {
 			op.Regrouping.Halts = append(op.Regrouping.Halts, name)
 		}

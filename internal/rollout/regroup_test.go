@@ -2,6 +2,8 @@ package rollout
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,5 +94,17 @@ func TestMoveThatStillHoldsCanBeRetried(t *testing.T) {
 		r.restartServer()
 		r.steer(id, "retry")
 		r.settles("a a")
+	})
+}
+
+func TestPlanListsEveryDeletion(t *testing.T) {
+	rigged(t, 1, "1", func(t *testing.T, r *rig) {
+		names := strings.Fields("a b c d e f g h i j")
+		r.apply(strings.Join(names, ": {size: 0}, ") + ": {size: 0}")
+		prune := api.Apply{Prune: true, Definitions: api.Definitions{Subclusters: map[string]api.Definition{"a": sized(0)}}}
+		plan, err := r.engine.Apply(t.Context(), Submission{By: admin, DryRun: true}, prune)
+		if r.must(err); !slices.Equal(plan.Deletes, names[1:]) {
+			t.Errorf("the plan deletes %q", plan.Deletes)
+		}
 	})
 }

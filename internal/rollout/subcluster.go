@@ -60,6 +60,8 @@ type regrouping struct {
 	Halts []string `json:"halts,omitempty"`
 	// Before is what undo restores. It is nil if attrctl started the operation.
 	Before map[string]earlier `json:"before"`
+	// Deletes names the sub-clusters that the operation deletes, sorted.
+	Deletes []string `json:"deletes,omitempty"`
 	// Roles have their quota or weight set by the operation.
 	Roles []string `json:"roles,omitempty"`
 }

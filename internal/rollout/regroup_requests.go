@@ -109,6 +109,9 @@ func (e *Engine) Move(ctx context.Context, s Submission, m api.Move) (api.Operat
 				return r, err
 			}
 			from, _ := fleet.layer(n)
+			if m.To == "" && fleet.wouldRejoin(n, from.Subcluster) {
+				return r, api.Errorf(http.StatusConflict, "%s is short of nodes, and would take %s straight back; lower its size or max with `attrctl subcluster resize`, or cordon the node first", from.Subcluster, name)
+			}
 			if from.Subcluster != m.To {
 				fleet.shift(r, from.Subcluster, name, -1)
 				fleet.shift(r, m.To, name, +1)
@@ -119,6 +122,19 @@ func (e *Engine) Move(ctx context.Context, s Submission, m api.Move) (api.Operat
 		}
 		return r, nil
 	})
+}
+
+// wouldRejoin reports whether the sub-cluster that n is in is short of members,
+// and would pick n from the free pool.
+func (s *survey) wouldRejoin(n *node, name string) bool {
+	c := s.subclusters.all[name]
+	if c == nil || c.group.Named {
+		return false
+	}
+	g, _ := s.peek(c)
+	freed := s.sight(n)
+	freed.Moving, freed.Failed = false, false
+	return s.load(c).Nodes < g.Want && g.Obstacle(&freed) == ""
 }
 
 // shift adds a node to a sub-cluster in r, or with -1 takes it out.

@@ -108,3 +108,17 @@ func TestPlanListsEveryDeletion(t *testing.T) {
 		}
 	})
 }
+
+func TestNodeIsNotFreedOnlyToBePickedAgain(t *testing.T) {
+	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
+		free := func() error {
+			_, err := r.engine.Move(t.Context(), Submission{By: admin}, api.Move{Nodes: []string{"node1"}})
+			return err
+		}
+		r.ends(r.apply("a: {size: 3}"), api.Succeeded)
+		refusal(t, free(), http.StatusConflict, "would take node1 straight back")
+		r.ends(r.apply("a: {size: 2}"), api.Succeeded)
+		r.must(free())
+		r.settles("- a")
+	})
+}

@@ -86,7 +86,7 @@ func (c *cli) subclusterCreate() *cobra.Command {
 	f.register(cmd)
 	registerSizing(cmd, &d.Sizing)
 	flags := cmd.Flags()
-	flags.StringSliceVar(&d.Nodes, "nodes", nil, "the members, by `name`")
+	flags.StringSliceVar((*[]string)(&d.Nodes), "nodes", nil, "the members, by `name`")
 	flags.StringVar(&d.From, "from", "", "a `selector` of the nodes that may be members")
 	flags.StringVar(&d.Spread, "spread", "", "spread the members over this `attribute`")
 	flags.StringVar(&d.Role, "role", "", "reserve the members for this `role`")

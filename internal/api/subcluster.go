@@ -24,6 +24,12 @@ func (c *Count) UnmarshalYAML(n *yaml.Node) error {
 	return nil
 }
 
+// Names is a list of nodes. An empty list is still a list; nil is none.
+type Names []string
+
+// IsZero keeps an empty list in JSON and in YAML.
+func (n Names) IsZero() bool { return n == nil }
+
 // Sizing is a sub-cluster's size, or the range of an elastic one.
 type Sizing struct {
 	Size *Count `json:"size,omitempty" yaml:"size,omitempty"`
@@ -33,8 +39,8 @@ type Sizing struct {
 
 // A Definition is what a sub-cluster should be. It has nodes, a size, or a max.
 type Definition struct {
-	From   string   `json:"from,omitempty" yaml:"from,omitempty" maxLength:"4096" example:"os=linux" doc:"A selector of the nodes that may be members."`
-	Nodes  []string `json:"nodes,omitempty" yaml:"nodes,omitempty,flow" maxItems:"20000"`
+	From   string `json:"from,omitempty" yaml:"from,omitempty" maxLength:"4096" example:"os=linux" doc:"A selector of the nodes that may be members."`
+	Nodes  Names  `json:"nodes,omitzero" yaml:"nodes,omitempty,flow" required:"false" maxItems:"20000"`
 	Sizing `yaml:",inline"`
 	Spread string `json:"spread,omitempty" yaml:"spread,omitempty" example:"rack" doc:"An attribute to spread the members over."`
 

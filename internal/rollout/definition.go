@@ -71,7 +71,7 @@ func compile(key, name string, d api.Definition) (r rules, warnings []string, er
 
 func groupOf(name string, d api.Definition) (g fleet.Group, err error) {
 	g = fleet.Group{Name: name, Spread: d.Spread, Weight: cmp.Or(d.Weight, 1), Reserves: d.Role != "" && !d.Static}
-	switch named, elastic := len(d.Nodes) > 0, d.Min != nil || d.Max != nil; {
+	switch named, elastic := d.Nodes != nil, d.Min != nil || d.Max != nil; {
 	case named && (d.Size != nil || elastic), d.Size != nil && elastic:
 		return g, errors.New("give only one of nodes, size, and min with max")
 	case named && (d.Spread != "" || d.ReplaceAfter != ""):
@@ -169,10 +169,11 @@ func checkShare(d api.Definition) error {
 
 // tidy returns d in the form in which it is stored and compared.
 func tidy(d api.Definition) api.Definition {
-	if d.Nodes != nil && len(d.Nodes) == 0 && d.Sizing == (api.Sizing{}) {
-		d.Size = new(api.Count)
+	if len(d.Nodes) > 0 {
+		d.Nodes = slices.Compact(slices.Sorted(slices.Values(d.Nodes)))
+	} else if d.Sizing != (api.Sizing{}) {
+		d.Nodes = nil
 	}
-	d.Nodes = slices.Compact(slices.Sorted(slices.Values(d.Nodes)))
 	return d
 }
 

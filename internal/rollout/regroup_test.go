@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/attrctl/attrctl/internal/api"
 )
 
@@ -120,5 +122,21 @@ func TestNodeIsNotFreedOnlyToBePickedAgain(t *testing.T) {
 		r.ends(r.apply("a: {size: 2}"), api.Succeeded)
 		r.must(free())
 		r.settles("- a")
+	})
+}
+
+func TestListOfNodesThatEmptiesStaysAList(t *testing.T) {
+	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
+		r.ends(r.apply("a: {nodes: [node1]}"), api.Succeeded)
+		for _, step := range []struct{ node, to, want string }{{"node1", "", "nodes: []\n"}, {"node2", "a", "nodes: [node2]\n"}} {
+			op, err := r.engine.Move(t.Context(), Submission{By: admin}, api.Move{Nodes: []string{step.node}, To: step.to})
+			r.must(err)
+			r.ends(op.ID, api.Succeeded)
+			r.restartServer()
+			exported, err := yaml.Marshal(r.subcluster("a").Definition)
+			if r.must(err); string(exported) != step.want {
+				t.Errorf("a is %q, want %q", exported, step.want)
+			}
+		}
 	})
 }

@@ -183,7 +183,7 @@ func (e *Engine) conclude(op *operation) error {
 		}
 	}
 	rec := op.opRecord
-	rec.State, rec.Message, rec.Finished = state, message, time.Now()
+	rec.State, rec.Message, rec.Finished = state, message+e.sequel(op), time.Now()
 	return e.commit(append(writes, e.putOperation(op, rec))...)
 }
 

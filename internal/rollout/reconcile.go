@@ -50,7 +50,11 @@ func (e *Engine) reconcile(ctx context.Context) error {
 		f := &s.fleet[i]
 		f.Failed = f.Failed || passed[f.Name] || f.Tasks > 0 && !e.nodes[f.Name].Failed.IsZero()
 	}
-	return s.start(s.place(e.subclusters.all, groups, false).Moves)
+	moves := s.place(e.subclusters.all, groups, false).Moves
+	if err := s.endOverrides(); err != nil {
+		return err
+	}
+	return s.start(moves)
 }
 
 // grouped reports whether there is any sub-cluster, or any member of one.
@@ -76,7 +80,12 @@ func (s *survey) start(moves []fleet.Move) error {
 		op := &operation{opRecord: opRecord{By: "attrctl", Created: s.now, Regrouping: &regrouping{Halts: []string{name}}}}
 		var changes []string
 		for _, m := range byOwner[name] {
-			s.addMove(op, s.subclusters.all, m, false)
+			p := s.addMove(op, s.subclusters.all, m, false)
+			for _, side := range []string{m.To, m.From} {
+				if c := s.subclusters.all[side]; c != nil {
+					p.Terms = c.Override.over(p.Terms)
+				}
+			}
 			switch m.To {
 			case "":
 				changes = append(changes, "give back "+m.Node)
@@ -114,6 +123,9 @@ func (e *Engine) review() error {
 	for _, op := range e.history {
 		if op.Regrouping == nil || op.revision <= e.subclusters.reviewed {
 			continue
+		}
+		if err := e.noteOverride(op); err != nil {
+			return err
 		}
 		stopped := op.Cancelling && op.State != api.Succeeded || op.first(api.Failed) != nil
 		var skipped []string

@@ -2,9 +2,12 @@ package rollout
 
 import (
 	"net/http"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/restart"
 )
 
 func TestEditThatWouldPutAMemberOutIsRefused(t *testing.T) {
@@ -19,4 +22,43 @@ func TestEditThatWouldPutAMemberOutIsRefused(t *testing.T) {
 		r.ends(r.submit(retag("c", api.Terms{}, "node1", "node2")), api.Succeeded)
 		r.settles("a -")
 	})
+}
+
+func TestFollowUpDoesNotEvictUnlessItsRequestWould(t *testing.T) {
+	for name, shrink := range map[string]func(r *rig, grown string) string{
+		"resize": func(r *rig, _ string) string {
+			op, err := r.engine.Resize(t.Context(), Submission{By: admin}, "a",
+				api.Resize{Sizing: api.Sizing{Size: new(api.Count(1))}, Terms: api.Terms{Tasks: restart.Wait, Deadline: "2s"}})
+			r.must(err)
+			return op.ID
+		},
+		"undo": (*rig).undoRegroup,
+	} {
+		t.Run(name, func(t *testing.T) {
+			rigged(t, 3, "100%", func(t *testing.T, r *rig) {
+				r.ends(r.apply("a: {size: 1, tasks: evict, deadline: 1m}"), api.Succeeded)
+				grown := r.apply("a: {size: 2, tasks: evict, deadline: 1m}")
+				r.ends(grown, api.Succeeded)
+				for i, job := range []string{"web", "db", "batch"} {
+					r.hosts[i].run(job)
+				}
+				if op := r.ends(shrink(r, grown), api.Failed); !strings.Contains(op.Message, "will pick another node") {
+					t.Errorf("the message is %q", op.Message)
+				}
+				r.restartServer()
+				if r.pass(5 * time.Minute); len(r.seen("drain")) > 0 || r.allOperations()[0].By != "attrctl" {
+					t.Fatalf("want a follow-up that waits; saw %q", r.seen(""))
+				}
+				r.hosts[1].run()
+				r.settles("a - -")
+
+				// Now that it has converged, its own policy holds again.
+				r.hosts[1].stop()
+				r.hosts[0].stop()
+				r.settles("a - a")
+				r.hosts[0].start()
+				r.until("the surplus is evicted", func() bool { return len(r.seen("drain")) > 0 })
+			})
+		})
+	}
 }

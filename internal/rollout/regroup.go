@@ -124,7 +124,7 @@ func (s *survey) redefine(op *operation, r regroup) (map[string]*subcluster, err
 		d, old := r.definitions[name], next[name]
 		rec := subclusterRecord{Name: name, Key: s.SubclusterKey, Deleting: d == nil}
 		if old != nil {
-			rec.Definition, rec.Revision = old.Definition, old.Revision
+			rec.Definition, rec.Revision, rec.Override = old.Definition, old.Revision, old.Override
 		} else if d == nil {
 			continue
 		}

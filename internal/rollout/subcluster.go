@@ -29,6 +29,8 @@ type subclusterRecord struct {
 	Asked  int64    `json:"asked"`
 	Halted string   `json:"halted,omitempty"`
 	Passed []string `json:"passed,omitempty"`
+	// Override is from the latest request that has touched the sub-cluster.
+	Override override `json:"override,omitzero"`
 }
 
 type subcluster struct {

@@ -115,10 +115,10 @@ func runsWith(agent AgentView, s State) bool {
 	return err == nil && agent.Attributes.Equal(s.Attributes) && agent.Resources.Equal(known)
 }
 
-// steady waits out any recovery, however long, and returns Up or Down.
+// steady waits out any recovery, however long, and returns any other health.
 func (r *run) steady(ctx context.Context) (health Health, err error) {
 	err = poll(ctx, func() (bool, error) {
-		if health = r.Agent.Health(ctx); health == Recovering {
+		if health = r.health(ctx); health == Recovering {
 			return r.await(r.last.Step, "waiting for the agent to finish its recovery")
 		}
 		return true, nil
@@ -154,16 +154,31 @@ func (r *run) awaitHealth(ctx context.Context, want Health) error {
 // startAgent starts the agent and waits until it is up. A service manager's
 // "active" is not consulted: it says that of an agent that exits in a loop.
 func (r *run) startAgent(ctx context.Context) (AgentView, error) {
+	agent, err := r.launch(ctx)
+	if errors.Is(err, errWedged) {
+		r.note("the agent hung before its recovery began, and was started again")
+		if err = r.stopAgent(ctx); err == nil {
+			agent, err = r.launch(ctx)
+		}
+	}
+	return agent, err
+}
+
+func (r *run) launch(ctx context.Context) (AgentView, error) {
 	logs := watchLogs(r.Restart.Logs)
 	startCtx, cancel := context.WithTimeout(ctx, r.startTimeout())
 	defer cancel()
 	if err := r.Service.Start(startCtx); err != nil {
 		return AgentView{}, logs.explain(fmt.Errorf("start the agent: %w", err))
 	}
+	r.probe = probe{}
 	began := time.Now()
 	giveUp, seen := began.Add(r.startTimeout()), false
 	for {
-		switch r.Agent.Health(ctx) {
+		wait := portPoll
+		switch r.health(ctx) {
+		case Silent:
+			return AgentView{}, errWedged
 		case Up:
 			agent, err := r.Agent.Observe(ctx)
 			if err == nil || time.Now().After(giveUp) {
@@ -183,7 +198,10 @@ func (r *run) startAgent(ctx context.Context) (AgentView, error) {
 				return AgentView{}, fmt.Errorf("the agent did not answer within %s of its start", r.startTimeout())
 			}
 		}
-		if err := pause(ctx, min(quickPoll+time.Since(began)/100, time.Second)); err != nil {
+		if seen {
+			wait = min(quickPoll+time.Since(began)/100, time.Second)
+		}
+		if err := pause(ctx, wait); err != nil {
 			return AgentView{}, err
 		}
 	}

@@ -19,10 +19,12 @@ type Health int
 // The states of the agent's process.
 const (
 	Down Health = iota
-	// Recovering also covers an agent that takes a connection and then says
-	// nothing. Stopping an agent in recovery kills its command tasks.
+	// Recovering also covers an agent that is too busy to say. Stopping an agent
+	// in recovery kills its command tasks.
 	Recovering
 	Up
+	// Silent is a process that has its port open and answers on no route at all.
+	Silent
 )
 
 // An Agent is the HTTP API of the Mesos agent on this host.

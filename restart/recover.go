@@ -36,11 +36,13 @@ func (r *run) resumeRestart(ctx context.Context) error {
 	return r.commit(*agent)
 }
 
-// findAgent waits out any recovery, and returns nil if the agent is down.
+// findAgent waits out any recovery, and returns nil if the agent is down or wedged.
 func (r *run) findAgent(ctx context.Context) (agent *AgentView, err error) {
 	began, answered := time.Now(), time.Now()
 	err = poll(ctx, func() (bool, error) {
-		switch r.Agent.Health(ctx) {
+		switch r.health(ctx) {
+		case Silent:
+			return true, nil
 		case Down:
 			// With the files written only a start is left, and that can be repeated.
 			return r.Restart.Files.written() || time.Since(began) > launchGrace, nil

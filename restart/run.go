@@ -56,6 +56,7 @@ type run struct {
 	link Link
 
 	last    Progress
+	probe   probe
 	allowed time.Time            // when the gates last allowed the change
 	nudged  map[string]time.Time // when each idle executor first got SIGTERM
 }

@@ -21,6 +21,8 @@ func (h *Host) observeAgent(ctx context.Context) (AgentView, error) {
 	switch h.Agent.Health(ctx) {
 	case Down:
 		return agent, fmt.Errorf("%w: %w", errAgentDown, err)
+	case Silent:
+		return agent, errors.New("the Mesos agent has its port open, but does not answer")
 	case Recovering:
 		return agent, errors.New("the Mesos agent is recovering")
 	}

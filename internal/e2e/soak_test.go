@@ -174,7 +174,7 @@ func (h *host) watchOutages(ctx context.Context) (outages []outage, hangs int) {
 	for lastUp, down := time.Now(), false; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		asked := time.Now()
 		if health := local.Agent.Health(ctx); health != restart.Up {
-			if down = true; health == restart.Recovering && min(time.Since(lastUp), time.Since(killed)) > hangLimit {
+			if down = true; health != restart.Down && min(time.Since(lastUp), time.Since(killed)) > hangLimit {
 				log := h.Log()
 				h.site.t.Logf("killing an agent that hangs (%v); its log ends:\n%s", h.Signal(syscall.SIGKILL), log[max(0, len(log)-1500):])
 				killed, hangs = time.Now(), hangs+1

@@ -55,11 +55,10 @@ func (a *Agent) call(ctx context.Context, c *agent.Call) (*agent.Response, error
 
 // Health asks GET_HEALTH, since /health answers 200 during recovery.
 func (a *Agent) Health(ctx context.Context) restart.Health {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	probe, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	_, err := a.call(ctx, &agent.Call{Type: agent.Call_GET_HEALTH})
+	_, err := a.call(probe, &agent.Call{Type: agent.Call_GET_HEALTH})
 	var status *statusError
-	var network net.Error
 	switch {
 	case errors.As(err, &status) && status.code == http.StatusNotFound:
 		// The port opens before the routes exist, and recovery begins after them.
@@ -69,10 +68,21 @@ func (a *Agent) Health(ctx context.Context) restart.Health {
 		return restart.Recovering
 	case err == nil || status != nil || misaddressed(err):
 		return restart.Up
-	case errors.As(err, &network) && network.Timeout():
-		return restart.Recovering
+	case !timedOut(err):
+		return restart.Down
 	}
-	return restart.Down
+	// Another actor serves /version, so it answers while the agent's own is busy.
+	probe, cancel = context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if _, err := a.exchange(probe, a.base+"/version", nil); timedOut(err) && ctx.Err() == nil {
+		return restart.Silent
+	}
+	return restart.Recovering
+}
+
+func timedOut(err error) bool {
+	var network net.Error
+	return errors.As(err, &network) && network.Timeout()
 }
 
 var errNotMesos = errors.New("the reply is not Mesos's; check agent.url")
@@ -98,12 +108,15 @@ type agentState struct {
 // Observe reads all that a change needs to know of the agent.
 func (a *Agent) Observe(ctx context.Context) (view restart.AgentView, err error) {
 	var (
-		calls                      sync.WaitGroup
-		self, load                 *agent.Response
-		state                      agentState
-		selfErr, loadErr, stateErr error
+		calls             sync.WaitGroup
+		self, load        *agent.Response
+		state             agentState
+		loadErr, stateErr error
 	)
-	calls.Go(func() { self, selfErr = a.call(ctx, &agent.Call{Type: agent.Call_GET_AGENT}) })
+	// One call goes alone: several at once can deadlock an agent that is starting.
+	if self, err = a.call(ctx, &agent.Call{Type: agent.Call_GET_AGENT}); err != nil {
+		return view, err
+	}
 	calls.Go(func() { load, loadErr = a.call(ctx, &agent.Call{Type: agent.Call_GET_STATE}) })
 	calls.Go(func() {
 		reply, err := a.exchange(ctx, a.base+"/state", nil)
@@ -116,7 +129,7 @@ func (a *Agent) Observe(ctx context.Context) (view restart.AgentView, err error)
 	})
 	calls.Wait()
 	// In a fixed order, so that one lasting fault does not read as news at each look.
-	if err := cmp.Or(selfErr, loadErr, stateErr); err != nil {
+	if err := cmp.Or(loadErr, stateErr); err != nil {
 		return view, err
 	}
 	if len(state.Flags) == 0 {

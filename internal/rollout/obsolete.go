@@ -65,3 +65,30 @@ func (s *survey) obsolete(p *part, gain map[string]int) string {
 	}
 	return ""
 }
+
+// withdrawJoins has op call off the earlier moves into sub-clusters that are being
+// deleted, and returns the nodes concerned.
+func (s *survey) withdrawJoins(op *operation, next map[string]*subcluster) map[string]bool {
+	withdrawn := map[string]bool{}
+	for _, earlier := range s.history {
+		if earlier.Regrouping == nil || earlier.State.Ended() {
+			continue
+		}
+		for _, p := range earlier.parts {
+			to := next[p.Intent.Edit.Membership.Subcluster]
+			if p.State.Ended() || to == nil || !to.Deleting || s.headed[p.Node].Subcluster != to.Name {
+				continue
+			}
+			if n := s.holder(p); n != nil {
+				op.with = append(op.with, s.editGrant(n, func(g *grant) { g.Withdrawn, g.Requeue = true, false }))
+			} else {
+				rec := p.partRecord
+				rec.NodeChange = api.NodeChange{Node: p.Node, State: api.Cancelled, Error: "sub-cluster " + to.Name + " was deleted", Finished: s.now}
+				op.with = append(op.with, s.putPart(p, rec))
+			}
+			withdrawn[p.Node] = true
+			op.Warnings = append(op.Warnings, fmt.Sprintf("the move of %s to %s by %s is called off", p.Node, to.Name, earlier.ID))
+		}
+	}
+	return withdrawn
+}

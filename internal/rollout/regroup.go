@@ -38,8 +38,15 @@ func (s *survey) plan(r regroup) (*operation, error) {
 	}
 	placement, wanted := s.placeFor(r, next)
 
-	moved := map[string]bool{}
+	moved, withdrawn := map[string]bool{}, s.withdrawJoins(op, next)
 	for _, m := range placement.Moves {
+		if withdrawn[m.Node] {
+			// The node stays where it is. Should it join after all, reconcile frees it.
+			m.From = s.nodes[m.Node].Spec.Membership.Subcluster
+			if at := next[m.From]; m.To == "" && (at == nil || !at.Deleting) {
+				continue
+			}
+		}
 		p := s.addMove(op, next, m, r.undoes.adopted(m.Node))
 		if r.undoes != nil && p.Terms.Tasks == restart.Evict {
 			p.Terms.Tasks, p.Terms.EvictAfter = restart.Wait, ""

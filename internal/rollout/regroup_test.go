@@ -140,3 +140,21 @@ func TestListOfNodesThatEmptiesStaysAList(t *testing.T) {
 		}
 	})
 }
+
+func TestDeletionCallsOffTheMovesIntoTheSubcluster(t *testing.T) {
+	rigged(t, 3, "1", func(t *testing.T, r *rig) {
+		r.hosts[1].run("web")
+		r.hosts[2].run("batch")
+		created := r.apply("a: {size: 3, attributes: {rack: b}}")
+		r.pass(time.Minute)
+		r.shows("b a! a")
+		deleted := r.apply("")
+		r.pass(time.Minute)
+		r.shows("a a a")
+		r.ends(created, api.Failed, api.Succeeded, api.Cancelled, api.Cancelled)
+		r.ends(deleted, api.Succeeded, api.Succeeded)
+		r.settles("- - -")
+		_, err := r.engine.Subcluster("a")
+		refusal(t, err, http.StatusNotFound, "no sub-cluster")
+	})
+}

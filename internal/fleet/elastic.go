@@ -24,6 +24,17 @@ func (a Amount) Plus(b Amount) Amount {
 
 func (a Amount) times(k float64) Amount { return Amount{a.CPUs * k, a.Mem * k, a.GPUs * k} }
 
+func (a Amount) atLeast(b Amount) Amount {
+	return Amount{max(a.CPUs, b.CPUs), max(a.Mem, b.Mem), max(a.GPUs, b.GPUs)}
+}
+
+// canLose reports whether a, without part, has what is needed of each resource in part.
+func (a Amount) canLose(part, needed Amount) bool {
+	const slack = 1e-4 // Mesos counts in thousandths
+	enough := func(a, part, needed float64) bool { return part == 0 || a-part+slack >= needed }
+	return enough(a.CPUs, part.CPUs, needed.CPUs) && enough(a.Mem, part.Mem, needed.Mem) && enough(a.GPUs, part.GPUs, needed.GPUs)
+}
+
 // over returns the largest share of b that a is, among the resources that b has.
 func (a Amount) over(b Amount) (share float64) {
 	for _, pair := range [][2]float64{{a.CPUs, b.CPUs}, {a.Mem, b.Mem}, {a.GPUs, b.GPUs}} {
@@ -63,7 +74,15 @@ type Scaler struct {
 	// that it has needed in that time.
 	calm time.Time
 	peak int
+	// recent is the most capacity that it has needed since turned, and earlier
+	// the most in the cool-down before that. Neither goes back beyond calm.
+	turned          time.Time
+	recent, earlier Amount
 }
+
+// Needs returns the capacity that the group must keep if it shrinks, as of the
+// latest Size. A count of typical nodes does not say that where nodes differ.
+func (s *Scaler) Needs() Amount { return s.recent.atLeast(s.earlier) }
 
 // Demand notes what a scheduler has queued, as resources or as whole nodes. It
 // replaces the demand before.
@@ -105,6 +124,12 @@ func (s *Scaler) Size(g Group, l Load, typical Amount, now time.Time) (int, stri
 	}
 	if s.calm.IsZero() || l.Nodes <= s.peak {
 		s.calm, s.peak = now, need
+		s.turned, s.recent, s.earlier = now, Amount{}, Amount{}
+	} else if now.Sub(s.turned) >= g.Cooldown {
+		s.turned, s.recent, s.earlier = now, Amount{}, s.recent
+	}
+	if s.recent = s.recent.atLeast(l.Used.times(1 / g.Target)); s.Waiting(now) {
+		s.recent = s.recent.atLeast(s.asked)
 	}
 	if s.peak = max(s.peak, need); now.Sub(s.calm) < g.Cooldown {
 		return min(l.Nodes, g.Max), fmt.Sprintf("it needs %d, and keeps the rest for its cool-down of %s", need, g.Cooldown)

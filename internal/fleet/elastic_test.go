@@ -66,6 +66,47 @@ func TestScalerDoesNotFlap(t *testing.T) {
 	}
 }
 
+func TestNodesOfMixedSizesDoNotFlap(t *testing.T) {
+	// The small member holds all that runs. The large node joins, and leaves only
+	// when the work ends after an hour.
+	for name, c := range map[string]struct {
+		used   [2]float64
+		queued float64
+	}{
+		"a full member":   {used: [2]float64{1, 1}},
+		"a swinging load": {used: [2]float64{1, 0.1}},
+		"a demand":        {used: [2]float64{0.5, 0.5}, queued: 1.5},
+	} {
+		var s Scaler
+		g, nodes, changes := elastic("a", 0, 1), nodesOf("@a busy", ""), 0
+		g.Min, g.Max, nodes[0].Capacity, nodes[1].Capacity = 1, 2, Amount{CPUs: 1}, Amount{CPUs: 4}
+		for at := time.Duration(0); at < time.Hour+3*g.Cooldown; at += time.Second {
+			now, working := time.Unix(0, 0).Add(at), at < time.Hour
+			if nodes[0].Used.CPUs = 0.1; working {
+				nodes[0].Used.CPUs = c.used[at/(25*time.Second)%2]
+			}
+			var l Load
+			for i := range nodes {
+				if nodes[i].Subcluster == "a" {
+					l.Add(&nodes[i])
+				}
+			}
+			if working {
+				s.Demand(Amount{CPUs: c.queued}, 0, l, now.Add(time.Second))
+			}
+			g.Want, _ = s.Size(g, l, l.Typical(), now)
+			g.Needs = s.Needs()
+			moves := Place([]Group{g}, nodes, false).Moves
+			if nodes, changes = after(nodes, moves, false), changes+len(moves); working && changes != 1 {
+				t.Fatalf("%s: %d changes after %s, want 1", name, changes, at)
+			}
+		}
+		if changes != 2 {
+			t.Errorf("%s: %d changes in the end, want 2", name, changes)
+		}
+	}
+}
+
 func TestLeavingRestoresTheNodesOwnRole(t *testing.T) {
 	own := &restart.Role{Name: "ops", Resources: "cpus:1"}
 	spec := Spec{Role: own}

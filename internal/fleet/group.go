@@ -55,6 +55,8 @@ type Group struct {
 	// grows. Cooldown is how long it keeps a node that it does not need.
 	Target   float64
 	Cooldown time.Duration
+	// Needs is the capacity below which an elastic group gives no node back.
+	Needs Amount
 	// Held groups neither grow nor shrink. They still lose a node that another
 	// group names.
 	Held bool

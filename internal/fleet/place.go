@@ -18,7 +18,8 @@ type seat struct {
 // A team is a group, and the members that count toward its size.
 type team struct {
 	Group
-	members []*seat
+	members  []*seat
+	capacity Amount
 	// crowd counts the members by their value of Spread.
 	crowd map[string]int
 	queue *queue
@@ -132,6 +133,7 @@ func (t *team) spot(s *seat) string {
 }
 
 func (t *team) add(s *seat) {
+	t.capacity = t.capacity.Plus(s.Capacity)
 	if t.members = append(t.members, s); t.Spread != "" {
 		if t.crowd == nil {
 			t.crowd = map[string]int{}
@@ -144,6 +146,7 @@ func (t *team) add(s *seat) {
 func (s *seat) move(to *team, reason string) {
 	if from := s.at; from != nil {
 		from.members = slices.DeleteFunc(from.members, func(m *seat) bool { return m == s })
+		from.capacity = from.capacity.Plus(s.Capacity.times(-1))
 		if from.Spread != "" {
 			from.crowd[from.spot(s)]--
 		}
@@ -162,7 +165,7 @@ func (p *placer) spares(t *team, s *seat) bool {
 	case len(t.members) > t.Max:
 		return p.asked || s.movable()
 	}
-	return s.movable() && s.Tasks == 0 && s.Tenure >= t.Cooldown
+	return s.movable() && s.Tasks == 0 && s.Tenure >= t.Cooldown && t.capacity.canLose(s.Capacity, t.Needs)
 }
 
 func (p *placer) shrink(t *team) {

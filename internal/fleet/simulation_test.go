@@ -199,6 +199,7 @@ func (d *elasticDay) decide(now time.Duration) {
 			d.scalers[i].Demand(Amount{CPUs: float64(queued)}, 0, l, clock.Add(time.Minute))
 		}
 		g.Want, _ = d.scalers[i].Size(*g, l, Amount{CPUs: simCPUs}, clock)
+		g.Needs = d.scalers[i].Needs()
 	}
 	ops := map[string]*simOp{}
 	for _, m := range Place(d.groups, d.nodes, false).Moves {

@@ -137,6 +137,7 @@ func (s *survey) size(c *subcluster, scaler *fleet.Scaler) (g fleet.Group, why s
 		typical = s.typicalOf(c)
 	}
 	g.Want, why = scaler.Size(g, l, typical, s.now)
+	g.Needs = scaler.Needs()
 	return g, why
 }
 

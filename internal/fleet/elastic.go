@@ -55,7 +55,7 @@ type Load struct {
 // the place that it is leaving.
 func (l *Load) Add(n *Node) {
 	l.Nodes, l.Capacity = l.Nodes+1, l.Capacity.Plus(n.Capacity)
-	if !n.Moving && n.Tasks > 0 {
+	if !n.Moving && !n.idle() {
 		l.Busy, l.Used = l.Busy+1, l.Used.Plus(n.Used)
 	}
 }

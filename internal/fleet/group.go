@@ -27,10 +27,15 @@ type Node struct {
 	Ready, Failed    bool
 	Cordoned, Volume bool
 	// Reserved is true if static reservations leave nothing for a dynamic role.
-	Reserved       bool
-	Tasks          int
+	Reserved bool
+	// Foreign is how many of the Tasks are not its sub-cluster's work. Used
+	// leaves those out.
+	Tasks, Foreign int
 	Capacity, Used Amount
 }
+
+// idle reports whether n runs nothing of its sub-cluster's.
+func (n *Node) idle() bool { return n.Tasks == n.Foreign }
 
 // movable reports whether n may be moved without having been named.
 func (n *Node) movable() bool { return n.Ready && !n.Moving && !n.Failed && !n.Cordoned && !n.Volume }
@@ -96,6 +101,9 @@ func (g *Group) Obstacle(n *Node) string {
 type Move struct {
 	Node, From, To string
 	Reason         string
+	// Spare is true if an elastic group gives the node back as idle. Any tasks on
+	// it are foreign, and not the group's to evict.
+	Spare bool
 }
 
 // A Placement is the way from where nodes are to where they should be.

@@ -13,6 +13,8 @@ type seat struct {
 	reason string
 	// picked is true once this placement has chosen the node for a team.
 	picked bool
+	// spare is true if an elastic team has let it go as idle.
+	spare bool
 }
 
 // A team is a group, and the members that count toward its size.
@@ -57,9 +59,9 @@ func Place(groups []Group, nodes []Node, asked bool) Placement {
 	for _, s := range p.seats {
 		switch to := s.at.name(); {
 		case to != s.Subcluster:
-			out.Moves = append(out.Moves, Move{s.Name, s.Subcluster, to, s.reason})
+			out.Moves = append(out.Moves, Move{s.Name, s.Subcluster, to, s.reason, s.spare})
 		case s.Stale && s.at != nil && !s.at.Held && p.mayInsist(s):
-			out.Moves = append(out.Moves, Move{s.Name, to, to, "the definition has changed"})
+			out.Moves = append(out.Moves, Move{s.Name, to, to, "the definition has changed", false})
 		}
 	}
 	slices.SortFunc(out.Moves, func(a, b Move) int { return cmp.Compare(a.Node, b.Node) })
@@ -145,6 +147,9 @@ func (t *team) add(s *seat) {
 // move takes s to a team, or with nil to the free pool.
 func (s *seat) move(to *team, reason string) {
 	if from := s.at; from != nil {
+		if from.Name == s.Subcluster {
+			s.spare = s.idle() && from.Want < len(from.members) && len(from.members) <= from.Max
+		}
 		from.members = slices.DeleteFunc(from.members, func(m *seat) bool { return m == s })
 		from.capacity = from.capacity.Plus(s.Capacity.times(-1))
 		if from.Spread != "" {
@@ -165,7 +170,7 @@ func (p *placer) spares(t *team, s *seat) bool {
 	case len(t.members) > t.Max:
 		return p.asked || s.movable()
 	}
-	return s.movable() && s.Tasks == 0 && s.Tenure >= t.Cooldown && t.capacity.canLose(s.Capacity, t.Needs)
+	return s.movable() && s.idle() && s.Tenure >= t.Cooldown && t.capacity.canLose(s.Capacity, t.Needs)
 }
 
 func (p *placer) shrink(t *team) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -61,4 +62,32 @@ func TestFollowUpDoesNotEvictUnlessItsRequestWould(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestForeignTasksAreNotASubclustersUse(t *testing.T) {
+	one, _ := resources.Parse("cpus:1", "*")
+	ours, theirs := restart.Framework{ID: "ours"}, restart.Framework{ID: "theirs"}
+	n := &node{agent: &restart.AgentView{Load: restart.Load{
+		Tasks:     []restart.Task{{ID: "new", Framework: ours, Resources: one}, {ID: "old", Framework: theirs, Resources: one}},
+		Executors: []restart.Executor{{Framework: ours, Resources: one}, {Framework: theirs, Resources: one}},
+	}}}
+	n.Inherited = []string{"old"}
+	if f := n.facts(DefaultSubclusterKey); f.Used.CPUs != 2 || f.Tasks != 2 || f.Foreign != 1 {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestNodeWithOnlyForeignTasksIsGivenBackWithoutEvicting(t *testing.T) {
+	rigged(t, 1, "1", func(t *testing.T, r *rig) {
+		r.hosts[0].run("web")
+		r.ends(r.apply("a: {max: 1, cooldown: 1m, tasks: evict}"), api.Succeeded)
+		_, err := r.engine.Demand("a", api.Demand{Nodes: 1, TTL: "30s"})
+		r.must(err)
+		r.until("node1 is on its way back", func() bool { return strings.Contains(r.allOperations()[0].Summary, "give back node1") })
+		if r.pass(time.Minute); len(r.seen("drain")) > 0 {
+			t.Fatalf("saw %q", r.seen(""))
+		}
+		r.hosts[0].run()
+		r.settles("-")
+	})
 }

@@ -107,11 +107,30 @@ func (n *node) facts(key string) fleet.Node {
 		f.Label = values[0]
 	}
 	if a := n.agent; a != nil {
-		f.Tasks, f.Capacity, f.Used = len(a.Live()), fleet.AmountOf(a.Resources), fleet.AmountOf(a.Used())
+		own := n.ownLoad()
+		f.Tasks, f.Capacity, f.Used = len(a.Live()), fleet.AmountOf(a.Resources), fleet.AmountOf(own.Used())
+		f.Foreign = f.Tasks - len(own.Tasks)
 		f.Volume = slices.ContainsFunc(a.Total, func(r resources.Resource) bool { return r.Volume != "" })
 		f.Reserved = !static(m.Role) && !slices.ContainsFunc(a.Resources, func(r resources.Resource) bool { return r.Name == "cpus" && r.Role() == "*" })
 	}
 	return f
+}
+
+// ownLoad leaves out foreign tasks, and the executors of frameworks that have
+// only such tasks on n.
+func (n *node) ownLoad() (own restart.Load) {
+	ours := map[string]bool{}
+	for _, t := range n.agent.Live() {
+		if foreign(n, t) == "" {
+			own.Tasks, ours[t.Framework.ID] = append(own.Tasks, t), true
+		}
+	}
+	for _, x := range n.agent.Executors {
+		if x.Idle || ours[x.Framework.ID] {
+			own.Executors = append(own.Executors, x)
+		}
+	}
+	return own
 }
 
 func static(r *restart.Role) bool { return r != nil && r.Static }
@@ -193,6 +212,9 @@ func (s *survey) addMove(op *operation, all map[string]*subcluster, m fleet.Move
 	op.add(m.Node, in)
 	p := op.parts[len(op.parts)-1]
 	p.Terms, p.Move, p.Premise = owner.terms, describeMove(m), s.premiseOf(all, m)
+	if m.Spare && n.sighting.facts.Foreign > 0 && p.Terms.Tasks == restart.Evict {
+		p.Terms.Tasks, p.Terms.EvictAfter = restart.Wait, ""
+	}
 	return p
 }
 

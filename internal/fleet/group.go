@@ -28,6 +28,8 @@ type Node struct {
 	Cordoned, Volume bool
 	// Reserved is true if static reservations leave nothing for a dynamic role.
 	Reserved bool
+	// Role is the node's own, as opposed to its sub-cluster's, or empty.
+	Role string
 	// Foreign is how many of the Tasks are not its sub-cluster's work. Used
 	// leaves those out.
 	Tasks, Foreign int
@@ -52,7 +54,8 @@ type Group struct {
 	Min, Want, Max int
 	Weight         float64
 	Spread         string
-	// Reserves is true if the group has a dynamic role.
+	// Reserves is true if the group has a Role, and it is dynamic.
+	Role     string
 	Reserves bool
 	// ReplaceAfter is how long a member may be absent and still count.
 	ReplaceAfter time.Duration
@@ -90,6 +93,8 @@ func (g *Group) Obstacle(n *Node) string {
 		return "with a volume"
 	case n.Label != "" && n.Label != g.Name:
 		return "in a group that is not adopted"
+	case n.Role != "" && n.Role != g.Role:
+		return "reserved for another role"
 	case n.Reserved && g.Reserves:
 		return "reserved statically"
 	}

@@ -81,6 +81,8 @@ type queue struct {
 	lines map[string][]*seat
 	// labelled are the nodes that carry a group's name already.
 	labelled map[string][]*seat
+	// reserved are the nodes that have a role of their own, by that role.
+	reserved map[string][]*seat
 }
 
 type queueKey struct {
@@ -94,10 +96,12 @@ func (p *placer) queueOf(t *team) *queue {
 	}
 	key := queueKey{t.From.String(), t.Spread, t.Reserves}
 	if p.queues[key] == nil {
-		q := &queue{lines: map[string][]*seat{}, labelled: map[string][]*seat{}}
+		q := &queue{lines: map[string][]*seat{}, labelled: map[string][]*seat{}, reserved: map[string][]*seat{}}
 		for _, s := range p.pool {
 			if s.Label != "" {
 				q.labelled[s.Label] = append(q.labelled[s.Label], s)
+			} else if s.Role != "" {
+				q.reserved[s.Role] = append(q.reserved[s.Role], s)
 			} else if t.admits(s) {
 				q.lines[t.spot(s)] = append(q.lines[t.spot(s)], s)
 			}
@@ -117,6 +121,11 @@ func (p *placer) next(t *team) (best *seat) {
 		}
 	}
 	var crowd int
+	for _, s := range q.reserved[t.Role] {
+		if c := t.crowd[t.spot(s)]; (best == nil || c < crowd) && p.onOffer(s) && t.admits(s) {
+			best, crowd = s, c
+		}
+	}
 	for spot, line := range q.lines {
 		i := slices.IndexFunc(line, p.onOffer)
 		if i < 0 {

@@ -30,6 +30,8 @@ func nodesOf(specs ...string) []Node {
 			switch {
 			case w[0] == '@':
 				n.Subcluster = w[1:]
+			case w[0] == '=':
+				n.Role = w[1:]
 			case w[0] == '#':
 				n.Label = w[1:]
 			case strings.Contains(w, ":"):
@@ -62,8 +64,9 @@ func elastic(name string, want int, weight float64) Group {
 	return Group{Name: name, Want: want, Max: 100, Weight: weight, Target: 0.8, Cooldown: time.Minute}
 }
 
-func spread(g Group) Group { g.Spread = "rack"; return g }
-func held(g Group) Group   { g.Held = true; return g }
+func spread(g Group) Group   { g.Spread = "rack"; return g }
+func withRole(g Group) Group { g.Role = g.Name; return g }
+func held(g Group) Group     { g.Held = true; return g }
 
 func TestPlace(t *testing.T) {
 	type groups = []Group
@@ -72,13 +75,15 @@ func TestPlace(t *testing.T) {
 		nodes  []Node
 		want   string
 	}{
-		"idle nodes first":        {groups{sized("a", 2, "")}, nodesOf("busy busy", "busy", ""), "n2>a n3>a"},
-		"never an unfit node":     {groups{sized("a", 2, "")}, nodesOf("cordoned", "failed", "volume", "away", "moving", "#x", "busy"), "n7>a a-1"},
-		"unless it is named":      {groups{named("a", "n1", "n2")}, nodesOf("cordoned", "volume"), "n1>a n2>a"},
-		"a labelled node is free": {groups{sized("a", 1, "")}, nodesOf("", "#a busy"), "n2>a"},
-		"spread in":               {groups{spread(sized("a", 3, ""))}, nodesOf("@a rack:x", "rack:x", "rack:y", "rack:y", "rack:z busy"), "n3>a n5>a"},
-		"spread out":              {groups{spread(sized("a", 2, ""))}, nodesOf("@a rack:x", "@a rack:x busy", "@a rack:y"), "n1>"},
-		"the idle member leaves":  {groups{sized("a", 2, "")}, nodesOf("@a", "@a busy", "@a volume"), "n1>"},
+		"idle nodes first":                {groups{sized("a", 2, "")}, nodesOf("busy busy", "busy", ""), "n2>a n3>a"},
+		"never an unfit node":             {groups{sized("a", 2, "")}, nodesOf("cordoned", "failed", "volume", "away", "moving", "#x", "busy"), "n7>a a-1"},
+		"unless it is named":              {groups{named("a", "n1", "n2")}, nodesOf("cordoned", "volume"), "n1>a n2>a"},
+		"a labelled node is free":         {groups{sized("a", 1, "")}, nodesOf("", "#a busy"), "n2>a"},
+		"a reserved node is for its role": {groups{sized("a", 2, ""), withRole(sized("b", 2, ""))}, nodesOf("=x", "=b", "busy"), "n2>b n3>a a-1 b-1"},
+		"or for a group that names it":    {groups{named("a", "n1")}, nodesOf("=x"), "n1>a"},
+		"spread in":                       {groups{spread(sized("a", 3, ""))}, nodesOf("@a rack:x", "rack:x", "rack:y", "rack:y", "rack:z busy"), "n3>a n5>a"},
+		"spread out":                      {groups{spread(sized("a", 2, ""))}, nodesOf("@a rack:x", "@a rack:x busy", "@a rack:y"), "n1>"},
+		"the idle member leaves":          {groups{sized("a", 2, "")}, nodesOf("@a", "@a busy", "@a volume"), "n1>"},
 		"one move rather than two": {groups{sized("a", 1, ""), sized("b", 1, "os=w")},
 			nodesOf("os:w", "@a os:w", "@a os:l"), "n2>b"},
 		"the scarce node goes to the choosy": {groups{sized("a", 1, ""), sized("b", 1, "os=w")}, nodesOf("os:w", "os:l"), "n1>b n2>a"},

@@ -70,7 +70,7 @@ func compile(key, name string, d api.Definition) (r rules, warnings []string, er
 }
 
 func groupOf(name string, d api.Definition) (g fleet.Group, err error) {
-	g = fleet.Group{Name: name, Spread: d.Spread, Weight: cmp.Or(d.Weight, 1), Reserves: d.Role != "" && !d.Static}
+	g = fleet.Group{Name: name, Spread: d.Spread, Weight: cmp.Or(d.Weight, 1), Role: d.Role, Reserves: d.Role != "" && !d.Static}
 	switch named, elastic := d.Nodes != nil, d.Min != nil || d.Max != nil; {
 	case named && (d.Size != nil || elastic), d.Size != nil && elastic:
 		return g, errors.New("give only one of nodes, size, and min with max")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -90,4 +91,22 @@ func TestNodeWithOnlyForeignTasksIsGivenBackWithoutEvicting(t *testing.T) {
 		r.hosts[0].run()
 		r.settles("-")
 	})
+}
+
+func TestOnlyARoleGivenByHandIsANodesOwn(t *testing.T) {
+	web, spark := &restart.Role{Name: "web"}, &restart.Role{Name: "spark"}
+	for _, c := range []struct {
+		spec fleet.Spec
+		want string
+	}{
+		{fleet.Spec{Role: web}, "web"},
+		{fleet.Spec{Role: &restart.Role{Name: "*"}}, ""},
+		{fleet.Spec{Role: spark, Membership: fleet.Membership{Role: spark}}, ""},
+		{fleet.Spec{Role: spark, Membership: fleet.Membership{Role: spark, OwnRole: web}}, "web"},
+	} {
+		n := &node{nodeRecord: nodeRecord{Spec: c.spec}}
+		if got := n.facts(DefaultSubclusterKey).Role; got != c.want {
+			t.Errorf("%+v has %q, want %q", c.spec, got, c.want)
+		}
+	}
 }

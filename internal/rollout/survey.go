@@ -106,6 +106,13 @@ func (n *node) facts(key string) fleet.Node {
 	if values := n.Attributes.Values(key); m.Subcluster == "" && len(values) > 0 {
 		f.Label = values[0]
 	}
+	role := n.Spec.Role
+	if m.Role != nil {
+		role = m.OwnRole
+	}
+	if role != nil && role.Name != "*" {
+		f.Role = role.Name
+	}
 	if a := n.agent; a != nil {
 		own := n.ownLoad()
 		f.Tasks, f.Capacity, f.Used = len(a.Live()), fleet.AmountOf(a.Resources), fleet.AmountOf(own.Used())

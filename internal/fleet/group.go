@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
@@ -65,6 +66,8 @@ type Group struct {
 	Cooldown time.Duration
 	// Needs is the capacity below which an elastic group gives no node back.
 	Needs Amount
+	// Passed are the nodes that an operator has kept from joining.
+	Passed []string
 	// Held groups neither grow nor shrink. They still lose a node that another
 	// group names.
 	Held bool
@@ -87,6 +90,8 @@ func (g *Group) Obstacle(n *Node) string {
 		return "not ready"
 	case n.Cordoned:
 		return "cordoned"
+	case slices.Contains(g.Passed, n.Name):
+		return "skipped by an operator"
 	case n.Failed:
 		return "with a failed change"
 	case n.Volume:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // grow hands out nodes one at a time, each to the team with the best claim.
@@ -86,15 +87,15 @@ type queue struct {
 }
 
 type queueKey struct {
-	from, spread string
-	reserves     bool
+	from, spread, passed string
+	reserves             bool
 }
 
 func (p *placer) queueOf(t *team) *queue {
 	if t.queue != nil {
 		return t.queue
 	}
-	key := queueKey{t.From.String(), t.Spread, t.Reserves}
+	key := queueKey{t.From.String(), t.Spread, strings.Join(t.Passed, " "), t.Reserves}
 	if p.queues[key] == nil {
 		q := &queue{lines: map[string][]*seat{}, labelled: map[string][]*seat{}, reserved: map[string][]*seat{}}
 		for _, s := range p.pool {

@@ -101,7 +101,7 @@ func (p *placer) seat(groups []Group, nodes []Node) {
 		}
 		p.seats = append(p.seats, s)
 		switch {
-		case named != nil && named != t && !named.Held && p.mayInsist(s):
+		case named != nil && named != t && !named.Held && p.mayInsist(s) && !slices.Contains(named.Passed, s.Name):
 			t, s.reason = named, "it is named"
 		case t == nil || t.Held || named == t || !p.mayInsist(s):
 		case t.Named:

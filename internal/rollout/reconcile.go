@@ -29,7 +29,6 @@ func (e *Engine) reconcile(ctx context.Context) error {
 	// Until the nodes have found a new server, the fleet looks emptier than it is.
 	starting := time.Since(e.started) < startupWait && slices.ContainsFunc(s.fleet, func(f fleet.Node) bool { return e.nodes[f.Name].status == nil })
 	var groups []fleet.Group
-	passed := map[string]bool{}
 	for name, c := range e.subclusters.all {
 		g, why := s.size(c, &c.scaler)
 		if g.Elastic() && g.Want != c.wanted && !starting {
@@ -38,23 +37,27 @@ func (e *Engine) reconcile(ctx context.Context) error {
 		c.wanted, c.members, c.decision = g.Want, len(s.members[name]), why
 		g.Held = c.Halted != "" || paused[name]
 		groups = append(groups, g)
-		for _, node := range c.Passed {
-			passed[node] = true
-		}
 	}
 	if starting || e.meta.Freeze.Frozen {
 		return nil
 	}
 	for i := range s.fleet {
-		// A node that has run out of time once would do so again while it is busy.
-		f := &s.fleet[i]
-		f.Failed = f.Failed || passed[f.Name] || f.Tasks > 0 && !e.nodes[f.Name].Failed.IsZero()
+		s.fleet[i] = s.unasked(s.fleet[i])
 	}
 	moves := s.place(e.subclusters.all, groups, false).Moves
 	if err := s.endOverrides(); err != nil {
 		return err
 	}
 	return s.start(moves)
+}
+
+// unasked returns f as attrctl sees it when it moves nodes by itself. A member
+// that an operator has skipped stays, and a node that has run out of time once
+// would do so again while it is busy.
+func (s *survey) unasked(f fleet.Node) fleet.Node {
+	c := s.subclusters.all[f.Subcluster]
+	f.Failed = f.Failed || c != nil && slices.Contains(c.Passed, f.Name) || f.Tasks > 0 && !s.nodes[f.Name].Failed.IsZero()
+	return f
 }
 
 // grouped reports whether there is any sub-cluster, or any member of one.
@@ -128,10 +131,12 @@ func (e *Engine) review() error {
 			return err
 		}
 		stopped := op.Cancelling && op.State != api.Succeeded || op.first(api.Failed) != nil
-		var skipped []string
+		skipped := map[string][]string{} // by sub-cluster
 		for _, p := range op.parts {
-			if p.Waived {
-				skipped = append(skipped, p.Node)
+			if n := e.nodes[p.Node]; p.Waived && n != nil {
+				for _, name := range concerned(n, p.intent()) {
+					skipped[name] = append(skipped[name], p.Node)
+				}
 			}
 		}
 		for _, name := range op.Regrouping.Halts {
@@ -145,7 +150,7 @@ func (e *Engine) review() error {
 			} else if c.Halted == op.ID {
 				next.Halted = ""
 			}
-			next.Passed = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Passed, skipped))))
+			next.Passed = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Passed, skipped[name]))))
 			if next.Halted == c.Halted && len(next.Passed) == len(c.Passed) {
 				continue
 			}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -109,4 +110,33 @@ func TestOnlyARoleGivenByHandIsANodesOwn(t *testing.T) {
 			t.Errorf("%+v has %q, want %q", c.spec, got, c.want)
 		}
 	}
+}
+
+func TestSkippedNodeIsBarredFromThatSubclusterAlone(t *testing.T) {
+	rigged(t, 1, "1", func(t *testing.T, r *rig) {
+		r.locked(func() { r.hosts[0].hidden = true })
+		id := r.apply("a: {size: 1}, b: {max: 1, cooldown: 1h}")
+		r.pass(time.Second)
+		r.steer(id, "skip", "node1")
+		r.settles("-")
+		if got := fmt.Sprint(r.subcluster("a").Problems); !strings.Contains(got, "Free nodes: 1 skipped by an operator") {
+			t.Errorf("the problems are %s", got)
+		}
+		r.locked(func() { r.hosts[0].hidden = false })
+		_, err := r.engine.Demand("b", api.Demand{Nodes: 1})
+		r.must(err)
+		r.settles("b")
+	})
+}
+
+func TestShortfallNamesABusyNodeThatRanOutOfTime(t *testing.T) {
+	rigged(t, 1, "1", func(t *testing.T, r *rig) {
+		r.hosts[0].run("web")
+		r.locked(func() { r.hosts[0].hidden = true })
+		r.ends(r.apply("a: {size: 1, deadline: 10s}"), api.Failed, api.Skipped)
+		r.settles("-")
+		if got := fmt.Sprint(r.subcluster("a").Problems); !strings.Contains(got, "Free nodes: 1 with a failed change") {
+			t.Errorf("the problems are %s", got)
+		}
+	})
 }

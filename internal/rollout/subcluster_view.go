@@ -70,7 +70,7 @@ func (s *survey) view(c *subcluster) api.Subcluster {
 		})
 		v.Problems = append(v.Problems, "named, but not yet able to join: "+some(absent))
 	case has < g.Want:
-		v.Problems = append(v.Problems, fmt.Sprintf("too few nodes: it has %d of %d. %s", has, g.Want, s.whyShort(c)))
+		v.Problems = append(v.Problems, fmt.Sprintf("too few nodes: it has %d of %d. %s", has, g.Want, s.whyShort(g)))
 	}
 	if r, ok := s.subclusters.shares.refused[c.Definition.Role]; ok {
 		v.Problems = append(v.Problems, r.err.Error())
@@ -96,11 +96,11 @@ func (s *survey) standing(c *subcluster, f *fleet.Node) string {
 	return "ready"
 }
 
-// whyShort says what keeps the free nodes from joining c.
-func (s *survey) whyShort(c *subcluster) string {
+// whyShort says what keeps the free nodes from joining g.
+func (s *survey) whyShort(g fleet.Group) string {
 	counts := map[string]int{}
 	for _, f := range s.members[""] {
-		counts[cmp.Or(c.group.Obstacle(f), "eligible")]++
+		counts[cmp.Or(g.Obstacle(new(s.unasked(*f))), "eligible")]++
 	}
 	var parts []string
 	for _, why := range slices.Sorted(maps.Keys(counts)) {

@@ -154,7 +154,8 @@ func (s *survey) load(c *subcluster) (l fleet.Load) {
 
 // size returns c's group as it should be now. It advances scaler.
 func (s *survey) size(c *subcluster, scaler *fleet.Scaler) (g fleet.Group, why string) {
-	if g = c.group; !g.Elastic() {
+	g = c.group
+	if g.Passed = c.Passed; !g.Elastic() {
 		return g, ""
 	}
 	l := s.load(c)

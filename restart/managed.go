@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -97,10 +98,13 @@ func (h *Host) putBackManaged() ([]string, error) {
 func (h *Host) filesLock() *flock.Flock { return flock.New(filepath.Join(h.StateDir, "files.lock")) }
 
 // putBackBeside is putBackManaged for those who do not have the host lock.
-func (h *Host) putBackBeside() ([]string, error) {
+func (h *Host) putBackBeside(ctx context.Context) ([]string, error) {
+	// Whoever has this lock may have read the files before the latest edit.
+	ctx, cancel := context.WithTimeout(ctx, launchGrace)
+	defer cancel()
 	l := h.filesLock()
-	if ok, err := l.TryLock(); !ok {
-		return nil, err // someone else is at it
+	if _, err := l.TryLockContext(ctx, quickPoll); err != nil {
+		return nil, fmt.Errorf("lock the agent's files: %w", err)
 	}
 	defer l.Close()
 	if j, err := h.readJournal(); err != nil || j.Restart != nil && j.Phase != closing {

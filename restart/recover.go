@@ -104,7 +104,7 @@ func (h *Host) Prestart(ctx context.Context) ([]string, error) {
 	// half swapped. The agent must not start before it has mended them.
 	for giveUp := time.Now().Add(launchGrace); errors.Is(err, ErrBusy); unlock, err = h.lock(ctx) {
 		if j, err := h.readJournal(); err != nil || !h.torn(j) || time.Now().After(giveUp) {
-			return h.putBackBeside()
+			return h.putBackBeside(ctx)
 		}
 		if err := pause(ctx, quickPoll); err != nil {
 			return nil, err

@@ -7,8 +7,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/gofrs/flock"
+
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/mesossim/proc"
 	"github.com/attrctl/attrctl/internal/minicluster"
 )
 
@@ -105,11 +106,15 @@ func TestAToolThatPurgesOurFileDoesNotBringTheAgentDown(t *testing.T) {
 	check(t, h.Restart(s.ctx))
 	h.serves("rack:a;pool:web")
 
-	// The same, while a change that waits for the task holds the host lock.
+	// The same, while a change that waits for the task holds the host lock. The
+	// test holds it in the daemon's stead, so that again only prestart can help.
 	h.startDaemon()
 	set := s.attrctl("set", "node1", "rack=b")
 	set.says("wait: waiting")
-	check(t, h.daemon.cmd.Process.Signal(proc.Freeze))
+	h.daemon.kill()
+	lock := flock.New(filepath.Join(h.config.StateDir, "lock"))
+	check(t, lock.Lock())
+	defer lock.Close()
 	check(t, os.Remove(filepath.Join(h.AttributesPath, "pool")))
 	check(t, h.Restart(s.ctx))
 	stillRuns(t, task)

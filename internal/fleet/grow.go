@@ -99,11 +99,12 @@ func (p *placer) queueOf(t *team) *queue {
 	if p.queues[key] == nil {
 		q := &queue{lines: map[string][]*seat{}, labelled: map[string][]*seat{}, reserved: map[string][]*seat{}}
 		for _, s := range p.pool {
-			if s.Label != "" {
+			switch {
+			case s.Label != "":
 				q.labelled[s.Label] = append(q.labelled[s.Label], s)
-			} else if s.Role != "" {
+			case s.Role != "":
 				q.reserved[s.Role] = append(q.reserved[s.Role], s)
-			} else if t.admits(s) {
+			case t.admits(s):
 				q.lines[t.spot(s)] = append(q.lines[t.spot(s)], s)
 			}
 		}

@@ -233,12 +233,13 @@ func TestSubclusterRoutesKeepTheContract(t *testing.T) {
 func TestSubclusterOfARoleAloneFollowsDemandWithNoRestart(t *testing.T) {
 	s, hosts := subclusterSite(t, nil, "rack:a", "rack:a")
 	s.operation("subcluster", "create", "queue", "--max", "2", "--role", "queue", "--role-only", "--cooldown", "1s")
-	contains(t, s.attrctl("subcluster", "demand", "queue", "--cpus", "3").succeeds(), "wants 1 node")
+	contains(t, s.attrctl("subcluster", "demand", "queue", "--cpus", "0.1").succeeds(), "wants 1 node")
 	f := s.framework(minicluster.FrameworkOptions{Name: "queues", Roles: []string{"queue"}})
 	eventually(t, "queue has a node", func() bool { return s.subcluster("queue").Ready == 1 })
 	task := s.launch(f, minicluster.TaskOptions{Agent: "node1", CPUs: 3.5})
-	s.attrctl("subcluster", "demand", "queue").succeeds()
+	// The demand holds node1 until it has reported the task, which can take longer than the cool-down.
 	reservedFor(t, hosts, "queue queue")
+	s.attrctl("subcluster", "demand", "queue").succeeds()
 	s.server.says("88% is allocated, and the target is 80%")
 
 	s.operation("subcluster", "create", "other", "--nodes", "node1", "--role", "other", "--role-only")

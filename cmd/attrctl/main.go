@@ -78,6 +78,7 @@ func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		c.statsCommand(),
 	)
 	root.AddCommand(c.cordonCommands()...)
+	root.AddCommand(c.backupCommands()...)
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)

@@ -40,6 +40,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	f.BoolVar(&config.Insecure, "insecure", false, "allow plain HTTP beyond loopback")
 	f.StringVar(&config.MaxUnavailable, "max-unavailable", fleet.DefaultBudget, "how many nodes may be changing at once: a `count` or a percentage")
 	f.DurationVar(&config.ReplacementWait, "replacement-wait", 2*time.Minute, "how long an eviction waits for the tasks of the one before to run again")
+	f.DurationVar(&config.NodeExpiry, "node-expiry", 0, "forget a node once both its nodeagent and its agent have been gone this long (default never)")
 	statsFlags(cmd, &config.Stats)
 	f.StringVar(&config.SubclusterKey, "subcluster-key", rollout.DefaultSubclusterKey, "the `attribute` that names a node's sub-cluster")
 	cobra.CheckErr(cmd.MarkFlagRequired("master"))

@@ -57,6 +57,7 @@ func run(ctx context.Context, args []string, out, errOut io.Writer) error {
 		c.prestartCommand(),
 		c.statsCommand(),
 	)
+	root.AddCommand(c.setupCommands()...)
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)

@@ -25,16 +25,27 @@ type Node struct {
 	AgentID      string            `json:"agent_id,omitempty"`
 	MesosVersion string            `json:"mesos_version,omitempty"`
 	Attributes   map[string]string `json:"attributes" doc:"As the agent last reported them. The values of a repeated name are joined by commas."`
-	Layers       map[string]string `json:"layers,omitempty" doc:"For each managed attribute, whether the node or its subcluster sets it."`
+	Layers       map[string]string `json:"layers,omitempty" doc:"For each managed attribute, the layer that sets it: node, subcluster or facts. The others come from the agent's files."`
+	Facts        map[string]string `json:"facts,omitempty" doc:"What nodeagent has found out about the host. Selectors see a fact unless an attribute has its name."`
 	Subcluster   string            `json:"subcluster,omitempty"`
 	Role         *NodeRole         `json:"role,omitempty"`
 	Cordon       *Cordon           `json:"cordon,omitempty"`
 	Drift        []string          `json:"drift,omitempty"`
 	Tasks        int               `json:"tasks"`
+	Running      []NodeTask        `json:"running,omitempty" doc:"The tasks that have not ended. A list of nodes leaves them out."`
 	Resources    []ResourceRow     `json:"resources,omitempty" doc:"As the agent last reported them. A list of nodes leaves them out."`
 	Executors    []ExecutorRow     `json:"executors,omitempty" doc:"Frameworks' own executors. A list of nodes leaves them out."`
 	Grant        *NodeGrant        `json:"grant,omitempty"`
 	Revision     int64             `json:"revision" doc:"Rises when what the node should be changes. It is the node's ETag."`
+}
+
+// A NodeTask is a task as its agent last reported it.
+type NodeTask struct {
+	ID         string `json:"id"`
+	Name       string `json:"name,omitempty"`
+	Framework  string `json:"framework" doc:"The framework's name."`
+	Phase      string `json:"phase"`
+	Checkpoint bool   `json:"checkpoint" doc:"The task can outlive a restart of its agent."`
 }
 
 // NodeRole is the role that a node was given, and how much of it holds.

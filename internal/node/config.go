@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/attrctl/attrctl/agentcfg"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/textfile"
 	"github.com/attrctl/attrctl/restart"
-	"github.com/attrctl/attrctl/restart/service"
 	"github.com/attrctl/attrctl/statsrelay"
 )
 
@@ -46,22 +43,6 @@ type AgentConfig struct {
 	StopTimeout  time.Duration `yaml:"stop_timeout,omitempty"`
 	Config       LayoutConfig  `yaml:"config"`
 	Service      ServiceConfig `yaml:"service"`
-}
-
-// LayoutConfig says where the agent's flags are kept.
-type LayoutConfig struct {
-	Layout     string `yaml:"layout"`
-	Path       string `yaml:"path,omitempty"`
-	Attributes string `yaml:"attributes,omitempty"`
-	Resources  string `yaml:"resources,omitempty"`
-}
-
-// ServiceConfig says how the agent is started and stopped.
-type ServiceConfig struct {
-	Manager string   `yaml:"manager"`
-	Name    string   `yaml:"name,omitempty"`
-	Start   []string `yaml:"start,omitempty,flow"`
-	Stop    []string `yaml:"stop,omitempty,flow"`
 }
 
 // addresses is one address or a list of them.
@@ -111,38 +92,14 @@ func (c Config) Host() (*restart.Host, error) {
 	if h.Agent, err = mesos.NewAgent(a.URL, a.Access); err != nil {
 		return nil, fmt.Errorf("agent: %w", err)
 	}
-	if h.Layout, err = a.Config.layout(); err != nil {
+	if h.Layout, err = a.layout(); err != nil {
 		return nil, fmt.Errorf("agent.config: %w", err)
 	}
-	if h.Service, err = a.Service.service(); err != nil {
+	if h.Service, err = a.service(); err != nil {
 		return nil, fmt.Errorf("agent.service: %w", err)
 	}
 	if h.Gates, err = c.gates(h.Agent); err != nil {
 		return nil, err
 	}
 	return h, nil
-}
-
-func (c LayoutConfig) layout() (agentcfg.Layout, error) {
-	named := c.Attributes != "" || c.Resources != ""
-	switch {
-	case c.Layout == "flagdir" && c.Path != "" && !named:
-		return agentcfg.FlagDir(c.Path), nil
-	case c.Layout == "flagdir":
-		return nil, errors.New("layout flagdir takes just `path`, the folder of flag files")
-	case c.Layout == "files" && c.Path != "" && !named:
-		return agentcfg.Files(filepath.Join(c.Path, "attributes"), filepath.Join(c.Path, "resources")), nil
-	case c.Layout == "files" && c.Path == "" && named:
-		return agentcfg.Files(c.Attributes, c.Resources), nil
-	case c.Layout == "files":
-		return nil, errors.New("layout files takes `attributes` and `resources`, or `path` for a folder with files of those names")
-	}
-	return nil, fmt.Errorf("layout is %q; want flagdir or files", c.Layout)
-}
-
-func (c ServiceConfig) service() (restart.Service, error) {
-	if c.Manager != "command" || c.Name != "" {
-		return nil, fmt.Errorf("manager is %q; want command, with no name, as in {manager: command, start: [systemctl, start, mesos-slave], stop: [systemctl, stop, mesos-slave]}", c.Manager)
-	}
-	return service.NewCommand(c.Start, c.Stop)
 }

@@ -29,6 +29,8 @@ type Config struct {
 	// ReplacementWait is how long an eviction waits for the tasks of the one
 	// before to run again. Zero means two minutes.
 	ReplacementWait time.Duration
+	// NodeExpiry is how long a node may be away before it is forgotten. Zero means for ever.
+	NodeExpiry time.Duration
 	// SubclusterKey is the attribute that names a node's sub-cluster, if not the
 	// default. Allocator sets the quotas and weights of sub-clusters' roles.
 	SubclusterKey string

@@ -153,6 +153,9 @@ func (e *Engine) Node(name string) (api.Node, error) {
 	v := n.view()
 	if n.agent != nil {
 		v.Resources, v.Executors = resourceRows(n.agent.Total, n.agent.Load), executorRows(n.agent.Load)
+		for _, t := range n.agent.Live() {
+			v.Running = append(v.Running, api.NodeTask{ID: t.ID, Name: t.Name, Framework: t.Framework.Name, Phase: string(t.Phase), Checkpoint: t.Framework.Checkpoint})
+		}
 	}
 	return v, nil
 }

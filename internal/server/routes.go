@@ -34,6 +34,8 @@ func (s *Server) handler() http.Handler {
 	s.subclusterRoutes(routes)
 	s.eventRoutes(routes)
 	s.statsRoutes(routes)
+	s.backupRoutes(routes)
+	s.dashboardRoutes(mux)
 	s.protocolRoutes(mux)
 	s.metricsRoute(mux)
 	route(routes, huma.Operation{

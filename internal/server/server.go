@@ -38,6 +38,7 @@ type Config struct {
 	Insecure        bool
 	MaxUnavailable  string
 	ReplacementWait time.Duration
+	NodeExpiry      time.Duration
 	SubclusterKey   string
 	Stats           StatsConfig
 }
@@ -80,7 +81,7 @@ func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 		}
 	}()
 	s.engine, err = rollout.New(rollout.Config{Store: s.store, Master: master, Log: log, Budget: budget, ReplacementWait: c.ReplacementWait,
-		SubclusterKey: c.SubclusterKey, Allocator: master})
+		NodeExpiry: c.NodeExpiry, SubclusterKey: c.SubclusterKey, Allocator: master})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,36 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/attrctl/attrctl/agentcfg"
+)
+
+// LayoutConfig says where the agent's flags are kept.
+type LayoutConfig struct {
+	Layout     string `yaml:"layout"`
+	Dialect    string `yaml:"dialect,omitempty"`
+	Path       string `yaml:"path,omitempty"`
+	Attributes string `yaml:"attributes,omitempty"`
+	Resources  string `yaml:"resources,omitempty"`
+}
+
+func (a AgentConfig) layout() (agentcfg.Layout, error) {
+	c := a.Config
+	named := c.Attributes != "" || c.Resources != ""
+	switch {
+	case c.Layout == "flagdir" && c.Path != "" && !named:
+		return agentcfg.FlagDir(c.Path), nil
+	case c.Layout == "flagdir":
+		return nil, errors.New("layout flagdir takes just `path`, the folder of flag files")
+	case c.Layout == "files" && c.Path != "" && !named:
+		return agentcfg.Files(filepath.Join(c.Path, "attributes"), filepath.Join(c.Path, "resources")), nil
+	case c.Layout == "files" && c.Path == "" && named:
+		return agentcfg.Files(c.Attributes, c.Resources), nil
+	case c.Layout == "files":
+		return nil, errors.New("layout files takes `attributes` and `resources`, or `path` for a folder with files of those names")
+	}
+	return nil, fmt.Errorf("layout is %q; want flagdir or files", c.Layout)
+}

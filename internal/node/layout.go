@@ -15,6 +15,8 @@ type LayoutConfig struct {
 	Path       string `yaml:"path,omitempty"`
 	Attributes string `yaml:"attributes,omitempty"`
 	Resources  string `yaml:"resources,omitempty"`
+	// Sources are all the environment files that the agent reads, in order.
+	Sources []string `yaml:"sources,omitempty"`
 }
 
 func (a AgentConfig) layout() (agentcfg.Layout, error) {

@@ -18,6 +18,8 @@ const (
 	Admin Kind = "admin"
 	// Viewer may read what an admin may, and change nothing.
 	Viewer Kind = "viewer"
+	// Automation may read, and change the sub-clusters within its scope.
+	Automation Kind = "automation"
 	// Joiner may only enrol nodes.
 	Joiner Kind = "join"
 	// Node may act only as the node that it names.

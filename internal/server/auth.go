@@ -13,10 +13,17 @@ import (
 	"github.com/attrctl/attrctl/internal/rollout"
 )
 
-// A route is for admins unless its metadata says otherwise. Viewers may GET whatever admins may.
+// A route's metadata lists the kinds of token that it takes. With no list, a GET
+// is for readers and anything else for admins.
 const accessKey = "access"
 
-var public = map[string]any{accessKey: []rollout.Kind{}}
+var (
+	readers = []rollout.Kind{rollout.Admin, rollout.Viewer, rollout.Automation}
+
+	public = map[string]any{accessKey: []rollout.Kind{}}
+	// adminOnly is for a GET whose answer is not for every reader.
+	adminOnly = allow(rollout.Admin)
+)
 
 func allow(kinds ...rollout.Kind) map[string]any { return map[string]any{accessKey: kinds} }
 
@@ -38,8 +45,7 @@ func (s *Server) identify(r *http.Request, kinds []rollout.Kind) (rollout.Identi
 	if !ok {
 		return id, api.Errorf(http.StatusUnauthorized, "the token is not one of this server's")
 	}
-	views := id.Kind == rollout.Viewer && r.Method == http.MethodGet && slices.Contains(kinds, rollout.Admin)
-	if !views && !slices.Contains(kinds, id.Kind) {
+	if !slices.Contains(kinds, id.Kind) {
 		return id, api.Errorf(http.StatusForbidden, "a token of kind %s may not %s %s", id.Kind, r.Method, r.URL.Path)
 	}
 	return id, nil
@@ -47,7 +53,9 @@ func (s *Server) identify(r *http.Request, kinds []rollout.Kind) (rollout.Identi
 
 func (s *Server) checkToken(ctx huma.Context, next func(huma.Context)) {
 	kinds, ok := ctx.Operation().Metadata[accessKey].([]rollout.Kind)
-	if !ok {
+	if !ok && ctx.Operation().Method == http.MethodGet {
+		kinds = readers
+	} else if !ok {
 		kinds = []rollout.Kind{rollout.Admin}
 	}
 	if len(kinds) == 0 {

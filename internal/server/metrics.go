@@ -16,7 +16,7 @@ func (s *Server) metricsRoute(mux *http.ServeMux) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), fleetCollector{s.engine})
 	registry.MustRegister(statsapi.Collector{DB: s.stats})
-	mux.Handle("GET /metrics", s.guard(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), rollout.Admin))
+	mux.Handle("GET /metrics", s.guard(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), readers...))
 }
 
 var nodesDesc = prometheus.NewDesc("attrctl_nodes", "Enrolled nodes.", []string{"state"}, nil)

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -67,7 +68,8 @@ func (s *Server) operationRoutes(routes huma.API) {
 			return replyWith(api.OperationList{Operations: s.engine.Operations(in.State, in.Limit)}, nil)
 		})
 
-	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/operations/{id}", OperationID: "get-operation", Summary: "Read an operation, or wait for it", Metadata: orNode},
+	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/operations/{id}", OperationID: "get-operation", Summary: "Read an operation, or wait for it",
+		Metadata: allow(append(slices.Clone(readers), rollout.Node)...)},
 		s.getOperation)
 
 	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/undo", OperationID: "undo-operation", Summary: "Start the operation that reverses a finished one"}),

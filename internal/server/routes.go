@@ -28,6 +28,7 @@ func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	routes := humago.New(mux, config)
 	routes.UseMiddleware(s.checkToken)
+	s.tokenRoutes(routes)
 	s.nodeRoutes(routes)
 	s.fitRoute(routes)
 	s.operationRoutes(routes)

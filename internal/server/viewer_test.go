@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/rollout"
 )
 
@@ -24,5 +25,12 @@ func TestTheViewerTokenMayOnlyRead(t *testing.T) {
 			t.Errorf("%s: %d", route, a.status)
 		}
 		_ = a.body.Close()
+	}
+}
+
+func TestWhoamiNamesTheToken(t *testing.T) {
+	s := startServer(t, Config{})
+	if got := bodyOf[api.Caller](s.send(s.admin, "GET /v1/whoami", ""), http.StatusOK); got != (api.Caller{Name: "admin", Kind: "admin"}) {
+		t.Errorf("whoami says %+v", got)
 	}
 }

@@ -26,7 +26,7 @@ func (c *cli) nodesCommand() *cobra.Command {
 		Example: "  attrctl nodes -l 'rack in (a,b),!gpu'\n  attrctl nodes node1 -o json",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	cmd.Flags().StringVarP(&selector, "selector", "l", "", "list only the nodes whose attributes match")
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "list only the nodes whose attributes and facts match")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		if len(args) == 0 {
 			return c.listNodes(ctx, client, selector)
@@ -78,6 +78,9 @@ func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string
 	for _, n := range list.Nodes {
 		if n.Cordon != nil {
 			display.Line(c.out, "%s: cordoned %s", n.Name, byAt(n.Cordon.By, n.Cordon.Since, n.Cordon.Reason))
+		}
+		if n.FactsProblem != "" {
+			display.Line(c.out, "%s: facts: %s", n.Name, n.FactsProblem)
 		}
 		if n.State == api.NodeDrifted {
 			display.Line(c.out, "%s: drift: %s", n.Name, n.Reason)
@@ -133,6 +136,8 @@ func (c *cli) showNode(n api.Node) error {
 		t.Field("Reserved", r.Reserved)
 		t.Field("Still to move", r.Pending)
 	}
+	t.Field("Facts", display.Attributes(n.Facts))
+	t.Field("Facts are stale", n.FactsProblem)
 	t.Field("Tasks", strconv.Itoa(n.Tasks))
 	if err := t.Flush(); err != nil || len(n.Attributes) == 0 {
 		return err

@@ -58,6 +58,8 @@ func duration(name, text string) (time.Duration, error) {
 // A Patch is a change to a node. Whatever it leaves out stays as it is.
 type Patch struct {
 	Attributes  map[string]*string   `json:"attributes,omitempty" doc:"Values to set. Null removes an attribute."`
+	Publish     []string             `json:"publish,omitempty" maxItems:"64" doc:"Facts to make into attributes, each with the value that its node has now."`
+	Unpublish   []string             `json:"unpublish,omitempty" maxItems:"64" doc:"Facts to withdraw from the attributes."`
 	Role        string               `json:"role,omitempty" doc:"The role to reserve the node for. \"*\" gives it back."`
 	Resources   string               `json:"resources,omitempty" maxLength:"65536" doc:"With role, the part of the node to reserve. Without, the node's new sizes."`
 	Static      bool                 `json:"static,omitempty" doc:"Set the role in the agent's flags, by soft restart."`

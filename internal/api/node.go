@@ -27,6 +27,7 @@ type Node struct {
 	Attributes   map[string]string `json:"attributes" doc:"As the agent last reported them. The values of a repeated name are joined by commas."`
 	Layers       map[string]string `json:"layers,omitempty" doc:"For each managed attribute, the layer that sets it: node, subcluster or facts. The others come from the agent's files."`
 	Facts        map[string]string `json:"facts,omitempty" doc:"What nodeagent has found out about the host. Selectors see a fact unless an attribute has its name."`
+	FactsProblem string            `json:"facts_problem,omitempty" doc:"Why the facts may be out of date."`
 	Subcluster   string            `json:"subcluster,omitempty"`
 	Role         *NodeRole         `json:"role,omitempty"`
 	Cordon       *Cordon           `json:"cordon,omitempty"`

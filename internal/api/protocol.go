@@ -52,6 +52,8 @@ type Preview struct {
 // A Report is a node's news. A 2xx answer acknowledges all of it.
 type Report struct {
 	Status *restart.Status `json:"status,omitempty"`
+	// Facts go with every status.
+	Facts *Facts `json:"facts,omitempty"`
 	// Progress is of the grant called GrantID.
 	GrantID  string            `json:"grant_id,omitempty"`
 	Progress *restart.Progress `json:"progress,omitempty"`

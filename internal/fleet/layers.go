@@ -13,11 +13,13 @@ import (
 )
 
 // A Spec is what a node should be. Its attributes are those that its files had,
-// under its sub-cluster's, under those set on the node.
+// under published facts, under its sub-cluster's, under those set on the node.
 type Spec struct {
 	// Attributes are set on the node. One with no values is a tombstone.
 	Attributes attributes.Patch `json:"attributes,omitempty"`
 	Membership Membership       `json:"membership,omitzero"`
+	// Facts are those that have been published, with the values that they had then.
+	Facts attributes.Patch `json:"facts,omitempty"`
 	// Base holds what the files had for each name that a layer covers.
 	Base attributes.Patch `json:"base,omitempty"`
 	Role *restart.Role    `json:"role,omitempty"`
@@ -41,17 +43,24 @@ type Edit struct {
 	Unset      []string      `json:"unset,omitempty"`
 	Membership *Membership   `json:"membership,omitempty"`
 	Role       *restart.Role `json:"role,omitempty"`
+	// Publish and Unpublish are Set and Unset for the layer of facts.
+	Publish   attributes.Patch `json:"publish,omitempty"`
+	Unpublish []string         `json:"unpublish,omitempty"`
 }
 
 // The layers, as shown to users.
 const (
 	LayerNode       = "node"
 	LayerSubcluster = "subcluster"
+	LayerFacts      = "facts"
 )
 
 // Layers returns the layer that each managed attribute comes from.
 func (s Spec) Layers() map[string]string {
 	layers := map[string]string{}
+	for name := range s.Facts {
+		layers[name] = LayerFacts
+	}
 	for name := range s.Membership.Attributes {
 		layers[name] = LayerSubcluster
 	}
@@ -63,19 +72,41 @@ func (s Spec) Layers() map[string]string {
 
 func (s Spec) managed() attributes.Patch {
 	p := attributes.Patch{}
+	maps.Copy(p, s.Facts)
 	maps.Copy(p, s.Membership.Attributes)
 	maps.Copy(p, s.Attributes)
 	return p
 }
 
-func (s Spec) with(e Edit) Spec {
-	own := attributes.Patch{}
-	maps.Copy(own, s.Attributes)
-	maps.Copy(own, e.Set)
-	for _, name := range e.Unset {
-		delete(own, name)
+// edited returns a copy of a layer with some names set and some taken off.
+func edited(layer, set attributes.Patch, unset []string) attributes.Patch {
+	next := attributes.Patch{}
+	maps.Copy(next, layer)
+	maps.Copy(next, set)
+	for _, name := range unset {
+		delete(next, name)
 	}
-	s.Attributes = own
+	return next
+}
+
+// unedit returns the set and unset that bring a layer back.
+func unedit(layer, set attributes.Patch, unset []string) (attributes.Patch, []string) {
+	had, lacked := attributes.Patch{}, []string(nil)
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(set)), unset) {
+		if values, ok := layer[name]; ok {
+			had[name] = values
+		} else {
+			lacked = append(lacked, name)
+		}
+	}
+	return had, lacked
+}
+
+func (s Spec) with(e Edit) Spec {
+	s.Attributes = edited(s.Attributes, e.Set, e.Unset)
+	if len(e.Publish)+len(e.Unpublish) > 0 {
+		s.Facts = edited(s.Facts, e.Publish, e.Unpublish)
+	}
 	if e.Membership != nil {
 		s.Membership = *e.Membership
 	}
@@ -88,7 +119,7 @@ func (s Spec) with(e Edit) Spec {
 // Target returns what the node must do to make e hold. It names only the
 // attributes that e touches.
 func (s Spec) Target(e Edit) restart.Target {
-	touched := slices.Concat(slices.Collect(maps.Keys(e.Set)), e.Unset)
+	touched := slices.Concat(slices.Collect(maps.Keys(e.Set)), e.Unset, slices.Collect(maps.Keys(e.Publish)), e.Unpublish)
 	if e.Membership != nil {
 		touched = slices.AppendSeq(slices.AppendSeq(touched, maps.Keys(s.Membership.Attributes)), maps.Keys(e.Membership.Attributes))
 	}
@@ -124,13 +155,10 @@ func (s Spec) After(e Edit, before attributes.List) Spec {
 
 // Inverse returns the edit that brings back s after e.
 func (s Spec) Inverse(e Edit) Edit {
-	back := Edit{Set: attributes.Patch{}}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(e.Set)), e.Unset) {
-		if values, ok := s.Attributes[name]; ok {
-			back.Set[name] = values
-		} else {
-			back.Unset = append(back.Unset, name)
-		}
+	var back Edit
+	back.Set, back.Unset = unedit(s.Attributes, e.Set, e.Unset)
+	if len(e.Publish)+len(e.Unpublish) > 0 {
+		back.Publish, back.Unpublish = unedit(s.Facts, e.Publish, e.Unpublish)
 	}
 	if e.Membership != nil {
 		back.Membership = &s.Membership

@@ -43,6 +43,9 @@ func (n *Node) changeLoop(ctx context.Context) {
 			continue
 		}
 		n.log.Info("change ended", "id", id, "outcome", result.Outcome, "error", result.Error, "notes", result.Notes)
+		n.mu.Lock()
+		n.outcomes[result.Outcome]++
+		n.mu.Unlock()
 		n.look(ctx, &result)
 		done = id
 	}

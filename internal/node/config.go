@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -28,6 +29,10 @@ type Config struct {
 	MasterAccess mesos.Access `yaml:"master_access,omitempty"`
 	Agent        AgentConfig  `yaml:"agent"`
 	Gates        []GateConfig `yaml:"gates,omitempty"`
+	// FactsDir is facts.d beside the config file unless set.
+	FactsDir string `yaml:"facts_dir,omitempty"`
+	// MetricsListen is a loopback address. Without it, no port is opened.
+	MetricsListen string `yaml:"metrics_listen,omitempty"`
 	// Stats selects files besides those that tasks name in a stats.path label.
 	Stats       []statsrelay.Source `yaml:"stats,omitempty"`
 	StatsLimits statsrelay.Limits   `yaml:"stats_limits,omitempty"`
@@ -66,6 +71,7 @@ func LoadConfig(path string) (Config, error) {
 	}
 	c.Agent.Config.Layout, c.Agent.Service.Manager = strings.ToLower(c.Agent.Config.Layout), strings.ToLower(c.Agent.Service.Manager)
 	c.StateDir = cmp.Or(c.StateDir, defaultStateDir())
+	c.FactsDir = cmp.Or(c.FactsDir, filepath.Join(filepath.Dir(path), "facts.d"))
 	c.Agent.URL = cmp.Or(c.Agent.URL, "http://127.0.0.1:5051")
 	var err error
 	switch {
@@ -76,7 +82,7 @@ func LoadConfig(path string) (Config, error) {
 	case c.Agent.StartTimeout < 0 || c.Agent.StopTimeout < 0:
 		err = errors.New("a timeout cannot be negative")
 	default:
-		err = c.checkStats()
+		err = cmp.Or(c.checkStats(), c.checkMetrics())
 	}
 	if err != nil {
 		return c, fmt.Errorf("%s: %w", path, err)

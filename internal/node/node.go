@@ -1,5 +1,5 @@
 // Package node is nodeagent's loop. It asks attrctl what the node should do, has
-// package restart do it, and reports back. It opens no port.
+// package restart do it, and reports back. It opens no port to the network.
 //
 // Four loops share one Node: one polls for work, one makes changes, one watches
 // the agent and its files, and one sends reports. None waits for another, so a
@@ -36,11 +36,18 @@ type Node struct {
 	status []byte    // the latest status, encoded
 	latest api.Report
 	outbox api.Report
+	facts  api.Facts
+	// watched is when the watch loop last came round.
+	watched   time.Time
+	connected bool
+	outcomes  map[restart.Outcome]int
 }
 
 // New checks all of the config that can be checked without the network.
 func New(c Config, log *slog.Logger) (*Node, error) {
-	n := &Node{config: c, log: log, newWork: make(chan struct{}, 1), newReport: make(chan struct{}, 1)}
+	n := &Node{config: c, log: log, newWork: make(chan struct{}, 1), newReport: make(chan struct{}, 1), watched: time.Now()}
+	// A counter that first shows at 1 hides that rise from an alert.
+	n.outcomes = map[restart.Outcome]int{restart.Applied: 0, restart.RolledBack: 0, restart.Failed: 0}
 	var err error
 	if n.host, err = c.Host(); err != nil {
 		return nil, err
@@ -59,15 +66,28 @@ func New(c Config, log *slog.Logger) (*Node, error) {
 // Run works until ctx ends. If the agent is stopped at that moment, it first
 // starts it again.
 func (n *Node) Run(ctx context.Context) {
+	n.facts = n.gatherFacts() // or a first report could say that there are none
 	var loops sync.WaitGroup
 	loops.Go(func() { n.changeLoop(ctx) })
 	loops.Go(func() { n.watchLoop(ctx) })
 	if n.client != nil {
 		loops.Go(func() { n.pollLoop(ctx) })
 		loops.Go(func() { n.reportLoop(ctx) })
+		loops.Go(func() { n.factsLoop(ctx) })
 		loops.Go(func() { n.statsLoop(ctx) })
 	}
+	if n.config.MetricsListen != "" {
+		loops.Go(func() { n.metricsLoop(ctx) })
+	}
 	loops.Wait()
+}
+
+// Alive reports whether the loops still turn. An agent or a server that does
+// not answer only slows them, since every call has a time limit.
+func (n *Node) Alive() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return time.Since(n.watched) < 3*time.Minute
 }
 
 func (n *Node) pollLoop(ctx context.Context) {
@@ -80,6 +100,9 @@ func (n *Node) pollLoop(ctx context.Context) {
 			continue
 		}
 		work, err := n.client.Work(ctx, revision)
+		n.mu.Lock()
+		n.connected = err == nil
+		n.mu.Unlock()
 		if !retry.after(ctx, err) {
 			// A server that has restarted has to be told everything again.
 			revision, enrolled = "", api.StatusOf(err) != http.StatusUnauthorized

@@ -36,6 +36,9 @@ func (n *Node) reportLoop(ctx context.Context) {
 	for ctx.Err() == nil {
 		n.mu.Lock()
 		r := n.outbox
+		if r.Status != nil {
+			r.Facts = new(n.facts)
+		}
 		idle := n.work == nil || r.Status == nil && r.Progress == nil && r.Result == nil && len(r.Previews) == 0
 		if !idle {
 			n.outbox = api.Report{}
@@ -74,6 +77,7 @@ func (n *Node) watchLoop(ctx context.Context) {
 		}
 		n.mu.Lock()
 		eager := n.work != nil && n.work.Eager
+		n.watched = time.Now()
 		n.mu.Unlock()
 		if eager || len(paths) > 0 || time.Now().After(due) {
 			if st := n.look(ctx, nil); st.Problem == "" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/restart"
@@ -20,14 +21,22 @@ func intentOf(p api.Patch) (in intent, warnings []string, err error) {
 	} else {
 		in.Resources = p.Resources
 	}
-	changes := len(p.Attributes) > 0 || p.Role != "" || p.Resources != "" || len(p.Disks) > 0 || p.NewID || p.AcceptFiles
+	if in.Edit.Unpublish = p.Unpublish; len(p.Publish) > 0 {
+		in.Edit.Publish = attributes.Patch{} // the values are each node's own
+	}
+	for _, name := range p.Publish {
+		if in.Edit.Publish[name] = nil; slices.Contains(p.Unpublish, name) {
+			return in, nil, fmt.Errorf("fact %q is both to be published and to be withdrawn", name)
+		}
+	}
+	changes := len(p.Attributes)+len(p.Publish)+len(p.Unpublish) > 0 || p.Role != "" || p.Resources != "" || len(p.Disks) > 0 || p.NewID || p.AcceptFiles
 	switch {
 	case p.Static && p.Role == "":
 		return in, nil, errors.New("static needs a role")
 	case p.Action != "" && changes:
 		return in, nil, fmt.Errorf("%s cannot be combined with another change", p.Action)
 	case p.Action == "" && !changes:
-		return in, nil, errors.New("the request changes nothing; give attributes, a role, resources, disks or an action")
+		return in, nil, errors.New("the request changes nothing; give attributes, facts, a role, resources, disks or an action")
 	case p.Action == api.ActionDrain && p.Tasks == restart.Keep:
 		return in, nil, errors.New("a drain cannot keep tasks; use wait or evict, or cordon the node instead")
 	}
@@ -95,6 +104,8 @@ func (in intent) String() string {
 			words = append(words, strings.TrimSpace(text))
 		}
 	}
+	add(len(in.Edit.Publish) > 0, "publish "+strings.Join(slices.Sorted(maps.Keys(in.Edit.Publish)), " "))
+	add(len(in.Edit.Unpublish) > 0, "unpublish "+strings.Join(in.Edit.Unpublish, " "))
 	if r := in.Edit.Role; r != nil {
 		add(r.Static, "static role "+r.Name+" "+r.Resources)
 		add(!r.Static, "role "+r.Name+" "+r.Resources)

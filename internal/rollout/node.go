@@ -27,6 +27,9 @@ type node struct {
 	changed signal
 
 	sighting sighting
+	// selectable is what selectors see of the record.
+	selectable   attributes.List
+	factsProblem string
 
 	status *restart.Status
 	// agent is the latest view of a running agent. It outlasts the agent.
@@ -89,7 +92,7 @@ func (n *node) state() (api.NodeState, string) {
 
 func (n *node) view() api.Node {
 	v := api.Node{
-		Name: n.Name, AgentID: n.AgentID, Attributes: n.Attributes.Map(), Layers: n.Spec.Layers(),
+		Name: n.Name, AgentID: n.AgentID, Attributes: n.Attributes.Map(), Layers: n.Spec.Layers(), Facts: n.Facts, FactsProblem: n.factsProblem,
 		Subcluster: n.Spec.Membership.Subcluster, Role: n.roleView(), Cordon: n.Cordon, Revision: n.Revision,
 	}
 	v.State, v.Reason = n.state()
@@ -187,7 +190,7 @@ func (e *Engine) selectNodes(names []string, selector string) ([]*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if sel.Matches(n.Attributes) {
+		if sel.Matches(n.selectable) {
 			nodes = append(nodes, n)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/internal/store"
 )
 
@@ -72,7 +73,7 @@ func (e *Engine) setNode(n *node, rec nodeRecord) {
 		delete(e.agents, n.AgentID)
 	}
 	delete(e.tokens, n.SecretHash)
-	n.nodeRecord = rec
+	n.nodeRecord, n.selectable = rec, fleet.Selectable(rec.Attributes, rec.Facts)
 	n.epoch++
 	e.nodes[n.Name], e.tokens[n.SecretHash] = n, Identity{Kind: Node, Name: n.Name}
 	if n.AgentID != "" {

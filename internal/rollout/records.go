@@ -40,6 +40,8 @@ type nodeRecord struct {
 	// node that is offline.
 	AgentID    string          `json:"agent_id,omitempty"`
 	Attributes attributes.List `json:"attributes"`
+	// Facts are as last reported too.
+	Facts map[string]string `json:"facts,omitempty"`
 	// Inherited are the tasks that the node brought into its sub-cluster.
 	Inherited []string `json:"inherited,omitempty"`
 }

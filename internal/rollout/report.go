@@ -25,6 +25,9 @@ func (e *Engine) Report(name string, r api.Report) error {
 	if r.Status != nil {
 		changed = e.noteStatus(n, r.Status, &rec)
 	}
+	if r.Facts != nil && n.noteFacts(*r.Facts, &rec) {
+		changed = true
+	}
 	var writes []write
 	var op *operation
 	switch {

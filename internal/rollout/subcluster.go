@@ -131,12 +131,13 @@ func errNoSubcluster(name string) error {
 
 // checkOwned refuses to set on nodes what only membership may set.
 func (e *Engine) checkOwned(in intent, nodes []*node) error {
-	if _, ok := in.Edit.Set[e.SubclusterKey]; ok {
+	_, set := in.Edit.Set[e.SubclusterKey]
+	if _, published := in.Edit.Publish[e.SubclusterKey]; set || published {
 		return api.Invalid(fmt.Errorf("%q names a node's sub-cluster, and only membership sets it; use `attrctl subcluster move`", e.SubclusterKey))
 	}
 	headed := e.headed()
 	for _, n := range nodes {
-		if err := e.checkStaysEligible(n, in.Edit, headed[n.Name]); err != nil {
+		if err := e.checkStaysEligible(n, in.of(n).Edit, headed[n.Name]); err != nil {
 			return err
 		}
 		for _, m := range []fleet.Membership{n.Spec.Membership, headed[n.Name]} {
@@ -160,7 +161,7 @@ func (e *Engine) checkStaysEligible(n *node, edit fleet.Edit, headed fleet.Membe
 		free.Membership = fleet.Membership{}
 		// An edit that cannot be applied is refused by the node's plan.
 		after, err := before.Apply(free.Target(edit).Attributes)
-		if from := c.group.From; err == nil && from.Matches(before) && !from.Matches(after) {
+		if from := c.group.From; err == nil && from.Matches(fleet.Selectable(before, n.Facts)) && !from.Matches(fleet.Selectable(after, n.Facts)) {
 			return api.Errorf(http.StatusConflict, "%s would no longer match from (%s) of its sub-cluster %q; change that, or run `attrctl subcluster move %[1]s --free` first", n.Name, from, c.Name)
 		}
 	}

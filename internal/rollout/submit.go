@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -58,12 +59,16 @@ func (e *Engine) Submit(ctx context.Context, s Submission, r api.Request) (api.O
 		if len(nodes) == 0 {
 			return nil, api.Invalid(fmt.Errorf("no node matches %q", r.Selector))
 		}
-		if err := e.checkOwned(in, nodes); err != nil {
+		if err := cmp.Or(e.checkOwned(in, nodes), checkPublished(in, nodes)); err != nil {
 			return nil, err
 		}
 		op := &operation{opRecord: opRecord{Request: r, Intent: in, Summary: in.String(), Warnings: warnings}}
 		for _, n := range nodes {
-			op.add(n.Name, nil)
+			var own *intent
+			if len(in.Edit.Publish) > 0 {
+				own = new(in.of(n))
+			}
+			op.add(n.Name, own)
 		}
 		return op, nil
 	})

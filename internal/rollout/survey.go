@@ -102,7 +102,10 @@ func (s *survey) sight(n *node) fleet.Node {
 
 func (n *node) facts(key string) fleet.Node {
 	m := n.Spec.Membership
-	f := fleet.Node{Name: n.Name, Attributes: n.Spec.Uncovered(n.Attributes), Subcluster: m.Subcluster, Cordoned: n.Cordon != nil}
+	f := fleet.Node{Name: n.Name, Attributes: n.selectable, Subcluster: m.Subcluster, Cordoned: n.Cordon != nil}
+	if len(m.Attributes) > 0 {
+		f.Attributes = fleet.Selectable(n.Spec.Uncovered(n.Attributes), n.Facts)
+	}
 	if values := n.Attributes.Values(key); m.Subcluster == "" && len(values) > 0 {
 		f.Label = values[0]
 	}

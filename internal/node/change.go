@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/restart"
 )
 
 // changeLoop finishes any change that a crash interrupted, and then makes the
 // one that the server has granted.
 func (n *Node) changeLoop(ctx context.Context) {
-	retry := backoff{log: n.log, what: "make a change"}
+	retry := backoff.Backoff{Log: n.log, What: "make a change"}
 	done := "" // the latest grant whose result has been posted
 	told := "" // the latest grant that could not be begun, and why
 	for ctx.Err() == nil {
@@ -23,7 +24,7 @@ func (n *Node) changeLoop(ctx context.Context) {
 		}
 		if err == nil && id == "" {
 			// The timeout catches a `nodeagent apply` that was killed.
-			sleep(ctx, time.Second, n.newWork)
+			backoff.Sleep(ctx, time.Second, n.uplink.Woken())
 			continue
 		}
 		var result restart.Result
@@ -36,10 +37,10 @@ func (n *Node) changeLoop(ctx context.Context) {
 			n.link(g.ID).Report(restart.Progress{Step: restart.StepPlan, Detail: err.Error()})
 		}
 		if errors.Is(err, restart.ErrBusy) {
-			sleep(ctx, 100*time.Millisecond, nil)
+			backoff.Sleep(ctx, 100*time.Millisecond, nil)
 			continue
 		}
-		if !retry.after(ctx, err) {
+		if !retry.After(ctx, err) {
 			continue
 		}
 		n.log.Info("change ended", "id", id, "outcome", result.Outcome, "error", result.Error, "notes", result.Notes)
@@ -52,12 +53,10 @@ func (n *Node) changeLoop(ctx context.Context) {
 }
 
 func (n *Node) grant() *api.Grant {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.work == nil {
-		return nil
+	if work := n.uplink.Work(); work != nil {
+		return work.Grant
 	}
-	return n.work.Grant
+	return nil
 }
 
 func (n *Node) link(id string) restart.Link {
@@ -67,23 +66,18 @@ func (n *Node) link(id string) restart.Link {
 	}
 	link.Report = func(p restart.Progress) {
 		n.log.Info("change", "id", id, "step", p.Step, "detail", p.Detail)
-		n.post(func(r *api.Report) {
-			r.GrantID, r.Progress = id, &p
-			n.latest.GrantID, n.latest.Progress = id, &p
-		})
+		n.uplink.Progress(id, p)
 	}
 	return link
 }
 
 // orders cancels a change that nobody is waiting for any more.
 func (n *Node) orders(id string) restart.Orders {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	switch {
-	case n.client != nil && n.work == nil:
+	switch work := n.uplink.Work(); {
+	case n.client != nil && work == nil:
 		return restart.Orders{Unknown: true}
-	case n.client != nil && n.work.Grant != nil && n.work.Grant.ID == id:
-		return n.work.Grant.Orders
+	case work != nil && work.Grant != nil && work.Grant.ID == id:
+		return work.Grant.Orders
 	}
 	return restart.Orders{Cancel: true}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/facts"
 )
 
@@ -25,16 +26,14 @@ func sameFacts(a, b api.Facts) bool { return a.Problem == b.Problem && maps.Equa
 // caught while it is rewritten must not put the node out of its sub-cluster.
 func (n *Node) factsLoop(ctx context.Context) {
 	var before api.Facts
-	for ; ctx.Err() == nil; sleep(ctx, factsPeriod, nil) {
+	for ; ctx.Err() == nil; backoff.Sleep(ctx, factsPeriod, nil) {
 		found := n.gatherFacts()
 		if found.Problem != "" && found.Problem != before.Problem {
 			n.log.Warn("read facts", "error", found.Problem)
 		}
-		n.post(func(r *api.Report) {
-			if sameFacts(found, before) && !sameFacts(found, n.facts) {
-				r.Status, n.facts = n.latest.Status, found
-			}
-		})
+		if sameFacts(found, before) && !sameFacts(found, *n.uplink.Latest().Facts) {
+			n.uplink.Facts(found)
+		}
 		before = found
 	}
 }

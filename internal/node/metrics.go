@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/version"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -34,10 +36,10 @@ func (n *Node) metricsLoop(ctx context.Context) {
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
-	retry := backoff{log: n.log, what: "serve metrics"}
+	retry := backoff.Backoff{Log: n.log, What: "serve metrics"}
 	for ctx.Err() == nil {
 		if err := web.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
-			retry.after(ctx, err)
+			retry.After(ctx, err)
 		}
 	}
 }
@@ -46,11 +48,10 @@ func (n *Node) metricsLoop(ctx context.Context) {
 // to every host, for a few numbers whose labels are all our own words.
 func (n *Node) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	n.mu.Lock()
-	st, connected, outcomes, faultyFacts := n.latest.Status, n.connected, maps.Clone(n.outcomes), n.facts.Problem != ""
+	outcomes := maps.Clone(n.outcomes)
 	n.mu.Unlock()
-	if st == nil {
-		st = &restart.Status{}
-	}
+	latest := n.uplink.Latest()
+	st := cmp.Or(latest.Status, &restart.Status{})
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	describe := func(name, kind, help string) {
 		fmt.Fprintf(w, "# HELP nodeagent_%s %s\n# TYPE nodeagent_%[1]s %[3]s\n", name, help, kind)
@@ -62,12 +63,12 @@ func (n *Node) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	describe("build_info", "gauge", "The version that is running.")
 	fmt.Fprintf(w, "nodeagent_build_info{version=%q} 1\n", version.String())
 	if n.client != nil {
-		flag("server_connected", "Whether attrctl answered the latest poll.", connected)
+		flag("server_connected", "Whether attrctl answered the latest poll.", n.uplink.Connected())
 	}
 	flag("agent_up", "Whether the Mesos agent answers.", st.Agent != nil)
 	flag("drift", "Whether the agent or its files differ from what they should be.", len(st.Drift) > 0)
 	flag("change_unfinished", "Whether a change is running or was interrupted.", st.Unfinished != "")
-	flag("facts_faulty", "Whether a file of facts cannot be read.", faultyFacts)
+	flag("facts_faulty", "Whether a file of facts cannot be read.", latest.Facts.Problem != "")
 	describe("changes_total", "counter", "Changes that this process has ended.")
 	for _, outcome := range slices.Sorted(maps.Keys(outcomes)) {
 		fmt.Fprintf(w, "nodeagent_changes_total{outcome=%q} %d\n", outcome, outcomes[outcome])

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/statswire"
 	"github.com/attrctl/attrctl/statsrelay"
@@ -28,7 +29,7 @@ func (c Config) checkStats() error {
 // statsLoop relays stats. It shares no lock with the other loops, and its
 // failure is not theirs: a node with a damaged spool can still be changed.
 func (n *Node) statsLoop(ctx context.Context) {
-	for ; ctx.Err() == nil; sleep(ctx, time.Minute, nil) {
+	for ; ctx.Err() == nil; backoff.Sleep(ctx, time.Minute, nil) {
 		if err := n.relayStats(ctx); err != nil {
 			n.log.Error("stats are not being relayed", "error", err)
 		}

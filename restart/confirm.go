@@ -83,7 +83,7 @@ func (r *run) confirm(ctx context.Context) error {
 			return r.adopt(ctx, agent, master)
 		case !r.reregistered(master):
 			stale = time.Now()
-		case time.Since(stale) > staleLimit && !r.Restart.Repeated && master.Deactivated && survives(agent.Load):
+		case time.Since(stale) > staleLimit && !r.Restart.Repeated && master.Deactivated && r.survives(ctx, agent):
 			r.Restart.Repeated, r.Restart.Since, led = true, master.Since, time.Time{}
 			r.enter(committed)
 			return false, r.relaunch(ctx, true)

@@ -165,11 +165,11 @@ func (r *run) startAgent(ctx context.Context) (AgentView, error) {
 }
 
 func (r *run) launch(ctx context.Context) (AgentView, error) {
-	logs := watchLogs(r.Restart.Logs)
+	watch := r.watchExit(r.Restart.Logs)
 	startCtx, cancel := context.WithTimeout(ctx, r.startTimeout())
 	defer cancel()
 	if err := r.Service.Start(startCtx); err != nil {
-		return AgentView{}, logs.explain(fmt.Errorf("start the agent: %w", err))
+		return AgentView{}, explain(fmt.Errorf("start the agent: %w", err), watch.reason(ctx))
 	}
 	r.probe = probe{}
 	began := time.Now()
@@ -191,8 +191,8 @@ func (r *run) launch(ctx context.Context) (AgentView, error) {
 				r.report(r.last.Step, "the agent has yet to finish its recovery, and a stop now would kill its command tasks; its log says whether it hangs")
 			}
 		case Down:
-			if seen || logs.reason() != "" {
-				return AgentView{}, logs.explain(errors.New("the agent exited"))
+			if reason := watch.reason(ctx); seen || reason != "" {
+				return AgentView{}, explain(errors.New("the agent exited"), reason)
 			}
 			if time.Now().After(giveUp) {
 				return AgentView{}, fmt.Errorf("the agent did not answer within %s of its start", r.startTimeout())

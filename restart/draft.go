@@ -69,6 +69,11 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft,
 	if role := t.defaultRole(); role != "" && !h.holdsDefaultRole(d, role) {
 		d.desired.DefaultRole = from.DefaultRole
 	}
+	if differences(d.current, d.desired).Method.restarts() {
+		if agent.StopHazard, err = h.checkStop(ctx, agent); err != nil {
+			return nil, err
+		}
+	}
 	if d.change, err = Plan(d.current, d.desired, agent.Load, p); err != nil {
 		return nil, err
 	}

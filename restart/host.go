@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -36,6 +37,8 @@ type Host struct {
 	StartTimeout time.Duration
 	// StopTimeout is how long the agent may take to go. Zero means a minute.
 	StopTimeout time.Duration
+
+	lastCheck atomic.Pointer[stopCheck]
 }
 
 func (h *Host) startTimeout() time.Duration { return cmp.Or(h.StartTimeout, 20*time.Second) }

@@ -1,8 +1,6 @@
 package restart
 
 import (
-	"io"
-	"os"
 	"regexp"
 	"strings"
 )
@@ -13,22 +11,12 @@ var recoveryEnd = regexp.MustCompile(`Finished recovery|Failed to perform recove
 // lastStart reports whether the agent's latest start failed on its checkpoint,
 // if the end of one of its logs tells.
 func lastStart(logs []string) (failed, known bool) {
-	const most = 1 << 20
 	for _, path := range logs {
 		// A log of errors alone says nothing of the starts that went well.
 		if strings.HasSuffix(path, ".ERROR") {
 			continue
 		}
-		f, err := os.Open(path)
-		if err != nil {
-			continue
-		}
-		var text []byte
-		if info, err := f.Stat(); err == nil {
-			text, _ = io.ReadAll(io.NewSectionReader(f, max(0, info.Size()-most), most))
-		}
-		_ = f.Close()
-		if ends := recoveryEnd.FindAllSubmatch(text, -1); len(ends) > 0 {
+		if ends := recoveryEnd.FindAllSubmatch(logTail(path, 1<<20, nil), -1); len(ends) > 0 {
 			return len(ends[len(ends)-1][1]) > 0, true
 		}
 	}

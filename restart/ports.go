@@ -3,6 +3,7 @@ package restart
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // A Service starts and stops the Mesos agent. Both calls are safe to repeat.
@@ -11,6 +12,23 @@ type Service interface {
 	Start(ctx context.Context) error
 	// Stop returns once the process has gone. It must leave executors running.
 	Stop(ctx context.Context) error
+}
+
+// A StopChecker is a [Service] that can tell what its Stop would do to the tasks
+// of an agent that is running.
+type StopChecker interface {
+	// CheckStop returns "" if the agent's executors are sure to outlive a stop.
+	// Otherwise it returns the reason and the fix, and every task is affected. An
+	// error means that not even an empty agent may be stopped.
+	CheckStop(ctx context.Context, agentFlags map[string]string) (hazard string, err error)
+}
+
+// An ExitReporter is a [Service] that sees the agent's process end. A failed
+// start is then noticed at once, and reported in the agent's own words.
+type ExitReporter interface {
+	// Exited says how the process of the latest Start ended, and returns what it
+	// has logged since the given time. The status is "" if no end is known.
+	Exited(ctx context.Context, since time.Time) (status, log string)
 }
 
 // Health is what the agent's port shows of its process.

@@ -68,7 +68,7 @@ func (r *run) findAgent(ctx context.Context) (agent *AgentView, err error) {
 func (r *run) resumeStop(ctx context.Context, agent AgentView) error {
 	rec := r.Restart
 	rec.StopBy = rec.At.Add(r.stopTimeout())
-	if time.Now().After(rec.StopBy) || !survives(agent.Load) {
+	if time.Now().After(rec.StopBy) || !r.survives(ctx, agent) {
 		return verdict{RolledBack, errInterrupted}
 	}
 	ask, cancel := context.WithTimeout(ctx, launchGrace)
@@ -81,16 +81,6 @@ func (r *run) resumeStop(ctx context.Context, agent AgentView) error {
 	}
 	rec.StopBy = time.Time{}
 	return r.forward(ctx, true)
-}
-
-// survives reports whether a restart would lose none of the tasks.
-func survives(load Load) bool {
-	for _, t := range load.Live() {
-		if t.Phase == Launching || !t.Framework.Checkpoint {
-			return false
-		}
-	}
-	return true
 }
 
 // Prestart makes the agent's files fit to start on. It settles the files of an

@@ -42,6 +42,7 @@ const (
 type stakes struct {
 	method    Method
 	vacate    bool
+	hazard    string         // why a restart would end every task
 	attribute string         // an attribute that is changed or removed
 	moving    resources.List // in use, and absent from the desired total
 	removed   resources.List // static resources that go
@@ -51,6 +52,7 @@ func newStakes(c Change, current, desired State, load Load) stakes {
 	s := stakes{
 		method:  c.Method,
 		vacate:  desired.Vacant,
+		hazard:  load.StopHazard,
 		moving:  anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total)),
 		removed: current.Resources.Minus(desired.Resources),
 	}
@@ -77,6 +79,8 @@ func (s stakes) judge(h holder, policy Policy) (string, cost) {
 		return "is still on the node", intolerable
 	case s.method.restarts() && !h.executor && !h.framework.Checkpoint:
 		return "does not checkpoint and would be lost in a restart", intolerable
+	case s.method.restarts() && !h.executor && s.hazard != "":
+		return "could be lost in a restart, because " + s.hazard, intolerable
 	case slices.ContainsFunc(moving, parked):
 		// Unlike a role, a disk is not moved later, once it is free.
 		return fmt.Sprintf("holds %s, which moves", moving.Filter(parked)), intolerable

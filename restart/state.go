@@ -70,6 +70,9 @@ type Executor struct {
 type Load struct {
 	Tasks     []Task     `json:"tasks,omitempty"`
 	Executors []Executor `json:"executors,omitempty"`
+	// StopHazard, if set, is why no task can be counted on to outlive a stop of
+	// the agent. It comes from a [StopChecker].
+	StopHazard string `json:"stop_hazard,omitempty"`
 }
 
 // Live returns the tasks that have not ended.

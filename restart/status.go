@@ -69,6 +69,7 @@ func (h *Host) fillStatus(ctx context.Context, st *Status) error {
 		return err
 	}
 	st.Agent = &agent
+	agent.StopHazard = h.recentHazard(ctx, agent)
 	if _, err := h.checkpointOf(agent); err != nil {
 		return err
 	}

@@ -110,7 +110,7 @@ func (r *run) restore(ctx context.Context, last bool) error {
 			r.fail(r.lostID(agent))
 			return nil
 		case running:
-		case err == nil && !survives(agent.Load):
+		case err == nil && !r.survives(ctx, agent):
 			return notYet{errors.New("waiting for the tasks that another restart would lose")}
 		default:
 			if err := files.probe(); err != nil {

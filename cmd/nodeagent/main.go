@@ -52,6 +52,8 @@ func run(ctx context.Context, args []string, out, errOut io.Writer) error {
 	root.PersistentFlags().StringVar(&c.configPath, "config", node.DefaultConfigPath(), "the config `file`")
 	root.AddCommand(
 		c.runCommand(),
+		c.installCommand(),
+		c.uninstallCommand(),
 		c.applyCommand(),
 		c.statusCommand(),
 		c.prestartCommand(),

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/osservice"
 	"github.com/attrctl/attrctl/internal/version"
 )
 
@@ -17,18 +18,20 @@ func (c *cli) runCommand() *cobra.Command {
 		Example: "  nodeagent run --config /etc/nodeagent/nodeagent.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := node.LoadConfig(c.configPath)
-			if err != nil {
-				return err
-			}
-			log := slog.New(slog.NewTextHandler(c.err, nil))
-			n, err := node.New(config, log)
-			if err != nil {
-				return err
-			}
-			log.Info("starting", "version", version.String(), "config", c.configPath)
-			n.Run(cmd.Context())
-			return nil
+			return osservice.Run(cmd.Context(), c.err, c.openNode)
 		},
 	}
+}
+
+func (c *cli) openNode(log *slog.Logger) (osservice.Daemon, error) {
+	config, err := node.LoadConfig(c.configPath)
+	if err != nil {
+		return nil, err
+	}
+	n, err := node.New(config, log)
+	if err != nil {
+		return nil, err
+	}
+	log.Info("starting", "version", version.String(), "config", c.configPath)
+	return n, nil
 }

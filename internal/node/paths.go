@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,4 +26,11 @@ func defaultStateDir() string {
 		return "/var/db/nodeagent"
 	}
 	return "/var/lib/nodeagent"
+}
+
+// StateDir returns the state folder that the config at path gives. If that file
+// is gone or damaged, it returns the usual one.
+func StateDir(configPath string) string {
+	c, _ := LoadConfig(configPath)
+	return cmp.Or(c.StateDir, defaultStateDir())
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/attrctl/attrctl/restart"
@@ -17,8 +18,17 @@ type ServiceConfig struct {
 
 func (a AgentConfig) service() (restart.Service, error) {
 	c := a.Service
-	if c.Manager != "command" || c.Name != "" {
-		return nil, fmt.Errorf("manager is %q; want command, with no name, as in {manager: command, start: [systemctl, start, mesos-slave], stop: [systemctl, stop, mesos-slave]}", c.Manager)
+	switch {
+	case c.Manager == "command" && c.Name != "":
+		return nil, errors.New("manager command takes `start` and `stop`, and no name")
+	case c.Manager == "command":
+		return service.NewCommand(c.Start, c.Stop)
+	case len(c.Start)+len(c.Stop) > 0:
+		return nil, fmt.Errorf("manager is %q; want command, which alone takes `start` and `stop`", c.Manager)
+	case c.Manager == "systemd":
+		return service.NewSystemd(c.Name)
+	case c.Manager == "rcd":
+		return service.NewRCD(c.Name)
 	}
-	return service.NewCommand(c.Start, c.Stop)
+	return nil, fmt.Errorf("manager is %q; want systemd, rcd, windows or command, as in {manager: systemd, name: mesos-slave}", c.Manager)
 }

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/osservice"
+	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/restart/service"
+)
+
+// installLimit outlasts the stop of a nodeagent that is in mid-change.
+const installLimit = 11 * time.Minute
+
+func (c *cli) installCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "install",
+		Short: "Make nodeagent a system service, and start it",
+		Long: "Register this program with systemd, rc.d or Windows, have it start at boot, and start it. Under systemd, also run\n" +
+			"`nodeagent prestart` before each start of the Mesos agent. It is safe to repeat, and never restarts the Mesos agent.",
+		Example: "  nodeagent install\n  nodeagent install --config /opt/nodeagent/nodeagent.yaml",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			spec, err := c.serviceSpec()
+			if err != nil {
+				return err
+			}
+			system, err := osservice.Local()
+			if err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(cmd.Context(), installLimit)
+			defer cancel()
+			notes, err := system.Install(ctx, spec)
+			if err != nil {
+				return err
+			}
+			for _, note := range append([]string{"nodeagent is running, and starts at boot"}, notes...) {
+				display.Line(c.out, "%s", note)
+			}
+			return nil
+		},
+	}
+}
+
+// serviceSpec checks the config, so that a service that cannot run is refused.
+func (c *cli) serviceSpec() (spec osservice.Spec, err error) {
+	config, err := node.LoadConfig(c.configPath)
+	if err != nil {
+		return spec, err
+	}
+	host, err := config.Host()
+	if err != nil {
+		return spec, err
+	}
+	if spec.StateDir = config.StateDir; !filepath.IsAbs(spec.StateDir) || !filepath.IsAbs(host.WorkDir) {
+		return spec, fmt.Errorf("%s: a service does not run in this folder; give state_dir, agent.work_dir and every other path in full", c.configPath)
+	}
+	if systemd, ok := host.Service.(*service.Systemd); ok {
+		spec.AgentUnit = systemd.Unit()
+	}
+	if spec.Config, err = filepath.Abs(c.configPath); err != nil {
+		return spec, err
+	}
+	spec.Program, err = ownPath()
+	return spec, err
+}
+
+// ownPath prefers the name that we were called by. That may be a link which an
+// upgrade points at the next release.
+func ownPath() (string, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	called, _ := exec.LookPath(os.Args[0])
+	a, errA := os.Stat(called)
+	b, errB := os.Stat(path)
+	if errA == nil && errB == nil && os.SameFile(a, b) {
+		return filepath.Abs(called)
+	}
+	return path, nil
+}
+
+func (c *cli) uninstallCommand() *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Stop the system service, and remove it",
+		Long: "Undo `nodeagent install`. The config, the state folder and the Mesos agent stay as they are.\n" +
+			"It refuses while a change is unfinished.",
+		Example: "  nodeagent uninstall",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			system, err := osservice.Local()
+			if err != nil {
+				return err
+			}
+			unfinished := (&restart.Host{StateDir: node.StateDir(c.configPath)}).Unfinished
+			if force {
+				unfinished = func() (string, error) { return "", nil }
+			}
+			ctx, cancel := context.WithTimeout(cmd.Context(), installLimit)
+			defer cancel()
+			err = osservice.Uninstall(ctx, system, unfinished)
+			if errors.As(err, new(osservice.UnfinishedError)) {
+				return fmt.Errorf("%w; let it end, cancel it with `attrctl op cancel`, or pass --force", err)
+			} else if err != nil {
+				return err
+			}
+			display.Line(c.out, "nodeagent is no longer a service; its config and state are kept")
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "go on even if a change is unfinished")
+	return cmd
+}

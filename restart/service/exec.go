@@ -1,0 +1,103 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// tailBytes is how much of a failed command's output its error quotes.
+	tailBytes = 1024
+	// askLimit bounds a question to a service manager. Starts and stops have the
+	// caller's deadline.
+	askLimit = 10 * time.Second
+	// statePoll is the period of waits for a service to change state.
+	statePoll = 20 * time.Millisecond
+)
+
+func program(ctx context.Context, argv []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.SysProcAttr = detached()
+	// What systemd has told us of our own unit is not for the agent.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		name, _, _ := strings.Cut(v, "=")
+		return name == "NOTIFY_SOCKET" || name == "WATCHDOG_USEC" || name == "WATCHDOG_PID"
+	})
+	return cmd
+}
+
+// ask runs a program that changes nothing, and returns what it prints.
+func ask(ctx context.Context, argv ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	var complaint strings.Builder
+	cmd := program(ctx, argv)
+	cmd.Stderr, cmd.WaitDelay = &complaint, time.Second
+	out, err := cmd.Output()
+	if err == nil {
+		return string(out), nil
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return "", fmt.Errorf("%s: %w: %.*q", argv[0], err, tailBytes, strings.TrimSpace(complaint.String()))
+}
+
+// until calls done until it reports true or fails, or ctx ends.
+func until(ctx context.Context, done func() (bool, error)) error {
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(statePoll):
+		}
+	}
+}
+
+// run runs a program that may leave the agent running behind it.
+func run(ctx context.Context, argv ...string) error {
+	cmd := program(ctx, argv)
+
+	// The agent inherits this output. A pipe would keep Run waiting for the
+	// agent, and would break under it when we exit. A full or read-only temp
+	// folder must not keep the agent down, so then the output is dropped.
+	output, outputErr := namelessFile()
+	if outputErr == nil {
+		defer output.Close()
+		cmd.Stdout, cmd.Stderr = output, output
+	}
+
+	err := cmd.Run()
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	err = fmt.Errorf("command %q: %w", argv, err)
+	if outputErr != nil {
+		return fmt.Errorf("%w (its output was lost: %s)", err, outputErr.Error())
+	}
+	if text := tail(output); text != "" {
+		return fmt.Errorf("%w: %q", err, text)
+	}
+	return err
+}
+
+func tail(f *os.File) string {
+	info, err := f.Stat()
+	if err != nil {
+		return ""
+	}
+	buf := make([]byte, tailBytes)
+	n, _ := f.ReadAt(buf, max(0, info.Size()-tailBytes))
+	return strings.TrimSpace(string(buf[:n]))
+}

@@ -1,0 +1,90 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Systemd controls the agent's unit through systemctl.
+type Systemd struct {
+	unit    string
+	cgroups fs.FS
+}
+
+// unitName admits neither an option nor a pattern, which systemctl would expand.
+var unitName = regexp.MustCompile(`^\w[\w:.@\\-]{0,246}$`)
+
+// NewSystemd takes the name of a service unit, with or without ".service".
+func NewSystemd(name string) (*Systemd, error) {
+	name = strings.TrimSuffix(name, ".service")
+	if !unitName.MatchString(name) {
+		return nil, fmt.Errorf("name is %q; want the agent's unit, such as mesos-slave", name)
+	}
+	return &Systemd{unit: name + ".service", cgroups: os.DirFS("/sys/fs/cgroup")}, nil
+}
+
+// Unit returns the unit's full name.
+func (s *Systemd) Unit() string { return s.unit }
+
+// Start starts the unit now, whatever its start limit and RestartSec say.
+func (s *Systemd) Start(ctx context.Context) error {
+	// Between two turns of Restart=, a start would wait out RestartSec. If the
+	// question fails, the start is still worth a try.
+	if u, _ := s.show(ctx, "SubState"); u.waitsToRestart() {
+		if err := s.Stop(ctx); err != nil {
+			return err
+		}
+	}
+	// This clears the count behind the start limit. It fails for a unit that
+	// systemd has unloaded, which has no count.
+	_ = s.systemctl(ctx, "reset-failed")
+	return s.systemctl(ctx, "start")
+}
+
+// Stop stops the unit, which also ends a loop of restarts.
+func (s *Systemd) Stop(ctx context.Context) error { return s.systemctl(ctx, "stop") }
+
+func (s *Systemd) systemctl(ctx context.Context, verb string) error {
+	return run(ctx, "systemctl", "--no-ask-password", verb, s.unit)
+}
+
+// Exited reports an end of the unit's process since Start, even if Restart= has
+// replaced it, with the unit's journal.
+func (s *Systemd) Exited(ctx context.Context, since time.Time) (status, log string) {
+	u, err := s.show(ctx, "ActiveState", "SubState", "NRestarts", "Result", "ExecMainStatus")
+	switch state, restarts := u["ActiveState"], u["NRestarts"]; {
+	case err != nil:
+		return "", ""
+	case state == "failed" || state == "inactive" || u.waitsToRestart():
+		status = fmt.Sprintf("%s ended with result %s, status %s", s.unit, u["Result"], u["ExecMainStatus"])
+	case restarts != "" && restarts != "0":
+		status = s.unit + " ended, and systemd started it again"
+	default:
+		return "", ""
+	}
+	// Without the journal there is still the status.
+	log, _ = ask(ctx, "journalctl", "--quiet", "--no-pager", "--output=cat", "--lines=500", "--unit="+s.unit,
+		fmt.Sprintf("--since=@%d.%06d", since.Unix(), since.Nanosecond()/1000))
+	return status + "; see `journalctl -u " + s.unit + "`", log
+}
+
+// properties are what `systemctl show` says of a unit. One that it prints
+// several times has a line for each.
+type properties map[string]string
+
+func (u properties) waitsToRestart() bool { return strings.HasPrefix(u["SubState"], "auto-restart") }
+
+func (s *Systemd) show(ctx context.Context, names ...string) (properties, error) {
+	out, err := ask(ctx, "systemctl", "show", "--property="+strings.Join(names, ","), s.unit)
+	u := properties{}
+	for line := range strings.Lines(out) {
+		name, value, _ := strings.Cut(line, "=")
+		u[name] = strings.TrimSpace(u[name] + "\n" + value)
+	}
+	return u, err
+}

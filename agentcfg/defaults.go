@@ -2,34 +2,52 @@ package agentcfg
 
 import (
 	"fmt"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// A variable is what the defaults files leave in one shell variable.
-type variable struct {
-	Flag
-	doubt string // why only running the file would tell the value; empty if it is known
+// A shell follows what sourcing some files would do to the variables.
+type shell struct {
+	*variables
+	// include reads a file that another one sources. If it is nil or answers
+	// false, that file could have set anything.
+	include   func(path string, certain bool) (bool, error)
+	functions map[string]*syntax.Stmt // bodies, by name
+	unsure    bool                    // the rest of the current file may not run, or not before the agent does
 }
 
-// defaults is what can be learned from shell files without running them.
-type defaults struct {
-	vars     map[string]variable
-	anything *variable // set once a command has run that could have set any variable
-	returned bool      // the current file may have ended early
+func newShell(env *variables) *shell {
+	return &shell{variables: env, functions: map[string]*syntax.Stmt{}}
 }
 
 // The parser drops a carriage return before a newline, and bash does not, so
 // it is parsed in disguise. The parser also refuses bytes that are not UTF-8.
+// Each disguise is one byte, so that offsets hold.
 const (
-	disguisedCR = "\ue00d"
-	notUTF8     = "\ufffd"
+	disguisedCR = "\x01"
+	unreadable  = "\x02"
 )
 
-func readDefaults(d draft, paths ...string) (*defaults, error) {
-	env := &defaults{vars: map[string]variable{}}
+func disguise(text string) string {
+	out := []byte(text)
+	for i, r := range text {
+		switch {
+		case r == '\r':
+			out[i] = disguisedCR[0]
+		case r == rune(disguisedCR[0]), r == utf8.RuneError && !strings.HasPrefix(text[i:], "\ufffd"):
+			out[i] = unreadable[0]
+		}
+	}
+	return string(out)
+}
+
+func readDefaults(d draft, paths ...string) (*variables, error) {
+	sh := newShell(newVariables())
 	for _, path := range paths {
 		if isOther(path) {
 			continue
@@ -38,25 +56,29 @@ func readDefaults(d draft, paths ...string) (*defaults, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := env.source(file); err != nil {
-			return nil, wouldNotStart(path, err)
+		if err := sh.source(file, true); err != nil {
+			return nil, err
 		}
 	}
-	return env, nil
+	return sh.variables, nil
 }
 
-func (env *defaults) source(file Flag) error {
-	text := strings.ReplaceAll(strings.ToValidUTF8(file.Value, notUTF8), "\r", disguisedCR)
-	script, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(text), "")
+// source reads a file, which is sourced either for certain or under a condition.
+func (sh *shell) source(file Flag, certain bool) error {
+	script, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(disguise(file.Value)), "")
 	if err != nil {
-		return err
+		return wouldNotStart(file.Source, err)
 	}
-	file.Value, env.returned = "", false
+	defer func(outer bool) { sh.unsure = outer }(sh.unsure)
+	sh.unsure = !certain
 	for _, stmt := range script.Stmts {
 		if err := checkCommand(stmt); err != nil {
-			return fmt.Errorf("line %d: %w", stmt.Pos().Line(), err)
+			return wouldNotStart(file.Source, fmt.Errorf("line %d: %w", stmt.Pos().Line(), err))
 		}
-		env.statement(stmt, file)
+		where := func(node syntax.Node) variable { return at(file, int(node.Pos().Line())) }
+		if err := sh.statement(stmt, !stmt.Background && !sh.unsure, where); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -81,66 +103,107 @@ func checkCommand(stmt *syntax.Stmt) error {
 
 // statement records the plain assignments of a top-level statement, and casts
 // doubt on every other variable that it might set.
-func (env *defaults) statement(stmt *syntax.Stmt, file Flag) {
-	doubtful := func(node syntax.Node, why string) variable {
-		return variable{file, fmt.Sprintf("line %d of %q %s", node.Pos().Line(), file.Source, why)}
-	}
-	doubt := func(name string, node syntax.Node) {
-		env.vars[name] = doubtful(node, "sets "+name+" in a way that only running it would tell")
-	}
-	doubtAll := func(node syntax.Node) {
-		v := doubtful(node, "runs shell code that could set any variable")
-		env.anything = &v
-		for name := range env.vars {
-			env.vars[name] = v
-		}
-	}
-	certain := !stmt.Background && !env.returned
-	plain := false // whether the statement does nothing but assign
+func (sh *shell) statement(stmt *syntax.Stmt, certain bool, where func(syntax.Node) variable) (err error) {
+	plain := false   // whether the statement does nothing but assign
+	options := false // as in export -n, which acts on names that are given no value
 
 	syntax.Walk(stmt, func(node syntax.Node) bool {
+		if err != nil {
+			return false
+		}
 		switch node := node.(type) {
 		case *syntax.CmdSubst, *syntax.Subshell:
 			return false // its variables end with it
+		case *syntax.FuncDecl:
+			if node.Name != nil {
+				sh.functions[node.Name.Value] = node.Body
+			}
 		case *syntax.DeclClause:
-			plain = certain && node == stmt.Cmd && node.Variant.Value == "export"
+			options = slices.ContainsFunc(node.Args, func(a *syntax.Assign) bool { return a.Name == nil })
+			plain = certain && node == stmt.Cmd && node.Variant.Value == "export" && !options
 		case *syntax.CallExpr:
 			plain = certain && node == stmt.Cmd && len(node.Args) == 0
-			if len(node.Args) == 0 {
-				break
-			}
-			switch command, _ := literal(node.Args[0]); command {
-			case ".", "source", "eval":
-				doubtAll(node)
-			case "return":
-				env.returned = true
-			case "unset", "read":
-				for _, arg := range node.Args[1:] {
-					if name, _ := literal(arg); command == "unset" && certain && node == stmt.Cmd {
-						delete(env.vars, name)
-					} else {
-						doubt(name, node)
-					}
-				}
+			if len(node.Args) > 0 {
+				err = sh.command(node.Args, certain && node == stmt.Cmd, where(node))
 			}
 		case *syntax.Assign:
-			value, known := literal(node.Value)
+			v, known := where(node), false
+			v.Value, known = literal(node.Value)
 			switch {
-			case node.Name == nil && !strings.HasPrefix(value, "-"): // export $(cat file)
-				doubtAll(node)
-			case node.Name == nil, node.Naked:
+			case node.Name == nil && !strings.HasPrefix(v.Value, "-"): // export $(cat file)
+				sh.doubtAll(where(node), runsCode)
+			case node.Name == nil, node.Naked && !options:
 			case plain && known && !node.Append && node.Array == nil && node.Index == nil:
-				env.vars[node.Name.Value] = variable{Flag: Flag{value, file.Source, file.Modified}}
+				v.statement, v.value = locate(stmt, node)
+				sh.set(node.Name.Value, v)
 			default:
-				doubt(node.Name.Value, node)
+				sh.doubt(node.Name.Value, where(node))
 			}
+		case *syntax.WordIter:
+			sh.doubt(node.Name.Value, where(node))
 		case *syntax.ParamExp:
 			if e := node.Exp; e != nil && node.Param != nil && (e.Op == syntax.AssignUnset || e.Op == syntax.AssignUnsetOrNull) {
-				doubt(node.Param.Value, node)
+				sh.doubt(node.Param.Value, where(node))
 			}
 		}
 		return true
 	})
+	return err
+}
+
+const runsCode = "runs code that could set any variable"
+
+// command follows a simple command.
+func (sh *shell) command(args []*syntax.Word, certain bool, where variable) error {
+	words := make([]string, len(args)) // empty where only running it would tell
+	for i, arg := range args {
+		words[i], _ = literal(arg)
+	}
+	for len(words) > 1 && (words[0] == "command" || words[0] == "builtin") {
+		words = words[1:]
+	}
+	name, operands := words[0], words[1:]
+	switch body := sh.functions[name]; {
+	case body != nil:
+		delete(sh.functions, name) // it may call itself
+		defer func(unsure bool) { sh.functions[name], sh.unsure = body, unsure }(sh.unsure)
+		return sh.statement(body, false, func(syntax.Node) variable { return where })
+	case (name == "." || name == "source") && len(operands) > 0 && path.IsAbs(operands[0]) && sh.include != nil:
+		if read, err := sh.include(operands[0], certain); read || err != nil {
+			return err
+		}
+		sh.doubtAll(where, runsCode)
+	case name == ".", name == "source", name == "eval", name == "export", name == "unset" && slices.Contains(operands, ""):
+		sh.doubtAll(where, runsCode)
+	case name == "return", name == "exec" && len(operands) > 0, isAgentProgram(name):
+		sh.unsure = true
+	case name == "unset" && certain && !slices.Contains(operands, "-f"):
+		where.unset = true
+		for _, operand := range operands {
+			sh.set(operand, where)
+		}
+	case name == "unset", name == "read", name == "printf" && len(operands) > 1 && operands[0] == "-v":
+		for _, operand := range operands {
+			sh.doubt(operand, where)
+		}
+	}
+	return nil
+}
+
+// locate returns where an assignment's value is, and where its statement is if
+// that does nothing else.
+func locate(stmt *syntax.Stmt, a *syntax.Assign) (statement, value span) {
+	value.start = int(a.Name.End().Offset()) + len("=")
+	value.end = value.start
+	if a.Value != nil {
+		value = span{int(a.Value.Pos().Offset()), int(a.Value.End().Offset())}
+	}
+	call, _ := stmt.Cmd.(*syntax.CallExpr)
+	decl, _ := stmt.Cmd.(*syntax.DeclClause)
+	if call != nil && len(call.Assigns) == 1 || decl != nil && len(decl.Args) == 1 {
+		statement = span{int(stmt.Pos().Offset()), value.end}
+	}
+	return statement, value
 }
 
 var (
@@ -177,7 +240,7 @@ func literal(word *syntax.Word) (value string, ok bool) {
 			return "", false
 		}
 	}
-	return undisguise(value), !strings.Contains(value, notUTF8)
+	return undisguise(value), !strings.Contains(value, unreadable)
 }
 
 func undisguise(text string) string { return strings.ReplaceAll(text, disguisedCR, "\r") }

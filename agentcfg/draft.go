@@ -20,8 +20,17 @@ const maxFileBytes = 1 << 20
 // edit be read back, and refused, before anything is written.
 type draft map[string]File
 
-// read returns the contents of a regular file, and whether the file exists.
+// read returns the text of a regular file, and whether the file exists.
 func (d draft) read(path string) (Flag, bool, error) {
+	flag, ok, err := d.readBytes(path)
+	if strings.Contains(flag.Value, "\x00") {
+		return Flag{}, false, fmt.Errorf("%q holds NUL bytes, as UTF-16 does; save it as UTF-8 without a byte order mark", path)
+	}
+	return flag, ok, err
+}
+
+// readBytes is read for a file in any encoding.
+func (d draft) readBytes(path string) (Flag, bool, error) {
 	target, err := atomicfile.Target(path)
 	if d[path].Remove || d[target].Remove || errors.Is(err, fs.ErrNotExist) {
 		return Flag{}, false, nil
@@ -37,11 +46,8 @@ func (d draft) read(path string) (Flag, bool, error) {
 	} else if err != nil {
 		return Flag{}, false, err
 	}
-	switch {
-	case len(flag.Value) > maxFileBytes:
+	if len(flag.Value) > maxFileBytes {
 		return Flag{}, false, fmt.Errorf("%q is over 1 MiB, too large for a flag; check that it is the right file", path)
-	case strings.Contains(flag.Value, "\x00"):
-		return Flag{}, false, fmt.Errorf("%q holds NUL bytes, as UTF-16 does; save it as UTF-8 without a byte order mark", path)
 	}
 	return flag, true, nil
 }

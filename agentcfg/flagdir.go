@@ -39,8 +39,14 @@ func (l flagDir) read(d draft) (Flags, error) {
 			return nil, l.cannotTell(s)
 		}
 	}
+	return launch.flags(d)
+}
+
+// flags returns the flags whose values are known.
+func (l *launch) flags(d draft) (Flags, error) {
+	var err error
 	flags := Flags{}
-	for name, s := range launch.given {
+	for name, s := range l.given {
 		if s.doubt != "" {
 			continue
 		}

@@ -130,7 +130,7 @@ func (h host) apply(edit agentcfg.Edit) tree {
 			changes[name] = removed
 			must(h.t, atomicfile.Remove(f.Path))
 		} else {
-			changes[name] = string(f.Data)
+			changes[name] = strings.ReplaceAll(string(f.Data), h.root, "ROOT")
 			must(h.t, atomicfile.Write(f.Path, f.Data, 0o644))
 		}
 	}

@@ -35,6 +35,18 @@ var forms = []form{
 	{"variables", flagDir, func(attrs, res string) tree {
 		return tree{"default/agent": "MESOS_ATTRIBUTES='" + attrs + "'\nMESOS_RESOURCES='" + res + "'\n"}
 	}},
+	{"shell", envFile("shell"), func(attrs, res string) tree {
+		return tree{"env": "export MESOS_ATTRIBUTES='" + attrs + "'\nMESOS_RESOURCES=\"" + res + "\""}
+	}},
+	{"systemd", envFile("systemd"), func(attrs, res string) tree {
+		return tree{"env": "MESOS_ATTRIBUTES='" + attrs + "'\nMESOS_RESOURCES=" + res + "\n"}
+	}},
+	{"systemd pointers", envFile("systemd"), func(attrs, res string) tree {
+		return tree{"env": "MESOS_ATTRIBUTES=file://ROOT/a\nMESOS_resources=file://ROOT/r\n", "a": attrs, "r": res}
+	}},
+	{"powershell", envFile("powershell"), func(attrs, res string) tree {
+		return tree{"env": "\ufeff$env:MESOS_ATTRIBUTES='" + attrs + "'\r\n$env:MESOS_RESOURCES=\"" + res + "\"\r\n"}
+	}},
 	{"folders", flagDir, func(attrs, res string) tree {
 		files := tree{}
 		for dir, list := range map[string]string{"agent/attributes/": attrs, "agent/resources/": res} {

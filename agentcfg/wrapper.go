@@ -43,15 +43,14 @@ type setting struct {
 	bare     bool   // given with no "=value"
 }
 
-// A launch is how mesos-init-wrapper would start the agent.
+// A launch is how the agent would be started.
 type launch struct {
 	given    map[string]setting // by flag name
 	hidden   map[string]setting // MESOS_ variables that an argument overrides
-	anything *variable          // as in defaults
+	anything *variable          // as in variables
 }
 
-// planLaunch does on paper what the wrapper does, and then what Mesos does
-// with the arguments and variables that it gets.
+// planLaunch does on paper what the wrapper does.
 func planLaunch(d draft, dir string) (*launch, error) {
 	env, err := readDefaults(d, defaultsFiles(dir)...)
 	if err != nil {
@@ -61,15 +60,21 @@ func planLaunch(d draft, dir string) (*launch, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, key := range slices.Sorted(maps.Keys(wrapperVariables)) {
+		if v := env.vars[key]; v.Value != "" || v.doubt != "" {
+			v.Value = strings.TrimRight(v.Value, argumentSpace)
+			arguments = append(arguments, setting{variable: v, origin: wrapperVar, spelling: wrapperVariables[key]})
+		}
+	}
+	return newLaunch(arguments, env)
+}
+
+// newLaunch does on paper what Mesos does with its arguments and variables.
+func newLaunch(arguments []setting, env *variables) (*launch, error) {
 	variables := map[string]setting{}
 	for _, key := range slices.Sorted(maps.Keys(env.vars)) { // of two cases of a name, Mesos keeps the later
-		v := env.vars[key]
-		if name, ok := wrapperVariables[key]; ok && (v.Value != "" || v.doubt != "") {
-			v.Value = strings.TrimRight(v.Value, argumentSpace)
-			arguments = append(arguments, setting{variable: v, origin: wrapperVar, spelling: name})
-		} else if name, ok := strings.CutPrefix(key, "MESOS_"); ok {
-			name = strings.ToLower(name)
-			variables[name] = setting{variable: v, origin: environment, spelling: name}
+		if spelling, ok := spellingOf(key); ok && !env.vars[key].unset {
+			variables[spelling] = setting{variable: env.vars[key], origin: environment, spelling: spelling}
 		}
 	}
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/attrctl/attrctl/agentcfg"
 )
@@ -23,6 +24,16 @@ func (a AgentConfig) layout() (agentcfg.Layout, error) {
 	c := a.Config
 	named := c.Attributes != "" || c.Resources != ""
 	switch {
+	case c.Layout == "envfile" && c.Path != "" && c.Attributes == "":
+		files := agentcfg.EnvFiles{Dialect: strings.ToLower(c.Dialect), Path: c.Path, Resources: c.Resources, Sources: c.Sources, WorkDir: a.WorkDir}
+		if a.Service.Manager == "systemd" {
+			files.Unit = a.Service.Name
+		}
+		return agentcfg.EnvFile(files)
+	case c.Layout == "envfile":
+		return nil, errors.New("layout envfile takes `dialect` and `path`, the file to write, and may have `resources` and `sources`")
+	case len(c.Sources) > 0:
+		return nil, errors.New("only layout envfile takes `sources`")
 	case c.Layout == "flagdir" && c.Path != "" && !named:
 		return agentcfg.FlagDir(c.Path), nil
 	case c.Layout == "flagdir":
@@ -34,5 +45,5 @@ func (a AgentConfig) layout() (agentcfg.Layout, error) {
 	case c.Layout == "files":
 		return nil, errors.New("layout files takes `attributes` and `resources`, or `path` for a folder with files of those names")
 	}
-	return nil, fmt.Errorf("layout is %q; want flagdir or files", c.Layout)
+	return nil, fmt.Errorf("layout is %q; want flagdir, envfile or files", c.Layout)
 }

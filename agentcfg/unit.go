@@ -1,0 +1,173 @@
+package agentcfg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	unitMaxAge  = 30 * time.Second
+	showTimeout = 5 * time.Second
+)
+
+// A unit is what systemd has loaded for the agent's service. The zero value
+// stands for an agent that systemd does not start.
+type unit struct {
+	name        string
+	files       []unitFile
+	environment []string // NAME=value
+	unset       []string // NAME or NAME=value
+	execStart   []string // split at every space, which is all that systemctl shows
+}
+
+type unitFile struct {
+	pattern  string
+	optional bool
+}
+
+// A unitCache asks systemctl about a unit, and remembers the answer.
+type unitCache struct {
+	name string
+
+	mu    sync.Mutex
+	asked time.Time
+	unit  unit
+	err   error
+}
+
+func (c *unitCache) fresh() (unit, error) { return c.within(0) }
+
+func (c *unitCache) recent() (unit, error) { return c.within(unitMaxAge) }
+
+func (c *unitCache) within(age time.Duration) (unit, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err != nil {
+		age /= 10
+	}
+	if c.name != "" && time.Since(c.asked) >= age {
+		c.unit, c.err = showUnit(c.name)
+		c.asked = time.Now()
+	}
+	return c.unit, c.err
+}
+
+func showUnit(name string) (unit, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), showTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "systemctl", "show", "--property=Environment,EnvironmentFiles,UnsetEnvironment,ExecStart", "--", name)
+	cmd.WaitDelay = time.Second
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("%w: %s", err, strings.TrimSpace(string(exit.Stderr)))
+	}
+	if err != nil {
+		return unit{}, fmt.Errorf("cannot tell which files unit %s reads: systemctl show: %w", name, err)
+	}
+	return parseUnit(name, string(out)), nil
+}
+
+var (
+	shownFile    = regexp.MustCompile(`^(.*) \(ignore_errors=(yes|no)\)$`)
+	shownCommand = regexp.MustCompile(`argv\[\]=(.*) ; ignore_errors=`)
+	shownWord    = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"|(\S+)`)
+	shownEscapes = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "`", `\n`, "\n", `\t`, "\t", `\r`, "\r")
+)
+
+func parseUnit(name, shown string) unit {
+	words := func(text string) (list []string) {
+		for _, m := range shownWord.FindAllStringSubmatch(text, -1) {
+			list = append(list, shownEscapes.Replace(m[1])+m[2])
+		}
+		return list
+	}
+	u := unit{name: name}
+	for line := range strings.SplitSeq(shown, "\n") {
+		switch key, value, _ := strings.Cut(line, "="); key {
+		case "Environment":
+			u.environment = words(value)
+		case "UnsetEnvironment":
+			u.unset = words(value)
+		case "EnvironmentFiles", "EnvironmentFile": // the name that older versions print
+			if m := shownFile.FindStringSubmatch(value); m != nil {
+				u.files = append(u.files, unitFile{m[1], m[2] == "yes"})
+			}
+		case "ExecStart":
+			if m := shownCommand.FindStringSubmatch(value); m != nil {
+				u.execStart = append(u.execStart, strings.Fields(m[1])...)
+			}
+		}
+	}
+	return u
+}
+
+// known is false for a unit that is missing or masked, which its service
+// manager reports.
+func (u unit) known() bool { return len(u.execStart)+len(u.files) > 0 }
+
+func (u unit) place(key string) string { return key + "= of unit " + u.name }
+
+// load gives env what systemd would, and returns the files that it read.
+func (u unit) load(d draft, env *variables) (paths []string, err error) {
+	for _, assignment := range u.environment {
+		name, value, _ := strings.Cut(assignment, "=")
+		env.set(name, variable{Flag: Flag{Value: value, Source: u.place("Environment")}})
+	}
+	for _, f := range u.files {
+		matches := d.glob(f.pattern)
+		if len(matches) == 0 && !f.optional {
+			return nil, fmt.Errorf("unit %s cannot start without %q, which is missing; put that file back", u.name, f.pattern)
+		}
+		paths = append(paths, matches...)
+		if len(matches) == 0 {
+			paths = append(paths, f.pattern)
+		}
+	}
+	if err := (systemdDialect{}).load(d, env, slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return p == os.DevNull })); err != nil {
+		return nil, err
+	}
+	for _, entry := range u.unset {
+		if name, value, exact := strings.Cut(entry, "="); !exact || env.vars[name].Value == value {
+			env.set(name, variable{Flag: Flag{Source: u.place("UnsetEnvironment")}, unset: true})
+		}
+	}
+	return paths, nil
+}
+
+// glob returns the files that match, in order, leaving out hidden ones as glob(3) does.
+func (d draft) glob(pattern string) []string {
+	paths, _ := filepath.Glob(pattern) // a bad pattern matches nothing
+	for path := range d {
+		if ok, _ := filepath.Match(pattern, path); ok {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	hidden := func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return hidden(path) && !hidden(pattern) })
+}
+
+var wholeVariable = regexp.MustCompile(`^\$\{?(\w+)\}?$`)
+
+// commandLine returns the flags in ExecStart=, and in the variables that it
+// takes whole arguments from.
+func (u unit) commandLine(env *variables) commandLine {
+	var args []string
+	for _, word := range u.execStart {
+		if m := wholeVariable.FindStringSubmatch(word); m != nil {
+			args = append(args, strings.Fields(env.vars[m[1]].Value)...)
+		} else {
+			args = append(args, word)
+		}
+	}
+	return parseCommandLine(u.place("ExecStart"), args)
+}

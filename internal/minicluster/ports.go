@@ -22,27 +22,35 @@ const firstPort, portCount = 15000, 15000
 // FreeAddress claims a loopback host and port. No other cluster of this user
 // takes it until Close, even while nothing listens there.
 func (c *Cluster) FreeAddress() (string, error) {
+	address, lock, err := ClaimAddress()
+	if err != nil {
+		return "", err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ports = append(c.ports, lock)
+	return address, nil
+}
+
+// ClaimAddress is FreeAddress with no cluster. The claim lasts until the lock is closed.
+func ClaimAddress() (string, *flock.Flock, error) {
 	locks := filepath.Join(os.TempDir(), fmt.Sprint("minicluster-ports-", os.Getuid()))
 	if err := os.MkdirAll(locks, 0o700); err != nil {
-		return "", err
+		return "", nil, err
 	}
 	for range 1000 {
 		port := strconv.Itoa(firstPort + rand.IntN(portCount))
 		lock := flock.New(filepath.Join(locks, port))
 		claimed, err := lock.TryLock()
 		if err != nil {
-			return "", fmt.Errorf("claim a port: %w", err)
+			return "", nil, fmt.Errorf("claim a port: %w", err)
 		}
-		address := net.JoinHostPort(loopback, port)
-		if claimed && unused(address) {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.ports = append(c.ports, lock)
-			return address, nil
+		if address := net.JoinHostPort(loopback, port); claimed && unused(address) {
+			return address, lock, nil
 		}
 		lock.Close()
 	}
-	return "", errors.New("found no free port on " + loopback)
+	return "", nil, errors.New("found no free port on " + loopback)
 }
 
 func unused(address string) bool {

@@ -36,6 +36,9 @@ func (b bolt) Load() (records []Record, err error) {
 }
 
 func (b bolt) Commit(writes []Record) error {
+	if err := checkNames(writes); err != nil {
+		return err
+	}
 	return b.db.Update(func(tx *bbolt.Tx) error {
 		for _, w := range writes {
 			bucket, err := tx.CreateBucketIfNotExists([]byte(w.Kind))

@@ -1,34 +1,53 @@
 package store_test
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/store"
 )
 
-// backends each make an empty place, and return how to open the store there.
-var backends = map[string]func(*testing.T) func() (store.Store, error){
-	"bolt": func(t *testing.T) func() (store.Store, error) {
-		path := filepath.Join(t.TempDir(), "attrctl.db")
-		return func() (store.Store, error) { return store.OpenBolt(path) }
-	},
+// A backend makes an empty place, and returns how to open the store there.
+type backend func(*testing.T) func() (store.Store, error)
+
+func embedded(t *testing.T) func() (store.Store, error) {
+	path := filepath.Join(t.TempDir(), "attrctl.db")
+	return func() (store.Store, error) { return store.OpenBolt(path) }
+}
+
+func TestBolt(t *testing.T) {
+	t.Parallel()
+	anyStore(t, embedded)
+}
+
+// anyStore is what both stores must do.
+func anyStore(t *testing.T, place backend) {
+	t.Run("what is committed is there after a reopening", func(t *testing.T) { keepsCommits(t, place) })
+	t.Run("a load shows no half of a commit", func(t *testing.T) { loadsWholeCommits(t, place) })
 }
 
 func record(kind, name, value string) store.Record {
 	return store.Record{Kind: kind, Name: name, Value: []byte(value)}
 }
 
-func TestWhatIsCommittedIsThereAfterAReopening(t *testing.T) {
-	var many []store.Record
-	for i := range 2000 {
+func keepsCommits(t *testing.T, place backend) {
+	var many, none []store.Record
+	for i := range 10_001 {
 		many = append(many, record("parts", fmt.Sprint("op-1/node", i), "{}"))
+		none = append(none, store.Record{Kind: "parts", Name: many[i].Name})
 	}
+	huge, shorter := record("operations", "op-1", strings.Repeat("0123456", 500_000)), record("operations", "op-1", strings.Repeat("abc", 100_000))
 	odd := []store.Record{record("nodes", "a.b:c/../é", "\x00\xff"), record("nodes", "A", strings.Repeat("x", 200_000))}
+	for _, name := range []string{".", "..", "/", "a", "%41", " ", "\x00\n\xff\uf000", "zookeeper", strings.Repeat("é", 512)} {
+		odd = append(odd, record("nodes", name, name), record(name, "empty", ""))
+	}
 	one, two := record("nodes", "n", "1"), record("nodes", "n", "2")
 	for name, c := range map[string]struct {
 		commits [][]store.Record
@@ -41,30 +60,79 @@ func TestWhatIsCommittedIsThereAfterAReopening(t *testing.T) {
 		"deleting twice":        {commits: [][]store.Record{{one}, {{Kind: "nodes", Name: "n"}}, {{Kind: "nodes", Name: "n"}, {Kind: "none", Name: "n"}}}},
 		"any name and value":    {commits: [][]store.Record{odd}, want: odd},
 		"a large batch":         {commits: [][]store.Record{many}, want: many},
+		"a large deletion":      {commits: [][]store.Record{many[:3000], none[1:]}, want: many[:1]},
+		"a value of megabytes":  {commits: [][]store.Record{{shorter}, {huge}}, want: []store.Record{huge}},
+		"a value that shrinks":  {commits: [][]store.Record{{huge}, {shorter}}, want: []store.Record{shorter}},
+		"a huge value deleted":  {commits: [][]store.Record{{huge}, {{Kind: huge.Kind, Name: huge.Name}}}},
+		"a name too long":       {refused: []store.Record{two, record("nodes", strings.Repeat("n", 1025), "3")}},
 		"all or none":           {commits: [][]store.Record{{one}}, refused: []store.Record{two, record("", "", "3")}, want: []store.Record{one}},
 	} {
-		for backend, place := range backends {
-			t.Run(backend+"/"+name, func(t *testing.T) {
-				open := place(t)
-				s := mustOpen(t, open)
-				for _, writes := range c.commits {
-					if err := s.Commit(writes); err != nil {
-						t.Fatal(err)
-					}
-				}
-				if c.refused != nil && s.Commit(c.refused) == nil {
-					t.Error("a record with no kind was accepted")
-				}
-				holds(t, s, c.want)
-				if err := s.Close(); err != nil {
+		t.Run(name, func(t *testing.T) {
+			open := place(t)
+			s := mustOpen(t, open)
+			for _, writes := range c.commits {
+				if err := s.Commit(writes); err != nil {
 					t.Fatal(err)
 				}
-				if s.Commit([]store.Record{two}) == nil {
-					t.Error("a closed store took a write")
-				}
-				holds(t, mustOpen(t, open), c.want)
-			})
+			}
+			if c.refused != nil && s.Commit(c.refused) == nil {
+				t.Error("a record with a bad name was accepted")
+			}
+			holds(t, s, c.want)
+			if err := s.Close(); err != nil {
+				t.Fatal(err)
+			}
+			if s.Commit([]store.Record{two}) == nil {
+				t.Error("a closed store took a write")
+			}
+			holds(t, mustOpen(t, open), c.want)
+		})
+	}
+}
+
+func loadsWholeCommits(t *testing.T, place backend) {
+	s := mustOpen(t, place(t))
+	// Each generation replaces the records of the one before.
+	generation := func(n int) (writes []store.Record) {
+		for i := range 20 {
+			writes = append(writes, record("nodes", fmt.Sprint(n, "/", i), fmt.Sprint(n)), store.Record{Kind: "nodes", Name: fmt.Sprint(n-1, "/", i)})
 		}
+		return writes
+	}
+	must(t, s.Commit(generation(0)))
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	writer.Go(func() {
+		for n := 1; ctx.Err() == nil; n++ {
+			if err := s.Commit(generation(n)); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	for seen := map[string]bool{}; len(seen) < 5 && !t.Failed(); {
+		got, err := s.Load()
+		if err != nil || len(got) != 20 || slices.ContainsFunc(got, func(r store.Record) bool { return !bytes.Equal(r.Value, got[0].Value) }) {
+			t.Fatalf("%q, %v", got, err)
+		}
+		seen[string(got[0].Value)] = true
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// refused fails unless err says text.
+func refused(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v; want an error with %q", err, text)
 	}
 }
 
@@ -82,7 +150,7 @@ func holds(t *testing.T, s store.Store, want []store.Record) {
 	t.Helper()
 	sorted := func(records []store.Record) (lines []string) {
 		for _, r := range records {
-			lines = append(lines, fmt.Sprintf("%q", r))
+			lines = append(lines, fmt.Sprintf("%q %q %v ", r.Kind, r.Name, r.Value == nil)+string(r.Value))
 		}
 		slices.Sort(lines)
 		return lines
@@ -94,7 +162,7 @@ func holds(t *testing.T, s store.Store, want []store.Record) {
 
 func TestBoltHasOneWriter(t *testing.T) {
 	t.Parallel()
-	open := backends["bolt"](t)
+	open := embedded(t)
 	mustOpen(t, open)
 	if _, err := open(); err == nil || !strings.Contains(err.Error(), "another `attrctl serve`") {
 		t.Error(err)

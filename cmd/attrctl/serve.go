@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,17 +11,24 @@ import (
 	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/server"
+	"github.com/attrctl/attrctl/internal/store"
 )
 
 func (c *cli) serveCommand() *cobra.Command {
 	var config server.Config
 	cmd := &cobra.Command{
-		Use:     "serve --master URL --data-dir DIR",
-		Short:   "Run the attrctl service",
-		Long:    "Run the attrctl service. Its first start writes admin.token, viewer.token and join.token into the data folder.",
-		Example: "  attrctl serve --master http://127.0.0.1:5050 --data-dir /var/lib/attrctl",
-		Args:    cobra.NoArgs,
+		Use:   "serve --master URL --data-dir DIR",
+		Short: "Run the attrctl service",
+		Long: "Run the attrctl service. Its first start writes admin.token, viewer.token and join.token into the data folder.\n" +
+			"With --zk it is one of several replicas, and only the first to lead writes them.",
+		Example: "  attrctl serve --master http://127.0.0.1:5050 --data-dir /var/lib/attrctl\n" +
+			"  attrctl serve --master zk://zk1:2181/mesos --zk zk://zk1:2181/attrctl --data-dir /var/lib/attrctl \\\n" +
+			"    --listen :7070 --advertise https://ctl1:7070 --tls-cert cert.pem --tls-key key.pem --ca-file ca.pem",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if config.Replica != (server.ReplicaConfig{}) {
+				config.Replica.CAFile = cmp.Or(c.caFile, os.Getenv("ATTRCTL_CA_FILE"))
+			}
 			s, err := server.Open(config, slog.New(slog.NewTextHandler(c.err, nil)))
 			if err != nil {
 				return err
@@ -41,9 +50,22 @@ func (c *cli) serveCommand() *cobra.Command {
 	f.StringVar(&config.MaxUnavailable, "max-unavailable", fleet.DefaultBudget, "how many nodes may be changing at once: a `count` or a percentage")
 	f.DurationVar(&config.ReplacementWait, "replacement-wait", 2*time.Minute, "how long an eviction waits for the tasks of the one before to run again")
 	f.DurationVar(&config.NodeExpiry, "node-expiry", 0, "forget a node once both its nodeagent and its agent have been gone this long (default never)")
+	zooKeeperFlags(cmd, &config.Replica.ZooKeeper)
+	f.StringVar(&config.Replica.Advertise, "advertise", "", "the `URL` at which other replicas reach this one; they check its certificate against --ca-file (default from --listen)")
 	statsFlags(cmd, &config.Stats)
 	f.StringVar(&config.SubclusterKey, "subcluster-key", rollout.DefaultSubclusterKey, "the `attribute` that names a node's sub-cluster")
 	cobra.CheckErr(cmd.MarkFlagRequired("master"))
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return cmd
+}
+
+func zooKeeperFlags(cmd *cobra.Command, c *store.ZooKeeper) {
+	f := cmd.Flags()
+	f.StringVar(&c.URL, "zk", "", "the store is in ZooKeeper, at this `URL`: zk://host:port[,host:port]/path")
+	f.StringVar(&c.CredentialFile, "zk-credential-file", "", "a `file` with user:password; the store is closed to everyone else")
+	f.BoolVar(&c.TLS, "zk-tls", false, "speak TLS to ZooKeeper (implied by --zk-ca-file and --zk-cert-file)")
+	f.StringVar(&c.Trust.CAFile, "zk-ca-file", "", "a PEM `file` of the authorities that sign ZooKeeper's certificates")
+	f.StringVar(&c.Trust.CertFile, "zk-cert-file", "", "a PEM `file` with our certificate for ZooKeeper")
+	f.StringVar(&c.Trust.KeyFile, "zk-key-file", "", "a PEM `file` with that certificate's key")
+	f.DurationVar(&c.SessionTimeout, "zk-session-timeout", 0, "how long a leader may be silent before it is replaced (default "+store.DefaultSessionTimeout.String()+")")
 }

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/tlsconf"
@@ -20,17 +19,15 @@ import (
 // headerTimeout outlasts the longest that the server holds a request of ours.
 const headerTimeout = PollPeriod + 20*time.Second
 
-// A Client speaks to attrctl. After a failure it tries the next address.
+// A Client speaks to attrctl, through whichever of its addresses serves.
 type Client struct {
-	servers []string
-	token   string
-	http    *http.Client
-	current *atomic.Uint64
+	*replicas
+	token string
 }
 
 // NewClient returns a client for one or more addresses of the same service.
 func NewClient(servers []string, token string, trust tlsconf.Client) (*Client, error) {
-	c := &Client{token: token, current: new(atomic.Uint64)}
+	c := &Client{replicas: &replicas{seeking: make(chan struct{}, 1)}, token: token}
 	for _, s := range servers {
 		s = strings.TrimSuffix(strings.TrimSpace(s), "/")
 		if u, err := url.Parse(s); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
@@ -65,30 +62,67 @@ func (c *Client) WithToken(token string) *Client {
 
 // Open sends a request, and returns the body of a 2xx answer for the caller to
 // close. Any other answer is a *Problem.
-func (c *Client) Open(ctx context.Context, method, path string, header http.Header, body []byte) (_ io.ReadCloser, err error) {
-	for range c.servers {
-		turn := c.current.Load()
-		server := c.servers[turn%uint64(len(c.servers))]
-		var req *http.Request
-		if req, err = http.NewRequestWithContext(ctx, method, server+path, bytes.NewReader(body)); err != nil {
+func (c *Client) Open(ctx context.Context, method, path string, header http.Header, body []byte) (io.ReadCloser, error) {
+	for tries := 1; ; tries++ {
+		to, err := c.pick(ctx)
+		if err != nil {
 			return nil, err
 		}
-		if header != nil {
-			req.Header = header.Clone()
+		reply, err := c.send(ctx, to, method, path, header, body)
+		if status := StatusOf(err); err == nil || ctx.Err() != nil || len(c.servers) == 1 || status != 0 && status != http.StatusServiceUnavailable {
+			return reply, err
 		}
-		req.Header.Set("Authorization", "Bearer "+c.token)
-		var resp *http.Response
-		if resp, err = c.http.Do(req); err == nil {
-			return answer(resp)
-		}
-		c.current.CompareAndSwap(turn, turn+1)
-		err = fmt.Errorf("reach attrctl at %s: %w", server, errors.Unwrap(err))
-		// Only a request that never left is safe to send elsewhere.
-		if op := new(net.OpError); !errors.As(err, &op) || op.Op != "dial" {
-			break
+		to.doubted.Store(true)
+		// A poll's caller has to know that the server may be another.
+		repeatable := method == http.MethodGet && !strings.HasPrefix(path, workPath) || header.Get("Idempotency-Key") != ""
+		op, _ := errors.AsType[*net.OpError](err)
+		if neverLeft := op != nil && op.Op == "dial"; tries == 3 || !repeatable && !neverLeft {
+			return nil, err
 		}
 	}
-	return nil, err
+}
+
+const workPath = "/v1/node/work"
+
+// holdOf returns how long a server in good health may keep a request waiting.
+func holdOf(path string) time.Duration {
+	_, query, _ := strings.Cut(path, "?")
+	values, _ := url.ParseQuery(query) // the server will say what is wrong with it
+	if strings.HasPrefix(path, workPath) && values.Get("after") != "" {
+		return PollPeriod
+	}
+	wait, _ := time.ParseDuration(values.Get("wait"))
+	return wait
+}
+
+func (c *Client) send(ctx context.Context, to *choice, method, path string, header http.Header, body []byte) (io.ReadCloser, error) {
+	ctx, done := c.watch(ctx, to, holdOf(path))
+	req, err := http.NewRequestWithContext(ctx, method, to.server+path, bytes.NewReader(body))
+	if err != nil {
+		done()
+		return nil, err
+	}
+	if header != nil {
+		req.Header = header.Clone()
+	}
+	req.Header.Set("Authorization", "Bearer "+c.token)
+	resp, err := c.http.Do(req)
+	if err != nil {
+		done()
+		return nil, fmt.Errorf("reach attrctl at %s: %w", to.server, errors.Unwrap(err))
+	}
+	resp.Body = watchedBody{resp.Body, done}
+	return answer(resp)
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	done func()
+}
+
+func (b watchedBody) Close() error {
+	defer b.done()
+	return b.ReadCloser.Close()
 }
 
 func answer(resp *http.Response) (io.ReadCloser, error) {

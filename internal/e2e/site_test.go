@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -84,6 +85,9 @@ func (s *site) startServer() {
 	s.t.Helper()
 	s.server = start(s.t, nil, "attrctl", s.serveArgs...)
 	s.server.says("msg=serving")
+	if slices.Contains(s.serveArgs, "--zk") {
+		s.server.says("msg=leading")
+	}
 }
 
 // attrctl starts a command of the CLI.

@@ -22,6 +22,7 @@ import (
 	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/statsdb"
 	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/restart"
 )
 
 // DefaultListen is where attrctl listens, and where its CLI looks for it.
@@ -41,6 +42,7 @@ type Config struct {
 	NodeExpiry      time.Duration
 	SubclusterKey   string
 	Stats           StatsConfig
+	Replica         ReplicaConfig
 }
 
 // TokenFile returns where the first start writes the token of a kind.
@@ -48,61 +50,111 @@ func TokenFile(dataDir string, kind rollout.Kind) string {
 	return filepath.Join(dataDir, string(kind)+".token")
 }
 
+// StoreFile returns where the embedded store is.
+func StoreFile(dataDir string) string { return filepath.Join(dataDir, "attrctl.db") }
+
 // A Server is listening from Open until Run returns.
+//
+// A replica has no store or engine itself. Each time that it leads, it serves
+// from a copy of itself that has them.
 type Server struct {
 	config   Config
 	log      *slog.Logger
-	store    store.Store
-	engine   *rollout.Engine
+	budget   fleet.Budget
+	master   *mesos.Master
 	stats    *statsdb.DB
 	listener net.Listener
+	replica  *replica // nil with the embedded store
+	// availability counts for the whole process, however often the lead changes.
+	availability *availabilityMetrics
+
+	store  store.Store
+	engine *rollout.Engine
 }
 
-// Open loads the store, writes the first tokens and binds the address.
+// Open binds the address. With the embedded store, it also loads that and writes the first tokens.
 func Open(c Config, log *slog.Logger) (_ *Server, err error) {
-	budget, err := fleet.ParseBudget(cmp.Or(c.MaxUnavailable, fleet.DefaultBudget))
-	if err != nil {
+	s := &Server{config: c, log: log, availability: newAvailabilityMetrics()}
+	if s.budget, err = fleet.ParseBudget(cmp.Or(c.MaxUnavailable, fleet.DefaultBudget)); err != nil {
 		return nil, err
 	}
-	master, err := mesos.NewMaster(c.Master, c.MasterAccess)
-	if err != nil {
+	if s.master, err = mesos.NewMaster(c.Master, c.MasterAccess); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("make data folder: %w", err)
 	}
-	s := &Server{config: c, log: log}
-	if s.store, err = store.OpenBolt(filepath.Join(c.DataDir, "attrctl.db")); err != nil {
-		return nil, err
-	}
 	defer func() {
 		if err != nil {
-			_ = s.store.Close()
+			s.close()
 		}
 	}()
-	s.engine, err = rollout.New(rollout.Config{Store: s.store, Master: master, Log: log, Budget: budget, ReplacementWait: c.ReplacementWait,
-		NodeExpiry: c.NodeExpiry, SubclusterKey: c.SubclusterKey, Allocator: master})
+	if c.Replica == (ReplicaConfig{}) {
+		err = s.openEmbedded()
+	}
+	if err == nil {
+		err = s.openStats()
+	}
+	if err == nil {
+		s.listener, err = listen(c)
+	}
+	if err == nil && c.Replica != (ReplicaConfig{}) {
+		s.replica, err = newReplica(s)
+	}
 	if err != nil {
 		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) openEmbedded() error {
+	embedded, err := store.OpenBolt(StoreFile(s.config.DataDir))
+	if err != nil {
+		return err
+	}
+	s.availability.leader.Set(1)
+	return s.load(embedded, s.master)
+}
+
+// A master is all that the engine asks of Mesos.
+type master interface {
+	restart.Master
+	rollout.Allocator
+}
+
+// load makes the engine, and the first tokens if the store has none.
+func (s *Server) load(from store.Store, m master) (err error) {
+	c := s.config
+	s.store = meteredStore{from, s.availability}
+	s.engine, err = rollout.New(rollout.Config{Store: s.store, Master: m, Log: s.log, Budget: s.budget, ReplacementWait: c.ReplacementWait,
+		NodeExpiry: c.NodeExpiry, SubclusterKey: c.SubclusterKey, Allocator: m})
+	if err != nil {
+		return err
 	}
 	for _, kind := range []rollout.Kind{rollout.Admin, rollout.Viewer, rollout.Joiner} {
 		err := s.engine.EnsureToken(kind, func(token string) error {
 			path := TokenFile(c.DataDir, kind)
-			log.Info("writing the first token", "kind", kind, "file", path)
+			s.log.Info("writing the first token", "kind", kind, "file", path)
 			// A file that is there already would keep its mode.
 			return errors.Join(atomicfile.Remove(path), atomicfile.Write(path, []byte(token+"\n"), 0o600))
 		})
 		if err != nil {
-			return nil, fmt.Errorf("write %s token: %w", kind, err)
+			return fmt.Errorf("write %s token: %w", kind, err)
 		}
 	}
-	if err = s.openStats(); err != nil {
-		return nil, err
+	return nil
+}
+
+func (s *Server) close() {
+	if s.listener != nil {
+		_ = s.listener.Close()
 	}
-	if s.listener, err = listen(c); err != nil {
+	if s.stats != nil {
 		_ = s.stats.Close()
 	}
-	return s, err
+	if s.store != nil {
+		_ = s.store.Close()
+	}
 }
 
 // URL returns the address that the server is bound to.
@@ -115,21 +167,25 @@ func (s *Server) URL() string {
 
 // Run serves until ctx ends. Changes under way carry on at the next start.
 func (s *Server) Run(ctx context.Context) error {
-	defer s.store.Close()
-	defer s.stats.Close()
+	defer s.close()
 	g, ctx := errgroup.WithContext(ctx)
 	web := &http.Server{
-		Handler:           s.handler(),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
-	g.Go(func() error {
-		s.engine.Run(ctx)
-		return nil
-	})
+	if s.replica != nil {
+		web.Handler = s.replica
+		g.Go(func() error { return s.replica.run(ctx) })
+	} else {
+		web.Handler = s.handler()
+		g.Go(func() error {
+			s.engine.Run(ctx)
+			return nil
+		})
+	}
 	g.Go(func() error {
 		s.stats.Run(ctx)
 		return nil

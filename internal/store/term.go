@@ -38,6 +38,13 @@ func (t *Term) Context() context.Context { return t.ctx }
 // Err returns why the term is over, or nil while it lasts.
 func (t *Term) Err() error { return t.err() }
 
+// Empty reports whether the store has no records.
+func (t *Term) Empty() bool {
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	return len(t.tree.pieces) == 0
+}
+
 // Close hands the lead on.
 func (t *Term) Close() error {
 	t.close()

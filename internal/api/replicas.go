@@ -1,0 +1,157 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// LeaderHeader is on what a follower passes back. It holds the leader's address.
+const LeaderHeader = "Attrctl-Leader"
+
+// The kernel of a paused server still takes connections and requests, so only
+// silence gives it away: within PollPeriod + overdue + probeTimeout.
+const (
+	overdue      = time.Second
+	probeTimeout = 2 * time.Second
+	// recheck is how often a server is probed while a slow answer or a stream lasts.
+	recheck = 10 * time.Second
+	// electionPatience is how long a request waits for the replicas to have a leader.
+	electionPatience = 20 * time.Second
+)
+
+// replicas are the addresses of one service. With only one, nothing is ever probed.
+type replicas struct {
+	servers []string
+	http    *http.Client
+	current atomic.Pointer[choice]
+	// seeking is a lock that can be waited for with a context.
+	seeking chan struct{}
+}
+
+// A choice is a server, for as long as we stay with it.
+type choice struct {
+	server string
+	// doubted has it probed before the next request.
+	doubted atomic.Bool
+	// left ends the requests that still wait on it.
+	left  context.Context
+	leave func()
+}
+
+// pick returns the server for the next request.
+func (r *replicas) pick(ctx context.Context) (*choice, error) {
+	if len(r.servers) == 1 {
+		return &choice{server: r.servers[0]}, nil
+	}
+	for began, pause := time.Now(), 200*time.Millisecond; ; pause = min(2*pause, 4*time.Second) {
+		if c := r.current.Load(); c != nil && !c.doubted.Load() {
+			return c, nil
+		}
+		c, err := r.seek(ctx)
+		if StatusOf(err) != http.StatusServiceUnavailable || time.Since(began) > electionPatience {
+			return c, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		}
+	}
+}
+
+// seek stays with the current server if that serves. Otherwise it moves to one
+// that does, and to the leader if that is among our addresses and in reach.
+func (r *replicas) seek(ctx context.Context) (*choice, error) {
+	select {
+	case r.seeking <- struct{}{}:
+		defer func() { <-r.seeking }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	was, first := r.current.Load(), 0
+	if was != nil && !was.doubted.Load() {
+		return was, nil
+	} else if was != nil {
+		first = slices.Index(r.servers, was.server)
+	}
+	var failures []error
+	for _, server := range slices.Concat(r.servers[first:], r.servers[:first]) {
+		leader, err := r.probe(ctx, server)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("reach attrctl at %s: %w", server, err))
+			continue
+		}
+		if was != nil && server == was.server {
+			was.doubted.Store(false)
+			return was, nil
+		}
+		if slices.Contains(r.servers, leader) {
+			if _, err := r.probe(ctx, leader); err == nil {
+				server = leader
+			}
+		}
+		c := &choice{server: server}
+		c.left, c.leave = context.WithCancel(context.Background())
+		if r.current.Store(c); was != nil {
+			was.leave()
+		}
+		return c, nil
+	}
+	return nil, errors.Join(failures...)
+}
+
+// probe returns the leader's address if the server is a follower.
+func (r *replicas) probe(ctx context.Context, server string) (leader string, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, errors.New("no answer"))
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, server+"/healthz", nil)
+	if err != nil {
+		return "", err
+	}
+	resp, err := r.http.Do(req)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	body, err := answer(resp)
+	if err != nil {
+		return "", err
+	}
+	defer body.Close()
+	_, err = io.Copy(io.Discard, io.LimitReader(body, 1<<10)) // which lets the connection be used again
+	return resp.Header.Get(LeaderHeader), err
+}
+
+// watch returns the context for a request. It ends if the answer is late, the
+// server fails a probe, and another serves.
+func (r *replicas) watch(ctx context.Context, to *choice, hold time.Duration) (_ context.Context, done func()) {
+	if len(r.servers) == 1 {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	stay := context.AfterFunc(to.left, func() { cancel(errors.New("it has stopped serving")) })
+	late := time.AfterFunc(hold+overdue, func() {
+		for ctx.Err() == nil {
+			to.doubted.Store(true)
+			pause := recheck
+			if _, err := r.seek(ctx); err != nil {
+				pause = overdue
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+			}
+		}
+	})
+	return ctx, func() {
+		stay()
+		late.Stop()
+		cancel(nil)
+	}
+}

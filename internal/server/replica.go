@@ -1,0 +1,171 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/store"
+)
+
+// ReplicaConfig makes a server one of several. The zero value means the embedded store.
+type ReplicaConfig struct {
+	ZooKeeper store.ZooKeeper
+	// Advertise is the URL at which the other replicas reach this one.
+	Advertise string
+	// CAFile holds the authorities that sign their certificates, if not the system's.
+	CAFile string
+}
+
+// A replica leads or follows, by turns.
+type replica struct {
+	*Server
+	ensemble  *store.Ensemble
+	self      string
+	transport *http.Transport
+	metrics   http.Handler
+	post      atomic.Pointer[post]
+}
+
+// A post is what a replica does with requests until the lead next changes.
+type post struct {
+	// handler is nil while there is no leader to serve them.
+	handler http.Handler
+	// term is set on the leader, and leader on a follower.
+	term   *store.Term
+	leader store.Leader
+	ctx    context.Context
+	end    func()
+}
+
+func newReplica(s *Server) (r *replica, err error) {
+	c := s.config.Replica
+	if c.ZooKeeper.URL == "" {
+		return nil, errors.New("--advertise and the --zk-* flags are for replicas; pass --zk as well")
+	}
+	r = &replica{Server: s, metrics: followerMetrics(s.availability)}
+	if r.ensemble, err = store.NewEnsemble(c.ZooKeeper); err != nil {
+		return nil, err
+	}
+	if r.self, err = s.advertised(); err != nil {
+		return nil, err
+	}
+	if r.transport, err = peerTransport(c.CAFile); err != nil {
+		return nil, err
+	}
+	// The engine would find fault with this only once it leads, which may be months away.
+	if err := rollout.CheckConfig(rollout.Config{SubclusterKey: s.config.SubclusterKey}); err != nil {
+		return nil, err
+	}
+	r.take(&post{})
+	return r, nil
+}
+
+func (s *Server) advertised() (string, error) {
+	given := s.config.Replica.Advertise
+	own, _, _ := strings.Cut(s.URL(), ":")
+	u, err := url.Parse(strings.TrimSuffix(cmp.Or(given, s.URL()), "/"))
+	switch {
+	case err != nil || u.Hostname() == "" || u.String() != u.Scheme+"://"+u.Host || u.Scheme != own && u.Scheme != "https":
+		return "", fmt.Errorf("--advertise must be %s://HOST:PORT and no more", own)
+	case net.ParseIP(u.Hostname()).IsUnspecified():
+		return "", fmt.Errorf("other replicas cannot reach this one at %s; pass --advertise %s://HOST:%s", u, own, u.Port())
+	}
+	return u.String(), nil
+}
+
+// take moves to a new post, and ends every request of the one before.
+func (r *replica) take(p *post) {
+	p.ctx, p.end = context.WithCancel(context.Background())
+	if old := r.post.Swap(p); old != nil {
+		old.end()
+	}
+}
+
+// run rejoins whenever a session or a term is lost. Any other error is for an operator to put right.
+func (r *replica) run(ctx context.Context) error {
+	defer r.transport.CloseIdleConnections()
+	for {
+		term, err := r.ensemble.Lead(ctx, r.self, r.follow)
+		if err == nil {
+			err = r.lead(term)
+		}
+		r.take(&post{})
+		if ctx.Err() != nil {
+			return nil
+		} else if !errors.Is(err, store.ErrLost) {
+			return err
+		}
+		r.availability.errors.Inc()
+		r.log.Warn("rejoining the replicas", "error", err)
+		// This also lets a replica that is in better health lead first.
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (r *replica) follow(leader store.Leader) error {
+	if leader == r.post.Load().leader {
+		return nil
+	}
+	p := &post{leader: leader}
+	switch target, err := url.Parse(leader.URL); {
+	case leader.Term == "":
+		r.log.Info("no replica leads")
+	case leader.URL == r.self:
+		r.log.Warn("the leader has our address: an earlier run whose session has yet to expire, or a replica with the same --advertise")
+	case err != nil || target.Host == "":
+		r.log.Info("a backup or a restore holds the store")
+	case target.Scheme != "https" && r.config.TLSCert != "":
+		r.log.Error("not forwarding tokens in the clear; give the leader --tls-cert too", "leader", leader.URL)
+	default:
+		r.log.Info("following", "leader", leader.URL)
+		p.handler = r.forwarder(target)
+	}
+	r.take(p)
+	r.transport.CloseIdleConnections()
+	return nil
+}
+
+// lead serves from an engine of its own until the term ends, and returns why it did.
+func (r *replica) lead(term *store.Term) error {
+	defer term.Close()
+	began, leader := time.Now(), *r.Server
+	// A new store would bring new tokens, and an empty fleet.
+	if _, err := os.Stat(StoreFile(r.config.DataDir)); err == nil && term.Empty() {
+		return fmt.Errorf("%s is empty, but %s is there; move its state over with `attrctl backup` and `attrctl restore`, or move the file away to start afresh",
+			r.ensemble, StoreFile(r.config.DataDir))
+	}
+	if err := leader.load(term, fencedMaster{r.master, term}); err != nil {
+		return cmp.Or(term.Err(), err)
+	}
+	leader.engine.TakeOver()
+	r.availability.terms.Inc()
+	r.availability.leader.Set(1)
+	r.take(&post{handler: leader.handler(), term: term})
+	r.log.Info("leading", "url", r.self, "loaded_in", time.Since(began).Round(time.Millisecond))
+
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		leader.engine.Run(term.Context())
+	}()
+	<-term.Context().Done()
+	r.take(&post{})
+	r.availability.leader.Set(0)
+	r.log.Info("stepped down", "reason", term.Err())
+	<-stopped
+	return term.Err()
+}

@@ -1,0 +1,227 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mesos/mesos-go/api/v1/lib/master"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/uplink"
+	"github.com/attrctl/attrctl/resources"
+	"github.com/attrctl/attrctl/restart"
+)
+
+const (
+	simulatedTasks   = 10
+	simulatedRestart = 2200 * time.Millisecond // as real Mesos with tasks
+)
+
+// A simulatedFleet is many nodes in this process, and as much of a Mesos master
+// as attrctl needs for them. Each node has its own connections and credential,
+// and speaks through nodeagent's own link.
+type simulatedFleet struct {
+	nodes     []*simulatedNode
+	masterURL string
+	// changing counts the nodes that are deactivated, and reading the
+	// whole-cluster reads in flight.
+	changing, reading peakCounter
+}
+
+type peakCounter struct {
+	mu        sync.Mutex
+	now, peak int
+}
+
+func (c *peakCounter) add(n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.now += n
+	c.peak = max(c.peak, c.now)
+}
+
+func (c *peakCounter) most() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.peak
+}
+
+type simulatedNode struct {
+	fleet       *simulatedFleet
+	name        string
+	link        *uplink.Link
+	client      *api.Client
+	agent       atomic.Pointer[restart.AgentView]
+	deactivated atomic.Bool
+}
+
+func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
+	f := &simulatedFleet{}
+	capacity, err := resources.Parse("cpus:32;mem:262144;disk:900000;ports:[31000-32000]", "*")
+	check(b, err)
+	share, err := resources.Parse("cpus:2;mem:8192;disk:1024", "*")
+	check(b, err)
+	byID := map[string]*simulatedNode{}
+	for i := range size {
+		n := &simulatedNode{fleet: f, name: fmt.Sprintf("node%05d.dc1.example", i), link: uplink.New(slog.New(slog.DiscardHandler))}
+		attrs, err := attributes.Parse(fmt.Sprintf("rack:r%d;zone:z%d;slice:s%d;class:general", i/40, i%3, i%10))
+		check(b, err)
+		agent := &restart.AgentView{Hostname: n.name, Version: "1.11.0", Started: time.Now(), State: restart.State{
+			AgentID: fmt.Sprint("0f6c5a1e-4c0b-4c58-9d43-5f0f2f0c9a77-S", i), Attributes: attrs, Resources: capacity, Total: capacity, DefaultRole: "*",
+		}}
+		for range simulatedTasks {
+			agent.Tasks = append(agent.Tasks, simulatedTask(i*simulatedTasks+len(agent.Tasks), share))
+		}
+		n.agent.Store(agent)
+		f.nodes, byID[agent.AgentID] = append(f.nodes, n), n
+	}
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /master/slaves", func(w http.ResponseWriter, r *http.Request) {
+		nodes := f.nodes
+		if n := byID[r.FormValue("slave_id")]; n != nil {
+			nodes = []*simulatedNode{n}
+		} else {
+			f.reading.add(1)
+			defer f.reading.add(-1)
+		}
+		list := map[string][]registration{}
+		for _, n := range nodes {
+			list["slaves"] = append(list["slaves"], n.registration())
+		}
+		_ = json.NewEncoder(w).Encode(list) // attrctl has gone
+	})
+	mux.HandleFunc("POST /api/v1", func(w http.ResponseWriter, r *http.Request) {
+		var call master.Call
+		body, _ := io.ReadAll(r.Body) // a part of a call does not parse
+		switch err := call.Unmarshal(body); {
+		case err == nil && call.Type == master.Call_DEACTIVATE_AGENT:
+			byID[call.DeactivateAgent.AgentID.Value].setDeactivated(true)
+		case err == nil && call.Type == master.Call_REACTIVATE_AGENT:
+			byID[call.ReactivateAgent.AgentID.Value].setDeactivated(false)
+		case err != nil || call.Type != master.Call_GET_MAINTENANCE_SCHEDULE:
+			b.Errorf("the master got %v: %v", call.Type, err)
+			w.WriteHeader(http.StatusNotImplemented)
+		}
+	})
+	server := httptest.NewServer(mux)
+	b.Cleanup(server.Close)
+	f.masterURL = server.URL
+	return f
+}
+
+// simulatedTask belongs to one of 2,000 jobs.
+func simulatedTask(serial int, share resources.List) restart.Task {
+	name := fmt.Sprint("service-", serial%2000)
+	return restart.Task{
+		ID: fmt.Sprintf("%s.instance-7d1b09f4-8f3e-11f1-a2c7-%012d", name, serial), Name: name, Phase: restart.Running, Resources: share,
+		Framework: restart.Framework{ID: "0f6c5a1e-4c0b-4c58-9d43-5f0f2f0c9a77-0000", Name: "marathon", Checkpoint: true},
+	}
+}
+
+type registration struct {
+	ID          string            `json:"id"`
+	Hostname    string            `json:"hostname"`
+	PID         string            `json:"pid"`
+	Attributes  map[string]string `json:"attributes"`
+	Active      bool              `json:"active"`
+	Deactivated bool              `json:"deactivated"`
+	Unreserved  resources.List    `json:"unreserved_resources_full"`
+	Used        resources.List    `json:"used_resources_full"`
+}
+
+func (n *simulatedNode) registration() registration {
+	a, off := n.agent.Load(), n.deactivated.Load()
+	return registration{a.AgentID, n.name, "slave(1)@127.0.0.1:5051", a.Attributes.Map(), !off, off, a.Total, a.Used()}
+}
+
+func (n *simulatedNode) setDeactivated(off bool) {
+	if n.deactivated.Swap(off) != off {
+		n.fleet.changing.add(map[bool]int{true: 1, false: -1}[off])
+	}
+}
+
+// run starts every node. They stop when the benchmark ends.
+func (f *simulatedFleet) run(b *testing.B, servers []string, trust tlsconf.Client, joinToken string) {
+	ctx := b.Context()
+	var running sync.WaitGroup
+	b.Cleanup(running.Wait)
+	for _, n := range f.nodes {
+		secret := "secret of " + n.name
+		var err error
+		n.client, err = api.NewClient(servers, secret, trust)
+		check(b, err)
+		n.link.Facts(api.Facts{Values: map[string]string{"os": "linux", "arch": "amd64", "distro": "debian", "distro_version": "12"}})
+		n.link.Status(&restart.Status{Agent: n.agent.Load()}, nil)
+		peer := uplink.Peer{Client: n.client, Preview: n.preview, Enrol: func(ctx context.Context) error {
+			return n.client.WithToken(joinToken).Join(ctx, api.Join{Name: n.name, SecretHash: api.HashToken(secret)})
+		}}
+		running.Go(func() { n.link.Run(ctx, peer) })
+		running.Go(func() { n.obey(ctx) })
+		// Hosts are installed in turn. It is a failover that brings all at once.
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (n *simulatedNode) preview(_ context.Context, p api.Preview) {
+	change, _ := p.Target.Estimate(*n.agent.Load(), p.Policy) // the benchmark asks nothing that is refused
+	n.link.Answer(restart.Result{ID: p.ID, Change: &change})
+}
+
+// replaceTask has the node report that a task has ended and another begun.
+func (n *simulatedNode) replaceTask(serial int) {
+	agent := *n.agent.Load()
+	agent.Tasks = append(agent.Tasks[1:len(agent.Tasks):len(agent.Tasks)], simulatedTask(serial, agent.Tasks[0].Resources))
+	n.agent.Store(&agent)
+	n.link.Status(&restart.Status{Agent: &agent}, nil)
+}
+
+func (n *simulatedNode) obey(ctx context.Context) {
+	for done := ""; ctx.Err() == nil; backoff.Sleep(ctx, time.Hour, n.link.Woken()) {
+		if w := n.link.Work(); w != nil && w.Grant != nil && w.Grant.ID != done {
+			done = w.Grant.ID
+			n.change(ctx, *w.Grant)
+		}
+	}
+}
+
+// change makes the calls and the reports of a soft restart that keeps its tasks.
+func (n *simulatedNode) change(ctx context.Context, g api.Grant) {
+	agent, mesos := *n.agent.Load(), n.client.Master(g.ID)
+	plan, _ := g.Target.Estimate(agent, g.Orders.Policy) // as in preview
+	result := restart.Result{ID: g.ID, Outcome: restart.Applied, Change: &plan, Before: agent.Attributes}
+	step := func(s restart.Step, call func(ctx context.Context, agentID string) error) {
+		n.link.Progress(g.ID, restart.Progress{Step: s, Change: &plan})
+		retry := backoff.Backoff{Log: slog.New(slog.DiscardHandler)}
+		for done := call == nil; !done && ctx.Err() == nil; {
+			done = retry.After(ctx, call(ctx, agent.AgentID))
+		}
+	}
+	observe := func(ctx context.Context, id string) error {
+		_, err := mesos.Observe(ctx, id, false)
+		return err
+	}
+	step(restart.StepPlan, observe)
+	step(restart.StepDeactivate, mesos.Deactivate)
+	step(restart.StepDeactivate, observe)
+	step(restart.StepStop, nil)
+	backoff.Sleep(ctx, simulatedRestart, nil)
+	agent.Attributes, _ = agent.Attributes.Apply(g.Target.Attributes) // the plan has applied it too
+	n.agent.Store(&agent)
+	step(restart.StepConfirm, observe)
+	step(restart.StepReactivate, observe)
+	step(restart.StepReactivate, mesos.Reactivate)
+	n.link.Status(&restart.Status{Agent: &agent}, &result)
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,10 @@ func (c *cli) serveCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if config.Replica != (server.ReplicaConfig{}) {
 				config.Replica.CAFile = cmp.Or(c.caFile, os.Getenv("ATTRCTL_CA_FILE"))
+			}
+			if os.Getenv("GOGC") == "" {
+				// Most of the heap is the fleet, and lives on. Go would let it double.
+				debug.SetGCPercent(40)
 			}
 			s, err := server.Open(config, slog.New(slog.NewTextHandler(c.err, nil)))
 			if err != nil {

@@ -47,8 +47,9 @@ func NewClient(servers []string, token string, trust tlsconf.Client) (*Client, e
 		TLSClientConfig:       tls,
 		TLSHandshakeTimeout:   10 * time.Second,
 		ResponseHeaderTimeout: headerTimeout,
-		IdleConnTimeout:       time.Minute,
-		MaxIdleConnsPerHost:   4,
+		// A node's second connection, for reports, costs the server more than its poll does.
+		IdleConnTimeout:     3 * time.Second,
+		MaxIdleConnsPerHost: 4,
 	}}
 	return c, nil
 }

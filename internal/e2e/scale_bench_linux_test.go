@@ -1,37 +1,33 @@
 package e2e
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/zktest"
 	"github.com/attrctl/attrctl/restart"
 )
 
-// A bigSite is attrctl's real process, behind TLS, with a simulated fleet.
+// A bigSite is attrctl's real processes, behind TLS, with a simulated fleet.
 type bigSite struct {
 	*simulatedFleet
-	b      *testing.B
-	server *process
-	args   []string
-	admin  *api.Client
+	b *testing.B
+	// server is the leader, which all of the nodes speak to.
+	server   *process
+	replicas []*process
+	admin    *api.Client
 }
 
-// BenchmarkFleet takes one fleet through its life, and measures the server's
+// BenchmarkFleet takes one fleet through its life, and measures the leader's
 // process alone. Run it with -benchtime 1x.
 func BenchmarkFleet(b *testing.B) {
 	for _, size := range []int{1000, 10_000} {
@@ -42,7 +38,9 @@ func BenchmarkFleet(b *testing.B) {
 				s.idle()
 				s.churnAndRead()
 				peak := s.server.memoryMB("VmHWM")
-				s.failOver()
+				s.failOver("killed", syscall.SIGKILL)
+				peak = max(peak, s.server.memoryMB("VmHWM"))
+				s.failOver("paused", syscall.SIGSTOP)
 				b.ReportMetric(max(peak, s.server.memoryMB("VmHWM")), "peak-MB")
 				b.ReportMetric(float64(s.reading.most()), "cluster-reads-at-once")
 			}
@@ -53,35 +51,26 @@ func BenchmarkFleet(b *testing.B) {
 
 func newBigSite(b *testing.B, size int) *bigSite {
 	s := &bigSite{simulatedFleet: newSimulatedFleet(b, size), b: b}
-	dir := b.TempDir()
-	cert, key := selfSigned(b, dir)
-	probe, err := net.Listen("tcp", "127.0.0.1:0")
-	check(b, err)
-	check(b, probe.Close())
-	s.args = []string{"serve", "--master", s.masterURL, "--data-dir", dir, "--listen", probe.Addr().String(), "--tls-cert", cert, "--tls-key", key}
-	s.server = start(b, nil, "attrctl", s.args...)
-	s.server.says("msg=serving")
-	token := func(kind string) string { return strings.TrimSpace(readProc(b, filepath.Join(dir, kind+".token"))) }
-	servers, trust := []string{"https://" + probe.Addr().String()}, tlsconf.Client{CAFile: cert}
+	dir, cert, zk := b.TempDir(), zktest.NewCertificate(b), zktest.Start(b, zktest.Options{Durable: true})
+	var servers []string
+	for i := range 3 {
+		address := zktest.FreeAddress(b)
+		replica := start(b, nil, "attrctl", "serve", "--master", s.masterURL, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", address,
+			"--zk", zk.URL("/attrctl"), "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--ca-file", cert.CertFile)
+		replica.says(map[bool]string{true: "msg=leading", false: "msg=following"}[i == 0])
+		servers, s.replicas = append(servers, "https://"+address), append(s.replicas, replica)
+	}
+	s.server = s.replicas[0]
+	token := func(kind string) string {
+		return strings.TrimSpace(readProc(b, filepath.Join(dir, "0", kind+".token")))
+	}
+	trust := tlsconf.Client{CAFile: cert.CertFile}
+	var err error
 	s.admin, err = api.NewClient(servers, token("admin"), trust)
 	check(b, err)
 	s.run(b, servers, trust, token("join"))
 	s.awaitAllReady()
 	return s
-}
-
-func selfSigned(t testing.TB, dir string) (certFile, keyFile string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(24 * time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(t, err)
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	check(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
-	check(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600))
-	return certFile, keyFile
 }
 
 func (s *bigSite) get(path string) ([]byte, error) {
@@ -162,10 +151,19 @@ func (s *bigSite) churnAndRead() {
 	}
 }
 
-func (s *bigSite) failOver() {
+// failOver times the fleet's return from the moment that its leader stops.
+func (s *bigSite) failOver(how string, signal syscall.Signal) {
 	began := time.Now()
-	s.server.kill()
-	s.server = start(s.b, nil, "attrctl", s.args...)
+	check(s.b, s.server.cmd.Process.Signal(signal))
+	s.replicas = slices.DeleteFunc(s.replicas, func(p *process) bool { return p == s.server })
+	eventually(s.b, "another replica leads", func() bool {
+		i := slices.IndexFunc(s.replicas, func(p *process) bool { return strings.Contains(p.text(), "msg=leading") })
+		if i >= 0 {
+			s.server = s.replicas[i]
+		}
+		return i >= 0
+	})
+	s.b.Log("leads after", time.Since(began))
 	s.awaitAllReady()
-	s.b.ReportMetric(time.Since(began).Seconds(), "failover-s")
+	s.b.ReportMetric(time.Since(began).Seconds(), how+"-failover-s")
 }

@@ -71,8 +71,6 @@ func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
 	f := &simulatedFleet{}
 	capacity, err := resources.Parse("cpus:32;mem:262144;disk:900000;ports:[31000-32000]", "*")
 	check(b, err)
-	share, err := resources.Parse("cpus:2;mem:8192;disk:1024", "*")
-	check(b, err)
 	byID := map[string]*simulatedNode{}
 	for i := range size {
 		n := &simulatedNode{fleet: f, name: fmt.Sprintf("node%05d.dc1.example", i), link: uplink.New(slog.New(slog.DiscardHandler))}
@@ -82,7 +80,7 @@ func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
 			AgentID: fmt.Sprint("0f6c5a1e-4c0b-4c58-9d43-5f0f2f0c9a77-S", i), Attributes: attrs, Resources: capacity, Total: capacity, DefaultRole: "*",
 		}}
 		for range simulatedTasks {
-			agent.Tasks = append(agent.Tasks, simulatedTask(i*simulatedTasks+len(agent.Tasks), share))
+			agent.Tasks = append(agent.Tasks, simulatedTask(i*simulatedTasks+len(agent.Tasks)))
 		}
 		n.agent.Store(agent)
 		f.nodes, byID[agent.AgentID] = append(f.nodes, n), n
@@ -122,8 +120,9 @@ func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
 	return f
 }
 
-// simulatedTask belongs to one of 2,000 jobs.
-func simulatedTask(serial int, share resources.List) restart.Task {
+// simulatedTask belongs to one of 2,000 jobs, and has a port of its own.
+func simulatedTask(serial int) restart.Task {
+	share, _ := resources.Parse(fmt.Sprintf("cpus:2;mem:8192;disk:1024;ports:[%d-%[1]d]", 31000+serial%1000), "*") // well formed
 	name := fmt.Sprint("service-", serial%2000)
 	return restart.Task{
 		ID: fmt.Sprintf("%s.instance-7d1b09f4-8f3e-11f1-a2c7-%012d", name, serial), Name: name, Phase: restart.Running, Resources: share,
@@ -183,7 +182,7 @@ func (n *simulatedNode) preview(_ context.Context, p api.Preview) {
 // replaceTask has the node report that a task has ended and another begun.
 func (n *simulatedNode) replaceTask(serial int) {
 	agent := *n.agent.Load()
-	agent.Tasks = append(agent.Tasks[1:len(agent.Tasks):len(agent.Tasks)], simulatedTask(serial, agent.Tasks[0].Resources))
+	agent.Tasks = append(agent.Tasks[1:len(agent.Tasks):len(agent.Tasks)], simulatedTask(serial))
 	n.agent.Store(&agent)
 	n.link.Status(&restart.Status{Agent: &agent}, nil)
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/attrctl/attrctl/resources"
@@ -13,7 +14,9 @@ type Amount struct{ CPUs, Mem, GPUs float64 }
 
 // AmountOf leaves out volumes and revocable resources.
 func AmountOf(l resources.List) Amount {
-	l = l.Filter(resources.Resource.Movable)
+	if slices.ContainsFunc(l, func(r resources.Resource) bool { return !r.Movable() }) {
+		l = l.Filter(resources.Resource.Movable)
+	}
 	return Amount{l.Scalar("cpus"), l.Scalar("mem"), l.Scalar("gpus")}
 }
 

@@ -45,11 +45,13 @@ type Engine struct {
 	workers sync.WaitGroup
 
 	mu      sync.Mutex
+	stopped bool
 	clock   int64 // the latest revision
 	meta    metaRecord
 	tokens  map[string]Identity // by hash, nodes' too
 	nodes   map[string]*node
 	agents  map[string]*node // by agent ID
+	holders map[*node]bool   // of grants that stand
 	ops     map[string]*operation
 	history []*operation // by Order
 	awaited map[job]stake
@@ -66,7 +68,7 @@ func New(c Config) (*Engine, error) {
 		// Revisions stay ahead of those that clients got before a restart.
 		clock:  time.Now().UnixMicro(),
 		tokens: map[string]Identity{}, nodes: map[string]*node{}, agents: map[string]*node{},
-		ops: map[string]*operation{}, awaited: map[job]stake{},
+		ops: map[string]*operation{}, awaited: map[job]stake{}, holders: map[*node]bool{},
 	}
 	if err := e.initSubclusters(); err != nil {
 		return nil, err
@@ -78,9 +80,12 @@ func New(c Config) (*Engine, error) {
 	return e, nil
 }
 
+const maxRest = 20 * time.Millisecond
+
 // Run drives operations until ctx ends.
 func (e *Engine) Run(ctx context.Context) {
 	defer e.workers.Wait()
+	defer e.stop()
 	ticker := time.NewTicker(500 * time.Millisecond)
 	defer ticker.Stop()
 	for {
@@ -93,7 +98,9 @@ func (e *Engine) Run(ctx context.Context) {
 			tick = true
 		}
 		e.mu.Lock()
+		began := time.Now()
 		err := e.schedule(ctx)
+		took := time.Since(began)
 		if tick && err == nil {
 			e.upkeep(ctx)
 			err = cmp.Or(e.reconcile(ctx), e.prune())
@@ -102,13 +109,18 @@ func (e *Engine) Run(ctx context.Context) {
 		if err != nil {
 			e.Log.Error("operations are held up", "error", err)
 		}
+		// In a large rollout every report asks for a round. They get their turn at
+		// the lock in between, and the next round deals with all of them.
+		time.Sleep(min(2*took, maxRest))
 	}
 }
 
 // poke has the scheduler look again soon.
-func (e *Engine) poke() {
+func (e *Engine) poke() { nudge(e.wake) }
+
+func nudge(c chan<- struct{}) {
 	select {
-	case e.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }

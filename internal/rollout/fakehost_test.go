@@ -116,8 +116,11 @@ func rest(ctx context.Context) {
 
 func (h *fakeHost) poll(ctx context.Context) {
 	for w := (api.Work{}); ctx.Err() == nil; {
-		err := h.reach(ctx, func(ctx context.Context, e *Engine) (err error) {
-			w, err = e.Work(ctx, h.name, w.Revision)
+		err := h.reach(ctx, func(ctx context.Context, e *Engine) error {
+			p, err := e.Poll(h.name, w.Revision)
+			if err == nil {
+				w, err = p.Wait(ctx)
+			}
 			return err
 		})
 		if err != nil {

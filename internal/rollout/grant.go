@@ -1,8 +1,8 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -47,15 +47,7 @@ func (r *round) grant(p *part, n *node, hold bool) error {
 }
 
 // grantees returns the nodes that count against the budget, sorted by name.
-func (e *Engine) grantees() (nodes []*node) {
-	for _, n := range e.nodes {
-		if n.granted() {
-			nodes = append(nodes, n)
-		}
-	}
-	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
-	return nodes
-}
+func (e *Engine) grantees() []*node { return slices.SortedFunc(maps.Keys(e.holders), byName) }
 
 // hintFor returns the command for one who is waiting for n's grant to end.
 func hintFor(n *node) string {

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -36,7 +35,7 @@ type node struct {
 	agent *restart.AgentView
 	jobs  []job // of agent's live tasks
 
-	polls    int
+	polls    []*Poll
 	nextPoll time.Time // by when the next poll is due
 	lastSeen time.Time
 	expected time.Time // by when the first poll of this process is due
@@ -54,7 +53,7 @@ type node struct {
 	unmet   bool // the node's role does not hold in full
 }
 
-func (n *node) online() bool { return n.polls > 0 || time.Now().Before(n.nextPoll) }
+func (n *node) online() bool { return len(n.polls) > 0 || time.Now().Before(n.nextPoll) }
 
 // vanished reports whether the node is offline, and not merely yet to find a
 // server that has just started.
@@ -175,16 +174,23 @@ func (e *Engine) Nodes(selector string) ([]api.Node, error) {
 	return views, err
 }
 
+func byName(a, b *node) int { return cmp.Compare(a.Name, b.Name) }
+
 // selectNodes returns those of the named nodes, or of all, that match.
 func (e *Engine) selectNodes(names []string, selector string) ([]*node, error) {
 	sel, err := attributes.ParseSelector(selector)
 	if err != nil {
 		return nil, api.Invalid(err)
 	}
-	if len(names) == 0 {
-		names = slices.Collect(maps.Keys(e.nodes))
-	}
 	var nodes []*node
+	if len(names) == 0 {
+		for _, n := range e.nodes {
+			if sel.Matches(n.selectable) {
+				nodes = append(nodes, n)
+			}
+		}
+		slices.SortFunc(nodes, byName)
+	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		n, err := e.node(name)
 		if err != nil {

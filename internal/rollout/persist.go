@@ -79,8 +79,11 @@ func (e *Engine) setNode(n *node, rec nodeRecord) {
 	if n.AgentID != "" {
 		e.agents[n.AgentID] = n
 	}
+	if delete(e.holders, n); n.granted() {
+		e.holders[n] = true
+	}
 	e.awaitReplacements(rec.Evicted)
-	n.changed.fire()
+	n.stir()
 }
 
 func (e *Engine) putOperation(op *operation, rec opRecord) write {
@@ -99,7 +102,7 @@ func (e *Engine) putOperation(op *operation, rec opRecord) write {
 		// The nodes' orders come from the operation.
 		for _, p := range op.parts {
 			if n := e.nodes[p.Node]; n != nil && p.State == api.Running {
-				n.changed.fire()
+				n.stir()
 			}
 		}
 	})

@@ -80,7 +80,7 @@ func (e *Engine) previewPart(ctx context.Context, p *part) {
 		n.previews = map[string]*preview{}
 	}
 	n.previews[ask.ID] = ask
-	n.changed.fire()
+	n.stir()
 	e.waitUntil(ctx, &n.changed, func() bool { return ask.answer != nil })
 	delete(n.previews, ask.ID)
 	switch {

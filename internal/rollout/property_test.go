@@ -163,7 +163,7 @@ func benchFleet(must func(error), size int) *Engine {
 		}
 		must(e.Join(api.Join{Name: name, SecretHash: api.HashToken(name)}))
 		must(e.Report(name, api.Report{Status: &restart.Status{Agent: agent}}))
-		e.nodes[name].polls = 1
+		e.nodes[name].polls = []*Poll{{}}
 	}
 	return e
 }

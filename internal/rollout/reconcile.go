@@ -12,15 +12,20 @@ import (
 	"github.com/attrctl/attrctl/internal/fleet"
 )
 
+// restPerNode spaces surveys out in a large fleet, to 4 s at 10,000 nodes. Each
+// looks at every node, and holds every request up meanwhile.
+const restPerNode = 400 * time.Microsecond
+
 // reconcile starts the operations that keep sub-clusters to their definitions.
 func (e *Engine) reconcile(ctx context.Context) error {
 	e.syncShares(ctx)
 	if err := e.review(); err != nil {
 		return err
 	}
-	if !e.grouped() {
+	if time.Now().Before(e.subclusters.due) || !e.grouped() {
 		return nil
 	}
+	e.subclusters.due = time.Now().Add(time.Duration(len(e.nodes)) * restPerNode)
 	s := e.survey()
 	if err := s.tidyRecords(); err != nil {
 		return err

@@ -18,12 +18,12 @@ func (e *Engine) Report(name string, r api.Report) error {
 	for _, answer := range r.Previews {
 		if p := n.previews[answer.ID]; p != nil {
 			p.answer = &answer
-			n.changed.fire()
+			n.stir()
 		}
 	}
 	rec, changed := n.nodeRecord, false
 	if r.Status != nil {
-		changed = e.noteStatus(n, r.Status, &rec)
+		changed = e.noteStatus(n, compacted(r.Status), &rec)
 	}
 	if r.Facts != nil && n.noteFacts(*r.Facts, &rec) {
 		changed = true
@@ -58,7 +58,7 @@ func (e *Engine) noteStatus(n *node, st *restart.Status, rec *nodeRecord) bool {
 		}
 	}
 	if n.status == nil {
-		n.changed.fire()
+		n.stir()
 		e.poke()
 	}
 	n.status = st

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
@@ -53,7 +54,9 @@ type subclusters struct {
 	all map[string]*subcluster
 	// reviewed is the revision up to which operations have been checked for failure.
 	reviewed int64
-	shares   shares
+	// due is when the fleet is next surveyed unasked.
+	due    time.Time
+	shares shares
 }
 
 // regrouping marks an operation that changes sub-clusters.

@@ -83,7 +83,7 @@ func (s *survey) sight(n *node) fleet.Node {
 		seen.facts, seen.epoch = n.facts(s.SubclusterKey), n.epoch
 	}
 	f := seen.facts
-	if (n.polls > 0 || s.now.Before(n.nextPoll)) && n.status != nil && (n.status.Agent != nil || n.granted()) {
+	if (len(n.polls) > 0 || s.now.Before(n.nextPoll)) && n.status != nil && (n.status.Agent != nil || n.granted()) {
 		seen.lost = time.Time{}
 		// A change that is under way only delays the next one.
 		f.Ready = n.granted() || n.status.Problem == "" && len(n.status.Drift) == 0 && (n.Grant == nil || !n.Grant.Deactivated)
@@ -118,7 +118,14 @@ func (n *node) facts(key string) fleet.Node {
 	}
 	if a := n.agent; a != nil {
 		own := n.ownLoad()
-		f.Tasks, f.Capacity, f.Used = len(a.Live()), fleet.AmountOf(a.Resources), fleet.AmountOf(own.Used())
+		var held resources.List // Load.Used would merge these, which is slow
+		for _, t := range own.Tasks {
+			held = append(held, t.Resources...)
+		}
+		for _, x := range own.Executors {
+			held = append(held, x.Resources...)
+		}
+		f.Tasks, f.Capacity, f.Used = len(a.Live()), fleet.AmountOf(a.Resources), fleet.AmountOf(held)
 		f.Foreign = f.Tasks - len(own.Tasks)
 		f.Volume = slices.ContainsFunc(a.Total, func(r resources.Resource) bool { return r.Volume != "" })
 		f.Reserved = !static(m.Role) && !slices.ContainsFunc(a.Resources, func(r resources.Resource) bool { return r.Name == "cpus" && r.Role() == "*" })

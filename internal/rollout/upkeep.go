@@ -106,7 +106,7 @@ func (e *Engine) noteRole(n *node) {
 	}
 	if unmet != n.unmet {
 		n.unmet = unmet
-		n.changed.fire()
+		n.stir()
 	}
 }
 

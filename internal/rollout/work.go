@@ -1,26 +1,41 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"hash/fnv"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/restart"
 )
 
-// Work answers a node's long poll, which is also its heartbeat. It returns once
-// the node's work differs from revision, or after api.PollPeriod.
-func (e *Engine) Work(ctx context.Context, name, revision string) (api.Work, error) {
+var errStopped = api.Errorf(http.StatusServiceUnavailable, "this server has stopped, or no longer leads")
+
+// A Poll is a node's long poll, which is also its heartbeat. Its holder waits by
+// its own means, for api.PollPeriod at most, and then must call End.
+type Poll struct {
+	engine   *Engine
+	node     *node
+	revision string
+	wake     func()
+	// stirred spares Ready the lock, and its goroutine a deep stack, until there may be news.
+	stirred atomic.Bool
+}
+
+// Poll begins a poll for work that differs from revision.
+func (e *Engine) Poll(name, revision string) (*Poll, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	n, err := e.node(name)
 	if err != nil {
-		return api.Work{}, err
+		return nil, err
 	}
 	if !n.online() {
 		e.poke()
@@ -28,21 +43,79 @@ func (e *Engine) Work(ctx context.Context, name, revision string) (api.Work, err
 			e.showProgress(n)
 		}
 	}
-	n.expected = time.Time{}
-	n.polls++
+	p := &Poll{engine: e, node: n, revision: revision}
+	p.stirred.Store(true)
+	n.expected, n.polls = time.Time{}, append(n.polls, p)
+	return p, nil
+}
+
+// Notify has wake called whenever Ready may have become true. It must not block.
+func (p *Poll) Notify(wake func()) {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	p.wake = wake
+}
+
+// Ready reports whether the poll should end now. Once true, it need not stay so.
+func (p *Poll) Ready() bool {
+	if !p.stirred.Swap(false) {
+		return false
+	}
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	return p.engine.stopped || p.engine.work(p.node).Revision != p.revision
+}
+
+// End returns the node's work. A node that has hung up is offline from then on.
+func (p *Poll) End(hungUp bool) (api.Work, error) {
+	e, n := p.engine, p.node
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	n.polls = slices.DeleteFunc(n.polls, func(q *Poll) bool { return q == p })
+	n.lastSeen, n.nextPoll = time.Now(), time.Now().Add(pollGap)
+	if hungUp {
+		n.nextPoll = time.Time{}
+	}
+	if e.stopped {
+		return api.Work{}, errStopped
+	}
+	return e.work(n), nil
+}
+
+// Wait is the plain way to hold a poll and end it.
+func (p *Poll) Wait(ctx context.Context) (api.Work, error) {
 	wait, cancel := context.WithTimeout(ctx, api.PollPeriod)
 	defer cancel()
-	var w api.Work
-	e.waitUntil(wait, &n.changed, func() bool {
-		w = e.work(n)
-		return w.Revision != revision
-	})
-	n.polls--
-	n.lastSeen, n.nextPoll = time.Now(), time.Now().Add(pollGap)
-	if ctx.Err() != nil {
-		n.nextPoll = time.Time{} // the node hung up
+	woken := make(chan struct{}, 1)
+	p.Notify(func() { nudge(woken) })
+	for wait.Err() == nil && !p.Ready() {
+		select {
+		case <-woken:
+		case <-wait.Done():
+		}
 	}
-	return w, ctx.Err()
+	w, err := p.End(ctx.Err() != nil)
+	return w, cmp.Or(ctx.Err(), err)
+}
+
+// stir tells those who wait on n that its work may have changed.
+func (n *node) stir() {
+	n.changed.fire()
+	for _, p := range n.polls {
+		if p.stirred.Store(true); p.wake != nil {
+			p.wake()
+		}
+	}
+}
+
+// stop ends every poll. No grant comes from an engine that has ceased to run.
+func (e *Engine) stop() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.stopped = true
+	for _, n := range e.nodes {
+		n.stir()
+	}
 }
 
 func (e *Engine) work(n *node) api.Work {

@@ -16,9 +16,7 @@ func (s *Server) protocolRoutes(mux *http.ServeMux) {
 	mux.Handle("POST /v1/node/join", s.guard(jsonHandler(func(_ *http.Request, j api.Join) (struct{}, error) {
 		return struct{}{}, s.engine.Join(j)
 	}), rollout.Joiner))
-	mux.Handle("GET /v1/node/work", s.guard(jsonHandler(func(r *http.Request, _ struct{}) (api.Work, error) {
-		return s.engine.Work(r.Context(), caller(r.Context()).Name, r.URL.Query().Get("after"))
-	}), rollout.Node))
+	mux.Handle("GET /v1/node/work", s.guard(http.HandlerFunc(s.poll), rollout.Node))
 	mux.Handle("POST /v1/node/report", s.guard(jsonHandler(func(r *http.Request, report api.Report) (struct{}, error) {
 		return struct{}{}, s.engine.Report(caller(r.Context()).Name, report)
 	}), rollout.Node))

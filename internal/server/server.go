@@ -19,6 +19,7 @@ import (
 	"github.com/attrctl/attrctl/internal/atomicfile"
 	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/internal/park"
 	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/statsdb"
 	"github.com/attrctl/attrctl/internal/store"
@@ -63,7 +64,7 @@ type Server struct {
 	budget   fleet.Budget
 	master   *mesos.Master
 	stats    *statsdb.DB
-	listener net.Listener
+	listener *park.Lot
 	replica  *replica // nil with the embedded store
 	// availability counts for the whole process, however often the lead changes.
 	availability *availabilityMetrics
@@ -96,7 +97,10 @@ func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 		err = s.openStats()
 	}
 	if err == nil {
-		s.listener, err = listen(c)
+		var l net.Listener
+		if l, err = listen(c); err == nil {
+			s.listener = park.New(l)
+		}
 	}
 	if err == nil && c.Replica != (ReplicaConfig{}) {
 		s.replica, err = newReplica(s)

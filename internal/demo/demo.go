@@ -153,7 +153,10 @@ func (d *demo) start(ctx context.Context) error {
 			return err
 		}
 	}
-	return d.awaitNodes(ctx)
+	if err := d.awaitNodes(ctx); err != nil {
+		return err
+	}
+	return d.adopt(ctx)
 }
 
 func (d *demo) serve() error {
@@ -175,23 +178,32 @@ func (d *demo) serve() error {
 	return nil
 }
 
-// addNode starts an agent and its nodeagent. The first half get a task.
+// addNode starts an agent and its nodeagent. The first half get a worker, and
+// those of the sub-cluster etl a loader.
 func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framework) error {
-	name := fmt.Sprintf("node%d", i+1)
+	name, subcluster := nodeName(i), subclusterOf(i)
 	attrs := fmt.Sprintf("os:linux;rack:%c", 'a'+i%2)
 	if i == 0 {
 		attrs += ";old:yes"
+	}
+	if subcluster != "" {
+		attrs += ";subcluster:" + subcluster
 	}
 	agent, err := d.cluster.AddAgent(ctx, minicluster.AgentOptions{Name: name, Attributes: attrs})
 	if err != nil {
 		return fmt.Errorf("start %s: %w", name, err)
 	}
 	if 2*i < d.Agents {
-		task, err := framework.Launch(ctx, minicluster.TaskOptions{Name: "worker", Command: worker, Labels: workerLabels, Agent: name, CPUs: 1, Mem: 128})
+		task, err := framework.Launch(ctx, job("worker", worker, name, 1, 512))
 		if err != nil {
 			return fmt.Errorf("launch a task on %s: %w", name, err)
 		}
 		d.task = cmp.Or(d.task, task)
+	}
+	if subcluster == "etl" {
+		if _, err := framework.Launch(ctx, job("loader", loader, name, 2, 1536)); err != nil {
+			return fmt.Errorf("launch a task on %s: %w", name, err)
+		}
 	}
 	n, err := node.New(NodeConfig(agent, filepath.Join(d.Dir, "nodes", name), d.url, server.TokenFile(d.Dir, rollout.Joiner)), d.log.With("node", name))
 	if err != nil {
@@ -213,12 +225,17 @@ func NodeConfig(a *minicluster.Agent, stateDir, serverURL, joinTokenFile string)
 	}
 }
 
-func (d *demo) client() (*api.Client, error) {
+func (d *demo) token() (string, error) {
 	token, err := textfile.Read(server.TokenFile(d.Dir, rollout.Admin))
+	return strings.TrimSpace(token), err
+}
+
+func (d *demo) client() (*api.Client, error) {
+	token, err := d.token()
 	if err != nil {
 		return nil, err
 	}
-	return api.NewClient([]string{d.url}, strings.TrimSpace(token), tlsconf.Client{})
+	return api.NewClient([]string{d.url}, token, tlsconf.Client{})
 }
 
 func (d *demo) awaitNodes(ctx context.Context) error {

@@ -1,0 +1,42 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/restart"
+)
+
+func nodeName(i int) string { return fmt.Sprintf("node%d", i+1) }
+
+// subclusterOf returns where the agent of an index starts out. The tour needs
+// the first and the fourth in the free pool.
+func subclusterOf(i int) string {
+	return [...]string{"", "etl", "etl", "", "search", "search", "etl", "search"}[i%8]
+}
+
+// adopt defines the sub-clusters whose names the agents carry already, which
+// restarts none, and one that is short until a node is tagged for it.
+func (d *demo) adopt(ctx context.Context) error {
+	client, err := d.client()
+	if err != nil {
+		return err
+	}
+	all := map[string]api.Definition{"gpu": {From: "gpu=true", Sizing: api.Sizing{Size: new(api.Count(1))}, Tasks: restart.Keep}}
+	for i := range d.Agents {
+		if name := subclusterOf(i); name != "" {
+			all[name] = api.Definition{Nodes: append(all[name].Nodes, nodeName(i)), Tasks: restart.Keep}
+		}
+	}
+	apply := api.Apply{Definitions: api.Definitions{Subclusters: all}, Terms: api.Terms{Reason: "the demo's own sub-clusters"}}
+	op, err := api.Change(ctx, client, http.MethodPost, api.SubclustersPath, apply, false)
+	for err == nil && !op.State.Ended() {
+		op, err = api.Get[api.Operation](ctx, client, api.OperationPath(op.ID)+"?wait=10s")
+	}
+	if err == nil && op.State != api.Succeeded {
+		err = fmt.Errorf("define the sub-clusters: %s", op.Message)
+	}
+	return err
+}

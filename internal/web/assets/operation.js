@@ -1,0 +1,76 @@
+// One operation, node by node.
+import { call, get, isAdmin } from './api.js';
+import { undo } from './changes.js';
+import { ask, showError } from './dialog.js';
+import { h } from './dom.js';
+import { number, took } from './format.js';
+import { partStates, progress, underWay } from './operations.js';
+import { planOf } from './plan.js';
+import { amended, nodeHref, operationHref } from './route.js';
+import { ago, badge, button, code, facts, heading, link, muted, notice, pageSize, pager, panel, table } from './widgets.js';
+
+export const operation = {
+  title: ({ id }) => id,
+  load: ({ id, params }, signal) => get(`dashboard/operations/${encodeURIComponent(id)}`, params, signal),
+  period: (op) => (op.state === 'running' ? 1000 : 3000),
+  head: ({ id }, op) => heading(op?.summary ?? id, h('span', { role: 'status' }, op && badge(op.state)), op && isAdmin() && controls(op)),
+  body: (op, { params }) => [
+    op.message && op.message !== op.state && notice(op.state === 'failed' ? 'bad' : 'warn', op.message),
+    op.warnings?.map((warning) => notice('warn', warning)),
+    h('section.panel', facts(
+      ['Nodes done', progress(op)],
+      ['ID', code(op.id)],
+      ['Started', [ago(op.created), ` by ${op.by}`]],
+      [op.finished ? 'Took' : 'So far', took(op.created, op.finished)],
+      ['Task policy', op.request.tasks],
+      ['Deadline', op.request.deadline],
+      ['Evicts after', op.request.evict_after],
+      ['At once', op.request.max_unavailable],
+      ['Undoes', op.undoes && link(operationHref(op.undoes), op.undoes)],
+      ['Deletes', op.deletes?.join(', ')],
+      ['Reason', op.request.reason])),
+    nodes(op, params),
+    op.steered && panel('Steering', table('Steering', [
+      ['Verb', (s) => s.verb, 'name'],
+      ['By', (s) => s.by],
+      ['Reason', (s) => s.reason],
+      ['When', (s) => ago(s.time), 'number'],
+    ], op.steered)),
+  ],
+};
+
+async function steer(op, verb) {
+  await call('POST', `operations/${op.id}/${verb}`, { body: {} });
+  dispatchEvent(new Event('changed'));
+}
+
+function controls(op) {
+  if (!underWay(op)) return h('div.actions', op.counts.succeeded > 0 && button('Undo…', () => undo(op), { key: 'undo' }));
+  const [text, verb] = op.state === 'paused' ? ['Resume', 'resume'] : ['Pause', 'pause'];
+  return h('div.actions',
+    button(text, () => steer(op, verb).catch((error) => showError(`Could not ${verb}`, error))),
+    button('Cancel…', () => ask(`Cancel ${op.id}?`,
+      'It gives up on every node whose agent has not been stopped yet. Nodes that have changed stay so, and it cannot be resumed.',
+      'Cancel the operation', () => steer(op, 'cancel'))));
+}
+
+function nodes({ counts, parts }, params) {
+  const tab = (state, text) => h('a', { key: state, href: amended({ state, offset: 0 }), 'aria-current': (params.state ?? '') === state && 'true' }, text);
+  return panel(['Nodes', h('span.tabs', tab('', 'all'), partStates.map((state) => counts[state] > 0 && tab(state, `${number(counts[state])} ${state}`)))],
+    parts.total === 0 ? h('p.muted', params.state ? `None is in the state ${params.state}.` : 'It touches no node.') : h('div.parts', table('Nodes', [
+      ['Node', (p) => link(nodeHref(p.node), p.node), 'name'],
+      ['State', (p) => [badge(p.state), h('small', p.step ?? p.outcome?.replace('_', ' '))]],
+      ['Plan', part, 'plans'],
+      ['Took', (p) => p.started && took(p.started, p.finished), 'minor number'],
+    ], parts.items, (p) => p.node)),
+    pager('nodes', parts, pageSize));
+}
+
+const part = (p) => [
+  p.error && h('p.error', p.error),
+  p.detail && h('p', h('strong', p.detail)),
+  planOf(p) || (p.state === 'pending' && !p.detail && muted('It is planned when its turn comes.')),
+  p.old_agent_id && h('p', 'The agent’s ID is now ', code(p.agent_id)),
+  p.notes?.map((note) => h('p.muted', note)),
+  p.hint && isAdmin() && h('p.muted', 'To move it on: ', code(p.hint)),
+];

@@ -1,0 +1,92 @@
+// The pieces that views are made of.
+import { h } from './dom.js';
+import { duration, number } from './format.js';
+import { amended, go } from './route.js';
+
+const tones = new Map(Object.entries({
+  ready: 'good', succeeded: 'good', changing: 'busy', running: 'busy', keep: 'good',
+  drifted: 'warn', unready: 'warn', paused: 'warn', skipped: 'warn', cordoned: 'warn', wait: 'warn',
+  offline: 'bad', failed: 'bad', evict: 'bad', vacant: 'vacant',
+}));
+
+export const badge = (state, text = state) => h('span.badge', { class: tones.get(state) }, text);
+
+export const link = (href, ...text) => h('a', { href }, text);
+
+export const muted = (...text) => h('span.muted', text);
+
+export const code = (text) => h('code', text);
+
+export const button = (text, onclick, props) => h('button', { type: 'button', onclick, ...props }, text);
+
+export const ago = (time) => h('time', { datetime: time, title: new Date(time).toLocaleString() }, `${duration(Date.now() - new Date(time))} ago`);
+
+export const notice = (tone, ...text) => h('div.notice', { class: tone, role: tone === 'bad' ? 'alert' : null }, text);
+
+export const empty = (title, ...advice) => h('div.empty', h('strong', title), h('p', advice));
+
+export const heading = (title, ...rest) => h('div.heading', h('h1', { tabindex: -1 }, title), rest);
+
+export const panel = (title, ...body) => h('section.panel', h('h2', title), body);
+
+// facts lists [name, value] pairs, less those that have no value.
+export const facts = (...pairs) => h('dl.facts', pairs.map(([name, value]) => value && h('div', h('dt', name), h('dd', value))));
+
+export function meter(label, used, total, text) {
+  const share = total > 0 ? Math.min(used / total, 1) : 0;
+  return h('div.meter', label && muted(label), h('span.track', { 'aria-hidden': 'true' }, h('span', { '--share': share })), h('span.amount', text));
+}
+
+// stateBar shows how many of some nodes are in each state: a cell for each if they are few.
+export function stateBar(counts, order, cells = false) {
+  const present = order.filter((state) => counts?.[state]);
+  const label = present.map((state) => `${number(counts[state])} ${state}`).join(', ') || 'no nodes';
+  const part = (state, count) => h('span', { class: tones.get(state), '--count': count });
+  return h('div.states', { role: 'img', 'aria-label': label, title: label, class: cells && 'cells' },
+    present.map((state) => (cells ? Array.from({ length: counts[state] }, () => part(state, 1)) : part(state, counts[state]))));
+}
+
+// table takes columns as [title, cell, class]. The class 'minor' hides one on a narrow screen.
+export function table(label, columns, rows, key = () => null) {
+  columns = columns.filter(Boolean);
+  return h('div.scroll', h('table', { 'aria-label': label },
+    h('thead', h('tr', columns.map(([title, , style]) => h('th', { scope: 'col', class: style }, title)))),
+    h('tbody', rows.map((row) => h('tr', { key: key(row) }, columns.map(([, cell, style]) => h('td', { class: style }, cell(row))))))));
+}
+
+// pager steps through a page's list. Its buttons are never disabled outright, which would drop the focus.
+export function pager(label, { items, offset, total }, size, turn = (to) => go(amended({ offset: to }))) {
+  const step = (text, to, possible) => button(text, () => possible && turn(to), { 'aria-disabled': String(!possible) });
+  return total > items.length && h('nav.pager', { 'aria-label': `Pages of ${label}` },
+    muted(`${number(offset + 1)}–${number(offset + items.length)} of ${number(total)} ${label}`),
+    step('Previous', Math.max(offset - size, 0), offset > 0),
+    step('Next', offset + size, offset + size < total));
+}
+
+export const pageSize = 50;
+
+// pageOf cuts a list that the server sends whole.
+export function pageOf(all, offset, size = pageSize) {
+  offset = offset > 0 && offset < all.length ? Number(offset) : 0;
+  return { items: all.slice(offset, offset + size), offset, total: all.length };
+}
+
+export const field = (label, control, help) => h('label.field', h('span', label), control, help && h('small', help));
+
+export const input = (name, value, props) => h('input', { name, value, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', ...props });
+
+// select takes options as [value, text].
+export const select = (name, value, options) => h('select', { name, value: value ?? '' }, options.map(([v, text]) => h('option', { key: v, value: v }, text)));
+
+export const stateOptions = (states) => [['', 'Any'], ...states.map((state) => [state, state])];
+
+export const valuesOf = (form) => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
+
+// filters puts its fields into the address, and goes back to the first page.
+export function filters(...fields) {
+  const apply = (event) => {
+    event.preventDefault();
+    go(amended({ ...valuesOf(event.currentTarget), offset: 0, pools: 0 }));
+  };
+  return h('form.filters', { role: 'search', onsubmit: apply, onchange: apply }, fields, h('button', { hidden: true }));
+}

@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -76,6 +77,8 @@ func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		c.opCommand(),
 		c.freezeCommand(),
 		c.statsCommand(),
+		c.tokenCommand(),
+		c.doctorCommand(),
 	)
 	root.AddCommand(c.cordonCommands()...)
 	root.AddCommand(c.backupCommands()...)
@@ -94,6 +97,9 @@ func (c *cli) client() (*api.Client, error) {
 		}
 	}
 	servers := cmp.Or(c.server, os.Getenv("ATTRCTL_SERVER"), "http://"+server.DefaultListen)
+	if strings.Contains(servers, "@") {
+		return nil, errors.New("the server's address holds a password; leave it out, and put the token in ATTRCTL_TOKEN or --token-file")
+	}
 	return api.NewClient(strings.Split(servers, ","), strings.TrimSpace(token), tlsconf.Client{CAFile: cmp.Or(c.caFile, os.Getenv("ATTRCTL_CA_FILE"))})
 }
 

@@ -158,6 +158,7 @@ func (c *cli) nodeCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	return group(&cobra.Command{Use: "node", Short: "Manage enrolment", Example: forget.Example},
+		c.readmitCommand(),
 		c.remote(forget, func(ctx context.Context, client *api.Client, args []string) error {
 			body, err := client.Open(ctx, http.MethodDelete, "/v1/nodes/"+url.PathEscape(args[0]), nil, nil)
 			if err != nil {

@@ -65,7 +65,7 @@ func (c *Client) Follow(ctx context.Context, op Operation, watch func(NodeChange
 	}
 	for heard := time.Now(); !op.State.Ended(); {
 		news, err := Get[Operation](ctx, c, fmt.Sprintf("%s?wait=%s&after=%d", OperationPath(op.ID), PollPeriod, op.Revision))
-		if status := StatusOf(err); err != nil && (status/100 == 4 || time.Since(heard) > serverPatience) {
+		if status := StatusOf(err); err != nil && (status/100 == 4 && status != http.StatusTooManyRequests || time.Since(heard) > serverPatience) {
 			return op, err
 		} else if err != nil {
 			select {

@@ -91,7 +91,7 @@ type OperationList struct {
 
 // Steer carries the arguments of the verbs that steer an operation.
 type Steer struct {
-	Nodes      []string       `json:"nodes,omitempty" doc:"For retry, skip and release: the nodes concerned."`
+	Nodes      []string       `json:"nodes,omitempty" maxItems:"20000" doc:"For retry, skip and release: the nodes concerned."`
 	Tasks      restart.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"For amend."`
 	Deadline   string         `json:"deadline,omitempty" doc:"For amend."`
 	EvictAfter string         `json:"evict_after,omitempty" doc:"For amend."`

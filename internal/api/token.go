@@ -1,7 +1,59 @@
 package api
 
+import "time"
+
+// TokensPath is the route of the list of tokens.
+const TokensPath = "/v1/tokens"
+
+// A Scope is what an automation token may change.
+type Scope struct {
+	Prefix   string `json:"prefix,omitempty" example:"team-a" doc:"For automation: what the names of its sub-clusters, roles and attributes start with."`
+	MaxNodes int    `json:"max_nodes,omitempty" doc:"For automation: how many nodes those may hold in all."`
+}
+
 // A Caller is whoever holds a token.
 type Caller struct {
 	Name string `json:"name"`
 	Kind string `json:"kind" enum:"admin,viewer,automation"`
+	Scope
+}
+
+// A TokenRequest asks for a new token.
+type TokenRequest struct {
+	Name string `json:"name" maxLength:"63"`
+	Kind string `json:"kind" enum:"admin,viewer,automation,join"`
+	Scope
+}
+
+// A Token is a named credential. Nodes' own credentials are not among them.
+type Token struct {
+	TokenRequest
+	By      string    `json:"by,omitempty" doc:"Who made it. The first start's tokens have nobody."`
+	Created time.Time `json:"created,omitzero" required:"false"`
+	Secret  string    `json:"token,omitempty" doc:"Only in the answer that creates it."`
+}
+
+// TokenList is sorted by name.
+type TokenList struct {
+	Tokens []Token `json:"tokens"`
+}
+
+// A Recovery asks for an admin token on the strength of access to the data folder.
+type Recovery struct {
+	Name  string `json:"name" maxLength:"63"`
+	Proof string `json:"proof" minLength:"26" maxLength:"256" doc:"A secret whose SHA-256, in hex, is in the file recovery.hash in the server's data folder."`
+}
+
+// Readmit lets a host take an enrolled name again. The terms are for the
+// operation that restores it.
+type Readmit struct {
+	For    string `json:"for,omitempty" example:"1h" doc:"How long the host has to enrol: 1h by default, 168h at most."`
+	Revoke bool   `json:"revoke,omitempty" doc:"End the node's present credential now, even if it is connected."`
+	Terms
+}
+
+// A Readmission says until when a host may take a name.
+type Readmission struct {
+	Node  string    `json:"node"`
+	Until time.Time `json:"until"`
 }

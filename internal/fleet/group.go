@@ -71,6 +71,8 @@ type Group struct {
 	// Held groups neither grow nor shrink. They still lose a node that another
 	// group names.
 	Held bool
+	// Meek groups get free and spare nodes only, and none that another is using.
+	Meek bool
 }
 
 // Elastic reports whether g's size follows its load.

@@ -41,7 +41,7 @@ func (p *placer) serve(claimants []*team) (served bool) {
 		claimants = claimants[1:]
 		if p.recruit(t, dry) {
 			clear(dry)
-		} else if !p.reclaim(t) {
+		} else if t.Meek || !p.reclaim(t) {
 			continue
 		}
 		if served = true; len(t.members) < t.Want {

@@ -28,6 +28,29 @@ type leader struct {
 	current atomic.Pointer[url.URL]
 	// spares counts the addresses after the first. Each adds an attempt.
 	spares int
+
+	requests, unanswered, denied atomic.Uint64
+}
+
+// Traffic counts the requests made so far, those that no leader answered, and
+// those refused for the credential or by the ACLs. Probes are left out.
+func (l *leader) Traffic() (requests, unanswered, denied uint64) {
+	return l.requests.Load(), l.unanswered.Load(), l.denied.Load()
+}
+
+func (l *leader) count(ctx context.Context, err error) {
+	if ctx.Value(probing{}) != nil || ctx.Err() != nil {
+		return
+	}
+	l.requests.Add(1)
+	var status *statusError
+	switch {
+	case err == nil:
+	case !errors.As(err, &status) || status.code >= 500 || status.code == http.StatusNotFound || status.code == http.StatusTemporaryRedirect:
+		l.unanswered.Add(1)
+	case status.code == http.StatusUnauthorized || status.code == http.StatusForbidden:
+		l.denied.Add(1)
+	}
 }
 
 // roundRobin returns a guess that takes comma-separated URLs in turn.
@@ -68,6 +91,7 @@ func parseURL(text string) (*url.URL, error) {
 // send makes a request of the leader. A request that may have arrived is
 // repeated only if it is idempotent.
 func (l *leader) send(ctx context.Context, path string, body []byte, idempotent bool) (reply []byte, err error) {
+	defer func() { l.count(ctx, err) }()
 	var pause time.Duration
 	for attempt := range attempts + l.spares {
 		select {

@@ -9,22 +9,36 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/attrctl/attrctl/internal/mesospb"
+	"github.com/attrctl/attrctl/internal/textfile"
 	"github.com/attrctl/attrctl/restart"
 )
 
 // Master is the leading master's operator API. It implements restart.Master.
-type Master struct{ leader }
+type Master struct {
+	leader
+	// reading is held for the length of a whole-cluster read.
+	reading    *semaphore.Weighted
+	frameworks frameworkReads
+}
 
-// NewMaster takes a zk:// address, or one or more URLs joined by commas.
+// NewMaster takes a zk:// address, or one or more URLs joined by commas. As
+// in Mesos, file://PATH keeps an address with a password out of process lists.
 // Masters found through ZooKeeper are spoken to over TLS if access names a CA.
 func NewMaster(address string, access Access) (*Master, error) {
 	c, err := dial(access, true)
 	if err != nil {
 		return nil, err
 	}
-	m := &Master{leader{conn: c}}
+	if path, ok := strings.CutPrefix(address, "file://"); ok {
+		if address, err = textfile.Read(path); err != nil {
+			return nil, fmt.Errorf("master: %w", err)
+		}
+		address = strings.TrimSpace(address)
+	}
+	m := &Master{leader: leader{conn: c}, reading: semaphore.NewWeighted(1), frameworks: frameworkReads{turn: semaphore.NewWeighted(1)}}
 	switch {
 	case !strings.HasPrefix(address, "zk://"):
 		m.guess, err = roundRobin(address)
@@ -46,7 +60,12 @@ func (m *Master) call(ctx context.Context, c *master.Call) (*master.Response, er
 		return nil, err
 	}
 	idempotent := c.Type != master.Call_RESERVE_RESOURCES && c.Type != master.Call_UNRESERVE_RESOURCES
-	reply, err := m.send(ctx, "/api/v1", body, idempotent)
+	var reply []byte
+	if wholeCluster[c.Type] {
+		reply, err = m.sendAlone(ctx, "/api/v1", body)
+	} else {
+		reply, err = m.send(ctx, "/api/v1", body, idempotent)
+	}
 	if err != nil {
 		return nil, classify(c.Type.String(), err)
 	}

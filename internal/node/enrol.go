@@ -67,6 +67,9 @@ func (c Config) ensureCredential() (credential, error) {
 }
 
 func (c Config) client(cred credential) (*api.Client, error) {
+	if strings.Contains(strings.Join(c.Server, ""), "@") {
+		return nil, errors.New("server: the address holds a password; leave it out, since a node is known by its own credential")
+	}
 	return api.NewClient(c.Server, cred.Secret, tlsconf.Client{CAFile: c.ServerCAFile})
 }
 

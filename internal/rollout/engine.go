@@ -58,6 +58,11 @@ type Engine struct {
 	events  eventLog
 
 	subclusters subclusters
+
+	named    map[string]tokenRecord
+	sessions map[string]session // by hash
+	claims   chan struct{}      // has a slot for each check at the master
+	changes  changeMetrics
 }
 
 // New loads an engine from its store.
@@ -69,6 +74,7 @@ func New(c Config) (*Engine, error) {
 		clock:  time.Now().UnixMicro(),
 		tokens: map[string]Identity{}, nodes: map[string]*node{}, agents: map[string]*node{},
 		ops: map[string]*operation{}, awaited: map[job]stake{}, holders: map[*node]bool{},
+		named: map[string]tokenRecord{}, sessions: map[string]session{}, claims: make(chan struct{}, claimWidth), changes: newChangeMetrics(),
 	}
 	if err := e.initSubclusters(); err != nil {
 		return nil, err
@@ -86,6 +92,7 @@ const maxRest = 20 * time.Millisecond
 func (e *Engine) Run(ctx context.Context) {
 	defer e.workers.Wait()
 	defer e.stop()
+	e.workers.Go(func() { e.expire(ctx) })
 	ticker := time.NewTicker(500 * time.Millisecond)
 	defer ticker.Stop()
 	for {

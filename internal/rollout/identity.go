@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
@@ -30,46 +29,29 @@ const (
 type Identity struct {
 	Kind Kind   `json:"kind"`
 	Name string `json:"name"`
+	api.Scope
 }
+
+// An operation is by a token's name, by a node's after nodePrefix, or by attrctl itself.
+const (
+	nodePrefix = "node:"
+	byAttrctl  = "attrctl"
+)
+
+// maxNodes is how many nodes may be enrolled.
+const maxNodes = 20_000
 
 func (i Identity) String() string {
 	if i.Kind == Node {
-		return "node:" + i.Name
+		return nodePrefix + i.Name
 	}
 	return i.Name
 }
 
-// Identify looks a token up. Only hashes are kept, so the time that the look-up
-// takes tells nothing of a token.
-func (e *Engine) Identify(token string) (Identity, bool) {
-	hash := api.HashToken(token)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	id, ok := e.tokens[hash]
-	return id, ok
-}
-
-// EnsureToken makes the first token of a kind, if there is none. It is handed
-// to save before it is stored, so a crash cannot leave one that nobody has.
-func (e *Engine) EnsureToken(kind Kind, save func(token string) error) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, id := range e.tokens {
-		if id.Kind == kind {
-			return nil
-		}
-	}
-	token := rand.Text()
-	if err := save(token); err != nil {
-		return err
-	}
-	rec := tokenRecord{Identity{Kind: kind, Name: string(kind)}, api.HashToken(token)}
-	return e.commit(put(kindToken, rec.Name, rec, func() { e.tokens[rec.Hash] = rec.Identity }))
-}
-
 var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,252}$`)
 
-// Join enrols a node. It can be repeated, but not with another secret.
+// Join enrols a node. It can be repeated, but with another secret only once the
+// node is readmitted.
 func (e *Engine) Join(j api.Join) error {
 	if !nodeName.MatchString(j.Name) {
 		return api.Errorf(http.StatusUnprocessableEntity, "%q cannot be a node's name; set `name` in nodeagent.yaml to letters, digits and . _ : -", j.Name)
@@ -83,9 +65,13 @@ func (e *Engine) Join(j api.Join) error {
 	if n != nil && n.SecretHash == j.SecretHash {
 		return nil
 	}
-	if _, used := e.tokens[j.SecretHash]; n != nil || used {
-		return api.Errorf(http.StatusConflict,
-			"a node called %s is enrolled already; give this one its own `name`, or if that one is gone, run `attrctl node forget %[1]s`", j.Name)
+	switch _, used := e.tokens[j.SecretHash]; {
+	case used:
+		return api.Errorf(http.StatusConflict, "that secret is in use; if this host is a clone, remove credential.json from state_dir and restart nodeagent")
+	case n != nil:
+		return e.rejoin(n, j.SecretHash)
+	case len(e.nodes) >= maxNodes:
+		return api.Errorf(http.StatusConflict, "%d nodes are enrolled, which is the limit; remove departed ones with `attrctl node forget`", maxNodes)
 	}
 	e.Log.Info("node enrolled", "node", j.Name)
 	return e.commit(e.putNode(&node{}, nodeRecord{Name: j.Name, SecretHash: j.SecretHash, Revision: e.nextRevision()}))

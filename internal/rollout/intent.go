@@ -46,6 +46,9 @@ func intentOf(p api.Patch) (in intent, warnings []string, err error) {
 
 // target returns what a node with the spec s has to do.
 func (in intent) target(s fleet.Spec) restart.Target {
+	if in.Restore {
+		return s.Whole()
+	}
 	t := s.Target(in.Edit)
 	t.Resources, t.NewID, t.AcceptFiles = in.Resources, in.NewID, in.AcceptFiles
 	t.DefaultRole, t.Disks = in.DefaultRole, in.Disks
@@ -62,7 +65,7 @@ func (in intent) target(s fleet.Spec) restart.Target {
 func (in intent) inverse(n *node) *intent {
 	back := &intent{Edit: n.Spec.Inverse(in.Edit)}
 	switch {
-	case in.NewID || in.AcceptFiles:
+	case in.NewID || in.AcceptFiles || in.Restore:
 		return nil
 	case in.Action != "" && n.Cordon != nil:
 		back.Action = api.ActionCordon

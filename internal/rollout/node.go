@@ -217,9 +217,14 @@ func (e *Engine) Forget(name string) error {
 		return api.Errorf(http.StatusConflict, "%s holds a grant; run `attrctl op release %s %[1]s` first", name, n.Grant.Operation)
 	}
 	e.Log.Info("node forgotten", "node", name)
+	return e.forget(n)
+}
+
+func (e *Engine) forget(n *node) error {
+	name := n.Name
 	return e.commit(remove(kindNode, name, func() {
 		delete(e.nodes, name)
 		delete(e.agents, n.AgentID)
-		delete(e.tokens, n.SecretHash)
+		e.dropCredential(n.SecretHash)
 	}))
 }

@@ -135,7 +135,7 @@ func (e *Engine) load() error {
 	}
 	err = cmp.Or(
 		e.loadSubclusters(records),
-		each(records, kindToken, func(_ string, rec tokenRecord) { e.tokens[rec.Hash] = rec.Identity }),
+		each(records, kindToken, func(_ string, rec tokenRecord) { e.setToken(rec) }),
 		each(records, kindNode, func(_ string, rec nodeRecord) {
 			e.setNode(&node{taken: true, expected: e.started.Add(startupWait)}, rec)
 			e.clock = max(e.clock, rec.Revision)

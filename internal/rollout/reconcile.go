@@ -85,7 +85,7 @@ func (s *survey) start(moves []fleet.Move) error {
 	var writes []write
 	var ops []*operation
 	for _, name := range slices.Sorted(maps.Keys(byOwner)) {
-		op := &operation{opRecord: opRecord{By: "attrctl", Created: s.now, Regrouping: &regrouping{Halts: []string{name}}}}
+		op := &operation{opRecord: opRecord{By: byAttrctl, Created: s.now, Regrouping: &regrouping{Halts: []string{name}}}}
 		var changes []string
 		for _, m := range byOwner[name] {
 			p := s.addMove(op, s.subclusters.all, m, false)

@@ -83,7 +83,7 @@ func TestNodeWithOnlyForeignTasksIsGivenBackWithoutEvicting(t *testing.T) {
 	rigged(t, 1, "1", func(t *testing.T, r *rig) {
 		r.hosts[0].run("web")
 		r.ends(r.apply("a: {max: 1, cooldown: 1m, tasks: evict}"), api.Succeeded)
-		_, err := r.engine.Demand("a", api.Demand{Nodes: 1, TTL: "30s"})
+		_, err := r.engine.Demand(admin, "a", api.Demand{Nodes: 1, TTL: "30s"})
 		r.must(err)
 		r.until("node1 is on its way back", func() bool { return strings.Contains(r.allOperations()[0].Summary, "give back node1") })
 		if r.pass(time.Minute); len(r.seen("drain")) > 0 {
@@ -123,7 +123,7 @@ func TestSkippedNodeIsBarredFromThatSubclusterAlone(t *testing.T) {
 			t.Errorf("the problems are %s", got)
 		}
 		r.locked(func() { r.hosts[0].hidden = false })
-		_, err := r.engine.Demand("b", api.Demand{Nodes: 1})
+		_, err := r.engine.Demand(admin, "b", api.Demand{Nodes: 1})
 		r.must(err)
 		r.settles("b")
 	})

@@ -22,7 +22,10 @@ type metaRecord struct {
 
 type tokenRecord struct {
 	Identity
-	Hash string `json:"hash"`
+	// Hash is empty for a first token that has been revoked.
+	Hash    string    `json:"hash"`
+	By      string    `json:"by,omitempty"`
+	Created time.Time `json:"created,omitzero"`
 }
 
 type nodeRecord struct {
@@ -44,6 +47,11 @@ type nodeRecord struct {
 	Facts map[string]string `json:"facts,omitempty"`
 	// Inherited are the tasks that the node brought into its sub-cluster.
 	Inherited []string `json:"inherited,omitempty"`
+	// Hostname is that of the node's first agent, and so must be of any later one.
+	Hostname    string       `json:"hostname,omitempty"`
+	Readmission *readmission `json:"readmission,omitempty"`
+	// Away is when nodeagent and agent were first seen to be both gone. It is kept only under an expiry.
+	Away time.Time `json:"away,omitzero"`
 }
 
 // A grant is one node's leave to make one change. It does not expire.
@@ -78,6 +86,8 @@ type intent struct {
 	NewID       bool                 `json:"new_id,omitempty"`
 	AcceptFiles bool                 `json:"accept_files,omitempty"`
 	Action      api.Action           `json:"action,omitempty"`
+	// Restore asks for the whole of the node's spec, as it is when its turn comes.
+	Restore bool `json:"restore,omitempty"`
 }
 
 type opRecord struct {

@@ -15,6 +15,7 @@ import (
 
 // A regroup is what an operator asks of some sub-clusters.
 type regroup struct {
+	by Identity
 	// summary describes the request. If it is empty, the changes do.
 	summary string
 	terms   api.Terms
@@ -35,6 +36,9 @@ func (s *survey) plan(r regroup) (*operation, error) {
 	next, err := s.redefine(op, r)
 	if err != nil {
 		return nil, api.Invalid(err)
+	}
+	if err := s.checkRegroup(r, next); err != nil {
+		return nil, err
 	}
 	placement, wanted := s.placeFor(r, next)
 
@@ -129,7 +133,7 @@ func (s *survey) redefine(op *operation, r regroup) (map[string]*subcluster, err
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(r.definitions)) {
 		d, old := r.definitions[name], next[name]
-		rec := subclusterRecord{Name: name, Key: s.SubclusterKey, Deleting: d == nil}
+		rec := subclusterRecord{Name: name, Key: s.SubclusterKey, Deleting: d == nil, Meek: r.by.Kind == Automation}
 		if old != nil {
 			rec.Definition, rec.Revision, rec.Override = old.Definition, old.Revision, old.Override
 		} else if d == nil {

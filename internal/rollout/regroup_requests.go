@@ -25,6 +25,7 @@ func (e *Engine) submitRegroup(ctx context.Context, s Submission, digest, name s
 		if err != nil {
 			return nil, err
 		}
+		r.by = s.By
 		return fleet.plan(r)
 	})
 }
@@ -44,7 +45,7 @@ func (e *Engine) Apply(ctx context.Context, s Submission, a api.Apply) (api.Oper
 			return r, api.Invalid(errors.New("give subclusters; to ask for none, give {}"))
 		}
 		for name := range e.subclusters.all {
-			if a.Prune {
+			if a.Prune && s.By.owns(name) {
 				r.definitions[name] = nil
 			}
 		}
@@ -165,7 +166,7 @@ func (s *survey) shift(r regroup, name, node string, by api.Count) {
 }
 
 // undoRegroup restores the definitions and the members that done found.
-func (e *Engine) undoRegroup(done *operation, terms api.Terms) (*operation, error) {
+func (e *Engine) undoRegroup(by Identity, done *operation, terms api.Terms) (*operation, error) {
 	before := done.Regrouping.Before
 	switch {
 	case before == nil:
@@ -174,7 +175,7 @@ func (e *Engine) undoRegroup(done *operation, terms api.Terms) (*operation, erro
 		return nil, api.Errorf(http.StatusConflict, "%s changed nothing, so there is nothing to undo", done.ID)
 	}
 	fleet := e.survey()
-	r := regroup{summary: "undo " + done.Summary, terms: terms, undoes: done, definitions: map[string]*api.Definition{}, members: map[string][]string{}}
+	r := regroup{by: by, summary: "undo " + done.Summary, terms: terms, undoes: done, definitions: map[string]*api.Definition{}, members: map[string][]string{}}
 	var taken []string
 	for name, was := range before {
 		if now := digest(e.subclusters.all[name].definition()); now != was.After && now != digest(was.Definition) {

@@ -17,7 +17,7 @@ func sized(n api.Count) api.Definition { return api.Definition{Sizing: api.Sizin
 func TestNodesTakenFromAnElasticSubclusterAreInTheRequestsOwnPlan(t *testing.T) {
 	rigged(t, 3, "100%", func(t *testing.T, r *rig) {
 		r.ends(r.apply("q: {max: 3, cooldown: 1m, tasks: evict}"), api.Succeeded)
-		_, err := r.engine.Demand("q", api.Demand{Nodes: 3, TTL: "9h"})
+		_, err := r.engine.Demand(admin, "q", api.Demand{Nodes: 3, TTL: "9h"})
 		r.must(err)
 		r.settles("q q q")
 		for _, h := range r.hosts {

@@ -7,8 +7,8 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-// Report takes in a node's news. A result is stored before it returns.
-func (e *Engine) Report(name string, r api.Report) error {
+// report is Report once the node's claim to its agent has been checked.
+func (e *Engine) report(name string, r api.Report) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	n, err := e.node(name)
@@ -71,7 +71,7 @@ func (e *Engine) noteStatus(n *node, st *restart.Status, rec *nodeRecord) bool {
 		n.tendAt = time.Time{} // a cordon has to follow the node to its new ID
 	}
 	rec.AgentID, rec.Attributes = st.Agent.AgentID, st.Agent.Attributes
-	return rec.AgentID != n.AgentID || !rec.Attributes.Equal(n.Attributes)
+	return pinHostname(rec, st.Agent) || rec.AgentID != n.AgentID || !rec.Attributes.Equal(n.Attributes)
 }
 
 func (e *Engine) noteProgress(n *node, progress restart.Progress) []write {
@@ -131,6 +131,7 @@ func (e *Engine) finish(n *node, result restart.Result, rec *nodeRecord) []write
 	case result.Outcome != restart.Cancelled:
 		rec.Failed = time.Now()
 	}
+	e.changes.note(result.Outcome, time.Since(g.Since))
 	e.Log.Info("change ended", "node", n.Name, "operation", g.Operation, "outcome", result.Outcome, "error", result.Error)
 	if !g.Released {
 		rec.Evicted = e.evictedBy(g)

@@ -20,6 +20,9 @@ func (e *Engine) Steer(by Identity, id, verb string, args api.Steer) (api.Operat
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	op, err := e.operation(id)
+	if err == nil {
+		err = e.checkSteering(by, op, verb, args)
+	}
 	if err != nil {
 		return api.Operation{}, err
 	}

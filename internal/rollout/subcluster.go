@@ -32,6 +32,8 @@ type subclusterRecord struct {
 	Passed []string `json:"passed,omitempty"`
 	// Override is from the latest request that has touched the sub-cluster.
 	Override override `json:"override,omitzero"`
+	// Meek is true if that request was an automation token's.
+	Meek bool `json:"meek,omitempty"`
 }
 
 type subcluster struct {
@@ -91,7 +93,7 @@ func (c *subcluster) definition() *api.Definition {
 func newSubcluster(rec subclusterRecord) (c *subcluster, warnings []string, err error) {
 	c = &subcluster{subclusterRecord: rec}
 	c.rules, warnings, err = compile(rec.Key, rec.Name, rec.Definition)
-	if rec.Deleting {
+	if c.group.Meek = rec.Meek; rec.Deleting {
 		c.group = fleet.Group{Name: rec.Name, Named: true}
 	}
 	return c, warnings, err
@@ -260,7 +262,7 @@ func (e *Engine) checkSubclusterMatch(etag, name string) error {
 
 // Demand notes what an elastic sub-cluster's scheduler has queued. It is not
 // stored, since schedulers repeat it.
-func (e *Engine) Demand(name string, d api.Demand) (api.Subcluster, error) {
+func (e *Engine) Demand(by Identity, name string, d api.Demand) (api.Subcluster, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	c := e.subclusters.all[name]
@@ -276,6 +278,9 @@ func (e *Engine) Demand(name string, d api.Demand) (api.Subcluster, error) {
 		return api.Subcluster{}, api.Invalid(err)
 	}
 	s := e.survey()
+	if err := s.checkDemand(by, name); err != nil {
+		return api.Subcluster{}, err
+	}
 	c.demand = d
 	c.scaler.Demand(fleet.Amount{CPUs: d.CPUs, Mem: d.Mem, GPUs: d.GPUs}, d.Nodes, s.load(c), s.now.Add(ttl))
 	return s.view(c), nil

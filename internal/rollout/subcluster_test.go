@@ -224,7 +224,7 @@ func TestElasticSubclusterGrowsFromNothingAndGivesIdleNodesBack(t *testing.T) {
 	rigged(t, 4, "100%", func(t *testing.T, r *rig) {
 		r.ends(r.apply("a: {max: 3, cooldown: 2m}"), api.Succeeded)
 		from := r.engine.Revision()
-		_, err := r.engine.Demand("a", api.Demand{Nodes: 9, TTL: "30s"})
+		_, err := r.engine.Demand(admin, "a", api.Demand{Nodes: 9, TTL: "30s"})
 		r.must(err)
 		r.until("a has grown", func() bool { return r.groups() == "a a a -" })
 		r.hosts[1].run("batch")

@@ -92,7 +92,7 @@ func digest[T any](request T) string {
 func (e *Engine) submit(ctx context.Context, s Submission, digest string, build func() (*operation, error)) (api.Operation, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if i := slices.IndexFunc(e.history, func(op *operation) bool { return op.Key == s.Key && op.By == s.By.String() }); s.Key != "" && !s.DryRun && i >= 0 {
+	if i := slices.IndexFunc(e.history, func(op *operation) bool { return op.Key == s.Key && e.startedBy(s.By, op) }); s.Key != "" && !s.DryRun && i >= 0 {
 		if e.history[i].Digest != digest {
 			return api.Operation{}, api.Invalid(fmt.Errorf("this Idempotency-Key was used for another request, operation %s", e.history[i].ID))
 		}
@@ -102,7 +102,7 @@ func (e *Engine) submit(ctx context.Context, s Submission, digest string, build 
 	if err != nil {
 		return api.Operation{}, err
 	}
-	if err := checkTerms(op.Request.Terms); err != nil {
+	if err := cmp.Or(checkTerms(op.Request.Terms), e.checkScope(s.By, op)); err != nil {
 		return api.Operation{}, err
 	}
 	if err := e.checkMatch(op, s.IfMatch); err != nil {
@@ -115,6 +115,9 @@ func (e *Engine) submit(ctx context.Context, s Submission, digest string, build 
 	op.By, op.Key, op.Digest, op.Created = s.By.String(), s.Key, digest, time.Now()
 	if s.DryRun {
 		return e.preview(ctx, op), nil
+	}
+	if err := e.checkBacklog(s.By, op); err != nil {
+		return api.Operation{}, err
 	}
 	if err := e.commit(e.enqueue(op)...); err != nil {
 		return api.Operation{}, err
@@ -176,6 +179,9 @@ func (e *Engine) checkMatch(op *operation, etag string) error {
 func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Terms) (api.Operation, error) {
 	return e.submit(ctx, s, digest(terms)+id, func() (*operation, error) {
 		done, err := e.operation(id)
+		if err == nil {
+			err = e.checkAuthor(s.By, done)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -187,7 +193,7 @@ func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Te
 			terms.Tasks = done.Request.Tasks
 		}
 		if done.Regrouping != nil {
-			return e.undoRegroup(done, terms)
+			return e.undoRegroup(s.By, done, terms)
 		}
 		op := &operation{opRecord: opRecord{Request: api.Request{Patch: api.Patch{Terms: terms}}, Undoes: id, Summary: "undo " + done.Summary}}
 		headed := e.headed()

@@ -93,6 +93,7 @@ func (s *survey) sight(n *node) fleet.Node {
 		}
 		f.Absent = max(s.now.Sub(seen.lost), 1)
 	}
+	f.Ready = f.Ready && !s.restoring(n)
 	f.Tenure, f.Failed = s.now.Sub(seen.settled), s.now.Sub(n.Failed) < failureMemory
 	if m, moving := s.layer(n); moving {
 		f.Subcluster, f.Moving, f.Label = m.Subcluster, true, ""

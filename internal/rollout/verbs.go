@@ -22,6 +22,12 @@ func (e *Engine) Call(ctx context.Context, name string, verb api.Verb, c api.Cal
 	}
 	n.calls.Lock()
 	defer n.calls.Unlock()
+	// A grant for a new ID covers an agent that the node has yet to report.
+	if verb != api.Observe {
+		if err := e.checkClaim(ctx, name, c.AgentID); err != nil {
+			return view, err
+		}
+	}
 	cordoned, err := e.authorize(n, verb, c)
 	if err != nil {
 		return view, err

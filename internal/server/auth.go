@@ -23,6 +23,10 @@ var (
 	public = map[string]any{accessKey: []rollout.Kind{}}
 	// adminOnly is for a GET whose answer is not for every reader.
 	adminOnly = allow(rollout.Admin)
+	// scoped is for a route on which the engine holds automation to its scope.
+	scoped = allow(rollout.Admin, rollout.Automation)
+
+	errRevoked = api.Errorf(http.StatusUnauthorized, "the token has just been revoked")
 )
 
 func allow(kinds ...rollout.Kind) map[string]any { return map[string]any{accessKey: kinds} }
@@ -35,25 +39,55 @@ func caller(ctx context.Context) rollout.Identity {
 	return id
 }
 
-// identify checks the request's token against the kinds that may make it.
-func (s *Server) identify(r *http.Request, kinds []rollout.Kind) (rollout.Identity, error) {
+// revoked returns the refusal for a request whose token has gone since it began, or nil.
+func revoked(ctx context.Context) error {
+	if err := context.Cause(ctx); api.StatusOf(err) == http.StatusUnauthorized {
+		return err
+	}
+	return nil
+}
+
+// admit serves a request whose token is of one of the kinds and within its limits.
+// The context that serve gets names the caller, and ends if the token is revoked.
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, kinds []rollout.Kind, stream bool, serve func(context.Context)) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return rollout.Identity{}, api.Errorf(http.StatusUnauthorized, "no token; send `Authorization: Bearer TOKEN`, or set ATTRCTL_TOKEN for the CLI")
+		refuse(w, r, limitsOf(r.Context()).failure("no token; send `Authorization: Bearer TOKEN`, or set ATTRCTL_TOKEN for the CLI"))
+		return
 	}
-	id, ok := s.engine.Identify(token)
+	id, valid, ok := s.engine.Identify(token)
 	if !ok {
-		return id, api.Errorf(http.StatusUnauthorized, "the token is not one of this server's")
+		refuse(w, r, limitsOf(r.Context()).failure("the token is not one of this server's"))
+		return
 	}
+	leave, err := limitsOf(r.Context()).enter(id, stream)
+	if err != nil {
+		refuse(w, r, err)
+		return
+	}
+	defer leave()
 	if !slices.Contains(kinds, id.Kind) {
-		return id, api.Errorf(http.StatusForbidden, "a token of kind %s may not %s %s", id.Kind, r.Method, r.URL.Path)
+		refuse(w, r, api.Errorf(http.StatusForbidden, "a token of kind %s may not %s %s", id.Kind, r.Method, r.URL.Path))
+		return
 	}
-	return id, nil
+	ctx, cancel := context.WithCancelCause(context.WithValue(r.Context(), identityKey{}, id))
+	defer cancel(nil)
+	defer context.AfterFunc(valid, func() { cancel(errRevoked) })()
+	serve(ctx)
+}
+
+// refuse answers without waiting for the body, which net/http would otherwise read first.
+func refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if r.ContentLength != 0 {
+		w.Header().Set("Connection", "close")
+	}
+	writeProblem(w, err)
 }
 
 func (s *Server) checkToken(ctx huma.Context, next func(huma.Context)) {
-	kinds, ok := ctx.Operation().Metadata[accessKey].([]rollout.Kind)
-	if !ok && ctx.Operation().Method == http.MethodGet {
+	op := ctx.Operation()
+	kinds, ok := op.Metadata[accessKey].([]rollout.Kind)
+	if !ok && op.Method == http.MethodGet {
 		kinds = readers
 	} else if !ok {
 		kinds = []rollout.Kind{rollout.Admin}
@@ -63,22 +97,13 @@ func (s *Server) checkToken(ctx huma.Context, next func(huma.Context)) {
 		return
 	}
 	r, w := humago.Unwrap(ctx)
-	id, err := s.identify(r, kinds)
-	if err != nil {
-		writeProblem(w, err)
-		return
-	}
-	next(huma.WithValue(ctx, identityKey{}, id))
+	stream := op.Responses["200"] != nil && op.Responses["200"].Content["text/event-stream"] != nil
+	s.admit(w, r, kinds, stream, func(admitted context.Context) { next(huma.WithContext(ctx, admitted)) })
 }
 
 // guard is checkToken for the routes that huma does not serve.
 func (s *Server) guard(next http.Handler, kinds ...rollout.Kind) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		id, err := s.identify(r, kinds)
-		if err != nil {
-			writeProblem(w, err)
-			return
-		}
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), identityKey{}, id)))
+		s.admit(w, r, kinds, false, func(admitted context.Context) { next.ServeHTTP(w, r.WithContext(admitted)) })
 	})
 }

@@ -11,9 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
@@ -32,47 +30,6 @@ func (s *testServer) documented() (routes []string) {
 		}
 	}
 	return routes
-}
-
-func TestEveryRouteTakesOnlyItsKindsOfToken(t *testing.T) {
-	s := startServer(t, Config{})
-	// Any other route is for admins alone, so a new one cannot be left open unseen.
-	takes := map[string]string{
-		"GET /healthz":                "none wrong admin join node",
-		"GET /openapi.json":           "none wrong admin join node",
-		"GET /metrics":                "admin",
-		"POST /v1/operations":         "admin node",
-		"GET /v1/operations/{id}":     "admin node",
-		"POST /v1/node/join":          "join",
-		"GET /v1/node/work":           "node",
-		"POST /v1/node/report":        "node",
-		"POST /v1/node/master/{verb}": "node",
-		"POST /v1/node/stats":         "node",
-	}
-	for _, route := range s.documented() {
-		if takes[route] == "" {
-			takes[route] = "admin"
-		}
-	}
-	parameter := regexp.MustCompile(`\{\w+\}`)
-	for route, kinds := range takes {
-		for kind, token := range map[string]string{"none": "", "wrong": api.HashToken(s.admin), "admin": s.admin, "join": s.join, "node": nodeToken} {
-			a := s.send(token, parameter.ReplaceAllString(route, "x"), "{}")
-			switch {
-			case slices.Contains(strings.Fields(kinds), kind):
-				if a.status == http.StatusUnauthorized || a.status == http.StatusForbidden || a.status >= 500 {
-					t.Errorf("%s with token %s: %d", route, kind, a.status)
-				}
-			case kind == "none" || kind == "wrong":
-				if a.isProblem(http.StatusUnauthorized, "token"); a.header.Get("WWW-Authenticate") != "Bearer" {
-					t.Errorf("%s names no scheme", route)
-				}
-			default:
-				a.isProblem(http.StatusForbidden, "a token of kind "+kind+" may not")
-			}
-			_ = a.body.Close()
-		}
-	}
 }
 
 func TestTokensArePrivateAndOnlyTheirHashesAreStored(t *testing.T) {

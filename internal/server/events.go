@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -25,8 +26,8 @@ func (s *Server) eventRoutes(routes huma.API) {
 	}) (*huma.StreamResponse, error) {
 		after := cmp.Or(in.LastID, in.After, s.engine.Revision())
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
-			r, w := humago.Unwrap(ctx)
-			s.streamEvents(r.Context(), w, after)
+			_, w := humago.Unwrap(ctx)
+			s.streamEvents(ctx.Context(), w, after)
 		}}, nil
 	})
 }
@@ -35,6 +36,8 @@ func (s *Server) streamEvents(ctx context.Context, w http.ResponseWriter, after 
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
 	for ctx.Err() == nil {
+		// A client that does not read is dropped, and can resume.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(api.PollPeriod + time.Minute)) // the write fails too
 		// The comment keeps proxies from closing a quiet stream.
 		if _, err := fmt.Fprint(w, ":\n\n"); err != nil || http.NewResponseController(w).Flush() != nil {
 			return

@@ -35,7 +35,7 @@ func (s *Server) nodeRoutes(routes huma.API) {
 			return &tagged[api.Node]{rollout.ETag(node), node}, err
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPatch, Path: "/v1/nodes/{name}", OperationID: "change-node", Summary: "Change a node"}),
+	route(routes, changing(huma.Operation{Method: http.MethodPatch, Path: "/v1/nodes/{name}", OperationID: "change-node", Summary: "Change a node", Metadata: scoped}),
 		func(ctx context.Context, in *struct {
 			NodeName
 			Conditions
@@ -46,6 +46,14 @@ func (s *Server) nodeRoutes(routes huma.API) {
 
 	route(routes, huma.Operation{Method: http.MethodDelete, Path: "/v1/nodes/{name}", OperationID: "forget-node", Summary: "Forget a departed node, and free its name"},
 		func(_ context.Context, in *NodeName) (*struct{}, error) { return nil, s.engine.Forget(in.Name) })
+
+	route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/nodes/{name}/readmit", OperationID: "readmit-node", Summary: "Let a reimaged host enrol under a node's name, and restore it"},
+		func(ctx context.Context, in *struct {
+			NodeName
+			Body *api.Readmit
+		}) (*reply[api.Readmission], error) {
+			return replyWith(s.engine.Readmit(caller(ctx), in.Name, orZero(in.Body)))
+		})
 
 	for action, summary := range map[api.Action]string{
 		api.ActionCordon:   "Keep a node from getting new tasks",

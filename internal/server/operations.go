@@ -51,7 +51,7 @@ func accept(op api.Operation, err error) (*accepted, error) {
 }
 
 func (s *Server) operationRoutes(routes huma.API) {
-	orNode := allow(rollout.Admin, rollout.Node)
+	orNode := allow(rollout.Admin, rollout.Automation, rollout.Node)
 	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations", OperationID: "submit-operation", Summary: "Change nodes, by name or by selector", Metadata: orNode}),
 		func(ctx context.Context, in *struct {
 			Conditions
@@ -72,7 +72,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 		Metadata: allow(append(slices.Clone(readers), rollout.Node)...)},
 		s.getOperation)
 
-	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/undo", OperationID: "undo-operation", Summary: "Start the operation that reverses a finished one"}),
+	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/undo", OperationID: "undo-operation", Summary: "Start the operation that reverses a finished one", Metadata: scoped}),
 		func(ctx context.Context, in *struct {
 			OperationID
 			Conditions
@@ -90,7 +90,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 		"skip":    "Carry on without some nodes",
 		"release": "Take back the grant of a node that has vanished",
 	} {
-		route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/" + verb, OperationID: verb + "-operation", Summary: summary},
+		route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/" + verb, OperationID: verb + "-operation", Summary: summary, Metadata: scoped},
 			func(ctx context.Context, in *struct {
 				OperationID
 				Body *api.Steer

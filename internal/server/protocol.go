@@ -1,9 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"os"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/rollout"
@@ -33,14 +35,21 @@ func jsonHandler[In, Out any](handle func(*http.Request, In) (Out, error)) http.
 			if errors.As(err, new(*http.MaxBytesError)) {
 				writeProblem(w, api.Errorf(http.StatusRequestEntityTooLarge, "the request is larger than %d MiB", maxBody>>20))
 				return
+			} else if errors.Is(err, os.ErrDeadlineExceeded) {
+				writeProblem(w, api.Errorf(http.StatusRequestTimeout, "the request took over %s to arrive", bodyTimeout))
+				return
 			} else if err != nil {
 				writeProblem(w, api.Errorf(http.StatusBadRequest, "read request: %v", err))
 				return
 			}
 		}
-		out, err := handle(r, in)
+		var out Out
+		err := revoked(r.Context())
+		if err == nil {
+			out, err = handle(r, in)
+		}
 		if err != nil {
-			writeProblem(w, err)
+			writeProblem(w, cmp.Or(revoked(r.Context()), err))
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")

@@ -1,23 +1,24 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/version"
 )
 
-// maxBody is the size of the largest request that the API accepts.
-const maxBody = 4 << 20
-
-func (s *Server) handler() http.Handler {
+// routes returns them all. requests is the counter that /metrics shows.
+func (s *Server) routes(requests prometheus.Collector) *http.ServeMux {
 	config := huma.DefaultConfig("attrctl", version.String())
 	config.Info.Description = "Changes the attributes and roles of running Mesos agents."
 	// huma's docs page loads from a CDN, and its hooks add $schema to every body.
@@ -29,6 +30,7 @@ func (s *Server) handler() http.Handler {
 	routes := humago.New(mux, config)
 	routes.UseMiddleware(s.checkToken)
 	s.tokenRoutes(routes)
+	s.doctorRoute(routes)
 	s.nodeRoutes(routes)
 	s.fitRoute(routes)
 	s.operationRoutes(routes)
@@ -38,15 +40,27 @@ func (s *Server) handler() http.Handler {
 	s.backupRoutes(routes)
 	s.dashboardRoutes(mux)
 	s.protocolRoutes(mux)
-	s.metricsRoute(mux)
+	s.metricsRoute(mux, requests)
 	route(routes, huma.Operation{
 		Method: http.MethodGet, Path: "/healthz", OperationID: "health", Summary: "Answer once the server can serve",
 		Security: []map[string][]string{{}}, Metadata: public,
 	}, func(context.Context, *struct{}) (*reply[health], error) { return replyWith(health{OK: true}, nil) })
+	return mux
+}
 
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handler() http.Handler {
+	limits, requests := newLimits(), newRequestCounter()
+	mux := s.routes(requests)
+	return http.HandlerFunc(func(plain http.ResponseWriter, r *http.Request) {
+		w := &statusWriter{ResponseWriter: plain}
+		_, pattern := mux.Handler(r)
+		defer func() { requests.WithLabelValues(cmp.Or(pattern, "none"), w.code()).Inc() }()
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if _, pattern := mux.Handler(r); pattern == "" {
+		if r.ContentLength != 0 {
+			// net/http lifts the deadline at the end of the body.
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // the connection has gone
+		}
+		if pattern == "" {
 			noRoute(w, r, mux)
 			return
 		}
@@ -54,7 +68,7 @@ func (s *Server) handler() http.Handler {
 		if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
 			r.Header.Set("Content-Type", "application/json")
 		}
-		mux.ServeHTTP(w, r)
+		mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), limitsKey{}, limits)))
 	})
 }
 
@@ -80,11 +94,17 @@ type health struct {
 
 // route registers a handler whose errors may be *api.Problem.
 func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
-	op.MaxBodyBytes = maxBody
+	op.MaxBodyBytes, op.BodyReadTimeout = cmp.Or(op.MaxBodyBytes, maxBody), cmp.Or(op.BodyReadTimeout, bodyTimeout)
 	// A dry_run that is misspelt, or that the route lacks, must not let a change through.
 	op.RejectUnknownQueryParameters = op.Method != http.MethodGet
-	huma.Register(routes, op, func(ctx context.Context, in *In) (*Out, error) {
-		out, err := handle(ctx, in)
+	huma.Register(routes, op, func(ctx context.Context, in *In) (out *Out, err error) {
+		// The token may have gone while the body arrived, or while a read was held.
+		if err = revoked(ctx); err == nil {
+			out, err = handle(ctx, in)
+		}
+		if op.Method == http.MethodGet {
+			err = cmp.Or(revoked(ctx), err)
+		}
 		if status := api.StatusOf(err); status != 0 {
 			err = huma.NewError(status, err.Error())
 		}

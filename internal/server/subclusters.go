@@ -34,7 +34,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			return &tagged[api.Subcluster]{rollout.SubclusterETag(c), c}, err
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPut, Path: one, OperationID: "put-subcluster", Summary: "Create a sub-cluster, or replace its definition"}),
+	route(routes, changing(huma.Operation{Method: http.MethodPut, Path: one, OperationID: "put-subcluster", Summary: "Create a sub-cluster, or replace its definition", Metadata: scoped}),
 		func(ctx context.Context, in *struct {
 			SubclusterName
 			Conditions
@@ -43,7 +43,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			return accept(s.engine.PutSubcluster(ctx, in.submission(ctx), in.Name, in.Body.Definition, in.Body.Reason))
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodDelete, Path: one, OperationID: "delete-subcluster", Summary: "Delete a sub-cluster, and give its nodes back"}),
+	route(routes, changing(huma.Operation{Method: http.MethodDelete, Path: one, OperationID: "delete-subcluster", Summary: "Delete a sub-cluster, and give its nodes back", Metadata: scoped}),
 		func(ctx context.Context, in *struct {
 			SubclusterName
 			Conditions
@@ -52,7 +52,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			return accept(s.engine.DeleteSubcluster(ctx, in.submission(ctx), in.Name, orZero(in.Body)))
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: api.SubclustersPath, OperationID: "apply-subclusters", Summary: "Make several definitions hold, in one operation"}),
+	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: api.SubclustersPath, OperationID: "apply-subclusters", Summary: "Make several definitions hold, in one operation", Metadata: scoped}),
 		func(ctx context.Context, in *struct {
 			Conditions
 			Body api.Apply
@@ -60,7 +60,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			return accept(s.engine.Apply(ctx, in.submission(ctx), in.Body))
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: one + "/resize", OperationID: "resize-subcluster", Summary: "Change a sub-cluster's size, or its min and max"}),
+	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: one + "/resize", OperationID: "resize-subcluster", Summary: "Change a sub-cluster's size, or its min and max", Metadata: scoped}),
 		func(ctx context.Context, in *struct {
 			SubclusterName
 			Conditions
@@ -69,7 +69,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			return accept(s.engine.Resize(ctx, in.submission(ctx), in.Name, in.Body))
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/moves", OperationID: "move-nodes", Summary: "Move nodes to a sub-cluster, or to the free pool"}),
+	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/moves", OperationID: "move-nodes", Summary: "Move nodes to a sub-cluster, or to the free pool", Metadata: scoped}),
 		func(ctx context.Context, in *struct {
 			Conditions
 			Body api.Move
@@ -77,11 +77,11 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			return accept(s.engine.Move(ctx, in.submission(ctx), in.Body))
 		})
 
-	route(routes, huma.Operation{Method: http.MethodPost, Path: one + "/demand", OperationID: "post-demand", Summary: "Say what an elastic sub-cluster's scheduler has queued"},
-		func(_ context.Context, in *struct {
+	route(routes, huma.Operation{Method: http.MethodPost, Path: one + "/demand", OperationID: "post-demand", Summary: "Say what an elastic sub-cluster's scheduler has queued", Metadata: scoped},
+		func(ctx context.Context, in *struct {
 			SubclusterName
 			Body api.Demand
 		}) (*reply[api.Subcluster], error) {
-			return replyWith(s.engine.Demand(in.Name, in.Body))
+			return replyWith(s.engine.Demand(caller(ctx), in.Name, in.Body))
 		})
 }

@@ -3,16 +3,60 @@ package server
 import (
 	"context"
 	"net/http"
+	"os"
+	"path/filepath"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/rollout"
 )
+
+// RecoveryFile returns where one who may write to the data folder proves it.
+func RecoveryFile(dataDir string) string { return filepath.Join(dataDir, "recovery.hash") }
+
+type secretReply struct {
+	CacheControl string `header:"Cache-Control"`
+	Body         api.Token
+}
+
+func shownOnce(token api.Token, err error) (*secretReply, error) {
+	return &secretReply{"no-store", token}, err
+}
 
 func (s *Server) tokenRoutes(routes huma.API) {
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/whoami", OperationID: "whoami", Summary: "Say whose token this is"},
 		func(ctx context.Context, _ *struct{}) (*reply[api.Caller], error) {
 			id := caller(ctx)
-			return replyWith(api.Caller{Name: id.Name, Kind: string(id.Kind)}, nil)
+			return replyWith(api.Caller{Name: id.Name, Kind: string(id.Kind), Scope: id.Scope}, nil)
 		})
+
+	route(routes, huma.Operation{Method: http.MethodGet, Path: api.TokensPath, OperationID: "list-tokens", Summary: "List tokens, without their secrets", Metadata: adminOnly},
+		func(context.Context, *struct{}) (*reply[api.TokenList], error) {
+			return replyWith(api.TokenList{Tokens: s.engine.Tokens()}, nil)
+		})
+
+	route(routes, huma.Operation{Method: http.MethodPost, Path: api.TokensPath, OperationID: "create-token", Summary: "Make a token, and show it this once", DefaultStatus: http.StatusCreated},
+		func(ctx context.Context, in *reply[api.TokenRequest]) (*secretReply, error) {
+			return shownOnce(s.engine.CreateToken(caller(ctx), in.Body))
+		})
+
+	route(routes, huma.Operation{Method: http.MethodDelete, Path: api.TokensPath + "/{name}", OperationID: "revoke-token", Summary: "Revoke a token, and end its open requests"},
+		func(ctx context.Context, in *struct {
+			Name string `path:"name"`
+		}) (*struct{}, error) {
+			return nil, s.engine.RevokeToken(caller(ctx), in.Name)
+		})
+
+	route(routes, huma.Operation{
+		Method: http.MethodPost, Path: "/v1/recovery", OperationID: "recover", Summary: "Make an admin token for one who can write to the data folder",
+		DefaultStatus: http.StatusCreated, Security: []map[string][]string{{}}, Metadata: public, MaxBodyBytes: 4 << 10,
+	}, func(ctx context.Context, in *reply[api.Recovery]) (*secretReply, error) {
+		path := RecoveryFile(s.config.DataDir)
+		// Removing the file spends the proof.
+		if hash, err := os.ReadFile(path); err != nil || string(hash) != api.HashToken(in.Body.Proof) || os.Remove(path) != nil {
+			return nil, limitsOf(ctx).failure("the proof is not in this server's data folder; run `attrctl token recover` on the host of the server that leads, with its --data-dir")
+		}
+		return shownOnce(s.engine.CreateToken(rollout.Recoverer, api.TokenRequest{Name: in.Body.Name, Kind: string(rollout.Admin)}))
+	})
 }

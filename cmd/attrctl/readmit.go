@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/display"
+)
+
+func (c *cli) readmitCommand() *cobra.Command {
+	var r api.Readmit
+	cmd := &cobra.Command{
+		Use:   "readmit NODE",
+		Short: "Let a reimaged host have its name back",
+		Long: "Let one host enrol under the node's name, with the join token, for a limited time. An operation then gives\n" +
+			"its new agent the node's attributes, sub-cluster and role, and a cordon follows it.",
+		Example: "  attrctl node readmit node7\n  attrctl node readmit node7 --revoke --for 24h",
+		Args:    cobra.ExactArgs(1),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&r.For, "for", "", "the `duration` that the host has to enrol (default 1h)")
+	flags.BoolVar(&r.Revoke, "revoke", false, "end the node's present credential now, even if it is connected")
+	flags.StringVar((*string)(&r.Tasks), "tasks", "", "the `policy` for tasks that reach the new agent first: wait (default), keep or evict")
+	flags.StringVar(&r.Deadline, "deadline", "", "give up if those tasks take longer than this `duration` (default 30m)")
+	flags.StringVar(&r.Reason, "reason", "", "why, for the record")
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		leave, err := api.Do[api.Readmission](ctx, client, http.MethodPost, "/v1/nodes/"+url.PathEscape(args[0])+"/readmit", r)
+		switch {
+		case err != nil:
+			return err
+		case c.json():
+			return display.JSON(c.out, leave)
+		}
+		display.Line(c.out, "%s may enrol again until %s. `attrctl op list` will then show it being restored.", leave.Node, stamp(leave.Until))
+		return nil
+	})
+}

@@ -1,0 +1,131 @@
+// Package doctor checks that a site is fit for attrctl: the master, its ACLs, and
+// how its agents and the enrolled nodes match up. It changes nothing.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/restart/checkpoint"
+)
+
+// A Site is what attrctl knows without asking the master.
+type Site struct {
+	Nodes       []api.Node
+	Subclusters []api.Subcluster
+	// Hostnames are where the nodes say that their agents are, by node.
+	Hostnames map[string]string
+}
+
+type exam struct {
+	Site
+	master   *mesos.Master
+	findings []api.Finding
+}
+
+func (x *exam) note(check string, verdict api.Verdict, message, fix string, subjects ...string) {
+	x.findings = append(x.findings, api.Finding{Check: check, Verdict: verdict, Message: message, Fix: fix, Subjects: slices.Sorted(slices.Values(subjects))})
+}
+
+// noteAny is note for a finding that there is only if it has subjects.
+func (x *exam) noteAny(check string, verdict api.Verdict, subjects []string, message, fix string) {
+	if len(subjects) > 0 {
+		x.note(check, verdict, fmt.Sprint(len(subjects), " ", message), fix, subjects...)
+	}
+}
+
+// Examine makes every check that it can.
+func Examine(ctx context.Context, master *mesos.Master, site Site) api.Diagnosis {
+	x := &exam{Site: site, master: master}
+	if err := x.checkMaster(ctx); errors.Is(err, restart.ErrDenied) {
+		x.note("master", api.VerdictProblem, err.Error(), "give `attrctl serve` a --master-credential-file with a principal and secret that the master accepts")
+	} else if err != nil {
+		x.note("master", api.VerdictProblem, err.Error(), "check that a master leads, and the --master of `attrctl serve`")
+	}
+	x.checkNodes()
+	return api.Diagnose(x.findings)
+}
+
+func (x *exam) checkMaster(ctx context.Context) error {
+	version, err := x.master.Version(ctx)
+	if err != nil {
+		return err
+	}
+	if checkpoint.CheckVersion(version) != nil {
+		x.note("version", api.VerdictProblem, fmt.Sprintf("the master runs Mesos %q", version), versionFix)
+	} else {
+		x.note("version", api.VerdictOK, "the master runs Mesos "+version, "")
+	}
+	agents, err := x.master.Agents(ctx)
+	if err != nil {
+		return err
+	}
+	err = x.checkACLs(ctx, agents)
+	x.checkAgents(agents)
+	return err
+}
+
+const versionFix = "run a version from 1.9 to 1.11"
+
+func (x *exam) checkAgents(agents []mesos.Listing) {
+	before := len(x.findings)
+	nodes := map[string]api.Node{}
+	for _, n := range x.Nodes {
+		if n.AgentID != "" {
+			nodes[n.AgentID] = n
+		}
+	}
+	var bare, misplaced, unlisted []string
+	for _, a := range agents {
+		n, enrolled := nodes[a.ID]
+		if delete(nodes, a.ID); !enrolled {
+			bare = append(bare, fmt.Sprintf("%s (%s)", a.Hostname, a.ID))
+		} else if said := x.Hostnames[n.Name]; said != "" && said != a.Hostname {
+			misplaced = append(misplaced, fmt.Sprintf("%s (says %s, is %s)", n.Name, said, a.Hostname))
+		}
+	}
+	for _, n := range nodes {
+		if n.Ready {
+			unlisted = append(unlisted, n.Name)
+		}
+	}
+	x.noteAny("agents", api.VerdictProblem, bare, "agent(s) have no nodeagent", "on each host, run `nodeagent init` and `nodeagent install`; if it runs already, `nodeagent doctor`")
+	x.noteAny("agents", api.VerdictProblem, misplaced, "node(s) claim an agent that the master has on another host", "if the node is not yours, run `attrctl node readmit NODE --revoke`, forget it, and replace the join token")
+	x.noteAny("agents", api.VerdictProblem, unlisted, "node(s) have a running agent that the master does not list", "check the agent's --master and its log")
+	if len(x.findings) == before {
+		x.note("agents", api.VerdictOK, fmt.Sprintf("all %d agent(s) have a nodeagent", len(agents)), "")
+	}
+}
+
+func (x *exam) checkNodes() {
+	before := len(x.findings)
+	var stuck, offline, drifted, unready, old []string
+	for _, n := range x.Nodes {
+		switch {
+		case n.State == api.NodeOffline && n.Grant != nil:
+			stuck = append(stuck, n.Name+" ("+n.Grant.Operation+")")
+		case n.State == api.NodeOffline:
+			offline = append(offline, n.Name)
+		case n.State == api.NodeDrifted:
+			drifted = append(drifted, n.Name)
+		case n.State == api.NodeUnready:
+			unready = append(unready, n.Name+" ("+n.Reason+")")
+		}
+		if n.MesosVersion != "" && checkpoint.CheckVersion(n.MesosVersion) != nil {
+			old = append(old, n.Name+" ("+n.MesosVersion+")")
+		}
+	}
+	x.noteAny("nodes", api.VerdictProblem, stuck, "node(s) went offline in mid-change, and hold a place in the budget", "start nodeagent there, or if the host is gone, run `attrctl op release OPERATION NODE`")
+	x.noteAny("nodes", api.VerdictProblem, offline, "node(s) are offline", "start nodeagent there; run `attrctl node readmit NODE` for a reimaged host, or `attrctl node forget NODE` for a departed one")
+	x.noteAny("nodes", api.VerdictProblem, drifted, "node(s) have drifted", "`attrctl nodes NODE` shows the edit; undo it, or accept it with `nodeagent apply` on the host")
+	x.noteAny("nodes", api.VerdictProblem, unready, "node(s) cannot take a change", "run `nodeagent doctor` on the host")
+	x.noteAny("nodes", api.VerdictProblem, old, "node(s) run a Mesos that nodeagent cannot change safely", versionFix)
+	if len(x.findings) == before {
+		x.note("nodes", api.VerdictOK, fmt.Sprintf("none of %d node(s) is in trouble", len(x.Nodes)), "")
+	}
+}

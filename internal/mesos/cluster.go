@@ -1,0 +1,95 @@
+package mesos
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/mesos/mesos-go/api/v1/lib/master"
+)
+
+// wholeCluster are the calls whose answers grow with the cluster. The master does
+// nothing else while it builds one.
+var wholeCluster = map[master.Call_Type]bool{
+	master.Call_GET_STATE: true, master.Call_GET_AGENTS: true, master.Call_GET_FRAMEWORKS: true, master.Call_GET_TASKS: true,
+	master.Call_GET_EXECUTORS: true, master.Call_GET_OPERATIONS: true, master.Call_GET_ROLES: true,
+}
+
+// sendAlone is send for a whole-cluster read, of which one is in flight at most.
+func (m *Master) sendAlone(ctx context.Context, path string, body []byte) ([]byte, error) {
+	if err := m.reading.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	type answer struct {
+		reply []byte
+		err   error
+	}
+	done := make(chan answer, 1)
+	go func() {
+		// Hanging up does not stop the master, so it must not free the turn.
+		defer m.reading.Release(1)
+		reply, err := m.send(context.WithoutCancel(ctx), path, body, true)
+		done <- answer{reply, err}
+	}()
+	select {
+	case a := <-done:
+		return a.reply, a.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// A Listing is where the master says that an agent is.
+type Listing struct {
+	ID       string `json:"id"`
+	Hostname string `json:"hostname"`
+	// PID holds the agent's address. It is empty for one that is not yet back after a failover.
+	PID    string `json:"pid"`
+	Active bool   `json:"active"`
+	// RolesHidden is true if ACLs keep some of its reservations from us.
+	RolesHidden bool `json:"-"`
+}
+
+// Locate reads one agent. The listing is zero if it is unknown or unreachable.
+func (m *Master) Locate(ctx context.Context, agentID string) (Listing, error) {
+	agents, err := listings(m.send(ctx, "/master/slaves?slave_id="+url.QueryEscape(agentID), nil, true))
+	for _, a := range agents {
+		if a.ID == agentID {
+			return a, nil
+		}
+	}
+	return Listing{}, err
+}
+
+// Agents reads the whole cluster.
+func (m *Master) Agents(ctx context.Context) ([]Listing, error) {
+	return listings(m.sendAlone(ctx, "/master/slaves", nil))
+}
+
+func listings(reply []byte, err error) ([]Listing, error) {
+	if err != nil {
+		return nil, classify("read agents from master", err)
+	}
+	var list struct {
+		Agents []struct {
+			Listing
+			books
+		} `json:"slaves"`
+		Recovered []Listing `json:"recovered_slaves"`
+	}
+	if err := json.Unmarshal(reply, &list); err != nil {
+		return nil, fmt.Errorf("read agents from master: %w", err)
+	}
+	if list.Agents == nil {
+		return nil, errors.New("read agents from master: the reply is not Mesos's; check the master's address")
+	}
+	agents := list.Recovered
+	for _, a := range list.Agents {
+		_, err := a.total()
+		a.RolesHidden = err != nil
+		agents = append(agents, a.Listing)
+	}
+	return agents, nil
+}

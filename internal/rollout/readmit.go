@@ -1,0 +1,135 @@
+package rollout
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+)
+
+const longestReadmission = 7 * 24 * time.Hour
+
+// A readmission is an operator's leave for one host to take an enrolled name.
+type readmission struct {
+	By    string    `json:"by"`
+	Until time.Time `json:"until"`
+	Terms api.Terms `json:"terms,omitzero"`
+	// Revoked is the hash of a credential that may not come back.
+	Revoked string `json:"revoked,omitempty"`
+	// Taken is true once a host has enrolled, and Operation is what restores it.
+	Taken     bool   `json:"taken,omitempty"`
+	Operation string `json:"operation,omitempty"`
+}
+
+func (r *readmission) open() bool { return r != nil && !r.Taken && time.Now().Before(r.Until) }
+
+// awaitsAgent reports whether the new host has yet to show its agent.
+func (r *readmission) awaitsAgent() bool { return r != nil && r.Taken && r.Operation == "" }
+
+// restoring reports whether n's attributes are those of a fresh host, and so
+// say nothing of where it belongs.
+func (e *Engine) restoring(n *node) bool {
+	r := n.Readmission
+	return r != nil && (r.awaitsAgent() || e.ops[r.Operation] != nil && !e.ops[r.Operation].State.Ended())
+}
+
+// Readmit lets the next host that enrols under a node's name have it. Until then
+// the old credential holds, unless it is revoked, so a mistake locks nobody out.
+func (e *Engine) Readmit(by Identity, name string, r api.Readmit) (api.Readmission, error) {
+	window, err := period("for", cmp.Or(r.For, "1h"))
+	if err == nil && window > longestReadmission {
+		err = fmt.Errorf("for is %s; want 168h at most", r.For)
+	}
+	if err = cmp.Or(err, checkTerms(r.Terms)); err != nil {
+		return api.Readmission{}, api.Invalid(err)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	n, err := e.node(name)
+	if err == nil && !r.Revoke {
+		err = n.checkVacant()
+	}
+	if err != nil {
+		return api.Readmission{}, err
+	}
+	rec := n.nodeRecord
+	rec.Readmission = &readmission{By: by.String(), Until: time.Now().Add(window), Terms: r.Terms}
+	if old := n.Readmission; old != nil && !old.Taken {
+		rec.Readmission.Revoked = old.Revoked
+	}
+	if r.Revoke && rec.Readmission.Revoked == "" {
+		rec.Readmission.Revoked, rec.SecretHash = n.SecretHash, api.HashToken(rand.Text())
+	}
+	if err := e.rekey(n, rec); err != nil {
+		return api.Readmission{}, err
+	}
+	e.Log.Info("node may enrol again", "node", name, "until", rec.Readmission.Until, "revoked", r.Revoke, "by", by.String())
+	return api.Readmission{Node: name, Until: rec.Readmission.Until}, nil
+}
+
+// checkVacant refuses to hand over a name that is in use.
+func (n *node) checkVacant() error {
+	switch {
+	case n.online():
+		return api.Errorf(http.StatusConflict, "%s is connected; stop its nodeagent first, or if its credential was stolen, run `attrctl node readmit %[1]s --revoke`", n.Name)
+	case n.granted():
+		return api.Errorf(http.StatusConflict, "%s holds a grant; run `attrctl op release %s %[1]s` first", n.Name, n.Grant.Operation)
+	}
+	return nil
+}
+
+// rekey stores rec, and ends the credential that it replaces.
+func (e *Engine) rekey(n *node, rec nodeRecord) error {
+	old := n.SecretHash
+	err := e.commit(e.putNode(n, rec))
+	if err == nil && old != rec.SecretHash {
+		e.dropCredential(old)
+	}
+	return err
+}
+
+// rejoin gives n's name to a host with another secret.
+func (e *Engine) rejoin(n *node, secretHash string) error {
+	switch r := n.Readmission; {
+	case r != nil && r.Revoked == secretHash:
+		return api.Errorf(http.StatusConflict, "this credential of %s was revoked; remove credential.json from state_dir, and restart nodeagent", n.Name)
+	case !r.open():
+		return api.Errorf(http.StatusConflict, "a node called %s is enrolled already; if this is that host reimaged, run `attrctl node readmit %[1]s`; "+
+			"or give this one its own `name`, or run `attrctl node forget %[1]s`", n.Name)
+	}
+	if err := n.checkVacant(); err != nil {
+		return err
+	}
+	rec, taken := n.nodeRecord, *n.Readmission
+	taken.Taken = true
+	rec.SecretHash, rec.Readmission, rec.Revision = secretHash, &taken, e.nextRevision()
+	rec.Hostname, rec.Failed, rec.Away = "", time.Time{}, time.Time{}
+	if n.Grant != nil {
+		spent := *n.Grant
+		spent.ID = "" // the new host has no result to tell
+		rec.Grant = &spent
+	}
+	if err := e.rekey(n, rec); err != nil {
+		return err
+	}
+	n.status = nil
+	e.Log.Info("node readmitted", "node", n.Name, "by", taken.By)
+	return nil
+}
+
+// restore starts the operation that gives a readmitted node what its spec says.
+func (e *Engine) restore(n *node) error {
+	rec, r := n.nodeRecord, *n.Readmission
+	op := &operation{opRecord: opRecord{
+		Request: api.Request{Nodes: []string{n.Name}, Patch: api.Patch{Terms: r.Terms}}, Intent: intent{Restore: true},
+		Summary: "restore readmitted node " + n.Name, By: r.By, Created: time.Now(),
+	}}
+	op.add(n.Name, nil)
+	writes := e.enqueue(op)
+	r.Operation = op.ID
+	rec.Readmission, rec.Spec = &r, n.Spec.Rebased(n.Attributes)
+	return e.commit(append(writes, e.putNode(n, rec))...)
+}

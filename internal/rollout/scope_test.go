@@ -1,0 +1,213 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// teamA may have three nodes.
+var teamA = Identity{Kind: Automation, Name: "ci", Scope: api.Scope{Prefix: "team-a", MaxNodes: 3}}
+
+// applyAs applies definitions that are written in YAML.
+func (r *rig) applyAs(by Identity, text string, prune bool) (api.Operation, error) {
+	a := api.Apply{Prune: prune}
+	r.must(yaml.Unmarshal([]byte("{"+text+"}"), &a.Subclusters))
+	return r.engine.Apply(context.Background(), Submission{By: by}, a)
+}
+
+func (r *rig) started(op api.Operation, err error) string {
+	r.t.Helper()
+	r.must(err)
+	return op.ID
+}
+
+func TestAPrefixEndsAtASeparator(t *testing.T) {
+	for name, want := range map[string]bool{
+		"team-a": true, "team-a-web": true, "team-a/web": true, "team-a.tier": true,
+		"team-ab": false, "team": false, "org/team-a": false, "Team-a": false, "*": false, "": false,
+	} {
+		if teamA.owns(name) != want {
+			t.Errorf("owns %q: %v", name, !want)
+		}
+	}
+	if id := (Identity{Kind: Automation, Scope: api.Scope{Prefix: "team-"}}); !id.owns("team-b") || id.owns("team") {
+		t.Error("a prefix that ends in a separator covers what follows it, and only that")
+	}
+}
+
+func TestAutomationStaysWithinItsScope(t *testing.T) {
+	rigged(t, 6, "100%", func(t *testing.T, r *rig) {
+		theirs := r.apply("other: {size: 1}")
+		r.settles("other - - - - -")
+		r.ends(r.submit(api.Request{Nodes: []string{"node6"}, Patch: api.Patch{Action: api.ActionCordon}}), api.Succeeded)
+		for text, want := range map[string]string{
+			"other: {size: 0}":                                            `change sub-cluster "other"`,
+			"team-ab: {size: 1}":                                          `change sub-cluster "team-ab"`,
+			"team-a: {nodes: [node1]}":                                    `belongs to "other"`,
+			"team-a: {nodes: [node6]}":                                    "cordoned",
+			"team-a: {size: 1, role: web}":                                `the role "web"`,
+			"team-a: {size: 1, role: web/team-a}":                         `the role "web/team-a"`,
+			"team-a: {size: 1, attributes: {rack: b}}":                    `the attribute "rack"`,
+			"team-a: {size: 1, role: team-a, static: true}":               "static",
+			"team-a: {size: 1, weight: 9}":                                "weight",
+			"team-a: {size: 1, role: team-a, quota: {limits: {cpus: 1}}}": "quota",
+			"team-a: {size: 1, tasks: evict}":                             "evict",
+			"team-a: {size: 4}":                                           "hold 4 nodes",
+			"team-a: {min: 0, max: 4}":                                    "hold 4 nodes",
+			"team-a-1: {size: 2}, team-a-2: {nodes: [node2, node3]}":      "hold 4 nodes",
+		} {
+			_, err := r.applyAs(teamA, text, false)
+			refusal(t, err, http.StatusForbidden, want)
+		}
+
+		ours := r.started(r.applyAs(teamA, "team-a: {size: 2, attributes: {team-a.tier: web}}", true))
+		r.settles("other team-a team-a - - -")
+		ctx, as, one := context.Background(), Submission{By: teamA}, api.Sizing{Size: new(api.Count(1))}
+		for want, try := range map[string]func() (api.Operation, error){
+			"hold 4 nodes":  func() (api.Operation, error) { return r.applyAs(teamA, "team-a-2: {size: 2}", false) },
+			"did not start": func() (api.Operation, error) { return r.engine.Undo(ctx, as, theirs, api.Terms{}) },
+			"steer or undo": func() (api.Operation, error) { return r.engine.Steer(teamA, theirs, "cancel", api.Steer{}) },
+			"evict":         func() (api.Operation, error) { return r.engine.Undo(ctx, as, ours, api.Terms{Tasks: restart.Evict}) },
+			"evict tasks": func() (api.Operation, error) {
+				return r.engine.Steer(teamA, ours, "amend", api.Steer{Tasks: restart.Evict})
+			},
+			"release":      func() (api.Operation, error) { return r.engine.Steer(teamA, ours, "release", api.Steer{}) },
+			"dynamic role": func() (api.Operation, error) { return r.engine.Submit(ctx, as, retag("b", api.Terms{}, "node2")) },
+			`"other"`: func() (api.Operation, error) {
+				return r.engine.Move(ctx, as, api.Move{Nodes: []string{"node1"}, To: "team-a"})
+			},
+			`cluster "other"`: func() (api.Operation, error) {
+				return r.engine.DeleteSubcluster(ctx, Submission{By: teamA, DryRun: true}, "other", api.Terms{})
+			},
+			"budget": func() (api.Operation, error) {
+				return r.engine.Resize(ctx, as, "team-a", api.Resize{Sizing: one, Terms: api.Terms{MaxUnavailable: "100%"}})
+			},
+		} {
+			_, err := try()
+			refusal(t, err, http.StatusForbidden, want)
+		}
+		r.started(r.engine.Undo(ctx, as, ours, api.Terms{}))
+		r.settles("other - - - - -")
+	})
+}
+
+func TestAutomationMayOnlyResizeWhatAnAdminHasPrivileged(t *testing.T) {
+	rigged(t, 3, "100%", func(t *testing.T, r *rig) {
+		r.apply("team-a: {size: 1, attributes: {gpu: shared}}, team-a-big: {max: 9}, other: {max: 1}")
+		r.settles("team-a - -")
+		for _, name := range []string{"team-a-big", "other"} {
+			_, err := r.engine.Demand(teamA, name, api.Demand{Nodes: 9})
+			refusal(t, err, http.StatusForbidden, "may not")
+		}
+		_, err := r.applyAs(teamA, "team-a: {size: 1, from: rack=a, attributes: {gpu: shared}}", false)
+		refusal(t, err, http.StatusForbidden, "do more than resize")
+		r.started(r.applyAs(teamA, "team-a: {size: 2, attributes: {gpu: shared}}", true))
+		r.settles("team-a team-a -")
+	})
+}
+
+func TestNodesThatACancelledShrinkLeftStillCount(t *testing.T) {
+	rigged(t, 6, "100%", func(t *testing.T, r *rig) {
+		r.started(r.applyAs(teamA, "team-a: {size: 3}", false))
+		r.settles("team-a team-a team-a - - -")
+		_, err := r.engine.SetFreeze(admin, api.Freeze{Frozen: true})
+		r.must(err)
+		shrink := r.started(r.applyAs(teamA, "team-a: {size: 0}", false))
+		r.started(r.engine.Steer(teamA, shrink, "cancel", api.Steer{}))
+		r.ends(shrink, api.Cancelled)
+		_, err = r.applyAs(teamA, "team-a-2: {size: 3}", false)
+		refusal(t, err, http.StatusForbidden, "hold 6 nodes")
+
+		again := r.started(r.applyAs(teamA, "team-a: {size: 0}", false))
+		r.steer(again, "pause")
+		_, err = r.engine.Steer(teamA, again, "resume", api.Steer{})
+		refusal(t, err, http.StatusForbidden, "an admin has steered it")
+	})
+}
+
+func TestAutomationTakesNoBusyNodeFromAnElasticSubcluster(t *testing.T) {
+	rigged(t, 2, "100%", func(_ *testing.T, r *rig) {
+		r.apply("other: {max: 2, tasks: evict, cooldown: 1s}")
+		_, err := r.engine.Demand(admin, "other", api.Demand{Nodes: 2, TTL: "24h"})
+		r.must(err)
+		r.settles("other other")
+		r.hosts[0].run("web")
+		r.hosts[1].run("web")
+		r.started(r.applyAs(teamA, "team-a: {size: 1}", false))
+		r.restartServer()
+		r.settles("other other")
+		r.started(r.applyAs(admin, "team-a: {size: 1, spread: rack}", false))
+		r.awaitEntry("drain")
+	})
+}
+
+func TestRolesThatAutomationGivesCountTowardItsLimit(t *testing.T) {
+	rigged(t, 5, "100%", func(t *testing.T, r *rig) {
+		_, err := r.engine.SetFreeze(admin, api.Freeze{Frozen: true})
+		r.must(err)
+		role := func(by Identity, name string, nodes ...string) (api.Operation, error) {
+			return r.engine.Submit(context.Background(), Submission{By: by}, api.Request{Nodes: nodes, Patch: api.Patch{Role: name}})
+		}
+		r.started(role(admin, "web", "node5"))
+		r.started(role(teamA, "team-a/web", "node1", "node2"))
+		for _, c := range []struct {
+			role, want string
+			nodes      []string
+		}{
+			{"team-a", "hold 4 nodes", []string{"node3", "node4"}},
+			{"web", `role "web"`, []string{"node3"}},
+			{"*", "give back node3", []string{"node3"}},
+			{"team-a", "is changing its role", []string{"node5"}},
+		} {
+			_, err := role(teamA, c.role, c.nodes...)
+			refusal(t, err, http.StatusForbidden, c.want)
+		}
+		_, err = r.applyAs(teamA, "team-a: {size: 2}", false)
+		refusal(t, err, http.StatusForbidden, "hold 4 nodes")
+	})
+}
+
+func TestATokenInheritsNothingFromAnEarlierOneOfItsName(t *testing.T) {
+	rigged(t, 1, "1", func(t *testing.T, r *rig) {
+		put := func(name string) (api.Operation, error) {
+			return r.engine.PutSubcluster(context.Background(), Submission{By: teamA, Key: "k"}, name, api.Definition{Nodes: api.Names{"node1"}}, "")
+		}
+		first := r.started(put("team-a"))
+		r.ends(first, api.Succeeded)
+		_, err := r.engine.CreateToken(admin, api.TokenRequest{Name: teamA.Name, Kind: string(Automation), Scope: teamA.Scope})
+		r.must(err)
+		_, err = r.engine.Undo(context.Background(), Submission{By: teamA}, first, api.Terms{})
+		refusal(t, err, http.StatusForbidden, "did not start")
+		if r.started(put("team-a")) == first {
+			t.Error("the idempotency key has returned the earlier token's operation")
+		}
+	})
+}
+
+func TestUnfinishedOperationsAreLimitedForEachCaller(t *testing.T) {
+	rigged(t, 1, "1", func(t *testing.T, r *rig) {
+		_, err := r.engine.SetFreeze(admin, api.Freeze{Frozen: true})
+		r.must(err)
+		ask := func(i int) (api.Operation, error) {
+			return r.engine.Submit(context.Background(), Submission{By: Identity{Kind: Node, Name: "node1"}}, retag(fmt.Sprint("r", i), api.Terms{}, "node1"))
+		}
+		var last string
+		for i := range maxUnfinishedNode {
+			last = r.started(ask(i))
+		}
+		_, err = ask(0)
+		refusal(t, err, http.StatusTooManyRequests, "10 unfinished operations")
+		r.submit(retag("b", api.Terms{}))
+		r.steer(last, "cancel")
+		r.pass(time.Second)
+		r.started(ask(0))
+	})
+}

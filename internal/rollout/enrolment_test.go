@@ -120,7 +120,7 @@ func TestANodeCannotSwitchToAnotherLiveAgent(t *testing.T) {
 	refusal(t, claim(r.engine, "node1", "unknown", "h1"), http.StatusConflict, "does not list")
 
 	r.engine.nodes["node1"].Grant = &grant{ID: "g", AgentID: "own", Target: restart.Target{NewID: true}}
-	_, err := r.engine.Call(t.Context(), "node1", api.Drain, api.Call{GrantID: "g", AgentID: "far"})
+	_, err := r.engine.Call(t.Context(), "node1", api.Deactivate, api.Call{GrantID: "g", AgentID: "far"})
 	refusal(t, err, http.StatusConflict, "is on h2")
 
 	delete(master.agents, "own")

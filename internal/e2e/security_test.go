@@ -1,0 +1,159 @@
+package e2e
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/node"
+)
+
+// selfSigned writes a certificate for 127.0.0.1, and its key.
+func selfSigned(t *testing.T) (certFile, keyFile string) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	check(t, err)
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	check(t, err)
+	secret, err := x509.MarshalPKCS8PrivateKey(key)
+	check(t, err)
+	certFile, keyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
+	check(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
+	check(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}), 0o600))
+	return certFile, keyFile
+}
+
+func TestOverTLSOnlyThePinnedAuthorityIsTrustedAndNoSecretShows(t *testing.T) {
+	t.Parallel()
+	ours, key := selfSigned(t)
+	other, _ := selfSigned(t)
+	s := newSiteWith(t, siteOptions{
+		Options:   minicluster.Options{Credential: &minicluster.Credential{Principal: "attrctl", Secret: "the-mesos-secret"}},
+		ServeArgs: []string{"--tls-cert", ours, "--tls-key", key},
+	})
+	s.url = strings.Replace(s.url, "http:", "https:", 1)
+	all := []*process{s.server}
+	keep := func(p *process) *process { all = append(all, p); return p }
+	cli := func(args ...string) *process { return keep(s.attrctl(append(args, "--ca-file", ours)...)) }
+
+	pinned := filepath.Join(t.TempDir(), "ca.pem")
+	check(t, os.Link(other, pinned))
+	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *node.Config) { c.ServerCAFile = pinned })
+	keep(h.nodeagent("run")).says("certificate signed by unknown authority")
+	all[1].kill()
+	keep(s.attrctl("nodes", "--ca-file", other)).fails("certificate signed by unknown authority")
+	check(t, os.Remove(pinned))
+	check(t, os.Link(ours, pinned))
+	keep(h.nodeagent("run")).says("enrolled")
+	cli("set", h.Name, "rack=b").succeeds()
+	h.serves("rack:b")
+
+	// Standard output of these two is where a token is meant to go.
+	ci := strings.TrimSpace(s.attrctl("token", "create", "ci", "--kind", "automation", "--prefix", "team-a", "--max-nodes", "1", "--ca-file", ours).succeeds())
+	admin := s.token
+	s.token = ci
+	cli("role", h.Name, "team-a").succeeds()
+	cli("role", h.Name, "web").fails(`may not reserve nodes for role "web"`)
+	s.token = "lost"
+	s.token = strings.TrimSpace(s.attrctl("token", "recover", "alice", "--data-dir", s.dataDir, "--ca-file", ours).succeeds())
+	contains(t, cli("token", "list").succeeds(), "team-a", "(recovery)")
+	cli("token", "revoke", ci).fails("no token has that name")
+	all[len(all)-1].cmd.Args = nil // the mistake was the user's
+	cli("token", "revoke", "ci").succeeds()
+	keep(start(t, []string{"ATTRCTL_TOKEN=" + ci, "ATTRCTL_SERVER=" + s.url}, "attrctl", "nodes", "--ca-file", ours)).fails("not one of this server's")
+	keep(start(t, []string{"ATTRCTL_SERVER=" + strings.Replace(s.url, "//", "//ops:url-password@", 1)}, "attrctl", "nodes")).fails("holds a password")
+
+	join, err := os.ReadFile(h.config.JoinTokenFile)
+	check(t, err)
+	credential, err := os.ReadFile(filepath.Join(h.config.StateDir, "credential.json"))
+	check(t, err)
+	secrets := []string{admin, s.token, ci, strings.TrimSpace(string(join)), decode[struct{ Secret string }](t, string(credential)).Secret, "the-mesos-secret", "url-password"}
+	for _, p := range all {
+		for _, secret := range secrets {
+			if strings.Contains(p.text()+strings.Join(p.cmd.Args, " "), secret) {
+				t.Errorf("%v shows the secret %q", p.cmd.Args, secret)
+			}
+		}
+	}
+}
+
+func TestReadmittedHostGetsItsAttributesRoleAndCordonOnItsNewID(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	image := filepath.Join(t.TempDir(), "image")
+	check(t, os.CopyFS(image, os.DirFS(h.FlagDir)))
+	s.operation("set", h.Name, "rack=b")
+	s.operation("subcluster", "create", "web", "--size", "1", "--from", "rack=b", "--role", "web")
+	s.operation("cordon", h.Name)
+
+	h.daemon.kill()
+	check(t, h.Stop())
+	for _, dir := range []string{h.FlagDir, filepath.Join(h.WorkDir, "meta"), h.config.StateDir} {
+		check(t, os.RemoveAll(dir))
+	}
+	check(t, os.CopyFS(h.FlagDir, os.DirFS(image)))
+	check(t, h.Start())
+	check(t, h.WaitReady(s.ctx))
+	h.startDaemon()
+	h.daemon.says("attrctl node readmit " + h.Name)
+	h.awaitNode("is offline", func(n api.Node) bool { return n.State == api.NodeOffline })
+	s.attrctl("node", "readmit", h.Name).succeeds()
+
+	n := h.awaitNode("is restored", func(n api.Node) bool { return n.Ready && n.AgentID != h.id && n.Attributes["subcluster"] == "web" })
+	if n.Attributes["rack"] != "b" || n.Subcluster != "web" || n.Role == nil || n.Role.Reserved == "" || n.Role.Pending != "" {
+		t.Errorf("the node is %+v with the role %+v", n, n.Role)
+	}
+	eventually(t, "the cordon follows", func() bool { info := h.info(); return info.ID == n.AgentID && info.GetDeactivated() })
+	reserved, err := h.Reserved(s.ctx)
+	check(t, err)
+	contains(t, reserved.String(), "web")
+	contains(t, s.attrctl("op", "list").succeeds(), "restore readmitted node")
+}
+
+func TestDoctorFindsMissingACLsAndBareAgentsAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	const deny = `[{"principals": {"values": ["attrctl"]}, "%s": {"type": "NONE"}}]`
+	rule := func(object string) string { return strings.Replace(deny, "%s", object, 1) }
+	for name, c := range map[string]struct{ acls, allowed string }{
+		"allowed": {`{"permissive": true}`, "has deactivate_agents, drain_agents, reactivate_agents, reserve_resources, unreserve_resources"},
+		"denied": {
+			`{"drain_agents": ` + rule("agents") + `, "reserve_resources": ` + rule("roles") + `, "unreserve_resources": ` + rule("reserver_principals") + `}`,
+			"has deactivate_agents, reactivate_agents\n",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSiteWith(t, siteOptions{Options: minicluster.Options{
+				Credential: &minicluster.Credential{Principal: "attrctl", Secret: "secret"}, MasterFlags: map[string]string{"acls": c.acls},
+			}})
+			h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"})
+			s.attrctl("doctor").fails("the master runs Mesos 1.11", "1 agent(s) have no nodeagent", h.id, "nodeagent install", c.allowed)
+			h.startDaemon()
+			h.awaitReady()
+			if name == "denied" {
+				s.attrctl("doctor").fails("is denied drain_agents", "is denied reserve_resources", "is denied unreserve_resources", `first in "drain_agents"`)
+			} else if d := decode[api.Diagnosis](t, s.attrctl("doctor", "-o", "json").succeeds()); !d.OK {
+				t.Errorf("%+v", d)
+			}
+			h.serves("rack:a")
+			if reserved, err := h.Reserved(s.ctx); err != nil || strings.Contains(reserved.String(), "doctor") {
+				t.Errorf("the agent has %s reserved: %v", reserved, err)
+			}
+			_, metrics := s.request("GET", "/metrics", "")
+			contains(t, metrics, `attrctl_master_errors_total{reason="denied"} 0`, `attrctl_nodes{state="ready"} 1`)
+			h.daemon.kill()
+			h.awaitNode("is offline", func(n api.Node) bool { return n.State == api.NodeOffline })
+			s.attrctl("doctor").fails("1 node(s) are offline")
+		})
+	}
+}

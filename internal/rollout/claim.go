@@ -15,7 +15,7 @@ import (
 // claimWidth is how many nodes at once may have a new agent ID checked at the master.
 const claimWidth = 16
 
-// A locator is a master that can say where one agent is.
+// A locator is a master that can say where one agent is, as mesos.Master can.
 type locator interface {
 	Locate(ctx context.Context, agentID string) (mesos.Listing, error)
 }

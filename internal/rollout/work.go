@@ -24,6 +24,7 @@ type Poll struct {
 	engine   *Engine
 	node     *node
 	revision string
+	secret   string // the hash of the credential that the poll began under
 	wake     func()
 	// stirred spares Ready the lock, and its goroutine a deep stack, until there may be news.
 	stirred atomic.Bool
@@ -43,7 +44,7 @@ func (e *Engine) Poll(name, revision string) (*Poll, error) {
 			e.showProgress(n)
 		}
 	}
-	p := &Poll{engine: e, node: n, revision: revision}
+	p := &Poll{engine: e, node: n, revision: revision, secret: n.SecretHash}
 	p.stirred.Store(true)
 	n.expected, n.polls = time.Time{}, append(n.polls, p)
 	return p, nil
@@ -63,7 +64,7 @@ func (p *Poll) Ready() bool {
 	}
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
-	return p.engine.stopped || p.engine.work(p.node).Revision != p.revision
+	return p.engine.stopped || p.secret != p.node.SecretHash || p.engine.work(p.node).Revision != p.revision
 }
 
 // End returns the node's work. A node that has hung up is offline from then on.
@@ -73,8 +74,12 @@ func (p *Poll) End(hungUp bool) (api.Work, error) {
 	defer e.mu.Unlock()
 	n.polls = slices.DeleteFunc(n.polls, func(q *Poll) bool { return q == p })
 	n.lastSeen, n.nextPoll = time.Now(), time.Now().Add(pollGap)
-	if hungUp {
+	revoked := p.secret != n.SecretHash
+	if hungUp || revoked {
 		n.nextPoll = time.Time{}
+	}
+	if revoked {
+		return api.Work{}, api.Errorf(http.StatusUnauthorized, "the node's credential has just been revoked")
 	}
 	if e.stopped {
 		return api.Work{}, errStopped

@@ -8,21 +8,16 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/doctor"
-	"github.com/attrctl/attrctl/internal/mesos"
 )
 
 // doctorRoute is for admins, since it costs the master a read of the whole cluster.
 func (s *Server) doctorRoute(routes huma.API) {
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/doctor", OperationID: "doctor", Summary: "Check the master, its ACLs, the agents and the nodes", Metadata: adminOnly},
 		func(ctx context.Context, _ *struct{}) (*reply[api.Diagnosis], error) {
-			master, ok := s.engine.Master.(*mesos.Master)
-			if !ok {
-				return nil, api.Errorf(http.StatusNotImplemented, "this server has no Mesos master to examine")
-			}
 			nodes, err := s.engine.Nodes("")
 			if err != nil {
 				return nil, err
 			}
-			return replyWith(doctor.Examine(ctx, master, doctor.Site{Nodes: nodes, Subclusters: s.engine.Subclusters().Subclusters, Hostnames: s.engine.Hostnames()}), nil)
+			return replyWith(doctor.Examine(ctx, s.master, doctor.Site{Nodes: nodes, Subclusters: s.engine.Subclusters().Subclusters, Hostnames: s.engine.Hostnames()}), nil)
 		})
 }

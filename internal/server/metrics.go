@@ -20,6 +20,7 @@ func (s *Server) metricsRoute(mux *http.ServeMux, requests prometheus.Collector)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), requests, statsapi.Collector{DB: s.stats})
 	registry.MustRegister(s.engine.Collectors()...)
+	registry.MustRegister(s.availability.collectors()...)
 	mux.Handle("GET /metrics", s.guard(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), readers...))
 }
 

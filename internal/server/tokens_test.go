@@ -119,3 +119,19 @@ func TestRecoveryNeedsTheDataFolderAndWorksOnce(t *testing.T) {
 	bodyOf[api.TokenList](s.send(token.Secret, "GET /v1/tokens", ""), http.StatusOK)
 	ask(proof).isProblem(http.StatusUnauthorized, "data folder")
 }
+
+func TestRevokingANodesCredentialEndsItsPoll(t *testing.T) {
+	t.Parallel()
+	s := startServer(t, Config{})
+	work := bodyOf[api.Work](s.send(nodeToken, "GET /v1/node/work", ""), http.StatusOK)
+	poll, err := s.engine.Poll("node1", work.Revision)
+	if must(t, err); poll.Ready() {
+		t.Fatal("there is no new work")
+	}
+	bodyOf[api.Readmission](s.send(s.admin, "POST /v1/nodes/node1/readmit", `{"revoke": true}`), http.StatusOK)
+	ready := poll.Ready()
+	if _, err := poll.End(false); !ready || api.StatusOf(err) != http.StatusUnauthorized {
+		t.Errorf("ready %v, ended with %v", ready, err)
+	}
+	s.send(nodeToken, "GET /v1/node/work", "").isProblem(http.StatusUnauthorized, "token")
+}

@@ -18,7 +18,8 @@ type shell struct {
 	// false, that file could have set anything.
 	include   func(path string, certain bool) (bool, error)
 	functions map[string]*syntax.Stmt // bodies, by name
-	unsure    bool                    // the rest of the current file may not run, or not before the agent does
+	calls     int
+	unsure    bool // the rest of the current file may not run, or not before the agent does
 }
 
 func newShell(env *variables) *shell {
@@ -116,8 +117,9 @@ func (sh *shell) statement(stmt *syntax.Stmt, certain bool, where func(syntax.No
 			return false // its variables end with it
 		case *syntax.FuncDecl:
 			if node.Name != nil {
-				sh.functions[node.Name.Value] = node.Body
+				err = sh.call(node.Name.Value, node.Body, where) // the script that sources the file might
 			}
+			return false
 		case *syntax.DeclClause:
 			options = slices.ContainsFunc(node.Args, func(a *syntax.Assign) bool { return a.Name == nil })
 			plain = certain && node == stmt.Cmd && node.Variant.Value == "export" && !options
@@ -129,6 +131,9 @@ func (sh *shell) statement(stmt *syntax.Stmt, certain bool, where func(syntax.No
 		case *syntax.Assign:
 			v, known := where(node), false
 			v.Value, known = literal(node.Value)
+			if _, exports := stmt.Cmd.(*syntax.DeclClause); exports && hasBraces(node.Value) {
+				known = false
+			}
 			switch {
 			case node.Name == nil && !strings.HasPrefix(v.Value, "-"): // export $(cat file)
 				sh.doubtAll(where(node), runsCode)
@@ -165,9 +170,7 @@ func (sh *shell) command(args []*syntax.Word, certain bool, where variable) erro
 	name, operands := words[0], words[1:]
 	switch body := sh.functions[name]; {
 	case body != nil:
-		delete(sh.functions, name) // it may call itself
-		defer func(unsure bool) { sh.functions[name], sh.unsure = body, unsure }(sh.unsure)
-		return sh.statement(body, false, func(syntax.Node) variable { return where })
+		return sh.call(name, body, func(syntax.Node) variable { return where })
 	case (name == "." || name == "source") && len(operands) > 0 && path.IsAbs(operands[0]) && sh.include != nil:
 		if read, err := sh.include(operands[0], certain); read || err != nil {
 			return err
@@ -188,6 +191,28 @@ func (sh *shell) command(args []*syntax.Word, certain bool, where variable) erro
 		}
 	}
 	return nil
+}
+
+// maxCalls bounds the work that functions calling each other can cause.
+const maxCalls = 1000
+
+// call casts doubt on all that a function might set, and remembers it.
+func (sh *shell) call(name string, body *syntax.Stmt, where func(syntax.Node) variable) error {
+	if sh.calls++; sh.calls > maxCalls {
+		sh.doubtAll(where(body), runsCode)
+		return nil
+	}
+	delete(sh.functions, name) // it may call itself
+	defer func(unsure bool) { sh.functions[name], sh.unsure = body, unsure }(sh.unsure)
+	return sh.statement(body, false, where)
+}
+
+// hasBraces reports whether bash might make several words of an argument.
+func hasBraces(word *syntax.Word) bool {
+	return word != nil && slices.ContainsFunc(word.Parts, func(part syntax.WordPart) bool {
+		lit, ok := part.(*syntax.Lit)
+		return ok && strings.Contains(lit.Value, "{")
+	})
 }
 
 // locate returns where an assignment's value is, and where its statement is if

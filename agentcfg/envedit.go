@@ -14,24 +14,23 @@ import (
 
 func (l *envFile) Edit(edit Edit) ([]File, error) {
 	// An edit that already holds is how drift is looked for, and must be cheap.
-	if u, err := l.unit.recent(); err == nil {
-		if files, err := (envEdit{envFile: l, d: draft{}, u: u}).run(edit); err == nil && len(files) == 0 {
+	if by, err := l.starter(false); err == nil {
+		if files, err := (envEdit{l, draft{}, by}).run(edit); err == nil && len(files) == 0 {
 			return nil, nil
 		}
 	}
-	u, err := l.unit.fresh()
+	by, err := l.starter(true)
 	if err != nil {
 		return nil, err
 	}
-	return envEdit{l, draft{}, u, runningCommandLine(l.workDir)}.run(edit)
+	return envEdit{l, draft{}, by}.run(edit)
 }
 
 // An envEdit is one edit under way.
 type envEdit struct {
 	*envFile
-	d       draft
-	u       unit
-	running commandLine
+	d  draft
+	by starter
 }
 
 func (e envEdit) run(edit Edit) ([]File, error) {
@@ -46,7 +45,7 @@ func (e envEdit) run(edit Edit) ([]File, error) {
 			return nil, err
 		}
 	}
-	if _, err := e.read(e.d, e.u); err != nil {
+	if _, err := e.read(e.d, e.by); err != nil {
 		return nil, err
 	}
 	return e.d.files(), nil
@@ -54,7 +53,7 @@ func (e envEdit) run(edit Edit) ([]File, error) {
 
 // editable returns a flag's setting, unless changing it would be in vain.
 func (e envEdit) editable(name string) (*envLaunch, setting, error) {
-	launch, err := e.plan(e.d, e.u)
+	launch, err := e.plan(e.d, e.by)
 	if err != nil {
 		return nil, setting{}, err
 	}
@@ -62,11 +61,7 @@ func (e envEdit) editable(name string) (*envLaunch, setting, error) {
 	if s.doubt != "" {
 		return nil, s, cannotTell(s)
 	}
-	command := e.u.commandLine(launch.variables)
-	if _, inUnit := command.flags[name]; !inUnit {
-		command = e.running
-	}
-	return launch, s, command.overrides(s)
+	return launch, s, launch.onCommandLine(s)
 }
 
 func (e envEdit) editFlag(name string, value *string) error {
@@ -164,11 +159,11 @@ func (e envEdit) store(before *envLaunch, s setting, value string) error {
 	if err != nil {
 		return err
 	}
-	switch got := after.vars[s.name]; {
+	switch got := after.env.vars[s.name]; {
 	case got.doubt != "":
 		return fmt.Errorf("cannot be sure that a new %s in %q would reach the agent: %s; "+
 			"set the variable by hand above any line that ends the file or starts the agent", s.name, path, got.doubt)
-	case got.Source != "" && !samePath(got.Source, path) && got.under != nil && got.setIn(path):
+	case !samePath(got.Source, path) && got.setIn(path):
 		return overridden(got, path)
 	case got.Value != value || !samePath(got.Source, path):
 		return fmt.Errorf("a new %s in %q would not be read as it was written; check for a backslash or an open quote at the end of the file", s.name, path)
@@ -184,10 +179,10 @@ func checkAlone(launch *envLaunch, s setting, path string) error {
 	if strings.HasPrefix(s.spelling, "no-") {
 		return fmt.Errorf("%s sets %s, which takes no value; change it there", s.place(), s.name)
 	}
-	for _, name := range slices.Sorted(maps.Keys(launch.vars)) {
-		if spelling, ok := spellingOf(name); ok && spelling == s.spelling && name != s.name && !launch.vars[name].unset {
+	for _, name := range slices.Sorted(maps.Keys(launch.env.vars)) {
+		if spelling, ok := spellingOf(name); ok && spelling == s.spelling && name != s.name && !launch.env.vars[name].unset {
 			return fmt.Errorf("%s at %s overrides %s at %s, because Mesos ignores the case of a name; remove one",
-				s.name, s.place(), name, launch.vars[name].place())
+				s.name, s.place(), name, launch.env.vars[name].place())
 		}
 	}
 	return nil
@@ -242,13 +237,13 @@ func (e envEdit) save(doc document, before *envLaunch, name string) (*envLaunch,
 	if err := e.d.write(doc.Source, data); err != nil {
 		return nil, err
 	}
-	after, err := e.plan(e.d, e.u)
+	after, err := e.plan(e.d, e.by)
 	if err != nil {
 		return nil, fmt.Errorf("set %s: %w", name, err)
 	}
-	for _, other := range slices.Sorted(maps.Keys(after.vars)) {
-		was, existed := before.vars[other]
-		if now := after.vars[other]; other != name && (!existed || now.Value != was.Value) {
+	for _, other := range slices.Sorted(maps.Keys(after.env.vars)) {
+		was, existed := before.env.vars[other]
+		if now := after.env.vars[other]; other != name && (!existed || now.Value != was.Value) {
 			return nil, fmt.Errorf("setting %s would change %s too, at %s; check for a backslash at the end of that line", name, other, now.place())
 		}
 	}

@@ -26,15 +26,15 @@ type EnvFiles struct {
 	// Unit, if set, is the systemd unit that starts the agent. In the systemd
 	// dialect its EnvironmentFile= lines take the place of Sources.
 	Unit string
-	// WorkDir, if set, identifies the running agent, so that a flag on its
-	// command line is not edited in vain. That is seen only on Linux.
+	// WorkDir, if set, identifies the running agent. On Linux that shows a flag on
+	// its command line, and attributes that it has from no file in Sources.
 	WorkDir string
 }
 
 // EnvFile is the layout of environment files. They are parsed, and never run.
 // An edit changes one variable's value and no other byte, and removes no file.
 func EnvFile(files EnvFiles) (Layout, error) {
-	l := &envFile{workDir: files.WorkDir, unit: &unitCache{name: files.Unit}}
+	l := &envFile{agent: &processCache{workDir: files.WorkDir}, unit: &unitCache{name: files.Unit}}
 	switch files.Dialect {
 	case "shell":
 		l.dialect = shellDialect{}
@@ -67,7 +67,7 @@ type envFile struct {
 	dialect         dialect
 	path, resources string
 	sources         []string
-	workDir         string
+	agent           *processCache
 	unit            *unitCache
 }
 
@@ -102,15 +102,28 @@ func samePath(a, b string) bool {
 	return errX == nil && errY == nil && x == y
 }
 
+// A starter is what gives the agent flags besides its files.
+type starter struct {
+	unit    unit
+	running process
+}
+
+// starter may give an answer from the recent past, unless it must be fresh.
+func (l *envFile) starter(fresh bool) (starter, error) {
+	u, err := l.unit.get(fresh)
+	return starter{u, l.agent.get(fresh)}, err
+}
+
 // An envLaunch is how the agent would be started from its environment files.
 type envLaunch struct {
 	*launch
-	*variables
-	sources []string
+	env             *variables
+	sources         []string
+	inUnit, running commandLine
 }
 
-func (l *envFile) plan(d draft, u unit) (*envLaunch, error) {
-	env, sources := newVariables(), l.sources
+func (l *envFile) plan(d draft, by starter) (*envLaunch, error) {
+	env, sources, u := newVariables(), l.sources, by.unit
 	_, bySystemd := l.dialect.(systemdDialect)
 	listed, err := u.load(d, env)
 	switch {
@@ -127,9 +140,29 @@ func (l *envFile) plan(d draft, u unit) (*envLaunch, error) {
 		if err := l.dialect.load(d, env, sources); err != nil {
 			return nil, err
 		}
+		l.agent.inherit(env, by.running, lastModified(sources), len(d) == 0)
 	}
 	launch, err := newLaunch(nil, env)
-	return &envLaunch{launch, env, sources}, err
+	return &envLaunch{launch, env, sources, u.commandLine(env), by.running.commandLine}, err
+}
+
+func lastModified(paths []string) (latest time.Time) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.ModTime().After(latest) {
+			latest = info.ModTime()
+		}
+	}
+	return latest
+}
+
+// onCommandLine returns an error if an argument would hide a change to s. The
+// unit knows best, since it shows an argument that is made from the variable.
+func (e *envLaunch) onCommandLine(s setting) error {
+	name, _ := flagName(s.spelling)
+	if _, ok := e.inUnit.flags[name]; ok {
+		return e.inUnit.overrides(s)
+	}
+	return e.running.overrides(s)
 }
 
 // find returns a flag's setting. If it has none, that is the variable which
@@ -139,9 +172,9 @@ func (e *envLaunch) find(name string) setting {
 		return s
 	}
 	usual := "MESOS_" + strings.ToUpper(name)
-	v, ok := e.vars[usual]
-	if !ok && e.variables.anything != nil {
-		v = *e.variables.anything
+	v, ok := e.env.vars[usual]
+	if !ok && e.anything != nil {
+		v = *e.anything
 	}
 	v.name = usual
 	return setting{variable: v, spelling: name}
@@ -152,20 +185,19 @@ func cannotTell(s setting) error {
 }
 
 func (l *envFile) Read() (Flags, error) {
-	u, err := l.unit.recent()
+	by, err := l.starter(false)
 	if err != nil {
 		return nil, err
 	}
-	return l.read(draft{}, u)
+	return l.read(draft{}, by)
 }
 
-func (l *envFile) read(d draft, u unit) (Flags, error) {
-	e, err := l.plan(d, u)
+func (l *envFile) read(d draft, by starter) (Flags, error) {
+	e, err := l.plan(d, by)
 	if err != nil {
 		return nil, err
 	}
-	command := u.commandLine(e.variables)
-	if err := command.overrides(e.find(attributesFlag)); err != nil {
+	if err := e.onCommandLine(e.find(attributesFlag)); err != nil {
 		return nil, err
 	}
 	for _, name := range []string{attributesFlag, resourcesFlag, defaultRoleFlag} {
@@ -173,30 +205,23 @@ func (l *envFile) read(d draft, u unit) (Flags, error) {
 			return nil, cannotTell(s)
 		}
 	}
-	for name := range command.flags {
-		if command.overrides(e.find(name)) != nil {
+	// The running agent has no say here, or flags would come and go with it.
+	for name := range e.inUnit.flags {
+		if e.inUnit.overrides(e.find(name)) != nil {
 			delete(e.given, name)
 		}
 	}
 	return e.flags(d)
 }
 
-func (l *envFile) RemovedBy(name string) (latest time.Time) {
-	u, err := l.unit.recent()
+func (l *envFile) RemovedBy(name string) time.Time {
+	by, err := l.starter(false)
 	if err != nil {
-		return latest
-	}
-	e, err := l.plan(draft{}, u)
-	if err != nil || e.find(name).doubt != "" {
-		return latest
-	}
-	for _, path := range e.sources {
-		if info, err := os.Stat(path); err == nil && info.ModTime().After(latest) {
-			latest = info.ModTime()
-		}
-	}
-	if runningCommandLine(l.workDir).overrides(e.find(name)) != nil {
 		return time.Time{}
 	}
-	return latest
+	e, err := l.plan(draft{}, by)
+	if err != nil || e.find(name).doubt != "" || e.onCommandLine(e.find(name)) != nil {
+		return time.Time{}
+	}
+	return lastModified(e.sources)
 }

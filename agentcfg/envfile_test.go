@@ -66,6 +66,7 @@ func TestShellEdits(t *testing.T) {
 		rewrites("a removed flag loses every line", "MESOS_PORT=1\nA=1\n export MESOS_PORT=2 # why\n", set("port"), "A=1\n # why\n"),
 		rewrites("an optional file that is absent", line+"[ -f /no/such ] && . /no/such\n", b, "MESOS_ATTRIBUTES=rack:b\n[ -f /no/such ] && . /no/such\n"),
 		rewrites("all is settled below unknown code", ". $F\nunset MESOS_RESOURCES MESOS_DEFAULT_ROLE\n"+line, b, ". $F\nunset MESOS_RESOURCES MESOS_DEFAULT_ROLE\nMESOS_ATTRIBUTES=rack:b\n"),
+		rewrites("a function's return ends only it", "f() { return; }\nf\n"+line, b, "f() { return; }\nf\nMESOS_ATTRIBUTES=rack:b\n"),
 		{name: "a missing file", edit: b, want: tree{"env": "export MESOS_ATTRIBUTES='rack:b'\n"}},
 		{name: "a sourced file is followed", files: tree{"env": ". ROOT/base\n", "base": "MESOS_attributes=z:1"}, edit: b,
 			want: tree{"env": ". ROOT/base\nexport MESOS_attributes='z:1;rack:b'\n"}},
@@ -86,6 +87,7 @@ func TestShellEdits(t *testing.T) {
 		refuses("an unquoted semicolon", "MESOS_ATTRIBUTES=rack:a;z:1\n", "line 1", "put quotes"),
 		refuses("a backslash at the end", "A=1\\\n", "backslash"),
 		refuses("an open quote", "\nA='1\n", "2:3"),
+		refuses("CR alone", "# why\rMESOS_ATTRIBUTES=rack:a\r", "LF line endings"),
 		refuses("a byte order mark", "\ufeff"+line, "byte order mark"),
 	})
 }

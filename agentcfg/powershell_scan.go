@@ -90,8 +90,8 @@ var (
 		false: regexp.MustCompile(`[\r\n][` + psDoubleQuotes + `]@`),
 	}
 	// psWord is a bare word. A # inside one starts no comment, unlike one after a
-	// variable, a number or an operator.
-	psWord = regexp.MustCompile(`^(?:\$[\w:]+|[A-Za-z_\\/][\w#.:\\/=?+-]*)`)
+	// variable or an operator.
+	psWord = regexp.MustCompile(`^(?:\$[\w:]+|[\w\\/][\w#.:\\/=?+-]*)`)
 )
 
 // token passes over one piece of text, and reports whether that is code.

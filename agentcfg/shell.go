@@ -1,6 +1,7 @@
 package agentcfg
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -28,6 +29,9 @@ func (shellDialect) load(d draft, env *variables, paths []string) error {
 		file, _, err := d.read(path)
 		if err != nil {
 			return err
+		}
+		if strings.Contains(file.Value, "\r") && !strings.Contains(file.Value, "\n") {
+			return fmt.Errorf("%q ends its lines with CR alone, so a shell reads it as one line; save it with LF line endings", path)
 		}
 		if err := sh.source(file, true); err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 
 const (
 	unitMaxAge  = 30 * time.Second
+	retryAfter  = 3 * time.Second
 	showTimeout = 5 * time.Second
 )
 
@@ -44,17 +45,11 @@ type unitCache struct {
 	err   error
 }
 
-func (c *unitCache) fresh() (unit, error) { return c.within(0) }
-
-func (c *unitCache) recent() (unit, error) { return c.within(unitMaxAge) }
-
-func (c *unitCache) within(age time.Duration) (unit, error) {
+func (c *unitCache) get(fresh bool) (unit, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.err != nil {
-		age /= 10
-	}
-	if c.name != "" && time.Since(c.asked) >= age {
+	age := time.Since(c.asked)
+	if c.name != "" && (fresh || age > unitMaxAge || c.err != nil && age > retryAfter) {
 		c.unit, c.err = showUnit(c.name)
 		c.asked = time.Now()
 	}

@@ -1,8 +1,6 @@
 package agentcfg
 
 import (
-	"fmt"
-	"strings"
 	"sync"
 	"time"
 )
@@ -10,9 +8,9 @@ import (
 // A process is the running agent. The zero value stands for none that can be seen.
 type process struct {
 	commandLine
-	pid         int
-	started     time.Time
-	environment []string // NAME=value
+	pid        int
+	started    time.Time
+	attributes variable // from its environment; nameless if there is none
 }
 
 // A processCache finds the agent that runs in a work folder, and keeps track of it.
@@ -53,13 +51,7 @@ func (c *processCache) inherit(env *variables, p process, modified time.Time, on
 			return
 		}
 	}
-	if env.anything != nil || c.filesFed == p.pid || !modified.Before(p.started) {
-		return
-	}
-	for _, entry := range p.environment {
-		name, value, _ := strings.Cut(entry, "=")
-		if spelling, ok := spellingOf(name); ok && spelling == attributesFlag {
-			env.set(name, variable{Flag: Flag{Value: value, Source: fmt.Sprintf("the environment of process %d", p.pid)}})
-		}
+	if p.attributes.name != "" && env.anything == nil && c.filesFed != p.pid && modified.Before(p.started) {
+		env.set(p.attributes.name, p.attributes)
 	}
 }

@@ -44,20 +44,26 @@ func inspectAgent(pid int, workDir string) (p process, ok bool) {
 		return p, false
 	}
 	args := strings.Split(read("cmdline"), "\x00")
-	if p.commandLine = parseCommandLine(fmt.Sprint("process ", pid), args[1:]); len(p.flags) == 0 && !isAgentProgram(args[0]) {
+	p.pid, p.commandLine = pid, parseCommandLine(fmt.Sprint("process ", pid), args[1:])
+	// An agent in a container has other folders of the same names.
+	isOurs := func(dir string) bool {
+		theirs, err := os.Stat(filepath.Join(proc, "root", dir))
+		return err == nil && os.SameFile(ours, theirs)
+	}
+	dir, given := p.flags["work_dir"]
+	if given && !isOurs(dir) || !given && !isAgentProgram(args[0]) || filepath.Base(args[0]) == "mesos-master" {
 		return process{}, false
 	}
-	p.pid, p.environment = pid, strings.Split(read("environ"), "\x00")
-	dir, given := p.flags["work_dir"]
-	for _, entry := range p.environment {
+	for entry := range strings.SplitSeq(read("environ"), "\x00") {
 		name, value, _ := strings.Cut(entry, "=")
-		if spelling, ok := spellingOf(name); ok && spelling == "work_dir" && !given {
+		switch spelling, ok := spellingOf(name); {
+		case ok && spelling == "work_dir" && !given:
 			dir = value
+		case ok && spelling == attributesFlag && name > p.attributes.name: // the case that Mesos keeps
+			p.attributes = variable{Flag: Flag{Value: value, Source: "the environment of " + p.place}, name: name}
 		}
 	}
-	// An agent in a container has other folders of the same names.
-	theirs, err := os.Stat(filepath.Join(proc, "root", dir))
-	if err != nil || !os.SameFile(ours, theirs) || filepath.Base(args[0]) == "mesos-master" {
+	if !isOurs(dir) {
 		return process{}, false
 	}
 	if p.started, ok = startTime(read("stat")); !ok {

@@ -2,7 +2,6 @@ package agentcfg
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,7 +43,7 @@ func (powerShellDialect) open(d draft, path string) (document, error) {
 func isUnicode(doc document) bool { return strings.HasPrefix(doc.Value, "\ufeff") }
 
 func (p powerShellDialect) load(d draft, env *variables, paths []string) error {
-	script := powerShell{variables: env, names: map[string]string{}, functions: map[string]string{}}
+	script := powerShell{variables: env, names: map[string]string{}, functions: map[string][]string{}}
 	for _, path := range paths {
 		doc, err := p.open(d, path)
 		if err != nil {
@@ -60,12 +59,13 @@ func (p powerShellDialect) load(d draft, env *variables, paths []string) error {
 // A powerShell follows what running some scripts would do to the variables.
 type powerShell struct {
 	*variables
-	names     map[string]string // by upper case: Windows keeps a name as it was first spelt
-	functions map[string]string // code, by lower-case name
+	names     map[string]string   // by upper case: Windows keeps a name as it was first spelt
+	functions map[string][]string // what each might set, by lower-case name
 }
 
 var (
 	psAssignment = regexp.MustCompile(`^(?i)\$(?:env:(\w+)|\{env:([\w-]+)\})(?:[ \t]|` + "`\r?\n" + `)*=(?:\s|` + "`\r?\n" + `)*`)
+	psName       = regexp.MustCompile(`[\w-]+`)
 	psNumber     = regexp.MustCompile(`^(0|[1-9][0-9]{0,8})$`)
 	psFunction   = regexp.MustCompile(`^(?i)(?:(?:function|filter)\s+(?:\w+:)?([\w-]+)|\$(\w+)\s*=\s*\{)`)
 	psEnds       = regexp.MustCompile(`(?im)(^|[;{])\s*(return|exit)\b|^\s*(&|start-process\b|[\w.:\\/-]*mesos-).*?(agent|slave)\.exe`)
@@ -100,24 +100,22 @@ func (ps powerShell) source(doc document) error {
 				continue
 			}
 		}
-		ps.suspect(code, where)
-		for _, name := range slices.Sorted(maps.Keys(ps.functions)) {
-			if strings.Contains(strings.ToLower(code), name) {
-				ps.suspect(ps.functions[name], where)
-				code += "\n" + ps.functions[name]
+		suspects := ps.suspects(code)
+		for _, name := range suspects {
+			if name == anyVariable {
+				ps.doubtAll(where, runsCode)
+			} else {
+				ps.doubt(name, where)
 			}
 		}
 		if m := psFunction.FindStringSubmatch(code); m != nil {
-			ps.functions[strings.ToLower(m[1]+m[2])] = code[:min(len(code), maxFunctionBytes)]
-		} else if psEnds.MatchString(doc.slice(s)) {
+			ps.functions[strings.ToLower(m[1]+m[2])] = suspects
+		} else if psEnds.MatchString(code) {
 			unsure = true
 		}
 	}
 	return nil
 }
-
-// maxFunctionBytes bounds a function's code together with all that it calls.
-const maxFunctionBytes = 64 << 10
 
 func (ps powerShell) name(spelling string) string {
 	upper := strings.ToUpper(spelling)
@@ -127,18 +125,24 @@ func (ps powerShell) name(spelling string) string {
 	return ps.names[upper]
 }
 
-// suspect casts doubt on every variable that some code might set.
-func (ps powerShell) suspect(code string, where variable) {
+const anyVariable = ""
+
+// suspects returns the agent's variables that some code might set.
+func (ps powerShell) suspects(code string) (names []string) {
 	if psRunsCode.MatchString(code) {
-		ps.doubtAll(where, runsCode)
+		names = append(names, anyVariable)
 	}
 	for _, m := range psSets.FindAllStringSubmatch(code, -1) {
-		if name := m[1] + m[2] + m[3]; name != "" {
-			ps.doubt(ps.name(name), where)
-		} else {
-			ps.doubtAll(where, runsCode)
+		name := ps.name(m[1] + m[2] + m[3])
+		if _, ok := spellingOf(name); ok || name == anyVariable {
+			names = append(names, name)
 		}
 	}
+	for _, word := range psName.FindAllString(strings.ToLower(code), -1) {
+		names = append(names, ps.functions[word]...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (powerShellDialect) assignment(doc document, name, quoted string) string {

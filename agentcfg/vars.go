@@ -37,6 +37,7 @@ func at(file Flag, line int) variable {
 type variables struct {
 	vars     map[string]variable
 	anything *variable // set once a command has run that could have set any variable
+	since    []string  // the names set since then
 }
 
 func newVariables() *variables { return &variables{vars: map[string]variable{}} }
@@ -46,7 +47,7 @@ func (env *variables) set(name string, v variable) {
 		v.under = &old
 	}
 	v.name = name
-	env.vars[name] = v
+	env.vars[name], env.since = v, append(env.since, name)
 }
 
 func (env *variables) doubt(name string, where variable) {
@@ -61,10 +62,12 @@ func (env *variables) doubtBecause(name string, where variable, why string) {
 func (env *variables) doubtAll(where variable, why string) {
 	where.doubt = where.place() + " " + why
 	env.anything = &where
-	for name := range env.vars {
-		where.name = name
-		env.vars[name] = where
+	for _, name := range env.since {
+		v := where
+		v.name = name
+		env.vars[name] = v
 	}
+	env.since = nil
 }
 
 // spellingOf returns the lower-case flag that Mesos makes of a variable's name.

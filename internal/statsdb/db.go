@@ -21,6 +21,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/attrctl/attrctl/internal/boltfile"
 )
 
 const version = 1
@@ -86,7 +88,7 @@ func Open(dir string, opts Options) (*DB, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, "stats.db")
-	b, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: 2 * time.Second, FreelistType: bolt.FreelistMapType})
+	b, err := boltfile.Open(path, &bolt.Options{Timeout: 2 * time.Second, FreelistType: bolt.FreelistMapType})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s is in use by another attrctl; give each its own data folder", path)
 	} else if err != nil {
@@ -95,11 +97,14 @@ func Open(dir string, opts Options) (*DB, error) {
 	b.AllocSize = int(min(opts.MaxBytes/16, 16<<20))
 	b.MaxBatchDelay = 2 * time.Millisecond // nodes that send at about the same time share one sync
 	db := &DB{opts: opts, bolt: b, arrived: make(chan struct{}), latest: newSeriesSet(), totals: Totals{Problems: map[string]uint64{}}}
-	if err = b.Update(db.prepare); err == nil {
-		err = b.View(db.replay)
-	}
+	err = boltfile.Guard(func() error {
+		if err := b.Update(db.prepare); err != nil {
+			return err
+		}
+		return b.View(db.replay)
+	})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), b.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w; to start an empty history instead, move it away", path, err), b.Close())
 	}
 	return db, nil
 }
@@ -112,7 +117,7 @@ func (db *DB) prepare(tx *bolt.Tx) error {
 	}
 	meta := tx.Bucket(metaBucket)
 	if v := meta.Sequence(); v > version {
-		return fmt.Errorf("written by a newer attrctl (format %d; this one reads up to %d); upgrade attrctl again, or move the file away", v, version)
+		return fmt.Errorf("written by a newer attrctl (format %d; this one reads up to %d); upgrade attrctl again", v, version)
 	}
 	db.history = cmp.Or(uint32(number(meta.Get(historyKey))), rand.Uint32()|1<<31)
 	return errors.Join(meta.Put(historyKey, key(uint64(db.history))), meta.SetSequence(version))
@@ -123,12 +128,16 @@ func (db *DB) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	if db.opts.RemoteWrite != "" {
-		wg.Go(func() { newRemoteWriter(db).run(ctx) })
+		wg.Go(func() {
+			if err := boltfile.Guard(func() error { newRemoteWriter(db).run(ctx); return nil }); err != nil {
+				db.opts.Log.Error("stats: remote write has stopped", "error", err)
+			}
+		})
 	}
 	ticker := time.NewTicker(10 * time.Second)
 	defer ticker.Stop()
 	for {
-		if err := db.expire(time.Now()); err != nil {
+		if err := boltfile.Guard(func() error { return db.expire(time.Now()) }); err != nil {
 			db.opts.Log.Error("stats: cannot apply retention", "error", err)
 		}
 		select {

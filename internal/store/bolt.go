@@ -4,41 +4,58 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/attrctl/attrctl/internal/boltfile"
 )
 
 type bolt struct{ db *bbolt.DB }
 
 // OpenBolt opens the embedded store in one file, which it creates if need be.
 func OpenBolt(path string) (Store, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 2 * time.Second})
+	db, err := boltfile.Open(path, &bbolt.Options{Timeout: 2 * time.Second})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s is in use; is another `attrctl serve` running on this data folder?", path)
+	} else if _, denied := errors.AsType[*fs.PathError](err); denied {
+		return nil, err
 	} else if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+		return nil, damaged(path, err)
 	}
 	return bolt{db}, nil
 }
 
+func damaged(path string, err error) error {
+	return fmt.Errorf("read %s: %w; move it away, and run `attrctl restore` with a backup", path, err)
+}
+
 func (b bolt) Load() (records []Record, err error) {
-	err = b.db.View(func(tx *bbolt.Tx) error {
+	read := func(tx *bbolt.Tx) error {
 		return tx.ForEach(func(kind []byte, bucket *bbolt.Bucket) error {
 			return bucket.ForEach(func(name, value []byte) error {
 				records = append(records, Record{Kind: string(kind), Name: string(name), Value: bytes.Clone(value)})
 				return nil
 			})
 		})
-	})
-	return records, err
+	}
+	if err := boltfile.Guard(func() error { return b.db.View(read) }); err != nil {
+		return nil, damaged(b.db.Path(), err)
+	}
+	return records, nil
 }
 
 func (b bolt) Commit(writes []Record) error {
 	if err := checkNames(writes); err != nil {
 		return err
 	}
+	// bbolt splits pages only at the commit, so many writes out of order take quadratic time.
+	writes = latest(writes)
+	slices.SortFunc(writes, func(a, b Record) int { return strings.Compare(a.Name, b.Name) })
 	return b.db.Update(func(tx *bbolt.Tx) error {
 		for _, w := range writes {
 			bucket, err := tx.CreateBucketIfNotExists([]byte(w.Kind))

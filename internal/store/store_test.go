@@ -148,6 +148,13 @@ func mustOpen(t *testing.T, open func() (store.Store, error)) store.Store {
 
 func holds(t *testing.T, s store.Store, want []store.Record) {
 	t.Helper()
+	got, err := s.Load()
+	must(t, err)
+	same(t, got, want)
+}
+
+func same(t *testing.T, got, want []store.Record) {
+	t.Helper()
 	sorted := func(records []store.Record) (lines []string) {
 		for _, r := range records {
 			lines = append(lines, fmt.Sprintf("%q %q %v ", r.Kind, r.Name, r.Value == nil)+string(r.Value))
@@ -155,8 +162,8 @@ func holds(t *testing.T, s store.Store, want []store.Record) {
 		slices.Sort(lines)
 		return lines
 	}
-	if got, err := s.Load(); err != nil || !slices.Equal(sorted(got), sorted(want)) {
-		t.Errorf("got %.300s, %v; want %.300s", fmt.Sprint(sorted(got)), err, fmt.Sprint(sorted(want)))
+	if !slices.Equal(sorted(got), sorted(want)) {
+		t.Errorf("got %.300s; want %.300s", fmt.Sprint(sorted(got)), fmt.Sprint(sorted(want)))
 	}
 }
 
@@ -177,5 +184,33 @@ func TestBoltLeavesAForeignFileAlone(t *testing.T) {
 	_, err := store.OpenBolt(path)
 	if now, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), path) || string(now) != text {
 		t.Errorf("%v; the file has %d bytes", err, len(now))
+	}
+}
+
+func TestDamagedBoltIsRefusedAndLeftAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "attrctl.db")
+	s := mustOpen(t, func() (store.Store, error) { return store.OpenBolt(path) })
+	must(t, s.Commit([]store.Record{record("nodes", "n", "a marker"+strings.Repeat("x", 100_000))}))
+	must(t, s.Close())
+	whole, err := os.ReadFile(path)
+	must(t, err)
+	page := os.Getpagesize()
+	leaf := bytes.Index(whole, []byte("a marker")) / page * page
+	for name, data := range map[string][]byte{
+		"cut short":    whole[:leaf+page],
+		"a page wiped": slices.Concat(whole[:leaf], make([]byte, page), whole[leaf+page:]),
+		"overwritten":  slices.Concat(whole[:2*page], bytes.Repeat([]byte{0xa5}, len(whole)-2*page)),
+	} {
+		path := filepath.Join(t.TempDir(), "attrctl.db")
+		must(t, os.WriteFile(path, data, 0o600))
+		s, err := store.OpenBolt(path)
+		if err == nil {
+			_, err = s.Load()
+			must(t, s.Close())
+		}
+		refused(t, err, "attrctl restore")
+		if now, _ := os.ReadFile(path); !bytes.Equal(now, data) {
+			t.Errorf("%s: the file was changed", name)
+		}
 	}
 }

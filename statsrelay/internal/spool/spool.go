@@ -17,6 +17,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/attrctl/attrctl/internal/boltfile"
 	"github.com/attrctl/attrctl/internal/statswire"
 )
 
@@ -47,7 +48,7 @@ func Open(dir string) (*Spool, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, "spool.db")
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: 2 * time.Second})
+	db, err := boltfile.Open(path, &bolt.Options{Timeout: 2 * time.Second})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s is in use by another nodeagent, or still locked after an earlier failure", path)
 	} else if err != nil {
@@ -55,7 +56,7 @@ func Open(dir string) (*Spool, error) {
 	}
 	db.AllocSize = 1 << 20
 	s := &Spool{db: db, epoch: rand.Uint64()}
-	if err := db.Update(s.prepare); err != nil {
+	if err := boltfile.Guard(func() error { return db.Update(s.prepare) }); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	return s, nil

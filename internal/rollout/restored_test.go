@@ -1,0 +1,57 @@
+package rollout
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+)
+
+func TestAnOldBackupRestartsNothingUntilTheFreezeIsLifted(t *testing.T) {
+	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+		first := r.submit(retag("b", api.Terms{}))
+		r.awaitEntry("node1 stop")
+		old, err := r.store.Load()
+		r.must(err)
+		r.ends(first, api.Succeeded)
+		r.ends(r.submit(retag("c", api.Terms{})), api.Succeeded)
+		r.stopServer()
+		for _, h := range r.hosts { // as after many more changes
+			h.stop()
+			clear(h.results)
+			h.start()
+		}
+
+		restored, err := Restore(old, time.Now())
+		r.must(err)
+		if restored.Nodes != 2 || !slices.Equal(restored.Withdrawn, []string{"node1"}) || !slices.Equal(restored.Unfinished, []string{first}) {
+			t.Errorf("%d nodes, %v withdrawn, %v unfinished", restored.Nodes, restored.Withdrawn, restored.Unfinished)
+		}
+		r.store = &memoryStore{}
+		r.must(r.store.Commit(restored.Records))
+		r.startServer()
+		r.pass(time.Hour)
+		if r.shows("c c"); len(r.seen("stop")) != 4 {
+			t.Errorf("%q", r.seen("stop"))
+		}
+
+		_, err = r.engine.SetFreeze(admin, api.Freeze{})
+		r.must(err)
+		r.ends(first, api.Succeeded)
+		r.shows("b b")
+	})
+}
+
+func TestANewLeaderSkipsNoNodeThatIsStillPollingTheOldOne(t *testing.T) {
+	rigged(t, 1, "1", func(_ *testing.T, r *rig) {
+		r.hosts[0].stop()
+		r.restartServer()
+		r.engine.TakeOver()
+		id := r.submit(retag("b", api.Terms{}))
+		r.pass(api.PollPeriod + 5*time.Second)
+		r.hosts[0].start()
+		r.ends(id, api.Succeeded)
+		r.shows("b")
+	})
+}

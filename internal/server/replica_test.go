@@ -1,0 +1,211 @@
+package server
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/backup"
+	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/zktest"
+)
+
+func startReplica(t *testing.T, c Config) *testServer {
+	t.Helper()
+	server, err := Open(testConfig(t, c), slog.New(slog.DiscardHandler))
+	must(t, err)
+	trust, err := tlsconf.Client{CAFile: c.TLSCert}.Config()
+	must(t, err)
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- server.Run(ctx) }()
+	s := &testServer{Server: server, t: t, http: &http.Client{Transport: &http.Transport{TLSClientConfig: trust}}}
+	s.stop = sync.OnceFunc(func() {
+		s.http.CloseIdleConnections()
+		cancel()
+		must(t, <-done)
+	})
+	t.Cleanup(s.stop)
+	return s
+}
+
+// awaitPost returns once the replica's post satisfies holds.
+func (s *testServer) awaitPost(holds func(*post) bool) {
+	s.t.Helper()
+	for p := s.replica.post.Load(); ; p = s.replica.post.Load() {
+		if holds(p) {
+			return
+		}
+		select {
+		case <-p.ctx.Done():
+		case <-time.After(90 * time.Second):
+			s.t.Fatal("the replica's post did not change")
+		}
+	}
+}
+
+func leads(p *post) bool   { return p.term != nil }
+func follows(p *post) bool { return p.term == nil && p.handler != nil }
+
+func (a answer) says(status int, text string) {
+	a.t.Helper()
+	if body, err := io.ReadAll(a.body); err != nil || a.status != status || !strings.Contains(string(body), text) {
+		a.t.Errorf("%s: %d %.300s, %v; want %d with %q", a.what, a.status, body, err, status, text)
+	}
+}
+
+func TestStateMovesToReplicasAndBack(t *testing.T) {
+	t.Parallel()
+	cert := zktest.NewCertificate(t)
+	place := backup.Place{ZooKeeper: store.ZooKeeper{URL: zktest.Start(t, zktest.Options{}).URL("/attrctl"), SessionTimeout: 20 * time.Second}}
+	c := Config{TLSCert: cert.CertFile, TLSKey: cert.KeyFile, Replica: ReplicaConfig{ZooKeeper: place.ZooKeeper, CAFile: cert.CertFile}}
+	download := func(s *testServer, token string) backup.Backup {
+		b, err := backup.Read(s.send(token, "GET /v1/backup", "").body)
+		must(t, err)
+		return b
+	}
+
+	single := startServer(t, Config{})
+	admin, b := single.admin, download(single, single.admin)
+	viewer, err := os.ReadFile(TokenFile(single.config.DataDir, rollout.Viewer))
+	must(t, err)
+	for _, token := range []string{strings.TrimSpace(string(viewer)), single.join, nodeToken} {
+		single.send(token, "GET /v1/backup", "").isProblem(http.StatusForbidden, "may not")
+	}
+	single.stop()
+
+	// Merely adding --zk must not start an empty fleet over the old tokens.
+	hasty := c
+	hasty.DataDir = single.config.DataDir
+	server, err := Open(testConfig(t, hasty), slog.New(slog.DiscardHandler))
+	must(t, err)
+	if err := server.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "attrctl restore") {
+		t.Errorf("on an embedded store's folder: %v", err)
+	}
+
+	_, err = place.Restore(t.Context(), b, false)
+	must(t, err)
+	leader := startReplica(t, c)
+	leader.awaitPost(leads)
+	follower := startReplica(t, c)
+	follower.awaitPost(follows)
+	if _, err := os.Stat(TokenFile(leader.config.DataDir, rollout.Admin)); err == nil {
+		t.Error("the first tokens were made a second time")
+	}
+	if _, err := place.Restore(t.Context(), b, true); err == nil || !strings.Contains(err.Error(), leader.URL()+" leads") {
+		t.Errorf("a restore under a leader: %v", err)
+	}
+
+	health := follower.send("", "GET /healthz", "")
+	if health.says(200, `"ok":true`); health.header.Get(api.LeaderHeader) != leader.URL() {
+		t.Errorf("the follower's headers are %v", health.header)
+	}
+	follower.send("", "GET /v1/nodes", "").isProblem(http.StatusUnauthorized, "no token")
+	follower.send("", "GET /metrics", "").isProblem(http.StatusUnauthorized, "no token")
+	follower.send(nodeToken, "GET /metrics", "").isProblem(http.StatusForbidden, "may not")
+	follower.send(admin, "GET /metrics", "").says(200, "\nattrctl_leader 0\n")
+	follower.send(admin, "GET /v1/freeze", "").says(200, "restored from a backup")
+	follower.send(admin, "GET /v1/nodes", "", forwardedHeader, "https://third").isProblem(http.StatusServiceUnavailable, "the lead is changing")
+
+	events := bufio.NewScanner(follower.send(admin, "GET /v1/events", "").body)
+	follower.send(admin, "PUT /v1/freeze", `{"frozen": true, "reason": "by way of a follower"}`).says(200, "")
+	for !strings.Contains(events.Text(), "by way of a follower") {
+		if !events.Scan() {
+			t.Fatalf("the stream ended: %v", events.Err())
+		}
+	}
+
+	// A leader that stops hands the lead on, and what was open through the follower ends.
+	leader.stop()
+	follower.awaitPost(leads)
+	for events.Scan() {
+		t.Log(events.Text())
+	}
+	follower.send(admin, "GET /v1/freeze", "").says(200, "by way of a follower")
+
+	back := backup.Place{File: StoreFile(single.config.DataDir)}
+	_, err = back.Restore(t.Context(), download(follower, admin), true)
+	must(t, err)
+	single = startServer(t, Config{DataDir: single.config.DataDir})
+	single.send(admin, "GET /v1/freeze", "").says(200, "by way of a follower")
+	single.send(nodeToken, "GET /v1/node/work", "").says(200, "revision")
+}
+
+func TestAReplicaWithNoLeaderSaysSo(t *testing.T) {
+	s := startReplica(t, Config{Replica: ReplicaConfig{ZooKeeper: store.ZooKeeper{URL: "zk://" + zktest.FreeAddress(t) + "/attrctl"}}})
+	s.send("", "GET /healthz", "").isProblem(http.StatusServiceUnavailable, "no leader")
+}
+
+func TestAForwardedRequestEndsWhenTheLeadChanges(t *testing.T) {
+	r := &replica{Server: &Server{log: slog.New(slog.DiscardHandler)}, self: "http://follower", transport: &http.Transport{}}
+	r.take(&post{})
+	paused := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		_ = r.follow(store.Leader{})
+		<-req.Context().Done()
+	}))
+	defer paused.Close()
+	must(t, r.follow(store.Leader{URL: paused.URL, Term: "1"}))
+	w := httptest.NewRecorder()
+	r.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/operations", nil))
+	if w.Code != http.StatusServiceUnavailable || !strings.Contains(w.Body.String(), "may have carried the request out") {
+		t.Error(w.Code, w.Body)
+	}
+}
+
+func TestAReplicaNeedsAnAddressThatOthersCanUse(t *testing.T) {
+	zoo := store.ZooKeeper{URL: "zk://" + zktest.FreeAddress(t) + "/attrctl"}
+	for want, c := range map[string]Config{
+		"pass --zk as well":        {Replica: ReplicaConfig{Advertise: "http://ctl1:7070"}},
+		"cannot reach this one":    {Replica: ReplicaConfig{ZooKeeper: zoo, Advertise: "http://0.0.0.0:7070"}},
+		"must be http://HOST:PORT": {Replica: ReplicaConfig{ZooKeeper: zoo, Advertise: "ctl1:7070"}},
+		"and no more":              {Replica: ReplicaConfig{ZooKeeper: zoo, Advertise: "http://me:hush@ctl1:7070"}},
+		"sub-cluster key":          {Replica: ReplicaConfig{ZooKeeper: zoo}, SubclusterKey: "a b"},
+	} {
+		if _, err := Open(testConfig(t, c), slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v; want %q", err, want)
+		}
+	}
+}
+
+type endedTerm struct{}
+
+func (endedTerm) Fence() error             { return store.ErrLost }
+func (endedTerm) Context() context.Context { return context.Background() }
+
+// It goes by the engine's interfaces, so that a call which is added to them cannot be forgotten.
+func TestADeposedLeaderCannotChangeTheMaster(t *testing.T) {
+	var calls atomic.Int32
+	mock := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
+	defer mock.Close()
+	m, err := mesos.NewMaster(mock.URL, mesos.Access{})
+	must(t, err)
+	for method := range reflect.TypeFor[master]().Methods() {
+		if slices.Contains([]string{"Observe", "Quota", "Weight"}, method.Name) {
+			continue
+		}
+		args := []reflect.Value{reflect.ValueOf(t.Context())}
+		for i := 1; i < method.Type.NumIn(); i++ {
+			args = append(args, reflect.Zero(method.Type.In(i)))
+		}
+		err, _ := reflect.ValueOf(fencedMaster{m, endedTerm{}}).MethodByName(method.Name).Call(args)[0].Interface().(error)
+		if !errors.Is(err, store.ErrLost) || calls.Load() > 0 {
+			t.Errorf("%s: %v, and %d calls", method.Name, err, calls.Load())
+		}
+	}
+}

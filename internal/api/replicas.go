@@ -20,6 +20,8 @@ const LeaderHeader = "Attrctl-Leader"
 const (
 	overdue      = time.Second
 	probeTimeout = 2 * time.Second
+	// slow is when any other request is late. Probing sooner would add to the load of a busy leader.
+	slow = 4 * time.Second
 	// recheck is how often a server is probed while a slow answer or a stream lasts.
 	recheck = 10 * time.Second
 	// electionPatience is how long a request waits for the replicas to have a leader.
@@ -66,8 +68,8 @@ func (r *replicas) pick(ctx context.Context) (*choice, error) {
 	}
 }
 
-// seek stays with the current server if that serves. Otherwise it moves to one
-// that does, and to the leader if that is among our addresses and in reach.
+// seek finds a server that serves, starting with the current one. It goes on to
+// the leader if that is among our addresses and in reach.
 func (r *replicas) seek(ctx context.Context) (*choice, error) {
 	select {
 	case r.seeking <- struct{}{}:
@@ -88,14 +90,14 @@ func (r *replicas) seek(ctx context.Context) (*choice, error) {
 			failures = append(failures, fmt.Errorf("reach attrctl at %s: %w", server, err))
 			continue
 		}
-		if was != nil && server == was.server {
-			was.doubted.Store(false)
-			return was, nil
-		}
 		if slices.Contains(r.servers, leader) {
 			if _, err := r.probe(ctx, leader); err == nil {
 				server = leader
 			}
+		}
+		if was != nil && server == was.server {
+			was.doubted.Store(false)
+			return was, nil
 		}
 		c := &choice{server: server}
 		c.left, c.leave = context.WithCancel(context.Background())
@@ -135,8 +137,8 @@ func (r *replicas) watch(ctx context.Context, to *choice, hold time.Duration) (_
 		return ctx, func() {}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	stay := context.AfterFunc(to.left, func() { cancel(errors.New("it has stopped serving")) })
-	late := time.AfterFunc(hold+overdue, func() {
+	stay := context.AfterFunc(to.left, func() { cancel(errors.New("it no longer leads")) })
+	late := time.AfterFunc(max(hold+overdue, slow), func() {
 		for ctx.Err() == nil {
 			to.doubted.Store(true)
 			pause := recheck

@@ -117,9 +117,19 @@ func TestALateReportFreesThePollToo(t *testing.T) {
 		s.set("paused", "leads", "dead")
 		began := time.Now()
 		go func() { _ = c.Report(t.Context(), Report{}) }()
-		if _, err := c.Work(t.Context(), "r1"); err == nil || time.Since(began) > overdue+probeTimeout {
+		if _, err := c.Work(t.Context(), "r1"); err == nil || time.Since(began) > slow+probeTimeout {
 			t.Errorf("%v after %s", err, time.Since(began))
 		}
+	})
+}
+
+func TestALeaderThatStepsDownIsLeftForTheNextOne(t *testing.T) {
+	withReplicas(t, func(t *testing.T, s *fakeService, c *Client) {
+		s.set("leaderless", "leaderless", "leaderless")
+		_, _ = c.Work(t.Context(), "")
+		s.set("http://c", "http://c", "leads")
+		_, _ = c.Work(t.Context(), "")
+		s.saw(t, "a GET", "c GET")
 	})
 }
 

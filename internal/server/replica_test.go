@@ -26,6 +26,8 @@ import (
 	"github.com/attrctl/attrctl/internal/zktest"
 )
 
+func init() { access["GET "+backup.Path] = "admin" }
+
 func startReplica(t *testing.T, c Config) *testServer {
 	t.Helper()
 	server, err := Open(testConfig(t, c), slog.New(slog.DiscardHandler))
@@ -120,6 +122,7 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	follower.send("", "GET /metrics", "").isProblem(http.StatusUnauthorized, "no token")
 	follower.send(nodeToken, "GET /metrics", "").isProblem(http.StatusForbidden, "may not")
 	follower.send(admin, "GET /metrics", "").says(200, "\nattrctl_leader 0\n")
+	leader.send(admin, "GET /metrics", "").says(200, "\nattrctl_leader 1\n")
 	follower.send(admin, "GET /v1/freeze", "").says(200, "restored from a backup")
 	follower.send(admin, "GET /v1/nodes", "", forwardedHeader, "https://third").isProblem(http.StatusServiceUnavailable, "the lead is changing")
 

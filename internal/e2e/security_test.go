@@ -58,11 +58,12 @@ func TestOverTLSOnlyThePinnedAuthorityIsTrustedAndNoSecretShows(t *testing.T) {
 	cli("set", h.Name, "rack=b").succeeds()
 	h.serves("rack:b")
 
-	// Standard output of these two is where a token is meant to go.
+	// The two commands that are meant to print a token are not kept.
 	ci := strings.TrimSpace(s.attrctl("token", "create", "ci", "--kind", "automation", "--prefix", "team-a", "--max-nodes", "1", "--ca-file", ours).succeeds())
 	admin := s.token
 	s.token = ci
-	cli("role", h.Name, "team-a").succeeds()
+	role := decode[api.Operation](t, cli("role", h.Name, "team-a", "-o", "json").succeeds())
+	cli("op", "undo", role.ID, "--yes").succeeds()
 	cli("role", h.Name, "web").fails(`may not reserve nodes for role "web"`)
 	s.token = "lost"
 	s.token = strings.TrimSpace(s.attrctl("token", "recover", "alice", "--data-dir", s.dataDir, "--ca-file", ours).succeeds())

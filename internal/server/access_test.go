@@ -28,6 +28,7 @@ var access = map[string]string{
 	"POST /v1/recovery":     anyone,
 	"GET /metrics":          anyReader,
 	"GET /v1/doctor":        "admin",
+	"GET /v1/backup":        "admin",
 
 	"GET /v1/whoami":           anyReader,
 	"GET /v1/tokens":           "admin",
@@ -72,6 +73,15 @@ var access = map[string]string{
 	"GET /v1/stats/problems": anyReader,
 	"GET /v1/stats/stream":   anyReader,
 
+	"GET /{$}":                          anyone,
+	"GET /v1/dashboard/fleet":           anyReader,
+	"GET /v1/dashboard/names":           anyReader,
+	"GET /v1/dashboard/operations":      anyReader,
+	"GET /v1/dashboard/operations/{id}": anyReader,
+	"GET /v1/dashboard/jobs":            anyReader,
+	"GET /v1/dashboard/charts":          anyReader,
+	"POST /v1/dashboard/etag":           "admin",
+
 	"POST /v1/node/join":          "join",
 	"GET /v1/node/work":           "node",
 	"POST /v1/node/report":        "node",
@@ -110,7 +120,8 @@ func TestEveryRouteTakesOnlyItsKindsOfToken(t *testing.T) {
 	served := map[string]bool{}
 	patterns(reflect.ValueOf(s.routes(newRequestCounter())), served)
 	for _, route := range append(s.documented(), slices.Collect(maps.Keys(served))...) {
-		if access[route] == "" {
+		// Each of the dashboard's files is a route, and holds no data.
+		if access[route] == "" && !strings.HasPrefix(route, "GET /assets/") {
 			t.Errorf("%s has no row in the table of access", route)
 		}
 	}

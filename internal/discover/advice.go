@@ -1,0 +1,37 @@
+package discover
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+)
+
+// Advise says what to do about a failed call to the agent. setting spells a key
+// of the config's agent section in the way that the user would give it.
+func Advise(err error, setting func(key string) string) string {
+	op, _ := errors.AsType[*net.OpError](err)
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	switch {
+	case errors.As(err, new(x509.HostnameError)):
+		return "Set " + setting("url") + " to a name that the agent's certificate holds."
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "Set " + setting("ca_file") + " to the authority that signed the agent's certificate, and check its dates."
+	case op != nil && op.Op == "remote error":
+		return "The agent wants a client certificate: set " + setting("cert_file") + " and " + setting("key_file") + "."
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return "The agent does not use TLS: start " + setting("url") + " with http://."
+	case says(": 401 "):
+		return "Set " + setting("credential_file") + " to a file with a principal and secret that the agent's --http_credentials holds."
+	case says(": 403 "), says("ACLs"):
+		return "In the agent's --acls, let this principal view flags, roles, frameworks, tasks and executors."
+	case says(": 503 "):
+		return "The agent is recovering; try again once it has finished."
+	case errors.Is(err, io.EOF), says("HTTPS"), op != nil && op.Op == "read":
+		return "If the agent uses TLS, start " + setting("url") + " with https://."
+	}
+	return "Check that the agent runs, and that " + setting("url") + " has the address and port that it listens on."
+}

@@ -78,7 +78,7 @@ func (c *cli) save(draft discover.Draft, force bool) error {
 	}
 	display.Line(c.out, "The config is in %s.", c.configPath)
 	if backup != "" {
-		display.Line(c.out, "The one before is in %s.", backup)
+		display.Line(c.out, "The one before is in %s. A nodeagent that is running needs a restart to read the new one.", backup)
 	}
 	if len(draft.Gaps) == 0 {
 		display.Line(c.out, "Next: `nodeagent install`, and then `nodeagent doctor`.")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/facts"
 	"github.com/attrctl/attrctl/internal/node"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -55,6 +56,7 @@ func Run(ctx context.Context, configPath string) api.Diagnosis {
 		{"disk", e.checkDisk},
 		{"service", e.checkService},
 		{"prestart", e.checkPrestart},
+		{"nodeagent", e.checkDaemon},
 		{"server", e.checkServer},
 		{"credential", e.checkCredential},
 		{"master", e.checkMaster},
@@ -118,4 +120,7 @@ func (e *exam) checkConfig() {
 		return
 	}
 	e.ok("%s", e.path)
+	if _, err := facts.Gather(e.config.FactsDir); err != nil {
+		e.warn(err.Error(), "Mend that file of facts: it takes one key=value a line.")
+	}
 }

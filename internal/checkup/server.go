@@ -23,6 +23,10 @@ func (e *exam) checkServer(ctx context.Context) {
 		e.skip("this host has no server, and goes straight to the master")
 		return
 	}
+	if strings.Contains(strings.Join(all, ""), "@") {
+		e.fail(errors.New("an address in server holds a password"), "Leave it out: a node is known by its own credential.")
+		return
+	}
 	trust := tlsconf.Client{CAFile: e.config.ServerCAFile}
 	if _, err := api.NewClient(all, "", trust); err != nil {
 		e.fail(err, "Correct server or server_ca_file in "+e.path+".")

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/attrctl/attrctl/internal/osservice"
 	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/service"
 )
@@ -83,5 +84,24 @@ func (e *exam) checkPrestart(ctx context.Context) {
 		e.warn("a failure of `nodeagent prestart` would keep "+unit.Unit()+" from starting", "Remove that ExecStartPre= line, and run `nodeagent install`.")
 	default:
 		e.ok("runs before each start of %s", unit.Unit())
+	}
+}
+
+func (e *exam) checkDaemon(ctx context.Context) {
+	if _, ok := e.host.Service.(*service.Systemd); !ok {
+		e.skip("only systemd is asked whether nodeagent runs; `attrctl nodes` shows it too")
+		return
+	}
+	const unit = osservice.Name + ".service"
+	// What cannot be asked is taken not to hold.
+	state, _ := property(ctx, unit, "ActiveState")
+	atBoot, _ := property(ctx, unit, "UnitFileState")
+	switch {
+	case state != "active":
+		e.warn(unit+" is not running, so attrctl cannot change this node", "Run `nodeagent install`. If it does not stay up, see `journalctl -u nodeagent`.")
+	case atBoot != "enabled":
+		e.warn(unit+" does not start at boot", "Run `nodeagent install`.")
+	default:
+		e.ok("runs, and starts at boot")
 	}
 }

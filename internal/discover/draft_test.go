@@ -325,6 +325,7 @@ func TestALayoutThatTheAgentDoesNotReadIsOverridden(t *testing.T) {
 		layout node.LayoutConfig
 	}{
 		"come from /etc/mesos-agent":  {linux("m", wrapperPath+" agent", files{wrapperPath: wrapperScript("agent")}), node.LayoutConfig{Layout: "flagdir", Path: "/etc/mesos-slave"}},
+		"with no wrapper":             {plainUnit(files{}), node.LayoutConfig{Layout: "flagdir", Path: "/etc/mesos-slave"}},
 		"literal --attributes":        {plainUnit(files{}, "--attributes=x:1"), env},
 		"beats MESOS_ATTRIBUTES":      {mesosphere(files{}, "--attributes=x:1"), env},
 		"/etc/b is read after /etc/a": {plainUnit(files{"/etc/a": "MESOS_ATTRIBUTES=x:1", "/etc/b": "MESOS_ATTRIBUTES=x:1"}).reading("/etc/a", "/etc/b"), env},
@@ -354,6 +355,21 @@ func TestTheAgentIsPickedOnlyWhenThereIsOne(t *testing.T) {
 	}
 	if p, err := ByWorkDir("/a")(all); p.PID != 4 {
 		t.Errorf("by folder: %v, %v", p, err)
+	}
+}
+
+func TestWhatCouldNeverWorkIsRefusedAtOnce(t *testing.T) {
+	for says, g := range map[string]Given{
+		"not an http":      {Servers: []string{"attrctl:7070"}},
+		"holds a password": {Servers: []string{"https://me:secret@attrctl"}},
+		"absent.token":     {JoinTokenFile: "absent.token"},
+		"--master":         {Master: "ftp://master"},
+		"no process -1":    {},
+	} {
+		g.PID = -1
+		if _, err := Init(t.Context(), g); err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("got %v, want %q", err, says)
+		}
 	}
 }
 

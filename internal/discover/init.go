@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/atomicfile"
@@ -39,8 +40,16 @@ func (g *Given) check() error {
 			return err
 		}
 	}
+	if g.Master != "" {
+		if _, err := mesos.NewMaster(g.Master, mesos.Access{}); err != nil {
+			return fmt.Errorf("--master: %w", err)
+		}
+	}
 	if len(g.Servers) == 0 {
 		return nil
+	}
+	if strings.Contains(strings.Join(g.Servers, ""), "@") {
+		return errors.New("--server holds a password; leave it out, since a node is known by its own credential")
 	}
 	_, err := api.NewClient(g.Servers, "", tlsconf.Client{CAFile: g.ServerCAFile})
 	return err

@@ -59,9 +59,8 @@ func (h Host) wrapper() (program, dir string, err error) {
 			dir = m[2]
 		}
 	}
-	direct := len(words) > 0 && slices.Index(h.Agent.Args, words[0]) == 0
 	switch {
-	case i < 0 && (direct || dir == "" || !h.startedFrom(dir)):
+	case i < 0 && (h.startedDirectly() || dir == "" || !h.startedFrom(dir)):
 		return "", "", nil
 	case err != nil:
 		return "", "", fmt.Errorf("read the agent's wrapper: %w", err)
@@ -69,6 +68,12 @@ func (h Host) wrapper() (program, dir string, err error) {
 		return "", "", fmt.Errorf("%s does not name its flag folder as the packaged wrappers do", program)
 	}
 	return program, dir, nil
+}
+
+// startedDirectly reports whether the unit's command is the agent's own program.
+func (h Host) startedDirectly() bool {
+	program, _, _ := strings.Cut(h.Unit.Command, " ")
+	return slices.Index(h.Agent.Args, program) == 0
 }
 
 // startedFrom reports whether the agent's arguments are those of a flag folder.
@@ -200,6 +205,8 @@ func (h Host) Overridden(c node.LayoutConfig) error {
 		return path.Clean(a) == path.Clean(b) || h.OS == "windows" && strings.EqualFold(strings.ReplaceAll(a, `\`, "/"), strings.ReplaceAll(b, `\`, "/"))
 	}
 	switch {
+	case c.Layout == "flagdir" && h.startedDirectly():
+		return fmt.Errorf("the unit %s starts the agent with no wrapper, so nothing reads %s", h.Unit.Name, c.Path)
 	case c.Layout == "flagdir":
 		if err == nil && found.Layout == "flagdir" && !same(found.Path, c.Path) {
 			return fmt.Errorf("the agent's flags come from %s, not %s: %s", found.Path, c.Path, evidence)

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,7 +34,8 @@ func (h *host) examine() (text string) {
 		if (f.Fix != "") != (f.Verdict == api.VerdictWarning || f.Verdict == api.VerdictProblem) {
 			t.Errorf("a fix goes with a warning or a problem: %+v", f)
 		}
-		if f.Verdict != api.VerdictOK && f.Check != "prestart" && f.Check != "disk" {
+		// The first two take systemd, and the third depends on the machine.
+		if f.Verdict != api.VerdictOK && !slices.Contains([]string{"prestart", "nodeagent", "disk"}, f.Check) {
 			text += fmt.Sprintf("%s %s: %s %s\n", f.Verdict, f.Check, f.Message, f.Fix)
 		}
 	}
@@ -47,7 +49,7 @@ func (h *host) examine() (text string) {
 // the agent itself keeps changing.
 func (h *host) inventory() map[string]string {
 	all := map[string]string{}
-	for _, root := range []string{filepath.Dir(h.FlagDir), h.config.StateDir, h.configPath, filepath.Dir(checkpoint.Path(h.WorkDir)) + "/"} {
+	for _, root := range []string{filepath.Dir(h.FlagDir), h.config.StateDir, h.configPath, checkpoint.Path(h.WorkDir)} {
 		_ = filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
 			if err == nil {
 				data, _ := os.ReadFile(path)

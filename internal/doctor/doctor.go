@@ -32,10 +32,10 @@ func (x *exam) note(check string, verdict api.Verdict, message, fix string, subj
 	x.findings = append(x.findings, api.Finding{Check: check, Verdict: verdict, Message: message, Fix: fix, Subjects: slices.Sorted(slices.Values(subjects))})
 }
 
-// noteAny is note for a finding that there is only if it has subjects.
-func (x *exam) noteAny(check string, verdict api.Verdict, subjects []string, message, fix string) {
+// problemWith notes a problem with some subjects, if there are any.
+func (x *exam) problemWith(check string, subjects []string, message, fix string) {
 	if len(subjects) > 0 {
-		x.note(check, verdict, fmt.Sprint(len(subjects), " ", message), fix, subjects...)
+		x.note(check, api.VerdictProblem, fmt.Sprint(len(subjects), " ", message), fix, subjects...)
 	}
 }
 
@@ -94,9 +94,9 @@ func (x *exam) checkAgents(agents []mesos.Listing) {
 			unlisted = append(unlisted, n.Name)
 		}
 	}
-	x.noteAny("agents", api.VerdictProblem, bare, "agent(s) have no nodeagent", "on each host, run `nodeagent init` and `nodeagent install`; if it runs already, `nodeagent doctor`")
-	x.noteAny("agents", api.VerdictProblem, misplaced, "node(s) claim an agent that the master has on another host", "if the node is not yours, run `attrctl node readmit NODE --revoke`, forget it, and replace the join token")
-	x.noteAny("agents", api.VerdictProblem, unlisted, "node(s) have a running agent that the master does not list", "check the agent's --master and its log")
+	x.problemWith("agents", bare, "agent(s) have no nodeagent", "on each host, run `nodeagent init` and `nodeagent install`; if it runs already, `nodeagent doctor`")
+	x.problemWith("agents", misplaced, "node(s) claim an agent that the master has on another host", "if the node is not yours, run `attrctl node readmit NODE --revoke`, forget it, and replace the join token")
+	x.problemWith("agents", unlisted, "node(s) have a running agent that the master does not list", "check the agent's --master and its log")
 	if len(x.findings) == before {
 		x.note("agents", api.VerdictOK, fmt.Sprintf("all %d agent(s) have a nodeagent", len(agents)), "")
 	}
@@ -120,11 +120,11 @@ func (x *exam) checkNodes() {
 			old = append(old, n.Name+" ("+n.MesosVersion+")")
 		}
 	}
-	x.noteAny("nodes", api.VerdictProblem, stuck, "node(s) went offline in mid-change, and hold a place in the budget", "start nodeagent there, or if the host is gone, run `attrctl op release OPERATION NODE`")
-	x.noteAny("nodes", api.VerdictProblem, offline, "node(s) are offline", "start nodeagent there; run `attrctl node readmit NODE` for a reimaged host, or `attrctl node forget NODE` for a departed one")
-	x.noteAny("nodes", api.VerdictProblem, drifted, "node(s) have drifted", "`attrctl nodes NODE` shows the edit; undo it, or accept it with `nodeagent apply` on the host")
-	x.noteAny("nodes", api.VerdictProblem, unready, "node(s) cannot take a change", "run `nodeagent doctor` on the host")
-	x.noteAny("nodes", api.VerdictProblem, old, "node(s) run a Mesos that nodeagent cannot change safely", versionFix)
+	x.problemWith("nodes", stuck, "node(s) went offline in mid-change, and hold a place in the budget", "start nodeagent there, or if the host is gone, run `attrctl op release OPERATION NODE`")
+	x.problemWith("nodes", offline, "node(s) are offline", "start nodeagent there; run `attrctl node readmit NODE` for a reimaged host, or `attrctl node forget NODE` for a departed one")
+	x.problemWith("nodes", drifted, "node(s) have drifted", "`attrctl nodes NODE` shows the edit; undo it, or accept it with `nodeagent apply` on the host")
+	x.problemWith("nodes", unready, "node(s) cannot take a change", "run `nodeagent doctor` on the host")
+	x.problemWith("nodes", old, "node(s) run a Mesos that nodeagent cannot change safely", versionFix)
 	if len(x.findings) == before {
 		x.note("nodes", api.VerdictOK, fmt.Sprintf("none of %d node(s) is in trouble", len(x.Nodes)), "")
 	}

@@ -158,3 +158,24 @@ func TestDoctorFindsMissingACLsAndBareAgentsAndChangesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestDoctorSeesWhatACLsHideAndABadCredential(t *testing.T) {
+	if mesosBin == "" {
+		t.Skip("the stand-in does not filter by view_roles; set MESOS_BIN")
+	}
+	t.Parallel()
+	s := newSiteWith(t, siteOptions{Options: minicluster.Options{
+		Credential: &minicluster.Credential{Principal: "attrctl", Secret: "secret"},
+		MasterFlags: map[string]string{"acls": `{"view_roles": [{"principals": {"type": "ANY"}, "roles": {"type": "NONE"}}],` +
+			`"view_frameworks": [{"principals": {"type": "ANY"}, "users": {"type": "NONE"}}]}`},
+	}})
+	h := s.addHost(minicluster.AgentOptions{Resources: "cpus:2;cpus(web):2;mem:4096;disk:10000;ports:[31000-32000]"})
+	s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
+	h.awaitNode("has its task", func(n api.Node) bool { return n.Tasks == 1 })
+	s.attrctl("doctor").fails("view_roles hides", "view_frameworks shows")
+
+	s.server.kill()
+	check(t, os.WriteFile(filepath.Join(s.dir, "credential"), []byte("attrctl wrong"), 0o600))
+	s.startServer()
+	s.attrctl("doctor").fails("401", "--master-credential-file")
+}

@@ -15,8 +15,9 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-func (r *rig) join(name, secret string) error {
-	return r.engine.Join(api.Join{Name: name, SecretHash: api.HashToken(secret)})
+// join enrols as node1.
+func (r *rig) join(secret string) error {
+	return r.engine.Join(api.Join{Name: "node1", SecretHash: api.HashToken(secret)})
 }
 
 func (r *rig) knows(secret string) bool {
@@ -37,12 +38,12 @@ func TestReadmittedNodeIsRestoredAndKeepsItsPlace(t *testing.T) {
 		r.locked(func() { h.attributes, err = attributes.Parse("rack:c") })
 		r.must(err)
 		r.pass(pollGap + tick)
-		refusal(t, r.join("node1", "new"), http.StatusConflict, "attrctl node readmit node1")
+		refusal(t, r.join("new"), http.StatusConflict, "attrctl node readmit node1")
 		_, err = r.engine.Readmit(admin, "node1", api.Readmit{For: "1m"})
 		r.must(err)
 		r.restartServer()
-		r.must(r.join("node1", "new"))
-		refusal(t, r.join("node1", "second"), http.StatusConflict, "enrolled already")
+		r.must(r.join("new"))
+		refusal(t, r.join("second"), http.StatusConflict, "enrolled already")
 		if r.knows("node1") || !r.knows("new") {
 			t.Fatal("the new credential should have replaced the old one")
 		}
@@ -64,15 +65,15 @@ func TestReadmissionLapsesAndRevocationHolds(t *testing.T) {
 		_, err := r.engine.Readmit(admin, "node1", api.Readmit{For: "1m"})
 		r.must(err)
 		r.pass(time.Minute)
-		refusal(t, r.join("node1", "late"), http.StatusConflict, "enrolled already")
+		refusal(t, r.join("late"), http.StatusConflict, "enrolled already")
 
 		_, valid, ok := r.engine.Identify("node1")
 		_, err = r.engine.Readmit(admin, "node1", api.Readmit{Revoke: true})
 		if r.must(err); !ok || valid.Err() == nil || r.knows("node1") {
 			t.Fatal("the credential should hold until it is revoked, and no longer")
 		}
-		refusal(t, r.join("node1", "node1"), http.StatusConflict, "was revoked")
-		r.must(r.join("node1", "new"))
+		refusal(t, r.join("node1"), http.StatusConflict, "was revoked")
+		r.must(r.join("new"))
 	})
 }
 
@@ -175,4 +176,22 @@ func TestExpiryNeedsNodeagentAndAgentGoneWhileAttrctlLooks(t *testing.T) {
 		serve(time.Hour, "[listed returns]")
 		serve(100*time.Hour, "[listed]")
 	})
+}
+
+func TestTokensAndEnrolledNodesAreLimited(t *testing.T) {
+	e := engineOn(t, Config{Store: &memoryStore{}})
+	r := &rig{t: t, engine: e}
+	for i := range maxNodes {
+		e.nodes[fmt.Sprint("n", i)] = nil
+	}
+	refusal(t, r.join("secret"), http.StatusConflict, "20000 nodes are enrolled")
+	for i := range maxTokens {
+		name := fmt.Sprint("t", i)
+		e.setToken(tokenRecord{Identity: Identity{Kind: Viewer, Name: name}, Hash: name})
+	}
+	request := api.TokenRequest{Name: "alice", Kind: string(Admin)}
+	_, err := e.CreateToken(admin, request)
+	refusal(t, err, http.StatusConflict, "1000 tokens")
+	_, err = e.CreateToken(Recoverer, request)
+	r.must(err)
 }

@@ -32,14 +32,16 @@ func jsonHandler[In, Out any](handle func(*http.Request, In) (Out, error)) http.
 		var in In
 		if r.Method == http.MethodPost {
 			err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&in)
-			if errors.As(err, new(*http.MaxBytesError)) {
-				writeProblem(w, api.Errorf(http.StatusRequestEntityTooLarge, "the request is larger than %d MiB", maxBody>>20))
-				return
-			} else if errors.Is(err, os.ErrDeadlineExceeded) {
-				writeProblem(w, api.Errorf(http.StatusRequestTimeout, "the request took over %s to arrive", bodyTimeout))
-				return
-			} else if err != nil {
-				writeProblem(w, api.Errorf(http.StatusBadRequest, "read request: %v", err))
+			switch {
+			case errors.As(err, new(*http.MaxBytesError)):
+				err = api.Errorf(http.StatusRequestEntityTooLarge, "the request is larger than %d MiB", maxBody>>20)
+			case errors.Is(err, os.ErrDeadlineExceeded):
+				err = api.Errorf(http.StatusRequestTimeout, "the request took over %s to arrive", bodyTimeout)
+			case err != nil:
+				err = api.Errorf(http.StatusBadRequest, "read request: %v", err)
+			}
+			if err != nil {
+				writeProblem(w, err)
 				return
 			}
 		}

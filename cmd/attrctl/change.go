@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -207,6 +208,11 @@ func (c *cli) watch(ctx context.Context, client *api.Client, op api.Operation) e
 	}
 	progress, told := display.Progress(w), map[string]bool{}
 	op, err := client.Follow(ctx, op, func(n api.NodeChange) {
+		if n.Plan != nil {
+			plan := *n.Plan
+			plan.Warnings = slices.DeleteFunc(slices.Clone(plan.Warnings), func(w string) bool { return slices.Contains(op.Warnings, w) })
+			n.Plan = &plan
+		}
 		// A thousand nodes may wait for the same thing. `op show` has each.
 		if n.State.Ended() {
 			clear(told)

@@ -1,0 +1,101 @@
+package uplink
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// A server is driven by the test: it answers each poll with the next of work, and
+// each report with the next of statuses.
+type server struct {
+	work     chan api.Work
+	reports  chan api.Report
+	statuses chan int
+}
+
+func connect(t *testing.T) (*Link, *server) {
+	s := &server{make(chan api.Work), make(chan api.Report, 1), make(chan int)}
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		work, statuses := s.work, chan int(nil)
+		if r.Method == http.MethodPost {
+			var report api.Report
+			if err := json.NewDecoder(r.Body).Decode(&report); err != nil {
+				t.Error(err)
+			}
+			s.reports <- report
+			work, statuses = nil, s.statuses
+		}
+		var reply api.Work
+		select {
+		case reply = <-work:
+		case status := <-statuses:
+			w.WriteHeader(status)
+		case <-t.Context().Done():
+		}
+		_ = json.NewEncoder(w).Encode(reply) // the test has ended
+	}))
+	t.Cleanup(web.Close)
+	client, err := api.NewClient([]string{web.URL}, "secret", tlsconf.Client{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := New(slog.New(slog.DiscardHandler))
+	var running sync.WaitGroup
+	running.Go(func() {
+		l.Run(t.Context(), Peer{Client: client, Enrolled: true, Preview: func(_ context.Context, p api.Preview) { l.Answer(restart.Result{ID: p.ID}) }})
+	})
+	t.Cleanup(running.Wait)
+	return l, s
+}
+
+func (s *server) acknowledge() api.Report {
+	r := <-s.reports
+	s.statuses <- http.StatusOK
+	return r
+}
+
+func TestRefusedResultIsSentAgainWithTheNewerStatus(t *testing.T) {
+	l, s := connect(t)
+	l.Status(&restart.Status{Problem: "old"}, &restart.Result{ID: "g1"})
+	s.work <- api.Work{Revision: "1"}
+	<-s.reports
+	l.Status(&restart.Status{Problem: "new"}, nil)
+	s.statuses <- http.StatusServiceUnavailable
+	if r := s.acknowledge(); r.Result == nil || r.Result.ID != "g1" || r.Status.Problem != "new" {
+		t.Errorf("the second report is %+v", r)
+	}
+}
+
+func TestNewServerIsToldTheStatusFactsAndProgressAgain(t *testing.T) {
+	l, s := connect(t)
+	l.Facts(api.Facts{Values: map[string]string{"os": "linux"}})
+	l.Status(&restart.Status{Unfinished: "g1"}, nil)
+	l.Progress("g1", restart.Progress{Step: restart.StepWait})
+	for _, w := range []api.Work{{Revision: "1"}, {Revision: "2", NeedStatus: true}} {
+		s.work <- w
+		if r := s.acknowledge(); r.Status == nil || r.Facts == nil || r.Progress == nil || r.GrantID != "g1" {
+			t.Errorf("after %+v the report is %+v", w, r)
+		}
+	}
+}
+
+func TestEachPreviewIsAnsweredOnce(t *testing.T) {
+	_, s := connect(t)
+	var open []api.Preview
+	for _, id := range []string{"a", "b"} {
+		open = append(open, api.Preview{ID: id})
+		s.work <- api.Work{Revision: id, Previews: open}
+		if r := s.acknowledge(); len(r.Previews) != 1 || r.Previews[0].ID != id {
+			t.Errorf("preview %s brought %+v", id, r.Previews)
+		}
+	}
+}

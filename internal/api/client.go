@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +29,7 @@ type Client struct {
 
 // NewClient returns a client for one or more addresses of the same service.
 func NewClient(servers []string, token string, trust tlsconf.Client) (*Client, error) {
-	c := &Client{replicas: &replicas{seeking: make(chan struct{}, 1)}, token: token}
+	c := &Client{replicas: &replicas{id: rand.Text(), seeking: make(chan struct{}, 1)}, token: token}
 	for _, s := range servers {
 		s = strings.TrimSuffix(strings.TrimSpace(s), "/")
 		if u, err := url.Parse(s); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
@@ -107,10 +109,14 @@ func (c *Client) send(ctx context.Context, to *choice, method, path string, head
 		req.Header = header.Clone()
 	}
 	req.Header.Set("Authorization", "Bearer "+c.token)
+	req.Header.Set(TurnHeader, fmt.Sprint(c.id, " ", to.turn))
 	resp, err := c.http.Do(req)
 	if err != nil {
 		done()
 		return nil, fmt.Errorf("reach attrctl at %s: %w", to.server, errors.Unwrap(err))
+	}
+	if slices.Contains(c.servers, resp.Header.Get(LeaderHeader)) && !to.redirected.Swap(true) {
+		to.doubted.Store(true)
 	}
 	resp.Body = watchedBody{resp.Body, done}
 	return answer(resp)

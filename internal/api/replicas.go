@@ -15,6 +15,10 @@ import (
 // LeaderHeader is on what a follower passes back. It holds the leader's address.
 const LeaderHeader = "Attrctl-Leader"
 
+// TurnHeader holds a client's random ID, a space, and how often it has changed
+// servers. It shows up a request that a paused replica passes on after its client gave up.
+const TurnHeader = "Attrctl-Turn"
+
 // The kernel of a paused server still takes connections and requests, so only
 // silence gives it away: within PollPeriod + overdue + probeTimeout.
 const (
@@ -32,6 +36,7 @@ const (
 type replicas struct {
 	servers []string
 	http    *http.Client
+	id      string
 	current atomic.Pointer[choice]
 	// seeking is a lock that can be waited for with a context.
 	seeking chan struct{}
@@ -40,6 +45,9 @@ type replicas struct {
 // A choice is a server, for as long as we stay with it.
 type choice struct {
 	server string
+	turn   int
+	// redirected is set once the server has named another of our addresses as the leader.
+	redirected atomic.Bool
 	// doubted has it probed before the next request.
 	doubted atomic.Bool
 	// left ends the requests that still wait on it.
@@ -95,18 +103,24 @@ func (r *replicas) seek(ctx context.Context) (*choice, error) {
 				server = leader
 			}
 		}
-		if was != nil && server == was.server {
-			was.doubted.Store(false)
-			return was, nil
-		}
-		c := &choice{server: server}
-		c.left, c.leave = context.WithCancel(context.Background())
-		if r.current.Store(c); was != nil {
-			was.leave()
-		}
-		return c, nil
+		return r.move(was, server), nil
 	}
 	return nil, errors.Join(failures...)
+}
+
+func (r *replicas) move(was *choice, server string) *choice {
+	if was != nil && server == was.server {
+		was.doubted.Store(false)
+		return was
+	}
+	c := &choice{server: server}
+	c.left, c.leave = context.WithCancel(context.Background())
+	if was != nil {
+		c.turn = was.turn + 1
+		defer was.leave()
+	}
+	r.current.Store(c)
+	return c
 }
 
 // probe returns the leader's address if the server is a follower.

@@ -25,6 +25,7 @@ type fakeService struct {
 	// got has each request but for probes, as in "a POST".
 	got    []string
 	probes int
+	turn   string
 }
 
 func (s *fakeService) set(a, b, c string) {
@@ -40,6 +41,7 @@ func (s *fakeService) RoundTrip(req *http.Request) (*http.Response, error) {
 		s.probes++
 	} else if state != "dead" {
 		s.got = append(s.got, req.URL.Host+" "+req.Method)
+		s.turn = req.Header.Get(TurnHeader)
 	}
 	s.mu.Unlock()
 	w, hold := httptest.NewRecorder(), time.After(holdOf(req.URL.RequestURI()))
@@ -130,6 +132,17 @@ func TestALeaderThatStepsDownIsLeftForTheNextOne(t *testing.T) {
 		s.set("http://c", "http://c", "leads")
 		_, _ = c.Work(t.Context(), "")
 		s.saw(t, "a GET", "c GET")
+	})
+}
+
+func TestAFollowerIsLeftEvenIfNothingFails(t *testing.T) {
+	withReplicas(t, func(t *testing.T, s *fakeService, c *Client) {
+		s.set("http://c", "http://c", "leads")
+		_, _ = c.Work(t.Context(), "")
+		_, _ = c.Work(t.Context(), "")
+		if s.saw(t, "a GET", "c GET"); s.turn != c.id+" 1" {
+			t.Errorf("the turn is %q", s.turn)
+		}
 	})
 }
 

@@ -154,7 +154,7 @@ func (r *replica) lead(term *store.Term) error {
 	leader.engine.TakeOver()
 	r.availability.terms.Inc()
 	r.availability.leader.Set(1)
-	r.take(&post{handler: leader.handler(), term: term})
+	r.take(&post{handler: leader.inOrder(leader.handler()), term: term})
 	r.log.Info("leading", "url", r.self, "loaded_in", time.Since(began).Round(time.Millisecond))
 
 	stopped := make(chan struct{})

@@ -26,8 +26,6 @@ import (
 	"github.com/attrctl/attrctl/internal/zktest"
 )
 
-func init() { access["GET "+backup.Path] = "admin" }
-
 func startReplica(t *testing.T, c Config) *testServer {
 	t.Helper()
 	server, err := Open(testConfig(t, c), slog.New(slog.DiscardHandler))
@@ -125,6 +123,11 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	leader.send(admin, "GET /metrics", "").says(200, "\nattrctl_leader 1\n")
 	follower.send(admin, "GET /v1/freeze", "").says(200, "restored from a backup")
 	follower.send(admin, "GET /v1/nodes", "", forwardedHeader, "https://third").isProblem(http.StatusServiceUnavailable, "the lead is changing")
+
+	// A report that was given up on, and is passed on late, must not undo a later one.
+	leader.send(nodeToken, "POST /v1/node/report", "{}", api.TurnHeader, "run1 2").says(200, "")
+	follower.send(nodeToken, "POST /v1/node/report", "{}", api.TurnHeader, "run1 1").isProblem(http.StatusServiceUnavailable, "has since")
+	follower.send(nodeToken, "POST /v1/node/report", "{}", api.TurnHeader, "run2 0").says(200, "")
 
 	events := bufio.NewScanner(follower.send(admin, "GET /v1/events", "").body)
 	follower.send(admin, "PUT /v1/freeze", `{"frozen": true, "reason": "by way of a follower"}`).says(200, "")

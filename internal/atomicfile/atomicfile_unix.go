@@ -29,3 +29,6 @@ func copyOwner(f *os.File, from fs.FileInfo) error {
 	}
 	return f.Chown(int(want.Uid), int(want.Gid))
 }
+
+// Here a reader is in nobody's way.
+func pastReaders(change func() error) error { return change() }

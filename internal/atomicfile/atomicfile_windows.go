@@ -1,8 +1,12 @@
 package atomicfile
 
 import (
+	"errors"
 	"io/fs"
 	"os"
+	"time"
+
+	"golang.org/x/sys/windows"
 )
 
 // SyncDir does nothing: Windows cannot sync a folder.
@@ -10,3 +14,15 @@ func SyncDir(string) error { return nil }
 
 // On Windows the new file inherits its folder's access list.
 func copyOwner(*os.File, fs.FileInfo) error { return nil }
+
+// pastReaders repeats a rename or a removal for a while. Windows refuses both as
+// long as anyone has the file open, be it only to read or to scan it.
+func pastReaders(change func() error) error {
+	for giveUp := time.Now().Add(2 * time.Second); ; time.Sleep(5 * time.Millisecond) {
+		err := change()
+		busy := errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_SHARING_VIOLATION)
+		if !busy || time.Now().After(giveUp) {
+			return err
+		}
+	}
+}

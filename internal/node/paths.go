@@ -2,30 +2,18 @@ package node
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
-	"runtime"
 )
 
 // DefaultConfigPath returns this system's usual place for nodeagent.yaml.
 func DefaultConfigPath() string {
-	switch runtime.GOOS {
-	case "windows":
-		return filepath.Join(os.Getenv("ProgramData"), "nodeagent", "nodeagent.yaml")
-	case "freebsd":
-		return "/usr/local/etc/nodeagent/nodeagent.yaml"
-	}
-	return "/etc/nodeagent/nodeagent.yaml"
+	dir, _ := usualDirs()
+	return filepath.Join(dir, "nodeagent.yaml")
 }
 
 func defaultStateDir() string {
-	switch runtime.GOOS {
-	case "windows":
-		return filepath.Join(os.Getenv("ProgramData"), "nodeagent", "state")
-	case "freebsd":
-		return "/var/db/nodeagent"
-	}
-	return "/var/lib/nodeagent"
+	_, dir := usualDirs()
+	return dir
 }
 
 // StateDir returns the state folder that the config at path gives. If that file

@@ -29,6 +29,8 @@ func (a AgentConfig) service() (restart.Service, error) {
 		return service.NewSystemd(c.Name)
 	case c.Manager == "rcd":
 		return service.NewRCD(c.Name)
+	case c.Manager == "windows":
+		return windowsService(c.Name)
 	}
 	return nil, fmt.Errorf("manager is %q; want systemd, rcd, windows or command, as in {manager: systemd, name: mesos-slave}", c.Manager)
 }

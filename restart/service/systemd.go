@@ -16,6 +16,9 @@ type Systemd struct {
 	cgroups fs.FS
 }
 
+// journalLimit bounds the reading of the unit's journal.
+const journalLimit = 3 * time.Second
+
 // unitName admits neither an option nor a pattern, which systemctl would expand.
 var unitName = regexp.MustCompile(`^\w[\w:.@\\-]{0,246}$`)
 
@@ -67,7 +70,10 @@ func (s *Systemd) Exited(ctx context.Context, since time.Time) (status, log stri
 	default:
 		return "", ""
 	}
-	// Without the journal there is still the status.
+	// The agent is down meanwhile, and without the journal there is still the status.
+	ctx, cancel := context.WithTimeout(ctx, journalLimit)
+	defer cancel()
+	_, _ = ask(ctx, "journalctl", "--sync") // the last lines may be on their way
 	log, _ = ask(ctx, "journalctl", "--quiet", "--no-pager", "--output=cat", "--lines=500", "--unit="+s.unit,
 		fmt.Sprintf("--since=@%d.%06d", since.Unix(), since.Nanosecond()/1000))
 	return status + "; see `journalctl -u " + s.unit + "`", log

@@ -1,0 +1,106 @@
+//go:build unix
+
+package service
+
+import (
+	"cmp"
+	"testing"
+	"testing/fstest"
+	"time"
+)
+
+func newUnit(t *testing.T, shown string) (*Systemd, recorder) {
+	r := record(t, map[string]string{
+		"systemctl":  `case $* in show*) cat shown ;; *reset-failed*) echo not loaded; exit 1 ;; esac`,
+		"journalctl": "echo last words",
+	})
+	r.write("shown", shown)
+	s, err := NewSystemd("mesos-slave")
+	must(t, err)
+	return s, r
+}
+
+func TestSystemdStartWaitsForNeitherTheStartLimitNorRestartSec(t *testing.T) {
+	const show, ctl = "systemctl show --property=SubState mesos-slave.service", "systemctl --no-ask-password "
+	s, r := newUnit(t, "SubState=running\n")
+	must(t, s.Start(t.Context()))
+	r.saw(show, ctl+"reset-failed mesos-slave.service", ctl+"start mesos-slave.service")
+
+	r.write("shown", "SubState=auto-restart\n")
+	must(t, s.Start(t.Context()))
+	r.saw(show, ctl+"stop mesos-slave.service", ctl+"reset-failed mesos-slave.service", ctl+"start mesos-slave.service")
+}
+
+func TestSystemdSeesAnExitBehindRestartAlways(t *testing.T) {
+	s, r := newUnit(t, "")
+	for shown, want := range map[string]string{
+		"ActiveState=active\nSubState=running\nNRestarts=0\n":                                 "",
+		"ActiveState=activating\nSubState=start-pre\n":                                        "",
+		"ActiveState=active\nSubState=running\nNRestarts=2\n":                                 "started it again",
+		"ActiveState=activating\nSubState=auto-restart\nResult=exit-code\nExecMainStatus=1\n": "exit-code, status 1",
+		"ActiveState=failed\nSubState=failed\nResult=start-limit-hit\n":                       "start-limit-hit",
+	} {
+		r.write("shown", shown)
+		status, log := s.Exited(t.Context(), time.Unix(1700000000, 5000))
+		if mentions(t, status, want); want != "" {
+			mentions(t, log, "last words")
+		}
+	}
+	mentions(t, read(t, r.dir+"/calls"), "--unit=mesos-slave.service --since=@1700000000.000005")
+}
+
+// execLine is a command as systemd 252 shows it.
+func execLine(setting, argv string) string {
+	return setting + "={ path=/bin/x ; argv[]=" + argv + " ; ignore_errors=no ; start_time=[n/a] ; stop_time=[n/a] ; pid=0 ; code=(null) ; status=0/0 }\n"
+}
+
+func TestSystemdTellsWhatAStopWouldCost(t *testing.T) {
+	legacy := fstest.MapFS{"systemd/mesos_executors.slice/tasks": {}}
+	hybrid := fstest.MapFS{"systemd/mesos_executors.slice/tasks": {}, "unified/cgroup.procs": {}}
+	s, r := newUnit(t, "")
+	for name, c := range map[string]struct {
+		state, mode, more, support string
+		cgroups                    fstest.MapFS
+		hazard, refusal            string
+	}{
+		"Mesos's own unit":        {},
+		"the default KillMode":    {mode: "control-group", hazard: "set KillMode=process"},
+		"mixed":                   {mode: "mixed", hazard: "KillMode=mixed"},
+		"executors in the slice":  {mode: "control-group", support: "true", cgroups: legacy},
+		"support turned off":      {mode: "control-group", support: "false", cgroups: legacy, hazard: "KillMode"},
+		"no slice":                {mode: "control-group", support: "true", hazard: "KillMode"},
+		"hybrid cgroups":          {mode: "control-group", support: "true", cgroups: hybrid, hazard: "KillMode"},
+		"plain kill":              {mode: "none", more: execLine("ExecStop", "/bin/kill -s TERM $MAINPID")},
+		"kill of the group":       {more: execLine("ExecStop", "/bin/kill -TERM -$MAINPID"), hazard: "ExecStop="},
+		"a second command":        {more: execLine("ExecStop", "/bin/kill $MAINPID") + execLine("ExecStop", "/opt/sweep"), hazard: "/opt/sweep"},
+		"a command afterwards":    {more: execLine("ExecStopPost", "/opt/sweep"), hazard: "ExecStopPost="},
+		"SIGUSR1":                 {more: "KillSignal=10\n", refusal: "gives up its ID"},
+		"SIGUSR1 from a command":  {mode: "mixed", more: execLine("ExecStop", "/usr/bin/killall -s SIGUSR1 mesos-slave"), refusal: "gives up its ID"},
+		"nothing stops it":        {mode: "none", refusal: "leaves the agent running"},
+		"no manual start":         {more: "RefuseManualStart=yes\n", refusal: "RefuseManualStart=no"},
+		"no such unit":            {state: "LoadState=not-found\n", refusal: "is not-found"},
+		"another unit than meant": {state: "LoadState=loaded\nActiveState=inactive\n", refusal: "something else runs the agent"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r.write("shown", cmp.Or(c.state, "LoadState=loaded\nActiveState=active\n")+"KillMode="+cmp.Or(c.mode, "process")+"\n"+c.more)
+			s.cgroups = c.cgroups
+			hazard, err := s.CheckStop(t.Context(), map[string]string{"systemd_enable_support": c.support})
+			mentions(t, hazard, c.hazard)
+			mentions(t, message(err), c.refusal)
+		})
+	}
+}
+
+func TestANameIsNeverAnOptionOrAPattern(t *testing.T) {
+	for _, name := range []string{"", "--all", "mesos-*", "mesos slave", "../mesos", "mesos\n"} {
+		_, unitErr := NewSystemd(name)
+		if _, scriptErr := NewRCD(name); unitErr == nil || scriptErr == nil {
+			t.Errorf("%q is accepted: %v, %v", name, unitErr, scriptErr)
+		}
+	}
+}
+
+func TestTheAgentCannotSpeakForOurUnit(t *testing.T) {
+	t.Setenv("NOTIFY_SOCKET", "/nowhere")
+	must(t, script(t, `test -z "$NOTIFY_SOCKET"`).Start(t.Context()))
+}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/kardianos/service"
 	"golang.org/x/sys/windows"
+	"golang.org/x/sys/windows/registry"
 	"golang.org/x/sys/windows/svc"
 	"golang.org/x/sys/windows/svc/mgr"
 )
@@ -28,9 +28,9 @@ type scm struct{}
 
 func (m scm) Install(ctx context.Context, s Spec) (notes []string, err error) {
 	// Whoever can write the config can have any command run as the system. A
-	// folder of the site's choosing may be shared, and is the site's to guard.
+	// folder that is not named after us may be shared, and is the site's to guard.
 	private := []string{s.StateDir}
-	if dir := filepath.Dir(s.Config); strings.EqualFold(dir, filepath.Join(os.Getenv("ProgramData"), Name)) {
+	if dir := filepath.Dir(s.Config); strings.EqualFold(filepath.Base(dir), Name) {
 		private = append(private, dir)
 	} else {
 		notes = append(notes, "make sure that only administrators can write to "+dir)
@@ -63,13 +63,13 @@ func (m scm) register(ctx context.Context, s Spec) error {
 		}
 	}
 	return withService(func(h *mgr.Service) error {
-		c, err := h.Config()
-		if err != nil {
+		const same = windows.SERVICE_NO_CHANGE
+		command, old := windows.ComposeCommandLine(append([]string{s.Program}, args...)), registeredCommand()
+		if err := windows.ChangeServiceConfig(h.Handle, same, mgr.StartAutomatic, same, windows.StringToUTF16Ptr(command), nil, nil, nil, nil, nil, nil); err != nil {
 			return err
 		}
-		if command := windows.ComposeCommandLine(append([]string{s.Program}, args...)); c.BinaryPathName != command || c.StartType != mgr.StartAutomatic {
-			c.BinaryPathName, c.StartType = command, mgr.StartAutomatic
-			if err := errors.Join(h.UpdateConfig(c), m.Stop(ctx)); err != nil {
+		if command != old {
+			if err := m.Stop(ctx); err != nil {
 				return err
 			}
 		}
@@ -77,8 +77,23 @@ func (m scm) register(ctx context.Context, s Spec) error {
 		if err := h.SetRecoveryActions([]mgr.RecoveryAction{{Type: mgr.ServiceRestart, Delay: 3 * time.Second}}, 60); err != nil {
 			return err
 		}
-		return h.SetRecoveryActionsOnNonCrashFailures(true)
+		// This adds a start that fails, where the service manager knows of the setting.
+		if err := h.SetRecoveryActionsOnNonCrashFailures(true); !errors.Is(err, windows.ERROR_INVALID_LEVEL) {
+			return err
+		}
+		return nil
 	})
+}
+
+// registeredCommand returns the service's command line, or "".
+func registeredCommand() string {
+	key, err := registry.OpenKey(registry.LOCAL_MACHINE, `SYSTEM\CurrentControlSet\Services\`+Name, registry.QUERY_VALUE)
+	if err != nil {
+		return ""
+	}
+	defer key.Close()
+	command, _, _ := key.GetStringValue("ImagePath")
+	return command
 }
 
 func (scm) Start(ctx context.Context) error {

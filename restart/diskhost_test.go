@@ -46,7 +46,7 @@ func TestADiskInsideAMountDiskIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	outer := resources.Disk{Kind: mountDisk, Root: dir}
 	inside := []string{filepath.Join(dir, "yet", "to", "be")}
-	if link := filepath.Join(t.TempDir(), "link"); os.Mkdir(filepath.Join(dir, "sub"), 0o700) == nil && os.Symlink(filepath.Join(dir, "sub"), link) == nil {
+	if link := filepath.Join(t.TempDir(), "link"); os.Mkdir(filepath.Join(dir, "sub"), 0o700) == nil && symlink(filepath.Join(dir, "sub"), link) {
 		inside = append(inside, filepath.Join(link, "new"))
 	}
 	for _, root := range inside {

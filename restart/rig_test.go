@@ -122,9 +122,20 @@ func (g *rig) link(id string, attrs attributes.List, res resources.List) {
 	g.check(os.MkdirAll(dir, 0o755))
 	g.check(os.WriteFile(filepath.Join(dir, "slave.info"), data, 0o600))
 	g.check(os.RemoveAll(latest))
-	if err := os.Symlink(dir, latest); err != nil {
-		g.t.Skip(err)
+	if !symlink(dir, latest) {
+		// The folder itself will do for the link.
+		g.check(os.Rename(dir, latest))
 	}
+}
+
+// symlink reports whether it could make one. Windows asks for a privilege, and
+// Wine only pretends.
+func symlink(target, link string) bool {
+	if os.Symlink(target, link) != nil {
+		return false
+	}
+	_, err := os.Lstat(link)
+	return err == nil
 }
 
 // jam makes every write to path fail, for root too, until it is cured: a folder

@@ -11,6 +11,9 @@ import (
 // nodeagent runs as root on every host, and most of its memory is its own
 // mapped file. One import of the wrong package would bring in all of these.
 func TestServerAndTestCodeIsNotLinked(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip(err) // as under Wine
+	}
 	const own = "github.com/attrctl/attrctl/internal/"
 	unwanted := []string{
 		own + "server", own + "rollout", own + "store", own + "statsdb", own + "statsapi",

@@ -156,7 +156,10 @@ func (d *demo) start(ctx context.Context) error {
 	if err := d.awaitNodes(ctx); err != nil {
 		return err
 	}
-	return d.adopt(ctx)
+	if err := d.adopt(ctx); err != nil {
+		return err
+	}
+	return d.load(ctx, framework)
 }
 
 func (d *demo) serve() error {
@@ -178,8 +181,7 @@ func (d *demo) serve() error {
 	return nil
 }
 
-// addNode starts an agent and its nodeagent. The first half get a worker, and
-// those of the sub-cluster etl a loader.
+// addNode starts an agent and its nodeagent. The first half get a task.
 func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framework) error {
 	name, subcluster := nodeName(i), subclusterOf(i)
 	attrs := fmt.Sprintf("os:linux;rack:%c", 'a'+i%2)
@@ -199,11 +201,6 @@ func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framew
 			return fmt.Errorf("launch a task on %s: %w", name, err)
 		}
 		d.task = cmp.Or(d.task, task)
-	}
-	if subcluster == "etl" {
-		if _, err := framework.Launch(ctx, job("loader", loader, name, 2, 1536)); err != nil {
-			return fmt.Errorf("launch a task on %s: %w", name, err)
-		}
 	}
 	n, err := node.New(NodeConfig(agent, filepath.Join(d.Dir, "nodes", name), d.url, server.TokenFile(d.Dir, rollout.Joiner)), d.log.With("node", name))
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/minicluster"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -39,4 +40,17 @@ func (d *demo) adopt(ctx context.Context) error {
 		err = fmt.Errorf("define the sub-clusters: %s", op.Message)
 	}
 	return err
+}
+
+// load gives each member of etl a task that is the sub-cluster's own from its first record.
+func (d *demo) load(ctx context.Context, framework *minicluster.Framework) error {
+	for i := range d.Agents {
+		if subclusterOf(i) != "etl" {
+			continue
+		}
+		if _, err := framework.Launch(ctx, job("loader", loader, nodeName(i), 2, 1536)); err != nil {
+			return fmt.Errorf("launch a task on %s: %w", nodeName(i), err)
+		}
+	}
+	return nil
 }

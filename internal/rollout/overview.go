@@ -49,9 +49,11 @@ func (g glimpse) use() (u api.Use) {
 		*cpus, *mem = *cpus+l.Scalar("cpus"), *mem+l.Scalar("mem")
 	}
 	add(g.agent.Resources, &u.CPUs, &u.Mem)
-	for _, t := range g.agent.Live() {
-		u.Tasks++
-		add(t.Resources, &u.UsedCPUs, &u.UsedMem)
+	for _, t := range g.agent.Tasks {
+		if t.Phase != restart.Ended {
+			u.Tasks++
+			add(t.Resources, &u.UsedCPUs, &u.UsedMem)
+		}
 	}
 	for _, x := range g.agent.Executors {
 		add(x.Resources, &u.UsedCPUs, &u.UsedMem)

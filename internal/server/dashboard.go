@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	poolsPerPage = 12
+	poolsPerPage = 8
 	rowsPerPage  = 50
 	// listedOperations is as many as the history keeps.
 	listedOperations = 1000

@@ -152,7 +152,7 @@ func (b *tab) fill(label, text string) {
 
 func (b *tab) choose(label, option string) {
 	b.t.Helper()
-	b.until(`[...named(%s)?.options ?? []].some((o) => o.text === %s && (o.selected = true, o.dispatchEvent(new Event('change', {bubbles: true}))))`, label, option)
+	b.until(`[...named(%s)?.options ?? []].some((o) => o.text === %s && (o.selected = true, ['input', 'change'].every((type) => o.parentNode.dispatchEvent(new Event(type, {bubbles: true})))))`, label, option)
 }
 
 // tabTo presses Tab until the focus is on the control of a name.

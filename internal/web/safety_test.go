@@ -26,7 +26,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	b.click("Retag…")
 	b.fill("Attributes", "<u>name="+markup+" __proto__=x")
 	b.fill("Reason", "why "+markup+kb.Enter)
-	staysText("dialog", "<u>name "+markup, "__proto__ x")
+	staysText("dialog", "<u>name: "+markup, "__proto__: x")
 	b.click("Confirm")
 	staysText("main", "succeeded", "<u>name="+markup, "why "+markup)
 	b.click("node4")

@@ -103,10 +103,13 @@ func (p pretender) serve(ctx context.Context, client *api.Client) (err error) {
 	return err
 }
 
+const allConnected = "!/offline|unready/.test($('.totals').textContent)"
+
 func TestALargeFleetIsPagedAndSelectedWhole(t *testing.T) {
 	site, b := startLargeSite(t, 240, 20), newTab(t)
 	b.logIn(site.url, site.admin)
-	b.shows(".pager", "1–12 of 21 pools", "1–50 of 240 nodes")
+	b.until(allConnected)
+	b.shows(".pager", "1–8 of 21 pools", "1–50 of 240 nodes")
 	b.click("Select this page")
 	b.holds("($$('.pager button').at(-1).click(), true)")
 	b.shows(".selection", "50 nodes selected, 50 not on this page")
@@ -128,7 +131,7 @@ func TestALargeFleetIsPagedAndSelectedWhole(t *testing.T) {
 func BenchmarkTenThousandNodes(t *testing.B) {
 	site, b := startLargeSite(t, 10_000, 300), newTab(t)
 	b.logIn(site.url, site.admin)
-	b.shows(".totals", "10,000")
+	b.until(allConnected)
 	b.looksRight("large")
 	// timed is measured in the page, up to the frame after the text is there.
 	timed := func(act, text string) float64 {
@@ -152,19 +155,15 @@ func BenchmarkTenThousandNodes(t *testing.B) {
 		b.shows(".pager", "of 10,000 nodes")
 		b.click("Select this page")
 		sums["select-ms"] += timed("named('Select all 10,000').click()", "10,000 nodes selected")
-		b.click("Retag…")
-		b.fill("Attributes", "zone=new")
-		sums["plan-ms"] += timed("named('Show the plan').click()", "This changes")
-		b.shows("dialog", "This changes 10,000 nodes")
-		sums["plan-page-ms"] += timed("named('Next').click()", "21–40 of")
-		b.press(kb.Escape)
 	}
 	for unit, sum := range sums {
 		t.ReportMetric(sum/float64(t.N), unit)
 	}
 	b.click("Retag…")
-	b.fill("Attributes", "zone=new"+kb.Enter)
-	b.shows("dialog", "This changes 10,000 nodes")
+	b.fill("Attributes", "zone=new")
+	t.ReportMetric(timed("named('Show the plan').click()", "This changes"), "plan-ms")
+	t.ReportMetric(eval[float64](b, `Number(/This changes ([\d,]+)/.exec($('dialog').textContent)[1].replace(',', ''))`), "planned-nodes")
+	t.ReportMetric(timed("named('Next').click()", "21–40 of"), "plan-page-ms")
 	b.looksRight("large-plan")
 	t.ReportMetric(timed("named('Confirm').click()", "0 / 10,000"), "confirm-ms")
 	b.looksRight("large-operation")

@@ -159,7 +159,6 @@ type proxy struct {
 }
 
 type call struct {
-	at     time.Time
 	method string
 	url    *url.URL
 	header http.Header
@@ -179,7 +178,7 @@ func (s *site) proxy() *proxy {
 		}
 		answer := *p.answers.Load()
 		p.mu.Lock()
-		p.calls = append(p.calls, call{time.Now(), r.Method, r.URL, r.Header.Clone()})
+		p.calls = append(p.calls, call{r.Method, r.URL, r.Header.Clone()})
 		p.mu.Unlock()
 		answer(w, r)
 	}))

@@ -126,6 +126,7 @@ func TestThePageRidesOutAnOutageALimitAndAnExpiredToken(t *testing.T) {
 	recovers := func() {
 		t.Helper()
 		p.answerWith(p.site.ServeHTTP)
+		b.holds("(named('Try now')?.click(), true)")
 		b.until("$('.alerts').textContent === ''")
 	}
 	p.answerWith(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
@@ -134,20 +135,23 @@ func TestThePageRidesOutAnOutageALimitAndAnExpiredToken(t *testing.T) {
 	p.answerWith(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, `{"detail": "there is no leader"}`, http.StatusServiceUnavailable)
 	})
+	b.click("Try now")
 	b.shows(".alerts", "there is no leader")
 	b.looksRight("away")
 	recovers()
 
-	const read = "GET /v1/nodes/node2"
-	p.answerWith(func(w http.ResponseWriter, _ *http.Request) {
+	refused := make(chan time.Time, 100)
+	p.answerWith(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/v1/nodes/node2" {
+			refused <- time.Now()
+		}
 		w.Header().Set("Retry-After", "4")
 		w.WriteHeader(http.StatusTooManyRequests)
 	})
-	limited := len(p.seen(read)) + 1 // the one before may have got the old answer
 	b.shows(".alerts", "asks for a pause")
-	eventually(t, "the page has tried again", func() bool { return len(p.seen(read)) > limited })
-	if calls := p.seen(read); calls[limited].at.Sub(calls[limited-1].at) < 3900*time.Millisecond {
-		t.Errorf("the page waited only %s", calls[limited].at.Sub(calls[limited-1].at))
+	eventually(t, "the page has tried again", func() bool { return len(refused) >= 2 })
+	if first, second := <-refused, <-refused; second.Sub(first) < 3900*time.Millisecond {
+		t.Errorf("the page waited only %s", second.Sub(first))
 	}
 	recovers()
 

@@ -48,12 +48,13 @@ export function chart({ metric, file, lines, more, start, step }) {
   const leave = () => point(null);
   const reading = (points) => {
     const v = at === null ? points.findLast((p) => p !== null) : points[at];
-    return typeof v === 'number' ? figure(v) : '–';
+    const ended = at === null && points[last] === null;
+    return h('strong', { class: ended && 'muted', title: ended && 'Its last value' }, typeof v === 'number' ? figure(v) : '–');
   };
   return h('figure.chart.panel', { key: `${file}/${metric}` },
     h('figcaption', h('strong', metric), muted(file), h('span.when.muted', at === null ? 'latest' : clock(start + at * step))),
     h('div.plot',
-      h('div.y', { 'aria-hidden': 'true' }, marks.toReversed().map((v) => h('span', figure(v)))),
+      h('div.y', { 'aria-hidden': 'true' }, marks.toReversed().map((v) => h('span', figure(v, Math.max(-marks[0], marks.at(-1)))))),
       h('div.area', { tabindex: 0, role: 'img', 'aria-label': `Chart of ${metric}. The arrow keys step through its times.`, onpointermove, onpointerleave: leave, onkeydown, onblur: leave },
         h('svg', { viewBox: `0 0 ${last || 1} 100`, preserveAspectRatio: 'none' },
           marks.map((v) => h('line', { x1: 0, x2: last || 1, y1: y(v), y2: y(v) })),
@@ -61,6 +62,6 @@ export function chart({ metric, file, lines, more, start, step }) {
           lines.map((line) => h('path', { class: `c${line.colour}`, d: outline(line.points, y) })))),
       h('div.x', { 'aria-hidden': 'true' }, [0, last / 2, last].map((i) => h('span', clock(start + i * step))))),
     h('ul.legend',
-      lines.map((line) => h('li', { class: `c${line.colour}` }, h('span', { title: line.name }, line.name), h('strong', reading(line.points)))),
+      lines.map((line) => h('li', { class: `c${line.colour}` }, h('span', { title: line.name }, line.name), reading(line.points))),
       more > 0 && h('li.more.muted', `and ${number(more)} more; type in Line to find them`)));
 }

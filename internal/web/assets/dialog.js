@@ -6,7 +6,10 @@ import { button, notice } from './widgets.js';
 const dialog = document.querySelector('dialog');
 let opened = new AbortController();
 
-export const closeDialog = () => dialog.close();
+export function closeDialog() {
+  dialog.close();
+  patch(dialog);
+}
 
 // openDialog returns a function that draws the dialog, until it has closed.
 // Each step has a key, and starts with the focus on what it marks with autofocus.

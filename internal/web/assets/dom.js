@@ -60,12 +60,17 @@ function update(node, id, child) {
     const value = child.props[name];
     if (name === 'checked' || name === 'indeterminate') node[name] = Boolean(value);
     else if (value === before[name] || name === 'key') continue;
-    else if (name === 'value' && child.tag !== 'option') node.value = value ?? '';
+    else if (name === 'value' && child.tag !== 'option') setValue(node, value ?? '');
     else if (name.startsWith('on')) node[name] = value || null;
     else if (name.startsWith('--')) node.style.setProperty(name, value ?? '');
     else if (value === undefined || value === null || value === false) node.removeAttribute(name);
     else node.setAttribute(name, value);
   }
+}
+
+// To set a field to what it holds already would move its caret.
+function setValue(field, value) {
+  if (field.value !== value) field.value = value;
 }
 
 // redraw has the page drawn again, once, after the code that is running now.

@@ -10,8 +10,9 @@ export const number = (n) => whole.format(n);
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
 
 // figure is for a job's values, which may be of any size.
-export function figure(n) {
-  const size = Math.abs(n);
+// Those on one axis are all written in the way that suits its size.
+export function figure(n, size = Math.abs(n)) {
+  if (n === 0) return '0';
   if (size >= 1e15 || (size > 0 && size < 1e-3)) return scientific.format(n);
   return (size >= 1e4 ? compact : precise).format(n);
 }
@@ -37,5 +38,7 @@ export function took(from, to) {
 }
 
 export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: 'h23' });
+
+export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short', hourCycle: 'h23' });
 
 export const poolName = (name) => name || 'Free pool';

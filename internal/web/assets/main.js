@@ -7,6 +7,7 @@ import { closeDialog } from './dialog.js';
 import { h, onRedraw, patch, redraw } from './dom.js';
 import { Feed } from './feed.js';
 import { fleet } from './fleet.js';
+import { moment } from './format.js';
 import { job } from './job.js';
 import { jobs } from './jobs.js';
 import { login } from './login.js';
@@ -15,7 +16,7 @@ import { operation } from './operation.js';
 import { operations } from './operations.js';
 import { current, href } from './route.js';
 import { selection } from './selection.js';
-import { ago, button, empty, heading, link, muted, notice } from './widgets.js';
+import { button, empty, heading, link, muted, notice } from './widgets.js';
 
 const sections = [['', 'Fleet'], ['operations', 'Operations'], ['stats', 'Stats']];
 const views = new Map([['', fleet], ['nodes/', node], ['operations', operations], ['operations/', operation], ['stats', jobs], ['stats/', job]]);
@@ -54,12 +55,17 @@ function begin() {
   navigate();
 }
 
+function refresh() {
+  feed?.refresh();
+  status?.refresh();
+}
+
 const focusView = () => document.querySelector('main h1').focus();
 
 function banner() {
   const section = route.section === 'nodes' ? '' : route.section;
   return h('header.top',
-    h('a.brand', { href: href('') }, h('img', { src: 'assets/icon.svg', alt: '' }), h('span', 'attrctl')),
+    h('a.brand', { href: href(''), 'aria-label': 'attrctl' }, h('img', { src: 'assets/icon.svg', alt: '' }), h('span', 'attrctl')),
     h('nav', { 'aria-label': 'Sections' }, sections.map(([path, text]) => h('a', { href: href(path), 'aria-current': path === section && 'page' }, text))),
     h('div.user', session.user && muted(session.user.name, session.user.kind !== 'admin' && ' · read only'), button('Log out', () => setToken(null))));
 }
@@ -69,9 +75,10 @@ function alerts() {
   const freeze = status.data;
   return h('div.alerts', { role: 'status' },
     trouble && notice('warn', h('strong', trouble.status === 429 ? 'attrctl asks for a pause. ' : 'attrctl is away. '),
-      feed.data && 'What you see may be out of date. ', 'Trying again. ', trouble.status > 0 && muted(trouble.message)),
+      feed.data && 'What you see may be out of date. ', 'The page keeps trying. ', trouble.status > 0 && muted(`(${trouble.message}) `),
+      trouble.status !== 429 && button('Try now', refresh, { class: 'inline' })),
     freeze?.frozen && notice('busy', h('strong', 'The fleet is frozen. '), 'No operation starts on further nodes. ',
-      muted(freeze.by, ', ', h('span', { 'aria-hidden': 'true' }, ago(freeze.since), ', '), freeze.reason || 'no reason given')));
+      muted(`By ${freeze.by}, since ${moment(freeze.since)}: `, freeze.reason || 'no reason given')));
 }
 
 function content() {
@@ -105,5 +112,5 @@ onRedraw(() => {
 
 addEventListener('hashchange', navigate);
 addEventListener('session', begin);
-addEventListener('changed', () => feed?.refresh());
+addEventListener('changed', refresh);
 begin();

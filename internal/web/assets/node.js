@@ -56,7 +56,7 @@ const hostFacts = (n) => list('Facts', 'nodeagent has reported none.', [
 ], Object.entries(n.facts ?? {}));
 
 function resources(n) {
-  const amount = (title, name, style = '') => [title, (r) => r[name] ?? muted('–'), `number ${style}`];
+  const amount = (title, name, style = '') => [title, (r) => r[name] ?? muted('–'), `number wraps ${style}`];
   const columns = [
     ['Role', (r) => [r.role === '*' ? muted('unreserved') : r.role ?? muted('all'), r.reserved_by && h('small', r.reserved_by), r.volume && h('small', `volume ${r.volume}`)]],
     amount('Total', 'total'), amount('Tasks', 'tasks', 'minor'), amount('Executors', 'executors', 'minor'), amount('Free', 'free'),

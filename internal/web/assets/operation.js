@@ -72,5 +72,5 @@ const part = (p) => [
   planOf(p) || (p.state === 'pending' && !p.detail && muted('It is planned when its turn comes.')),
   p.old_agent_id && h('p', 'The agent’s ID is now ', code(p.agent_id)),
   p.notes?.map((note) => h('p.muted', note)),
-  p.hint && isAdmin() && h('p.muted', 'To move it on: ', code(p.hint)),
+  p.hint && isAdmin() && h('p.muted', 'Try ', code(p.hint)),
 ];

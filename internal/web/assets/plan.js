@@ -16,7 +16,7 @@ const shownNames = 12;
 
 export const some = (names) => names.slice(0, shownNames).join(', ') + (names.length > shownNames ? ` and ${number(names.length - shownNames)} more` : '');
 
-const shift = (name, from, to) => h('li', code([name, ' ', from && h('del', from), from && to && ' → ', to && h('ins', to)]), muted(!from && ' added', !to && ' removed'));
+const shift = (name, from, to) => h('li', code([name, ': ', from && h('del', from), from && to && ' → ', to && h('ins', to)]), muted(!from && ' (added)', !to && ' (removed)'));
 
 // planOf shows one node's part in an operation.
 export const planOf = ({ plan, move }) => (plan || move) && h('ul.plan',
@@ -49,7 +49,7 @@ export function digest({ nodes = [] }) {
 export function review(op, sum, offset, turn) {
   const page = pageOf(sum.groups, offset, plansPerPage);
   return [
-    h('p.chips', h('strong', `This changes ${counted(sum.changed, 'node')}.`),
+    h('p.chips', h('strong', `This changes ${counted(sum.changed, 'node')}${sum.skipped > 0 ? `, and perhaps ${number(sum.skipped)} more` : ''}.`),
       sum.evict > 0 && badge('evict', `ends ${counted(sum.evict, 'task')}`),
       sum.wait > 0 && badge('wait', `waits for ${counted(sum.wait, 'task')}`),
       sum.keep > 0 && badge('keep', `keeps ${counted(sum.keep, 'task')}`)),

@@ -6,7 +6,7 @@ import { badge, code, facts, meter, muted, notice, pager, stateBar } from './wid
 
 export const nodeStates = ['ready', 'changing', 'drifted', 'unready', 'offline'];
 
-const poolsPerPage = 12;
+const poolsPerPage = 8;
 const mostCells = 14;
 
 export const pools = (page, params) => page.total > 0 && h('section', { 'aria-label': 'Sub-clusters' },

@@ -25,7 +25,7 @@ function termFields(values, usual) {
     h('div.row',
       field('Deadline', input('deadline', values.deadline, { placeholder: '30m' })),
       values.tasks === 'evict' && field('Evict after', input('evict_after', values.evict_after, { placeholder: '0s' })),
-      field('Nodes at once', input('max_unavailable', values.max_unavailable, { placeholder: 'the server’s limit' }))),
+      field('Nodes at once', input('max_unavailable', values.max_unavailable, { placeholder: 'the default' }))),
     field('Reason', input('reason', values.reason, { maxlength: 1024, placeholder: 'for the record' })),
   ];
 }
@@ -43,13 +43,13 @@ export function propose({ title, fields, request, usual, started }) {
   let busy = false;
 
   function form(error) {
-    const onchange = (event) => {
-      values = valuesOf(event.target.form);
-      form(error);
+    const oninput = (event) => {
+      values = Object.fromEntries(new FormData(event.target.form));
+      form();
     };
     draw({
       key: 'form', title, submit: plan,
-      body: [h('div.fields', { onchange }, fields(values), termFields(values, usual)), error && notice('bad', error.message)],
+      body: [h('div.fields', { oninput }, fields(values), termFields(values, usual)), error && notice('bad', error.message)],
       buttons: [button('Close', closeDialog), h('button.primary', { 'aria-disabled': String(busy) }, busy ? 'Asking the nodes…' : 'Show the plan')],
     });
   }

@@ -114,6 +114,7 @@ func TestALargeFleetIsPagedAndSelectedWhole(t *testing.T) {
 	b.holds("($$('.pager button').at(-1).click(), true)")
 	b.shows(".selection", "50 nodes selected, 50 not on this page")
 	b.shows(".pager", "51–100 of 240 nodes")
+	b.looksRight("large")
 
 	b.fill("Selector", "zone=z1"+kb.Enter)
 	b.click("Select all 80")
@@ -123,8 +124,10 @@ func TestALargeFleetIsPagedAndSelectedWhole(t *testing.T) {
 	b.shows("dialog", "This changes 80 nodes.", "1–20 of 80 plans")
 	b.click("Next")
 	b.shows("dialog", "21–40 of 80 plans")
+	b.looksRight("large-plan")
 	b.click("Confirm")
 	b.shows("main", "set zone=new", "0 / 80", "1–50 of 80 nodes")
+	b.looksRight("large-operation")
 }
 
 // BenchmarkTenThousandNodes times what an operator does, from the act to the screen.
@@ -132,7 +135,6 @@ func BenchmarkTenThousandNodes(t *testing.B) {
 	site, b := startLargeSite(t, 10_000, 300), newTab(t)
 	b.logIn(site.url, site.admin)
 	b.until(allConnected)
-	b.looksRight("large")
 	// timed is measured in the page, up to the frame after the text is there.
 	timed := func(act, text string) float64 {
 		return eval[float64](b, `await new Promise((done) => {
@@ -164,7 +166,5 @@ func BenchmarkTenThousandNodes(t *testing.B) {
 	t.ReportMetric(timed("named('Show the plan').click()", "This changes"), "plan-ms")
 	t.ReportMetric(eval[float64](b, `Number(/This changes ([\d,]+)/.exec($('dialog').textContent)[1].replace(',', ''))`), "planned-nodes")
 	t.ReportMetric(timed("named('Next').click()", "21–40 of"), "plan-page-ms")
-	b.looksRight("large-plan")
 	t.ReportMetric(timed("named('Confirm').click()", "0 / 10,000"), "confirm-ms")
-	b.looksRight("large-operation")
 }

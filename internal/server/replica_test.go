@@ -63,10 +63,10 @@ func (s *testServer) awaitPost(holds func(*post) bool) {
 func leads(p *post) bool   { return p.term != nil }
 func follows(p *post) bool { return p.term == nil && p.handler != nil }
 
-func (a answer) says(status int, text string) {
+func (a answer) says(text string) {
 	a.t.Helper()
-	if body, err := io.ReadAll(a.body); err != nil || a.status != status || !strings.Contains(string(body), text) {
-		a.t.Errorf("%s: %d %.300s, %v; want %d with %q", a.what, a.status, body, err, status, text)
+	if body, err := io.ReadAll(a.body); err != nil || a.status != http.StatusOK || !strings.Contains(string(body), text) {
+		a.t.Errorf("%s: %d %.300s, %v; want 200 with %q", a.what, a.status, body, err, text)
 	}
 }
 
@@ -113,24 +113,24 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	}
 
 	health := follower.send("", "GET /healthz", "")
-	if health.says(200, `"ok":true`); health.header.Get(api.LeaderHeader) != leader.URL() {
+	if health.says(`"ok":true`); health.header.Get(api.LeaderHeader) != leader.URL() {
 		t.Errorf("the follower's headers are %v", health.header)
 	}
 	follower.send("", "GET /v1/nodes", "").isProblem(http.StatusUnauthorized, "no token")
 	follower.send("", "GET /metrics", "").isProblem(http.StatusUnauthorized, "no token")
 	follower.send(nodeToken, "GET /metrics", "").isProblem(http.StatusForbidden, "may not")
-	follower.send(admin, "GET /metrics", "").says(200, "\nattrctl_leader 0\n")
-	leader.send(admin, "GET /metrics", "").says(200, "\nattrctl_leader 1\n")
-	follower.send(admin, "GET /v1/freeze", "").says(200, "restored from a backup")
+	follower.send(admin, "GET /metrics", "").says("\nattrctl_leader 0\n")
+	leader.send(admin, "GET /metrics", "").says("\nattrctl_leader 1\n")
+	follower.send(admin, "GET /v1/freeze", "").says("restored from a backup")
 	follower.send(admin, "GET /v1/nodes", "", forwardedHeader, "https://third").isProblem(http.StatusServiceUnavailable, "the lead is changing")
 
 	// A report that was given up on, and is passed on late, must not undo a later one.
-	leader.send(nodeToken, "POST /v1/node/report", "{}", api.TurnHeader, "run1 2").says(200, "")
+	leader.send(nodeToken, "POST /v1/node/report", "{}", api.TurnHeader, "run1 2").says("")
 	follower.send(nodeToken, "POST /v1/node/report", "{}", api.TurnHeader, "run1 1").isProblem(http.StatusServiceUnavailable, "has since")
-	follower.send(nodeToken, "POST /v1/node/report", "{}", api.TurnHeader, "run2 0").says(200, "")
+	follower.send(nodeToken, "POST /v1/node/report", "{}", api.TurnHeader, "run2 0").says("")
 
 	events := bufio.NewScanner(follower.send(admin, "GET /v1/events", "").body)
-	follower.send(admin, "PUT /v1/freeze", `{"frozen": true, "reason": "by way of a follower"}`).says(200, "")
+	follower.send(admin, "PUT /v1/freeze", `{"frozen": true, "reason": "by way of a follower"}`).says("")
 	for !strings.Contains(events.Text(), "by way of a follower") {
 		if !events.Scan() {
 			t.Fatalf("the stream ended: %v", events.Err())
@@ -143,14 +143,14 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	for events.Scan() {
 		t.Log(events.Text())
 	}
-	follower.send(admin, "GET /v1/freeze", "").says(200, "by way of a follower")
+	follower.send(admin, "GET /v1/freeze", "").says("by way of a follower")
 
 	back := backup.Place{File: StoreFile(single.config.DataDir)}
 	_, err = back.Restore(t.Context(), download(follower, admin), true)
 	must(t, err)
 	single = startServer(t, Config{DataDir: single.config.DataDir})
-	single.send(admin, "GET /v1/freeze", "").says(200, "by way of a follower")
-	single.send(nodeToken, "GET /v1/node/work", "").says(200, "revision")
+	single.send(admin, "GET /v1/freeze", "").says("by way of a follower")
+	single.send(nodeToken, "GET /v1/node/work", "").says("revision")
 }
 
 func TestAReplicaWithNoLeaderSaysSo(t *testing.T) {

@@ -81,7 +81,7 @@ func byHand(t *testing.T, zoo zktest.Ensemble) *zk.Conn {
 	return conn
 }
 
-func rootOf(c store.ZooKeeper) string { return c.URL[strings.Index(c.URL, "/test/"):] }
+func rootOf(c store.ZooKeeper) string { return "/test/" + filepath.Base(c.URL) }
 
 func fileWith(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "credential")
@@ -199,7 +199,7 @@ func TestZooKeeperFlagsAreChecked(t *testing.T) {
 }
 
 func BenchmarkZooKeeper(b *testing.B) {
-	c := newPlace(zktest.Start(b, zktest.Options{Servers: 3, Durable: true}))
+	c := newPlace(zktest.Start(b, zktest.Options{Durable: true}))
 	term := mustLead(b, c)
 	value := strings.Repeat("x", 400)
 	batch := func(kind string, op int) (writes []store.Record) {

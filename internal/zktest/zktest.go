@@ -98,7 +98,7 @@ func start(t testing.TB, id int, config string, o Options) *Server {
 	log, err := os.Create(s.log)
 	must(t, err)
 	defer log.Close()
-	cmd := exec.Command("java", "-Xms16m", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+	cmd := exec.Command("java", "-Xms16m", "-Xmx2g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
 		"-Dzookeeper.preAllocSize=1024", "-Dzookeeper.jmx.log4j.disable=true",
 		// Half of the default, so that anything near the real limit fails.
 		"-Djute.maxbuffer=524288",

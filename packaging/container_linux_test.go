@@ -42,7 +42,7 @@ Type=oneshot
 Environment=ATTRCTL_GUEST=1 HOME=/root
 ExecStart=` + guestProgram + ` -test.v -test.run=^TestGuest$ -test.timeout=12m
 StandardOutput=file:` + guestDir + `/log
-ExecStopPost=/bin/systemctl --no-block poweroff
+ExecStopPost=/bin/systemctl --force poweroff
 `
 
 // TestContainer boots a copy of the Debian system in $ATTRCTL_CONTAINER, which
@@ -53,11 +53,8 @@ func TestContainer(t *testing.T) {
 		t.Skip("set ATTRCTL_CONTAINER to a folder for a Debian system; it takes root, debootstrap and systemd-nspawn")
 	}
 	if _, err := os.Stat(base); err != nil {
-		check(t, os.MkdirAll(filepath.Dir(base), 0o755))
-		partial, err := os.MkdirTemp(filepath.Dir(base), "debootstrap-")
-		check(t, err)
+		partial := filepath.Clean(base) + ".partial"
 		run(t, "debootstrap", "--variant=minbase", "--include=systemd,systemd-sysv,dbus,rpm", "bookworm", partial)
-		check(t, os.Chmod(partial, 0o755))
 		check(t, os.Rename(partial, base))
 	}
 	root := filepath.Join(t.TempDir(), "root")
@@ -71,7 +68,7 @@ func TestContainer(t *testing.T) {
 	write(t, root+"/etc/systemd/system/trial.service", trialUnit)
 	run(t, "systemctl", "--root", root, "add-wants", "multi-user.target", "trial.service")
 
-	args := []string{"--quiet", "--boot", "--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=passive", "--directory", root}
+	args := []string{"--quiet", "--boot", "--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=read-only", "--directory", root}
 	agent := guestProgram
 	if bin := os.Getenv("MESOS_BIN"); bin != "" {
 		args, agent = append(args, mesosMounts(t, bin, root)...), guestMesos+"/mesos-agent"

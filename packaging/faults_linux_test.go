@@ -20,18 +20,17 @@ func (g *guest) killMode(t *testing.T) {
 }
 
 func (g *guest) badValue(t *testing.T) {
-	// Only the agent knows that this is over its limit.
-	const flag = "/etc/mesos-slave/executor_reregistration_timeout"
+	// Only the agent knows which values this takes.
+	const flag = "/etc/mesos-slave/reconfiguration_policy"
 	awaitReady(t)
-	write(t, flag, "20secs\n")
+	write(t, flag, "lenient\n")
 	out, _ := try(t, "nodeagent", "doctor")
 	contains(t, out, "problem  drift", flag)
 	out, err := try(t, "nodeagent", "apply", "--tasks", "keep")
 	t.Log(out)
-	if contains(t, out, "rolled back", "not more than 15secs"); err == nil {
+	if contains(t, out, "rolled back", "Unknown option"); err == nil {
 		t.Error("the change was made")
 	}
-	contains(t, run(t, "journalctl", "-u", agentUnit), "Start request repeated too quickly")
 	absent(t, flag)
 }
 

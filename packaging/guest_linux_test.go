@@ -96,9 +96,9 @@ func startGuest(t *testing.T) *guest {
 	return g
 }
 
-// writeAgentUnit gives the unit a start limit that one bad start uses up.
+// writeAgentUnit gives the unit a start limit that any one start uses up.
 func writeAgentUnit(t *testing.T, lines string) {
-	write(t, "/lib/systemd/system/"+agentUnit, "[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=2\n[Service]\nKillMode=process\nRestart=always\nRestartSec=0\n"+lines+"\n")
+	write(t, "/lib/systemd/system/"+agentUnit, "[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=1\n[Service]\nKillMode=process\nRestart=always\nRestartSec=0\n"+lines+"\n")
 	run(t, "systemctl", "daemon-reload")
 	restartAgent(t)
 }

@@ -130,7 +130,9 @@ func (e *exam) checkMaster(ctx context.Context) {
 		e.warn(fmt.Sprintf("the master has %q and %q, but the agent has %q and %q", view.Attributes, view.Total, e.agent.Attributes, e.agent.Total),
 			"If this lasts and no change is running, restart the agent so that it registers again.")
 	}
-	switch {
+	switch changing, _ := e.host.Unfinished(); {
+	case changing != "" && view.Deactivated:
+		e.ok("lists the agent as deactivated, as it is during a change")
 	case view.Drain != "":
 		e.warn("the agent is "+strings.ToLower(string(view.Drain)), "When it is to take tasks again, run `attrctl uncordon` on it.")
 	case view.Deactivated || view.Cordoned:

@@ -122,11 +122,15 @@ func TestNodeDoctorNamesEachFaultAndItsFix(t *testing.T) {
 	}
 	check(t, os.WriteFile(h.configPath, original, 0o600))
 
+	s.operation("cordon", h.Name)
+	contains(t, h.examine(), "warning master: the agent is deactivated")
+	s.operation("uncordon", h.Name)
+
 	s.launch(s.framework(minicluster.FrameworkOptions{Name: "fragile", NoCheckpoint: true}), minicluster.TaskOptions{})
 	s.framework(minicluster.FrameworkOptions{Name: "idle", NoCheckpoint: true})
 	s.operation("set", h.Name, "ssd=true", "--detach")
 	eventually(t, "the change has deactivated the agent", func() bool { info := h.info(); return info.GetDeactivated() })
-	contains(t, h.examine(), `warning frameworks: "fragile"`, `do not checkpoint: "idle"`, "warning journal", "warning master: the agent is deactivated")
+	contains(t, h.examine(), `warning frameworks: "fragile"`, `do not checkpoint: "idle"`, "warning journal")
 }
 
 // tlsFront stands in for Mesos's own TLS: it wants a client certificate, and

@@ -150,7 +150,7 @@ func BenchmarkTenThousandNodes(t *testing.B) {
 		run(b, chromedp.Reload())
 		sums["load-ms"] += timed("", "of 10,000 nodes") + eval[float64](b, "performance.getEntriesByType('navigation')[0].loadEventEnd")
 		sums["elements"] += eval[float64](b, "$$('*').length")
-		sums["refresh-kB"] += eval[float64](b, "performance.getEntriesByType('resource').find((r) => r.name.includes('/fleet')).encodedBodySize / 1000")
+		sums["refresh-kB"] += eval[float64](b, "(await (await fetch('v1/dashboard/fleet', {headers: {Authorization: %s}})).blob()).size / 1000", "Bearer "+site.admin)
 		sums["page-ms"] += timed("$$('.pager button').at(-1).click()", "51–100 of")
 		sums["filter-ms"] += timed("location.hash = '#/?selector=zone%3Dz1'", "of 3,333 nodes")
 		b.visit("#/")

@@ -139,7 +139,7 @@ func (s *site) file(name, node string) (found string) {
 		if err == nil && entry.Name() == name && strings.Contains(path, "/"+node+"/") {
 			found = path
 		}
-		return nil //nolint:nilerr // other files come and go
+		return nil // other files come and go
 	}))
 	if found == "" {
 		s.t.Fatalf("%s has no file called %s", node, name)

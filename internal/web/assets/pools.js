@@ -16,13 +16,14 @@ export const pools = (page, params) => page.total > 0 && h('section', { 'aria-la
 function card({ subcluster: c, nodes, states, use }, params) {
   const chosen = c ? params.subcluster === c.name : Boolean(params.free);
   // Under a filter, a node that is not counted may still be there.
-  const vacant = c && !params.selector && !params.state && !params.find ? Math.max(c.wanted - nodes, 0) : 0;
+  const whole = c && !params.selector && !params.state && !params.find;
+  const vacant = whole ? Math.max(c.wanted - nodes, 0) : 0;
   const address = amended({ subcluster: !chosen && c?.name, free: !chosen && !c && 1, offset: 0 });
   return h('a.pool.panel', { key: c?.name ?? '', href: address, 'aria-current': chosen && 'true', class: !c && 'free' },
     h('div.title', h('strong', poolName(c?.name)),
       c?.deleting && badge('offline', 'deleting'),
       c?.shortfall > 0 ? badge('unready', `short by ${number(c.shortfall)}`) : c?.problems && badge('unready', 'problem')),
-    muted([c ? `${number(c.ready)} of ${number(c.wanted)} in service` : counted(nodes, 'node'), counted(use.tasks, 'task'), c?.max && 'elastic'].filter(Boolean).join(' · ')),
+    muted([whole ? `${number(c.ready)} of ${number(c.wanted)} in service` : counted(nodes, 'node'), counted(use.tasks, 'task'), c?.max && 'elastic'].filter(Boolean).join(' · ')),
     stateBar({ ...states, vacant }, [...nodeStates, 'vacant'], nodes + vacant <= mostCells),
     meter('CPUs', use.used_cpus, use.cpus, cpus(use)),
     meter('Memory', use.used_mem, use.mem, memory(use)));

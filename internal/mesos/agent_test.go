@@ -2,6 +2,7 @@ package mesos
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -32,6 +33,8 @@ func agentReply(t *testing.T, transcript, to, call string) http.HandlerFunc {
 
 func TestHealth(t *testing.T) {
 	untrusted, _ := serveTLS(t, ok)
+	// The system's roots can take longer to load than a probe may last.
+	_, _ = untrusted.Certificate().Verify(x509.VerifyOptions{})
 	plain := serve(t, ok)
 	for name, c := range map[string]struct {
 		url  string

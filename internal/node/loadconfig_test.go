@@ -5,13 +5,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/attrctl/attrctl/restart"
 )
 
-// The commands are never run, but must exist, and `go test` puts go on the path.
+// The commands are never run, but must exist, so the test program stands for go.
 const leastConfig = `server: http://127.0.0.1:7070
 agent:
   work_dir: /var/lib/mesos
@@ -23,7 +24,8 @@ agent:
 func loadEdited(t *testing.T, old, replacement string) (Config, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "nodeagent.yaml")
-	if err := os.WriteFile(path, []byte(strings.Replace(leastConfig, old, replacement, 1)), 0o600); err != nil {
+	text := strings.ReplaceAll(strings.Replace(leastConfig, old, replacement, 1), "[go,", "["+strconv.Quote(os.Args[0])+",")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	c, err := LoadConfig(path)

@@ -21,6 +21,9 @@ func TestAPrivateFolderAdmitsNoOrdinaryUser(t *testing.T) {
 		t.Fatal(err)
 	}
 	list := sd.String()
+	if windows.NewLazySystemDLL("ntdll.dll").NewProc("wine_get_version").Find() == nil {
+		t.Skipf("Wine keeps a Unix mode in place of the list, and shows %s", list)
+	}
 	for _, group := range []string{"WD", "BU", "AU"} { // everyone, users, authenticated users
 		if strings.Contains(list, ";"+group+")") || !strings.Contains(list, ";SY)") {
 			t.Fatalf("the access list is %s", list)

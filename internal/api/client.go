@@ -29,7 +29,7 @@ type Client struct {
 
 // NewClient returns a client for one or more addresses of the same service.
 func NewClient(servers []string, token string, trust tlsconf.Client) (*Client, error) {
-	c := &Client{replicas: &replicas{id: rand.Text(), seeking: make(chan struct{}, 1)}, token: token}
+	c := &Client{replicas: newReplicas(rand.Text()), token: token}
 	for _, s := range servers {
 		s = strings.TrimSuffix(strings.TrimSpace(s), "/")
 		if u, err := url.Parse(s); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {

@@ -13,7 +13,7 @@ import (
 )
 
 // PollPeriod is how long the server holds a node's request for work.
-const PollPeriod = 25 * time.Second
+const PollPeriod = 20 * time.Second
 
 // Join enrols a node. The node makes up its own secret and sends only the hash,
 // so a lost reply costs nothing: it asks again.
@@ -33,6 +33,9 @@ type Work struct {
 	NeedStatus bool `json:"need_status,omitempty"`
 	// Eager asks the node to look at its agent more often.
 	Eager bool `json:"eager,omitempty"`
+	// Spread is the time over which a fleet of this size should come back after a
+	// failover. It is no part of the revision.
+	Spread time.Duration `json:"spread,omitempty"`
 }
 
 // A Grant is leave to make one change.
@@ -96,7 +99,11 @@ func (c *Client) Join(ctx context.Context, j Join) error {
 
 // Work returns once the node's work differs from revision, or after PollPeriod.
 func (c *Client) Work(ctx context.Context, revision string) (Work, error) {
-	return Get[Work](ctx, c, "/v1/node/work?after="+url.QueryEscape(revision))
+	w, err := Get[Work](ctx, c, "/v1/node/work?after="+url.QueryEscape(revision))
+	if err == nil {
+		c.spread.Store(int64(min(w.Spread, time.Minute)))
+	}
+	return w, err
 }
 
 // Report sends a node's news.

@@ -38,6 +38,9 @@ type replicas struct {
 	http    *http.Client
 	id      string
 	current atomic.Pointer[choice]
+	// spread is the latest Work.Spread. It stays zero for all but nodes.
+	spread atomic.Int64
+	phase  float64 // random, from 0 to 1
 	// seeking is a lock that can be waited for with a context.
 	seeking chan struct{}
 }
@@ -55,6 +58,10 @@ type choice struct {
 	leave func()
 }
 
+func newReplicas(id string) *replicas {
+	return &replicas{id: id, phase: rand.Float64(), seeking: make(chan struct{}, 1)}
+}
+
 // pick returns the server for the next request.
 func (r *replicas) pick(ctx context.Context) (*choice, error) {
 	if len(r.servers) == 1 {
@@ -64,7 +71,7 @@ func (r *replicas) pick(ctx context.Context) (*choice, error) {
 		if c := r.current.Load(); c != nil && !c.doubted.Load() {
 			return c, nil
 		}
-		c, err := r.seek(ctx)
+		c, err := r.seek(ctx, true)
 		if StatusOf(err) != http.StatusServiceUnavailable || time.Since(began) > electionPatience {
 			return c, err
 		}
@@ -76,9 +83,23 @@ func (r *replicas) pick(ctx context.Context) (*choice, error) {
 	}
 }
 
+// awaitTurn waits for this node's own moment in each spread of time. A whole fleet
+// loses its leader at once, and if it all came back at once, its probes would run
+// out of time and start again, for ever.
+func (r *replicas) awaitTurn(ctx context.Context) {
+	if spread := r.spread.Load(); spread > 0 {
+		wait := spread - (time.Now().UnixNano()+int64(r.phase*float64(spread)))%spread
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Duration(wait)):
+		}
+	}
+}
+
 // seek finds a server that serves, starting with the current one. It goes on to
-// the leader if that is among our addresses and in reach.
-func (r *replicas) seek(ctx context.Context) (*choice, error) {
+// the leader if that is among our addresses and in reach. With inTurn, it
+// asks no other than the current one until its turn.
+func (r *replicas) seek(ctx context.Context, inTurn bool) (*choice, error) {
 	select {
 	case r.seeking <- struct{}{}:
 		defer func() { <-r.seeking }()
@@ -92,14 +113,21 @@ func (r *replicas) seek(ctx context.Context) (*choice, error) {
 		first = slices.Index(r.servers, was.server)
 	}
 	var failures []error
-	for _, server := range slices.Concat(r.servers[first:], r.servers[:first]) {
-		leader, err := r.probe(ctx, server)
+	patience := probeTimeout
+	for i, server := range slices.Concat(r.servers[first:], r.servers[:first]) {
+		if i == 1 {
+			// A server that is taking a whole fleet in is slow, not silent.
+			if patience += time.Duration(r.spread.Load()) / 4; inTurn {
+				r.awaitTurn(ctx)
+			}
+		}
+		leader, err := r.probe(ctx, server, patience)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("reach attrctl at %s: %w", server, err))
 			continue
 		}
 		if slices.Contains(r.servers, leader) {
-			if _, err := r.probe(ctx, leader); err == nil {
+			if _, err := r.probe(ctx, leader, patience); err == nil {
 				server = leader
 			}
 		}
@@ -124,8 +152,8 @@ func (r *replicas) move(was *choice, server string) *choice {
 }
 
 // probe returns the leader's address if the server is a follower.
-func (r *replicas) probe(ctx context.Context, server string) (leader string, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, errors.New("no answer"))
+func (r *replicas) probe(ctx context.Context, server string, patience time.Duration) (leader string, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("no answer"))
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, server+"/healthz", nil)
 	if err != nil {
@@ -153,10 +181,11 @@ func (r *replicas) watch(ctx context.Context, to *choice, hold time.Duration) (_
 	ctx, cancel := context.WithCancelCause(ctx)
 	stay := context.AfterFunc(to.left, func() { cancel(errors.New("it no longer leads")) })
 	late := time.AfterFunc(max(hold+overdue, slow), func() {
+		// Polls fall due at different times, so they need take no turns.
 		for ctx.Err() == nil {
 			to.doubted.Store(true)
 			pause := recheck
-			if _, err := r.seek(ctx); err != nil {
+			if _, err := r.seek(ctx, hold != PollPeriod); err != nil {
 				pause = overdue
 			}
 			select {

@@ -170,7 +170,7 @@ func (f *simulatedFleet) run(b *testing.B, servers []string, trust tlsconf.Clien
 		running.Go(func() { n.link.Run(ctx, peer) })
 		running.Go(func() { n.obey(ctx) })
 		// Hosts are installed in turn. It is a failover that brings all at once.
-		time.Sleep(time.Millisecond)
+		time.Sleep(3 * time.Millisecond)
 	}
 }
 

@@ -18,6 +18,9 @@ import (
 
 var errStopped = api.Errorf(http.StatusServiceUnavailable, "this server has stopped, or no longer leads")
 
+// returnTime is what a new leader allows for each node's handshake and status.
+const returnTime = 1400 * time.Microsecond
+
 // A Poll is a node's long poll, which is also its heartbeat. Its holder waits by
 // its own means, for api.PollPeriod at most, and then must call End.
 type Poll struct {
@@ -137,7 +140,7 @@ func (e *Engine) work(n *node) api.Work {
 	// A hash, unlike a counter, means the same to the next server process.
 	h := fnv.New64a()
 	_ = json.NewEncoder(h).Encode(w) // neither the types nor the hash can fail
-	w.Revision = strconv.FormatUint(h.Sum64(), 36)
+	w.Revision, w.Spread = strconv.FormatUint(h.Sum64(), 36), time.Duration(len(e.nodes))*returnTime
 	return w
 }
 

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"net"
+
+	"github.com/attrctl/attrctl/internal/tlsconf"
 )
 
-func listen(c Config) (net.Listener, error) {
+func listen(c Config, log *slog.Logger) (net.Listener, error) {
 	addr, err := net.ResolveTCPAddr("tcp", cmp.Or(c.Listen, DefaultListen))
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
@@ -18,9 +21,9 @@ func listen(c Config) (net.Listener, error) {
 		}
 		return net.Listen("tcp", addr.String())
 	}
-	cert, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	config, err := tlsconf.Server(c.TLSCert, c.TLSKey, log)
 	if err != nil {
 		return nil, fmt.Errorf("read --tls-cert and --tls-key: %w", err)
 	}
-	return tls.Listen("tcp", addr.String(), &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12})
+	return tls.Listen("tcp", addr.String(), config)
 }

@@ -98,7 +98,7 @@ func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 	}
 	if err == nil {
 		var l net.Listener
-		if l, err = listen(c); err == nil {
+		if l, err = listen(c, log); err == nil {
 			s.listener = park.New(l)
 		}
 	}

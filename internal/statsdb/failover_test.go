@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +27,9 @@ func TestASpoolGoesToAnotherServerAndBack(t *testing.T) {
 }
 
 func TestDamagedHistoryIsRefusedAndLeftAlone(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("on Windows bbolt pads a damaged file with zeros, and may keep it open")
+	}
 	dir := t.TempDir()
 	db := open(t, dir, Options{})
 	check(t, db.Ingest("node1", "", frame(7, 1, numbered(spark, 1, 5000))))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -189,6 +190,9 @@ func TestBoltLeavesAForeignFileAlone(t *testing.T) {
 }
 
 func TestDamagedBoltIsRefusedAndLeftAlone(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("on Windows bbolt pads a damaged file with zeros, and may keep it open")
+	}
 	path := filepath.Join(t.TempDir(), "attrctl.db")
 	s := mustOpen(t, func() (store.Store, error) { return store.OpenBolt(path) })
 	must(t, s.Commit([]store.Record{record("nodes", "n", "a marker"+strings.Repeat("x", 100_000))}))

@@ -241,7 +241,7 @@ func (d *elasticDay) roll(now time.Duration) {
 	}
 }
 
-// Run with -v for the figures in docs/subclusters.md.
+// Run with -v for the figures in docs/figures.md.
 func TestSimulatedDay(t *testing.T) {
 	const days = 5
 	for _, c := range []struct {

@@ -93,7 +93,7 @@ func fill(f *os.File, old fs.FileInfo, data []byte, perm fs.FileMode) error {
 
 // Rename moves from over to, and syncs the folder of to.
 func Rename(from, to string) error {
-	if err := pastReaders(func() error { return os.Rename(from, to) }); err != nil {
+	if err := pastReaders(to, func() error { return os.Rename(from, to) }); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(to))
@@ -101,7 +101,7 @@ func Rename(from, to string) error {
 
 // Remove deletes path and syncs its folder. An absent file is fine.
 func Remove(path string) error {
-	err := pastReaders(func() error { return os.Remove(path) })
+	err := pastReaders(path, func() error { return os.Remove(path) })
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		// An earlier run may have removed the file and died before the sync.
 		err = SyncDir(filepath.Dir(path))

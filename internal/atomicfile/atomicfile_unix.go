@@ -31,4 +31,4 @@ func copyOwner(f *os.File, from fs.FileInfo) error {
 }
 
 // Here a reader is in nobody's way.
-func pastReaders(change func() error) error { return change() }
+func pastReaders(_ string, change func() error) error { return change() }

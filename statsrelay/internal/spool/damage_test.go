@@ -3,11 +3,15 @@ package spool
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
 
 func TestDamagedSpoolIsAnErrorAndNotACrash(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("bbolt keeps open a file on which it has panicked, and Windows cannot remove that")
+	}
 	dir := t.TempDir()
 	s, err := Open(dir)
 	if err == nil {

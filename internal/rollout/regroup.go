@@ -37,10 +37,10 @@ func (s *survey) plan(r regroup) (*operation, error) {
 	if err != nil {
 		return nil, api.Invalid(err)
 	}
-	if err := s.checkRegroup(r, next); err != nil {
+	placement, wanted := s.placeFor(r, next)
+	if err := s.checkRegroup(r, next, placement); err != nil {
 		return nil, err
 	}
-	placement, wanted := s.placeFor(r, next)
 
 	moved, withdrawn := map[string]bool{}, s.withdrawJoins(op, next)
 	for _, m := range placement.Moves {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -66,13 +67,21 @@ func (i Identity) privilege(d *api.Definition) string {
 	return ""
 }
 
-// checkRegroup holds r to the scope of whoever asks. next are the sub-clusters as r would have them.
-func (s *survey) checkRegroup(r regroup, next map[string]*subcluster) error {
+// checkRegroup holds r to the scope of whoever asks. next are the sub-clusters as r
+// would have them, and placement is the way there.
+func (s *survey) checkRegroup(r regroup, next map[string]*subcluster, placement fleet.Placement) error {
 	by := r.by
 	if by.Kind != Automation {
 		return nil
 	}
-	grows := false
+	// A node may join before another has left, and that one may never leave.
+	grows, gains := false, map[string]int{}
+	for _, m := range placement.Moves {
+		if m.To != "" && m.To != m.From && m.To != s.nodes[m.Node].Spec.Membership.Subcluster {
+			grows = true
+			gains[m.To]++
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.definitions)) {
 		if !by.owns(name) {
 			return by.mayNot("change sub-cluster %q", name)
@@ -92,13 +101,14 @@ func (s *survey) checkRegroup(r regroup, next map[string]*subcluster) error {
 				return err
 			}
 		}
+		gains[name] += placement.Short[name]
 		grows = grows || old == nil || d.From != old.From || next[name].group.Max > len(s.members[name]) || !subset(d.Nodes, s.memberNames(name))
 	}
 	// One that is over its limit can still give nodes back.
 	if !grows {
 		return nil
 	}
-	return s.checkHoldings(by, next, nil)
+	return s.checkHoldings(by, next, gains, nil)
 }
 
 func subset(names, sorted []string) bool {
@@ -127,9 +137,9 @@ func (s *survey) checkTakeable(by Identity, n *node) error {
 }
 
 // checkHoldings refuses to let by's prefix hold more nodes than by may have. A
-// sub-cluster counts as the most that it may grow to, or as what it has if that
-// is more: its members stay if the operation that frees them is cancelled.
-func (s *survey) checkHoldings(by Identity, all map[string]*subcluster, adding []*part) error {
+// sub-cluster counts as the most that it may grow to, or as what it has and gains
+// if that is more: its members stay if the operation that frees them is cancelled.
+func (s *survey) checkHoldings(by Identity, all map[string]*subcluster, gains map[string]int, adding []*part) error {
 	reserved := map[string]bool{}
 	for _, f := range s.fleet {
 		if by.owns(f.Role) {
@@ -149,11 +159,11 @@ func (s *survey) checkHoldings(by Identity, all map[string]*subcluster, adding [
 	total := len(reserved)
 	for name, c := range all {
 		if by.owns(name) {
-			total += max(c.group.Max, len(s.members[name])+len(s.leaving[name]))
+			total += max(c.group.Max, len(s.members[name])+len(s.leaving[name])+gains[name])
 		}
 	}
 	if total > by.MaxNodes {
-		return by.mayNot("hold %d nodes; each sub-cluster counts as its size or max, so shrink one first and wait for that", total)
+		return by.mayNot("hold %d nodes; each sub-cluster counts as its size or max, and members count until they have left, so shrink one first and wait for that", total)
 	}
 	return nil
 }
@@ -186,7 +196,7 @@ func (e *Engine) checkScope(by Identity, op *operation) error {
 	if !grows {
 		return nil
 	}
-	return s.checkHoldings(by, e.subclusters.all, op.parts)
+	return s.checkHoldings(by, e.subclusters.all, nil, op.parts)
 }
 
 // checkUnclaimed refuses a node that another's operation is about to give a role,
@@ -240,5 +250,5 @@ func (s *survey) checkDemand(by Identity, name string) error {
 	case !by.owns(name):
 		return by.mayNot("post demand for sub-cluster %q", name)
 	}
-	return s.checkHoldings(by, s.subclusters.all, nil)
+	return s.checkHoldings(by, s.subclusters.all, nil, nil)
 }

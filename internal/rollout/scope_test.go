@@ -81,6 +81,9 @@ func TestAutomationStaysWithinItsScope(t *testing.T) {
 			},
 			"release":      func() (api.Operation, error) { return r.engine.Steer(teamA, ours, "release", api.Steer{}) },
 			"dynamic role": func() (api.Operation, error) { return r.engine.Submit(ctx, as, retag("b", api.Terms{}, "node2")) },
+			"but its dynamic role": func() (api.Operation, error) {
+				return r.engine.Submit(ctx, as, api.Request{Nodes: []string{"node4"}, Patch: api.Patch{Role: "team-a", Unpublish: []string{"os"}}})
+			},
 			`"other"`: func() (api.Operation, error) {
 				return r.engine.Move(ctx, as, api.Move{Nodes: []string{"node1"}, To: "team-a"})
 			},
@@ -130,6 +133,24 @@ func TestNodesThatACancelledShrinkLeftStillCount(t *testing.T) {
 		r.steer(again, "pause")
 		_, err = r.engine.Steer(teamA, again, "resume", api.Steer{})
 		refusal(t, err, http.StatusForbidden, "an admin has steered it")
+	})
+}
+
+func TestASwapCountsTheOldMembersAndTheNew(t *testing.T) {
+	rigged(t, 5, "100%", func(t *testing.T, r *rig) {
+		r.ends(r.submit(retag("b", api.Terms{}, "node4", "node5")), api.Succeeded)
+		r.ends(r.started(r.applyAs(teamA, "team-a: {size: 2, from: rack=a}", false)), api.Succeeded)
+		for _, swap := range []string{"{size: 2, from: rack=b}", "{size: 2, from: rack=c}", "{nodes: [node3, node4]}"} {
+			_, err := r.applyAs(teamA, "team-a: "+swap, false)
+			refusal(t, err, http.StatusForbidden, "hold 4 nodes")
+		}
+		r.ends(r.started(r.applyAs(teamA, "team-a: {nodes: [node1, node4]}", false)), api.Succeeded)
+
+		r.hosts[0].run("web")
+		r.hosts[3].run("web")
+		r.started(r.applyAs(teamA, "team-a: {size: 0}", false))
+		_, err := r.applyAs(teamA, "team-a: {size: 2}", false)
+		refusal(t, err, http.StatusForbidden, "hold 4 nodes")
 	})
 }
 

@@ -11,9 +11,11 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/internal/textfile"
 )
 
@@ -21,14 +23,14 @@ import (
 const Limit = 64
 
 // leftover matches what editors and package managers leave beside a file.
-var leftover = regexp.MustCompile(`(?i)^[.#]|(~|\.(bak|old|orig|swp|tmp|rpmnew|rpmsave|dpkg-\w+))$`)
+var leftover = regexp.MustCompile(`(?i)^[.#]|(~|\.(bak|old|orig|swp|tmp|save|rpm(new|save|orig)|pac(new|save)|(dpkg|ucf)-\w+))$`)
 
 // Gather returns the system's facts under those of the files in dir, which need
 // not exist. With an error, it returns those that do not depend on a faulty file.
 func Gather(dir string) (map[string]string, error) {
 	found := map[string]string{"os": runtime.GOOS, "arch": runtime.GOARCH}
 	for name, value := range distribution() {
-		if Check(map[string]string{name: value}) == nil {
+		if checkOne(name, value) == nil {
 			found[name] = value
 		}
 	}
@@ -55,7 +57,7 @@ func addFile(found map[string]string, path string) error {
 	if err != nil {
 		return err
 	}
-	own, err := parse(text)
+	own, err := parse(text, checkOne)
 	if err == nil {
 		all := maps.Clone(found)
 		maps.Copy(all, own)
@@ -69,7 +71,7 @@ func addFile(found map[string]string, path string) error {
 }
 
 // parse reads lines of key=value. A value may be in quotes.
-func parse(text string) (map[string]string, error) {
+func parse(text string, check func(name, value string) error) (map[string]string, error) {
 	values := map[string]string{}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
@@ -88,6 +90,9 @@ func parse(text string) (map[string]string, error) {
 		if old, repeated := values[name]; repeated && old != value {
 			return nil, fmt.Errorf("line %d gives %q a second value", i+1, name)
 		}
+		if err := check(name, value); err != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
 		values[name] = value
 	}
 	return values, nil
@@ -98,15 +103,18 @@ func Check(values map[string]string) error {
 	if len(values) > Limit {
 		return fmt.Errorf("a host may have %d facts, not %d", Limit, len(values))
 	}
-	_, err := Patch(values).Check()
-	return err
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if err := checkOne(name, values[name]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Patch returns facts as the attributes that they would become.
-func Patch(values map[string]string) attributes.Patch {
-	patch := make(attributes.Patch, len(values))
-	for name, value := range values {
-		patch[name] = []string{value}
+func checkOne(name, value string) error {
+	if bare, ok := strings.CutPrefix(name, fleet.FactPrefix); ok {
+		return fmt.Errorf("%q is how selectors ask for the fact %q; leave %q out", name, bare, fleet.FactPrefix)
 	}
-	return patch
+	_, err := attributes.Patch{name: {value}}.Check()
+	return err
 }

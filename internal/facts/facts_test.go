@@ -65,7 +65,8 @@ func TestFaultyFileIsNamedAndTheOthersCount(t *testing.T) {
 		"gpu: a100":          "line 2 is not key=value",
 		"gpu=a100 # the new": "line 2: put the comment",
 		"gpu=a\ngpu=b":       `line 3 gives "gpu" a second value`,
-		"gpu=a;b":            "gpu",
+		"gpu=a;b":            `line 2: attribute "gpu"`,
+		"fact.os=linux":      "line 2: \"fact.os\" is how selectors ask",
 		many.String():        "may have 64 facts",
 	} {
 		got, err := Gather(folder(t, map[string]string{"a": "zone=a", "faulty": "own=x\n" + text}))

@@ -8,7 +8,8 @@ import "github.com/attrctl/attrctl/internal/textfile"
 func distribution() map[string]string {
 	for _, path := range []string{"/etc/os-release", "/usr/lib/os-release"} {
 		if text, err := textfile.Read(path); err == nil {
-			release, _ := parse(text) // an odd file leaves these two facts out
+			// Its other values need not suit Mesos. An odd file leaves these two facts out.
+			release, _ := parse(text, func(_, _ string) error { return nil })
 			return map[string]string{"distro": release["ID"], "distro_version": release["VERSION_ID"]}
 		}
 	}

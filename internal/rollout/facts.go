@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +13,13 @@ import (
 
 // noteFacts keeps a node's facts, and reports whether they changed rec. A faulty
 // file removes none, or a typing error could put the node out of its sub-cluster.
-func (n *node) noteFacts(f api.Facts, rec *nodeRecord) bool {
+func (e *Engine) noteFacts(n *node, f api.Facts, rec *nodeRecord) bool {
+	if _, ok := f.Values[e.SubclusterKey]; ok {
+		// Selectors would take a free node for a member.
+		f.Values = maps.Clone(f.Values)
+		delete(f.Values, e.SubclusterKey)
+		f.Problem = cmp.Or(f.Problem, fmt.Sprintf("a fact cannot be called %q, which names a node's sub-cluster; rename it", e.SubclusterKey))
+	}
 	values := f.Values
 	if n.factsProblem = f.Problem; f.Problem != "" {
 		values = map[string]string{}

@@ -35,6 +35,9 @@ func TestSelectorsSeeFactsUnlessAnAttributeHidesThem(t *testing.T) {
 		r.selects("!os", "3")
 		r.selects("rack=z", "")
 		r.selects("fact.rack=z,rack=a", "1")
+		r.tell("node3", "", map[string]string{DefaultSubclusterKey: "web", "gpu": "a100"})
+		r.selects("subcluster=web", "")
+		r.selects("gpu", "3")
 	})
 }
 

@@ -25,7 +25,7 @@ func (e *Engine) report(name string, r api.Report) error {
 	if r.Status != nil {
 		changed = e.noteStatus(n, compacted(r.Status), &rec)
 	}
-	if r.Facts != nil && n.noteFacts(*r.Facts, &rec) {
+	if r.Facts != nil && e.noteFacts(n, *r.Facts, &rec) {
 		changed = true
 	}
 	var writes []write

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 
@@ -33,6 +34,9 @@ func (h *Host) observeAgent(ctx context.Context) (AgentView, error) {
 type Status struct {
 	// Agent is nil if the agent did not answer.
 	Agent *AgentView `json:"agent,omitempty"`
+	// Unproven is true if the work folder has no checkpoint of that agent, which
+	// may then be another host's.
+	Unproven bool `json:"unproven,omitempty"`
 	// Problem says why the host cannot take a change.
 	Problem string `json:"problem,omitempty"`
 	// Drift lists where the files, or the agent, differ from what they should be.
@@ -71,6 +75,8 @@ func (h *Host) fillStatus(ctx context.Context, st *Status) error {
 	st.Agent = &agent
 	agent.StopHazard = h.recentHazard(ctx, agent)
 	if _, err := h.checkpointOf(agent); err != nil {
+		_, info, unread := h.readCheckpoint()
+		st.Unproven = agent.AgentID != "" && (errors.Is(unread, fs.ErrNotExist) || unread == nil && info.AgentID != agent.AgentID)
 		return err
 	}
 	s, err := h.survey(agent)

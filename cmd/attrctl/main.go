@@ -89,10 +89,10 @@ func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 }
 
 func (c *cli) client() (*api.Client, error) {
-	token := os.Getenv("ATTRCTL_TOKEN")
+	token := strings.TrimSpace(os.Getenv("ATTRCTL_TOKEN"))
 	if c.tokenFile != "" {
 		var err error
-		if token, err = textfile.Read(c.tokenFile); err != nil {
+		if token, err = textfile.Token(c.tokenFile); err != nil {
 			return nil, fmt.Errorf("read token: %w", err)
 		}
 	}
@@ -100,7 +100,7 @@ func (c *cli) client() (*api.Client, error) {
 	if strings.Contains(servers, "@") {
 		return nil, errors.New("the server's address holds a password; leave it out, and put the token in ATTRCTL_TOKEN or --token-file")
 	}
-	return api.NewClient(strings.Split(servers, ","), strings.TrimSpace(token), tlsconf.Client{CAFile: cmp.Or(c.caFile, os.Getenv("ATTRCTL_CA_FILE"))})
+	return api.NewClient(strings.Split(servers, ","), token, tlsconf.Client{CAFile: cmp.Or(c.caFile, os.Getenv("ATTRCTL_CA_FILE"))})
 }
 
 // remote makes cmd one that talks to the server and takes -o.

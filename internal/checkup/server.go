@@ -134,12 +134,12 @@ func (e *exam) checkJoinToken(ctx context.Context, client *api.Client, why strin
 		e.fail(errors.New(why+", and join_token_file is not set"), fix)
 		return
 	}
-	token, err := textfile.Read(path)
+	token, err := textfile.Token(path)
 	if err != nil {
 		e.fail(fmt.Errorf("%s, and its join token cannot be read: %w", why, err), fix)
 		return
 	}
-	switch status, err := refusal(ctx, client.WithToken(strings.TrimSpace(token))); {
+	switch status, err := refusal(ctx, client.WithToken(token)); {
 	case err != nil:
 		e.fail(fmt.Errorf("try the token in %s: %w", path, err), fix)
 	case status == http.StatusUnauthorized:

@@ -78,19 +78,20 @@ func (n *Node) enrol(ctx context.Context) error {
 	if n.config.JoinTokenFile == "" {
 		return errors.New("the server does not know this node, and join_token_file is not set")
 	}
-	token, err := textfile.Read(n.config.JoinTokenFile)
+	token, err := textfile.Token(n.config.JoinTokenFile)
 	if err != nil {
 		return fmt.Errorf("read join token: %w", err)
 	}
 	cred := n.credential
 	if cred.Name = cmp.Or(cred.Name, n.config.Name); cred.Name == "" {
-		agent, err := n.host.Agent.Observe(ctx)
-		if err != nil {
-			return fmt.Errorf("ask the agent for its hostname (or set `name`): %w", err)
+		// With a wrong agent.url, this would take the name of another host.
+		st := n.look(ctx, nil)
+		if st.Agent == nil || st.Unproven {
+			return fmt.Errorf("ask the agent for its hostname (or set `name`): %s", st.Problem)
 		}
-		cred.Name = agent.Hostname
+		cred.Name = st.Agent.Hostname
 	}
-	if err := n.client.WithToken(strings.TrimSpace(token)).Join(ctx, api.Join{Name: cred.Name, SecretHash: api.HashToken(cred.Secret)}); err != nil {
+	if err := n.client.WithToken(token).Join(ctx, api.Join{Name: cred.Name, SecretHash: api.HashToken(cred.Secret)}); err != nil {
 		return fmt.Errorf("enrol as %s: %w", cred.Name, err)
 	}
 	if err := n.config.writeCredential(cred); err != nil {

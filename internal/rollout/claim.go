@@ -26,14 +26,26 @@ func (e *Engine) Report(name string, r api.Report) error {
 	if r.Status == nil {
 		return e.report(name, r)
 	}
+	ctx := context.Background()
+	e.mu.Lock()
+	n := e.nodes[name]
+	claims := n != nil && r.Status.Agent != nil && r.Status.Agent.AgentID != n.AgentID
+	e.mu.Unlock()
 	var refusal error
-	if a := r.Status.Agent; a != nil {
-		if refusal = e.checkClaim(context.Background(), name, a.AgentID); refusal != nil {
-			r.Status = &restart.Status{Problem: refusal.Error(), Unfinished: r.Status.Unfinished}
+	switch st := r.Status; {
+	case !claims:
+	case st.Unproven:
+		r.Status = &restart.Status{Problem: st.Problem, Unfinished: st.Unfinished}
+	default:
+		if refusal = e.checkClaim(ctx, name, st.Agent.AgentID); refusal != nil {
+			r.Status = &restart.Status{Problem: refusal.Error(), Unfinished: st.Unfinished}
 		}
 	}
 	if err := e.report(name, r); err != nil {
 		return err
+	}
+	if claims && r.Status.Agent != nil {
+		_ = e.keepCordon(ctx, n) // a new agent is active; upkeep tries again, and logs why
 	}
 	return cmp.Or(e.welcome(name), refusal)
 }
@@ -53,7 +65,7 @@ func (e *Engine) welcome(name string) error {
 }
 
 // checkClaim decides whether a node may call an agent its own. Its first agent is
-// taken on trust, since whoever holds the join token could as well have enrolled
+// taken on its word, since whoever holds the join token could as well have enrolled
 // under that agent's name; so enrolment asks nothing of the master. Any later one
 // must be on the same host by the master's account, and the last must have gone.
 func (e *Engine) checkClaim(ctx context.Context, name, agentID string) error {

@@ -58,6 +58,76 @@ func TestReadmittedNodeIsRestoredAndKeepsItsPlace(t *testing.T) {
 	})
 }
 
+func TestReadmissionOutlastsRestartsAndRestoresPublishedFacts(t *testing.T) {
+	rigged(t, 2, "100%", func(_ *testing.T, r *rig) {
+		r.tell("node1", "", map[string]string{"rack": "x"})
+		r.ends(r.submit(api.Request{Nodes: []string{"node1"}, Patch: api.Patch{Publish: []string{"rack"}}}), api.Succeeded)
+		r.apply("web: {size: 1, from: rack=x}")
+		r.settles("web -")
+		h := r.hosts[0]
+		h.stop()
+		r.locked(func() { h.attributes = r.hosts[1].attributes })
+		r.pass(pollGap + tick)
+		_, err := r.engine.Readmit(admin, "node1", api.Readmit{})
+		r.must(err)
+		r.must(r.join("new"))
+		r.restartServer()
+		h.lag = time.Minute
+		h.start()
+		r.until("the restoration starts", func() bool { n, _ := r.engine.Node("node1"); return n.Grant != nil })
+		r.restartServer()
+		r.settles("web -")
+		r.shows("x a")
+	})
+}
+
+func TestReadmittedNodeOwesNothingOfItsOldAgent(t *testing.T) {
+	r := &rig{t: t, engine: engineOn(t, Config{Store: &memoryStore{}})}
+	r.must(claim(r.engine, "node1", "old", "h1"))
+	n := r.engine.nodes["node1"]
+	n.unmet = true
+	_, err := r.engine.Readmit(admin, "node1", api.Readmit{})
+	r.must(err)
+	r.must(r.join("new"))
+	_, err = r.engine.Poll("node1", "")
+	r.must(err)
+	r.must(r.engine.topUp(t.Context(), n)) // there is no master to ask
+	if n.agent != nil || n.unmet {
+		t.Errorf("it still has the agent %v", n.agent)
+	}
+}
+
+func TestCordonReachesANewAgentBeforeItsReportIsAnswered(t *testing.T) {
+	rigged(t, 1, "1", func(_ *testing.T, r *rig) {
+		r.ends(r.submit(api.Request{Nodes: []string{"node1"}, Patch: api.Patch{Action: api.ActionCordon}}), api.Succeeded)
+		h := r.hosts[0]
+		h.stop()
+		r.stopServer() // so that upkeep cannot be what does it
+		h.name, h.deactivated = "reimaged", false
+		r.must(claim(r.engine, "node1", h.agentID(), ""))
+		r.shows("a!")
+	})
+}
+
+func TestAnAgentWithNoCheckpointOnTheHostIsNotClaimed(t *testing.T) {
+	r := &rig{t: t, engine: engineOn(t, Config{Store: &memoryStore{}})}
+	r.must(r.join("node1"))
+	unproven := func(id string) api.Node {
+		agent := &restart.AgentView{State: restart.State{AgentID: id}, Hostname: id}
+		r.must(r.engine.Report("node1", api.Report{Status: &restart.Status{Agent: agent, Unproven: true, Problem: "check agent.url"}}))
+		n, _ := r.engine.Node("node1")
+		return n
+	}
+	if n := unproven("far"); n.AgentID != "" {
+		t.Errorf("it has claimed %s", n.AgentID)
+	}
+	r.must(claim(r.engine, "node2", "far", "far"))
+	r.must(claim(r.engine, "node1", "own", "own"))
+	if n := unproven("own"); n.AgentID != "own" || r.engine.nodes["node1"].status.Agent == nil {
+		t.Error("a node that loses its checkpoint should keep its agent")
+	}
+}
+
 func TestReadmissionLapsesAndRevocationHolds(t *testing.T) {
 	rigged(t, 1, "1", func(t *testing.T, r *rig) {
 		r.hosts[0].stop()

@@ -115,7 +115,7 @@ func (e *Engine) rejoin(n *node, secretHash string) error {
 	if err := e.rekey(n, rec); err != nil {
 		return err
 	}
-	n.status = nil
+	n.status, n.agent, n.jobs, n.unmet = nil, nil, nil, false // all were the old host's
 	e.Log.Info("node readmitted", "node", n.Name, "by", taken.By)
 	return nil
 }

@@ -108,6 +108,8 @@ func (e *Engine) CreateToken(by Identity, r api.TokenRequest) (api.Token, error)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
+	case !e.named[r.Name].revoked() && by == Recoverer:
+		return api.Token{}, api.Errorf(http.StatusConflict, "there is a token called %s; recover under another name, and then run `attrctl token revoke %[1]s`", r.Name)
 	case !e.named[r.Name].revoked():
 		return api.Token{}, api.Errorf(http.StatusConflict, "there is a token called %s; choose another name, or run `attrctl token revoke %[1]s` first", r.Name)
 	case len(e.liveTokens()) >= maxTokens && by != Recoverer:

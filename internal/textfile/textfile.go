@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -29,4 +30,17 @@ func Read(path string) (string, error) {
 		return "", fmt.Errorf("%s is larger than %d MiB", path, Limit>>20)
 	}
 	return string(text), nil
+}
+
+// Token returns the one word in a file. No error repeats what the file holds.
+func Token(path string) (string, error) {
+	text, err := Read(path)
+	if err != nil {
+		return "", err
+	}
+	words := strings.Fields(text)
+	if len(words) != 1 {
+		return "", fmt.Errorf("%s holds %d words; want a token and nothing else", path, len(words))
+	}
+	return words[0], nil
 }

@@ -61,3 +61,14 @@ func TestYAMLErrorsNameTheFileAndTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestTokenFileHoldsOneWord(t *testing.T) {
+	if got, err := Token(saved(t, "\ufeff\r\n hush\r\n")); err != nil || got != "hush" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	for _, content := range []string{"\n", "Keep it now\nhush\n", "Bearer hush"} {
+		if _, err := Token(saved(t, content)); err == nil || !strings.Contains(err.Error(), "nothing else") || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%q: got %v", content, err)
+		}
+	}
+}

@@ -1,0 +1,15 @@
+package restart
+
+import "testing"
+
+func TestAnAgentIsUnprovenWithoutItsCheckpoint(t *testing.T) {
+	withRig(t, func(g *rig) {
+		if st := g.Status(t.Context()); st.Unproven {
+			t.Errorf("its own agent is unproven: %s", st.Problem)
+		}
+		elsewhere := &Host{Agent: g.Agent, Layout: g.Layout, WorkDir: t.TempDir(), StateDir: t.TempDir()}
+		if st := elsewhere.Status(t.Context()); !st.Unproven || st.Problem == "" {
+			t.Errorf("another host's status is %+v", st)
+		}
+	})
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"os"
 	"runtime/debug"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/server"
 	"github.com/attrctl/attrctl/internal/store"
@@ -27,6 +29,9 @@ func (c *cli) serveCommand() *cobra.Command {
 			"    --listen :7070 --advertise https://ctl1:7070 --tls-cert cert.pem --tls-key key.pem --ca-file ca.pem",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := mesos.CheckArgument(config.Master); err != nil {
+				return fmt.Errorf("--master: %w", err)
+			}
 			if config.Replica != (server.ReplicaConfig{}) {
 				config.Replica.CAFile = cmp.Or(c.caFile, os.Getenv("ATTRCTL_CA_FILE"))
 			}
@@ -42,7 +47,7 @@ func (c *cli) serveCommand() *cobra.Command {
 		},
 	}
 	f := cmd.Flags()
-	f.StringVar(&config.Master, "master", "", "the Mesos masters: `URL`s joined by commas, or zk://host:port/path")
+	f.StringVar(&config.Master, "master", "", "the Mesos masters: `URL`s joined by commas, zk://host:port/path, or file://PATH of a file with either")
 	f.StringVar(&config.MasterAccess.CredentialFile, "master-credential-file", "", "a `file` with the principal and secret for the master's HTTP API")
 	f.StringVar(&config.MasterAccess.CAFile, "master-ca-file", "", "a PEM `file` of the authorities that sign the masters' certificates")
 	f.StringVar(&config.MasterAccess.CertFile, "master-cert-file", "", "a PEM `file` with our certificate, for masters that ask for one")

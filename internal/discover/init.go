@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,8 @@ func (g *Given) check() error {
 		}
 	}
 	if g.Master != "" {
-		if _, err := mesos.NewMaster(g.Master, mesos.Access{}); err != nil {
+		_, err := mesos.NewMaster(g.Master, mesos.Access{})
+		if err = cmp.Or(mesos.CheckArgument(g.Master), err); err != nil {
 			return fmt.Errorf("--master: %w", err)
 		}
 	}

@@ -88,12 +88,36 @@ func TestOverTLSOnlyThePinnedAuthorityIsTrustedAndNoSecretShows(t *testing.T) {
 	}
 }
 
+func TestPasswordInAnArgumentIsRefused(t *testing.T) {
+	const master = "zk://ops:hush@127.0.0.1:0/mesos"
+	serve := []string{"serve", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--master"}
+	for p, want := range map[*process]string{
+		start(t, nil, "attrctl", append(serve, master)...):                                                               "file://PATH",
+		start(t, nil, "attrctl", append(serve, "127.0.0.1:0", "--stats-remote-write", "http://ops:hush@127.0.0.1:0")...): "@FILE",
+		start(t, nil, "nodeagent", "init", "--print", "--master", master):                                                "file://PATH",
+	} {
+		if p.fails(want); strings.Contains(p.text(), "hush") {
+			t.Errorf("the refusal repeats the password: %s", p.text())
+		}
+	}
+}
+
+func TestAWrongAgentURLTakesNeitherNameNorAgent(t *testing.T) {
+	s := newSite(t)
+	owner := s.addIdleHost(minicluster.AgentOptions{})
+	stray := s.addIdleHost(minicluster.AgentOptions{}, func(c *node.Config) { c.Name, c.Agent.URL = "", owner.URL })
+	stray.startDaemon()
+	stray.daemon.says("check agent.work_dir and agent.url")
+	owner.startDaemon()
+	owner.awaitReady()
+}
+
 func TestReadmittedHostGetsItsAttributesRoleAndCordonOnItsNewID(t *testing.T) {
 	s := newSite(t)
 	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
 	image := filepath.Join(t.TempDir(), "image")
 	check(t, os.CopyFS(image, os.DirFS(h.FlagDir)))
-	s.operation("set", h.Name, "rack=b")
+	s.operation("set", h.Name, "rack=b", "--publish", "arch")
 	s.operation("subcluster", "create", "web", "--size", "1", "--from", "rack=b", "--role", "web")
 	s.operation("cordon", h.Name)
 
@@ -109,9 +133,11 @@ func TestReadmittedHostGetsItsAttributesRoleAndCordonOnItsNewID(t *testing.T) {
 	h.daemon.says("attrctl node readmit " + h.Name)
 	h.awaitNode("is offline", func(n api.Node) bool { return n.State == api.NodeOffline })
 	s.attrctl("node", "readmit", h.Name).succeeds()
+	s.server.kill()
+	s.startServer()
 
 	n := h.awaitNode("is restored", func(n api.Node) bool { return n.Ready && n.AgentID != h.id && n.Attributes["subcluster"] == "web" })
-	if n.Attributes["rack"] != "b" || n.Subcluster != "web" || n.Role == nil || n.Role.Reserved == "" || n.Role.Pending != "" {
+	if n.Attributes["rack"] != "b" || n.Attributes["arch"] == "" || n.Subcluster != "web" || n.Role == nil || n.Role.Reserved == "" || n.Role.Pending != "" {
 		t.Errorf("the node is %+v with the role %+v", n, n.Role)
 	}
 	eventually(t, "the cordon follows", func() bool { info := h.info(); return info.ID == n.AgentID && info.GetDeactivated() })

@@ -24,6 +24,14 @@ type Master struct {
 	frameworks frameworkReads
 }
 
+// CheckArgument refuses an address that must not be on a command line.
+func CheckArgument(address string) error {
+	if strings.HasPrefix(address, "zk://") && strings.Contains(address, "@") {
+		return errors.New("the address holds a password, which the process list shows; put the address in a file, and give file://PATH")
+	}
+	return nil
+}
+
 // NewMaster takes a zk:// address, or one or more URLs joined by commas. As
 // in Mesos, file://PATH keeps an address with a password out of process lists.
 // Masters found through ZooKeeper are spoken to over TLS if access names a CA.

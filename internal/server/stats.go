@@ -2,7 +2,9 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"time"
@@ -32,6 +34,8 @@ func (s *Server) openStats() (err error) {
 		if c.RemoteWrite, err = textfile.Read(file); err != nil {
 			return fmt.Errorf("--stats-remote-write: %w", err)
 		}
+	} else if u, err := url.Parse(c.RemoteWrite); err == nil && u.User != nil {
+		return errors.New("--stats-remote-write holds a password, which the process list shows; put the URL in a file, and give @FILE")
 	}
 	s.stats, err = statsdb.Open(filepath.Join(s.config.DataDir, "stats"), statsdb.Options{
 		MaxAge: c.MaxAge, MaxBytes: c.MaxMB << 20, RemoteWrite: strings.TrimSpace(c.RemoteWrite), Log: s.log,

@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -50,24 +52,49 @@ func encode[T head | Leader](v T) []byte {
 func (e *Ensemble) Lead(ctx context.Context, url string, follow func(Leader) error) (*Term, error) {
 	s, err := e.connect(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", e, err)
+		return nil, e.explain(err)
 	}
 	t := &Term{session: s, self: Leader{URL: url, Term: rand.Text()}}
 	if err = s.prepare(); err == nil {
 		err = t.campaign(follow)
 	}
 	if err == nil {
+		t.began = time.Now()
 		go t.keepLead()
-		err = t.open()
+		if err = t.open(); err != nil {
+			// What looks like damage may be the work of a leader that has replaced us.
+			err = cmp.Or(t.send(), err)
+		}
 	}
 	if err == nil {
 		return t, nil
 	}
 	s.close()
-	if errors.Is(err, zk.ErrNoAuth) {
-		err = errors.New("ZooKeeper's ACLs keep us out; pass the --zk-credential-file that the store was made with")
+	return nil, e.explain(err)
+}
+
+// Exists reports whether there is a store at the path. Lead would make one.
+func (e *Ensemble) Exists(ctx context.Context) (there bool, err error) {
+	s, err := e.connect(ctx)
+	if err == nil {
+		defer s.close()
+		_, _, err = s.getLatest(s.root + headPath)
 	}
-	return nil, fmt.Errorf("%s: %w", e, err)
+	if err != nil && !errors.Is(err, zk.ErrNoNode) {
+		return false, e.explain(err)
+	}
+	return err == nil, nil
+}
+
+func (e *Ensemble) explain(err error) error {
+	switch {
+	case errors.Is(err, ErrLost):
+	case errors.Is(err, zk.ErrNoAuth):
+		err = errors.New("ZooKeeper's ACLs keep us out; pass the --zk-credential-file that the store was made with")
+	case errors.Is(err, zk.ErrNoNode):
+		err = errors.New("the store's znodes have been deleted; restore a backup to a new path")
+	}
+	return fmt.Errorf("%s: %w", e, err)
 }
 
 // prepare makes an empty store, if there is none.
@@ -119,13 +146,15 @@ func (s *session) prepare() error {
 
 // checkPrivate keeps a credential from seeming to guard a store that it does not.
 func (s *session) checkPrivate() error {
-	return s.do(func() error {
-		acl, _, err := s.conn.GetACL(s.root + headPath)
-		if err == nil && s.credential != "" && slices.ContainsFunc(acl, func(a zk.ACL) bool { return a.Scheme == "world" }) {
-			return errors.New("the store was made without a credential and is open to everyone; to close it, back it up and restore it to a new path with --zk-credential-file")
-		}
+	var acl []zk.ACL
+	err := s.do(func() (err error) {
+		acl, _, err = s.conn.GetACL(s.root + headPath)
 		return err
 	})
+	if err == nil && s.credential != "" && slices.ContainsFunc(acl, func(a zk.ACL) bool { return a.Scheme == "world" }) {
+		return errors.New("the store was made without a credential and is open to everyone; to close it, back it up and restore it to a new path with --zk-credential-file")
+	}
+	return err
 }
 
 func (s *session) create(path string, data []byte) *zk.CreateRequest {

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,35 @@ func lostAnswersAreResolved(t *testing.T, zoo zktest.Ensemble) {
 		}
 	}
 	holds(t, term, want)
+}
+
+// A replica exits on any error but ErrLost.
+func throttlingIsTriedAgain(t *testing.T, zoo zktest.Ensemble) {
+	c, l := through(t, zoo, newPlace(zoo))
+	l.set(func() fate { return throttled })
+	if _, err := lead(t, c); !errors.Is(err, store.ErrLost) {
+		t.Errorf("got %v", err)
+	}
+	l.set(nil)
+	holds(t, mustLead(t, c), nil)
+}
+
+// The next leader finishes the commit, and drops the journal that this one is about to read.
+func deposedWhileOpeningIsNoDamage(t *testing.T, zoo zktest.Ensemble) {
+	direct, hand := newPlace(zoo), byHand(t, zoo)
+	root := rootOf(direct)
+	must(t, mustLead(t, direct).Close())
+	_, err := hand.Set(root+"/head", []byte(`{"version": 1, "pending": true}`), -1)
+	must(t, err)
+	c, l := through(t, zoo, direct)
+	l.onRead(func(request []byte) {
+		if bytes.Contains(request, []byte("/journal")) {
+			_, _ = hand.Set(root+"/head", []byte(`{"version": 1, "term": "next"}`), -1) // or else the error below is another
+		}
+	})
+	if _, err := lead(t, c); !errors.Is(err, store.ErrLost) {
+		t.Errorf("got %v", err)
+	}
 }
 
 // The writer is cut off for good at each request of the commit in turn.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +20,8 @@ const (
 	delivered fate = iota
 	requestLost
 	answerLost
+	// throttled is the answer of a server that sheds load.
+	throttled
 )
 
 // A link stands between a writer and the test's ZooKeeper.
@@ -28,6 +31,8 @@ type link struct {
 	mu sync.Mutex
 	// decide is asked about each transaction, and holds it up for as long as it takes.
 	decide func() fate
+	// reading is told of every other request, and holds that up too.
+	reading func(request []byte)
 }
 
 // through returns the same place by way of a link.
@@ -53,6 +58,20 @@ func (l *link) set(decide func() fate) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.decide = decide
+}
+
+func (l *link) onRead(reading func(request []byte)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reading = reading
+}
+
+func (l *link) note(request []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.reading != nil {
+		l.reading(request)
+	}
 }
 
 func (l *link) cutOff() { _ = l.listener.Close() }
@@ -93,8 +112,13 @@ func (l *link) relay(client net.Conn, address string) {
 		what := delivered
 		if binary.BigEndian.Uint32(frame[4:]) != 0 && binary.BigEndian.Uint32(frame[8:]) == multi {
 			what = l.next()
+		} else {
+			l.note(frame)
 		}
 		switch what {
+		case throttled:
+			// An answer is its length, the request's ID, a transaction's ID and an error code.
+			_, _ = client.Write(slices.Concat([]byte{0, 0, 0, 16}, frame[4:8], make([]byte, 8), []byte{0xff, 0xff, 0xff, 0x81}))
 		case delivered:
 			_, _ = server.Write(frame)
 		case requestLost:

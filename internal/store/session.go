@@ -105,18 +105,26 @@ func (s *session) close() {
 	s.conn.Close()
 }
 
-// do repeats a call until ZooKeeper answers it or the session ends.
+// do repeats a call until ZooKeeper answers it or the session ends. A server
+// that sheds load or is at fault ends the session, and the next may do better.
 func (s *session) do(call func() error) error {
 	for {
 		if err := s.err(); err != nil {
 			return err
 		}
-		if err := call(); !unanswered(err) {
+		switch err := call(); {
+		case err == nil || slices.Contains(verdicts, err):
 			return err
+		case !unanswered(err):
+			s.end(fmt.Errorf("%w: it turned a request down: %w", ErrLost, err))
 		}
 		s.pause()
 	}
 }
+
+// verdicts are the errors that speak of the znodes or of our rights, and not of the server's health.
+var verdicts = []error{zk.ErrNoNode, zk.ErrNodeExists, zk.ErrNotEmpty, zk.ErrBadVersion, zk.ErrNoAuth, zk.ErrAuthFailed,
+	zk.ErrInvalidACL, zk.ErrInvalidPath, zk.ErrNoChildrenForEphemerals}
 
 func unanswered(err error) bool {
 	_, network := errors.AsType[net.Error](err)

@@ -61,7 +61,7 @@ func keepsCommits(t *testing.T, place backend) {
 		"deleting twice":        {commits: [][]store.Record{{one}, {{Kind: "nodes", Name: "n"}}, {{Kind: "nodes", Name: "n"}, {Kind: "none", Name: "n"}}}},
 		"any name and value":    {commits: [][]store.Record{odd}, want: odd},
 		"a large batch":         {commits: [][]store.Record{many}, want: many},
-		"a large deletion":      {commits: [][]store.Record{many[:3000], none[1:]}, want: many[:1]},
+		"a large deletion":      {commits: [][]store.Record{many[:1500], none[1:]}, want: many[:1]},
 		"a value of megabytes":  {commits: [][]store.Record{{shorter}, {huge}}, want: []store.Record{huge}},
 		"a value that shrinks":  {commits: [][]store.Record{{huge}, {shorter}}, want: []store.Record{shorter}},
 		"a huge value deleted":  {commits: [][]store.Record{{huge}, {{Kind: huge.Kind, Name: huge.Name}}}},

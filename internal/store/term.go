@@ -17,7 +17,8 @@ import (
 // ends it, so the caller's memory is never both in use and out of step.
 type Term struct {
 	*session
-	self Leader
+	self  Leader
+	began time.Time
 
 	// loading lets one Load at a time read, without holding up commits.
 	loading sync.Mutex
@@ -34,6 +35,9 @@ type Term struct {
 
 // Context ends with the term.
 func (t *Term) Context() context.Context { return t.ctx }
+
+// Began returns when the lead was taken, which was before the store was read.
+func (t *Term) Began() time.Time { return t.began }
 
 // Err returns why the term is over, or nil while it lasts.
 func (t *Term) Err() error { return t.err() }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -42,6 +43,9 @@ func TestZooKeeper(t *testing.T) {
 	t.Parallel()
 	cert := zktest.NewCertificate(t)
 	zoo := zktest.Start(t, zktest.Options{TLS: cert})
+	// Most of them wait on timeouts, so they are not held to one for each core.
+	var all sync.WaitGroup
+	defer all.Wait()
 	for name, test := range map[string]func(*testing.T, zktest.Ensemble){
 		"it is a store": func(t *testing.T, zoo zktest.Ensemble) {
 			anyStore(t, func(t *testing.T) func() (store.Store, error) {
@@ -55,14 +59,13 @@ func TestZooKeeper(t *testing.T) {
 		"what is not ours is refused":            foreignZnodesAreRefused,
 		"a shard never outgrows its listing":     fullShardIsRefused,
 		"a deposed leader writes nothing":        deposedLeaderWritesNothing,
+		"being deposed is not taken for damage":  deposedWhileOpeningIsNoDamage,
+		"a server that sheds load is not fatal":  throttlingIsTriedAgain,
 		"a lost answer is resolved":              lostAnswersAreResolved,
 		"a large commit is whole or absent":      largeCommitIsAtomic,
 		"the history of writers is linearizable": historyIsLinearizable,
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, zoo)
-		})
+		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, zoo) }) })
 	}
 }
 
@@ -106,7 +109,7 @@ func speaksTLS(t *testing.T, zoo zktest.Ensemble, cert *zktest.Certificate) {
 	must(t, term.Commit(want))
 	holds(t, term, want)
 
-	c.URL, c.Trust.CAFile, c.SessionTimeout = "zk://"+zoo[0].TLSAddress+rootOf(c), zktest.NewCertificate(t).CertFile, 2*time.Second
+	c.URL, c.Trust.CAFile, c.SessionTimeout = "zk://"+zoo[0].TLSAddress+rootOf(c), zktest.NewCertificate(t).CertFile, time.Second
 	if _, err := lead(t, c); !errors.Is(err, store.ErrLost) {
 		t.Errorf("with another authority: %v", err)
 	}
@@ -150,6 +153,13 @@ func foreignZnodesAreRefused(t *testing.T, zoo zktest.Ensemble) {
 		"a newer attrctl (format 2": func(root string) error {
 			_, err := hand.Set(root+"/head", []byte(`{"version": 2}`), -1)
 			return err
+		},
+		"journal is damaged": func(root string) error {
+			_, err := hand.Set(root+"/head", []byte(`{"version": 1, "pending": true}`), -1)
+			return err
+		},
+		"have been deleted": func(root string) error {
+			return errors.Join(hand.Delete(root+"/records/nodes/ca/node1", -1), hand.Delete(root+"/records/nodes/ca", -1), hand.Delete(root+"/records/nodes", -1), hand.Delete(root+"/records", -1))
 		},
 		"a path of its own":            func(root string) error { return hand.Delete(root+"/head", -1) },
 		`ca/stray" was not written by`: func(root string) error { return create(root + "/records/nodes/ca/stray") },

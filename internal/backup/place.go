@@ -44,12 +44,28 @@ func (p Place) open(ctx context.Context) (store.Store, error) {
 	})
 }
 
-// Take returns the file for what the place holds.
-func (p Place) Take(ctx context.Context) ([]byte, error) {
+// checkExists keeps a mistyped path from becoming an empty store.
+func (p Place) checkExists(ctx context.Context) error {
 	if p.ZooKeeper.URL == "" {
 		if _, err := os.Stat(p.File); err != nil {
-			return nil, fmt.Errorf("there is no embedded store: %w", err)
+			return fmt.Errorf("there is no embedded store: %w", err)
 		}
+		return nil
+	}
+	ensemble, err := store.NewEnsemble(p.ZooKeeper)
+	if err != nil {
+		return err
+	}
+	if there, err := ensemble.Exists(ctx); there || err != nil {
+		return err
+	}
+	return fmt.Errorf("there is no store at %s; check its path", p)
+}
+
+// Take returns the file for what the place holds.
+func (p Place) Take(ctx context.Context) ([]byte, error) {
+	if err := p.checkExists(ctx); err != nil {
+		return nil, err
 	}
 	s, err := p.open(ctx)
 	if err != nil {

@@ -28,6 +28,10 @@ const (
 )
 
 func (r *replica) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if req.ContentLength != 0 {
+		// net/http would wait for ever on the body of a request that is forwarded or turned away.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // the connection has gone
+	}
 	p := r.post.Load()
 	if p.handler == nil && req.URL.Path != "/healthz" {
 		p = r.awaitLeader(req.Context())

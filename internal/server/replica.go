@@ -139,15 +139,28 @@ func (r *replica) follow(leader store.Leader) error {
 	return nil
 }
 
+// checkFirstStart refuses to begin an empty fleet from a data folder that has
+// served another. New tokens would overwrite those that a backup goes with.
+func (r *replica) checkFirstStart() error {
+	embedded, token := StoreFile(r.config.DataDir), TokenFile(r.config.DataDir, rollout.Admin)
+	if _, err := os.Stat(embedded); err == nil {
+		return fmt.Errorf("%s is empty, but %s is there; move its state over with `attrctl backup` and `attrctl restore`, or start afresh in a new data folder", r.ensemble, embedded)
+	}
+	if _, err := os.Stat(token); err == nil {
+		return fmt.Errorf("%s is empty, but %s is from an earlier store; check --zk, and if ZooKeeper has lost its data run `attrctl restore`, or move the file away to start afresh", r.ensemble, token)
+	}
+	return nil
+}
+
 // lead serves from an engine of its own until the term ends, and returns why it did.
 func (r *replica) lead(term *store.Term) error {
 	defer term.Close()
-	began, leader := time.Now(), *r.Server
-	// A new store would bring new tokens, and an empty fleet.
-	if _, err := os.Stat(StoreFile(r.config.DataDir)); err == nil && term.Empty() {
-		return fmt.Errorf("%s is empty, but %s is there; move its state over with `attrctl backup` and `attrctl restore`, or move the file away to start afresh",
-			r.ensemble, StoreFile(r.config.DataDir))
+	if term.Empty() {
+		if err := r.checkFirstStart(); err != nil {
+			return err
+		}
 	}
+	leader := *r.Server
 	if err := leader.load(term, fencedMaster{r.master, term}); err != nil {
 		return cmp.Or(term.Err(), err)
 	}
@@ -155,7 +168,7 @@ func (r *replica) lead(term *store.Term) error {
 	r.availability.terms.Inc()
 	r.availability.leader.Set(1)
 	r.take(&post{handler: leader.inOrder(leader.handler()), term: term})
-	r.log.Info("leading", "url", r.self, "loaded_in", time.Since(began).Round(time.Millisecond))
+	r.log.Info("leading", "url", r.self, "loaded_in", time.Since(term.Began()).Round(time.Millisecond))
 
 	stopped := make(chan struct{})
 	go func() {

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
@@ -90,6 +91,10 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	}
 	single.stop()
 
+	if _, err := place.Take(t.Context()); err == nil || !strings.Contains(err.Error(), "there is no store at") {
+		t.Errorf("a backup of a path that has nothing: %v", err)
+	}
+
 	// Merely adding --zk must not start an empty fleet over the old tokens.
 	hasty := c
 	hasty.DataDir = single.config.DataDir
@@ -99,7 +104,17 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 		t.Errorf("on an embedded store's folder: %v", err)
 	}
 
+	// Nor may a ZooKeeper that has lost its data cost the tokens that go with the backup.
+	must(t, os.Remove(StoreFile(hasty.DataDir)))
+	server, err = Open(testConfig(t, hasty), slog.New(slog.DiscardHandler))
+	must(t, err)
+	if err := server.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "admin.token is from an earlier store") {
+		t.Errorf("on a folder with tokens: %v", err)
+	}
+
 	_, err = place.Restore(t.Context(), b, false)
+	must(t, err)
+	_, err = place.Take(t.Context())
 	must(t, err)
 	leader := startReplica(t, c)
 	leader.awaitPost(leads)
@@ -112,16 +127,18 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 		t.Errorf("a restore under a leader: %v", err)
 	}
 
-	health := follower.send("", "GET /healthz", "")
-	if health.says(`"ok":true`); health.header.Get(api.LeaderHeader) != leader.URL() {
-		t.Errorf("the follower's headers are %v", health.header)
-	}
+	follower.send("", "GET /", "").says("<html")
 	follower.send("", "GET /v1/nodes", "").isProblem(http.StatusUnauthorized, "no token")
 	follower.send("", "GET /metrics", "").isProblem(http.StatusUnauthorized, "no token")
 	follower.send(nodeToken, "GET /metrics", "").isProblem(http.StatusForbidden, "may not")
 	follower.send(admin, "GET /metrics", "").says("\nattrctl_leader 0\n")
 	leader.send(admin, "GET /metrics", "").says("\nattrctl_leader 1\n")
 	follower.send(admin, "GET /v1/freeze", "").says("restored from a backup")
+	// A follower gives this little time, so it comes once there is a connection to the leader.
+	health := follower.send("", "GET /healthz", "")
+	if health.says(`"ok":true`); health.header.Get(api.LeaderHeader) != leader.URL() {
+		t.Errorf("the follower's headers are %v", health.header)
+	}
 	follower.send(admin, "GET /v1/nodes", "", forwardedHeader, "https://third").isProblem(http.StatusServiceUnavailable, "the lead is changing")
 
 	// A report that was given up on, and is passed on late, must not undo a later one.
@@ -172,6 +189,28 @@ func TestAForwardedRequestEndsWhenTheLeadChanges(t *testing.T) {
 	if w.Code != http.StatusServiceUnavailable || !strings.Contains(w.Body.String(), "may have carried the request out") {
 		t.Error(w.Code, w.Body)
 	}
+}
+
+type deadlineRecorder struct {
+	*httptest.ResponseRecorder
+	deadline time.Time
+}
+
+func (w *deadlineRecorder) SetReadDeadline(t time.Time) error {
+	w.deadline = t
+	return nil
+}
+
+func TestAReplicaThatDoesNotLeadLimitsTheWaitForABody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, w := &replica{}, &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}
+		r.take(&post{})
+		want := time.Now().Add(bodyTimeout)
+		r.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/operations", strings.NewReader("{")))
+		if w.Code != http.StatusServiceUnavailable || !w.deadline.Equal(want) {
+			t.Error(w.Code, w.deadline)
+		}
+	})
 }
 
 func TestAReplicaNeedsAnAddressThatOthersCanUse(t *testing.T) {

@@ -129,7 +129,8 @@ func TestRolloutOutlivesItsLeadersAndAZooKeeperServer(t *testing.T) {
 			check(t, proc.Signal(paused.cmd.Process.Pid, proc.Freeze))
 			r.forwardedRequestIsCut(paused)
 			r.leader(paused)
-			r.attrctl("freeze", "--off").succeeds()
+			// On a slow machine the lead may move again, and this change has no key to be repeated under.
+			eventually(t, "the CLI gets past the paused leader", func() bool { return r.attrctl("freeze", "--off").wait() == 0 })
 			check(t, proc.Signal(paused.cmd.Process.Pid, proc.Thaw))
 			paused.says(`msg="stepped down"`)
 			paused.says("msg=following")

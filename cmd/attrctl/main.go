@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cmdhelp"
 	"github.com/attrctl/attrctl/internal/demo"
 	"github.com/attrctl/attrctl/internal/display"
 	"github.com/attrctl/attrctl/internal/minicluster"
@@ -48,6 +49,12 @@ type cli struct {
 }
 
 func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) error {
+	root := rootCommand(in, out, errOut)
+	root.SetArgs(args)
+	return root.ExecuteContext(ctx)
+}
+
+func rootCommand(in io.Reader, out, errOut io.Writer) *cobra.Command {
 	c := &cli{in: in, out: out, err: errOut}
 	root := &cobra.Command{
 		Use:   "attrctl",
@@ -82,10 +89,10 @@ func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	)
 	root.AddCommand(c.cordonCommands()...)
 	root.AddCommand(c.backupCommands()...)
-	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)
-	return root.ExecuteContext(ctx)
+	cmdhelp.AddBuiltins(root)
+	return root
 }
 
 func (c *cli) client() (*api.Client, error) {

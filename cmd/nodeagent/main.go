@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/attrctl/attrctl/internal/cmdhelp"
 	"github.com/attrctl/attrctl/internal/display"
 	"github.com/attrctl/attrctl/internal/node"
 	"github.com/attrctl/attrctl/internal/version"
@@ -40,6 +41,12 @@ type cli struct {
 }
 
 func run(ctx context.Context, args []string, out, errOut io.Writer) error {
+	root := rootCommand(out, errOut)
+	root.SetArgs(args)
+	return root.ExecuteContext(ctx)
+}
+
+func rootCommand(out, errOut io.Writer) *cobra.Command {
 	c := &cli{out: out, err: errOut}
 	root := &cobra.Command{
 		Use:           "nodeagent",
@@ -60,10 +67,10 @@ func run(ctx context.Context, args []string, out, errOut io.Writer) error {
 		c.statsCommand(),
 	)
 	root.AddCommand(c.setupCommands()...)
-	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)
-	return root.ExecuteContext(ctx)
+	cmdhelp.AddBuiltins(root)
+	return root
 }
 
 func (c *cli) host() (*restart.Host, error) {

@@ -18,7 +18,7 @@ func (c *cli) prestartCommand() *cobra.Command {
 		Short: "Make the agent's files fit to start on",
 		Long: "Run this before each start of the Mesos agent. It settles the files of an interrupted change, and puts back\n" +
 			"managed attributes that another tool has removed. It touches only files, and takes 5 seconds at most.",
-		Example: "  ExecStartPre=-/usr/bin/nodeagent prestart",
+		Example: "  nodeagent prestart || true    # in the script that starts the agent",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			done := make(chan error, 1)

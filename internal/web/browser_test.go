@@ -141,6 +141,12 @@ func (b *tab) click(name string) {
 	b.until("[named(%s)].some((e) => e && e.ariaDisabled !== 'true' && (e.focus(), e.click(), true))", name)
 }
 
+// clickAgain is the second half of a double click.
+func (b *tab) clickAgain(name string) {
+	b.t.Helper()
+	b.until("[named(%s)].some((e) => e && (e.dispatchEvent(new MouseEvent('click', {detail: 2, bubbles: true, cancelable: true})), true))", name)
+}
+
 func (b *tab) press(keys string) { b.t.Helper(); run(b, chromedp.KeyEvent(keys)) }
 
 // fill types over what a field holds.

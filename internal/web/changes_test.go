@@ -162,7 +162,8 @@ func TestTheKeyboardAloneWillDo(t *testing.T) {
 	b.until("!named('Select node1')")
 	b.holds("document.activeElement === named('Select node4') && document.activeElement.checked")
 
-	b.tabTo("Retag…")
+	b.press(kb.Enter)
+	b.until("!$('dialog').open && document.activeElement === named('Retag…')")
 	b.press(kb.Enter)
 	b.until("document.activeElement === named('Attributes')")
 	b.press(kb.Escape)

@@ -189,6 +189,21 @@ func (s *site) proxy() *proxy {
 
 func (p *proxy) answerWith(f http.HandlerFunc) { p.answers.Store(&f) }
 
+// hold keeps back each call that begins with prefix, until release is called.
+// arrived waits for the first.
+func (p *proxy) hold(t *testing.T, prefix string) (arrived, release func()) {
+	gate, before := make(chan struct{}), len(p.seen(prefix))
+	release = sync.OnceFunc(func() { close(gate) })
+	t.Cleanup(release)
+	p.answerWith(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.Method+" "+r.URL.String(), prefix) {
+			<-gate
+		}
+		p.site.ServeHTTP(w, r)
+	})
+	return func() { eventually(t, prefix+" has come", func() bool { return len(p.seen(prefix)) > before }) }, release
+}
+
 // seen returns the calls so far whose method and address begin with prefix.
 func (p *proxy) seen(prefix string) (calls []call) {
 	p.mu.Lock()

@@ -2,8 +2,7 @@
 import { call, get } from './api.js';
 import { showError } from './dialog.js';
 import { h } from './dom.js';
-import { counted } from './format.js';
-import { some } from './plan.js';
+import { counted, some } from './format.js';
 import { propose } from './propose.js';
 import { field, input } from './widgets.js';
 
@@ -45,13 +44,13 @@ export async function move(nodes, started) {
   try {
     ({ subclusters } = await get('dashboard/fleet'));
   } catch (error) {
-    showError('Could not list the sub-clusters', error);
+    showError('Could not list the sub-clusters', error.message);
     return;
   }
   propose({
     title: `Move ${subject(nodes)}`,
     started,
-    usual: ['As defined', 'By the policy of the sub-cluster that a node leaves, or else joins.'],
+    usual: ['As defined', 'By the policy of the sub-cluster that a node leaves, or else joins, which may be to evict.'],
     fields: (values) => [
       listed(nodes),
       field('To', h('select', { name: 'to', value: values.to ?? '', required: true, autofocus: true },

@@ -1,50 +1,59 @@
 // The page's one modal dialog. The browser keeps the focus inside it, closes it
 // on Escape, and gives the focus back.
 import { h, patch } from './dom.js';
-import { button, notice } from './widgets.js';
+import { button, focusView, notice, single } from './widgets.js';
 
 const dialog = document.querySelector('dialog');
-let opened = new AbortController();
+let latest;
+
+// The control that opened it may have gone meanwhile.
+dialog.addEventListener('close', () => dialog.open || document.activeElement.closest('#app') || focusView());
 
 export function closeDialog() {
   dialog.close();
   patch(dialog);
 }
 
-// openDialog returns a function that draws the dialog, until it has closed.
-// Each step has a key, and starts with the focus on what it marks with autofocus.
-export function openDialog() {
-  opened.abort();
-  const { signal } = (opened = new AbortController());
-  let step;
-  patch(dialog);
-  dialog.showModal();
-  return ({ key = '', title, body, buttons, submit }) => {
-    if (signal.aborted || !dialog.open) return;
+export const isDialogOpen = () => dialog.open;
+
+// A Dialog opens at once, in place of any other.
+export class Dialog {
+  #step;
+
+  constructor() {
+    latest = this;
+    patch(dialog);
+    dialog.showModal();
+  }
+
+  get open() {
+    return latest === this && dialog.open;
+  }
+
+  // Each step has a key, and starts with the focus on what it marks with autofocus.
+  // The trouble stands outside the body, which may be scrolled to anywhere.
+  draw({ key = '', title, body, trouble, buttons, submit }) {
+    if (!this.open) return;
     const onsubmit = (event) => {
       event.preventDefault();
       submit?.(event.currentTarget);
     };
-    patch(dialog, h('form', { key, onsubmit }, h('h2', { id: 'dialog-title' }, title), h('div.body', body), h('div.buttons', buttons)));
-    if (step !== key || !dialog.contains(document.activeElement)) dialog.querySelector('[autofocus]').focus();
-    step = key;
-  };
+    patch(dialog, h('form', { key, onsubmit },
+      h('h2', { id: 'dialog-title' }, title), body && h('div.body', body), trouble && notice('bad', trouble), h('div.buttons', buttons)));
+    if (this.#step !== key || !dialog.contains(document.activeElement)) dialog.querySelector('[autofocus]').focus();
+    this.#step = key;
+  }
 }
 
-export const isDialogOpen = () => dialog.open;
-
-export function showError(title, error) {
-  openDialog()({ title, body: notice('bad', error.message), buttons: button('Close', closeDialog, { autofocus: true }) });
+export function showError(title, trouble) {
+  new Dialog().draw({ title, trouble, buttons: button('Close', closeDialog, { autofocus: true }) });
 }
 
-// ask does something that cannot be taken back, once the user has agreed.
+// ask has the user agree to something that cannot be taken back.
 export function ask(title, text, yes, act) {
-  const draw = openDialog();
-  const show = (error) => draw({
-    title,
-    body: [h('p', text), error && notice('bad', error.message)],
-    buttons: [button('Leave it', closeDialog, { autofocus: true }), h('button.danger', yes)],
-    submit: () => act().then(closeDialog, show),
-  });
-  show();
+  const submit = () => {
+    closeDialog();
+    act();
+  };
+  new Dialog().draw({ title, submit, body: h('p', text), buttons: [button('Leave it', closeDialog, { autofocus: true }), h('button.danger', { onclick: single() }, yes)] });
 }

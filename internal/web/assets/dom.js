@@ -27,7 +27,9 @@ export function patch(parent, ...children) {
     update(node, id, child);
     return node;
   });
-  for (const node of stale.values()) node.remove();
+  // Those that share a key are not all in stale.
+  const kept = new Set(nodes);
+  for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove();
   let next = parent.firstChild;
   for (const node of nodes) {
     // To move an element is to take the focus from it, so others move round that one.

@@ -39,7 +39,8 @@ function totals({ nodes, enrolled, states, use, subclusters, shortfall }) {
 }
 
 function attributes(node) {
-  const all = Object.entries(node.attributes ?? {}).filter(([, value]) => value !== node.subcluster);
+  // The one that names its sub-cluster has a column of its own.
+  const all = Object.entries(node.attributes ?? {}).filter(([name, value]) => value !== node.subcluster || node.layers?.[name] !== 'subcluster');
   return h('div.chips',
     all.slice(0, shownAttributes).map(([name, value]) => h('span.chip', { title: `${name}=${value}` }, muted(name, '='), value)),
     all.length > shownAttributes && muted(`+${all.length - shownAttributes}`));

@@ -9,6 +9,10 @@ export const number = (n) => whole.format(n);
 
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
 
+const shownNames = 12;
+
+export const some = (names) => names.slice(0, shownNames).join(', ') + (names.length > shownNames ? ` and ${number(names.length - shownNames)} more` : '');
+
 // figure is for a job's values, which may be of any size.
 // Those on one axis are all written in the way that suits its size.
 export function figure(n, size = Math.abs(n)) {

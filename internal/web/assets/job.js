@@ -20,7 +20,7 @@ export const job = {
       get('dashboard/charts', { ...params, window: windowOf(params) }, signal),
       get('stats/problems', { framework, name, file, since: windowOf(params) }, signal),
     ]);
-    return { ...charts, problems, by: params.by };
+    return { ...charts, problems };
   },
   period: ({ step }) => Math.min(step, 15_000),
   head(route, data) {
@@ -35,13 +35,13 @@ export const job = {
   },
   body: (data, { params }) => [
     data.cut && notice('warn', `There is too much to read it all. These charts go back to ${clock(data.start)}.`),
-    data.charts.length > 0 ? charts(data) : empty('No figures match in this time.', 'Charts go by each record’s own time. Try a longer time, or clear Value and Line.'),
+    data.charts.length > 0 ? charts(data, params) : empty('No figures match in this time.', 'Charts go by each record’s own time. Try a longer time, or clear Value and Line.'),
     data.metrics > data.charts.length && h('p.muted', `These are ${data.charts.length} of ${number(data.metrics)} values. Type in Value to find the others.`),
     problems(data.problems, params),
   ],
 };
 
-function charts({ charts, start, step, by }) {
+function charts({ charts, start, step }, { by }) {
   const lines = charts.flatMap((c) => c.lines);
   const first = Math.min(...lines.map(({ points }) => points.findIndex((v) => v !== null)).filter((i) => i >= 0));
   const skip = Math.max(Math.min(first, lines[0].points.length - fewestSteps), 0);

@@ -1,8 +1,7 @@
 // The jobs that have sent stats lately.
 import { get } from './api.js';
 import { h } from './dom.js';
-import { clock, number, poolName } from './format.js';
-import { some } from './plan.js';
+import { clock, number, poolName, some } from './format.js';
 import { href } from './route.js';
 import { ago, badge, code, empty, field, filters, heading, input, link, muted, notice, pageSize, pager, select, table } from './widgets.js';
 

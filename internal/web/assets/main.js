@@ -16,7 +16,7 @@ import { operation } from './operation.js';
 import { operations } from './operations.js';
 import { current, href } from './route.js';
 import { selection } from './selection.js';
-import { button, empty, heading, link, muted, notice } from './widgets.js';
+import { button, empty, focusView, heading, link, muted, notice } from './widgets.js';
 
 const sections = [['', 'Fleet'], ['operations', 'Operations'], ['stats', 'Stats']];
 const views = new Map([['', fleet], ['nodes/', node], ['operations', operations], ['operations/', operation], ['stats', jobs], ['stats/', job]]);
@@ -38,8 +38,10 @@ function navigate() {
   view = views.get(route.section + (route.id && '/')) ?? lost;
   closeDialog();
   feed?.stop();
+  const { load, period } = view;
   // Under a new filter the old answer stays until the new one comes, so nothing jumps.
-  feed = session.token && new Feed((signal) => view.load(next, signal), view.period, same ? feed?.data : null);
+  // It keeps its own route, so that it is never taken for the answer to the new one.
+  feed = session.token && new Feed(async (signal) => ({ route: next, answer: await load(next, signal) }), ({ answer }) => period(answer), same ? feed?.data : null);
   arrived ||= !same;
   redraw();
 }
@@ -59,8 +61,6 @@ function refresh() {
   feed?.refresh();
   status?.refresh();
 }
-
-const focusView = () => document.querySelector('main h1').focus();
 
 function banner() {
   const section = route.section === 'nodes' ? '' : route.section;
@@ -82,8 +82,9 @@ function alerts() {
 }
 
 function content() {
-  if (feed.error && !feed.error.passing) return notice('bad', feed.error.message);
-  if (feed.data && session.user) return view.body(feed.data, route);
+  const refusal = [feed.error, !session.user && status.error].find((error) => error && !error.passing);
+  if (refusal) return notice('bad', refusal.message);
+  if (feed.data && session.user) return view.body(feed.data.answer, feed.data.route);
   return h('div.empty.loading', feed.error || status.error ? 'Waiting for attrctl…' : 'Loading…');
 }
 
@@ -99,7 +100,7 @@ onRedraw(() => {
     h('a.skip', { href: '#main', onclick: skip }, 'Skip to content'),
     banner(),
     alerts(),
-    h('main', { id: 'main', key: `${route.section}/${route.id}` }, view.head(route, feed.data), content()),
+    h('main', { id: 'main', key: `${route.section}/${route.id}` }, view.head(route, feed.data?.answer), content()),
   ] : login());
   if (arrived) scrollTo(0, 0);
   if (!session.token) {

@@ -28,11 +28,12 @@ export const node = {
   ],
 };
 
-function warnings({ grant, cordon, drift, reason }) {
+function warnings({ grant, cordon, drift, reason, facts_problem }) {
   return [
     grant && notice('busy', h('strong', 'Changing '), 'under ', link(operationHref(grant.operation), grant.operation), grant.step && `: ${grant.step}`, grant.detail && `, ${grant.detail}`),
     reason && !grant && reason !== drift?.join('; ') && notice('warn', h('strong', 'Not ready: '), reason),
     cordon && notice('warn', h('strong', 'Cordoned '), `by ${cordon.by}, `, ago(cordon.since), cordon.reason && `: ${cordon.reason}`),
+    facts_problem && notice('warn', h('strong', 'The facts may be out of date: '), facts_problem),
     drift && notice('warn', h('strong', 'Drift'), h('ul', drift.map((line) => h('li', line)))),
   ];
 }

@@ -1,13 +1,13 @@
 // One operation, node by node.
-import { call, get, isAdmin } from './api.js';
+import { call, get, isAdmin, session } from './api.js';
 import { undo } from './changes.js';
 import { ask, showError } from './dialog.js';
 import { h } from './dom.js';
 import { number, took } from './format.js';
 import { partStates, progress, underWay } from './operations.js';
-import { planOf } from './plan.js';
+import { planOf, terms } from './plan.js';
 import { amended, nodeHref, operationHref } from './route.js';
-import { ago, badge, button, code, facts, heading, link, muted, notice, pageSize, pager, panel, table } from './widgets.js';
+import { ago, badge, button, code, facts, heading, link, muted, notice, pageSize, pager, panel, single, table } from './widgets.js';
 
 export const operation = {
   title: ({ id }) => id,
@@ -22,13 +22,9 @@ export const operation = {
       ['ID', code(op.id)],
       ['Started', [ago(op.created), ` by ${op.by}`]],
       [op.finished ? 'Took' : 'So far', took(op.created, op.finished)],
-      ['Task policy', op.request.tasks],
-      ['Deadline', op.request.deadline],
-      ['Evicts after', op.request.evict_after],
-      ['At once', op.request.max_unavailable],
       ['Undoes', op.undoes && link(operationHref(op.undoes), op.undoes)],
       ['Deletes', op.deletes?.join(', ')],
-      ['Reason', op.request.reason])),
+      ...terms(op.request))),
     nodes(op, params),
     op.steered && panel('Steering', table('Steering', [
       ['Verb', (s) => s.verb, 'name'],
@@ -40,7 +36,7 @@ export const operation = {
 };
 
 async function steer(op, verb) {
-  await call('POST', `operations/${op.id}/${verb}`, { body: {} });
+  await call('POST', `operations/${op.id}/${verb}`, { body: {} }).catch((error) => session.token && showError(`Could not ${verb} ${op.id}`, error.message));
   dispatchEvent(new Event('changed'));
 }
 
@@ -48,9 +44,9 @@ function controls(op) {
   if (!underWay(op)) return h('div.actions', op.counts.succeeded > 0 && button('Undo…', () => undo(op), { key: 'undo' }));
   const [text, verb] = op.state === 'paused' ? ['Resume', 'resume'] : ['Pause', 'pause'];
   return h('div.actions',
-    button(text, () => steer(op, verb).catch((error) => showError(`Could not ${verb}`, error))),
+    button(text, single(() => steer(op, verb))),
     button('Cancel…', () => ask(`Cancel ${op.id}?`,
-      'It gives up on every node whose agent has not been stopped yet. Nodes that have changed stay so, and it cannot be resumed.',
+      [h('strong', op.summary), ' gives up on every node whose agent has not been stopped yet. Nodes that have changed stay so, and it cannot be resumed.'],
       'Cancel the operation', () => steer(op, 'cancel'))));
 }
 

@@ -1,7 +1,7 @@
 // What a change does to a node, and what a dry run comes to.
 import { h } from './dom.js';
-import { counted, number } from './format.js';
-import { badge, code, muted, notice, pageOf, pager } from './widgets.js';
+import { counted, number, some } from './format.js';
+import { badge, code, facts, muted, notice, pageOf, pager } from './widgets.js';
 
 const methods = {
   none: 'Nothing to do',
@@ -12,9 +12,6 @@ const methods = {
 };
 
 const plansPerPage = 20;
-const shownNames = 12;
-
-export const some = (names) => names.slice(0, shownNames).join(', ') + (names.length > shownNames ? ` and ${number(names.length - shownNames)} more` : '');
 
 const shift = (name, from, to) => h('li', code([name, ': ', from && h('del', from), from && to && ' → ', to && h('ins', to)]), muted(!from && ' (added)', !to && ' (removed)'));
 
@@ -31,7 +28,7 @@ export const planOf = ({ plan, move }) => (plan || move) && h('ul.plan',
 
 // digest counts a dry run, and gathers the nodes that have the same plan. Those
 // that cannot change come first, and then those that lose tasks.
-export function digest({ nodes = [] }) {
+export function digest({ nodes = [], request }) {
   const sum = { changed: 0, failed: 0, skipped: 0, evict: 0, wait: 0, keep: 0 };
   const groups = new Map();
   for (const part of nodes) {
@@ -43,16 +40,29 @@ export function digest({ nodes = [] }) {
     if (!groups.has(key)) groups.set(key, { part, names: [], rank: part.error ? 0 : tasks.some((t) => t.action === 'evict') ? 1 : 2 });
     groups.get(key).names.push(part.node);
   }
-  return { ...sum, groups: [...groups.values()].sort((a, b) => a.rank - b.rank) };
+  return { ...sum, evicts: request.tasks === 'evict' || sum.evict > 0, groups: [...groups.values()].sort((a, b) => a.rank - b.rank) };
 }
 
-export function review(op, sum, offset, turn) {
+// terms are the facts of how a request is to be carried out.
+export const terms = ({ tasks, deadline, evict_after, max_unavailable, reason }, usual) => [
+  ['Task policy', tasks ?? usual],
+  ['Deadline', deadline],
+  ['Evicts after', evict_after],
+  ['At once', max_unavailable],
+  ['Reason', reason],
+];
+
+// usual explains the task policy that applies if the request names none.
+export function review(op, sum, usual, offset, turn) {
   const page = pageOf(sum.groups, offset, plansPerPage);
   return [
     h('p.chips', h('strong', `This changes ${counted(sum.changed, 'node')}${sum.skipped > 0 ? `, and perhaps ${number(sum.skipped)} more` : ''}.`),
       sum.evict > 0 && badge('evict', `ends ${counted(sum.evict, 'task')}`),
       sum.wait > 0 && badge('wait', `waits for ${counted(sum.wait, 'task')}`),
       sum.keep > 0 && badge('keep', `keeps ${counted(sum.keep, 'task')}`)),
+    facts(...terms(op.request, usual)),
+    sum.evicts && notice('warn', h('strong', 'This evicts. '),
+      'If the change affects any task on a node when its turn comes, every task there is ended, even one that starts after this plan. Undo does not bring them back.'),
     sum.failed > 0 && notice('bad', `${counted(sum.failed, 'node')} would refuse it, which stops the operation. Change the request, or leave ${sum.failed === 1 ? 'that node' : 'them'} out.`),
     sum.skipped > 0 && notice('warn', `${counted(sum.skipped, 'node')} gave no plan. Any that is back by its turn is changed too, under the same task policy.`),
     op.warnings?.map((warning) => notice('warn', warning)),

@@ -1,11 +1,11 @@
 // The way to any change: a form, then the plan from a dry run, then that very plan for real.
-import { call } from './api.js';
-import { closeDialog, isDialogOpen, openDialog } from './dialog.js';
+import { call, session } from './api.js';
+import { Dialog, closeDialog, isDialogOpen, showError } from './dialog.js';
 import { h } from './dom.js';
 import { counted } from './format.js';
 import { digest, review } from './plan.js';
 import { go, operationHref } from './route.js';
-import { button, field, input, notice, valuesOf } from './widgets.js';
+import { button, field, input, single, valuesOf } from './widgets.js';
 
 const policies = [
   ['wait', 'Wait', 'They finish by themselves. At the deadline the node is skipped.'],
@@ -38,61 +38,65 @@ function termsOf({ tasks, deadline, evict_after, max_unavailable, reason }) {
 // which gives the path, body and headers of a POST. usual names and explains the
 // task policy that applies if none is chosen.
 export function propose({ title, fields, request, usual, started }) {
-  const draw = openDialog();
+  const dialog = new Dialog();
   let values = {};
-  let busy = false;
+  // asking calls off the dry run that is under way, if one is.
+  let asking = null;
 
   function form(error) {
+    asking?.abort();
+    asking = null;
+    drawForm(error);
+  }
+
+  function drawForm(error) {
+    // An edit calls off the dry run, whose plan would be for what the form said before.
     const oninput = (event) => {
       values = Object.fromEntries(new FormData(event.target.form));
       form();
     };
-    draw({
-      key: 'form', title, submit: plan,
-      body: [h('div.fields', { oninput }, fields(values), termFields(values, usual)), error && notice('bad', error.message)],
-      buttons: [button('Close', closeDialog), h('button.primary', { 'aria-disabled': String(busy) }, busy ? 'Asking the nodes…' : 'Show the plan')],
+    dialog.draw({
+      key: 'form', title, submit: plan, trouble: error?.message,
+      body: h('div.fields', { oninput }, fields(values), termFields(values, usual)),
+      buttons: [button('Close', closeDialog), h('button.primary', { 'aria-disabled': String(Boolean(asking)) }, asking ? 'Asking the nodes…' : 'Show the plan')],
     });
   }
 
   async function plan(element) {
-    if (busy) return;
-    values = valuesOf(element);
-    busy = true;
-    form();
+    if (asking) return;
+    const { signal } = (asking = new AbortController());
+    const terms = termsOf((values = valuesOf(element)));
+    drawForm();
     try {
       const { path, body, headers } = await request(values);
-      const change = { body: { ...body, ...termsOf(values) }, headers };
-      const op = await call('POST', path, { body: change.body, query: { dry_run: true } });
-      busy = false;
-      confirm(op, path, change);
+      const change = { path, body: { ...body, ...terms }, headers };
+      const op = await call('POST', path, { ...change, query: { dry_run: true }, signal });
+      if (!signal.aborted) confirm(op, change);
     } catch (error) {
-      busy = false;
-      form(error);
+      if (!signal.aborted) form(error);
     }
   }
 
-  function confirm(op, path, { body, headers }) {
+  function confirm(op, { path, body, headers }) {
     const sum = digest(op);
     // One key for the plan, so that confirming again after a lost answer starts nothing twice.
     const key = newKey();
     let offset = 0;
+    let busy = false;
     let error;
     const possible = () => !busy && sum.failed === 0 && (!error || error.passing);
     const turn = (to) => {
       offset = to;
       show();
     };
-    const show = () => draw({
-      key: 'plan', title, submit,
-      body: [
-        error && notice('bad', error.message, ' ', error.passing ? 'It may have started. Confirm again to find out; it cannot start twice.' : 'Go back to plan it afresh.'),
-        // The focus starts on the plan, so that a second Enter confirms nothing unread.
-        h('div.fields', { tabindex: -1, autofocus: true, role: 'group', 'aria-label': 'The plan' }, review(op, sum, offset, turn)),
-      ],
+    const show = () => dialog.draw({
+      key: 'plan', title, submit, trouble: error && `${sentence(error)} ${advice(error)}`,
+      // The focus starts on the plan, so that a second Enter confirms nothing unread.
+      body: h('div.fields', { tabindex: -1, autofocus: true, role: 'group', 'aria-label': 'The plan' }, review(op, sum, usual?.[1], offset, turn)),
       buttons: [
-        button('Back', () => busy || form()),
-        h('button', { class: body.tasks === 'evict' || sum.evict > 0 ? 'danger' : 'primary', 'aria-disabled': String(!possible()) },
-          sum.evict > 0 ? `Confirm, and end ${counted(sum.evict, 'task')}` : 'Confirm'),
+        button('Back', () => busy || form(), { 'aria-disabled': String(busy) }),
+        h('button', { class: sum.evicts ? 'danger' : 'primary', 'aria-disabled': String(!possible()), onclick: single() },
+          !sum.evicts ? 'Confirm' : `Confirm, and end ${sum.evict > 0 ? counted(sum.evict, 'task') : 'any tasks'}`),
       ],
     });
     async function submit() {
@@ -102,14 +106,26 @@ export function propose({ title, fields, request, usual, started }) {
       try {
         const { id } = await call('POST', path, { body, query: { plan: op.digest }, headers: { ...headers, 'Idempotency-Key': key } });
         started?.();
-        if (isDialogOpen()) go(operationHref(id));
+        // Escape does not take a confirmation back, so its outcome is shown all the same.
+        if (dialog.open || !isDialogOpen()) go(operationHref(id));
       } catch (problem) {
         [busy, error] = [false, problem];
-        show();
+        if (dialog.open) show();
+        else if (session.token) showError(title, `${sentence(problem)} ${unsure(problem) ? 'It may have started. Look under Operations.' : 'Nothing was started.'}`);
       }
     }
     show();
   }
 
   form();
+}
+
+const sentence = ({ message }) => message.replace(/\.?$/, '.');
+
+// A request that was turned away for coming too fast has started nothing.
+const unsure = (problem) => problem.passing && problem.status !== 429;
+
+function advice(problem) {
+  if (unsure(problem)) return 'It may have started. Confirm again to find out; it cannot start twice.';
+  return problem.passing ? 'Confirm again in a while.' : 'Go back to plan it afresh.';
 }

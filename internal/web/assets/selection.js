@@ -19,6 +19,11 @@ export function checkbox(label, names) {
   return h('input', {
     type: 'checkbox', 'aria-label': label, checked: picked === names.length, indeterminate: picked > 0 && picked < names.length,
     onchange: (event) => pick(names, event.target.checked),
+    // The buttons may be a hundred and fifty stops of Tab away.
+    title: 'Space selects. Enter goes to Retag and Move.',
+    onkeyup: ({ key }) => {
+      if (key === 'Enter') document.querySelector('.selection button')?.focus();
+    },
   });
 }
 

@@ -19,6 +19,10 @@ export const code = (text) => h('code', text);
 
 export const button = (text, onclick, props) => h('button', { type: 'button', onclick, ...props }, text);
 
+// single makes a click handler that sits out the rest of a double click, for a
+// button that may take the place of the one that was aimed at.
+export const single = (act) => (event) => (event.detail > 1 ? event.preventDefault() : act?.());
+
 export const ago = (time) => h('time', { datetime: time, title: new Date(time).toLocaleString() }, `${duration(Date.now() - new Date(time))} ago`);
 
 export const notice = (tone, ...text) => h('div.notice', { class: tone, role: tone === 'bad' ? 'alert' : null }, text);
@@ -26,6 +30,8 @@ export const notice = (tone, ...text) => h('div.notice', { class: tone, role: to
 export const empty = (title, ...advice) => h('div.empty', h('strong', title), h('p', advice));
 
 export const heading = (title, ...rest) => h('div.heading', h('h1', { tabindex: -1 }, title), rest);
+
+export const focusView = () => document.querySelector('main h1[tabindex]')?.focus();
 
 export const panel = (title, ...body) => h('section.panel', h('h2', title), body);
 

@@ -7,6 +7,7 @@ import "github.com/attrctl/attrctl/agentcfg"
 // it with nothing to start on.
 func (h *Host) addBackward(d *draft, next State) error {
 	e := editOf(patchBetween(next.Attributes, d.current.Attributes))
+	var scripts []script
 	for _, name := range d.editedFlags(next) {
 		var value *string
 		if was, ok := d.base.Flags[name]; ok {
@@ -16,9 +17,7 @@ func (h *Host) addBackward(d *draft, next State) error {
 			// The layout does not write the script that sets this flag.
 			source := d.files[name].Source
 			if script, ok := d.base.Scripts[source]; ok {
-				if err := d.swaps.add(agentcfg.File{Path: script.Path, Data: script.Data}, oldSide, flagPerm); err != nil {
-					return err
-				}
+				scripts = append(scripts, script)
 				continue
 			}
 			if running, ok := d.agent.Flags[name]; ok {
@@ -27,7 +26,16 @@ func (h *Host) addBackward(d *draft, next State) error {
 		}
 		e.Flags[name] = value
 	}
-	return h.addEdit(&d.swaps, e, oldSide)
+	if err := h.addEdit(&d.swaps, e, oldSide); err != nil {
+		return err
+	}
+	// Last, since an edit of the same file starts from the text that was rejected.
+	for _, s := range scripts {
+		if err := d.swaps.add(agentcfg.File{Path: s.Path, Data: s.Data}, oldSide, flagPerm); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // editedFlags names the flags, attributes apart, in which next differs from the

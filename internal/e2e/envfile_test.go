@@ -60,7 +60,9 @@ func TestEnvFileRetagResizeRollbackAndPutBack(t *testing.T) {
 	// Another tool writes its own attributes again, and restarts the agent.
 	h.daemon.kill()
 	check(t, h.Prestart([]string{filepath.Join(binDir, "nodeagent"), "prestart", "--config", h.configPath}))
-	write(original[:strings.Index(original, "MESOS_RESOURCES")] + good[strings.Index(good, "MESOS_RESOURCES"):])
+	theirs, _, _ := strings.Cut(original, "MESOS_RESOURCES")
+	_, resized, _ := strings.Cut(good, "MESOS_RESOURCES")
+	write(theirs + "MESOS_RESOURCES" + resized)
 	check(t, h.Restart(s.ctx))
 	if h.serves(attrs); read() != good {
 		t.Fatalf("after prestart the file is %q, want %q", read(), good)

@@ -2,7 +2,6 @@ package agentcfg
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 )
 
@@ -36,7 +35,3 @@ func (c commandLine) overrides(s setting) error {
 	return fmt.Errorf("%s is overridden by a literal --%s on the agent's command line (%s), which cannot be changed from a file; "+
 		"move its value into the variable, remove the flag and restart the agent, or use the flagdir or files layout", s.name, name, c.place)
 }
-
-var agentProgram = regexp.MustCompile(`(^|/)(lt-)?mesos-(agent|slave)$`)
-
-func isAgentProgram(path string) bool { return agentProgram.MatchString(path) }

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/attrctl/attrctl/internal/ps"
 )
 
 // A shell follows what sourcing some files would do to the variables.
@@ -178,7 +180,7 @@ func (sh *shell) command(args []*syntax.Word, certain bool, where variable) erro
 		sh.doubtAll(where, runsCode)
 	case name == ".", name == "source", name == "eval", name == "export", name == "unset" && slices.Contains(operands, ""):
 		sh.doubtAll(where, runsCode)
-	case name == "return", name == "exec" && len(operands) > 0, isAgentProgram(name):
+	case name == "return", name == "exec" && len(operands) > 0, ps.IsAgent(name):
 		sh.unsure = true
 	case name == "unset" && certain && !slices.Contains(operands, "-f"):
 		where.unset = true

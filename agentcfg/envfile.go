@@ -26,8 +26,8 @@ type EnvFiles struct {
 	// Unit, if set, is the systemd unit that starts the agent. In the systemd
 	// dialect its EnvironmentFile= lines take the place of Sources.
 	Unit string
-	// WorkDir, if set, identifies the running agent. On Linux that shows a flag on
-	// its command line, and attributes that it has from no file in Sources.
+	// WorkDir, if set, identifies the running agent. That shows a flag on its
+	// command line and, on Linux, attributes that it has from no file in Sources.
 	WorkDir string
 }
 

@@ -2,6 +2,15 @@
 
 package agentcfg
 
-func findAgent(string) process { return process{} }
+import (
+	"os"
+	"time"
 
-func inspectAgent(int, string) (process, bool) { return process{}, false }
+	"github.com/attrctl/attrctl/internal/ps"
+)
+
+// vet goes by the program's name alone, and knows no time.
+func vet(pid int, _ os.FileInfo) (started time.Time, root string, ok bool) {
+	args, _ := ps.Args(pid) // it may have ended
+	return started, "", len(args) > 0 && ps.IsAgent(args[0])
+}

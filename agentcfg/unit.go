@@ -2,37 +2,32 @@ package agentcfg
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/systemctl"
 )
 
 const (
-	unitMaxAge  = 30 * time.Second
-	retryAfter  = 3 * time.Second
-	showTimeout = 5 * time.Second
+	unitMaxAge = 30 * time.Second
+	retryAfter = 3 * time.Second
+	askTimeout = 5 * time.Second
 )
 
 // A unit is what systemd has loaded for the agent's service. The zero value
 // stands for an agent that systemd does not start.
 type unit struct {
 	name        string
-	files       []unitFile
+	files       []systemctl.File
 	environment []string // NAME=value
 	unset       []string // NAME or NAME=value
 	execStart   []string // split at every space, which is all that systemctl shows
-}
-
-type unitFile struct {
-	pattern  string
-	optional bool
 }
 
 // A unitCache asks systemctl about a unit, and remembers the answer.
@@ -57,52 +52,17 @@ func (c *unitCache) get(fresh bool) (unit, error) {
 }
 
 func showUnit(name string) (unit, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), showTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "systemctl", "show", "--property=Environment,EnvironmentFiles,UnsetEnvironment,ExecStart", "--", name)
-	cmd.WaitDelay = time.Second
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("%w: %s", err, strings.TrimSpace(string(exit.Stderr)))
-	}
+	p, err := systemctl.Show(ctx, name, "Environment", "EnvironmentFiles", "UnsetEnvironment", "ExecStart")
 	if err != nil {
-		return unit{}, fmt.Errorf("cannot tell which files unit %s reads: systemctl show: %w", name, err)
+		return unit{}, fmt.Errorf("cannot tell which files unit %s reads: %w", name, err)
 	}
-	return parseUnit(name, string(out)), nil
-}
-
-var (
-	shownFile    = regexp.MustCompile(`^(.*) \(ignore_errors=(yes|no)\)$`)
-	shownCommand = regexp.MustCompile(`argv\[\]=(.*) ; ignore_errors=`)
-	shownWord    = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"|(\S+)`)
-	shownEscapes = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "`", `\n`, "\n", `\t`, "\t", `\r`, "\r")
-)
-
-func parseUnit(name, shown string) unit {
-	words := func(text string) (list []string) {
-		for _, m := range shownWord.FindAllStringSubmatch(text, -1) {
-			list = append(list, shownEscapes.Replace(m[1])+m[2])
-		}
-		return list
+	u := unit{name: name, files: p.EnvironmentFiles(), environment: p.Words("Environment"), unset: p.Words("UnsetEnvironment")}
+	for _, c := range p.Commands("ExecStart") {
+		u.execStart = append(u.execStart, strings.Fields(c.Line)...)
 	}
-	u := unit{name: name}
-	for line := range strings.SplitSeq(shown, "\n") {
-		switch key, value, _ := strings.Cut(line, "="); key {
-		case "Environment":
-			u.environment = words(value)
-		case "UnsetEnvironment":
-			u.unset = words(value)
-		case "EnvironmentFiles", "EnvironmentFile": // the name that older versions print
-			if m := shownFile.FindStringSubmatch(value); m != nil {
-				u.files = append(u.files, unitFile{m[1], m[2] == "yes"})
-			}
-		case "ExecStart":
-			if m := shownCommand.FindStringSubmatch(value); m != nil {
-				u.execStart = append(u.execStart, strings.Fields(m[1])...)
-			}
-		}
-	}
-	return u
+	return u, nil
 }
 
 // known is false for a unit that is missing or masked, which its service
@@ -118,13 +78,13 @@ func (u unit) load(d draft, env *variables) (paths []string, err error) {
 		env.set(name, variable{Flag: Flag{Value: value, Source: u.place("Environment")}})
 	}
 	for _, f := range u.files {
-		matches := d.glob(f.pattern)
-		if len(matches) == 0 && !f.optional {
-			return nil, fmt.Errorf("unit %s cannot start without %q, which is missing; put that file back", u.name, f.pattern)
+		matches := d.glob(f.Pattern)
+		if len(matches) == 0 && !f.Optional {
+			return nil, fmt.Errorf("unit %s cannot start without %q, which is missing; put that file back", u.name, f.Pattern)
 		}
 		paths = append(paths, matches...)
 		if len(matches) == 0 {
-			paths = append(paths, f.pattern)
+			paths = append(paths, f.Pattern)
 		}
 	}
 	if err := (systemdDialect{}).load(d, env, slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return p == os.DevNull })); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/windows"
@@ -21,6 +22,8 @@ import (
 // the wrapper, then the agent, and nothing below the agent.
 type SCM struct {
 	name string
+	// ranAgent is set once the service has been seen to run mesos-agent.exe.
+	ranAgent atomic.Bool
 }
 
 // NewSCM takes the service's name, not its display name.
@@ -28,7 +31,7 @@ func NewSCM(name string) (*SCM, error) {
 	if name == "" || strings.ContainsAny(name, "/\\\x00") {
 		return nil, fmt.Errorf("name is %q; want the agent's service as `sc query` lists it", name)
 	}
-	return &SCM{name}, nil
+	return &SCM{name: name}, nil
 }
 
 // Start returns once the service runs.
@@ -71,7 +74,7 @@ func (s *SCM) Stop(ctx context.Context) error {
 				return true, err
 			}
 			if ended == 0 && status.ProcessId != 0 {
-				if err = stopOnce(ctx, h, status.ProcessId); errors.Is(err, errGone) {
+				if err = s.stopOnce(ctx, h, status.ProcessId); errors.Is(err, errGone) {
 					return false, nil
 				}
 				ended = status.ProcessId
@@ -82,18 +85,28 @@ func (s *SCM) Stop(ctx context.Context) error {
 	return err
 }
 
-func stopOnce(ctx context.Context, h *mgr.Service, pid uint32) error {
-	w, err := openWrapper(h, pid)
+func (s *SCM) stopOnce(ctx context.Context, h *mgr.Service, pid uint32) error {
+	w, err := openWrapper(ctx, h, pid)
 	if err != nil {
 		return err
 	}
 	defer w.close()
-	if w.understood() {
+	if s.mayTerminate(w) {
 		return w.terminate(ctx)
 	}
 	// CheckStop has had the node cleared for this.
 	_, err = h.Control(svc.Stop)
 	return err
+}
+
+// mayTerminate reports whether no member of w can be an executor. Between two
+// starts of its agent a wrapper may run anything, such as timeout.exe, and an
+// ordinary stop could then reach the next agent as a console event.
+func (s *SCM) mayTerminate(w *wrapper) bool {
+	if w.agent() != nil {
+		s.ranAgent.Store(true)
+	}
+	return s.ranAgent.Load() || w.understood()
 }
 
 // CheckStop looks at the service's settings and at its processes.
@@ -114,12 +127,14 @@ func (s *SCM) CheckStop(ctx context.Context, _ map[string]string) (hazard string
 		if err != nil {
 			return "", err
 		}
-		w, err := openWrapper(h, status.ProcessId)
+		w, err := openWrapper(ctx, h, status.ProcessId)
 		if err != nil {
 			return "", err
 		}
 		defer w.close()
-		switch agent := w.agent(); {
+		agent := w.agent()
+		s.ranAgent.Store(agent != nil)
+		switch {
 		case agent == nil && w.understood():
 			return "", errors.New("it runs no " + agentImage + ", so something else runs the agent; check agent.service.name")
 		case agent == nil:

@@ -89,7 +89,7 @@ func TestTerminateEndsTheAgentAndNothingBelowIt(t *testing.T) {
 		check(err)
 		w := &wrapper{[]*process{root}}
 		t.Cleanup(w.close)
-		check(until(t.Context(), func() (bool, error) { return len(w.members) >= size, w.findDescendants() }))
+		check(until(t.Context(), func() (bool, error) { return len(w.members) >= size, w.findDescendants(t.Context()) }))
 		return w
 	}
 	w := below(uint32(top.Process.Pid), 3)
@@ -104,5 +104,16 @@ func TestTerminateEndsTheAgentAndNothingBelowIt(t *testing.T) {
 		if ended, err := tasks.members[i].ended(); err != nil || ended != want {
 			t.Errorf("%s has ended: %v, %v", paths[2+i], ended, err)
 		}
+	}
+}
+
+func TestAWrapperBetweenTwoAgentsGetsNoOrdinaryStop(t *testing.T) {
+	running := func(image string) *wrapper { return &wrapper{[]*process{{}, {image: "cmd.exe"}, {image: image}}} }
+	var s SCM
+	if s.mayTerminate(running("timeout.exe")) {
+		t.Error("a program that may be the agent under another name would be terminated, with its children")
+	}
+	if !s.mayTerminate(running(agentImage)) || !s.mayTerminate(running("timeout.exe")) {
+		t.Error("a wrapper that has run the agent would get a console event")
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/systemctl"
 )
 
 // Systemd controls the agent's unit through systemctl.
@@ -38,7 +40,7 @@ func (s *Systemd) Unit() string { return s.unit }
 func (s *Systemd) Start(ctx context.Context) error {
 	// Between two turns of Restart=, a start would wait out RestartSec. If the
 	// question fails, the start is still worth a try.
-	if u, _ := s.show(ctx, "SubState"); u.waitsToRestart() {
+	if u, _ := systemctl.Show(ctx, s.unit, "SubState"); waitsToRestart(u) {
 		if err := s.Stop(ctx); err != nil {
 			return err
 		}
@@ -59,11 +61,11 @@ func (s *Systemd) systemctl(ctx context.Context, verb string) error {
 // Exited reports an end of the unit's process since Start, even if Restart= has
 // replaced it, with the unit's journal.
 func (s *Systemd) Exited(ctx context.Context, since time.Time) (status, log string) {
-	u, err := s.show(ctx, "ActiveState", "SubState", "NRestarts", "Result", "ExecMainStatus")
+	u, err := systemctl.Show(ctx, s.unit, "ActiveState", "SubState", "NRestarts", "Result", "ExecMainStatus")
 	switch state, restarts := u["ActiveState"], u["NRestarts"]; {
 	case err != nil:
 		return "", ""
-	case state == "failed" || state == "inactive" || u.waitsToRestart():
+	case state == "failed" || state == "inactive" || waitsToRestart(u):
 		status = fmt.Sprintf("%s ended with result %s, status %s", s.unit, u["Result"], u["ExecMainStatus"])
 	case restarts != "" && restarts != "0":
 		status = s.unit + " ended, and systemd started it again"
@@ -79,18 +81,6 @@ func (s *Systemd) Exited(ctx context.Context, since time.Time) (status, log stri
 	return status + "; see `journalctl -u " + s.unit + "`", log
 }
 
-// properties are what `systemctl show` says of a unit. One that it prints
-// several times has a line for each.
-type properties map[string]string
-
-func (u properties) waitsToRestart() bool { return strings.HasPrefix(u["SubState"], "auto-restart") }
-
-func (s *Systemd) show(ctx context.Context, names ...string) (properties, error) {
-	out, err := ask(ctx, "systemctl", "show", "--property="+strings.Join(names, ","), s.unit)
-	u := properties{}
-	for line := range strings.Lines(out) {
-		name, value, _ := strings.Cut(line, "=")
-		u[name] = strings.TrimSpace(u[name] + "\n" + value)
-	}
-	return u, err
+func waitsToRestart(u systemctl.Properties) bool {
+	return strings.HasPrefix(u["SubState"], "auto-restart")
 }

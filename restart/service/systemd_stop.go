@@ -1,28 +1,37 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
+	"path"
 	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/systemctl"
 )
 
 // sigusr1 is the signal's number as systemctl shows it, on x86 and ARM.
 const sigusr1 = "10"
 
 var (
-	// commandLine finds each command in an Exec property.
-	commandLine = regexp.MustCompile(`argv\[\]=(.*?) ; ignore_errors=`)
 	// plainKill is a stop command that does just what KillMode=process does.
 	plainKill = regexp.MustCompile(`^(\S*/)?kill( (-s |-)((SIG)?(TERM|INT|KILL)|15|2|9))? \$(MAINPID|\{MAINPID\})$`)
 	// sendsUSR1 is a stop command that names that signal.
 	sendsUSR1 = regexp.MustCompile(`(?i)USR1\b|kill(all)? (-s |-)` + sigusr1 + `\b`)
+	// removes is a command that deletes files, and pathWord finds its arguments.
+	removes  = regexp.MustCompile(`(^|[\s/;&|])(rm|unlink)\s[^;&|]*`)
+	pathWord = regexp.MustCompile(`[^\s"']+`)
 )
 
 // CheckStop reads how the unit is stopped.
 func (s *Systemd) CheckStop(ctx context.Context, agentFlags map[string]string) (hazard string, err error) {
-	u, err := s.show(ctx, "LoadState", "ActiveState", "RefuseManualStart", "RefuseManualStop", "KillMode", "KillSignal", "ExecStop", "ExecStopPost")
+	u, err := systemctl.Show(ctx, s.unit, "LoadState", "ActiveState", "RefuseManualStart", "RefuseManualStop", "KillMode", "KillSignal",
+		"ExecStartPre", "ExecStart", "ExecStop", "ExecStopPost", "RuntimeDirectory", "RuntimeDirectoryPreserve", "SuccessAction", "FailureAction")
 	edit := "with `systemctl edit " + s.unit + "`, which needs no restart"
+	wipe, action := wipesID(u, agentFlags["work_dir"]), hostAction(u)
 	switch mode := u["KillMode"]; {
 	case err != nil:
 		return "", err
@@ -35,19 +44,72 @@ func (s *Systemd) CheckStop(ctx context.Context, agentFlags map[string]string) (
 	case u["KillSignal"] == sigusr1 || sendsUSR1.MatchString(u["ExecStop"]):
 		// To wait for the tasks would not be enough.
 		return "", fmt.Errorf("%s is stopped with SIGUSR1, on which the agent kills its tasks and gives up its ID; set KillSignal=SIGTERM and an empty ExecStop= %s", s.unit, edit)
+	case wipe != "":
+		return "", fmt.Errorf("%s has %s, so each restart costs the agent its ID and its tasks; remove that %s", s.unit, wipe, edit)
+	case action != "":
+		return "", fmt.Errorf("%s has %s, which acts on the whole host when the agent ends; set it to none %s", s.unit, action, edit)
 	case mode == "none" && u["ExecStop"] == "":
 		return "", fmt.Errorf("%s has KillMode=none and no ExecStop, so a stop leaves the agent running; set KillMode=process %s", s.unit, edit)
 	case mode != "process" && mode != "none" && !s.executorsLeaveUnit(agentFlags):
 		return fmt.Sprintf("%s has KillMode=%s, which ends the executors with the agent (set KillMode=process %s)", s.unit, mode, edit), nil
+	case dropsRuntimeDir(u, agentFlags["runtime_dir"]):
+		return fmt.Sprintf("%s has RuntimeDirectory=%s, so a stop deletes the agent's record of its containers (set RuntimeDirectoryPreserve=yes %s)", s.unit, u["RuntimeDirectory"], edit), nil
 	}
 	for _, setting := range []string{"ExecStop", "ExecStopPost"} {
-		for _, m := range commandLine.FindAllStringSubmatch(u[setting], -1) {
-			if !plainKill.MatchString(m[1]) {
-				return fmt.Sprintf("%s has %s=%q, which may end the executors (remove it %s; or if it spares them, use the command manager)", s.unit, setting, m[1], edit), nil
+		for _, c := range u.Commands(setting) {
+			if !plainKill.MatchString(c.Line) {
+				return fmt.Sprintf("%s has %s=%q, which may end the executors (remove it %s; or if it spares them, use the command manager)", s.unit, setting, c.Line, edit), nil
 			}
 		}
 	}
 	return "", nil
+}
+
+// wipesID returns a setting that deletes the link to the agent's checkpoint. That
+// is the cure that Mesos itself prints for "Incompatible agent info", and sites
+// build it into the unit.
+func wipesID(u systemctl.Properties, workDir string) string {
+	latest := path.Join(workDir, "meta/slaves/latest")
+	reaches := func(word string) bool {
+		word = strings.TrimRight(word, "/*")
+		if strings.Contains(word, "$") { // the work folder may be a variable
+			return slices.ContainsFunc([]string{"/meta", "/meta/slaves", "/meta/slaves/latest"}, func(end string) bool { return strings.HasSuffix(word, end) })
+		}
+		return path.IsAbs(word) && within(latest, word)
+	}
+	for _, setting := range []string{"ExecStartPre", "ExecStart", "ExecStop", "ExecStopPost"} {
+		for _, c := range u.Commands(setting) {
+			if slices.ContainsFunc(pathWord.FindAllString(strings.Join(removes.FindAllString(c.Line, -1), " "), -1), reaches) {
+				return fmt.Sprintf("%s=%q", setting, c.Line)
+			}
+		}
+	}
+	return ""
+}
+
+// hostAction returns a setting that reboots or halts the host after a stop, or
+// after a start that the agent rejects.
+func hostAction(u systemctl.Properties) string {
+	for _, setting := range []string{"SuccessAction", "FailureAction"} {
+		if cmp.Or(u[setting], "none") != "none" {
+			return setting + "=" + u[setting]
+		}
+	}
+	return ""
+}
+
+// dropsRuntimeDir reports whether a stop deletes --runtime_dir, by which alone the
+// agent recovers nested containers, such as the tasks of a pod. To preserve it
+// for "restart" does not cover a stop and a start.
+func dropsRuntimeDir(u systemctl.Properties, runtimeDir string) bool {
+	return u["RuntimeDirectoryPreserve"] != "yes" && slices.ContainsFunc(u.Words("RuntimeDirectory"), func(name string) bool {
+		return within(strings.TrimPrefix(runtimeDir, "/var"), path.Join("/run", name))
+	})
+}
+
+// within reports whether file is dir, or lies below it.
+func within(file, dir string) bool {
+	return strings.HasPrefix(path.Clean(file)+"/", path.Clean(dir)+"/")
 }
 
 // executorsLeaveUnit reports whether Mesos moves executors out of the unit's

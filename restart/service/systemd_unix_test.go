@@ -21,7 +21,7 @@ func newUnit(t *testing.T, shown string) (*Systemd, recorder) {
 }
 
 func TestSystemdStartWaitsForNeitherTheStartLimitNorRestartSec(t *testing.T) {
-	const show, ctl = "systemctl show --property=SubState mesos-slave.service", "systemctl --no-ask-password "
+	const show, ctl = "systemctl show --property=SubState -- mesos-slave.service", "systemctl --no-ask-password "
 	s, r := newUnit(t, "SubState=running\n")
 	must(t, s.Start(t.Context()))
 	r.saw(show, ctl+"reset-failed mesos-slave.service", ctl+"start mesos-slave.service")
@@ -76,6 +76,15 @@ func TestSystemdTellsWhatAStopWouldCost(t *testing.T) {
 		"a command afterwards":    {more: execLine("ExecStopPost", "/opt/sweep"), hazard: "ExecStopPost="},
 		"SIGUSR1":                 {more: "KillSignal=10\n", refusal: "gives up its ID"},
 		"SIGUSR1 from a command":  {mode: "mixed", more: execLine("ExecStop", "/usr/bin/killall -s SIGUSR1 mesos-slave"), refusal: "gives up its ID"},
+		"latest is removed":       {more: execLine("ExecStartPre", "/bin/rm -f /var/lib/mesos/meta/slaves/latest"), refusal: "costs the agent its ID"},
+		"all is removed":          {more: execLine("ExecStopPost", "/bin/sh -c rm -rf /var/lib/mesos/*; true"), refusal: "ExecStopPost="},
+		"removed by a variable":   {more: execLine("ExecStart", "/bin/sh -c rm -r ${DIR}/meta && exec mesos-agent"), refusal: "costs the agent its ID"},
+		"other files are removed": {more: execLine("ExecStartPre", "/bin/sh -c rm -rf /var/lib/mes /var/lib/mesos/store; mkdir -p /var/lib/mesos")},
+		"a container is removed":  {more: execLine("ExecStart", "/bin/docker run --rm -v /var/lib/mesos mesos")},
+		"a reboot on failure":     {more: "SuccessAction=none\nFailureAction=reboot\n", refusal: "FailureAction=reboot"},
+		"its runtime folder goes": {more: "RuntimeDirectory=x mesos\nRuntimeDirectoryPreserve=restart\n", hazard: "RuntimeDirectoryPreserve=yes"},
+		"that folder is kept":     {more: "RuntimeDirectory=mesos\nRuntimeDirectoryPreserve=yes\n"},
+		"another folder goes":     {more: "RuntimeDirectory=meso\n"},
 		"nothing stops it":        {mode: "none", refusal: "leaves the agent running"},
 		"no manual start":         {more: "RefuseManualStart=yes\n", refusal: "RefuseManualStart=no"},
 		"no such unit":            {state: "LoadState=not-found\n", refusal: "is not-found"},
@@ -84,7 +93,7 @@ func TestSystemdTellsWhatAStopWouldCost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r.write("shown", cmp.Or(c.state, "LoadState=loaded\nActiveState=active\n")+"KillMode="+cmp.Or(c.mode, "process")+"\n"+c.more)
 			s.cgroups = c.cgroups
-			hazard, err := s.CheckStop(t.Context(), map[string]string{"systemd_enable_support": c.support})
+			hazard, err := s.CheckStop(t.Context(), map[string]string{"systemd_enable_support": c.support, "work_dir": "/var/lib/mesos", "runtime_dir": "/var/run/mesos"})
 			mentions(t, hazard, c.hazard)
 			mentions(t, message(err), c.refusal)
 		})

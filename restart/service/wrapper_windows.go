@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/svc/mgr"
+
+	"github.com/attrctl/attrctl/internal/ps"
 )
 
 const (
@@ -67,7 +69,7 @@ type wrapper struct {
 	members []*process
 }
 
-func openWrapper(h *mgr.Service, pid uint32) (*wrapper, error) {
+func openWrapper(ctx context.Context, h *mgr.Service, pid uint32) (*wrapper, error) {
 	root, err := openProcess(pid, "")
 	if err != nil {
 		return nil, err
@@ -83,7 +85,7 @@ func openWrapper(h *mgr.Service, pid uint32) (*wrapper, error) {
 	case config.ServiceType&windows.SERVICE_WIN32_SHARE_PROCESS != 0:
 		err = errors.New("it shares its process with other services, as no wrapper does; check agent.service.name")
 	default:
-		err = w.findDescendants()
+		err = w.findDescendants(ctx)
 	}
 	if err != nil {
 		w.close()
@@ -98,20 +100,20 @@ func (w *wrapper) close() {
 	}
 }
 
-func (w *wrapper) findDescendants() error {
-	table, err := processTable()
+func (w *wrapper) findDescendants(ctx context.Context) error {
+	table, err := ps.List(ctx)
 	if err != nil {
 		return fmt.Errorf("list processes: %w", err)
 	}
 	for i := 0; i < len(w.members); i++ {
 		parent := w.members[i]
 		for _, row := range table {
-			image := strings.ToLower(windows.UTF16ToString(row.ExeFile[:]))
-			known := func(p *process) bool { return p.pid == row.ProcessID }
-			if row.ParentProcessID != parent.pid || parent.image == agentImage || image == consoleImage || slices.ContainsFunc(w.members, known) {
+			pid, image := uint32(row.PID), strings.ToLower(row.Image)
+			known := func(p *process) bool { return p.pid == pid }
+			if uint32(row.Parent) != parent.pid || parent.image == agentImage || image == consoleImage || slices.ContainsFunc(w.members, known) {
 				continue
 			}
-			switch child, err := openProcess(row.ProcessID, image); {
+			switch child, err := openProcess(pid, image); {
 			case errors.Is(err, errGone):
 			case err != nil:
 				return err
@@ -124,23 +126,6 @@ func (w *wrapper) findDescendants() error {
 		}
 	}
 	return nil
-}
-
-func processTable() ([]windows.ProcessEntry32, error) {
-	snapshot, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPPROCESS, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = windows.CloseHandle(snapshot) }()
-	var table []windows.ProcessEntry32
-	row := windows.ProcessEntry32{Size: uint32(unsafe.Sizeof(windows.ProcessEntry32{}))}
-	for err = windows.Process32First(snapshot, &row); err == nil; err = windows.Process32Next(snapshot, &row) {
-		table = append(table, row)
-	}
-	if !errors.Is(err, windows.ERROR_NO_MORE_FILES) {
-		return nil, err
-	}
-	return table, nil
 }
 
 func (w *wrapper) agent() *process {
@@ -167,7 +152,7 @@ func (w *wrapper) terminate(ctx context.Context) error {
 		}
 		if i == len(w.members)-1 {
 			// A member may have started the agent just before it ended.
-			if err := w.findDescendants(); err != nil {
+			if err := w.findDescendants(ctx); err != nil {
 				return err
 			}
 		}

@@ -1,0 +1,109 @@
+// Package systemctl reads what systemd has loaded for a unit.
+package systemctl
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const showLimit = 10 * time.Second
+
+// Properties are what `systemctl show` says of a unit. One that it prints
+// several times has a line for each.
+type Properties map[string]string
+
+// Show asks for the named properties. Those that this systemd lacks are empty.
+func Show(ctx context.Context, unit string, names ...string) (Properties, error) {
+	ctx, cancel := context.WithTimeout(ctx, showLimit)
+	defer cancel()
+	var complaint strings.Builder
+	cmd := exec.CommandContext(ctx, "systemctl", "show", "--property="+strings.Join(names, ","), "--", unit)
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = ChildEnv(), &complaint, time.Second
+	out, err := cmd.Output()
+	if err == nil {
+		return Parse(string(out)), nil
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return nil, fmt.Errorf("systemctl show %s: %w: %.1024q", unit, err, strings.TrimSpace(complaint.String()))
+}
+
+// ChildEnv is our environment, less what would let a child speak for our unit.
+func ChildEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool {
+		name, _, _ := strings.Cut(v, "=")
+		return name == "NOTIFY_SOCKET" || name == "WATCHDOG_USEC" || name == "WATCHDOG_PID"
+	})
+}
+
+// Parse reads the output of `systemctl show`.
+func Parse(shown string) Properties {
+	p := Properties{}
+	for line := range strings.Lines(shown) {
+		name, value, _ := strings.Cut(line, "=")
+		if name == "EnvironmentFile" { // as older releases print it
+			name = "EnvironmentFiles"
+		}
+		p[name] = strings.TrimSpace(p[name] + "\n" + value)
+	}
+	return p
+}
+
+// A Command is one line of an Exec setting.
+type Command struct {
+	// Line has its words joined by spaces, and its variables unexpanded.
+	Line    string
+	MayFail bool
+}
+
+var shownCommand = regexp.MustCompile(`argv\[\]=(.*) ; ignore_errors=(yes|no)`)
+
+// Commands returns those of a setting such as ExecStop. One that is shown in an
+// unknown form is returned as it is, so that it cannot pass for none.
+func (p Properties) Commands(setting string) (all []Command) {
+	for line := range strings.Lines(p[setting]) {
+		c := Command{Line: strings.TrimSpace(line)}
+		if m := shownCommand.FindStringSubmatch(line); m != nil {
+			c = Command{m[1], m[2] == "yes"}
+		}
+		all = append(all, c)
+	}
+	return all
+}
+
+// A File is one EnvironmentFile= line.
+type File struct {
+	// Pattern is a path, which may have wildcards.
+	Pattern  string
+	Optional bool
+}
+
+var shownFile = regexp.MustCompile(`(?m)^(.*) \(ignore_errors=(yes|no)\)$`)
+
+// EnvironmentFiles returns them in the order in which systemd reads them.
+func (p Properties) EnvironmentFiles() (all []File) {
+	for _, m := range shownFile.FindAllStringSubmatch(p["EnvironmentFiles"], -1) {
+		all = append(all, File{m[1], m[2] == "yes"})
+	}
+	return all
+}
+
+var (
+	shownWord    = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"|(\S+)`)
+	shownEscapes = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "`", `\n`, "\n", `\t`, "\t", `\r`, "\r")
+)
+
+// Words returns the entries of a list such as Environment.
+func (p Properties) Words(name string) (all []string) {
+	for _, m := range shownWord.FindAllStringSubmatch(p[name], -1) {
+		all = append(all, shownEscapes.Replace(m[1])+m[2])
+	}
+	return all
+}

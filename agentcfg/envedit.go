@@ -143,6 +143,9 @@ func (e envEdit) store(before *envLaunch, s setting, value string) error {
 	if err := checkAlone(before, s, path); err != nil {
 		return err
 	}
+	if err := e.by.unit.checkText(s.name); err != nil {
+		return err
+	}
 	if isList(s.spelling) && strings.HasPrefix(value, "file://") {
 		return fmt.Errorf("the %s would start with file://, which Mesos takes for a path; use another name", s.spelling)
 	}

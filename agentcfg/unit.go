@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,7 +27,14 @@ type unit struct {
 	environment []string // NAME=value
 	unset       []string // NAME or NAME=value
 	execStart   []string // split at every space, which is all that systemctl shows
+	// scripts holds, by setting, what follows -c in each command that runs a shell.
+	scripts map[string][]string
 }
+
+var (
+	execSettings = []string{"ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost", "ExecReload", "ExecStop", "ExecStopPost"}
+	shellScript  = regexp.MustCompile(`(?:^|[\s/])(?:\w*sh|su|runuser)\s(?:.*?\s)??-[a-z]*c[a-z]*\s(.*)`)
+)
 
 // A unitCache asks systemctl about a unit, and remembers the answer.
 type unitCache struct {
@@ -54,13 +60,21 @@ func (c *unitCache) get(fresh bool) (unit, error) {
 func showUnit(name string) (unit, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
-	p, err := systemctl.Show(ctx, name, "Environment", "EnvironmentFiles", "UnsetEnvironment", "ExecStart")
+	p, err := systemctl.Show(ctx, name, append([]string{"Environment", "EnvironmentFiles", "UnsetEnvironment"}, execSettings...)...)
 	if err != nil {
 		return unit{}, fmt.Errorf("cannot tell which files unit %s reads: %w", name, err)
 	}
 	u := unit{name: name, files: p.EnvironmentFiles(), environment: p.Words("Environment"), unset: p.Words("UnsetEnvironment")}
 	for _, c := range p.Commands("ExecStart") {
 		u.execStart = append(u.execStart, strings.Fields(c.Line)...)
+	}
+	u.scripts = map[string][]string{}
+	for _, setting := range execSettings {
+		for _, c := range p.Commands(setting) {
+			if m := shellScript.FindStringSubmatch(c.Line); m != nil {
+				u.scripts[setting] = append(u.scripts[setting], m[1])
+			}
+		}
 	}
 	return u, nil
 }
@@ -78,7 +92,7 @@ func (u unit) load(d draft, env *variables) (paths []string, err error) {
 		env.set(name, variable{Flag: Flag{Value: value, Source: u.place("Environment")}})
 	}
 	for _, f := range u.files {
-		matches := d.glob(f.Pattern)
+		matches := d.glob(f)
 		if len(matches) == 0 && !f.Optional {
 			return nil, fmt.Errorf("unit %s cannot start without %q, which is missing; put that file back", u.name, f.Pattern)
 		}
@@ -98,17 +112,30 @@ func (u unit) load(d draft, env *variables) (paths []string, err error) {
 	return paths, nil
 }
 
-// glob returns the files that match, in order, leaving out hidden ones as glob(3) does.
-func (d draft) glob(pattern string) []string {
-	paths, _ := filepath.Glob(pattern) // a bad pattern matches nothing
+// glob returns the files that f names, in order.
+func (d draft) glob(f systemctl.File) []string {
+	paths := f.Paths()
 	for path := range d {
-		if ok, _ := filepath.Match(pattern, path); ok {
+		if f.Matches(path) {
 			paths = append(paths, path)
 		}
 	}
 	slices.Sort(paths)
-	hidden := func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return hidden(path) && !hidden(pattern) })
+	return slices.Compact(paths)
+}
+
+// checkText refuses a variable that the unit pastes into a shell's script. systemd
+// fills in ${NAME} before the shell reads it, whatever quotes stand round it.
+func (u unit) checkText(name string) error {
+	for _, setting := range execSettings {
+		for _, script := range u.scripts[setting] {
+			if strings.Contains(strings.ReplaceAll(script, "$$", ""), "${"+name+"}") {
+				return fmt.Errorf("%s pastes ${%s} into a shell's script, where a value would run as code; "+
+					"take it out, since the agent reads %[2]s itself, and run `systemctl daemon-reload`", u.place(setting), name)
+			}
+		}
+	}
+	return nil
 }
 
 var wholeVariable = regexp.MustCompile(`^\$\{?(\w+)\}?$`)

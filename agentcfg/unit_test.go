@@ -73,3 +73,20 @@ func TestUnitIsAskedOnceForReadsAndAfreshForAChange(t *testing.T) {
 	_, err = h.Edit(patch("rack=b"))
 	wantError(t, err, "systemctl show", "mesos-slave", "shown")
 }
+
+func TestAVariableThatTheUnitPastesIntoAScriptIsNotWritten(t *testing.T) {
+	for command, refused := range map[string]bool{
+		"ExecStart /bin/sh -c exec mesos-agent --attributes=${MESOS_ATTRIBUTES}":     true,
+		"ExecStartPre /usr/bin/env bash -eu -c echo '${MESOS_ATTRIBUTES}' > /run/is": true,
+		`ExecStartPre /bin/sh -ec echo "$${MESOS_ATTRIBUTES}" "$MESOS_ATTRIBUTES"`:   false,
+		"ExecStart /opt/start.sh -c /etc/mesos --attributes=${MESOS_ATTRIBUTES}":     false,
+	} {
+		setting, argv, _ := strings.Cut(command, " ")
+		h := unitHost(t, "systemd", tree{"shown": readsEnv + setting + "={ argv[]=" + argv + " ; ignore_errors=no }\n", "env": "MESOS_ATTRIBUTES=rack:a\n"})
+		if _, err := h.Edit(patch("rack=$(id)")); refused {
+			wantError(t, err, setting+"= of unit mesos-slave", "would run as code")
+		} else {
+			must(t, err)
+		}
+	}
+}

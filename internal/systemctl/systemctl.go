@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,6 +84,20 @@ type File struct {
 	// Pattern is a path, which may have wildcards.
 	Pattern  string
 	Optional bool
+}
+
+// Matches reports whether the line names path. As in glob(3), a wildcard leaves
+// out hidden files, and a bad pattern matches nothing.
+func (f File) Matches(path string) bool {
+	hidden := func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
+	ok, _ := filepath.Match(f.Pattern, path)
+	return ok && (hidden(f.Pattern) || !hidden(path))
+}
+
+// Paths returns the files that it names and that exist, in order.
+func (f File) Paths() []string {
+	paths, _ := filepath.Glob(f.Pattern)
+	return slices.DeleteFunc(paths, func(path string) bool { return !f.Matches(path) })
 }
 
 var shownFile = regexp.MustCompile(`(?m)^(.*) \(ignore_errors=(yes|no)\)$`)

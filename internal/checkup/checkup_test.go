@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/discover"
+	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/systemctl"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -49,11 +52,35 @@ func TestTheHookIsToldFromOtherCommands(t *testing.T) {
 		"{ path=/usr/bin/nodeagent ; argv[]=/usr/bin/nodeagent prestart ; ignore_errors=no ; pid=0 }":                                          "no",
 	} {
 		got := ""
-		if m := hook.FindStringSubmatch(commands); m != nil {
-			got = m[1]
+		if hook, found := findHook(systemctl.Properties{"ExecStartPre": commands}); found {
+			got = map[bool]string{true: "yes", false: "no"}[hook.MayFail]
 		}
 		if got != want {
 			t.Errorf("%s: failures are ignored: %q, want %q", commands, got, want)
+		}
+	}
+}
+
+func TestAUnitWhoseStopMayMissTheAgentDoesNotPass(t *testing.T) {
+	for name, c := range map[string]struct {
+		unit discover.Unit
+		want api.Verdict
+	}{
+		"its main process":   {discover.Unit{Name: "mesos", MainPID: 7}, ""},
+		"behind a script":    {discover.Unit{Name: "mesos", MainPID: 6}, api.VerdictWarning},
+		"in no unit":         {discover.Unit{}, api.VerdictWarning},
+		"another unit's":     {discover.Unit{Name: "other", MainPID: 7}, api.VerdictProblem},
+		"under a supervisor": {discover.Unit{Name: "supervisor", MainPID: 6}, api.VerdictProblem},
+	} {
+		e := &exam{host: &restart.Host{}}
+		e.config.Agent.Service = node.ServiceConfig{Manager: "systemd", Name: "mesos.service"}
+		goOn := e.checkOwner(t.Context(), discover.Host{OS: "linux", Agent: discover.Process{PID: 7}, Unit: c.unit})
+		var got api.Verdict
+		for _, f := range e.findings {
+			got = f.Verdict
+		}
+		if got != c.want || goOn != (c.want != api.VerdictProblem) {
+			t.Errorf("%s: %+v", name, e.findings)
 		}
 	}
 }

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/internal/discover"
 	"github.com/attrctl/attrctl/internal/osservice"
+	"github.com/attrctl/attrctl/internal/systemctl"
 	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/service"
 )
@@ -22,11 +25,8 @@ func (e *exam) checkService(ctx context.Context) {
 	if e.needsAgent() {
 		return
 	}
-	if process, ok := e.process(ctx); ok {
-		if found, _, err := process.Service(); err == nil && found.Manager == c.Manager && !strings.EqualFold(found.Name, strings.TrimSuffix(c.Name, ".service")) && !e.isAlias(ctx, found.Name) {
-			e.fail(fmt.Errorf("the agent runs as the service %s, not %s", found.Name, c.Name), "Set agent.service.name to "+found.Name+".")
-			return
-		}
+	if process, ok := e.process(ctx); ok && !e.checkOwner(ctx, process) {
+		return
 	}
 	switch hazard, err := checker.CheckStop(ctx, e.agent.Flags); {
 	case err != nil:
@@ -34,8 +34,33 @@ func (e *exam) checkService(ctx context.Context) {
 	case hazard != "":
 		e.warn(hazard, "Until that is changed, every task counts as affected: a change that restarts the agent waits for them all, or takes --tasks evict.")
 	default:
-		e.ok("%s runs the agent as %s, and a stop leaves its tasks running", c.Manager, c.Name)
+		e.okUnlessFound("%s runs the agent as %s, and a stop leaves its tasks running", c.Manager, c.Name)
 	}
+}
+
+// checkOwner reports whether the configured service may be the one that runs the
+// agent's process.
+func (e *exam) checkOwner(ctx context.Context, h discover.Host) bool {
+	c := e.config.Agent.Service
+	found, _, err := h.Service()
+	name := ""
+	if c.Manager == "systemd" {
+		name = h.Unit.Name // the cgroup tells, even of a process that is not the main one
+	} else if found.Manager == c.Manager {
+		name = found.Name
+	}
+	if name != "" && !strings.EqualFold(name, strings.TrimSuffix(c.Name, ".service")) && !e.isAlias(ctx, name) {
+		fix := "Set agent.service.name to " + name + "."
+		if err != nil {
+			fix = "Give the agent a unit of its own, or use the command manager."
+		}
+		e.fail(fmt.Errorf("the agent runs as the service %s, not %s", name, c.Name), fix)
+		return false
+	}
+	if c.Manager == "systemd" && err != nil {
+		e.warn(err.Error(), "Unless the main process of "+c.Name+" passes SIGTERM on to the agent, a stop leaves the agent running and each change fails. Make the agent that process.")
+	}
+	return true
 }
 
 func (e *exam) checkCommands(commands ...[]string) {
@@ -53,20 +78,20 @@ func (e *exam) isAlias(ctx context.Context, name string) bool {
 	if !ok {
 		return false
 	}
-	id, _ := property(ctx, unit.Unit(), "Id")
-	return id == name+".service"
+	p, _ := systemctl.Show(ctx, unit.Unit(), "Id")
+	return p["Id"] == name+".service"
 }
 
-func property(ctx context.Context, unit, name string) (string, error) {
-	out, err := exec.CommandContext(ctx, "systemctl", "show", "--property="+name, unit).Output()
-	if err != nil {
-		return "", fmt.Errorf("systemctl show %s: %w", unit, err)
+var prestartCommand = regexp.MustCompile(`nodeagent"? prestart\b`)
+
+// findHook returns our command among a unit's.
+func findHook(p systemctl.Properties) (systemctl.Command, bool) {
+	all := p.Commands("ExecStartPre")
+	if i := slices.IndexFunc(all, func(c systemctl.Command) bool { return prestartCommand.MatchString(c.Line) }); i >= 0 {
+		return all[i], true
 	}
-	return strings.TrimSpace(strings.TrimPrefix(string(out), name+"=")), nil
+	return systemctl.Command{}, false
 }
-
-// hook matches our command among those that systemd shows for ExecStartPre.
-var hook = regexp.MustCompile(`argv\[\]=[^\n]*nodeagent"? prestart\b[^\n]*? ; ignore_errors=(yes|no)`)
 
 func (e *exam) checkPrestart(ctx context.Context) {
 	unit, ok := e.host.Service.(*service.Systemd)
@@ -74,13 +99,13 @@ func (e *exam) checkPrestart(ctx context.Context) {
 		e.skip("only systemd's hook can be seen; have whatever launches the agent run `nodeagent prestart` first")
 		return
 	}
-	commands, err := property(ctx, unit.Unit(), "ExecStartPre")
-	switch m := hook.FindStringSubmatch(commands); {
+	p, err := systemctl.Show(ctx, unit.Unit(), "ExecStartPre")
+	switch hook, found := findHook(p); {
 	case err != nil:
 		e.warn(err.Error(), "Check that systemd runs on this host, and that agent.service names the agent's unit.")
-	case m == nil:
+	case !found:
 		e.warn(unit.Unit()+" does not run `nodeagent prestart`, so a reboot in mid-change could cost the agent its ID", "Run `nodeagent install`.")
-	case m[1] == "no":
+	case !hook.MayFail:
 		e.warn("a failure of `nodeagent prestart` would keep "+unit.Unit()+" from starting", "Remove that ExecStartPre= line, and run `nodeagent install`.")
 	default:
 		e.ok("runs before each start of %s", unit.Unit())
@@ -94,12 +119,11 @@ func (e *exam) checkDaemon(ctx context.Context) {
 	}
 	const unit = osservice.Name + ".service"
 	// What cannot be asked is taken not to hold.
-	state, _ := property(ctx, unit, "ActiveState")
-	atBoot, _ := property(ctx, unit, "UnitFileState")
+	p, _ := systemctl.Show(ctx, unit, "ActiveState", "UnitFileState")
 	switch {
-	case state != "active":
+	case p["ActiveState"] != "active":
 		e.warn(unit+" is not running, so attrctl cannot change this node", "Run `nodeagent install`. If it does not stay up, see `journalctl -u nodeagent`.")
-	case atBoot != "enabled":
+	case p["UnitFileState"] != "enabled":
 		e.warn(unit+" does not start at boot", "Run `nodeagent install`.")
 	default:
 		e.ok("runs, and starts at boot")

@@ -158,8 +158,8 @@ func TestEachKindOfHostGetsItsLayoutAndService(t *testing.T) {
 			mesosphere(files{"/etc/default/mesos-slave": "export MESOS_attributes='rack:a'\n"}).withEnv("MESOS_attributes=rack:a"),
 			layout{Layout: "envfile", Dialect: "shell", Path: "/etc/default/mesos-slave"}, "systemd mesos-slave",
 		},
-		"the wrapper with attributes in its defaults and resources in its folder": {
-			mesosphere(files{"/etc/default/mesos-slave": "MESOS_ATTRIBUTES=rack:a\n"}, "--resources=cpus:1").withEnv("MESOS_ATTRIBUTES=rack:a"),
+		"the wrapper with attributes in its defaults and other flags in its folder": {
+			mesosphere(files{"/etc/default/mesos-slave": "MESOS_ATTRIBUTES=rack:a\n", "/etc/mesos-slave/hostname": "n1"}, "--hostname=n1").withEnv("MESOS_ATTRIBUTES=rack:a"),
 			layout{Layout: "flagdir", Path: "/etc/mesos-slave"}, "systemd mesos-slave",
 		},
 		"an installed wrapper that the unit does not use": {
@@ -177,6 +177,10 @@ func TestEachKindOfHostGetsItsLayoutAndService(t *testing.T) {
 		"systemd's file with no attributes yet": {
 			plainUnit(files{"/etc/sysconfig/mesos-agent": "MESOS_PORT=5051\n"}).reading("/etc/sysconfig/mesos-agent"),
 			layout{Layout: "envfile", Dialect: "systemd", Path: "/etc/sysconfig/mesos-agent"}, "systemd mesos-agent",
+		},
+		"an argument that the unit makes from the variable": {
+			linux("mesos", "/usr/sbin/mesos-agent --attributes=${MESOS_ATTRIBUTES}", files{"/etc/e": "MESOS_ATTRIBUTES=x:1\n"}, "--attributes=x:1").reading("/etc/e").withEnv("MESOS_ATTRIBUTES=x:1"),
+			layout{Layout: "envfile", Dialect: "systemd", Path: "/etc/e"}, "systemd mesos",
 		},
 		"a start script that sources a file": {
 			linux("mesos", "/opt/start", files{"/opt/start": "#!/bin/sh\nETC=/opt/etc\n# . /opt/old\n. $ETC/env.sh\nexec mesos-agent\n",
@@ -329,6 +333,8 @@ func TestALayoutThatTheAgentDoesNotReadIsOverridden(t *testing.T) {
 		"literal --attributes":        {plainUnit(files{}, "--attributes=x:1"), env},
 		"beats MESOS_ATTRIBUTES":      {mesosphere(files{}, "--attributes=x:1"), env},
 		"/etc/b is read after /etc/a": {plainUnit(files{"/etc/a": "MESOS_ATTRIBUTES=x:1", "/etc/b": "MESOS_ATTRIBUTES=x:1"}).reading("/etc/a", "/etc/b"), env},
+		"--attributes=file:///etc/a":  {plainUnit(files{}), node.LayoutConfig{Layout: "files", Attributes: "/etc/a"}},
+		"--resources=file:///etc/r":   {plainUnit(files{}, "--attributes=file:///etc/a", "--resources=cpus:1"), node.LayoutConfig{Layout: "files", Attributes: "/etc/a", Resources: "/etc/r"}},
 		"file:///etc/attributes":      {plainUnit(files{}, "--attributes=file:///etc/other"), node.LayoutConfig{Layout: "files", Path: "/etc"}},
 	} {
 		if err := c.host.Overridden(c.layout); err == nil || !strings.Contains(err.Error(), says) {

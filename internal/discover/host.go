@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/internal/ps"
 	"github.com/attrctl/attrctl/internal/textfile"
 )
 
@@ -117,6 +118,22 @@ func Find(ctx context.Context, pick func([]Process) (Process, error)) (Host, err
 	return h, inspect(ctx, &h)
 }
 
+func processes(ctx context.Context) (all []Process, err error) {
+	rows, err := ps.List(ctx)
+	for _, row := range rows {
+		// It may have gone, or be another user's.
+		p := Process{PID: row.PID, Parent: row.Parent}
+		if p.Args, _ = ps.Args(p.PID); len(p.Args) == 0 && row.Image != "" {
+			p.Args = []string{row.Image}
+		}
+		if p.isAgent() {
+			p.Env, _ = ps.Env(p.PID)
+		}
+		all = append(all, p)
+	}
+	return all, err
+}
+
 // ByPID picks that process, whatever it is called, or for 0 the only agent.
 func ByPID(pid int) func([]Process) (Process, error) {
 	return func(all []Process) (Process, error) {
@@ -163,14 +180,7 @@ func agents(all []Process) (found []Process) {
 	return found
 }
 
-func (p Process) isAgent() bool {
-	if len(p.Args) == 0 {
-		return false
-	}
-	// libtool puts lt- before a program that runs from its build folder.
-	name := strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(base(p.Args[0])), ".exe"), "lt-")
-	return name == "mesos-agent" || name == "mesos-slave"
-}
+func (p Process) isAgent() bool { return len(p.Args) > 0 && ps.IsAgent(p.Args[0]) }
 
 func lookup(all []Process, pid int) (Process, bool) {
 	if i := slices.IndexFunc(all, func(p Process) bool { return p.PID == pid }); i >= 0 {

@@ -28,7 +28,7 @@ func (h Host) Layout() (_ node.LayoutConfig, evidence string, _ error) {
 	if err != nil {
 		return none, "", err
 	}
-	attrs := h.Agent.flag("attributes")
+	attrs := h.attributes()
 	_, inFile := attrs.file()
 	switch {
 	case wrapper != "":
@@ -41,6 +41,15 @@ func (h Host) Layout() (_ node.LayoutConfig, evidence string, _ error) {
 		return h.dcosLayout()
 	}
 	return h.envLayout(h.sources())
+}
+
+// attributes finds that flag. An argument that the unit makes from the variable is
+// as good as the variable.
+func (h Host) attributes() setting {
+	if slices.Contains(strings.Fields(h.Unit.Command), "--attributes=${MESOS_ATTRIBUTES}") {
+		return Process{Env: h.Agent.Env}.flag("attributes")
+	}
+	return h.Agent.flag("attributes")
 }
 
 var flagFolder = regexp.MustCompile(`(?m)^\s*(?:local\s+)?etc_(slave|agent)=["']?(/[^\s"'$]+)["']?\s*$`)
@@ -101,8 +110,9 @@ func (h Host) wrapperLayout(wrapper, dir string) (node.LayoutConfig, string, err
 			all = append(all, source{"/etc/default/" + name, shell, text})
 		}
 		// The folder's layout sees the defaults files too, but not the unit's. It
-		// alone can change resources that the folder gives.
-		if lastToSet(all, "attributes") < fromUnit || h.Agent.flag("resources").origin != argument {
+		// alone sees an edit in the folder, which a restart would take up unchecked.
+		isFlag := func(name string) bool { return !strings.HasPrefix(name, ".") }
+		if lastToSet(all, "attributes") < fromUnit || !slices.ContainsFunc(h.Files.List(dir), isFlag) {
 			return h.envLayout(all)
 		}
 	}
@@ -152,7 +162,7 @@ func lastToSet(all []source, flag string) int {
 func (h Host) envLayout(all []source) (node.LayoutConfig, string, error) {
 	var none node.LayoutConfig
 	i, evidence := lastToSet(all, "attributes"), "this is the last file to set MESOS_ATTRIBUTES before the agent starts"
-	if i < 0 && h.Agent.flag("attributes").origin == variable {
+	if i < 0 && h.attributes().origin == variable {
 		return none, "", fmt.Errorf("the agent has MESOS_ATTRIBUTES, but from no file that could be found (a unit's Environment= line, or a container's settings?)\n%s", h.fileFix())
 	}
 	if i < 0 {
@@ -199,8 +209,8 @@ func (h Host) fileFix() string {
 // returns nil if that cannot be shown.
 func (h Host) Overridden(c node.LayoutConfig) error {
 	found, evidence, err := h.Layout()
-	attrs := h.Agent.flag("attributes")
-	file, inFile := attrs.file()
+	attrs := h.attributes()
+	_, inFile := attrs.file()
 	same := func(a, b string) bool {
 		return path.Clean(a) == path.Clean(b) || h.OS == "windows" && strings.EqualFold(strings.ReplaceAll(a, `\`, "/"), strings.ReplaceAll(b, `\`, "/"))
 	}
@@ -214,8 +224,13 @@ func (h Host) Overridden(c node.LayoutConfig) error {
 	case attrs.origin == argument && !inFile && err != nil:
 		return h.errLiteral()
 	case c.Layout == "files":
-		if want := cmp.Or(c.Attributes, c.Path+"/attributes"); attrs.origin != unset && (!inFile || !same(file, want)) {
-			return fmt.Errorf("the agent was not started with --attributes=file://%s", want)
+		for _, f := range [][2]string{{"attributes", cmp.Or(c.Attributes, c.Path+"/attributes")}, {"resources", c.Resources}} {
+			flag, want := f[0], f[1]
+			// On Windows the flag may be in the environment, which cannot be read.
+			unseen := h.OS == "windows" && h.Agent.flag(flag).origin == unset
+			if want != "" && !unseen && !same(h.pointedAt(flag), want) {
+				return fmt.Errorf("the agent was not started with --%s=file://%s", flag, want)
+			}
 		}
 	case attrs.origin == argument:
 		return fmt.Errorf("the agent has --attributes on its command line, which beats MESOS_ATTRIBUTES in %s", c.Path)

@@ -7,6 +7,4 @@ import (
 	"errors"
 )
 
-func processes(context.Context) ([]Process, error) { return nil, errors.ErrUnsupported }
-
 func inspect(context.Context, *Host) error { return errors.ErrUnsupported }

@@ -2,56 +2,18 @@ package discover
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"unsafe"
 
-	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/svc/mgr"
+
+	"github.com/attrctl/attrctl/internal/ps"
 )
-
-func processes(context.Context) (all []Process, err error) {
-	snapshot, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPPROCESS, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer windows.CloseHandle(snapshot)
-	entry := windows.ProcessEntry32{Size: uint32(unsafe.Sizeof(windows.ProcessEntry32{}))}
-	for err = windows.Process32First(snapshot, &entry); err == nil; err = windows.Process32Next(snapshot, &entry) {
-		p := Process{PID: int(entry.ProcessID), Parent: int(entry.ParentProcessID)}
-		if p.Args, _ = commandLine(entry.ProcessID); len(p.Args) == 0 {
-			p.Args = []string{windows.UTF16ToString(entry.ExeFile[:])}
-		}
-		all = append(all, p)
-	}
-	if errors.Is(err, windows.ERROR_NO_MORE_FILES) {
-		err = nil
-	}
-	return all, err
-}
-
-func commandLine(pid uint32) ([]string, error) {
-	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, pid)
-	if err != nil {
-		return nil, err
-	}
-	defer windows.CloseHandle(process)
-	// The answer is a header, and then the text that it points at.
-	var line struct {
-		windows.NTUnicodeString
-		_ [1 << 15]uint16
-	}
-	if err := windows.NtQueryInformationProcess(process, windows.ProcessCommandLineInformation, unsafe.Pointer(&line), uint32(unsafe.Sizeof(line)), nil); err != nil {
-		return nil, err
-	}
-	return windows.DecomposeCommandLine(line.String())
-}
 
 // inspect finds the service whose process is nearest above the agent. Windows
 // has no call that reads another process's environment.
 func inspect(_ context.Context, h *Host) error {
-	if _, err := commandLine(uint32(h.Agent.PID)); err != nil {
+	if _, err := ps.Args(h.Agent.PID); err != nil {
 		return fmt.Errorf("read the agent's command line: %w; run this as an administrator", err)
 	}
 	m, err := mgr.Connect()

@@ -7,11 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-)
 
-func splitNUL(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == 0 })
-}
+	"github.com/attrctl/attrctl/internal/systemctl"
+)
 
 // listeners returns the ports in /proc/PID/net/tcp that listen on one of the
 // process's open files. Mesos serves its API over IPv4 only.
@@ -56,20 +54,17 @@ func unitOf(cgroups string) string {
 	return ""
 }
 
-// parseUnit reads the output of systemctl show.
-func parseUnit(name, properties string) Unit {
+func unitFrom(name string, p systemctl.Properties) Unit {
 	u := Unit{Name: strings.TrimSuffix(name, ".service")}
-	for line := range strings.Lines(properties) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
-		case "MainPID":
-			u.MainPID, _ = strconv.Atoi(value)
-		case "ExecStart":
-			_, value, _ = strings.Cut(value, "argv[]=")
-			u.Command, _, _ = strings.Cut(value, " ; ignore_errors=")
-		case "EnvironmentFiles", "EnvironmentFile": // older releases print the latter
-			if path, _, _ := strings.Cut(value, " (ignore_errors="); path != "" {
-				u.EnvironmentFiles = append(u.EnvironmentFiles, path)
-			}
+	u.MainPID, _ = strconv.Atoi(p["MainPID"])
+	for _, c := range p.Commands("ExecStart") {
+		u.Command = c.Line
+	}
+	for _, f := range p.EnvironmentFiles() {
+		u.EnvironmentFiles = append(u.EnvironmentFiles, f.Paths()...)
+		// A file that is absent can be made, but a wildcard names none.
+		if len(f.Paths()) == 0 && !strings.ContainsAny(f.Pattern, "*?[") {
+			u.EnvironmentFiles = append(u.EnvironmentFiles, f.Pattern)
 		}
 	}
 	return u

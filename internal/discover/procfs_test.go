@@ -4,10 +4,13 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"reflect"
 	"runtime"
 	"slices"
 	"testing"
+
+	"github.com/attrctl/attrctl/internal/systemctl"
 )
 
 func TestTheUnitIsReadFromSystemdsOwnHierarchy(t *testing.T) {
@@ -24,13 +27,20 @@ func TestTheUnitIsReadFromSystemdsOwnHierarchy(t *testing.T) {
 	}
 }
 
-func TestAUnitIsReadAsSystemctlShowsIt(t *testing.T) {
-	got := parseUnit("mesos.service", `MainPID=42
-ExecStart={ path=/bin/sh ; argv[]=/bin/sh -c . /e ; exec agent ; ignore_errors=no ; start_time=[n/a] ; pid=42 ; code=(null) ; status=0/0 }
-EnvironmentFiles=/etc/a b (ignore_errors=no)
-EnvironmentFile=/etc/c (ignore_errors=yes)
-`)
-	if want := (Unit{"mesos", 42, "/bin/sh -c . /e ; exec agent", []string{"/etc/a b", "/etc/c"}}); !reflect.DeepEqual(got, want) {
+func TestAUnitsWildcardsAreExpanded(t *testing.T) {
+	dir := t.TempDir()
+	in := func(name string) string { return filepath.Join(dir, name) }
+	for _, name := range []string{"b.env", "a.env", ".staged.env"} {
+		if err := os.WriteFile(in(name), nil, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	shown := "MainPID=42\nExecStart={ argv[]=/bin/agent $OPTS ; ignore_errors=no }\n"
+	for _, name := range []string{"*.env", "*.none", "absent"} {
+		shown += "EnvironmentFiles=" + in(name) + " (ignore_errors=yes)\n"
+	}
+	got := unitFrom("mesos.service", systemctl.Parse(shown))
+	if want := (Unit{"mesos", 42, "/bin/agent $OPTS", []string{in("a.env"), in("b.env"), in("absent")}}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }

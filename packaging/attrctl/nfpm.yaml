@@ -22,7 +22,6 @@ contents:
   - {src: docs/install.md, dst: /usr/share/doc/attrctl/install.md, file_info: {mode: 0o644}}
   - {src: packaging/attrctl/attrctl.service, dst: /lib/systemd/system/attrctl.service, file_info: {mode: 0o644}, packager: deb}
   - {src: packaging/attrctl/attrctl.service, dst: /usr/lib/systemd/system/attrctl.service, file_info: {mode: 0o644}, packager: rpm}
-  # A ZooKeeper address among the flags may hold a password.
   - {src: packaging/attrctl/attrctl.env, dst: /etc/default/attrctl, type: config|noreplace, file_info: {mode: 0o600}}
   - {dst: /etc/attrctl, type: dir, file_info: {mode: 0o755}}
 overrides:

@@ -19,6 +19,8 @@ type operation struct {
 	changed  signal
 	// with are stored in the commit that starts the operation.
 	with []write
+	// unarchived counts the writes of parts since the operation was last archived.
+	unarchived int
 }
 
 // A part's Step, Detail and Hint change in memory alone.

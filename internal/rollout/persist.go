@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
@@ -112,6 +111,7 @@ func (e *Engine) putPart(p *part, rec partRecord) write {
 	return put(kindPart, p.op.ID+"/"+rec.Node, rec, func() {
 		was := p.State
 		p.partRecord, p.estimated = rec, 0
+		p.op.unarchived++
 		e.touchPart(p)
 		if rec.State != was {
 			e.emit(api.Event{Type: "node", Operation: p.op.ID, Node: rec.Node, State: rec.State, Message: rec.Error})
@@ -145,11 +145,7 @@ func (e *Engine) load() error {
 			e.history = append(e.history, e.ops[rec.ID])
 			e.clock = max(e.clock, rec.Order)
 		}),
-		each(records, kindPart, func(name string, rec partRecord) {
-			if id, _, _ := strings.Cut(name, "/"); e.ops[id] != nil {
-				e.ops[id].parts = append(e.ops[id].parts, &part{partRecord: rec, op: e.ops[id], revision: e.clock})
-			}
-		}),
+		e.loadParts(records),
 	)
 	slices.SortFunc(e.history, func(a, b *operation) int { return cmp.Compare(a.Order, b.Order) })
 	for _, op := range e.history {
@@ -206,10 +202,8 @@ func (e *Engine) prune() error {
 		delete(e.ops, op.ID)
 		e.history = slices.DeleteFunc(e.history, func(o *operation) bool { return o == op })
 	})}
-	for _, p := range op.parts {
-		writes = append(writes, remove(kindPart, op.ID+"/"+p.Node, func() {}))
-	}
-	if err := e.commit(writes...); err != nil {
+	writes = append(writes, remove(kindArchive, op.ID, func() {}))
+	if err := e.commit(append(writes, removeParts(op)...)...); err != nil {
 		return err
 	}
 	return e.prune()

@@ -220,7 +220,7 @@ func BenchmarkZooKeeper(b *testing.B) {
 	}
 	must(b, term.Commit(batch("nodes", 0)))
 	for op := range 10 {
-		must(b, term.Commit(batch("parts", op)))
+		must(b, term.Commit([]store.Record{record("archives", fmt.Sprint("op-", op), strings.Repeat(value, 10_000))}))
 	}
 	for name, writes := range map[string][]store.Record{"commit 2": batch("nodes", 0)[:2], "commit 10000": batch("nodes", 0)} {
 		b.Run(name, func(b *testing.B) {
@@ -230,10 +230,10 @@ func BenchmarkZooKeeper(b *testing.B) {
 		})
 	}
 	must(b, term.Close())
-	b.Run("take over 110000", func(b *testing.B) {
+	b.Run("take over", func(b *testing.B) {
 		for b.Loop() {
 			term := mustLead(b, c)
-			if records, err := term.Load(); err != nil || len(records) != 110_000 {
+			if records, err := term.Load(); err != nil || len(records) != 10_010 {
 				b.Fatal(len(records), err)
 			}
 			must(b, term.Close())

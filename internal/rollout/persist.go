@@ -10,6 +10,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/restart"
 )
 
 // The kinds of record.
@@ -110,7 +111,7 @@ func (e *Engine) putOperation(op *operation, rec opRecord) write {
 func (e *Engine) putPart(p *part, rec partRecord) write {
 	return put(kindPart, p.op.ID+"/"+rec.Node, rec, func() {
 		was := p.State
-		p.partRecord, p.estimated = rec, 0
+		p.partRecord, p.estimate, p.estimated = rec, restart.Change{}, 0
 		p.op.unarchived++
 		e.touchPart(p)
 		if rec.State != was {
@@ -174,7 +175,7 @@ func each[T any](records []store.Record, kind string, use func(name string, rec 
 // to more than keptParts.
 const (
 	keptOperations = 1000
-	keptParts      = 100_000
+	keptParts      = 30_000
 )
 
 // prune forgets the operations that finished first, while the history is too long.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"os/exec"
 	"regexp"
 )
@@ -12,6 +14,7 @@ import (
 // that work whether or not rc.conf enables the script.
 type RCD struct {
 	name string
+	root fs.FS
 }
 
 var scriptName = regexp.MustCompile(`^\w[\w.-]*$`)
@@ -21,7 +24,7 @@ func NewRCD(name string) (*RCD, error) {
 	if !scriptName.MatchString(name) {
 		return nil, fmt.Errorf("name is %q; want the agent's rc.d script as `service -l` lists it", name)
 	}
-	return &RCD{name}, nil
+	return &RCD{name, os.DirFS("/")}, nil
 }
 
 // Start starts the script unless it runs, which rc.subr would call a failure.
@@ -50,11 +53,21 @@ func (r *RCD) Stop(ctx context.Context) error {
 	})
 }
 
+// stopsWithUSR1 finds rc.subr's setting for that signal, which is 30 on FreeBSD.
+var stopsWithUSR1 = regexp.MustCompile(`(?m)^[ \t]*sig_stop=["']?((?i:(SIG)?USR1)|30)\b`)
+
 // CheckStop makes sure that the script knows of the running agent. rc.subr
-// signals only the process in its pidfile, so executors are not at risk.
+// signals only the process in its pidfile, so only the choice of signal can put
+// executors at risk.
 func (r *RCD) CheckStop(ctx context.Context, _ map[string]string) (hazard string, err error) {
 	if err := r.status(ctx); err != nil {
 		return "", fmt.Errorf("the agent runs, but rc.d does not say so: %w; check agent.service.name, and that the script sets pidfile or procname", err)
+	}
+	for _, dir := range []string{"etc/rc.d/", "usr/local/etc/rc.d/", "etc/rc.conf.d/", "usr/local/etc/rc.conf.d/"} {
+		// Most of these do not exist.
+		if text, _ := fs.ReadFile(r.root, dir+r.name); stopsWithUSR1.Match(text) {
+			return "", fmt.Errorf("/%s sets sig_stop to SIGUSR1, on which the agent kills its tasks and gives up its ID; remove that line", dir+r.name)
+		}
 	}
 	return "", nil
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"testing/fstest"
 )
 
 // rcSubr answers as service(8) does for a script of rc.subr. A test may add to
@@ -70,5 +71,14 @@ func TestRCDRefusesAScriptThatDoesNotKnowTheAgent(t *testing.T) {
 		rc, _ := newRC(t, c.name, c.pid, "")
 		hazard, err := rc.CheckStop(t.Context(), nil)
 		mentions(t, hazard+message(err), c.want)
+	}
+}
+
+func TestRCDRefusesAScriptThatStopsWithSIGUSR1(t *testing.T) {
+	rc, _ := newRC(t, "mesos", "7", "")
+	for line, want := range map[string]string{`sig_stop="USR1"`: "/usr/local/etc/rc.d/mesos sets sig_stop", "#sig_stop=USR1": "", "sig_stop=TERM": ""} {
+		rc.root = fstest.MapFS{"usr/local/etc/rc.d/mesos": {Data: []byte("name=mesos\n" + line + "\n")}}
+		_, err := rc.CheckStop(t.Context(), nil)
+		mentions(t, message(err), want)
 	}
 }

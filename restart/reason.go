@@ -78,7 +78,7 @@ func (w exitWatch) reason(ctx context.Context) string {
 }
 
 // fatalLine matches the lines with which a Mesos agent dies.
-var fatalLine = regexp.MustCompile(`(?m)(EXIT with status \d+: .*|^F\d{4} [^\]]*\] .*|Failed to load (?:unknown )?flag .*|Flag '.*' is (?:already loaded|required).*)`)
+var fatalLine = regexp.MustCompile(`(?m)(EXIT with status \d+: .*|^F\d{4} [^\]]*\] .*|Failed to load (?:unknown )?flag .*|Flag '.*' is (?:already loaded|required).*|Expected .--\w+. .*)`)
 
 func lastWords(log string) string {
 	line := fatalLine.FindString(log)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"time"
@@ -66,7 +67,9 @@ func (a *addresses) UnmarshalYAML(n *yaml.Node) error {
 // LoadConfig reads and checks a config file.
 func LoadConfig(path string) (Config, error) {
 	var c Config
-	if err := textfile.ReadYAML(path, &c); err != nil {
+	if err := textfile.ReadYAML(path, &c); errors.Is(err, fs.ErrNotExist) {
+		return c, fmt.Errorf("%w; `nodeagent init` writes it", err)
+	} else if err != nil {
 		return c, err
 	}
 	c.Agent.Config.Layout, c.Agent.Service.Manager = strings.ToLower(c.Agent.Config.Layout), strings.ToLower(c.Agent.Service.Manager)

@@ -21,10 +21,6 @@ import (
 	"github.com/attrctl/attrctl/internal/store"
 )
 
-func (c *cli) backupCommands() []*cobra.Command {
-	return []*cobra.Command{c.backupCommand(), c.restoreCommand()}
-}
-
 // placeFlags returns a function that gives the store they name, which may be none.
 func placeFlags(cmd *cobra.Command) func() (backup.Place, error) {
 	var place backup.Place

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -91,22 +89,6 @@ func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string
 	return nil
 }
 
-// byAt says who did something, when and why.
-func byAt(who string, when time.Time, why string) string {
-	text := fmt.Sprintf("by %s at %s", who, stamp(when))
-	if why != "" {
-		text += ": " + why
-	}
-	return text
-}
-
-func stamp(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Local().Format(time.DateTime)
-}
-
 func (c *cli) showNode(n api.Node) error {
 	t := display.NewTable(c.out)
 	t.Field("Name", n.Name)
@@ -150,20 +132,35 @@ func (c *cli) showNode(n api.Node) error {
 	return t.Flush()
 }
 
-func (c *cli) nodeCommand() *cobra.Command {
-	forget := &cobra.Command{
-		Use:     "forget NODE",
-		Short:   "Remove a departed node, and free its name",
-		Example: "  attrctl node forget node7",
-		Args:    cobra.ExactArgs(1),
+// showResources prints what a node has and who uses it.
+func (c *cli) showResources(n api.Node) error {
+	if len(n.Resources) == 0 {
+		return nil
 	}
-	return group(&cobra.Command{Use: "node", Short: "Manage enrolment", Example: forget.Example},
-		c.readmitCommand(),
-		c.remote(forget, func(ctx context.Context, client *api.Client, args []string) error {
-			body, err := client.Open(ctx, http.MethodDelete, "/v1/nodes/"+url.PathEscape(args[0]), nil, nil)
-			if err != nil {
-				return err
-			}
-			return body.Close()
-		}))
+	fmt.Fprintln(c.out)
+	t := display.NewTable(c.out, "RESOURCE", "ROLE", "TOTAL", "RESERVED", "TASKS", "EXECUTORS", "FREE", "HELD BY")
+	for _, r := range n.Resources {
+		executors := r.Executors
+		if r.IdleExecutors != "" {
+			executors += " (" + r.IdleExecutors + " idle)"
+		}
+		holder := r.ReservedBy
+		if r.Volume != "" {
+			holder = "volume " + r.Volume + ", " + holder
+		}
+		t.Row(strings.TrimSpace(r.Name+" "+r.DiskKind+" "+r.DiskRoot), cmp.Or(r.Role, "(all)"), r.Total, r.Reserved, r.Tasks, executors, r.Free, holder)
+	}
+	if err := t.Flush(); err != nil || len(n.Executors) == 0 {
+		return err
+	}
+	fmt.Fprintln(c.out)
+	t = display.NewTable(c.out, "EXECUTOR", "FRAMEWORK", "STATE", "HOLDS")
+	for _, e := range n.Executors {
+		state := "busy"
+		if e.Idle {
+			state = "idle"
+		}
+		t.Row(e.ID, e.Framework, state, e.Resources)
+	}
+	return t.Flush()
 }

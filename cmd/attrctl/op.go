@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -111,19 +110,6 @@ func (c *cli) opSteer(use, short string, restarts bool) *cobra.Command {
 		display.Line(c.out, "%s: %s accepted (%s); `attrctl op watch %[1]s` follows it", op.ID, cmd.Name(), tally(op))
 		return nil
 	})
-}
-
-// consentToEvict asks before an operation that was not to end tasks may do so.
-func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string) error {
-	op, err := client.Operation(ctx, id)
-	if err != nil || op.Request.Tasks == restart.Evict || op.State.Ended() && op.State != api.Failed {
-		return err
-	}
-	left := slices.DeleteFunc(op.Nodes, func(n api.NodeChange) bool { return n.State == api.Succeeded })
-	for _, n := range left {
-		display.Line(c.err, "%s: %s", n.Node, display.Standing(n))
-	}
-	return c.goAhead(ctx, "may end every task on "+counted(len(left), "node"))
 }
 
 func (c *cli) opUndo() *cobra.Command {

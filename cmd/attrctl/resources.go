@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/display"
 	"github.com/attrctl/attrctl/internal/textfile"
 )
 
@@ -53,37 +51,4 @@ func oneLine(text string) string {
 		}
 	}
 	return strings.Join(entries, ";")
-}
-
-// showResources prints what a node has and who uses it.
-func (c *cli) showResources(n api.Node) error {
-	if len(n.Resources) == 0 {
-		return nil
-	}
-	fmt.Fprintln(c.out)
-	t := display.NewTable(c.out, "RESOURCE", "ROLE", "TOTAL", "RESERVED", "TASKS", "EXECUTORS", "FREE", "HELD BY")
-	for _, r := range n.Resources {
-		executors := r.Executors
-		if r.IdleExecutors != "" {
-			executors += " (" + r.IdleExecutors + " idle)"
-		}
-		holder := r.ReservedBy
-		if r.Volume != "" {
-			holder = "volume " + r.Volume + ", " + holder
-		}
-		t.Row(strings.TrimSpace(r.Name+" "+r.DiskKind+" "+r.DiskRoot), cmp.Or(r.Role, "(all)"), r.Total, r.Reserved, r.Tasks, executors, r.Free, holder)
-	}
-	if err := t.Flush(); err != nil || len(n.Executors) == 0 {
-		return err
-	}
-	fmt.Fprintln(c.out)
-	t = display.NewTable(c.out, "EXECUTOR", "FRAMEWORK", "STATE", "HOLDS")
-	for _, e := range n.Executors {
-		state := "busy"
-		if e.Idle {
-			state = "idle"
-		}
-		t.Row(e.ID, e.Framework, state, e.Resources)
-	}
-	return t.Flush()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/server"
+	"github.com/attrctl/attrctl/internal/statsdb"
 	"github.com/attrctl/attrctl/internal/store"
 )
 
@@ -78,4 +79,12 @@ func zooKeeperFlags(cmd *cobra.Command, c *store.ZooKeeper) {
 	f.StringVar(&c.Trust.CertFile, "zk-cert-file", "", "a PEM `file` with our certificate for ZooKeeper")
 	f.StringVar(&c.Trust.KeyFile, "zk-key-file", "", "a PEM `file` with that certificate's key")
 	f.DurationVar(&c.SessionTimeout, "zk-session-timeout", 0, "how long a leader may be silent before it is replaced (default "+store.DefaultSessionTimeout.String()+")")
+}
+
+// statsFlags adds serve's flags for stats.
+func statsFlags(cmd *cobra.Command, config *server.StatsConfig) {
+	f := cmd.Flags()
+	f.DurationVar(&config.MaxAge, "stats-max-age", statsdb.DefaultMaxAge, "how long stats records are kept")
+	f.Int64Var(&config.MaxMB, "stats-max-mb", statsdb.DefaultMaxBytes>>20, "how many `MiB` stats records may take; the oldest go first")
+	f.StringVar(&config.RemoteWrite, "stats-remote-write", "", "also send stats to this Prometheus remote write `URL`; @FILE reads the URL from a file")
 }

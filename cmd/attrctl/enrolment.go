@@ -11,6 +11,24 @@ import (
 	"github.com/attrctl/attrctl/internal/display"
 )
 
+func (c *cli) nodeCommand() *cobra.Command {
+	forget := &cobra.Command{
+		Use:     "forget NODE",
+		Short:   "Remove a departed node, and free its name",
+		Example: "  attrctl node forget node7",
+		Args:    cobra.ExactArgs(1),
+	}
+	return group(&cobra.Command{Use: "node", Short: "Manage enrolment", Example: forget.Example},
+		c.readmitCommand(),
+		c.remote(forget, func(ctx context.Context, client *api.Client, args []string) error {
+			body, err := client.Open(ctx, http.MethodDelete, "/v1/nodes/"+url.PathEscape(args[0]), nil, nil)
+			if err != nil {
+				return err
+			}
+			return body.Close()
+		}))
+}
+
 func (c *cli) readmitCommand() *cobra.Command {
 	var r api.Readmit
 	cmd := &cobra.Command{

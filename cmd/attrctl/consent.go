@@ -1,0 +1,92 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// consent asks before a change that evicts tasks or touches several nodes, and
+// before a prune deletes what the operator has not named.
+func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error {
+	prunes := prune && len(plan.Deletes) > 0
+	touched, tasks, executors := 0, 0, 0
+	for _, n := range plan.Nodes {
+		// A node that could not plan just now may yet be changed.
+		if n.Plan == nil || n.Plan.Method != restart.None {
+			touched++
+		}
+		if n.Plan == nil || !n.Plan.Evicts() {
+			continue
+		}
+		for _, t := range n.Plan.Tasks {
+			if t.Executor {
+				executors++
+			} else {
+				tasks++
+			}
+		}
+	}
+	if touched <= 1 && tasks+executors == 0 && !prunes {
+		return nil
+	}
+	for _, n := range plan.Nodes {
+		display.Plan(c.err, n)
+	}
+	what := "changes " + counted(touched, "node")
+	if prunes {
+		what = fmt.Sprintf("deletes %s (%s) and %s", counted(len(plan.Deletes), "sub-cluster"), strings.Join(plan.Deletes, ", "), what)
+	}
+	if tasks > 0 {
+		what += " and ends " + counted(tasks, "task")
+	}
+	if executors > 0 {
+		what += " and stops " + counted(executors, "executor")
+	}
+	return c.goAhead(ctx, what)
+}
+
+// consentToEvict asks before an operation that was not to end tasks may do so.
+func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string) error {
+	op, err := client.Operation(ctx, id)
+	if err != nil || op.Request.Tasks == restart.Evict || op.State.Ended() && op.State != api.Failed {
+		return err
+	}
+	left := slices.DeleteFunc(op.Nodes, func(n api.NodeChange) bool { return n.State == api.Succeeded })
+	for _, n := range left {
+		display.Line(c.err, "%s: %s", n.Node, display.Standing(n))
+	}
+	return c.goAhead(ctx, "may end every task on "+counted(len(left), "node"))
+}
+
+// goAhead asks whether to do what "This ..." describes.
+func (c *cli) goAhead(ctx context.Context, what string) error {
+	if in, ok := c.in.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
+		return fmt.Errorf("this %s, and there is no terminal to ask at; pass --yes", what)
+	}
+	fmt.Fprintf(c.err, "This %s. Go ahead? [y/N] ", what)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(c.in).ReadString('\n') // no answer is no
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case a := <-answer:
+		if a == "y" || a == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+		fmt.Fprintln(c.err)
+	}
+	return errors.New("nothing was changed")
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// watch shows an operation's progress, and fails unless the operation succeeds.
+func (c *cli) watch(ctx context.Context, client *api.Client, op api.Operation) error {
+	w := c.out
+	if c.json() {
+		w = c.err
+	}
+	display.Line(w, "%s: %s", op.ID, op.Summary)
+	for _, warning := range op.Warnings {
+		display.Line(c.err, "warning: %s", warning)
+	}
+	progress, told := display.Progress(w), map[string]bool{}
+	op, err := client.Follow(ctx, op, func(n api.NodeChange) {
+		if n.Plan != nil {
+			plan := *n.Plan
+			plan.Warnings = slices.DeleteFunc(slices.Clone(plan.Warnings), func(w string) bool { return slices.Contains(op.Warnings, w) })
+			n.Plan = &plan
+		}
+		// A thousand nodes may wait for the same thing. `op show` has each.
+		if n.State.Ended() {
+			clear(told)
+		}
+		if n.Detail == "" || len(op.Nodes) == 1 || n.State != api.Pending && n.Step != restart.StepHold {
+			progress(n)
+		} else if !told[n.Detail] {
+			told[n.Detail] = true
+			n.Node, n.Plan = "next nodes", nil
+			progress(n)
+		}
+	})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return fmt.Errorf("stopped watching, but %s goes on; see `attrctl op watch %[1]s` or `attrctl op cancel %[1]s`", op.ID)
+	case err != nil:
+		return fmt.Errorf("%w; %s goes on, see `attrctl op watch %[2]s`", err, op.ID)
+	case c.json():
+		return errors.Join(display.JSON(c.out, op), outcome(op))
+	case len(op.Nodes) > 1:
+		display.Line(w, "%s: %s (%s)", op.ID, op.State, tally(op))
+	case op.State == api.Succeeded:
+		display.Line(w, "%s: succeeded", op.ID)
+	}
+	return outcome(op)
+}
+
+func outcome(op api.Operation) error {
+	if op.State == api.Succeeded {
+		return nil
+	}
+	return errors.New(op.Message)
+}

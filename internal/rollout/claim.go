@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/mesos"
@@ -18,50 +17,6 @@ const claimWidth = 16
 // A locator is a master that can say where one agent is, as mesos.Master can.
 type locator interface {
 	Locate(ctx context.Context, agentID string) (mesos.Listing, error)
-}
-
-// Report takes in a node's news. A result is stored before it returns. A status
-// that claims another's agent is refused, so that the node offers it again.
-func (e *Engine) Report(name string, r api.Report) error {
-	if r.Status == nil {
-		return e.report(name, r)
-	}
-	ctx := context.Background()
-	e.mu.Lock()
-	n := e.nodes[name]
-	claims := n != nil && r.Status.Agent != nil && r.Status.Agent.AgentID != n.AgentID
-	e.mu.Unlock()
-	var refusal error
-	switch st := r.Status; {
-	case !claims:
-	case st.Unproven:
-		r.Status = &restart.Status{Problem: st.Problem, Unfinished: st.Unfinished}
-	default:
-		if refusal = e.checkClaim(ctx, name, st.Agent.AgentID); refusal != nil {
-			r.Status = &restart.Status{Problem: refusal.Error(), Unfinished: st.Unfinished}
-		}
-	}
-	if err := e.report(name, r); err != nil {
-		return err
-	}
-	if claims && r.Status.Agent != nil {
-		_ = e.keepCordon(ctx, n) // a new agent is active; upkeep tries again, and logs why
-	}
-	return cmp.Or(e.welcome(name), refusal)
-}
-
-// welcome does what is due to a node that is back.
-func (e *Engine) welcome(name string) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	switch n := e.nodes[name]; {
-	case n == nil:
-	case n.Readmission.awaitsAgent() && n.status != nil && n.status.Agent != nil && n.status.Agent.AgentID != "":
-		return e.restore(n)
-	case !n.Away.IsZero():
-		return e.markAway(n, time.Time{})
-	}
-	return nil
 }
 
 // checkClaim decides whether a node may call an agent its own. Its first agent is

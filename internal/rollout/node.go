@@ -202,29 +202,3 @@ func (e *Engine) selectNodes(names []string, selector string) ([]*node, error) {
 	}
 	return nodes, nil
 }
-
-// Forget removes a departed node, and frees its name.
-func (e *Engine) Forget(name string) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	n, err := e.node(name)
-	switch {
-	case err != nil:
-		return err
-	case n.online():
-		return api.Errorf(http.StatusConflict, "%s is connected; stop its nodeagent first", name)
-	case n.granted():
-		return api.Errorf(http.StatusConflict, "%s holds a grant; run `attrctl op release %s %[1]s` first", name, n.Grant.Operation)
-	}
-	e.Log.Info("node forgotten", "node", name)
-	return e.forget(n)
-}
-
-func (e *Engine) forget(n *node) error {
-	name := n.Name
-	return e.commit(remove(kindNode, name, func() {
-		delete(e.nodes, name)
-		delete(e.agents, n.AgentID)
-		e.dropCredential(n.SecretHash)
-	}))
-}

@@ -233,3 +233,14 @@ func (e *Engine) Operations(state api.State, limit int) []api.Operation {
 	}
 	return list
 }
+
+// terms returns the task policy for p: the operation's, as far as it has one,
+// and otherwise the sub-cluster's.
+func (p *part) terms() api.Terms {
+	t := p.op.Request.Terms
+	if t.Tasks == "" {
+		t.Tasks, t.EvictAfter = p.Terms.Tasks, cmp.Or(t.EvictAfter, p.Terms.EvictAfter)
+	}
+	t.Deadline = cmp.Or(t.Deadline, p.Terms.Deadline)
+	return t
+}

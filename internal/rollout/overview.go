@@ -116,15 +116,3 @@ func (e *Engine) NodeNames(f api.NodeFilter) ([]string, error) {
 	}
 	return names, err
 }
-
-// NodesETag returns what If-Match takes for a change to the named nodes.
-func (e *Engine) NodesETag(names []string) (string, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	nodes, err := e.selectNodes(names, "")
-	revisions := make([]api.Node, len(nodes))
-	for i, n := range nodes {
-		revisions[i].Revision = n.Revision
-	}
-	return ETag(revisions...), err
-}

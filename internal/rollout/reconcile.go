@@ -125,56 +125,6 @@ func (e *Engine) announce(name, decision string) {
 	e.emit(api.Event{Type: "subcluster", Subcluster: name, Message: decision})
 }
 
-// review halts the sub-clusters whose operation has failed or been cancelled, so
-// that nothing is tried again unasked, and frees those whose operation goes on.
-func (e *Engine) review() error {
-	for _, op := range e.history {
-		if op.Regrouping == nil || op.revision <= e.subclusters.reviewed {
-			continue
-		}
-		if err := e.noteOverride(op); err != nil {
-			return err
-		}
-		stopped := op.Cancelling && op.State != api.Succeeded || op.first(api.Failed) != nil
-		skipped := map[string][]string{} // by sub-cluster
-		for _, p := range op.parts {
-			if n := e.nodes[p.Node]; p.Waived && n != nil {
-				for _, name := range concerned(n, p.intent()) {
-					skipped[name] = append(skipped[name], p.Node)
-				}
-			}
-		}
-		for _, name := range op.Regrouping.Halts {
-			c := e.subclusters.all[name]
-			if c == nil || c.Asked > op.Order {
-				continue
-			}
-			next := *c
-			if stopped {
-				next.Halted = cmp.Or(c.Halted, op.ID)
-			} else if c.Halted == op.ID {
-				next.Halted = ""
-			}
-			next.Passed = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Passed, skipped[name]))))
-			if next.Halted == c.Halted && len(next.Passed) == len(c.Passed) {
-				continue
-			}
-			if err := e.commit(e.putSubcluster(&next)); err != nil {
-				return err
-			}
-			if c.Halted == "" && stopped {
-				e.announce(name, next.haltNotice())
-			}
-		}
-	}
-	e.subclusters.reviewed = e.clock
-	return nil
-}
-
-func (c *subcluster) haltNotice() string {
-	return fmt.Sprintf("no node moves by itself, because %s failed or was cancelled; retry that, or ask for the change again", c.Halted)
-}
-
 // tidyRecords ends the deletions that are done. It starts one if a late
 // result has put a node in a sub-cluster that is no more.
 func (s *survey) tidyRecords() error {

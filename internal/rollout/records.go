@@ -135,3 +135,44 @@ type partRecord struct {
 	// Waived is true if an operator chose to skip the node.
 	Waived bool `json:"waived,omitempty"`
 }
+
+// A subclusterRecord holds no members: each node's spec says where it is.
+type subclusterRecord struct {
+	Name       string         `json:"name"`
+	Key        string         `json:"key"`
+	Definition api.Definition `json:"definition"`
+	Revision   int64          `json:"revision"`
+	// Deleting records are kept until their last member has left.
+	Deleting bool `json:"deleting,omitempty"`
+	// Asked is when, as a revision, an operator last asked for the definition to
+	// hold. That clears Halted, an operation that has failed or was cancelled,
+	// and Passed, the nodes that an operator has skipped.
+	Asked  int64    `json:"asked"`
+	Halted string   `json:"halted,omitempty"`
+	Passed []string `json:"passed,omitempty"`
+	// Override is from the latest request that has touched the sub-cluster.
+	Override override `json:"override,omitzero"`
+	// Meek is true if that request was an automation token's.
+	Meek bool `json:"meek,omitempty"`
+}
+
+// regrouping marks an operation that changes sub-clusters.
+type regrouping struct {
+	// Halts names the sub-clusters that a failure of the operation stops.
+	Halts []string `json:"halts,omitempty"`
+	// Before is what undo restores. It is nil if attrctl started the operation.
+	Before map[string]earlier `json:"before"`
+	// Deletes names the sub-clusters that the operation deletes, sorted.
+	Deletes []string `json:"deletes,omitempty"`
+	// Roles have their quota or weight set by the operation.
+	Roles []string `json:"roles,omitempty"`
+}
+
+// earlier is a sub-cluster as an operation found it.
+type earlier struct {
+	// Definition is nil if there was no such sub-cluster.
+	Definition *api.Definition `json:"definition,omitempty"`
+	Members    []string        `json:"members,omitempty"`
+	// After is a digest of the definition that the operation left.
+	After string `json:"after"`
+}

@@ -114,19 +114,6 @@ func (s *survey) placeFor(r regroup, next map[string]*subcluster) (fleet.Placeme
 	return placement, wanted
 }
 
-// pausedSubclusters returns those whose operation is paused.
-func (e *Engine) pausedSubclusters() map[string]bool {
-	paused := map[string]bool{}
-	for _, op := range e.history {
-		if op.Regrouping != nil && op.State == api.Paused {
-			for _, name := range op.Regrouping.Halts {
-				paused[name] = true
-			}
-		}
-	}
-	return paused
-}
-
 // redefine returns all of the sub-clusters as r would have them.
 func (s *survey) redefine(op *operation, r regroup) (map[string]*subcluster, error) {
 	next := maps.Clone(s.subclusters.all)
@@ -185,15 +172,6 @@ func (s *survey) warnings(name string, wanted, short int) (warnings []string) {
 		warnings = append(warnings, "an earlier operation is still moving nodes of "+name+"; see `attrctl op list`")
 	}
 	return warnings
-}
-
-// adopted reports whether op took a node that no sub-cluster had ever labelled.
-func (op *operation) adopted(node string) bool {
-	if op == nil {
-		return false
-	}
-	p := op.part(node)
-	return p != nil && p.Inverse != nil && len(p.Inverse.Edit.Membership.Attributes) == 0
 }
 
 // describeChange returns "" if there is none.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -163,43 +162,4 @@ func (s *survey) shift(r regroup, name, node string, by api.Count) {
 	case d.Min != nil && by < 0 && len(r.members[name]) < int(*d.Min):
 		d.Min = new(*d.Min - 1)
 	}
-}
-
-// undoRegroup restores the definitions and the members that done found.
-func (e *Engine) undoRegroup(by Identity, done *operation, terms api.Terms) (*operation, error) {
-	before := done.Regrouping.Before
-	switch {
-	case before == nil:
-		return nil, api.Errorf(http.StatusConflict, "attrctl started %s to keep to a definition, and would do so again; change the sub-cluster instead", done.ID)
-	case len(before) == 0:
-		return nil, api.Errorf(http.StatusConflict, "%s changed nothing, so there is nothing to undo", done.ID)
-	}
-	fleet := e.survey()
-	r := regroup{by: by, summary: "undo " + done.Summary, terms: terms, undoes: done, definitions: map[string]*api.Definition{}, members: map[string][]string{}}
-	var taken []string
-	for name, was := range before {
-		if now := digest(e.subclusters.all[name].definition()); now != was.After && now != digest(was.Definition) {
-			return nil, api.Errorf(http.StatusConflict, "sub-cluster %q has been changed since %s; undo the later operation first", name, done.ID)
-		}
-		r.definitions[name], r.members[name] = was.Definition, nil
-		for _, member := range was.Members {
-			n := e.nodes[member]
-			if n == nil || was.Definition == nil {
-				continue
-			}
-			at, _ := fleet.layer(n)
-			if _, ours := before[at.Subcluster]; ours || at.Subcluster == "" {
-				r.members[name] = append(r.members[name], member)
-			} else {
-				taken = append(taken, fmt.Sprintf("%s has joined %s since, and does not return to %s", member, at.Subcluster, name))
-			}
-		}
-	}
-	op, err := fleet.plan(r)
-	if err != nil {
-		return nil, err
-	}
-	slices.Sort(taken)
-	op.Undoes, op.Warnings = done.ID, append(op.Warnings, taken...)
-	return op, nil
 }

@@ -9,13 +9,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A Submission is who asks for a change, and on what conditions.
@@ -28,15 +26,6 @@ type Submission struct {
 	Key string
 	// IfMatch is an ETag of the one node, or of the list of the nodes concerned.
 	IfMatch string
-}
-
-// ETag returns the entity tag of one node, or of a list of them.
-func ETag(nodes ...api.Node) string {
-	var latest int64
-	for _, n := range nodes {
-		latest = max(latest, n.Revision)
-	}
-	return strconv.Quote(fmt.Sprintf("%d-%d", latest, len(nodes)))
 }
 
 // Submit starts an operation, or on a dry run returns each node's plan.
@@ -149,69 +138,4 @@ func checkTerms(t api.Terms) error {
 		return api.Invalid(err)
 	}
 	return nil
-}
-
-// checkMatch also fails while a node has a change ahead of it, since that will
-// alter the node before this one's turn comes.
-func (e *Engine) checkMatch(op *operation, etag string) error {
-	if etag == "" || etag == "*" {
-		return nil
-	}
-	var nodes []api.Node
-	for _, p := range op.parts {
-		for _, other := range e.history {
-			if q := other.part(p.Node); !other.State.Ended() && q != nil && !q.State.Ended() {
-				return api.Errorf(http.StatusPreconditionFailed, "operation %s is about to change %s", other.ID, p.Node)
-			}
-		}
-		if n := e.nodes[p.Node]; n != nil {
-			nodes = append(nodes, api.Node{Revision: n.Revision})
-		}
-	}
-	if now := ETag(nodes...); etag != now {
-		return api.Errorf(http.StatusPreconditionFailed, "the nodes have changed since they were read: the ETag is now %s", now)
-	}
-	return nil
-}
-
-// Undo starts the operation that reverses what a finished one did. Terms that
-// name no task policy take the original's, unless that was evict.
-func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Terms) (api.Operation, error) {
-	return e.submit(ctx, s, digest(terms)+id, func() (*operation, error) {
-		done, err := e.operation(id)
-		if err == nil {
-			err = e.checkAuthor(s.By, done)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !done.State.Ended() {
-			return nil, api.Errorf(http.StatusConflict, "%s has not ended; run `attrctl op cancel %[1]s` first", id)
-		}
-		// Nobody is evicted unless this very request says so.
-		if terms.Tasks == "" && done.Request.Tasks != restart.Evict {
-			terms.Tasks = done.Request.Tasks
-		}
-		if done.Regrouping != nil {
-			return e.undoRegroup(s.By, done, terms)
-		}
-		op := &operation{opRecord: opRecord{Request: api.Request{Patch: api.Patch{Terms: terms}}, Undoes: id, Summary: "undo " + done.Summary}}
-		headed := e.headed()
-		for _, p := range done.parts {
-			switch {
-			case p.State != api.Succeeded || e.nodes[p.Node] == nil:
-			case p.Inverse == nil:
-				return nil, api.Errorf(http.StatusConflict, "%s (%s) cannot be undone", id, done.Summary)
-			default:
-				if err := e.checkStaysEligible(e.nodes[p.Node], p.Inverse.Edit, headed[p.Node]); err != nil {
-					return nil, err
-				}
-				op.add(p.Node, p.Inverse)
-			}
-		}
-		if len(op.parts) == 0 {
-			return nil, api.Errorf(http.StatusConflict, "%s changed no node, so there is nothing to undo", id)
-		}
-		return op, nil
-	})
 }

@@ -17,6 +17,3 @@ func (e *Engine) TakeOver() {
 		n.expected = e.started.Add(startupWait)
 	}
 }
-
-// CheckConfig returns what New would find wrong with c, whatever its store holds.
-func CheckConfig(c Config) error { return (&Engine{Config: c}).initSubclusters() }

@@ -77,3 +77,17 @@ type NodeGrant struct {
 type NodeList struct {
 	Nodes []Node `json:"nodes"`
 }
+
+// Readmit lets a host take an enrolled name again. The terms are for the
+// operation that restores it.
+type Readmit struct {
+	For    string `json:"for,omitempty" example:"1h" doc:"How long the host has to enrol: 1h by default, 168h at most."`
+	Revoke bool   `json:"revoke,omitempty" doc:"End the node's present credential now, even if it is connected."`
+	Terms
+}
+
+// A Readmission says until when a host may take a name.
+type Readmission struct {
+	Node  string    `json:"node"`
+	Until time.Time `json:"until"`
+}

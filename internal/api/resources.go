@@ -1,11 +1,5 @@
 package api
 
-import (
-	"context"
-	"net/url"
-	"strconv"
-)
-
 // A ResourceRow is one resource, or one disk, under one reservation. Amounts are
 // written as in Mesos's flags, and are left out when they are nothing.
 type ResourceRow struct {
@@ -56,13 +50,4 @@ type NodeFit struct {
 	FreeMem         float64 `json:"free_mem"`
 	ExecutorRunning bool    `json:"executor_running" doc:"The framework's executor is there already, and is not charged."`
 	Reason          string  `json:"reason,omitempty" doc:"Why none fits."`
-}
-
-// Fit asks how many such tasks fit.
-func (c *Client) Fit(ctx context.Context, q FitQuery) (Fit, error) {
-	query := url.Values{"framework": {q.Framework}, "role": {q.Role}, "selector": {q.Selector}}
-	for name, amount := range map[string]float64{"cpus": q.CPUs, "mem": q.Mem, "executor_cpus": q.ExecutorCPUs, "executor_mem": q.ExecutorMem} {
-		query.Set(name, strconv.FormatFloat(amount, 'g', -1, 64))
-	}
-	return Get[Fit](ctx, c, "/v1/fit?"+query.Encode())
 }

@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+)
 
 // TokensPath is the route of the list of tokens.
 const TokensPath = "/v1/tokens"
@@ -44,16 +48,9 @@ type Recovery struct {
 	Proof string `json:"proof" minLength:"26" maxLength:"256" doc:"A secret whose SHA-256, in hex, is in the file recovery.hash in the server's data folder."`
 }
 
-// Readmit lets a host take an enrolled name again. The terms are for the
-// operation that restores it.
-type Readmit struct {
-	For    string `json:"for,omitempty" example:"1h" doc:"How long the host has to enrol: 1h by default, 168h at most."`
-	Revoke bool   `json:"revoke,omitempty" doc:"End the node's present credential now, even if it is connected."`
-	Terms
-}
-
-// A Readmission says until when a host may take a name.
-type Readmission struct {
-	Node  string    `json:"node"`
-	Until time.Time `json:"until"`
+// HashToken returns the form in which the server keeps a token or a node's
+// secret. They are long and random, so a fast hash is enough.
+func HashToken(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
 }

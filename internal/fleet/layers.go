@@ -50,22 +50,22 @@ type Edit struct {
 
 // The layers, as shown to users.
 const (
-	LayerNode       = "node"
-	LayerSubcluster = "subcluster"
-	LayerFacts      = "facts"
+	layerNode       = "node"
+	layerSubcluster = "subcluster"
+	layerFacts      = "facts"
 )
 
 // Layers returns the layer that each managed attribute comes from.
 func (s Spec) Layers() map[string]string {
 	layers := map[string]string{}
 	for name := range s.Facts {
-		layers[name] = LayerFacts
+		layers[name] = layerFacts
 	}
 	for name := range s.Membership.Attributes {
-		layers[name] = LayerSubcluster
+		layers[name] = layerSubcluster
 	}
 	for name := range s.Attributes {
-		layers[name] = LayerNode
+		layers[name] = layerNode
 	}
 	return layers
 }

@@ -47,11 +47,20 @@ func revoked(ctx context.Context) error {
 	return nil
 }
 
+// bearerToken returns "" for a request that has none.
+func bearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
 // admit serves a request whose token is of one of the kinds and within its limits.
 // The context that serve gets names the caller, and ends if the token is revoked.
 func (s *Server) admit(w http.ResponseWriter, r *http.Request, kinds []rollout.Kind, stream bool, serve func(context.Context)) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+	token := bearerToken(r)
+	if token == "" {
 		refuse(w, r, limitsOf(r.Context()).failure("no token; send `Authorization: Bearer TOKEN`, or set ATTRCTL_TOKEN for the CLI"))
 		return
 	}

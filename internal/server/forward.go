@@ -10,10 +10,6 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/tlsconf"
 )
@@ -28,10 +24,8 @@ const (
 )
 
 func (r *replica) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	if req.ContentLength != 0 {
-		// net/http would wait for ever on the body of a request that is forwarded or turned away.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // the connection has gone
-	}
+	// net/http would wait for ever on the body of a request that is forwarded or turned away.
+	limitBodyTime(w, req)
 	p := r.post.Load()
 	if p.handler == nil && req.URL.Path != "/healthz" {
 		p = r.awaitLeader(req.Context())
@@ -131,10 +125,4 @@ func (r *replica) mayRead(req *http.Request, leader *url.URL) bool {
 	}
 	defer resp.Body.Close()
 	return resp.StatusCode == http.StatusOK
-}
-
-func followerMetrics(m *availabilityMetrics) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(append(m.collectors(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))...)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

@@ -24,6 +24,13 @@ const (
 	retryAfter = "1"
 )
 
+// limitBodyTime holds a request to bodyTimeout. net/http lifts the deadline at the end of the body.
+func limitBodyTime(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // the connection has gone
+	}
+}
+
 // An allowance is what one token may ask.
 type allowance struct {
 	perSecond rate.Limit

@@ -16,12 +16,18 @@ func newRequestCounter() *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: "attrctl_http_requests_total", Help: "Requests that have been answered."}, []string{"route", "code"})
 }
 
-func (s *Server) metricsRoute(mux *http.ServeMux, requests prometheus.Collector) {
+// metricsHandler serves more, along with what any server has, be it leader or follower.
+func (s *Server) metricsHandler(more ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), requests, statsapi.Collector{DB: s.stats})
-	registry.MustRegister(s.engine.Collectors()...)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(s.availability.collectors()...)
-	mux.Handle("GET /metrics", s.guard(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), readers...))
+	registry.MustRegister(more...)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func (s *Server) metricsRoute(mux *http.ServeMux, requests prometheus.Collector) {
+	handler := s.metricsHandler(append(s.engine.Collectors(), requests, statsapi.Collector{DB: s.stats})...)
+	mux.Handle("GET /metrics", s.guard(handler, readers...))
 }
 
 // A statusWriter remembers the status of its answer.

@@ -15,11 +15,6 @@ type NodeName struct {
 	Name string `path:"name"`
 }
 
-type tagged[T any] struct {
-	ETag string `header:"ETag"`
-	Body T
-}
-
 func (s *Server) nodeRoutes(routes huma.API) {
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/nodes", OperationID: "list-nodes", Summary: "List nodes"},
 		func(_ context.Context, in *struct {
@@ -72,10 +67,9 @@ func (s *Server) nodeRoutes(routes huma.API) {
 	}
 }
 
-// orZero stands in for a body that was left out.
-func orZero[T any](body *T) (zero T) {
-	if body == nil {
-		return zero
-	}
-	return *body
+func (s *Server) fitRoute(routes huma.API) {
+	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/fit", OperationID: "fit", Summary: "Count how many tasks of one size fit, and where"},
+		func(ctx context.Context, in *api.FitQuery) (*reply[api.Fit], error) {
+			return replyWith(s.engine.Fit(ctx, *in))
+		})
 }

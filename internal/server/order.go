@@ -27,7 +27,7 @@ func (s *Server) inOrder(next http.Handler) http.Handler {
 		if _, err := fmt.Sscanf(r.Header.Get(api.TurnHeader), "%32s %d", &t.client, &t.number); err != nil {
 			return false
 		}
-		id, _, ok := s.engine.Identify(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+		id, _, ok := s.engine.Identify(bearerToken(r))
 		if !ok || id.Kind != rollout.Node {
 			return false
 		}

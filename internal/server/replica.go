@@ -52,7 +52,7 @@ func newReplica(s *Server) (r *replica, err error) {
 	if c.ZooKeeper.URL == "" {
 		return nil, errors.New("--advertise and the --zk-* flags are for replicas; pass --zk as well")
 	}
-	r = &replica{Server: s, metrics: followerMetrics(s.availability)}
+	r = &replica{Server: s, metrics: s.metricsHandler()}
 	if r.ensemble, err = store.NewEnsemble(c.ZooKeeper); err != nil {
 		return nil, err
 	}

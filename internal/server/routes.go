@@ -3,11 +3,8 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -56,10 +53,7 @@ func (s *Server) handler() http.Handler {
 		_, pattern := mux.Handler(r)
 		defer func() { requests.WithLabelValues(cmp.Or(pattern, "none"), w.code()).Inc() }()
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if r.ContentLength != 0 {
-			// net/http lifts the deadline at the end of the body.
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // the connection has gone
-		}
+		limitBodyTime(w, r)
 		if pattern == "" {
 			noRoute(w, r, mux)
 			return
@@ -90,41 +84,4 @@ func noRoute(w http.ResponseWriter, r *http.Request, mux *http.ServeMux) {
 
 type health struct {
 	OK bool `json:"ok"`
-}
-
-// route registers a handler whose errors may be *api.Problem.
-func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
-	op.MaxBodyBytes, op.BodyReadTimeout = cmp.Or(op.MaxBodyBytes, maxBody), cmp.Or(op.BodyReadTimeout, bodyTimeout)
-	// A dry_run that is misspelt, or that the route lacks, must not let a change through.
-	op.RejectUnknownQueryParameters = op.Method != http.MethodGet
-	huma.Register(routes, op, func(ctx context.Context, in *In) (out *Out, err error) {
-		// The token may have gone while the body arrived, or while a read was held.
-		if err = revoked(ctx); err == nil {
-			out, err = handle(ctx, in)
-		}
-		if op.Method == http.MethodGet {
-			err = cmp.Or(revoked(ctx), err)
-		}
-		if status := api.StatusOf(err); status != 0 {
-			err = huma.NewError(status, err.Error())
-		}
-		return out, err
-	})
-}
-
-// A reply is a body with no headers of its own.
-type reply[T any] struct{ Body T }
-
-func replyWith[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }
-
-// writeProblem is for the routes that huma does not serve.
-func writeProblem(w http.ResponseWriter, err error) {
-	p := &api.Problem{Title: http.StatusText(http.StatusServiceUnavailable), Status: http.StatusServiceUnavailable, Detail: err.Error()}
-	errors.As(err, &p)
-	if p.Status == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(p.Status)
-	_ = json.NewEncoder(w).Encode(p) // the client has gone
 }

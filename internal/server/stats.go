@@ -51,6 +51,6 @@ func (s *Server) statsRoutes(routes huma.API) {
 			n, _ := s.engine.Node(name) // one that has just been forgotten is in none
 			return n.Subcluster
 		},
-		ForNodes: func(op *huma.Operation) { op.Metadata = allow(rollout.Node) },
+		ForNodes: allow(rollout.Node),
 	}.Register(routes)
 }

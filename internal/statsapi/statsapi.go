@@ -23,38 +23,34 @@ type Routes struct {
 	Node func(context.Context) string
 	// Subcluster gives the sub-cluster that a node is in, or "".
 	Subcluster func(node string) string
-	// ForReaders and ForNodes, if set, mark each operation with who may call it.
-	ForReaders, ForNodes func(*huma.Operation)
+	// ForNodes is the metadata of the route that nodes send to.
+	ForNodes map[string]any
 }
 
 // Register adds the routes to api.
 func (r Routes) Register(api huma.API) {
-	operation := func(mark func(*huma.Operation), op huma.Operation) huma.Operation {
-		if op.Tags = []string{"stats"}; mark != nil {
-			mark(&op)
-		}
-		return op
-	}
-	huma.Register(api, operation(r.ForNodes, huma.Operation{
-		OperationID: "send-stats", Method: http.MethodPost, Path: statswire.Path, Summary: "Store a node's batches of stats",
+	tags := []string{"stats"}
+	huma.Register(api, huma.Operation{
+		Metadata:    r.ForNodes,
+		OperationID: "send-stats", Tags: tags, Method: http.MethodPost, Path: statswire.Path, Summary: "Store a node's batches of stats",
 		Description:  "For nodeagent. Answers once they are on disk. A batch that is sent again is stored once.",
 		MaxBodyBytes: statswire.MaxRequest, BodyReadTimeout: time.Minute, DefaultStatus: http.StatusNoContent,
-	}), r.ingest)
-	huma.Register(api, operation(r.ForReaders, huma.Operation{
-		OperationID: "list-stats", Method: http.MethodGet, Path: "/v1/stats", Summary: "List stats records, oldest first",
-	}), r.list)
-	huma.Register(api, operation(r.ForReaders, huma.Operation{
-		OperationID: "list-stats-problems", Method: http.MethodGet, Path: "/v1/stats/problems",
+	}, r.ingest)
+	huma.Register(api, huma.Operation{
+		OperationID: "list-stats", Tags: tags, Method: http.MethodGet, Path: "/v1/stats", Summary: "List stats records, oldest first",
+	}, r.list)
+	huma.Register(api, huma.Operation{
+		OperationID: "list-stats-problems", Tags: tags, Method: http.MethodGet, Path: "/v1/stats/problems",
 		Summary: "Count what was dropped or is in doubt, by file and reason",
-	}), r.problems)
-	huma.Register(api, operation(r.ForReaders, huma.Operation{
-		OperationID: "stream-stats", Method: http.MethodGet, Path: "/v1/stats/stream", Summary: "Stream stats records as they arrive",
+	}, r.problems)
+	huma.Register(api, huma.Operation{
+		OperationID: "stream-stats", Tags: tags, Method: http.MethodGet, Path: "/v1/stats/stream", Summary: "Stream stats records as they arrive",
 		Description: "Server-sent events, each with a record as its data. Starts from now unless Last-Event-ID, after or since is given. " +
 			`An event named gap, with {"missed": N}, says that retention removed records before they were sent.`,
 		Responses: map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{
 			"text/event-stream": {Schema: &huma.Schema{Type: huma.TypeString}},
 		}}},
-	}), r.stream)
+	}, r.stream)
 }
 
 type ingestInput struct {

@@ -40,7 +40,7 @@ const replayRecords = 2000000
 
 // replay brings back the latest values after a restart.
 func (db *DB) replay(tx *bolt.Tx) error {
-	cursor, cutoff := tx.Bucket(chunkBucket).Cursor(), time.Now().Add(-StaleAfter).UnixNano()
+	cursor, cutoff := tx.Bucket(chunkBucket).Cursor(), time.Now().Add(-staleAfter).UnixNano()
 	newest := tx.Bucket(chunkBucket).Sequence()
 	from := newest
 	for k, data := cursor.Last(); k != nil && newest-from < replayRecords; k, data = cursor.Prev() {

@@ -14,15 +14,15 @@ import (
 )
 
 const (
-	// StaleAfter is how long a series lasts without a new value.
-	StaleAfter = 10 * time.Minute
+	// staleAfter is how long a series lasts without a new value.
+	staleAfter = 10 * time.Minute
 
 	maxTaskSeries = 1000
 	maxSeries     = 200000
 	maxLabels     = 32
 	maxLabelBytes = 2 << 10
-	// MetricPrefix keeps jobs' names apart from everyone else's in Prometheus.
-	MetricPrefix = "stats_"
+	// metricPrefix keeps jobs' names apart from everyone else's in Prometheus.
+	metricPrefix = "stats_"
 )
 
 var tooManySeries = fmt.Sprintf("values are in the history but not in Prometheus: a task may have %d series and all tasks %d, "+
@@ -105,7 +105,7 @@ func (set *seriesSet) add(o Origin, records statswire.Records, now time.Time, up
 					g = &group{labels: set.allLabels(o), series: map[string]*series{}}
 					groups[string(set.key)] = g
 				}
-				s = &series{name: MetricPrefix + string(name), labels: g.labels}
+				s = &series{name: metricPrefix + string(name), labels: g.labels}
 				g.series[string(name)], own.count, set.count = s, own.count+1, set.count+1
 			}
 			s.seen = now
@@ -202,7 +202,7 @@ func (set *seriesSet) forget(now time.Time) {
 		maps.DeleteFunc(own.groups, func(_ Origin, groups map[string]*group) bool {
 			maps.DeleteFunc(groups, func(_ string, g *group) bool {
 				before := len(g.series)
-				maps.DeleteFunc(g.series, func(_ string, s *series) bool { return now.Sub(s.seen) > StaleAfter })
+				maps.DeleteFunc(g.series, func(_ string, s *series) bool { return now.Sub(s.seen) > staleAfter })
 				own.count, set.count = own.count-before+len(g.series), set.count-before+len(g.series)
 				return len(g.series) == 0
 			})

@@ -1,4 +1,4 @@
-// Package tlsconf turns file names into a TLS client's settings.
+// Package tlsconf turns file names into the TLS settings of a client or a server.
 package tlsconf
 
 import (

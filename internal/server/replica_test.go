@@ -127,6 +127,10 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 		t.Errorf("a restore under a leader: %v", err)
 	}
 
+	proof := strings.Repeat("p", 26)
+	must(t, os.WriteFile(RecoveryFile(follower.config.DataDir), []byte(api.HashToken(proof)), 0o600))
+	follower.send("", "POST /v1/recovery", `{"name": "alice", "proof": "`+proof+`"}`).isProblem(http.StatusUnauthorized, "the leader, "+leader.URL())
+
 	follower.send("", "GET /", "").says("<html")
 	follower.send("", "GET /v1/nodes", "").isProblem(http.StatusUnauthorized, "no token")
 	follower.send("", "GET /metrics", "").isProblem(http.StatusUnauthorized, "no token")

@@ -55,8 +55,17 @@ func (s *Server) tokenRoutes(routes huma.API) {
 		path := RecoveryFile(s.config.DataDir)
 		// Removing the file spends the proof.
 		if hash, err := os.ReadFile(path); err != nil || string(hash) != api.HashToken(in.Body.Proof) || os.Remove(path) != nil {
-			return nil, limitsOf(ctx).failure("the proof is not in this server's data folder; run `attrctl token recover` on the host of the server that leads, with its --data-dir")
+			return nil, limitsOf(ctx).failure(s.noProof())
 		}
 		return shownOnce(s.engine.CreateToken(rollout.Recoverer, api.TokenRequest{Name: in.Body.Name, Kind: string(rollout.Admin)}))
 	})
+}
+
+// noProof names the leader, since a follower passes the request on without a look at its own folder.
+func (s *Server) noProof() string {
+	whose := "this server's data folder"
+	if s.replica != nil {
+		whose = "the data folder of the leader, " + s.replica.self
+	}
+	return "the proof is not in " + whose + "; run `attrctl token recover` on its host, with its --data-dir"
 }

@@ -17,8 +17,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
 	"github.com/attrctl/attrctl/internal/node"
@@ -97,38 +95,6 @@ func Run(ctx context.Context, o Options, out io.Writer) (err error) {
 	fmt.Fprintln(out, "\nStopping the demo.")
 	return nil
 }
-
-// prepareDir returns an empty folder. One that the user named is kept afterwards,
-// and emptied of what an earlier demo left in it.
-func prepareDir(dir string) (_ string, cleanup func(), err error) {
-	if dir == "" {
-		dir, err = os.MkdirTemp("", "attrctl-demo-")
-		return dir, func() { _ = os.RemoveAll(dir) }, err
-	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return "", nil, err
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", nil, err
-	}
-	_, notOurs := os.Stat(filepath.Join(dir, "demo.lock"))
-	for _, name := range leftovers {
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil && notOurs != nil {
-			return "", nil, fmt.Errorf("%s holds a %s that is not a demo's; give an empty folder", dir, name)
-		}
-	}
-	lock := flock.New(filepath.Join(dir, "demo.lock"))
-	if ok, err := lock.TryLock(); !ok {
-		return "", nil, cmp.Or(err, fmt.Errorf("another demo is running in %s", dir))
-	}
-	for _, name := range leftovers {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
-	}
-	return dir, func() { _ = lock.Unlock() }, err
-}
-
-// leftovers are the files and folders that a demo makes.
-var leftovers = []string{"mesos", "nodes", "stats", "attrctl", "attrctl.db", "admin.token", "viewer.token", "join.token", "demo.log"}
 
 func (d *demo) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startupLimit)

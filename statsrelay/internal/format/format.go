@@ -6,16 +6,7 @@ package format
 import (
 	"bytes"
 	"fmt"
-	"path"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
-	"unicode/utf16"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/attrctl/attrctl/internal/statswire"
 )
@@ -128,50 +119,6 @@ func (p *Parser) steps(name string, text []byte, ended bool) int {
 
 var newline = []byte{'\n'}
 
-// decode gives raw as UTF-8, with the size of the BOM that it began with.
-func (s *State) decode(raw []byte, ended bool) (text []byte, bom int, ok bool) {
-	if !s.Started {
-		const bom8, bomLE, bomBE = "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"
-		switch head := string(raw[:min(len(raw), len(bom8))]); {
-		case head == "", len(head) < len(bom8) && head[0] >= utf8.RuneSelf && !ended:
-			return nil, 0, false
-		case head == bom8:
-			bom = len(bom8)
-		case strings.HasPrefix(head, bomLE), strings.HasPrefix(head, bomBE):
-			bom = len(bomLE)
-			s.BOM = []byte(head[:bom])
-		}
-		s.Started = true
-	}
-	text = raw[bom:]
-	if s.BOM != nil {
-		// The decoder replaces what it cannot read, so it has no error to give.
-		text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), slices.Concat(s.BOM, text[:len(text)&^1]))
-	}
-	// A carriage return alone ends a line too.
-	if bytes.IndexByte(text, '\r') >= 0 {
-		text = bytes.Clone(text)
-		for i := range len(text) - 1 {
-			if text[i] == '\r' && text[i+1] != '\n' && text[i+1] != '\r' {
-				text[i] = '\n'
-			}
-		}
-	}
-	return text, bom, true
-}
-
-// rawSize is the number of bytes in the file that text was decoded from.
-func (s *State) rawSize(text []byte) int {
-	if s.BOM == nil {
-		return len(text)
-	}
-	n := 0
-	for _, r := range string(text) {
-		n += 2 * utf16.RuneLen(r)
-	}
-	return n
-}
-
 // step reads one line, row or object, and returns its length, or 0 if it is
 // not all there yet.
 func (p *Parser) step(name string, text []byte, ended bool) int {
@@ -229,46 +176,6 @@ func (p *Parser) step(name string, text []byte, ended bool) int {
 	}
 	s.Unended = text[n-1] != '\n'
 	return n
-}
-
-var (
-	startsDocument = regexp.MustCompile(`^(\{$|\[\s*(\{|\]|$))`)
-	startsSample   = regexp.MustCompile(`^[a-zA-Z_:]([\w:]*\w)?(\s*\{.*\}\s*|\s+)([-+.\d]\S*|NaN)(\s+-?\d+)?$`)
-	startsPair     = regexp.MustCompile(`^[^=,;\t|"]+=`)
-	isPair         = regexp.MustCompile(`^([^\s="]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^="]*)$`)
-)
-
-// detect sets the format from the setting, the file's name or its first line,
-// once they tell.
-func (p *Parser) detect(name string, line []byte, whole bool) {
-	if bytes.IndexByte(line, 0) >= 0 {
-		return
-	}
-	format, ext := p.opts.Format, strings.ToLower(path.Ext(name))
-	switch {
-	case format != "":
-	case ext == ".csv", ext == ".tsv", bytes.HasPrefix(line, []byte("sep=")):
-		format = table
-	case ext == ".prom":
-		format = prometheus
-	case line[0] == '{' && p.isObject(line):
-		format = jsonLines
-	case line[0] == '[' && len(line) > 1 && startsDocument.Match(line):
-		format = jsonDocument
-	case !whole, line[0] == '#':
-	case startsDocument.Match(line), ext == ".json" && line[0] == '{':
-		format = jsonDocument
-	case line[0] == '{', ext == ".jsonl", ext == ".ndjson":
-		format = jsonLines
-	case startsSample.Match(line):
-		format = prometheus
-	case startsPair.Match(line):
-		format = logFmt
-	case bytes.ContainsAny(line, delimiters) && ext != ".log":
-		format = table
-	}
-	p.state.Format, p.state.Brace = format, line[0] == '{' || line[0] == '['
-	p.state.Snapshot = p.opts.Rewritten || format == prometheus || format == logFmt && isPair.Match(line)
 }
 
 func (p *Parser) problem(reason statswire.Reason, format string, args ...any) {

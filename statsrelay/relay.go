@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/statsrelay/internal/spool"
 )
 
@@ -109,7 +110,7 @@ func run(ctx context.Context, cfg Config) (err error) {
 // list runs apart from reading, so that an agent that hangs holds up no file.
 func (r *reader) list(ctx context.Context) {
 	trouble := outage{log: r.cfg.Log, doing: "list tasks"}
-	for {
+	for ; ctx.Err() == nil; backoff.Sleep(ctx, listInterval, nil) {
 		call, cancel := context.WithTimeout(ctx, listTimeout)
 		tasks, err := r.cfg.Tasks.Tasks(call)
 		cancel()
@@ -118,9 +119,6 @@ func (r *reader) list(ctx context.Context) {
 			case r.listed <- tasks:
 			case <-ctx.Done():
 			}
-		}
-		if !sleep(ctx, listInterval) {
-			return
 		}
 	}
 }
@@ -141,16 +139,6 @@ func (o *outage) note(ctx context.Context, err error) {
 		o.log.Info("stats: can " + o.doing + " again")
 	}
 	o.failing = err != nil
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func signal(c chan<- struct{}) {

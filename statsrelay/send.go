@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/backoff"
 )
 
 const (
@@ -19,7 +21,7 @@ func (r *reader) send(ctx context.Context) {
 		sent, err := r.sendNext(ctx)
 		trouble.note(ctx, err)
 		if err != nil {
-			sleep(ctx, retry/2+rand.N(retry/2))
+			backoff.Sleep(ctx, retry/2+rand.N(retry/2), nil)
 			retry = min(2*retry, lastRetry)
 			continue
 		}

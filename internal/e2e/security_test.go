@@ -1,42 +1,21 @@
 package e2e
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
 	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/zktest"
 )
-
-// selfSigned writes a certificate for 127.0.0.1, and its key.
-func selfSigned(t *testing.T) (certFile, keyFile string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(t, err)
-	secret, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
-	certFile, keyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
-	check(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
-	check(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}), 0o600))
-	return certFile, keyFile
-}
 
 func TestOverTLSOnlyThePinnedAuthorityIsTrustedAndNoSecretShows(t *testing.T) {
 	t.Parallel()
-	ours, key := selfSigned(t)
-	other, _ := selfSigned(t)
+	cert := zktest.NewCertificate(t)
+	ours, key, other := cert.CertFile, cert.KeyFile, zktest.NewCertificate(t).CertFile
 	s := newSiteWith(t, siteOptions{
 		Options:   minicluster.Options{Credential: &minicluster.Credential{Principal: "attrctl", Secret: "the-mesos-secret"}},
 		ServeArgs: []string{"--tls-cert", ours, "--tls-key", key},

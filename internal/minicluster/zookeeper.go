@@ -1,7 +1,6 @@
 package minicluster
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -16,16 +16,18 @@ import (
 	"github.com/attrctl/attrctl/internal/mesossim/proc"
 )
 
+// ZooKeeperJar is where Debian's zookeeper package puts the server.
+const ZooKeeperJar = "/usr/share/java/zookeeper.jar"
+
 // A real agent without ZooKeeper looks for a new master only after the same
 // timeout that makes the master give up on it, so both cannot be set to suit.
 const (
-	zookeeperJar     = "/usr/share/java/zookeeper.jar"
 	zookeeperSession = "30secs"
 	electionPath     = "/mesos"
 )
 
 func (c *Cluster) startZooKeeper(ctx context.Context) error {
-	if _, err := os.Stat(zookeeperJar); err != nil {
+	if _, err := os.Stat(ZooKeeperJar); err != nil {
 		return fmt.Errorf("elections on real Mesos need Debian's zookeeper package: %w", err)
 	}
 	address, err := c.FreeAddress()
@@ -39,7 +41,7 @@ func (c *Cluster) startZooKeeper(ctx context.Context) error {
 	}
 	pid, _, err := spawn(command(c.options.Dir, []string{
 		"java", "-Xmx64m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Dzookeeper.preAllocSize=1024",
-		"-cp", zookeeperJar, "org.apache.zookeeper.server.ZooKeeperServerMain", c.path("zoo.cfg"),
+		"-cp", ZooKeeperJar, "org.apache.zookeeper.server.ZooKeeperServerMain", c.path("zoo.cfg"),
 	}), c.path("zookeeper.log"))
 	if err != nil {
 		return fmt.Errorf("start ZooKeeper: %w", err)
@@ -49,24 +51,28 @@ func (c *Cluster) startZooKeeper(ctx context.Context) error {
 		if !proc.Alive(pid) {
 			return final{fmt.Errorf("ZooKeeper exited:\n%s", logTail(c.path("zookeeper.log")))}
 		}
-		return zookeeperServes(address)
+		_, err := ZooKeeperMode(address)
+		return err
 	})
 }
 
-// zookeeperServes asks for statistics, since the port opens before sessions can be had.
-func zookeeperServes(address string) error {
+// ZooKeeperMode returns leader, follower or standalone, or an error if the server
+// does not serve. It asks for statistics, since the port opens before sessions can be had.
+func ZooKeeperMode(address string) (string, error) {
 	conn, err := net.DialTimeout("tcp", address, time.Second)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(time.Second))
 	_, _ = io.WriteString(conn, "srvr")
 	answer, _ := io.ReadAll(conn)
-	if !bytes.Contains(answer, []byte("Mode: standalone")) {
-		return fmt.Errorf("ZooKeeper is not serving: %q", answer)
+	_, rest, serves := strings.Cut(string(answer), "Mode: ")
+	if !serves {
+		return "", fmt.Errorf("ZooKeeper is not serving: %q", answer)
 	}
-	return nil
+	mode, _, _ := strings.Cut(rest, "\n")
+	return mode, nil
 }
 
 // expireCandidates removes the znodes of masters that were killed, as the end of their sessions would later.

@@ -3,12 +3,10 @@ package zktest
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -16,8 +14,6 @@ import (
 
 	"github.com/attrctl/attrctl/internal/minicluster"
 )
-
-const jar = "/usr/share/java/zookeeper.jar"
 
 // Options say what to start.
 type Options struct {
@@ -43,9 +39,13 @@ type Server struct {
 }
 
 // Start returns once every server serves. Without ZooKeeper it skips the test, or in CI fails it.
+// On Windows it always skips.
 func Start(t testing.TB, o Options) Ensemble {
 	t.Helper()
-	if _, err := os.Stat(jar); err != nil && os.Getenv("CI") != "" {
+	if runtime.GOOS == "windows" {
+		t.Skip("Debian's ZooKeeper does not run on Windows")
+	}
+	if _, err := os.Stat(minicluster.ZooKeeperJar); err != nil && os.Getenv("CI") != "" {
 		t.Fatalf("CI must have Debian's zookeeper package: %v", err)
 	} else if err != nil {
 		t.Skipf("needs Debian's zookeeper package: %v", err)
@@ -86,7 +86,7 @@ func start(t testing.TB, id int, config string, o Options) *Server {
 	dir := t.TempDir()
 	s := &Server{Address: FreeAddress(t), log: filepath.Join(dir, "log"), exited: make(chan struct{})}
 	config += fmt.Sprintf("dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%s\n", dir, port(s.Address))
-	classes := jar
+	classes := minicluster.ZooKeeperJar
 	if o.TLS != nil {
 		s.TLSAddress = FreeAddress(t)
 		config += fmt.Sprintf("secureClientPortAddress=127.0.0.1\nsecureClientPort=%s\n", port(s.TLSAddress))
@@ -126,22 +126,10 @@ func (e Ensemble) URL(path string) string {
 	return "zk://" + strings.Join(hosts, ",") + path
 }
 
-var modeLine = regexp.MustCompile(`Mode: (\w+)`)
-
 // Mode returns leader, follower or standalone, or nothing if the server does not serve.
 func (s *Server) Mode() string {
-	conn, err := net.DialTimeout("tcp", s.Address, time.Second)
-	if err != nil {
-		return ""
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(time.Second))
-	_, _ = io.WriteString(conn, "srvr")
-	answer, _ := io.ReadAll(conn)
-	if m := modeLine.FindSubmatch(answer); m != nil {
-		return string(m[1])
-	}
-	return ""
+	mode, _ := minicluster.ZooKeeperMode(s.Address)
+	return mode
 }
 
 // FreeAddress claims a loopback address until the test ends.

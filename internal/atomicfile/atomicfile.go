@@ -96,7 +96,7 @@ func Rename(from, to string) error {
 	if err := pastReaders(to, func() error { return os.Rename(from, to) }); err != nil {
 		return err
 	}
-	return SyncDir(filepath.Dir(to))
+	return syncDir(filepath.Dir(to))
 }
 
 // Remove deletes path and syncs its folder. An absent file is fine.
@@ -104,7 +104,7 @@ func Remove(path string) error {
 	err := pastReaders(path, func() error { return os.Remove(path) })
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		// An earlier run may have removed the file and died before the sync.
-		err = SyncDir(filepath.Dir(path))
+		err = syncDir(filepath.Dir(path))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// SyncDir makes the creations, renames and removals in dir survive a power cut.
-func SyncDir(dir string) error {
+// syncDir makes the creations, renames and removals in dir survive a power cut.
+func syncDir(dir string) error {
 	d, err := os.Open(dir)
 	if err != nil {
 		return err

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// SyncDir does nothing: Windows cannot sync a folder.
-func SyncDir(string) error { return nil }
+// syncDir does nothing: Windows cannot sync a folder.
+func syncDir(string) error { return nil }
 
 // On Windows the new file inherits its folder's access list.
 func copyOwner(*os.File, fs.FileInfo) error { return nil }

@@ -19,8 +19,8 @@ import (
 	"github.com/attrctl/attrctl/internal/textfile"
 )
 
-// Limit is how many facts a host may have.
-const Limit = 64
+// maxFacts is how many facts a host may have.
+const maxFacts = 64
 
 // leftover matches what editors and package managers leave beside a file.
 var leftover = regexp.MustCompile(`(?i)^[.#]|(~|\.(bak|old|orig|swp|tmp|save|rpm(new|save|orig)|pac(new|save)|(dpkg|ucf)-\w+))$`)
@@ -100,8 +100,8 @@ func parse(text string, check func(name, value string) error) (map[string]string
 
 // Check refuses too many facts, and any that could not be a Mesos attribute.
 func Check(values map[string]string) error {
-	if len(values) > Limit {
-		return fmt.Errorf("a host may have %d facts, not %d", Limit, len(values))
+	if len(values) > maxFacts {
+		return fmt.Errorf("a host may have %d facts, not %d", maxFacts, len(values))
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if err := checkOne(name, values[name]); err != nil {

@@ -58,7 +58,7 @@ func TestLaterFileWinsAndLeftoversAreIgnored(t *testing.T) {
 
 func TestFaultyFileIsNamedAndTheOthersCount(t *testing.T) {
 	var many strings.Builder
-	for i := range Limit {
+	for i := range maxFacts {
 		fmt.Fprintf(&many, "f%d=x\n", i)
 	}
 	for text, want := range map[string]string{

@@ -19,8 +19,8 @@ import (
 // serves both ends of a connection.
 type Certificate struct {
 	CertFile, KeyFile string
-	// BothFile is a key store as ZooKeeper reads it.
-	BothFile string
+	// bothFile is a key store as ZooKeeper reads it.
+	bothFile string
 }
 
 // NewCertificate makes one that lasts a day.
@@ -42,6 +42,6 @@ func NewCertificate(t testing.TB) *Certificate {
 	c := &Certificate{filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem"), filepath.Join(dir, "both.pem")}
 	must(t, os.WriteFile(c.CertFile, certPEM, 0o600))
 	must(t, os.WriteFile(c.KeyFile, keyPEM, 0o600))
-	must(t, os.WriteFile(c.BothFile, slices.Concat(keyPEM, certPEM), 0o600))
+	must(t, os.WriteFile(c.bothFile, slices.Concat(keyPEM, certPEM), 0o600))
 	return c
 }

@@ -56,7 +56,7 @@ func Start(t testing.TB, o Options) Ensemble {
 	}
 	if o.TLS != nil {
 		config += fmt.Sprintf("serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory\nssl.keyStore.location=%s\nssl.trustStore.location=%s\n",
-			o.TLS.BothFile, o.TLS.CertFile)
+			o.TLS.bothFile, o.TLS.CertFile)
 	}
 	for i := 1; o.Servers > 1 && i <= o.Servers; i++ {
 		config += fmt.Sprintf("server.%d=%s:%s\n", i, FreeAddress(t), port(FreeAddress(t)))

@@ -4,8 +4,8 @@ package proc
 
 import "syscall"
 
-// A Process is one row of the system's process table.
-type Process struct{ PID, Parent, Session int }
+// A process is one row of the system's process table.
+type process struct{ pid, parent, session int }
 
 // Family returns the live processes among roots, those in sessions that roots
 // lead, and the descendants of both.
@@ -18,11 +18,11 @@ func Family(roots ...int) []int {
 	rows := table(roots)
 	for found := true; found; {
 		found = false
-		var rest []Process
+		var rest []process
 		for _, p := range rows {
-			if related[p.PID] || related[p.Parent] || related[p.Session] {
-				related[p.PID], found = true, true
-				family = append(family, p.PID)
+			if related[p.pid] || related[p.parent] || related[p.session] {
+				related[p.pid], found = true, true
+				family = append(family, p.pid)
 			} else {
 				rest = append(rest, p)
 			}

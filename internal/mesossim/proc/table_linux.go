@@ -23,9 +23,9 @@ func Under(pid int, dir string) (under, known bool) {
 	return bytes.Contains(environ, []byte("="+dir+"/")), len(environ) > 0
 }
 
-func table([]int) []Process {
+func table([]int) []process {
 	entries, _ := os.ReadDir("/proc")
-	var rows []Process
+	var rows []process
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			if p, alive := stat(pid); alive {
@@ -36,16 +36,16 @@ func table([]int) []Process {
 	return rows
 }
 
-func stat(pid int) (p Process, alive bool) {
+func stat(pid int) (p process, alive bool) {
 	const state, parent, session, threads = 0, 1, 3, 17 // counted from after the command's name
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
 	if len(fields) <= threads {
 		return p, false
 	}
-	p.PID = pid
-	p.Parent, _ = strconv.Atoi(fields[parent])
-	p.Session, _ = strconv.Atoi(fields[session])
+	p.pid = pid
+	p.parent, _ = strconv.Atoi(fields[parent])
+	p.session, _ = strconv.Atoi(fields[session])
 	// A process keeps its sockets until its last thread has gone.
 	ended := fields[state] == "X" || fields[state] == "Z" && fields[threads] == "1"
 	return p, !ended

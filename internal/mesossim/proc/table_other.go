@@ -9,11 +9,11 @@ func Alive(pid int) bool { return Signal(pid, 0) == nil }
 func Under(int, string) (under, known bool) { return true, true }
 
 // table knows only the given processes; their groups stand in for their sessions.
-func table(known []int) []Process {
-	var rows []Process
+func table(known []int) []process {
+	var rows []process
 	for _, pid := range known {
 		if SignalGroup(pid, 0) == nil {
-			rows = append(rows, Process{PID: pid, Parent: pid, Session: pid})
+			rows = append(rows, process{pid: pid, parent: pid, session: pid})
 		}
 	}
 	return rows

@@ -241,10 +241,11 @@ func (d *elasticDay) roll(now time.Duration) {
 	}
 }
 
-// Run with -v for the figures in docs/figures.md.
+// Run with -v for the figures in docs/figures.md. Without it only the first case
+// runs, since all five take over a minute under the race detector.
 func TestSimulatedDay(t *testing.T) {
 	const days = 5
-	for _, c := range []struct {
+	for i, c := range []struct {
 		workload
 		move   time.Duration
 		demand bool
@@ -258,6 +259,9 @@ func TestSimulatedDay(t *testing.T) {
 		{workload{"busy fleet", 600, 2 * time.Hour}, 10 * time.Second, true, 0.7},
 	} {
 		t.Run(fmt.Sprintf("%s,move=%s,demand=%v", c.name, c.move, c.demand), func(t *testing.T) {
+			if i > 0 && !testing.Verbose() {
+				t.Skip("runs with -v")
+			}
 			t.Parallel()
 			var fixed, elastic tally
 			var ratios []float64

@@ -3,7 +3,6 @@ package e2e
 import (
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -174,7 +173,7 @@ func (c faultCase) run(t *testing.T) {
 		held.release()
 	}
 	if brief != nil {
-		check(t, os.WriteFile(filepath.Join(brief.Sandbox(), "done"), nil, 0o644))
+		finish(t, brief)
 		check(t, brief.Wait(s.ctx, mesos.TASK_FINISHED))
 	}
 	if failWrites != nil {
@@ -265,9 +264,7 @@ func (h *host) filesGive() (flags, saved attributes.List) {
 	check(t, err)
 	flags, err = attributes.Parse(files["attributes"].Value)
 	check(t, err)
-	data, err := os.ReadFile(checkpoint.Path(h.WorkDir))
-	check(t, err)
-	info, err := checkpoint.Parse(data)
+	info, err := checkpoint.Parse(h.checkpointBytes())
 	check(t, err)
 	return flags, info.Attributes
 }

@@ -120,7 +120,7 @@ func TestGoInstallFromAFreshCloneRunsTheDemo(t *testing.T) {
 	}
 	clone, bin := t.TempDir(), t.TempDir()
 	run(t, "git", "clone", "--quiet", "..", clone)
-	run(t, "env", "GOBIN="+bin, "go", "install", "-C", clone, "./cmd/...")
+	run(t, "env", "GOBIN="+bin, "go", "install", "-C", clone, "-buildvcs=true", "./cmd/...")
 	commit := strings.TrimSpace(run(t, "git", "-C", clone, "describe", "--tags", "--always", "--abbrev=12"))
 	check(t, os.RemoveAll(clone))
 	for _, program := range programs {

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/internal/store"
 	"github.com/attrctl/attrctl/restart"
@@ -86,6 +85,7 @@ func New(c Config) (*Engine, error) {
 	return e, nil
 }
 
+// maxRest bounds the pause between two rounds of the scheduler.
 const maxRest = 20 * time.Millisecond
 
 // Run drives operations until ctx ends.
@@ -125,76 +125,7 @@ func (e *Engine) Run(ctx context.Context) {
 // poke has the scheduler look again soon.
 func (e *Engine) poke() { nudge(e.wake) }
 
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 func (e *Engine) nextRevision() int64 {
 	e.clock++
 	return e.clock
-}
-
-// Freeze returns the fleet-wide freeze.
-func (e *Engine) Freeze() api.Freeze {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.meta.Freeze
-}
-
-// SetFreeze stops or allows new grants. Changes under way run to their end.
-func (e *Engine) SetFreeze(by Identity, f api.Freeze) (api.Freeze, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	meta := e.meta
-	meta.Freeze = api.Freeze{}
-	if f.Frozen {
-		meta.Freeze = api.Freeze{Frozen: true, Reason: f.Reason, By: by.String(), Since: time.Now()}
-	}
-	if err := e.commit(e.putMeta(meta)); err != nil {
-		return api.Freeze{}, err
-	}
-	e.Log.Info("freeze", "frozen", f.Frozen, "by", by.String(), "reason", f.Reason)
-	message := "lifted by " + by.String()
-	if f.Frozen {
-		message = frozenBy(meta.Freeze)
-	}
-	e.emit(api.Event{Type: "freeze", Message: message})
-	return meta.Freeze, nil
-}
-
-func frozenBy(f api.Freeze) string {
-	return "the fleet is frozen by " + f.By + ": " + cmp.Or(f.Reason, "no reason given")
-}
-
-// A signal wakes those who wait for something under the engine's lock to change.
-type signal struct{ ch chan struct{} }
-
-func (s *signal) next() <-chan struct{} {
-	if s.ch == nil {
-		s.ch = make(chan struct{})
-	}
-	return s.ch
-}
-
-func (s *signal) fire() {
-	if s.ch != nil {
-		close(s.ch)
-		s.ch = nil
-	}
-}
-
-// waitUntil gives up the lock until done is true or ctx ends.
-func (e *Engine) waitUntil(ctx context.Context, s *signal, done func() bool) {
-	for !done() && ctx.Err() == nil {
-		changed := s.next()
-		e.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-		e.mu.Lock()
-	}
 }

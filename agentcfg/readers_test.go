@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/agentcfg"
+	"github.com/attrctl/attrctl/internal/needs"
 )
 
 // A reader is a real program that reads one dialect. Given files, it prints
@@ -62,8 +63,8 @@ func (r reader) read(t *testing.T, paths []string) []string {
 	cmd.Env, cmd.Stderr = append(os.Environ(), "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off"), &stderr
 	out, err := cmd.Output()
 	if cmd.ProcessState == nil || cmd.ProcessState.ExitCode() == 77 {
-		if os.Getenv("CI") != "" && runtime.GOOS == "linux" && r.name != "pwsh" {
-			t.Fatalf("%s is not installed: %v", r.name, err)
+		if runtime.GOOS == "linux" && r.name != "pwsh" {
+			needs.Found(t, r.name, err)
 		}
 		t.Skipf("%s is not installed: %v", r.name, err)
 	}

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/attrctl/attrctl/internal/needs"
 )
 
 func check(t *testing.T, err error) {
@@ -81,9 +83,7 @@ func TestArchivesKeepContentsAndModesAndAreSummed(t *testing.T) {
 }
 
 func TestThePackagesScriptsPassShellcheck(t *testing.T) {
-	if _, err := exec.LookPath("shellcheck"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("shellcheck is not installed")
-	}
+	needs.Program(t, "shellcheck")
 	scripts, _ := filepath.Glob("*/*.sh")
 	if out, err := exec.CommandContext(t.Context(), "shellcheck", scripts...).CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)

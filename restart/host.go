@@ -3,10 +3,8 @@ package restart
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -15,7 +13,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/attrctl/attrctl/agentcfg"
-	"github.com/attrctl/attrctl/internal/atomicfile"
 )
 
 // A Host is one Mesos agent, as seen from its own machine. Its methods may be
@@ -72,48 +69,6 @@ func (h *Host) lock(ctx context.Context) (unlock func(), err error) {
 
 // stateVersion is the format of every file in the state folder.
 const stateVersion = 1
-
-type stateFile[T any] struct {
-	Version int `json:"version"`
-	Data    T   `json:"data"`
-}
-
-func encodeState[T any](data T) ([]byte, error) {
-	return json.MarshalIndent(stateFile[T]{stateVersion, data}, "", "\t")
-}
-
-func writeState[T any](path string, data T) error {
-	b, err := encodeState(data)
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(path, b, 0o600)
-}
-
-// readState returns the zero value if the file does not exist.
-func readState[T any](path string) (T, error) {
-	var data T
-	b, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return data, nil
-	} else if err != nil {
-		return data, err
-	}
-	var f stateFile[json.RawMessage]
-	if err := json.Unmarshal(b, &f); err != nil {
-		return data, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	if f.Version != stateVersion {
-		return data, fmt.Errorf("%s has format %d, and this nodeagent reads format %d; run the release that wrote it", path, f.Version, stateVersion)
-	}
-	if err := json.Unmarshal(f.Data, &data); err != nil {
-		return data, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	return data, nil
-}
-
-// quickPoll is the period of waits that add to the time a change takes.
-const quickPoll = 10 * time.Millisecond
 
 func pause(ctx context.Context, d time.Duration) error {
 	select {

@@ -59,8 +59,9 @@ func (d *demo) tour(ctx context.Context) error {
 
 	fmt.Fprint(d.out, "\nTry these in a second terminal:\n\n")
 	fmt.Fprintf(d.out, "  export ATTRCTL_SERVER=%s ATTRCTL_TOKEN=$(cat %s)\n", d.url, quote(tokenFile))
+	command := d.command()
 	for _, line := range suggestions {
-		fmt.Fprintf(d.out, "  %s %s\n", d.command(), line)
+		fmt.Fprintf(d.out, "  %s %s\n", command, line)
 	}
 	fmt.Fprint(d.out, "  curl -H \"Authorization: Bearer $ATTRCTL_TOKEN\" $ATTRCTL_SERVER/v1/nodes/node1\n")
 	token, err := d.token()

@@ -15,6 +15,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cmdhelp/helptest"
 	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/needs"
 	"github.com/attrctl/attrctl/internal/textfile"
 	"github.com/attrctl/attrctl/internal/tlsconf"
 )
@@ -109,8 +110,8 @@ var following = regexp.MustCompile(`(?m)^attrctl [^#\n]*--follow[^#\n]*`)
 // run runs a script in a folder that holds the files that the page shows.
 func (p page) run(t *testing.T, script string) {
 	t.Helper()
-	if _, err := exec.LookPath("curl"); err != nil && strings.Contains(script, "curl ") && os.Getenv("CI") == "" {
-		t.Skip(err)
+	if strings.Contains(script, "curl ") {
+		needs.Program(t, "curl")
 	}
 	dir := t.TempDir()
 	for _, b := range p.blocks {

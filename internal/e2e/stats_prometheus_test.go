@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/needs"
 )
 
 // promValues gives the values of a range query's one series.
@@ -37,10 +38,7 @@ func promValues(address, query string) (values []string) {
 }
 
 func TestPrometheusScrapesStatsAndAcceptsRemoteWrite(t *testing.T) {
-	program, err := exec.LookPath("prometheus")
-	if err != nil {
-		t.Skip("prometheus is not installed; on Debian, apt-get install prometheus")
-	}
+	program := needs.Program(t, "prometheus")
 	s := newSite(t)
 	address, err := s.FreeAddress()
 	check(t, err)

@@ -1,6 +1,7 @@
 package mesossim
 
 import (
+	"fmt"
 	"log"
 	"math/rand/v2"
 	"net/http"
@@ -54,7 +55,8 @@ func Agent(args, executor []string) {
 		exit("The stand-in cannot find its master through ZooKeeper; set --master to a host and port")
 	}
 	if f.duration("executor_reregistration_timeout") > 15*time.Second {
-		exit("Expected `--executor_reregistration_timeout` to be not more than 15secs")
+		fmt.Fprintln(os.Stderr, "Expected `--executor_reregistration_timeout` to be not more than 15secs") // as Mesos does, with no log prefix
+		os.Exit(1)
 	}
 	if policy := f["reconfiguration_policy"]; policy != "equal" && policy != "additive" {
 		exit("Unknown option for 'reconfiguration_policy' flag %s. Please run the agent with '--help' to see the valid options.", policy)

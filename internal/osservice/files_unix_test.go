@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/attrctl/attrctl/internal/needs"
 )
 
 const oddName = `a b %h $HOME $(id) ${X} "'\; {{Name}} é`
@@ -23,9 +25,7 @@ func TestUnitsHoldPathsAsText(t *testing.T) {
 
 func TestRCScriptPassesShellcheck(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("shellcheck"); err != nil && os.Getenv("CI") == "" {
-		t.Skip(err)
-	}
+	needs.Program(t, "shellcheck")
 	if out, err := exec.Command("shellcheck", "nodeagent.rc").CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}

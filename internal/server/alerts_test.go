@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/needs"
 )
 
 const alertsFile = "../../packaging/alerts.yml"
@@ -30,9 +31,7 @@ func TestExampleAlertsUseMetricsThatAreServed(t *testing.T) {
 
 func TestPromtoolAcceptsTheExampleAlerts(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("promtool is not installed; it comes with Debian's prometheus package")
-	}
+	needs.Program(t, "promtool")
 	if out, err := exec.Command("promtool", "check", "rules", alertsFile).CombinedOutput(); err != nil || !strings.Contains(string(out), "SUCCESS") {
 		t.Errorf("%v\n%s", err, out)
 	}

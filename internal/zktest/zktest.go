@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/needs"
 )
 
 // Options say what to start.
@@ -45,11 +46,8 @@ func Start(t testing.TB, o Options) Ensemble {
 	if runtime.GOOS == "windows" {
 		t.Skip("Debian's ZooKeeper does not run on Windows")
 	}
-	if _, err := os.Stat(minicluster.ZooKeeperJar); err != nil && os.Getenv("CI") != "" {
-		t.Fatalf("CI must have Debian's zookeeper package: %v", err)
-	} else if err != nil {
-		t.Skipf("needs Debian's zookeeper package: %v", err)
-	}
+	_, err := os.Stat(minicluster.ZooKeeperJar)
+	needs.Found(t, "Debian's zookeeper package", err)
 	config := "tickTime=200\ninitLimit=150\nsyncLimit=50\nmaxSessionTimeout=60000\nmaxClientCnxns=0\nadmin.enableServer=false\n"
 	if !o.Durable {
 		config += "forceSync=no\n"

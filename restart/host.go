@@ -67,9 +67,6 @@ func (h *Host) lock(ctx context.Context) (unlock func(), err error) {
 	}
 }
 
-// stateVersion is the format of every file in the state folder.
-const stateVersion = 1
-
 func pause(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():

@@ -11,6 +11,9 @@ import (
 	"github.com/attrctl/attrctl/internal/atomicfile"
 )
 
+// stateVersion is the format of every file in the state folder.
+const stateVersion = 1
+
 type stateFile[T any] struct {
 	Version int `json:"version"`
 	Data    T   `json:"data"`

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,10 +35,7 @@ func (c *cli) serveCommand() *cobra.Command {
 			if config.Replica != (server.ReplicaConfig{}) {
 				config.Replica.CAFile = cmp.Or(c.caFile, os.Getenv("ATTRCTL_CA_FILE"))
 			}
-			if os.Getenv("GOGC") == "" {
-				// Most of the heap is the fleet, and lives on. Go would let it double.
-				debug.SetGCPercent(40)
-			}
+			go restrainHeap(cmd.Context())
 			s, err := server.Open(config, slog.New(slog.NewTextHandler(c.err, nil)))
 			if err != nil {
 				return err

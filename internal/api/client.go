@@ -44,15 +44,7 @@ func NewClient(servers []string, token string, trust tlsconf.Client) (*Client, e
 	if err != nil {
 		return nil, err
 	}
-	c.http = &http.Client{Transport: &http.Transport{
-		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		TLSClientConfig:       tls,
-		TLSHandshakeTimeout:   10 * time.Second,
-		ResponseHeaderTimeout: headerTimeout,
-		// A node's second connection, for reports, costs the server more than its poll does.
-		IdleConnTimeout:     3 * time.Second,
-		MaxIdleConnsPerHost: 4,
-	}}
+	c.http = &http.Client{Transport: newTransport(tls)}
 	return c, nil
 }
 

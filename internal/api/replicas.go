@@ -20,10 +20,11 @@ const LeaderHeader = "Attrctl-Leader"
 const TurnHeader = "Attrctl-Turn"
 
 // The kernel of a paused server still takes connections and requests, so only
-// silence gives it away: within PollPeriod + overdue + probeTimeout.
+// silence gives it away: a poll that is overdue, or a probe that times out.
 const (
 	overdue      = time.Second
 	probeTimeout = 2 * time.Second
+	maxSlack     = 14 * time.Second
 	// slow is when any other request is late. Probing sooner would add to the load of a busy leader.
 	slow = 4 * time.Second
 	// recheck is how often a server is probed while a slow answer or a stream lasts.
@@ -31,6 +32,8 @@ const (
 	// electionPatience is how long a request waits for the replicas to have a leader.
 	electionPatience = 20 * time.Second
 )
+
+var errSilent = errors.New("no answer")
 
 // replicas are the addresses of one service. With only one, nothing is ever probed.
 type replicas struct {
@@ -43,6 +46,9 @@ type replicas struct {
 	phase  float64 // random, from 0 to 1
 	// seeking is a lock that can be waited for with a context.
 	seeking chan struct{}
+	// seeking guards these. slack is added to a probe's time.
+	slack  time.Duration
+	askAll bool
 }
 
 // A choice is a server, for as long as we stay with it.
@@ -71,7 +77,7 @@ func (r *replicas) pick(ctx context.Context) (*choice, error) {
 		if c := r.current.Load(); c != nil && !c.doubted.Load() {
 			return c, nil
 		}
-		c, err := r.seek(ctx, true)
+		c, err := r.seek(ctx, false)
 		if StatusOf(err) != http.StatusServiceUnavailable || time.Since(began) > electionPatience {
 			return c, err
 		}
@@ -82,6 +88,9 @@ func (r *replicas) pick(ctx context.Context) (*choice, error) {
 		}
 	}
 }
+
+// leeway is how much slower a server may be for having a large fleet.
+func (r *replicas) leeway() time.Duration { return time.Duration(r.spread.Load()) / 4 }
 
 // awaitTurn waits for this node's own moment in each spread of time. A whole fleet
 // loses its leader at once, and if it all came back at once, its probes would run
@@ -96,10 +105,11 @@ func (r *replicas) awaitTurn(ctx context.Context) {
 	}
 }
 
-// seek finds a server that serves, starting with the current one. It goes on to
-// the leader if that is among our addresses and in reach. With inTurn, it
-// asks no other than the current one until its turn.
-func (r *replicas) seek(ctx context.Context, inTurn bool) (*choice, error) {
+// seek finds a server that serves, and goes on to the leader if that is among our
+// addresses and in reach. It asks the current one at once, and the others in this
+// node's turn. For an overdue poll it asks only the others, and takes no turn: the
+// poll is question enough for its own server, and polls fall due at different times.
+func (r *replicas) seek(ctx context.Context, overduePoll bool) (*choice, error) {
 	select {
 	case r.seeking <- struct{}{}:
 		defer func() { <-r.seeking }()
@@ -113,17 +123,24 @@ func (r *replicas) seek(ctx context.Context, inTurn bool) (*choice, error) {
 		first = slices.Index(r.servers, was.server)
 	}
 	var failures []error
-	patience := probeTimeout
+	patience := probeTimeout + r.slack
 	for i, server := range slices.Concat(r.servers[first:], r.servers[:first]) {
-		if i == 1 {
+		if i == 0 && overduePoll {
+			continue
+		} else if i == 1 {
 			// A server that is taking a whole fleet in is slow, not silent.
-			if patience += time.Duration(r.spread.Load()) / 4; inTurn {
+			if patience += r.leeway(); !overduePoll {
 				r.awaitTurn(ctx)
 			}
 		}
 		leader, err := r.probe(ctx, server, patience)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("reach attrctl at %s: %w", server, err))
+			// In a large fleet, one replica's word that none leads does for the first try.
+			if StatusOf(err) != 0 && r.leeway() > overdue && !r.askAll {
+				r.askAll = true
+				break
+			}
 			continue
 		}
 		if slices.Contains(r.servers, leader) {
@@ -131,7 +148,12 @@ func (r *replicas) seek(ctx context.Context, inTurn bool) (*choice, error) {
 				server = leader
 			}
 		}
+		r.slack, r.askAll = 0, false
 		return r.move(was, server), nil
+	}
+	// If all are swamped, giving up on each as early again would keep them so.
+	if !slices.ContainsFunc(failures, func(err error) bool { return StatusOf(err) != 0 }) && errors.Is(errors.Join(failures...), errSilent) {
+		r.slack = min(2*r.slack+probeTimeout, maxSlack)
 	}
 	return nil, errors.Join(failures...)
 }
@@ -153,7 +175,7 @@ func (r *replicas) move(was *choice, server string) *choice {
 
 // probe returns the leader's address if the server is a follower.
 func (r *replicas) probe(ctx context.Context, server string, patience time.Duration) (leader string, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("no answer"))
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, server+"/healthz", nil)
 	if err != nil {
@@ -180,13 +202,13 @@ func (r *replicas) watch(ctx context.Context, to *choice, hold time.Duration) (_
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	stay := context.AfterFunc(to.left, func() { cancel(errors.New("it no longer leads")) })
-	late := time.AfterFunc(max(hold+overdue, slow), func() {
-		// Polls fall due at different times, so they need take no turns.
+	// Every probe costs a handshake, which a leader that is merely busy can least afford.
+	late := time.AfterFunc(max(hold+overdue, slow)+r.leeway(), func() {
 		for ctx.Err() == nil {
 			to.doubted.Store(true)
 			pause := recheck
-			if _, err := r.seek(ctx, hold != PollPeriod); err != nil {
-				pause = overdue
+			if _, err := r.seek(ctx, hold == PollPeriod); err != nil {
+				pause = overdue + r.leeway()
 			}
 			select {
 			case <-ctx.Done():

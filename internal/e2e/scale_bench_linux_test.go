@@ -1,10 +1,13 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,27 +25,32 @@ type bigSite struct {
 	*simulatedFleet
 	b *testing.B
 	// server is the leader, which all of the nodes speak to.
-	server   *process
-	replicas []*process
-	admin    *api.Client
+	server *process
+	// startReplica starts whichever of the two is not running.
+	startReplica func(role string) *process
+	admin        *api.Client
 }
 
 // BenchmarkFleet takes one fleet through its life, and measures the leader's
 // process alone. Run it with -benchtime 1x.
 func BenchmarkFleet(b *testing.B) {
+	// The nodes share the server's cores, and their garbage is not what is measured.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	for _, size := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) {
 			for b.Loop() {
 				s := newBigSite(b, size)
-				s.regroup()
+				s.regroup("team", 50)
+				s.regroup("squad", 100)
 				s.idle()
+				s.read("idle")
 				s.churnAndRead()
 				peak := s.server.memoryMB("VmHWM")
 				s.failOver("killed", syscall.SIGKILL)
 				peak = max(peak, s.server.memoryMB("VmHWM"))
 				s.failOver("paused", syscall.SIGSTOP)
 				b.ReportMetric(max(peak, s.server.memoryMB("VmHWM")), "peak-MB")
-				b.ReportMetric(float64(s.reading.most()), "cluster-reads-at-once")
+				b.ReportMetric(float64(s.clusterReads.Load()), "whole-cluster-reads")
 			}
 			b.ReportMetric(0, "ns/op")
 		})
@@ -52,15 +60,18 @@ func BenchmarkFleet(b *testing.B) {
 func newBigSite(b *testing.B, size int) *bigSite {
 	s := &bigSite{simulatedFleet: newSimulatedFleet(b, size), b: b}
 	dir, cert, zk := b.TempDir(), zktest.NewCertificate(b), zktest.Start(b, zktest.Options{Durable: true})
-	var servers []string
-	for i := range 3 {
-		address := zktest.FreeAddress(b)
-		replica := start(b, nil, "attrctl", "serve", "--master", s.masterURL, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", address,
+	addresses := []string{zktest.FreeAddress(b), zktest.FreeAddress(b)}
+	servers := []string{"https://" + addresses[0], "https://" + addresses[1]}
+	started := 0
+	s.startReplica = func(role string) *process {
+		i := started % 2
+		started++
+		replica := start(b, nil, "attrctl", "serve", "--master", s.masterURL, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
 			"--zk", zk.URL("/attrctl"), "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--ca-file", cert.CertFile)
-		replica.says(map[bool]string{true: "msg=leading", false: "msg=following"}[i == 0])
-		servers, s.replicas = append(servers, "https://"+address), append(s.replicas, replica)
+		replica.says("msg=" + role)
+		return replica
 	}
-	s.server = s.replicas[0]
+	s.server = s.startReplica("leading")
 	token := func(kind string) string {
 		return strings.TrimSpace(readProc(b, filepath.Join(dir, "0", kind+".token")))
 	}
@@ -84,19 +95,24 @@ func (s *bigSite) get(path string) ([]byte, error) {
 
 func (s *bigSite) awaitAllReady() {
 	want := fmt.Sprintf("\nattrctl_nodes{state=\"ready\"} %d\n", len(s.nodes))
-	eventually(s.b, "every node is ready", func() bool {
+	for began := time.Now(); ; time.Sleep(time.Second) {
 		metrics, err := s.get("/metrics")
-		return err == nil && strings.Contains(string(metrics), want)
-	})
+		if err == nil && strings.Contains(string(metrics), want) {
+			return
+		} else if time.Since(began) > patience {
+			s.b.Fatalf("not every node is ready: %v", err)
+		}
+	}
 }
 
-// regroup moves 1,000 nodes into 100 new sub-clusters, 100 nodes at a time.
-func (s *bigSite) regroup() {
-	const moved, groups, budget = 1000, 100, 100
-	apply := api.Apply{Terms: api.Terms{Tasks: restart.Keep, MaxUnavailable: fmt.Sprint(budget)}}
+// regroup moves the first 1,000 nodes into 100 new sub-clusters, which replace any others.
+func (s *bigSite) regroup(prefix string, budget int) {
+	const moved, groups = 1000, 100
+	apply := api.Apply{Prune: true, Terms: api.Terms{Tasks: restart.Keep, MaxUnavailable: fmt.Sprint(budget)}}
 	apply.Subclusters = map[string]api.Definition{}
-	for i := range groups {
-		apply.Subclusters[fmt.Sprint("team", i)] = api.Definition{From: "os=linux", Spread: "rack", Sizing: api.Sizing{Size: new(api.Count(moved / groups))}}
+	for i, n := range s.nodes[:moved] {
+		name := fmt.Sprint(prefix, i%groups)
+		apply.Subclusters[name] = api.Definition{Nodes: append(apply.Subclusters[name].Nodes, n.name)}
 	}
 	began := time.Now()
 	op, err := api.Change(s.b.Context(), s.admin, http.MethodPost, api.SubclustersPath, apply, false)
@@ -106,64 +122,65 @@ func (s *bigSite) regroup() {
 	if err != nil || op.Counts[api.Succeeded] != moved || s.changing.most() > budget {
 		s.b.Fatalf("the regrouping ended %v with %d nodes changing at once: %s, %v", op.Counts, s.changing.most(), op.Message, err)
 	}
-	s.b.ReportMetric(took.Seconds()/(moved/budget*simulatedRestart).Seconds(), "regroup/ideal")
+	ideal := moved * simulatedRestart / time.Duration(budget)
+	s.b.ReportMetric(took.Seconds()/ideal.Seconds(), fmt.Sprintf("regroup-by-%d/ideal", budget))
 }
 
-// idle covers three polls of every node.
+// idle covers two polls of every node.
 func (s *bigSite) idle() {
+	time.Sleep(5 * time.Second) // for the last operation to be archived
 	before, began := s.server.cpuTime(), time.Now()
-	time.Sleep(3 * api.PollPeriod)
+	time.Sleep(2 * api.PollPeriod)
 	s.b.ReportMetric(100*(s.server.cpuTime()-before).Seconds()/time.Since(began).Seconds(), "idle-%core")
 	s.b.ReportMetric(s.server.memoryMB("VmRSS"), "idle-MB")
 }
 
-// churnAndRead times reads for a minute, in which every node replaces one task.
-func (s *bigSite) churnAndRead() {
-	const reads, lasting = 1000, time.Minute
-	before, began := s.server.cpuTime(), time.Now()
-	churned := make(chan struct{})
-	go func() {
-		defer close(churned)
-		for i, n := range s.nodes {
-			time.Sleep(time.Until(began.Add(lasting * time.Duration(i) / time.Duration(len(s.nodes)))))
-			n.replaceTask(len(s.nodes)*simulatedTasks + i)
-		}
-	}()
-	var one, some []time.Duration
-	timed := func(took *[]time.Duration, path string) {
+// read times 1,000 reads of a node and 200 selector queries, in 20 s.
+func (s *bigSite) read(when string) {
+	const reads, lasting = 1000, 20 * time.Second
+	took := map[string][]time.Duration{}
+	timed := func(what, path string) {
 		began := time.Now()
 		_, err := s.get(path)
 		check(s.b, err)
-		*took = append(*took, time.Since(began))
+		took[what] = append(took[what], time.Since(began))
 	}
-	for i := range reads {
+	for i, began := 0, time.Now(); i < reads; i++ {
 		time.Sleep(time.Until(began.Add(lasting * time.Duration(i) / reads)))
-		timed(&one, "/v1/nodes/"+s.nodes[i*7919%len(s.nodes)].name)
+		timed("node", "/v1/nodes/"+s.nodes[i*7919%len(s.nodes)].name)
 		if i%5 == 0 {
-			timed(&some, fmt.Sprint("/v1/nodes?selector=os=linux,slice=s", i/5%10)) // a tenth of the fleet
+			timed("selector", fmt.Sprint("/v1/nodes?selector=os=linux,slice=s", i/5%10)) // a tenth of the fleet
 		}
 	}
-	<-churned
-	s.b.ReportMetric(100*(s.server.cpuTime()-before).Seconds()/time.Since(began).Seconds(), "busy-%core")
-	for unit, took := range map[string][]time.Duration{"node-p99-ms": one, "selector-p99-ms": some} {
-		slices.Sort(took)
-		s.b.ReportMetric(took[len(took)*99/100].Seconds()*1000, unit)
+	for what, all := range took {
+		slices.Sort(all)
+		s.b.ReportMetric(all[len(all)*99/100].Seconds()*1000, when+"-"+what+"-p99-ms")
 	}
+}
+
+// churnAndRead reads while each node replaces a task a minute.
+func (s *bigSite) churnAndRead() {
+	ctx, stop := context.WithCancel(s.b.Context())
+	defer stop()
+	go func() {
+		for i, began := 0, time.Now(); ctx.Err() == nil; i++ {
+			time.Sleep(time.Until(began.Add(time.Minute * time.Duration(i) / time.Duration(len(s.nodes)))))
+			s.nodes[i%len(s.nodes)].replaceTask(len(s.nodes)*simulatedTasks + i)
+		}
+	}()
+	s.read("busy")
 }
 
 // failOver times the fleet's return from the moment that its leader stops.
 func (s *bigSite) failOver(how string, signal syscall.Signal) {
+	next := s.startReplica("following")
+	time.Sleep(5 * time.Second) // for spare connections to close
+	runtime.GC()
 	began := time.Now()
 	check(s.b, s.server.cmd.Process.Signal(signal))
-	s.replicas = slices.DeleteFunc(s.replicas, func(p *process) bool { return p == s.server })
-	eventually(s.b, "another replica leads", func() bool {
-		i := slices.IndexFunc(s.replicas, func(p *process) bool { return strings.Contains(p.text(), "msg=leading") })
-		if i >= 0 {
-			s.server = s.replicas[i]
-		}
-		return i >= 0
-	})
-	s.b.Log("leads after", time.Since(began))
+	s.server = next
+	next.says("msg=leading")
+	s.b.ReportMetric(time.Since(began).Seconds(), how+"-election-s")
 	s.awaitAllReady()
 	s.b.ReportMetric(time.Since(began).Seconds(), how+"-failover-s")
 }

@@ -35,9 +35,9 @@ const (
 type simulatedFleet struct {
 	nodes     []*simulatedNode
 	masterURL string
-	// changing counts the nodes that are deactivated, and reading the
-	// whole-cluster reads in flight.
-	changing, reading peakCounter
+	// changing counts the nodes that are deactivated.
+	changing     peakCounter
+	clusterReads atomic.Int64
 }
 
 type peakCounter struct {
@@ -92,8 +92,7 @@ func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
 		if n := byID[r.FormValue("slave_id")]; n != nil {
 			nodes = []*simulatedNode{n}
 		} else {
-			f.reading.add(1)
-			defer f.reading.add(-1)
+			f.clusterReads.Add(1)
 		}
 		list := map[string][]registration{}
 		for _, n := range nodes {
@@ -120,9 +119,9 @@ func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
 	return f
 }
 
-// simulatedTask belongs to one of 2,000 jobs, and has a port of its own.
+// simulatedTask belongs to one of 2,000 jobs, each of a size of its own, and has a port.
 func simulatedTask(serial int) restart.Task {
-	share, _ := resources.Parse(fmt.Sprintf("cpus:2;mem:8192;disk:1024;ports:[%d-%[1]d]", 31000+serial%1000), "*") // well formed
+	share, _ := resources.Parse(fmt.Sprintf("cpus:2;mem:%d;disk:1024;ports:[%d-%[2]d]", 4096+serial%2000, 31000+serial%997), "*") // well formed
 	name := fmt.Sprint("service-", serial%2000)
 	return restart.Task{
 		ID: fmt.Sprintf("%s.instance-7d1b09f4-8f3e-11f1-a2c7-%012d", name, serial), Name: name, Phase: restart.Running, Resources: share,
@@ -157,7 +156,11 @@ func (f *simulatedFleet) run(b *testing.B, servers []string, trust tlsconf.Clien
 	ctx := b.Context()
 	var running sync.WaitGroup
 	b.Cleanup(running.Wait)
-	for _, n := range f.nodes {
+	for i, n := range f.nodes {
+		// Hosts are installed a few at a time. It is a failover that brings all at once.
+		if i >= 100 {
+			eventually(b, "a node has joined", f.nodes[i-100].link.Connected)
+		}
 		secret := "secret of " + n.name
 		var err error
 		n.client, err = api.NewClient(servers, secret, trust)
@@ -169,8 +172,6 @@ func (f *simulatedFleet) run(b *testing.B, servers []string, trust tlsconf.Clien
 		}}
 		running.Go(func() { n.link.Run(ctx, peer) })
 		running.Go(func() { n.obey(ctx) })
-		// Hosts are installed in turn. It is a failover that brings all at once.
-		time.Sleep(3 * time.Millisecond)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -78,6 +79,7 @@ func TestAnsweredConnectionServesTheNextRequest(t *testing.T) {
 		}
 		<-woken
 		spot.Answer(fmt.Append(nil, i))
+		spot.Leave()
 		if got := <-reply; got != fmt.Sprint(i) {
 			t.Fatalf("request %d got %q", i, got)
 		}
@@ -94,6 +96,7 @@ func TestWaitEndsAtItsDeadline(t *testing.T) {
 	if !spot.Wait(time.Now().Add(time.Millisecond), never) {
 		t.Fatal("the client is taken to have gone")
 	}
+	defer spot.Drop()
 	if spot.Answer([]byte("{}")); <-reply != "{}" {
 		t.Error("the answer did not arrive")
 	}
@@ -107,5 +110,35 @@ func TestWaitEndsWhenTheClientHangsUp(t *testing.T) {
 	defer spot.Drop()
 	if hangUp(); spot.Wait(time.Now().Add(time.Hour), never) {
 		t.Error("the client is taken to be there")
+	}
+}
+
+func TestOnlyTheSameRequestStaysParked(t *testing.T) {
+	const poll = "GET /work?after=1 HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer a\r\n\r\n"
+	s := newSite(t)
+	for next, same := range map[string]bool{
+		poll:                                 true,
+		strings.Replace(poll, "=1", "=2", 1): false,
+		strings.Replace(poll, "Bearer a", "Bearer b", 1):                                    false,
+		strings.Replace(poll, "Bearer a", "Bearer a\r\nLong: "+strings.Repeat("x", 600), 1): false,
+	} {
+		conn, err := net.Dial("tcp", s.Listener.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		fmt.Fprint(conn, poll)
+		spot := <-s.spots
+		spot.Answer([]byte("{}"))
+		fmt.Fprint(conn, next)
+		if got := spot.Repeated(); got != same {
+			t.Errorf("%.60q is taken for a repeat: %v", next, got)
+		} else if !same {
+			spot.Leave()
+			if spot = <-s.spots; !strings.Contains(next, spot.uri+" ") || !strings.Contains(next, spot.authorization+"\r") {
+				t.Errorf("the server read %.60q as %s with %s", next, spot.uri, spot.authorization)
+			}
+		}
+		spot.Drop()
+		conn.Close()
 	}
 }

@@ -19,7 +19,7 @@ const yieldAfter = 2 * time.Second
 // with nothing to wait for: the node will be quick to say so.
 func (r *round) plan(p *part) restart.Change {
 	if n := r.nodes[p.Node]; n.agent != nil && p.estimated != n.epoch {
-		p.estimate, _ = p.intent().target(n.Spec).Estimate(*n.agent, p.policy())
+		p.estimate, _ = p.intent().target(n.Spec).Estimate(*n.agent.whole(), p.policy())
 		p.estimated = n.epoch
 	}
 	return p.estimate
@@ -140,7 +140,10 @@ func (r *round) limit(p *part) int {
 // overBudget says why there is no room for p, or returns "".
 func (r *round) overBudget(p *part) string {
 	if limit := r.limit(p); len(r.granted) >= limit {
-		return fmt.Sprintf("waiting for room in the budget: at most %d may be changing", limit)
+		if r.full.limit != limit {
+			r.full.limit, r.full.why = limit, fmt.Sprintf("waiting for room in the budget: at most %d may be changing", limit)
+		}
+		return r.full.why
 	}
 	return r.overSubclusterLimit(p)
 }

@@ -54,6 +54,7 @@ type Engine struct {
 	ops     map[string]*operation
 	history []*operation // by Order
 	awaited map[job]stake
+	lists   sharedLists
 	events  eventLog
 
 	subclusters subclusters
@@ -72,7 +73,7 @@ func New(c Config) (*Engine, error) {
 		// Revisions stay ahead of those that clients got before a restart.
 		clock:  time.Now().UnixMicro(),
 		tokens: map[string]Identity{}, nodes: map[string]*node{}, agents: map[string]*node{},
-		ops: map[string]*operation{}, awaited: map[job]stake{}, holders: map[*node]bool{},
+		ops: map[string]*operation{}, awaited: map[job]stake{}, holders: map[*node]bool{}, lists: sharedLists{},
 		named: map[string]tokenRecord{}, sessions: map[string]session{}, claims: make(chan struct{}, claimWidth), changes: newChangeMetrics(),
 	}
 	if err := e.initSubclusters(); err != nil {
@@ -118,7 +119,7 @@ func (e *Engine) Run(ctx context.Context) {
 		}
 		// In a large rollout every report asks for a round. They get their turn at
 		// the lock in between, and the next round deals with all of them.
-		time.Sleep(min(2*took, maxRest))
+		time.Sleep(min(6*took, maxRest))
 	}
 }
 

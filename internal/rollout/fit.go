@@ -8,7 +8,6 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // fitWidth bounds the calls that one query has in flight to the master.
@@ -33,7 +32,7 @@ func (e *Engine) Fit(ctx context.Context, q api.FitQuery) (api.Fit, error) {
 	for i, agent := range agents {
 		g.Go(func() error {
 			view, err := e.Master.Observe(ctx, agent.AgentID, false)
-			room, n := shape.Fit(view, *agent), &nodes[i]
+			room, n := shape.Fit(view, *agent.whole()), &nodes[i]
 			n.Tasks, n.FreeCPUs, n.FreeMem, n.ExecutorRunning, n.Reason = room.Tasks, room.Free.CPUs, room.Free.Mem, room.ExecutorRunning, room.Reason
 			return err
 		})
@@ -50,11 +49,11 @@ func (e *Engine) Fit(ctx context.Context, q api.FitQuery) (api.Fit, error) {
 
 // fitCandidates returns a row for each node that matches, and by row the agents
 // of those that attrctl knows no reason to rule out.
-func (e *Engine) fitCandidates(selector string) ([]api.NodeFit, map[int]*restart.AgentView, error) {
+func (e *Engine) fitCandidates(selector string) ([]api.NodeFit, map[int]*leanAgent, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	nodes, err := e.selectNodes(nil, selector)
-	rows, agents := make([]api.NodeFit, len(nodes)), map[int]*restart.AgentView{}
+	rows, agents := make([]api.NodeFit, len(nodes)), map[int]*leanAgent{}
 	for i, n := range nodes {
 		switch rows[i].Node = n.Name; {
 		case n.Cordon != nil:

@@ -75,7 +75,7 @@ func (in intent) inverse(n *node) *intent {
 	if t := in.target(n.Spec); n.agent != nil {
 		t = t.Restore(n.agent.State)
 		back.Resources, back.DefaultRole, back.Disks = t.Resources, t.DefaultRole, t.Disks
-		if r := back.Edit.Role; r != nil && r.Static && !holdsAlready(*r, *n.agent) {
+		if r := back.Edit.Role; r != nil && r.Static && !holdsAlready(*r, *n.agent.whole()) {
 			back.Edit.Role = &restart.Role{Name: "*"} // it would overwrite the resources that come back
 		}
 	} else if t.Resources != "" || len(t.Disks) > 0 || t.Role != nil && t.Role.Static {

@@ -32,7 +32,7 @@ type node struct {
 
 	status *restart.Status
 	// agent is the latest view of a running agent. It outlasts the agent.
-	agent *restart.AgentView
+	agent *leanAgent
 	jobs  []job // of agent's live tasks
 
 	polls    []*Poll
@@ -100,7 +100,7 @@ func (n *node) view() api.Node {
 		v.Drift = n.status.Drift
 	}
 	if n.agent != nil {
-		v.MesosVersion, v.Tasks = n.agent.Version, len(n.agent.Live())
+		v.MesosVersion, v.Tasks = n.agent.Version, n.agent.live
 	}
 	if n.granted() {
 		v.Grant = &api.NodeGrant{Operation: n.Grant.Operation, Since: n.Grant.Since, Step: string(n.progress.Step), Detail: n.progress.Detail}
@@ -154,7 +154,7 @@ func (e *Engine) Node(name string) (api.Node, error) {
 	}
 	v := n.view()
 	if n.agent != nil {
-		v.Resources, v.Executors = resourceRows(n.agent.Total, n.agent.Load), executorRows(n.agent.Load)
+		v.Resources, v.Executors = resourceRows(n.agent.Total, n.agent.whole().Load), executorRows(n.agent.Load)
 		for _, t := range n.agent.Live() {
 			v.Running = append(v.Running, api.NodeTask{ID: t.ID, Name: t.Name, Framework: t.Framework.Name, Phase: string(t.Phase), Checkpoint: t.Framework.Checkpoint})
 		}

@@ -15,7 +15,7 @@ import (
 type glimpse struct {
 	name, subcluster string
 	state            api.NodeState
-	agent            *restart.AgentView
+	agent            *leanAgent
 }
 
 // glimpses returns the nodes that match all of f but its sub-cluster, by name.

@@ -69,10 +69,10 @@ func TestFollowUpDoesNotEvictUnlessItsRequestWould(t *testing.T) {
 func TestForeignTasksAreNotASubclustersUse(t *testing.T) {
 	one, _ := resources.Parse("cpus:1", "*")
 	ours, theirs := restart.Framework{ID: "ours"}, restart.Framework{ID: "theirs"}
-	n := &node{agent: &restart.AgentView{Load: restart.Load{
+	n := &node{agent: sharedLists{}.compact(restart.AgentView{Load: restart.Load{
 		Tasks:     []restart.Task{{ID: "new", Framework: ours, Resources: one}, {ID: "old", Framework: theirs, Resources: one}},
 		Executors: []restart.Executor{{Framework: ours, Resources: one}, {Framework: theirs, Resources: one}},
-	}}}
+	}})}
 	n.Inherited = []string{"old"}
 	if f := n.facts(DefaultSubclusterKey); f.Used.CPUs != 2 || f.Tasks != 2 || f.Foreign != 1 {
 		t.Errorf("got %+v", f)

@@ -55,7 +55,7 @@ func (e *Engine) report(name string, r api.Report) error {
 	}
 	rec, changed := n.nodeRecord, false
 	if r.Status != nil {
-		changed = e.noteStatus(n, compacted(r.Status), &rec)
+		changed = e.noteStatus(n, r.Status, &rec)
 	}
 	if r.Facts != nil && e.noteFacts(n, *r.Facts, &rec) {
 		changed = true
@@ -98,7 +98,9 @@ func (e *Engine) noteStatus(n *node, st *restart.Status, rec *nodeRecord) bool {
 	if st.Agent == nil || st.Agent.AgentID == "" {
 		return false
 	}
-	n.agent, n.jobs = st.Agent, jobsOn(st.Agent)
+	n.agent, n.jobs = e.lists.compact(*st.Agent), jobsOn(st.Agent)
+	n.status = new(*st)
+	n.status.Agent = &n.agent.AgentView
 	if st.Agent.AgentID != n.AgentID {
 		n.tendAt = time.Time{} // a cordon has to follow the node to its new ID
 	}

@@ -34,6 +34,11 @@ type round struct {
 	evictors map[job]*node
 	// running counts each job's tasks. It is filled in on first use.
 	running map[job]int
+	// full is the latest word on a full budget, which thousands of parts may share.
+	full struct {
+		limit int
+		why   string
+	}
 }
 
 // schedule ends what is done and starts what may start.

@@ -74,7 +74,7 @@ func (n *node) facts(key string) fleet.Node {
 		for _, x := range own.Executors {
 			held = append(held, x.Resources...)
 		}
-		f.Tasks, f.Capacity, f.Used = len(a.Live()), fleet.AmountOf(a.Resources), fleet.AmountOf(held)
+		f.Tasks, f.Capacity, f.Used = a.live, fleet.AmountOf(a.Resources), fleet.AmountOf(held)
 		f.Foreign = f.Tasks - len(own.Tasks)
 		f.Volume = slices.ContainsFunc(a.Total, func(r resources.Resource) bool { return r.Volume != "" })
 		f.Reserved = !static(m.Role) && !slices.ContainsFunc(a.Resources, func(r resources.Resource) bool { return r.Name == "cpus" && r.Role() == "*" })

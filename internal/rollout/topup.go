@@ -36,7 +36,7 @@ func (e *Engine) topUp(ctx context.Context, n *node) error {
 	}
 	// Tasks may hold on for days, so the master is asked only once the agent
 	// shows something free.
-	if _, ok := nextMove(claim, agent.Total, agent.Used()); !ok {
+	if _, ok := nextMove(claim, agent.Total, agent.whole().Used()); !ok {
 		return nil
 	}
 	view, err := e.Master.Observe(ctx, agent.AgentID, false)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"hash/crc32"
 	"hash/fnv"
 	"maps"
 	"net/http"
@@ -22,8 +23,11 @@ var errStopped = api.Errorf(http.StatusServiceUnavailable, "this server has stop
 const returnTime = 1400 * time.Microsecond
 
 // A Poll is a node's long poll, which is also its heartbeat. Its holder waits by
-// its own means, for api.PollPeriod at most, and then must call End.
+// its own means, until Due at the latest, and then must call End.
 type Poll struct {
+	// Due is within api.PollPeriod.
+	Due time.Time
+
 	engine   *Engine
 	node     *node
 	revision string
@@ -48,6 +52,9 @@ func (e *Engine) Poll(name, revision string) (*Poll, error) {
 		}
 	}
 	p := &Poll{engine: e, node: n, revision: revision, secret: n.SecretHash}
+	// Each node has its own moment in the period, so polls do not stay bunched after a failover.
+	phase := time.Duration(crc32.ChecksumIEEE([]byte(name))) * time.Microsecond
+	p.Due = time.Now().Add(api.PollPeriod - (time.Duration(time.Now().UnixNano())+phase)%api.PollPeriod)
 	p.stirred.Store(true)
 	n.expected, n.polls = time.Time{}, append(n.polls, p)
 	return p, nil
@@ -92,7 +99,7 @@ func (p *Poll) End(hungUp bool) (api.Work, error) {
 
 // Wait is the plain way to hold a poll and end it.
 func (p *Poll) Wait(ctx context.Context) (api.Work, error) {
-	wait, cancel := context.WithTimeout(ctx, api.PollPeriod)
+	wait, cancel := context.WithDeadline(ctx, p.Due)
 	defer cancel()
 	woken := make(chan struct{}, 1)
 	p.Notify(func() { nudge(woken) })

@@ -18,9 +18,14 @@ type fencedMaster struct {
 	}
 }
 
+// verbKey marks the context of a node's verb, which needs no second write.
+type verbKey struct{}
+
 func (m fencedMaster) fenced(ctx context.Context, call func(context.Context) error) error {
-	if err := m.term.Fence(); err != nil {
-		return err
+	if ctx.Value(verbKey{}) == nil {
+		if err := m.term.Fence(); err != nil {
+			return err
+		}
 	}
 	// A call that is still looking for the master must not outlast the term.
 	ctx, cancel := context.WithCancel(ctx)

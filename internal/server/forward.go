@@ -2,13 +2,18 @@ package server
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/tlsconf"
@@ -96,14 +101,24 @@ func (r *replica) forwarder(leader *url.URL) http.Handler {
 			unavailable(w, why)
 		},
 	}
+	var checks singleflight.Group
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		w.Header().Set(api.LeaderHeader, leader.String())
 		switch {
 		case req.URL.Path == "/healthz":
-			ctx, cancel := context.WithTimeout(req.Context(), healthWait)
-			defer cancel()
-			proxy.ServeHTTP(w, req.WithContext(ctx))
-		case req.URL.Path == "/metrics" && r.mayRead(req, leader):
+			// A whole fleet asks this of a follower when its leader falls silent.
+			_, err, _ := checks.Do("", func() (any, error) {
+				ctx, cancel := context.WithTimeout(context.Background(), healthWait)
+				defer cancel()
+				return nil, r.ask(ctx, leader, "/healthz", nil)
+			})
+			if err != nil {
+				unavailable(w, fmt.Sprintf("the leader at %s does not serve: %v", leader, err))
+				return
+			}
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(health{OK: true}) // the client has gone
+		case req.URL.Path == "/metrics" && r.ask(req.Context(), leader, "/v1/whoami", req.Header["Authorization"]) == nil:
 			// The leader's figures under each replica's name would be counted twice.
 			r.metrics.ServeHTTP(w, req)
 		default:
@@ -112,17 +127,21 @@ func (r *replica) forwarder(leader *url.URL) http.Handler {
 	})
 }
 
-// mayRead asks the leader about a request's token.
-func (r *replica) mayRead(req *http.Request, leader *url.URL) bool {
-	ask, err := http.NewRequestWithContext(req.Context(), req.Method, leader.String()+"/v1/whoami", nil)
+// ask fails unless the leader answers a GET with 200.
+func (r *replica) ask(ctx context.Context, leader *url.URL, path string, authorization []string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, leader.String()+path, nil)
 	if err != nil {
-		return false
+		return err
 	}
-	ask.Header = http.Header{"Authorization": req.Header["Authorization"], forwardedHeader: {r.self}}
-	resp, err := r.transport.RoundTrip(ask)
+	req.Header = http.Header{"Authorization": authorization, forwardedHeader: {r.self}}
+	resp, err := r.transport.RoundTrip(req)
 	if err != nil {
-		return false
+		return err
 	}
 	defer resp.Body.Close()
-	return resp.StatusCode == http.StatusOK
+	if resp.StatusCode != http.StatusOK {
+		return errors.New(resp.Status)
+	}
+	_, err = io.Copy(io.Discard, io.LimitReader(resp.Body, 1<<10)) // which lets the connection be used again
+	return err
 }

@@ -3,7 +3,6 @@ package server
 import (
 	"encoding/json"
 	"net/http"
-	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/park"
@@ -13,7 +12,8 @@ import (
 // poll answers a node's request for work. Every node has one open at all times,
 // so one that has to wait is parked.
 func (s *Server) poll(w http.ResponseWriter, r *http.Request) {
-	p, err := s.engine.Poll(caller(r.Context()).Name, r.URL.Query().Get("after"))
+	revision := r.URL.Query().Get("after")
+	p, err := s.engine.Poll(caller(r.Context()).Name, revision)
 	if err != nil {
 		writeProblem(w, err)
 		return
@@ -22,8 +22,7 @@ func (s *Server) poll(w http.ResponseWriter, r *http.Request) {
 	if p.Ready() {
 		work, err = p.End(false)
 	} else if spot := s.listener.Park(w, r); spot != nil {
-		p.Notify(spot.Wake)
-		go answerParked(spot, p)
+		s.hold(spot, p, bearerToken(r), revision)
 		return
 	} else {
 		work, err = p.Wait(r.Context())
@@ -36,16 +35,38 @@ func (s *Server) poll(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(work) // the node asks again
 }
 
-func answerParked(spot *park.Spot, p *rollout.Poll) {
-	there := spot.Wait(time.Now().Add(api.PollPeriod), p.Ready)
-	work, err := p.End(!there)
-	var body []byte
-	if err == nil {
-		body, err = json.Marshal(work)
+// hold answers a parked poll in time. While the node asks the same again, as an
+// idle one does for ever, it stays parked. Each poll gets a new goroutine, since
+// answering one leaves a deep stack.
+func (s *Server) hold(spot *park.Spot, p *rollout.Poll, token, revision string) {
+	p.Notify(spot.Wake)
+	go func() {
+		there := spot.Wait(p.Due, p.Ready)
+		work, err := p.End(!there)
+		var body []byte
+		if err == nil {
+			body, err = json.Marshal(work)
+		}
+		if err != nil || !there {
+			spot.Drop()
+			return
+		}
+		if spot.Answer(body); work.Revision != revision || !spot.Repeated() {
+			spot.Leave()
+		} else if next := s.pollAgain(token, revision); next != nil {
+			s.hold(spot, next, token, revision)
+		} else {
+			spot.Drop()
+		}
+	}()
+}
+
+// pollAgain returns nil if the token is no longer a node's.
+func (s *Server) pollAgain(token, revision string) *rollout.Poll {
+	id, _, ok := s.engine.Identify(token)
+	if !ok || id.Kind != rollout.Node {
+		return nil
 	}
-	if err != nil || !there {
-		spot.Drop()
-		return
-	}
-	spot.Answer(body)
+	p, _ := s.engine.Poll(id.Name, revision) // the node is told why on its next connection
+	return p
 }

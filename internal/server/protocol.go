@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/attrctl/attrctl/internal/api"
@@ -19,6 +20,6 @@ func (s *Server) protocolRoutes(mux *http.ServeMux) {
 		return struct{}{}, s.engine.Report(caller(r.Context()).Name, report)
 	}), rollout.Node))
 	mux.Handle("POST /v1/node/master/{verb}", s.guard(jsonHandler(func(r *http.Request, c api.Call) (restart.MasterView, error) {
-		return s.engine.Call(r.Context(), caller(r.Context()).Name, api.Verb(r.PathValue("verb")), c)
+		return s.engine.Call(context.WithValue(r.Context(), verbKey{}, true), caller(r.Context()).Name, api.Verb(r.PathValue("verb")), c)
 	}), rollout.Node))
 }

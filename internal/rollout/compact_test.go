@@ -1,0 +1,28 @@
+package rollout
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/attrctl/attrctl/resources"
+	"github.com/attrctl/attrctl/restart"
+)
+
+func TestCompactedAgentLosesNothing(t *testing.T) {
+	var view restart.AgentView
+	for _, text := range []string{"cpus:1;mem:64;ports:[80-80]", "cpus:1;mem:64;ports(web):[81-82,90-90]", "cpus(web):1", "ports:[1-1]"} {
+		held, err := resources.Parse(text, "*")
+		if err != nil {
+			t.Fatal(err)
+		}
+		view.Tasks, view.Total = append(view.Tasks, restart.Task{ID: text, Resources: held}), view.Total.Plus(held)
+	}
+	lean := sharedLists{}.compact(view)
+	if diff := cmp.Diff(view, *lean.whole()); diff != "" {
+		t.Error(diff)
+	}
+	if &lean.Tasks[0].Resources[0] != &lean.Tasks[1].Resources[0] {
+		t.Error("two tasks that differ only in their ports share nothing")
+	}
+}

@@ -22,10 +22,13 @@ var errStopped = api.Errorf(http.StatusServiceUnavailable, "this server has stop
 // returnTime is what a new leader allows for each node's handshake and status.
 const returnTime = 1400 * time.Microsecond
 
+// dueTick gathers the ends of polls. Waking up costs an idle server more than answering does.
+const dueTick = 20 * time.Millisecond
+
 // A Poll is a node's long poll, which is also its heartbeat. Its holder waits by
 // its own means, until Due at the latest, and then must call End.
 type Poll struct {
-	// Due is within api.PollPeriod.
+	// Due is within api.PollPeriod and a tick.
 	Due time.Time
 
 	engine   *Engine
@@ -55,6 +58,7 @@ func (e *Engine) Poll(name, revision string) (*Poll, error) {
 	// Each node has its own moment in the period, so polls do not stay bunched after a failover.
 	phase := time.Duration(crc32.ChecksumIEEE([]byte(name))) * time.Microsecond
 	p.Due = time.Now().Add(api.PollPeriod - (time.Duration(time.Now().UnixNano())+phase)%api.PollPeriod)
+	p.Due = p.Due.Add(dueTick - time.Duration(p.Due.UnixNano())%dueTick)
 	p.stirred.Store(true)
 	n.expected, n.polls = time.Time{}, append(n.polls, p)
 	return p, nil

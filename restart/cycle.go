@@ -9,6 +9,8 @@ import (
 	"github.com/attrctl/attrctl/internal/mesospb"
 )
 
+var errExited = errors.New("the agent exited")
+
 // restart stops the agent, swaps its files and starts it.
 func (r *run) restart(ctx context.Context, d *draft) error {
 	// Our own reservations have to go before the resources under them do.
@@ -192,7 +194,7 @@ func (r *run) launch(ctx context.Context) (AgentView, error) {
 			}
 		case Down:
 			if reason := watch.reason(ctx); seen || reason != "" {
-				return AgentView{}, explain(errors.New("the agent exited"), reason)
+				return AgentView{}, explain(errExited, reason)
 			}
 			if time.Now().After(giveUp) {
 				return AgentView{}, fmt.Errorf("the agent did not answer within %s of its start", r.startTimeout())

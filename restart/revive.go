@@ -60,6 +60,10 @@ func (r *run) revive(ctx context.Context) error {
 	}
 	r.report(StepStart, "")
 	agent, err := r.startAgent(ctx)
+	if errors.Is(err, errExited) {
+		// A service manager that loops may have launched that one before our writes.
+		agent, err = r.startAgent(ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("%w. Its checkpoint holds what its files give; check agent.url, and if a size that it detects has changed, state that size in its resources", err)
 	}

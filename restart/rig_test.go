@@ -165,7 +165,11 @@ func (g *rig) rejectNew() {
 }
 
 func (g *rig) try(ctx context.Context, id string) (Result, error) {
-	return g.Run(ctx, id, g.target, Link{
+	return g.Run(ctx, id, g.target, g.newLink())
+}
+
+func (g *rig) newLink() Link {
+	return Link{
 		Master: rigMaster{g},
 		Orders: func() Orders { return Orders{Policy: Policy{Tasks: Keep}} },
 		Report: func(p Progress) {
@@ -174,7 +178,7 @@ func (g *rig) try(ctx context.Context, id string) (Result, error) {
 				f()
 			}
 		},
-	})
+	}
 }
 
 // ends runs the change, and fails unless it ends so, with these words.

@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -198,9 +200,12 @@ func (r *replicaSet) forwardedRequestIsCut(paused *process) {
 	r.t.Helper()
 	follower := *r.site
 	follower.url = r.urls[(slices.Index(r.replicas, paused)+1)%len(r.urls)]
-	// Had the lead moved before the request came, the new leader would answer.
-	if status, reply := follower.request(http.MethodGet, "/v1/nodes", ""); status != http.StatusServiceUnavailable && status != http.StatusOK {
-		r.t.Errorf("%d %s", status, reply)
+	resp := follower.send(http.MethodGet, "/v1/nodes", "")
+	defer resp.Body.Close()
+	// A signal takes a moment, in which the leader may give some or all of its answer.
+	reply, err := io.ReadAll(resp.Body)
+	if resp.StatusCode != http.StatusServiceUnavailable && resp.StatusCode != http.StatusOK || err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		r.t.Errorf("%s %s: %v", resp.Status, reply, err)
 	}
 }
 

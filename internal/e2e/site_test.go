@@ -116,6 +116,15 @@ func (s *site) await(id string) (op api.Operation) {
 // request calls the API as curl would. Headers are names and values in turn.
 func (s *site) request(method, path, body string, headers ...string) (status int, reply string) {
 	s.t.Helper()
+	resp := s.send(method, path, body, headers...)
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	check(s.t, err)
+	return resp.StatusCode, string(data)
+}
+
+func (s *site) send(method, path, body string, headers ...string) *http.Response {
+	s.t.Helper()
 	req, err := http.NewRequestWithContext(s.ctx, method, s.url+path, strings.NewReader(body))
 	check(s.t, err)
 	req.Header.Set("Authorization", "Bearer "+s.token)
@@ -125,10 +134,7 @@ func (s *site) request(method, path, body string, headers ...string) (status int
 	}
 	resp, err := http.DefaultClient.Do(req)
 	check(s.t, err)
-	defer resp.Body.Close()
-	data, err := io.ReadAll(resp.Body)
-	check(s.t, err)
-	return resp.StatusCode, string(data)
+	return resp
 }
 
 func (s *site) framework(o minicluster.FrameworkOptions) *minicluster.Framework {

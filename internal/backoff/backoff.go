@@ -50,3 +50,12 @@ func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	case <-time.After(d):
 	}
 }
+
+// Nudge ends the Sleep that waits on wake, or else the next one. The channel must
+// have room for one. It never blocks.
+func Nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/internal/store"
 	"github.com/attrctl/attrctl/restart"
@@ -124,7 +125,7 @@ func (e *Engine) Run(ctx context.Context) {
 }
 
 // poke has the scheduler look again soon.
-func (e *Engine) poke() { nudge(e.wake) }
+func (e *Engine) poke() { backoff.Nudge(e.wake) }
 
 func (e *Engine) nextRevision() int64 {
 	e.clock++

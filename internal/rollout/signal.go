@@ -31,11 +31,3 @@ func (e *Engine) waitUntil(ctx context.Context, s *signal, done func() bool) {
 		e.mu.Lock()
 	}
 }
-
-// nudge leaves word in a channel with room for one, unless there is some already.
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -106,7 +107,7 @@ func (p *Poll) Wait(ctx context.Context) (api.Work, error) {
 	wait, cancel := context.WithDeadline(ctx, p.Due)
 	defer cancel()
 	woken := make(chan struct{}, 1)
-	p.Notify(func() { nudge(woken) })
+	p.Notify(func() { backoff.Nudge(woken) })
 	for wait.Err() == nil && !p.Ready() {
 		select {
 		case <-woken:

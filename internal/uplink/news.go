@@ -15,7 +15,7 @@ func (l *Link) post(add func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	add()
-	nudge(l.newNews)
+	backoff.Nudge(l.newNews)
 }
 
 // Status posts a status, a result, or both, which the server then shows together.

@@ -85,13 +85,13 @@ func (l *Link) pollLoop(ctx context.Context, p Peer) {
 			continue
 		}
 		revision = work.Revision
-		nudge(l.newWork)
+		backoff.Nudge(l.newWork)
 		if work.NeedStatus {
 			// Between two polls the connection is free. A whole fleet does this at
 			// once after a failover, and so costs the server one handshake a node.
 			_ = l.send(ctx, p.Client) // the report loop tries again
 		}
-		nudge(l.newNews)
+		backoff.Nudge(l.newNews)
 
 		open := map[string]bool{}
 		for _, preview := range work.Previews {
@@ -112,13 +112,5 @@ func (l *Link) take(work api.Work, err error) {
 	}
 	if l.work = &work; work.NeedStatus {
 		l.outbox.Status, l.outbox.GrantID, l.outbox.Progress = l.latest.Status, l.latest.GrantID, l.latest.Progress
-	}
-}
-
-// nudge wakes the loop that waits on c.
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

@@ -23,8 +23,10 @@ type fakeService struct {
 	mu     sync.Mutex
 	states map[string]string
 	// got has each request but for probes, as in "a POST".
-	got    []string
-	probes int
+	got []string
+	// probes has the server and the time since began, as in "a 2s".
+	probes []string
+	began  time.Time
 	turn   string
 }
 
@@ -38,7 +40,7 @@ func (s *fakeService) RoundTrip(req *http.Request) (*http.Response, error) {
 	s.mu.Lock()
 	state := s.states[req.URL.Host]
 	if req.URL.Path == "/healthz" {
-		s.probes++
+		s.probes = append(s.probes, req.URL.Host+" "+time.Since(s.began).String())
 	} else if state != "dead" {
 		s.got = append(s.got, req.URL.Host+" "+req.Method)
 		s.turn = req.Header.Get(TurnHeader)
@@ -78,7 +80,7 @@ func withReplicas(t *testing.T, test func(*testing.T, *fakeService, *Client)) {
 		if _, err := c.Work(t.Context(), ""); err != nil {
 			t.Fatal(err)
 		}
-		s.got, s.probes = nil, 0
+		s.got, s.probes, s.began = nil, nil, time.Now()
 		test(t, s, c)
 	})
 }
@@ -93,8 +95,8 @@ func (s *fakeService) saw(t *testing.T, want ...string) {
 func TestAnIdleNodeSendsNoProbes(t *testing.T) {
 	withReplicas(t, func(t *testing.T, s *fakeService, c *Client) {
 		for range 10 {
-			if _, err := c.Work(t.Context(), "r1"); err != nil || s.probes > 0 {
-				t.Fatalf("%v, with %d probes", err, s.probes)
+			if _, err := c.Work(t.Context(), "r1"); err != nil || len(s.probes) > 0 {
+				t.Fatalf("%v, with the probes %q", err, s.probes)
 			}
 		}
 	})

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/backoff"
 )
 
 // Nodes returns the nodes that match a selector.
@@ -38,10 +40,8 @@ func Change[In any](ctx context.Context, c *Client, method, path string, in In, 
 		if op, err = exchange[Operation](ctx, c, method, path, header, &in); err == nil || StatusOf(err) != 0 {
 			break
 		}
-		select {
-		case <-ctx.Done():
-			return op, err
-		case <-time.After(time.Duration(attempt) * 200 * time.Millisecond):
+		if backoff.Sleep(ctx, time.Duration(attempt)*200*time.Millisecond, nil); ctx.Err() != nil {
+			break
 		}
 	}
 	return op, err
@@ -69,12 +69,10 @@ func (c *Client) Follow(ctx context.Context, op Operation, watch func(NodeChange
 		if status := StatusOf(err); err != nil && (status/100 == 4 && status != http.StatusTooManyRequests || time.Since(heard) > serverPatience) {
 			return op, err
 		} else if err != nil {
-			select {
-			case <-ctx.Done():
+			if backoff.Sleep(ctx, 250*time.Millisecond, nil); ctx.Err() != nil {
 				return op, ctx.Err()
-			case <-time.After(250 * time.Millisecond):
-				continue
 			}
+			continue
 		}
 		for _, n := range news.Nodes {
 			if i, ok := slices.BinarySearchFunc(op.Nodes, n.Node, func(c NodeChange, name string) int { return cmp.Compare(c.Node, name) }); ok {

@@ -3,13 +3,12 @@ package api
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/backoff"
 )
 
 // LeaderHeader is on what a follower passes back. It holds the leader's address.
@@ -33,8 +32,6 @@ const (
 	electionPatience = 20 * time.Second
 )
 
-var errSilent = errors.New("no answer")
-
 // replicas are the addresses of one service. With only one, nothing is ever probed.
 type replicas struct {
 	servers []string
@@ -46,7 +43,8 @@ type replicas struct {
 	phase  float64 // random, from 0 to 1
 	// seeking is a lock that can be waited for with a context.
 	seeking chan struct{}
-	// seeking guards these. slack is added to a probe's time.
+	// seeking guards these, which last until a server is found. slack is added to a
+	// probe's time, and askAll is set once a search has stopped at one replica's word.
 	slack  time.Duration
 	askAll bool
 }
@@ -81,82 +79,14 @@ func (r *replicas) pick(ctx context.Context) (*choice, error) {
 		if StatusOf(err) != http.StatusServiceUnavailable || time.Since(began) > electionPatience {
 			return c, err
 		}
-		select {
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, pause/2+rand.N(pause/2), nil); ctx.Err() != nil {
 			return nil, err
-		case <-time.After(pause/2 + rand.N(pause/2)):
 		}
 	}
 }
 
 // leeway is how much slower a server may be for having a large fleet.
 func (r *replicas) leeway() time.Duration { return time.Duration(r.spread.Load()) / 4 }
-
-// awaitTurn waits for this node's own moment in each spread of time. A whole fleet
-// loses its leader at once, and if it all came back at once, its probes would run
-// out of time and start again, for ever.
-func (r *replicas) awaitTurn(ctx context.Context) {
-	if spread := r.spread.Load(); spread > 0 {
-		wait := spread - (time.Now().UnixNano()+int64(r.phase*float64(spread)))%spread
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Duration(wait)):
-		}
-	}
-}
-
-// seek finds a server that serves, and goes on to the leader if that is among our
-// addresses and in reach. It asks the current one at once, and the others in this
-// node's turn. For an overdue poll it asks only the others, and takes no turn: the
-// poll is question enough for its own server, and polls fall due at different times.
-func (r *replicas) seek(ctx context.Context, overduePoll bool) (*choice, error) {
-	select {
-	case r.seeking <- struct{}{}:
-		defer func() { <-r.seeking }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	was, first := r.current.Load(), 0
-	if was != nil && !was.doubted.Load() {
-		return was, nil
-	} else if was != nil {
-		first = slices.Index(r.servers, was.server)
-	}
-	var failures []error
-	patience := probeTimeout + r.slack
-	for i, server := range slices.Concat(r.servers[first:], r.servers[:first]) {
-		if i == 0 && overduePoll {
-			continue
-		} else if i == 1 {
-			// A server that is taking a whole fleet in is slow, not silent.
-			if patience += r.leeway(); !overduePoll {
-				r.awaitTurn(ctx)
-			}
-		}
-		leader, err := r.probe(ctx, server, patience)
-		if err != nil {
-			failures = append(failures, fmt.Errorf("reach attrctl at %s: %w", server, err))
-			// In a large fleet, one replica's word that none leads does for the first try.
-			if StatusOf(err) != 0 && r.leeway() > overdue && !r.askAll {
-				r.askAll = true
-				break
-			}
-			continue
-		}
-		if slices.Contains(r.servers, leader) {
-			if _, err := r.probe(ctx, leader, patience); err == nil {
-				server = leader
-			}
-		}
-		r.slack, r.askAll = 0, false
-		return r.move(was, server), nil
-	}
-	// If all are swamped, giving up on each as early again would keep them so.
-	if !slices.ContainsFunc(failures, func(err error) bool { return StatusOf(err) != 0 }) && errors.Is(errors.Join(failures...), errSilent) {
-		r.slack = min(2*r.slack+probeTimeout, maxSlack)
-	}
-	return nil, errors.Join(failures...)
-}
 
 func (r *replicas) move(was *choice, server string) *choice {
 	if was != nil && server == was.server {
@@ -171,27 +101,6 @@ func (r *replicas) move(was *choice, server string) *choice {
 	}
 	r.current.Store(c)
 	return c
-}
-
-// probe returns the leader's address if the server is a follower.
-func (r *replicas) probe(ctx context.Context, server string, patience time.Duration) (leader string, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, server+"/healthz", nil)
-	if err != nil {
-		return "", err
-	}
-	resp, err := r.http.Do(req)
-	if err != nil {
-		return "", errors.Unwrap(err)
-	}
-	body, err := answer(resp)
-	if err != nil {
-		return "", err
-	}
-	defer body.Close()
-	_, err = io.Copy(io.Discard, io.LimitReader(body, 1<<10)) // which lets the connection be used again
-	return resp.Header.Get(LeaderHeader), err
 }
 
 // watch returns the context for a request. It ends if the answer is late, the
@@ -210,10 +119,7 @@ func (r *replicas) watch(ctx context.Context, to *choice, hold time.Duration) (_
 			if _, err := r.seek(ctx, hold == PollPeriod); err != nil {
 				pause = overdue + r.leeway()
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(pause):
-			}
+			backoff.Sleep(ctx, pause, nil)
 		}
 	})
 	return ctx, func() {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/backoff"
 )
 
 const (
@@ -94,10 +96,8 @@ func (l *leader) send(ctx context.Context, path string, body []byte, idempotent 
 	defer func() { l.count(ctx, err) }()
 	var pause time.Duration
 	for attempt := range attempts + l.spares {
-		select {
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, pause, nil); ctx.Err() != nil {
 			return nil, cmp.Or(err, ctx.Err())
-		case <-time.After(pause):
 		}
 		pause = time.Duration(max(0, attempt-l.spares)) * retryPause
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/attrctl/attrctl/internal/zkhosts"
 )
 
 // fromZooKeeper returns a guess that reads the masters' election. The address
@@ -37,7 +39,7 @@ func fromZooKeeper(address, scheme string) (func(context.Context) (*url.URL, err
 
 // lookUp has a session of its own, which cannot expire unseen.
 func lookUp(ctx context.Context, servers []string, auth, path string) (string, error) {
-	c, _, err := zk.Connect(servers, callTimeout, zk.WithLogger(silent{}), zk.WithHostProvider(&byName{}))
+	c, _, err := zk.Connect(servers, callTimeout, zk.WithLogger(silent{}), zk.WithHostProvider(&zkhosts.Ring{}))
 	if err != nil {
 		return "", err
 	}
@@ -50,23 +52,6 @@ func lookUp(ctx context.Context, servers []string, auth, path string) (string, e
 		}
 	}
 	return elected(c, path)
-}
-
-// byName leaves names to the dialer. The default provider gives up on all the
-// servers if one name does not resolve.
-type byName struct {
-	servers []string
-	tried   int
-}
-
-func (p *byName) Init(servers []string) error { p.servers = servers; return nil }
-func (p *byName) Len() int                    { return len(p.servers) }
-func (p *byName) Connected()                  {}
-
-func (p *byName) Next() (server string, allTried bool) {
-	i := p.tried % len(p.servers)
-	p.tried++
-	return p.servers[i], i == 0 && p.tried > 1
 }
 
 // elected returns the address in the lowest json.info_* znode.

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/store"
 )
@@ -108,10 +109,8 @@ func (r *replica) run(ctx context.Context) error {
 		r.availability.errors.Inc()
 		r.log.Warn("rejoining the replicas", "error", err)
 		// This also lets a replica that is in better health lead first.
-		select {
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, time.Second, nil); ctx.Err() != nil {
 			return nil
-		case <-time.After(time.Second):
 		}
 	}
 }

@@ -120,20 +120,3 @@ func (c *impatientConn) Read(p []byte) (int, error) { return c.in.Read(p) }
 func (c *impatientConn) SetReadDeadline(time.Time) error {
 	return c.Conn.SetReadDeadline(time.Now().Add(c.patience))
 }
-
-// hostRing leaves names to the dialer. The library's provider resolves them
-// once, and gives up on all if one does not resolve.
-type hostRing struct {
-	servers      []string
-	next, failed int
-}
-
-func (r *hostRing) Init(shuffled []string) error { r.servers = shuffled; return nil }
-func (r *hostRing) Len() int                     { return len(r.servers) }
-func (r *hostRing) Connected()                   { r.failed = 0 }
-
-func (r *hostRing) Next() (server string, allTried bool) {
-	server, allTried = r.servers[r.next], r.failed > 0 && r.failed%len(r.servers) == 0
-	r.next, r.failed = (r.next+1)%len(r.servers), r.failed+1
-	return server, allTried
-}

@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/zkhosts"
 )
 
 // ErrLost marks the end of a ZooKeeper session, or of the lead. A new session may do better.
@@ -37,7 +40,7 @@ func (e *Ensemble) connect(ctx context.Context) (*session, error) {
 	s := &session{Ensemble: e, lease: time.Now().Add(e.timeout)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	var err error
-	s.conn, _, err = zk.Connect(e.servers, e.timeout, zk.WithLogger(s), zk.WithLogInfo(false), zk.WithHostProvider(&hostRing{}),
+	s.conn, _, err = zk.Connect(e.servers, e.timeout, zk.WithLogger(s), zk.WithLogInfo(false), zk.WithHostProvider(&zkhosts.Ring{}),
 		zk.WithDialer(func(network, address string, _ time.Duration) (net.Conn, error) { return e.dial(network, address) }),
 		zk.WithEventCallback(func(ev zk.Event) {
 			if ev.State == zk.StateExpired {
@@ -91,12 +94,7 @@ func (s *session) renew(sent time.Time) {
 	}
 }
 
-func (s *session) pause() {
-	select {
-	case <-s.ctx.Done():
-	case <-time.After(s.timeout / 20):
-	}
-}
+func (s *session) pause() { backoff.Sleep(s.ctx, s.timeout/20, nil) }
 
 var errClosed = errors.New("the store is closed")
 

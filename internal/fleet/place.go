@@ -22,6 +22,8 @@ type team struct {
 	Group
 	members  []*seat
 	capacity Amount
+	// absent counts the members that are out of sight, but not yet for long.
+	absent int
 	// crowd counts the members by their value of Spread.
 	crowd map[string]int
 	queue *queue
@@ -135,7 +137,9 @@ func (t *team) spot(s *seat) string {
 }
 
 func (t *team) add(s *seat) {
-	t.capacity = t.capacity.Plus(s.Capacity)
+	if t.capacity = t.capacity.Plus(s.Capacity); s.Absent > 0 {
+		t.absent++
+	}
 	if t.members = append(t.members, s); t.Spread != "" {
 		if t.crowd == nil {
 			t.crowd = map[string]int{}
@@ -151,7 +155,9 @@ func (s *seat) move(to *team, reason string) {
 			s.spare = s.idle() && from.Want < len(from.members) && len(from.members) <= from.Max
 		}
 		from.members = slices.DeleteFunc(from.members, func(m *seat) bool { return m == s })
-		from.capacity = from.capacity.Plus(s.Capacity.times(-1))
+		if from.capacity = from.capacity.Plus(s.Capacity.times(-1)); s.Absent > 0 && from.Counts(s.Node) {
+			from.absent--
+		}
 		if from.Spread != "" {
 			from.crowd[from.spot(s)]--
 		}
@@ -166,6 +172,9 @@ func (s *seat) move(to *team, reason string) {
 func (p *placer) spares(t *team, s *seat) bool {
 	switch {
 	case t.Held || t.Named || len(t.members) <= t.Want || !t.Counts(s.Node):
+		return false
+	case !p.asked && len(t.members)-t.absent <= t.Want:
+		// The absent may not return. To a new server, even those long replaced have only just gone.
 		return false
 	case len(t.members) > t.Max:
 		return p.asked || s.movable()

@@ -66,6 +66,22 @@ func TestFollowUpDoesNotEvictUnlessItsRequestWould(t *testing.T) {
 	}
 }
 
+func TestANewServerKeepsTheReplacementOfAMemberThatIsGone(t *testing.T) {
+	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
+		r.ends(r.apply("a: {size: 1, tasks: evict}"), api.Succeeded)
+		r.hosts[0].stop()
+		r.settles("a a")
+		r.hosts[1].run("web")
+		r.restartServer()
+		if r.pass(time.Minute); len(r.seen("drain")) > 0 {
+			t.Fatalf("saw %q", r.seen(""))
+		}
+		r.settles("a a")
+		r.hosts[0].start()
+		r.settles("- a")
+	})
+}
+
 func TestForeignTasksAreNotASubclustersUse(t *testing.T) {
 	one, _ := resources.Parse("cpus:1", "*")
 	ours, theirs := restart.Framework{ID: "ours"}, restart.Framework{ID: "theirs"}

@@ -49,7 +49,7 @@ func (e *Engine) reconcile(ctx context.Context) error {
 	for i := range s.fleet {
 		s.fleet[i] = s.unasked(s.fleet[i])
 	}
-	moves := s.place(e.subclusters.all, groups, false).Moves
+	moves := s.placeUnasked(groups)
 	if err := s.endOverrides(); err != nil {
 		return err
 	}

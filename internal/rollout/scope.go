@@ -136,10 +136,18 @@ func (s *survey) checkTakeable(by Identity, n *node) error {
 	return nil
 }
 
-// checkHoldings refuses to let by's prefix hold more nodes than by may have. A
-// sub-cluster counts as the most that it may grow to, or as what it has and gains
-// if that is more: its members stay if the operation that frees them is cancelled.
+// checkHoldings refuses to let by's prefix hold more nodes than by may have.
 func (s *survey) checkHoldings(by Identity, all map[string]*subcluster, gains map[string]int, adding []*part) error {
+	if total := s.holdings(by, all, gains, adding); total > by.MaxNodes {
+		return by.mayNot("hold %d nodes; each sub-cluster counts as its size or max, and members count until they have left, so shrink one first and wait for that", total)
+	}
+	return nil
+}
+
+// holdings counts the nodes under by's prefix. A sub-cluster counts as the most
+// that it may grow to, or as what it has and gains if that is more: its members
+// stay if the operation that frees them is cancelled.
+func (s *survey) holdings(by Identity, all map[string]*subcluster, gains map[string]int, adding []*part) int {
 	reserved := map[string]bool{}
 	for _, f := range s.fleet {
 		if by.owns(f.Role) {
@@ -159,13 +167,10 @@ func (s *survey) checkHoldings(by Identity, all map[string]*subcluster, gains ma
 	total := len(reserved)
 	for name, c := range all {
 		if by.owns(name) {
-			total += max(c.group.Max, len(s.members[name])+len(s.leaving[name])+gains[name])
+			total += max(c.group.Max, s.held(name)+gains[name])
 		}
 	}
-	if total > by.MaxNodes {
-		return by.mayNot("hold %d nodes; each sub-cluster counts as its size or max, and members count until they have left, so shrink one first and wait for that", total)
-	}
-	return nil
+	return total
 }
 
 // checkScope holds a new operation to the scope of whoever asks. Outside

@@ -66,8 +66,11 @@ func (s *survey) view(c *subcluster) api.Subcluster {
 			return in
 		})
 		v.Problems = append(v.Problems, "named, but not yet able to join: "+some(absent))
+		if why := s.atLimit(c, "", nil); why != "" {
+			v.Problems = append(v.Problems, why)
+		}
 	case has < g.Want:
-		v.Problems = append(v.Problems, fmt.Sprintf("too few nodes: it has %d of %d. %s", has, g.Want, s.whyShort(g)))
+		v.Problems = append(v.Problems, fmt.Sprintf("too few nodes: it has %d of %d. %s", has, g.Want, cmp.Or(s.atLimit(c, "", nil), s.whyShort(g))))
 	}
 	if r, ok := s.subclusters.shares.refused[c.Definition.Role]; ok {
 		v.Problems = append(v.Problems, r.err.Error())

@@ -114,7 +114,10 @@ func (s *survey) memberNames(name string) []string {
 	return names
 }
 
+// held counts the nodes that are in a sub-cluster or headed there, and those that are leaving it.
+func (s *survey) held(name string) int { return len(s.members[name]) + len(s.leaving[name]) }
+
 // vanished reports whether c is deleted, and nothing of it is left but its record.
 func (s *survey) vanished(c *subcluster) bool {
-	return c == nil || c.Deleting && len(s.members[c.Name])+len(s.leaving[c.Name]) == 0
+	return c == nil || c.Deleting && s.held(c.Name) == 0
 }

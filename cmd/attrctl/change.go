@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"slices"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/display"
@@ -25,8 +26,20 @@ func (c *cli) changeNodes(ctx context.Context, client *api.Client, f *nodeFlags,
 		for _, n := range op.Nodes {
 			r.Nodes = append(r.Nodes, n.Node)
 		}
+		if f.dryRun && !c.json() {
+			c.warnBeyondPlans(op)
+		}
 		return op, err
 	})
+}
+
+// warnBeyondPlans prints the warnings of a dry run that no node's plan repeats.
+func (c *cli) warnBeyondPlans(plan api.Operation) {
+	for _, w := range plan.Warnings {
+		if !slices.ContainsFunc(plan.Nodes, func(n api.NodeChange) bool { return n.Plan != nil && slices.Contains(n.Plan.Warnings, w) }) {
+			display.Line(c.err, "warning: %s", w)
+		}
+	}
 }
 
 // asPlanned returns a submit function for change that holds the real request to

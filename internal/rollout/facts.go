@@ -25,6 +25,7 @@ func (e *Engine) noteFacts(n *node, f api.Facts, rec *nodeRecord) bool {
 		values = map[string]string{}
 		maps.Copy(values, f.Values)
 		maps.Copy(values, n.Facts)
+		delete(values, e.SubclusterKey) // it may have been stored under another key
 	}
 	if maps.Equal(values, n.Facts) {
 		return false
@@ -45,6 +46,17 @@ func checkPublished(in intent, nodes []*node) error {
 		}
 	}
 	return nil
+}
+
+// unpublishWarnings names the facts to withdraw that are probably misspelt. They
+// are no error, since asking twice for the same has to succeed.
+func unpublishWarnings(in intent, nodes []*node) (warnings []string) {
+	for _, name := range in.Edit.Unpublish {
+		if !slices.ContainsFunc(nodes, func(n *node) bool { return n.Spec.Facts[name] != nil }) {
+			warnings = append(warnings, fmt.Sprintf("none of these nodes has a published fact %q; `attrctl nodes %s` shows where that node's attributes come from", name, nodes[0].Name))
+		}
+	}
+	return warnings
 }
 
 // of returns in with n's own values for the facts to publish. A fact that n no

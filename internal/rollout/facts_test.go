@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
@@ -77,6 +78,28 @@ func TestPublishedFactsLieBetweenTheFilesAndTheNodesOwn(t *testing.T) {
 			refusal(t, err, http.StatusUnprocessableEntity, want)
 		}
 	})
+}
+
+func TestWithdrawingAFactThatIsNotPublishedDrawsAWarning(t *testing.T) {
+	rigged(t, 2, "2", func(t *testing.T, r *rig) {
+		r.tell("node1", "", map[string]string{"os": "linux"})
+		r.ends(r.submit(api.Request{Selector: "rack", Patch: api.Patch{Publish: []string{"os"}}}), api.Succeeded)
+		op := r.ends(r.submit(api.Request{Selector: "rack", Patch: api.Patch{Unpublish: []string{"os", "so"}}}), api.Succeeded)
+		if len(op.Warnings) != 1 || !strings.Contains(op.Warnings[0], `published fact "so"`) {
+			t.Errorf("the warnings are %q", op.Warnings)
+		}
+	})
+}
+
+func TestAStoredFactGoesWhenItsNameBecomesTheSubclusterKey(t *testing.T) {
+	r := &rig{t: t, store: &memoryStore{}}
+	for _, key := range []string{DefaultSubclusterKey, "pool"} {
+		r.engine = engineOn(t, Config{Store: r.store, SubclusterKey: key})
+		r.must(r.join("node1"))
+		r.tell("node1", "", map[string]string{"os": "linux", "pool": "web"})
+	}
+	r.selects("os", "1")
+	r.selects("pool=web", "")
 }
 
 func TestSubclusterDrawsItsMembersByFacts(t *testing.T) {

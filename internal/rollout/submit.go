@@ -51,6 +51,7 @@ func (e *Engine) Submit(ctx context.Context, s Submission, r api.Request) (api.O
 		if err := cmp.Or(e.checkOwned(in, nodes), checkPublished(in, nodes)); err != nil {
 			return nil, err
 		}
+		warnings = append(warnings, unpublishWarnings(in, nodes)...)
 		op := &operation{opRecord: opRecord{Request: r, Intent: in, Summary: in.String(), Warnings: warnings}}
 		for _, n := range nodes {
 			var own *intent

@@ -8,6 +8,38 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 )
 
+func TestAFoldThatFailsLosesNothingThatUndoNeeds(t *testing.T) {
+	for name, kept := range map[string]bool{"before the write": false, "after the write": true} {
+		t.Run(name, func(t *testing.T) {
+			rigged(t, archiveAfter, "100%", func(t *testing.T, r *rig) {
+				id := r.submit(retag("b", api.Terms{}))
+				folds := 0
+				r.store.setFault(func() (bool, error) { // under the engine's lock
+					if !r.engine.ops[id].State.Ended() {
+						return true, nil
+					}
+					folds++
+					return kept, errDisk
+				})
+				before, _ := json.Marshal(r.ends(id, api.Succeeded).Nodes)
+				r.pass(time.Second)
+				if r.stopServer(); folds == 0 {
+					t.Fatal("no fold was tried")
+				}
+				r.store.setFault(nil)
+				r.startServer()
+				r.pass(startupWait)
+				r.restartServer()
+				if after, _ := json.Marshal(r.op(id).Nodes); string(after) != string(before) {
+					t.Fatalf("before: %s\nafter: %s", before, after)
+				}
+				r.ends(r.started(r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Terms{})), api.Succeeded)
+				r.shows("a a a a a a a a a a")
+			})
+		})
+	}
+}
+
 func TestAFinishedOperationIsOneRecordAndCanStillBeRetried(t *testing.T) {
 	rigged(t, archiveAfter, "100%", func(t *testing.T, r *rig) {
 		stored := func(parts, archives int) {

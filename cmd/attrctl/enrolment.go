@@ -54,6 +54,7 @@ func (c *cli) readmitCommand() *cobra.Command {
 			return display.JSON(c.out, leave)
 		}
 		display.Line(c.out, "%s may enrol again until %s. `attrctl op list` will then show it being restored.", leave.Node, stamp(leave.Until))
+		display.Line(c.out, "Sizes and disks that were set through attrctl are not restored; `attrctl op show` on that operation will list any.")
 		return nil
 	})
 }

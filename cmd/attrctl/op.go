@@ -137,6 +137,9 @@ func (c *cli) showOperation(op api.Operation) error {
 	t.Field("State", string(op.State))
 	t.Field("Nodes", tally(op))
 	t.Field("Message", op.Message)
+	for _, w := range op.Warnings {
+		t.Field("Warning", w)
+	}
 	t.Field("By", op.By)
 	t.Field("Reason", op.Request.Reason)
 	t.Field("Undoes", op.Undoes)

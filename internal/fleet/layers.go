@@ -23,6 +23,8 @@ type Spec struct {
 	// Base holds what the files had for each name that a layer covers.
 	Base attributes.Patch `json:"base,omitempty"`
 	Role *restart.Role    `json:"role,omitempty"`
+	// Parked holds, by root, the role of each disk that has been added and not yet opened.
+	Parked map[string]string `json:"parked,omitempty"`
 }
 
 // Membership is the layer that a sub-cluster gives. The zero value is the free pool.

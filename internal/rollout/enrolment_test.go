@@ -81,6 +81,36 @@ func TestReadmissionOutlastsRestartsAndRestoresPublishedFacts(t *testing.T) {
 	})
 }
 
+func TestASecondReadmitDoesNotCallTheRestorationOff(t *testing.T) {
+	rigged(t, 1, "1", func(_ *testing.T, r *rig) {
+		h := r.hosts[0]
+		fresh := h.attributes
+		r.ends(r.submit(retag("b", api.Terms{})), api.Succeeded)
+		reimage := func() {
+			h.stop()
+			r.locked(func() { h.attributes = fresh })
+			r.pass(pollGap + tick)
+		}
+		restored := func() {
+			h.start()
+			r.pass(time.Minute)
+			r.shows("b")
+		}
+		reimage()
+		_, err := r.engine.Readmit(admin, "node1", api.Readmit{})
+		r.must(err)
+		r.must(r.join("new"))
+		_, err = r.engine.Readmit(admin, "node1", api.Readmit{}) // the host has yet to start its agent
+		r.must(err)
+		r.restartServer()
+		restored()
+
+		reimage()
+		r.must(r.join("newer")) // the second leave still stands
+		restored()
+	})
+}
+
 func TestReadmittedNodeOwesNothingOfItsOldAgent(t *testing.T) {
 	r := &rig{t: t, engine: engineOn(t, Config{Store: &memoryStore{}})}
 	r.must(claim(r.engine, "node1", "old", "h1"))

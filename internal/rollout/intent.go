@@ -60,6 +60,12 @@ func (in intent) target(s fleet.Spec) restart.Target {
 	return t
 }
 
+// resizes reports whether in sets sizes or disks. A static role, or the way out of
+// one, only shares them out anew.
+func (in intent) resizes() bool {
+	return len(in.Disks) > 0 || in.Resources != "" && in.Edit.Role == nil
+}
+
 // inverse returns what would bring n back to its present state after in. It is
 // nil if nothing can.
 func (in intent) inverse(n *node) *intent {

@@ -50,7 +50,7 @@ type node struct {
 	calls   sync.Mutex
 	tending bool
 	tendAt  time.Time
-	unmet   bool // the node's role does not hold in full
+	unmet   bool // the node's role, or a parked disk, is not reserved in full
 }
 
 func (n *node) online() bool { return len(n.polls) > 0 || time.Now().Before(n.nextPoll) }
@@ -133,6 +133,9 @@ func (n *node) roleView() *api.NodeRole {
 		whole, _ := restart.Outstanding(nil, want)
 		v.Reserved = whole.Minus(missing).Filter(func(res resources.Resource) bool { return res.Role() == r.Name }).String()
 		v.Pending = cmp.Or(missing.String(), surplus.String())
+	}
+	if r.Name == "*" && v.Pending == "" {
+		return nil // only a parked disk is outstanding
 	}
 	return v
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
@@ -22,12 +24,14 @@ type readmission struct {
 	// Taken is true once a host has enrolled, and Operation is what restores it.
 	Taken     bool   `json:"taken,omitempty"`
 	Operation string `json:"operation,omitempty"`
+	// Owed is true if the host that took an earlier leave had yet to be restored.
+	Owed bool `json:"owed,omitempty"`
 }
 
 func (r *readmission) open() bool { return r != nil && !r.Taken && time.Now().Before(r.Until) }
 
 // awaitsAgent reports whether the new host has yet to show its agent.
-func (r *readmission) awaitsAgent() bool { return r != nil && r.Taken && r.Operation == "" }
+func (r *readmission) awaitsAgent() bool { return r != nil && (r.Taken || r.Owed) && r.Operation == "" }
 
 // restoring reports whether n's attributes are those of a fresh host, and so
 // say nothing of where it belongs.
@@ -56,7 +60,7 @@ func (e *Engine) Readmit(by Identity, name string, r api.Readmit) (api.Readmissi
 		return api.Readmission{}, err
 	}
 	rec := n.nodeRecord
-	rec.Readmission = &readmission{By: by.String(), Until: time.Now().Add(window), Terms: r.Terms}
+	rec.Readmission = &readmission{By: by.String(), Until: time.Now().Add(window), Terms: r.Terms, Owed: n.Readmission.awaitsAgent()}
 	if old := n.Readmission; old != nil && !old.Taken {
 		rec.Readmission.Revoked = old.Revoked
 	}
@@ -104,7 +108,7 @@ func (e *Engine) rejoin(n *node, secretHash string) error {
 		return err
 	}
 	rec, taken := n.nodeRecord, *n.Readmission
-	taken.Taken = true
+	taken.Taken, taken.Operation = true, ""
 	rec.SecretHash, rec.Readmission, rec.Revision = secretHash, &taken, e.nextRevision()
 	rec.Hostname, rec.Failed, rec.Away = "", time.Time{}, time.Time{}
 	if n.Grant != nil {
@@ -127,9 +131,15 @@ func (e *Engine) restore(n *node) error {
 		Request: api.Request{Nodes: []string{n.Name}, Patch: api.Patch{Terms: r.Terms}}, Intent: intent{Restore: true},
 		Summary: "restore readmitted node " + n.Name, By: r.By, Created: time.Now(),
 	}}
+	if has := n.agent.Resources.String(); n.Resized != "" && !slices.Equal(entries(n.Resized), entries(has)) {
+		op.Warnings = []string{fmt.Sprintf("sizes and disks are not restored: %s had %s, and now has %s; set them again with `attrctl resources` and `attrctl disk add`", n.Name, n.Resized, has)}
+	}
 	op.add(n.Name, nil)
 	writes := e.enqueue(op)
 	r.Operation = op.ID
 	rec.Readmission, rec.Spec = &r, n.Spec.Rebased(n.Attributes)
 	return e.commit(append(writes, e.putNode(n, rec))...)
 }
+
+// entries takes the order out of resources that are written for people.
+func entries(list string) []string { return slices.Sorted(strings.SplitSeq(list, "; ")) }

@@ -47,6 +47,9 @@ type nodeRecord struct {
 	Facts map[string]string `json:"facts,omitempty"`
 	// Inherited are the tasks that the node brought into its sub-cluster.
 	Inherited []string `json:"inherited,omitempty"`
+	// Resized are the agent's static resources, written for people, if attrctl has
+	// ever set its sizes or disks. They are in the host's files, and not in Spec.
+	Resized string `json:"resized,omitempty"`
 	// Hostname is that of the node's first agent, and so must be of any later one.
 	Hostname    string       `json:"hostname,omitempty"`
 	Readmission *readmission `json:"readmission,omitempty"`

@@ -157,7 +157,10 @@ func (e *Engine) finish(n *node, result restart.Result, rec *nodeRecord) []write
 	switch {
 	case result.Outcome.OK():
 		rec.Inherited = n.inherited(g.Intent)
-		rec.Spec, rec.Failed = n.Spec.After(g.Intent.Edit, result.Before), time.Time{}
+		rec.Spec, rec.Failed = n.Spec.After(g.Intent.Edit, result.Before).WithDisks(g.Intent.Disks), time.Time{}
+		if c := result.Change; c != nil && c.Resources != nil && (n.Resized != "" || g.Intent.resizes()) {
+			rec.Resized = c.Resources.New
+		}
 		if g.Intent.Action == api.ActionUncordon {
 			rec.Cordon = nil
 		}

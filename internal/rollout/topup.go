@@ -3,18 +3,18 @@ package rollout
 import (
 	"context"
 
+	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
 
-// noteRole works out whether n's role holds in full.
+// noteRole works out whether n's role and its parked disks are reserved in full.
 func (e *Engine) noteRole(n *node) {
 	unmet := false
-	if claim, ok := n.Spec.Claim(); ok && n.agent != nil {
-		if want, err := claim.Reserve(n.agent.Total); err == nil {
-			missing, surplus := restart.Outstanding(n.agent.Total, want)
-			unmet = len(missing)+len(surplus) > 0
-		}
+	if n.agent != nil && (n.Spec.Role != nil || len(n.Spec.Parked) > 0) {
+		want, _ := n.Spec.Reserve(n.agent.Total) // the node's view gives the reason
+		missing, surplus := restart.Outstanding(n.agent.Total, want)
+		unmet = len(missing)+len(surplus) > 0
 	}
 	if unmet != n.unmet {
 		n.unmet = unmet
@@ -22,13 +22,16 @@ func (e *Engine) noteRole(n *node) {
 	}
 }
 
-// topUp makes the next reservation call for a role that tasks have held back.
+// topUp makes the next reservation call for a role that tasks have held back, or
+// for what a framework has unreserved.
 func (e *Engine) topUp(ctx context.Context, n *node) error {
 	n.calls.Lock()
 	defer n.calls.Unlock()
 	e.mu.Lock()
-	claim, _ := n.Spec.Claim()
-	agent := n.agent
+	spec, agent := n.Spec, n.agent
+	if g := n.Grant; g != nil && g.ID != "" {
+		spec.Parked = nil // a released grant may have opened one
+	}
 	may := n.unmet && n.online() && !n.granted() && n.status.Unfinished == "" && !e.meta.Freeze.Frozen
 	e.mu.Unlock()
 	if !may {
@@ -36,14 +39,14 @@ func (e *Engine) topUp(ctx context.Context, n *node) error {
 	}
 	// Tasks may hold on for days, so the master is asked only once the agent
 	// shows something free.
-	if _, ok := nextMove(claim, agent.Total, agent.whole().Used()); !ok {
+	if _, ok := nextMove(spec, agent.Total, agent.whole().Used()); !ok {
 		return nil
 	}
 	view, err := e.Master.Observe(ctx, agent.AgentID, false)
 	if err != nil || !view.Agrees(agent.Total) {
 		return err
 	}
-	if move, ok := nextMove(claim, view.Total, view.Used); ok {
+	if move, ok := nextMove(spec, view.Total, view.Used); ok {
 		to := "*"
 		if move.To != nil {
 			to = move.To.Role
@@ -54,10 +57,7 @@ func (e *Engine) topUp(ctx context.Context, n *node) error {
 	return nil
 }
 
-func nextMove(claim restart.Role, total, used resources.List) (restart.Move, bool) {
-	want, err := claim.Reserve(total)
-	if err != nil {
-		return restart.Move{}, false // the node's view gives the reason
-	}
+func nextMove(spec fleet.Spec, total, used resources.List) (restart.Move, bool) {
+	want, _ := spec.Reserve(total) // the node's view gives the reason
 	return restart.NextMove(total, used, want)
 }

@@ -64,7 +64,7 @@ func (c *Client) Open(ctx context.Context, method, path string, header http.Head
 			return nil, err
 		}
 		reply, err := c.send(ctx, to, method, path, header, body)
-		if status := StatusOf(err); err == nil || ctx.Err() != nil || len(c.servers) == 1 || status != 0 && status != http.StatusServiceUnavailable {
+		if err == nil || ctx.Err() != nil || len(c.servers) == 1 || StatusOf(err) != 0 && !unavailable(err) {
 			return reply, err
 		}
 		to.doubted.Store(true)

@@ -48,3 +48,10 @@ func StatusOf(err error) int {
 	}
 	return 0
 }
+
+// unavailable reports whether err is the answer of a replica that does not serve,
+// or of a proxy in its place. attrctl's own problems all have a detail.
+func unavailable(err error) bool {
+	p, ok := errors.AsType[*Problem](err)
+	return ok && (p.Status == http.StatusServiceUnavailable || p.Status/100 == 5 && p.Detail == "")
+}

@@ -76,7 +76,7 @@ func (r *replicas) pick(ctx context.Context) (*choice, error) {
 			return c, nil
 		}
 		c, err := r.seek(ctx, false)
-		if StatusOf(err) != http.StatusServiceUnavailable || time.Since(began) > electionPatience {
+		if !unavailable(err) || time.Since(began) > electionPatience {
 			return c, err
 		}
 		if backoff.Sleep(ctx, pause/2+rand.N(pause/2), nil); ctx.Err() != nil {

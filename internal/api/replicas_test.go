@@ -18,7 +18,8 @@ import (
 )
 
 // A fakeService is replicas a, b and c. Each is "leads", "paused", "dead",
-// "leaderless", or the address of the one that it follows.
+// "leaderless", the address of the one that it follows, or the status that a
+// proxy gives in its place.
 type fakeService struct {
 	mu     sync.Mutex
 	states map[string]string
@@ -54,6 +55,14 @@ func (s *fakeService) RoundTrip(req *http.Request) (*http.Response, error) {
 		hold = nil
 	case state == "leaderless":
 		w.WriteHeader(http.StatusServiceUnavailable)
+	case state == "502":
+		w.WriteHeader(http.StatusBadGateway)
+	case state == "504":
+		w.WriteHeader(http.StatusGatewayTimeout)
+	case req.URL.Path == "/masterless":
+		w.WriteHeader(http.StatusBadGateway)
+		_, _ = io.WriteString(w, `{"detail": "Mesos master: no master leads"}`)
+		return w.Result(), nil
 	case req.URL.Path == "/slow":
 		hold = time.After(30 * time.Second)
 	case state != "leads":
@@ -134,6 +143,34 @@ func TestALeaderThatStepsDownIsLeftForTheNextOne(t *testing.T) {
 		s.set("http://c", "http://c", "leads")
 		_, _ = c.Work(t.Context(), "")
 		s.saw(t, "a GET", "c GET")
+	})
+}
+
+func TestADeadLeaderIsLeftThoughAProxyAnswersForIt(t *testing.T) {
+	for _, status := range []string{"502", "504"} {
+		withReplicas(t, func(t *testing.T, s *fakeService, c *Client) {
+			s.set(status, "leaderless", "leaderless")
+			time.AfterFunc(12*time.Second, func() { s.set(status, "http://c", "leads") })
+			if _, err := c.Work(t.Context(), ""); err == nil {
+				t.Error("the node was not told to start afresh")
+			}
+			if _, err := c.Work(t.Context(), ""); err != nil {
+				t.Error(err)
+			}
+			s.saw(t, "a GET", "c GET")
+		})
+	}
+}
+
+func TestALeaderThatCannotReachTheMasterIsNotDoubted(t *testing.T) {
+	withReplicas(t, func(t *testing.T, s *fakeService, c *Client) {
+		for range 2 {
+			if _, err := Get[struct{}](t.Context(), c, "/masterless"); StatusOf(err) != http.StatusBadGateway {
+				t.Error(err)
+			}
+		}
+		s.saw(t, "a GET", "a GET")
+		s.probed(t, "")
 	})
 }
 

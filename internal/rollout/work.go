@@ -26,6 +26,9 @@ const returnTime = 1400 * time.Microsecond
 // dueTick gathers the ends of polls. Waking up costs an idle server more than answering does.
 const dueTick = 20 * time.Millisecond
 
+// maxPolls is for each node. Once parked, a poll is past the server's own limits.
+const maxPolls = 64
+
 // A Poll is a node's long poll, which is also its heartbeat. Its holder waits by
 // its own means, until Due at the latest, and then must call End.
 type Poll struct {
@@ -48,6 +51,9 @@ func (e *Engine) Poll(name, revision string) (*Poll, error) {
 	n, err := e.node(name)
 	if err != nil {
 		return nil, err
+	}
+	if len(n.polls) >= maxPolls {
+		return nil, api.Errorf(http.StatusTooManyRequests, "%s has %d polls open, which is its limit; see that only one nodeagent has its credential", name, maxPolls)
 	}
 	if !n.online() {
 		e.poke()

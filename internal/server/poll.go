@@ -61,7 +61,7 @@ func (s *Server) hold(spot *park.Spot, p *rollout.Poll, token, revision string) 
 	}()
 }
 
-// pollAgain returns nil if the token is no longer a node's.
+// pollAgain returns nil if the token is no longer a node's, or the poll is refused.
 func (s *Server) pollAgain(token, revision string) *rollout.Poll {
 	id, _, ok := s.engine.Identify(token)
 	if !ok || id.Kind != rollout.Node {

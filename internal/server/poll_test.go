@@ -1,0 +1,173 @@
+package server
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/park"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// A pipedServer runs on synctest's clock, with node1 enrolled. The test fails if
+// any of its goroutines outlasts it.
+type pipedServer struct {
+	*Server
+	t     *testing.T
+	conns chan net.Conn
+	stop  func()
+	// revision is that of node1's work at the start.
+	revision string
+}
+
+func withPipedServer(t *testing.T, test func(*testing.T, *pipedServer)) {
+	synctest.Test(t, func(t *testing.T) {
+		server, err := Open(Config{Master: "http://127.0.0.1:0", Listen: "127.0.0.1:0", DataDir: t.TempDir()}, slog.New(slog.DiscardHandler))
+		must(t, err)
+		s := &pipedServer{Server: server, t: t, conns: make(chan net.Conn)}
+		must(t, s.listener.Close())
+		s.listener = park.New(pipeListener{s.conns, func() { close(s.conns) }})
+		ctx, cancel := context.WithCancel(t.Context())
+		done := make(chan error, 1)
+		go func() { done <- s.Run(ctx) }()
+		s.stop = sync.OnceFunc(func() {
+			cancel()
+			must(t, <-done)
+		})
+		defer s.stop()
+		must(t, s.engine.Join(api.Join{Name: "node1", SecretHash: api.HashToken(nodeToken)}))
+		first := s.dial()
+		first.poll("")
+		s.revision = first.work().Revision
+		must(t, first.Close())
+		test(t, s)
+	})
+}
+
+// A poller is node1's end of a connection.
+type poller struct {
+	net.Conn
+	t       *testing.T
+	answers *bufio.Reader
+}
+
+func (s *pipedServer) dial() poller {
+	client, server := net.Pipe()
+	s.t.Cleanup(func() { _ = client.Close() })
+	s.conns <- server
+	return poller{client, s.t, bufio.NewReader(client)}
+}
+
+// poll returns once the server has done all that it does at once.
+func (p poller) poll(revision string) {
+	_, err := fmt.Fprintf(p, "GET /v1/node/work?after=%s HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\n\r\n", revision, nodeToken)
+	must(p.t, err)
+	synctest.Wait()
+}
+
+func (p poller) answer() (status int, body []byte) {
+	p.t.Helper()
+	resp, err := http.ReadResponse(p.answers, nil)
+	must(p.t, err)
+	defer resp.Body.Close()
+	body, err = io.ReadAll(resp.Body)
+	must(p.t, err)
+	return resp.StatusCode, body
+}
+
+func (p poller) work() (w api.Work) {
+	p.t.Helper()
+	if status, body := p.answer(); status != http.StatusOK || json.Unmarshal(body, &w) != nil {
+		p.t.Fatalf("%d %s", status, body)
+	}
+	return w
+}
+
+// parkTwice leaves a poll waiting that net/http has never seen.
+func (s *pipedServer) parkTwice() poller {
+	p := s.dial()
+	p.poll(s.revision)
+	p.work()
+	p.poll(s.revision)
+	return p
+}
+
+func TestAnIdleNodeIsAnsweredOnceInEachPeriod(t *testing.T) {
+	withPipedServer(t, func(t *testing.T, s *pipedServer) {
+		p := s.parkTwice()
+		for range 5 {
+			began := time.Now()
+			if w := p.work(); w.Revision != s.revision || time.Since(began) != api.PollPeriod {
+				t.Fatalf("%+v after %s", w, time.Since(began))
+			}
+			p.poll(s.revision)
+		}
+	})
+}
+
+func TestNewWorkEndsAParkedPollAtOnce(t *testing.T) {
+	withPipedServer(t, func(t *testing.T, s *pipedServer) {
+		p, began := s.parkTwice(), time.Now()
+		must(t, s.engine.Report("node1", api.Report{Status: &restart.Status{}}))
+		w := p.work()
+		if w.NeedStatus || time.Since(began) > 0 {
+			t.Errorf("%+v after %s", w, time.Since(began))
+		}
+		if p.poll(w.Revision); p.work().Revision != w.Revision {
+			t.Error("the connection did not serve the next poll")
+		}
+	})
+}
+
+func TestAServerThatStopsHangsUpOnParkedPolls(t *testing.T) {
+	withPipedServer(t, func(t *testing.T, s *pipedServer) {
+		p, began := s.parkTwice(), time.Now()
+		s.stop()
+		if _, err := p.answers.ReadByte(); !errors.Is(err, io.EOF) || time.Since(began) > time.Second {
+			t.Errorf("%v after %s", err, time.Since(began))
+		}
+	})
+}
+
+func TestTheConnectionOfANodeThatFallsSilentIsClosed(t *testing.T) {
+	withPipedServer(t, func(t *testing.T, s *pipedServer) {
+		p := s.parkTwice()
+		p.work()
+		must(t, p.SetReadDeadline(time.Now().Add(time.Minute)))
+		if _, err := p.answers.ReadByte(); !errors.Is(err, io.EOF) {
+			t.Error(err)
+		}
+	})
+}
+
+// A parked poll has left the count of open requests, and its repeats are held to no rate.
+func TestANodesPollsAreLimited(t *testing.T) {
+	withPipedServer(t, func(t *testing.T, s *pipedServer) {
+		var p poller
+		for range 64 {
+			p = s.dial()
+			p.poll(s.revision)
+		}
+		extra := s.dial()
+		extra.poll(s.revision)
+		if status, body := extra.answer(); status != http.StatusTooManyRequests || !strings.Contains(string(body), "node1 has 64 polls open") {
+			t.Fatalf("%d %s", status, body)
+		}
+		must(t, p.Close())
+		synctest.Wait()
+		extra.poll(s.revision)
+		extra.work()
+	})
+}

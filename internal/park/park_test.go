@@ -1,6 +1,7 @@
 package park
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -37,10 +38,10 @@ func newSite(t *testing.T) *site {
 }
 
 // ask returns a channel for the reply's body, or for the error.
-func (s *site) ask(ctx context.Context, method string) <-chan string {
+func (s *site) ask(ctx context.Context) <-chan string {
 	reply := make(chan string, 1)
 	go func() {
-		req, _ := http.NewRequestWithContext(ctx, method, s.URL, nil) // well formed
+		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, s.URL, nil) // well formed
 		resp, err := s.Client().Do(req)
 		if err != nil {
 			reply <- err.Error()
@@ -55,17 +56,32 @@ func (s *site) ask(ctx context.Context, method string) <-chan string {
 
 func never() bool { return false }
 
+func (s *site) dial(t *testing.T) net.Conn {
+	conn, err := net.Dial("tcp", s.Listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+// It has a connection of its own, since net/http's client may drop one on a busy machine.
 func TestAnsweredConnectionServesTheNextRequest(t *testing.T) {
 	s := newSite(t)
-	var first net.Addr
-	for i := range 3 {
-		reply := s.ask(t.Context(), http.MethodGet)
-		spot := <-s.spots
-		if i == 0 {
-			first = spot.conn.RemoteAddr()
-		} else if got := spot.conn.RemoteAddr(); got.String() != first.String() {
-			t.Errorf("request %d came from %s, and the first from %s", i, got, first)
+	conn := s.dial(t)
+	replies := bufio.NewReader(conn)
+	reply := func() string {
+		resp, err := http.ReadResponse(replies, nil)
+		if err != nil {
+			t.Fatal(err)
 		}
+		defer resp.Body.Close()
+		body, _ := io.ReadAll(resp.Body) // a short body fails the test
+		return string(body)
+	}
+	for i := range 3 {
+		fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: h\r\n\r\n")
+		spot := <-s.spots
 		var ready atomic.Bool
 		woken := make(chan struct{})
 		go func() {
@@ -80,18 +96,19 @@ func TestAnsweredConnectionServesTheNextRequest(t *testing.T) {
 		<-woken
 		spot.Answer(fmt.Append(nil, i))
 		spot.Leave()
-		if got := <-reply; got != fmt.Sprint(i) {
+		if got := reply(); got != fmt.Sprint(i) {
 			t.Fatalf("request %d got %q", i, got)
 		}
 	}
-	if got := <-s.ask(t.Context(), http.MethodPost); got != "plain" {
+	fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 0\r\n\r\n")
+	if got := reply(); got != "plain" {
 		t.Errorf("a POST got %q", got)
 	}
 }
 
 func TestWaitEndsAtItsDeadline(t *testing.T) {
 	s := newSite(t)
-	reply := s.ask(t.Context(), http.MethodGet)
+	reply := s.ask(t.Context())
 	spot := <-s.spots
 	if !spot.Wait(time.Now().Add(time.Millisecond), never) {
 		t.Fatal("the client is taken to have gone")
@@ -105,7 +122,7 @@ func TestWaitEndsAtItsDeadline(t *testing.T) {
 func TestWaitEndsWhenTheClientHangsUp(t *testing.T) {
 	s := newSite(t)
 	ctx, hangUp := context.WithCancel(t.Context())
-	s.ask(ctx, http.MethodGet)
+	s.ask(ctx)
 	spot := <-s.spots
 	defer spot.Drop()
 	if hangUp(); spot.Wait(time.Now().Add(time.Hour), never) {
@@ -122,10 +139,7 @@ func TestOnlyTheSameRequestStaysParked(t *testing.T) {
 		strings.Replace(poll, "Bearer a", "Bearer b", 1):                                    false,
 		strings.Replace(poll, "Bearer a", "Bearer a\r\nLong: "+strings.Repeat("x", 600), 1): false,
 	} {
-		conn, err := net.Dial("tcp", s.Listener.Addr().String())
-		if err != nil {
-			t.Fatal(err)
-		}
+		conn := s.dial(t)
 		fmt.Fprint(conn, poll)
 		spot := <-s.spots
 		spot.Answer([]byte("{}"))
@@ -139,6 +153,5 @@ func TestOnlyTheSameRequestStaysParked(t *testing.T) {
 			}
 		}
 		spot.Drop()
-		conn.Close()
 	}
 }

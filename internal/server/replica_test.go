@@ -138,8 +138,13 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	follower.send(admin, "GET /metrics", "").says("\nattrctl_leader 0\n")
 	leader.send(admin, "GET /metrics", "").says("\nattrctl_leader 1\n")
 	follower.send(admin, "GET /v1/freeze", "").says("restored from a backup")
-	// A follower gives this little time, so it comes once there is a connection to the leader.
-	health := follower.send("", "GET /healthz", "")
+	// A follower gives its leader less time for this than a busy machine may take.
+	var health answer
+	for late := true; late; {
+		began := time.Now()
+		health = follower.send("", "GET /healthz", "")
+		late = health.status == http.StatusServiceUnavailable && time.Since(began) >= healthWait
+	}
 	if health.says(`"ok":true`); health.header.Get(api.LeaderHeader) != leader.URL() {
 		t.Errorf("the follower's headers are %v", health.header)
 	}

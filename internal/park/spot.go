@@ -49,7 +49,7 @@ func (l *Lot) Park(w http.ResponseWriter, r *http.Request) *Spot {
 	return &Spot{lot: l, conn: conn, uri: r.RequestURI, authorization: r.Header.Get("Authorization")}
 }
 
-// Wake has Wait ask again. It never blocks, and must not be called once Wait is over.
+// Wake has Wait ask again. It never blocks, and must not be called from Answer on.
 func (s *Spot) Wake() { _ = s.conn.SetReadDeadline(time.Unix(1, 0)) }
 
 // Wait returns at the deadline, or when ready says so after a Wake. It reports

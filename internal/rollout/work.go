@@ -110,15 +110,10 @@ func (p *Poll) End(hungUp bool) (api.Work, error) {
 
 // Wait is the plain way to hold a poll and end it.
 func (p *Poll) Wait(ctx context.Context) (api.Work, error) {
-	wait, cancel := context.WithDeadline(ctx, p.Due)
-	defer cancel()
 	woken := make(chan struct{}, 1)
 	p.Notify(func() { backoff.Nudge(woken) })
-	for wait.Err() == nil && !p.Ready() {
-		select {
-		case <-woken:
-		case <-wait.Done():
-		}
+	for ctx.Err() == nil && time.Now().Before(p.Due) && !p.Ready() {
+		backoff.Sleep(ctx, time.Until(p.Due), woken)
 	}
 	w, err := p.End(ctx.Err() != nil)
 	return w, cmp.Or(ctx.Err(), err)

@@ -42,6 +42,7 @@ func BenchmarkFleet(b *testing.B) {
 				s := newBigSite(b, size)
 				s.regroup("team", 50)
 				s.regroup("squad", 100)
+				s.regroup("crew", 1000)
 				s.idle()
 				s.read("idle")
 				s.churnAndRead()

@@ -15,6 +15,11 @@ import (
 // place to a node that need not wait.
 const yieldAfter = 2 * time.Second
 
+// grantTime is how long one round goes on granting; the next takes up the rest.
+// Nodes that start together queue for the store and the master at every step, and
+// end together, so a whole rollout would move in waves.
+const grantTime = 5 * time.Millisecond
+
 // plan returns the server's estimate of p's plan. A refusal counts as a plan
 // with nothing to wait for: the node will be quick to say so.
 func (r *round) plan(p *part) restart.Change {
@@ -63,6 +68,8 @@ func (r *round) admit(ready []*part) error {
 		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.op.Order, b.op.Order), cmp.Compare(len(a.estimate.Tasks), len(b.estimate.Tasks)))
 	})
 
+	// An eviction has to find the holds of its own round in place.
+	began, paced := time.Now(), !slices.ContainsFunc(ready, r.evicts)
 	var nextInLine, starved []*part
 	for _, p := range ready {
 		n := r.nodes[p.Node]
@@ -73,7 +80,7 @@ func (r *round) admit(ready []*part) error {
 		}
 		switch {
 		case turn == "" && full == "":
-			if err := r.grant(p, n, false); err != nil {
+			if err := r.grant(p, n, false); err != nil || paced && time.Since(began) > grantTime {
 				return err
 			}
 			continue

@@ -65,7 +65,7 @@ func (r *round) admit(ready []*part) error {
 		}
 	}
 	slices.SortStableFunc(ready, func(a, b *part) int {
-		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.op.Order, b.op.Order), cmp.Compare(len(a.estimate.Tasks), len(b.estimate.Tasks)))
+		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.op.Order, b.op.Order), cmp.Compare(len(r.plan(a).Tasks), len(r.plan(b).Tasks)))
 	})
 
 	// An eviction has to find the holds of its own round in place.

@@ -3,6 +3,7 @@ package rollout
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -55,6 +56,23 @@ func TestOnASlowStoreAnEvictionAndItsHoldsShareARound(t *testing.T) {
 		r.submit(retag("b", evicting))
 		if r.must(r.engine.schedule(t.Context())); r.store.mostGrants() != 3 {
 			t.Fatalf("%d grants, want one to evict and two holds", r.store.mostGrants())
+		}
+	})
+}
+
+func TestOfTheNodesOnHoldTheOneWithFewestTasksEvictsNext(t *testing.T) {
+	rigged(t, 4, "100%", func(t *testing.T, r *rig) {
+		serve(r, 10*time.Second, r.hosts...)
+		r.hosts[1].run("web", "db", "cache")
+		r.hosts[2].run("web", "db")
+		r.hosts[3].run("web", "db", "cache", "mail")
+		id := r.submit(retag("b", evicting))
+		r.pass(5 * time.Second)
+		r.shows("b a! a! a!")
+		r.hosts[3].run("web")
+		r.ends(id, api.Succeeded)
+		if got, want := strings.Join(r.seen("drain"), ", "), "node1 drain, node4 drain, node3 drain, node2 drain"; got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -15,74 +14,35 @@ import (
 // place to a node that need not wait.
 const yieldAfter = 2 * time.Second
 
-// grantTime is how long one round goes on granting; the next takes up the rest.
-// Nodes that start together queue for the store and the master at every step, and
-// end together, so a whole rollout would move in waves.
+// grantTime is how long a round goes on granting to an operation that has had a
+// grant in it; the next round takes up the rest. Nodes that start together queue
+// for the store and the master at every step, and end together, so a whole rollout
+// would move in waves.
 const grantTime = 5 * time.Millisecond
 
-// plan returns the server's estimate of p's plan. A refusal counts as a plan
-// with nothing to wait for: the node will be quick to say so.
-func (r *round) plan(p *part) restart.Change {
-	if n := r.nodes[p.Node]; n.agent != nil && p.estimated != n.epoch {
-		p.estimate, _ = p.intent().target(n.Spec).Estimate(*n.agent.whole(), p.policy())
-		p.estimated = n.epoch
-	}
-	return p.estimate
-}
-
-// evicts reports whether p is expected to drain its node. A plan that evicts
-// does so with all of its tasks.
-func (r *round) evicts(p *part) bool {
-	tasks := r.plan(p).Tasks
-	return len(tasks) > 0 && tasks[0].Action == restart.Evict
-}
-
-// quick reports whether p should get through without waiting for any task.
-func (r *round) quick(p *part) bool {
-	if r.evicts(p) {
-		return !p.misjudged && p.policy().EvictAfter == 0
-	}
-	return !p.misjudged && !slices.ContainsFunc(r.plan(p).Tasks, func(t restart.Affected) bool { return t.Action == restart.Wait })
-}
-
-// moot reports whether p asks only for what holds already. Such a part proves
-// nothing by going first, and risks nothing by not waiting.
-func (r *round) moot(p *part) bool {
-	in := p.intent()
-	return r.plan(p).Method == restart.None && !in.AcceptFiles && in.Action == ""
-}
-
-// admit grants what the budgets allow: first to nodes that are on hold, then to
-// the quick, then to the rest.
+// admit grants what the budgets allow.
 func (r *round) admit(ready []*part) error {
-	rank := make(map[*part]int, len(ready))
-	for _, p := range ready {
-		if p.State == api.Pending {
-			rank[p] = 1
-			if !r.quick(p) {
-				rank[p] = 2
-			}
-		}
-	}
-	slices.SortStableFunc(ready, func(a, b *part) int {
-		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.op.Order, b.op.Order), cmp.Compare(len(r.plan(a).Tasks), len(r.plan(b).Tasks)))
-	})
-
-	// An eviction has to find the holds of its own round in place.
-	began, paced := time.Now(), !slices.ContainsFunc(ready, r.evicts)
+	began, served := time.Now(), map[*operation]bool{}
 	var nextInLine, starved []*part
-	for _, p := range ready {
-		n := r.nodes[p.Node]
+	for _, at := range r.queue(ready) {
+		p := at.part
 		turn, hint := r.turn(p)
 		full := ""
 		if p.State == api.Pending {
 			full = r.overBudget(p)
 		}
+		// An eviction has to find the other grants of its round in place.
+		late := served[p.op] && p.State == api.Pending && p.policy().Tasks != restart.Evict && time.Since(began) > grantTime
 		switch {
+		case turn == "" && full == "" && late:
+			r.promised++
+			r.explain(p, "about to start", "")
+			continue
 		case turn == "" && full == "":
-			if err := r.grant(p, n, false); err != nil || paced && time.Since(began) > grantTime {
+			if err := r.grant(p, r.nodes[p.Node], false); err != nil {
 				return err
 			}
+			served[p.op] = true
 			continue
 		case p.State == api.Running:
 			if p.Step == restart.StepHold {
@@ -96,7 +56,7 @@ func (r *round) admit(ready []*part) error {
 		}
 		if r.evicts(p) {
 			nextInLine = append(nextInLine, p)
-		} else if rank[p] == 1 && (len(starved) == 0 || starved[len(starved)-1].op != p.op) {
+		} else if at.rank == quick && (len(starved) == 0 || starved[len(starved)-1].op != p.op) {
 			starved = append(starved, p)
 		}
 	}
@@ -129,7 +89,7 @@ func (r *round) budgetHint(p *part) string {
 	if len(r.lost) > 0 {
 		return hintFor(r.lost[0])
 	}
-	if len(r.granted) < r.limit(p) {
+	if r.spent() < r.limit(p) {
 		return "attrctl op list --state running" // a narrower limit is in the way
 	}
 	return "attrctl op amend " + p.op.ID + " --max-unavailable N"
@@ -144,9 +104,12 @@ func (r *round) limit(p *part) int {
 	return budget.Of(len(r.nodes))
 }
 
+// spent returns how much of the budget is taken.
+func (r *round) spent() int { return len(r.granted) + r.promised }
+
 // overBudget says why there is no room for p, or returns "".
 func (r *round) overBudget(p *part) string {
-	if limit := r.limit(p); len(r.granted) >= limit {
+	if limit := r.limit(p); r.spent() >= limit {
 		if r.full.limit != limit {
 			r.full.limit, r.full.why = limit, fmt.Sprintf("waiting for room in the budget: at most %d may be changing", limit)
 		}

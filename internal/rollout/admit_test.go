@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -13,15 +14,16 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-// unscheduled returns a rig of three nodes with a task each, in which nothing
-// runs by itself and a commit takes longer than grantTime.
-func unscheduled(t *testing.T) *rig {
+// unscheduled returns a rig of nodes with a task each, in which nothing runs by
+// itself and a commit takes longer than grantTime.
+func unscheduled(t *testing.T, nodes int, budget string) *rig {
 	r := &rig{t: t, store: &memoryStore{}}
-	budget, err := fleet.ParseBudget("100%")
+	var err error
+	r.budget, err = fleet.ParseBudget(budget)
 	r.must(err)
-	r.engine, err = New(Config{Store: r.store, Master: fakeMaster{r}, Log: slog.New(slog.DiscardHandler), Budget: budget})
+	r.engine, err = New(Config{Store: r.store, Master: fakeMaster{r}, Log: slog.New(slog.DiscardHandler), Budget: r.budget})
 	r.must(err)
-	for i := range 3 {
+	for i := range nodes {
 		h := newFakeHost(r, fmt.Sprint("node", i+1))
 		h.run("web")
 		r.must(r.engine.Join(api.Join{Name: h.name, SecretHash: api.HashToken(h.name)}))
@@ -36,27 +38,62 @@ func unscheduled(t *testing.T) *rig {
 	return r
 }
 
+// roundGrants runs one round, and fails unless these nodes then hold grants.
+func roundGrants(r *rig, want string) {
+	r.t.Helper()
+	r.must(r.engine.schedule(context.Background()))
+	var got []string
+	for _, n := range r.engine.grantees() {
+		got = append(got, n.Name)
+	}
+	if strings.Join(got, " ") != want {
+		r.t.Fatalf("%q hold grants, want %q", got, want)
+	}
+}
+
+var keeping = api.Terms{Tasks: restart.Keep}
+
+// proven submits a change of node1 to node4, and has the first of them succeed.
+func proven(r *rig) (id string) {
+	id = r.submit(retag("b", keeping, "node1", "node2", "node3", "node4"))
+	roundGrants(r, "node1")
+	r.must(r.engine.Report("node1", api.Report{Result: &restart.Result{ID: id + ".1", Outcome: restart.Applied}}))
+	return id
+}
+
 func TestOnASlowStoreGrantsAreSpreadOverRounds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := unscheduled(t)
-		for i := range 3 {
-			r.submit(retag("b", api.Terms{Tasks: restart.Keep}, fmt.Sprint("node", i+1)))
+		r := unscheduled(t, 4, "2")
+		id := proven(r)
+		<-r.engine.wake
+		roundGrants(r, "node2")
+		r.explains(id, 2, "about to start", "")
+		r.explains(id, 3, "room in the budget", "--max-unavailable")
+		if len(r.engine.wake) == 0 {
+			t.Error("no further round was asked for")
 		}
-		for round := 1; round <= 3; round++ {
-			if r.must(r.engine.schedule(t.Context())); r.store.mostGrants() != round {
-				t.Fatalf("%d grants after round %d", r.store.mostGrants(), round)
-			}
-		}
+		roundGrants(r, "node2 node3")
 	})
+}
+
+func TestOnASlowStoreALaterOperationGetsOnlyTheRoomThatIsLeft(t *testing.T) {
+	for budget, want := range map[string]string{"3": "node2", "4": "node2 node5"} {
+		for _, terms := range []api.Terms{keeping, evicting} {
+			synctest.Test(t, func(t *testing.T) {
+				r := unscheduled(t, 5, budget)
+				proven(r)
+				r.submit(retag("c", terms, "node5"))
+				roundGrants(r, want)
+			})
+		}
+	}
 }
 
 func TestOnASlowStoreAnEvictionAndItsHoldsShareARound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := unscheduled(t)
+		r := unscheduled(t, 3, "100%")
 		r.submit(retag("b", evicting))
-		if r.must(r.engine.schedule(t.Context())); r.store.mostGrants() != 3 {
-			t.Fatalf("%d grants, want one to evict and two holds", r.store.mostGrants())
-		}
+		roundGrants(r, "node1 node2 node3")
 	})
 }
 

@@ -22,6 +22,8 @@ const (
 type round struct {
 	*Engine
 	granted []*node
+	// promised counts the parts that keep their room in the budget for the next round.
+	promised int
 	// ahead is, for each node, the earliest unfinished part on it.
 	ahead map[string]*part
 	// proven holds the operations that have changed one node.

@@ -46,11 +46,9 @@ func BenchmarkFleet(b *testing.B) {
 				s.idle()
 				s.read("idle")
 				s.churnAndRead()
-				peak := s.server.memoryMB("VmHWM")
+				b.ReportMetric(s.server.memoryMB("VmHWM"), "peak-MB")
 				s.failOver("killed", syscall.SIGKILL)
-				peak = max(peak, s.server.memoryMB("VmHWM"))
 				s.failOver("paused", syscall.SIGSTOP)
-				b.ReportMetric(max(peak, s.server.memoryMB("VmHWM")), "peak-MB")
 				b.ReportMetric(float64(s.clusterReads.Load()), "whole-cluster-reads")
 			}
 			b.ReportMetric(0, "ns/op")
@@ -184,4 +182,5 @@ func (s *bigSite) failOver(how string, signal syscall.Signal) {
 	s.b.ReportMetric(time.Since(began).Seconds(), how+"-election-s")
 	s.awaitAllReady()
 	s.b.ReportMetric(time.Since(began).Seconds(), how+"-failover-s")
+	s.b.ReportMetric(next.memoryMB("VmHWM"), how+"-peak-MB")
 }

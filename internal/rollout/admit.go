@@ -31,14 +31,14 @@ func (r *round) admit(ready []*part) error {
 		if p.State == api.Pending {
 			full = r.overBudget(p)
 		}
-		// An eviction has to find the other grants of its round in place.
-		late := served[p.op] && p.State == api.Pending && p.policy().Tasks != restart.Evict && time.Since(began) > grantTime
 		switch {
-		case turn == "" && full == "" && late:
-			r.promised++
-			r.explain(p, "about to start", "")
-			continue
 		case turn == "" && full == "":
+			// An eviction has to find the other grants of its round in place.
+			if served[p.op] && p.State == api.Pending && p.policy().Tasks != restart.Evict && time.Since(began) > grantTime {
+				r.promised++
+				r.explain(p, "about to start", "")
+				continue
+			}
 			if err := r.grant(p, r.nodes[p.Node], false); err != nil {
 				return err
 			}

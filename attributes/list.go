@@ -113,8 +113,12 @@ func (l List) Values(name string) []string {
 // by commas. It is never nil.
 func (l List) Map() map[string]string {
 	m := make(map[string]string, len(l))
-	for name, group := range l.byName() {
-		m[name] = strings.Join(group.Values(name), ",")
+	for _, a := range l {
+		text := a.Value.String()
+		if earlier, repeated := m[a.Name]; repeated {
+			text = earlier + "," + text
+		}
+		m[a.Name] = text
 	}
 	return m
 }

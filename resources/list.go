@@ -56,7 +56,12 @@ func (l List) Minus(m List) List {
 }
 
 // Intersect returns what both l and m have.
-func (l List) Intersect(m List) List { return l.Minus(l.Minus(m)) }
+func (l List) Intersect(m List) List {
+	if len(m) == 0 {
+		return nil
+	}
+	return l.Minus(l.Minus(m))
+}
 
 // Contains reports whether l has all of m.
 func (l List) Contains(m List) bool { return len(m.Minus(l)) == 0 }

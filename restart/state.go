@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"slices"
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
@@ -77,7 +78,7 @@ type Load struct {
 
 // Live returns the tasks that have not ended.
 func (l Load) Live() []Task {
-	var live []Task
+	live := slices.Grow([]Task(nil), len(l.Tasks))
 	for _, t := range l.Tasks {
 		if t.Phase != Ended {
 			live = append(live, t)
@@ -90,12 +91,12 @@ func (l Load) Live() []Task {
 func (l Load) Used() resources.List {
 	var used resources.List
 	for _, t := range l.Live() {
-		used = used.Plus(t.Resources)
+		used = append(used, t.Resources...)
 	}
 	for _, e := range l.Executors {
-		used = used.Plus(e.Resources)
+		used = append(used, e.Resources...)
 	}
-	return used
+	return used.Plus(nil)
 }
 
 // AgentView is what a running agent says of itself.

@@ -3,6 +3,7 @@ package attributes
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -116,6 +117,17 @@ func (s Selector) Matches(l List) bool {
 		}
 	}
 	return true
+}
+
+// Terms yields each term as a selector of its own, with the one name that it looks at.
+func (s Selector) Terms() iter.Seq2[string, Selector] {
+	return func(yield func(string, Selector) bool) {
+		for i, t := range s.terms {
+			if !yield(t.name, Selector{s.terms[i : i+1]}) {
+				return
+			}
+		}
+	}
 }
 
 func (t term) names(a Attribute) bool {

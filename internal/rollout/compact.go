@@ -3,6 +3,7 @@ package rollout
 import (
 	"encoding/json"
 	"slices"
+	"sync"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/resources"
@@ -32,41 +33,55 @@ func (a *leanAgent) whole() *restart.AgentView {
 	return &view
 }
 
-// sharedLists holds lists of resources by their JSON.
-type sharedLists map[string]resources.List
+// A pool hands out one value for each key. The zero value is ready for use.
+type pool[K comparable, V any] struct {
+	mu   sync.Mutex
+	held map[K]V
+}
 
-// share returns a list like l that others may hold too.
-func (s sharedLists) share(l resources.List) resources.List {
+// share returns the value that key has, which is the one given if it had none.
+func (p *pool[K, V]) share(key K, value V) V {
 	const most = 50_000
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if known, ok := p.held[key]; ok {
+		return known
+	}
+	if p.held == nil || len(p.held) >= most {
+		p.held = map[K]V{} // jobs come and go
+	}
+	p.held[key] = value
+	return value
+}
+
+// commons holds what many agents' views have alike.
+type commons struct {
+	lists pool[string, resources.List] // by their JSON
+	texts pool[string, string]
+}
+
+func (c *commons) list(l resources.List) resources.List {
 	var key []byte
 	for _, r := range l {
 		text, err := r.MarshalJSON()
 		if key = append(key, text...); err != nil {
-			return slices.Clone(l)
+			return l
 		}
 	}
-	known, ok := s[string(key)]
-	if !ok {
-		if len(s) >= most {
-			clear(s) // jobs come and go
-		}
-		known = slices.Clip(slices.Clone(l))
-		s[string(key)] = known
-	}
-	return known
+	return c.lists.share(string(key), slices.Clip(l))
 }
 
-func (s sharedLists) compact(view restart.AgentView) *leanAgent {
+func (c *commons) text(s string) string { return c.texts.share(s, s) }
+
+func (c *commons) compact(view restart.AgentView) *leanAgent {
 	isRanges := func(r resources.Resource) bool { return r.Value.Kind == attributes.Ranges }
-	view.Resources, view.Total, view.Tasks = s.share(view.Resources), s.share(view.Total), slices.Clone(view.Tasks)
+	view.Resources, view.Total, view.Tasks = c.list(view.Resources), c.list(view.Total), slices.Clone(view.Tasks)
 	ranges := make([]resources.List, len(view.Tasks))
-	var rest resources.List
 	for i := range view.Tasks {
 		t := &view.Tasks[i]
-		ranges[i], rest = t.Resources.Filter(isRanges), slices.DeleteFunc(append(rest[:0], t.Resources...), isRanges)
-		if t.Resources = s.share(rest); i > 0 && t.Framework == view.Tasks[i-1].Framework {
-			t.Framework = view.Tasks[i-1].Framework // so that its texts are held once
-		}
+		ranges[i], t.Resources = t.Resources.Filter(isRanges), c.list(slices.DeleteFunc(slices.Clone(t.Resources), isRanges))
+		t.Name, t.Phase = c.text(t.Name), restart.TaskPhase(c.text(string(t.Phase)))
+		t.Framework.ID, t.Framework.Name = c.text(t.Framework.ID), c.text(t.Framework.Name)
 	}
 	encoded, _ := json.Marshal(ranges) // they have come as JSON
 	return &leanAgent{view, len(view.Live()), encoded}

@@ -18,7 +18,7 @@ func TestCompactedAgentLosesNothing(t *testing.T) {
 		}
 		view.Tasks, view.Total = append(view.Tasks, restart.Task{ID: text, Resources: held}), view.Total.Plus(held)
 	}
-	lean := sharedLists{}.compact(view)
+	lean := new(commons).compact(view)
 	if diff := cmp.Diff(view, *lean.whole()); diff != "" {
 		t.Error(diff)
 	}

@@ -44,26 +44,29 @@ type Engine struct {
 	wake    chan struct{}
 	workers sync.WaitGroup
 
+	// These have locks of their own.
+	credentials credentials
+	commons     commons
+
 	mu      sync.Mutex
 	stopped bool
 	clock   int64 // the latest revision
 	meta    metaRecord
-	tokens  map[string]Identity // by hash, nodes' too
 	nodes   map[string]*node
 	agents  map[string]*node // by agent ID
 	holders map[*node]bool   // of grants that stand
+	tended  map[*node]bool   // those that may need upkeep
+	index   fleet.Index[*node]
 	ops     map[string]*operation
 	history []*operation // by Order
 	awaited map[job]stake
-	lists   sharedLists
 	events  eventLog
 
 	subclusters subclusters
 
-	named    map[string]tokenRecord
-	sessions map[string]session // by hash
-	claims   chan struct{}      // has a slot for each check at the master
-	changes  changeMetrics
+	named   map[string]tokenRecord
+	claims  chan struct{} // has a slot for each check at the master
+	changes changeMetrics
 }
 
 // New loads an engine from its store.
@@ -72,10 +75,11 @@ func New(c Config) (*Engine, error) {
 	e := &Engine{
 		Config: c, started: time.Now(), wake: make(chan struct{}, 1),
 		// Revisions stay ahead of those that clients got before a restart.
-		clock:  time.Now().UnixMicro(),
-		tokens: map[string]Identity{}, nodes: map[string]*node{}, agents: map[string]*node{},
-		ops: map[string]*operation{}, awaited: map[job]stake{}, holders: map[*node]bool{}, lists: sharedLists{},
-		named: map[string]tokenRecord{}, sessions: map[string]session{}, claims: make(chan struct{}, claimWidth), changes: newChangeMetrics(),
+		clock:       time.Now().UnixMicro(),
+		credentials: credentials{byHash: map[string]credential{}},
+		nodes:       map[string]*node{}, agents: map[string]*node{}, index: fleet.Index[*node]{},
+		ops: map[string]*operation{}, awaited: map[job]stake{}, holders: map[*node]bool{}, tended: map[*node]bool{},
+		named: map[string]tokenRecord{}, claims: make(chan struct{}, claimWidth), changes: newChangeMetrics(),
 	}
 	if err := e.initSubclusters(); err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ func (e *Engine) Join(j api.Join) error {
 	if n != nil && n.SecretHash == j.SecretHash {
 		return nil
 	}
-	switch _, used := e.tokens[j.SecretHash]; {
+	switch _, used := e.credentials.find(j.SecretHash); {
 	case used:
 		return api.Errorf(http.StatusConflict, "that secret is in use; if this host is a clone, remove credential.json from state_dir and restart nodeagent")
 	case n != nil:
@@ -63,6 +63,8 @@ func (e *Engine) forget(n *node) error {
 	return e.commit(remove(kindNode, name, func() {
 		delete(e.nodes, name)
 		delete(e.agents, n.AgentID)
-		e.dropCredential(n.SecretHash)
+		delete(e.tended, n)
+		e.index.Remove(n, n.selectable)
+		e.credentials.drop(n.SecretHash)
 	}))
 }

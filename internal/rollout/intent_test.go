@@ -18,7 +18,7 @@ func TestAStaticRoleThatIsGoneIsNeitherShownNorBroughtBack(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		n := &node{agent: sharedLists{}.compact(restart.AgentView{State: restart.State{Resources: static, Total: static, DefaultRole: "web"}})}
+		n := &node{agent: new(commons).compact(restart.AgentView{State: restart.State{Resources: static, Total: static, DefaultRole: "web"}})}
 		n.Spec.Role = &restart.Role{Name: "web", Static: true}
 		if v := n.roleView(); (v != nil) != want.shown {
 			t.Errorf("%s: the role shown is %+v", text, v)

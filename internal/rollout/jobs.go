@@ -35,14 +35,17 @@ type stake struct {
 // stop taking offers.
 const holdWait = 5 * time.Second
 
-// jobsOn returns the jobs that a drain of an agent would evict.
-func jobsOn(agent *restart.AgentView) (jobs []job) {
-	for _, t := range agent.Live() {
-		if !slices.Contains(jobs, jobOf(t)) {
-			jobs = append(jobs, jobOf(t))
+// jobs returns those that a drain of n would evict.
+func (n *node) jobs() []job {
+	if n.agent != nil && n.knownJobs == nil {
+		n.knownJobs = []job{}
+		for _, t := range n.agent.Live() {
+			if !slices.Contains(n.knownJobs, jobOf(t)) {
+				n.knownJobs = append(n.knownJobs, jobOf(t))
+			}
 		}
 	}
-	return jobs
+	return n.knownJobs
 }
 
 // jobsAtStake returns the jobs that p is expected to evict.
@@ -54,7 +57,7 @@ func (r *round) jobsAtStake(p *part) []job {
 	if p.State == api.Running && p.policy().Tasks != restart.Evict {
 		return nil
 	}
-	return r.nodes[p.Node].jobs
+	return r.nodes[p.Node].jobs()
 }
 
 // jobConflict says why p may not evict yet, or returns "".

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -32,8 +33,8 @@ type node struct {
 
 	status *restart.Status
 	// agent is the latest view of a running agent. It outlasts the agent.
-	agent *leanAgent
-	jobs  []job // of agent's live tasks
+	agent     *leanAgent
+	knownJobs []job // of agent, once they have been asked for
 
 	polls    []*Poll
 	nextPoll time.Time // by when the next poll is due
@@ -149,20 +150,25 @@ func (e *Engine) node(name string) (*node, error) {
 
 // Node returns one node.
 func (e *Engine) Node(name string) (api.Node, error) {
+	v, agent, err := e.peekNode(name)
+	if agent != nil {
+		v.Resources, v.Executors = resourceRows(agent.Total, agent.whole().Load), executorRows(agent.Load)
+		for _, t := range agent.Live() {
+			v.Running = append(v.Running, api.NodeTask{ID: t.ID, Name: t.Name, Framework: t.Framework.Name, Phase: string(t.Phase), Checkpoint: t.Framework.Checkpoint})
+		}
+	}
+	return v, err
+}
+
+// peekNode is the part of Node that needs the lock.
+func (e *Engine) peekNode(name string) (api.Node, *leanAgent, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	n, err := e.node(name)
 	if err != nil {
-		return api.Node{}, err
+		return api.Node{}, nil, err
 	}
-	v := n.view()
-	if n.agent != nil {
-		v.Resources, v.Executors = resourceRows(n.agent.Total, n.agent.whole().Load), executorRows(n.agent.Load)
-		for _, t := range n.agent.Live() {
-			v.Running = append(v.Running, api.NodeTask{ID: t.ID, Name: t.Name, Framework: t.Framework.Name, Phase: string(t.Phase), Checkpoint: t.Framework.Checkpoint})
-		}
-	}
-	return v, nil
+	return n.view(), n.agent, nil
 }
 
 // Nodes returns the nodes that match a selector, sorted by name.
@@ -187,12 +193,13 @@ func (e *Engine) selectNodes(names []string, selector string) ([]*node, error) {
 	}
 	var nodes []*node
 	if len(names) == 0 {
-		for _, n := range e.nodes {
+		for n := range e.index.Narrow(sel, maps.Values(e.nodes)) {
 			if sel.Matches(n.selectable) {
 				nodes = append(nodes, n)
 			}
 		}
 		slices.SortFunc(nodes, byName)
+		nodes = slices.Compact(nodes)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		n, err := e.node(name)

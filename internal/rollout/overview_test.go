@@ -37,7 +37,7 @@ func overviewEngine(t testing.TB, nodes, subclusters int, size api.Count) *Engin
 			Tasks:     []restart.Task{{Resources: part}, {Resources: part}, {Resources: part}, {Resources: part, Phase: restart.Ended}},
 			Executors: []restart.Executor{{Resources: part}},
 		}}
-		e.setNode(&node{polls: []*Poll{{}}[:min(nodes-1-i, 1)], agent: e.lists.compact(*agent), status: &restart.Status{Agent: agent}},
+		e.setNode(&node{polls: []*Poll{{}}[:min(nodes-1-i, 1)], agent: e.commons.compact(*agent), status: &restart.Status{Agent: agent}},
 			nodeRecord{Name: fmt.Sprint("node", i), Attributes: attrs, Spec: fleet.Spec{Membership: layers[i%len(layers)]}})
 	}
 	return e

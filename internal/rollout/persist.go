@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 
@@ -72,10 +73,19 @@ func (e *Engine) setNode(n *node, rec nodeRecord) {
 	if e.agents[n.AgentID] == n {
 		delete(e.agents, n.AgentID)
 	}
-	delete(e.tokens, n.SecretHash)
-	n.nodeRecord, n.selectable = rec, fleet.Selectable(rec.Attributes, rec.Facts)
+	if n.SecretHash != rec.SecretHash {
+		e.credentials.drop(n.SecretHash)
+		e.credentials.add(rec.SecretHash, Identity{Kind: Node, Name: rec.Name})
+	}
+	if !rec.Attributes.Equal(n.Attributes) || !maps.Equal(rec.Facts, n.Facts) {
+		e.index.Remove(n, n.selectable)
+		n.selectable = fleet.Selectable(rec.Attributes, rec.Facts)
+		e.index.Add(n, n.selectable)
+	}
+	n.nodeRecord = rec
 	n.epoch++
-	e.nodes[n.Name], e.tokens[n.SecretHash] = n, Identity{Kind: Node, Name: n.Name}
+	e.nodes[n.Name] = n
+	e.enlist(n)
 	if n.AgentID != "" {
 		e.agents[n.AgentID] = n
 	}

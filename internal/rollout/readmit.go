@@ -67,7 +67,7 @@ func (e *Engine) Readmit(by Identity, name string, r api.Readmit) (api.Readmissi
 	if r.Revoke && rec.Readmission.Revoked == "" {
 		rec.Readmission.Revoked, rec.SecretHash = n.SecretHash, api.HashToken(rand.Text())
 	}
-	if err := e.rekey(n, rec); err != nil {
+	if err := e.commit(e.putNode(n, rec)); err != nil {
 		return api.Readmission{}, err
 	}
 	e.Log.Info("node may enrol again", "node", name, "until", rec.Readmission.Until, "revoked", r.Revoke, "by", by.String())
@@ -83,16 +83,6 @@ func (n *node) checkVacant() error {
 		return api.Errorf(http.StatusConflict, "%s holds a grant; run `attrctl op release %s %[1]s` first", n.Name, n.Grant.Operation)
 	}
 	return nil
-}
-
-// rekey stores rec, and ends the credential that it replaces.
-func (e *Engine) rekey(n *node, rec nodeRecord) error {
-	old := n.SecretHash
-	err := e.commit(e.putNode(n, rec))
-	if err == nil && old != rec.SecretHash {
-		e.dropCredential(old)
-	}
-	return err
 }
 
 // rejoin gives n's name to a host with another secret.
@@ -116,10 +106,10 @@ func (e *Engine) rejoin(n *node, secretHash string) error {
 		spent.ID = "" // the new host has no result to tell
 		rec.Grant = &spent
 	}
-	if err := e.rekey(n, rec); err != nil {
+	if err := e.commit(e.putNode(n, rec)); err != nil {
 		return err
 	}
-	n.status, n.agent, n.jobs, n.unmet = nil, nil, nil, false // all were the old host's
+	n.status, n.agent, n.knownJobs, n.unmet = nil, nil, nil, false // all were the old host's
 	e.Log.Info("node readmitted", "node", n.Name, "by", taken.By)
 	return nil
 }

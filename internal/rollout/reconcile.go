@@ -67,12 +67,15 @@ func (s *survey) unasked(f fleet.Node) fleet.Node {
 
 // grouped reports whether there is any sub-cluster, or any member of one.
 func (e *Engine) grouped() bool {
+	if len(e.subclusters.all) > 0 {
+		return true
+	}
 	for _, n := range e.nodes {
 		if n.Spec.Membership.Subcluster != "" {
 			return true
 		}
 	}
-	return len(e.subclusters.all) > 0
+	return false
 }
 
 // start makes an operation for each sub-cluster, so that a failure stops one only.

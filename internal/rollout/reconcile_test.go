@@ -85,7 +85,7 @@ func TestANewServerKeepsTheReplacementOfAMemberThatIsGone(t *testing.T) {
 func TestForeignTasksAreNotASubclustersUse(t *testing.T) {
 	one, _ := resources.Parse("cpus:1", "*")
 	ours, theirs := restart.Framework{ID: "ours"}, restart.Framework{ID: "theirs"}
-	n := &node{agent: sharedLists{}.compact(restart.AgentView{Load: restart.Load{
+	n := &node{agent: new(commons).compact(restart.AgentView{Load: restart.Load{
 		Tasks:     []restart.Task{{ID: "new", Framework: ours, Resources: one}, {ID: "old", Framework: theirs, Resources: one}},
 		Executors: []restart.Executor{{Framework: ours, Resources: one}, {Framework: theirs, Resources: one}},
 	}})}

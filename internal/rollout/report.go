@@ -41,6 +41,10 @@ func (e *Engine) Report(name string, r api.Report) error {
 
 // report is Report once the node's claim to its agent has been checked.
 func (e *Engine) report(name string, r api.Report) error {
+	var agent *leanAgent
+	if r.Status != nil && r.Status.Agent != nil {
+		agent = e.commons.compact(*r.Status.Agent)
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	n, err := e.node(name)
@@ -55,7 +59,7 @@ func (e *Engine) report(name string, r api.Report) error {
 	}
 	rec, changed := n.nodeRecord, false
 	if r.Status != nil {
-		changed = e.noteStatus(n, r.Status, &rec)
+		changed = e.noteStatus(n, r.Status, agent, &rec)
 	}
 	if r.Facts != nil && e.noteFacts(n, *r.Facts, &rec) {
 		changed = true
@@ -76,14 +80,17 @@ func (e *Engine) report(name string, r api.Report) error {
 		return err
 	}
 	e.noteRole(n)
+	if r.Status != nil {
+		n.sighted(e.SubclusterKey, time.Now()) // or a survey would have thousands to work out at once
+	}
 	if op != nil && op.State.Ended() && r.Result.Outcome.OK() {
 		return e.conclude(op) // a late result overturns the verdict
 	}
 	return nil
 }
 
-// noteStatus keeps a status, and reports whether it changed rec.
-func (e *Engine) noteStatus(n *node, st *restart.Status, rec *nodeRecord) bool {
+// noteStatus keeps a status, with its agent made lean, and reports whether it changed rec.
+func (e *Engine) noteStatus(n *node, st *restart.Status, agent *leanAgent, rec *nodeRecord) bool {
 	if st.Agent != nil {
 		if other := e.agents[st.Agent.AgentID]; other != nil && other != n {
 			st = &restart.Status{Problem: "its agent " + st.Agent.AgentID + " belongs to node " + other.Name + "; check agent.url, or forget that node"}
@@ -98,7 +105,7 @@ func (e *Engine) noteStatus(n *node, st *restart.Status, rec *nodeRecord) bool {
 	if st.Agent == nil || st.Agent.AgentID == "" {
 		return false
 	}
-	n.agent, n.jobs = e.lists.compact(*st.Agent), jobsOn(st.Agent)
+	n.agent, n.knownJobs = agent, nil
 	n.status = new(*st)
 	n.status.Agent = &n.agent.AgentView
 	if st.Agent.AgentID != n.AgentID {

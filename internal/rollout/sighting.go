@@ -22,14 +22,20 @@ type sighting struct {
 	settled, lost time.Time
 }
 
-func (s *survey) sight(n *node) fleet.Node {
+// sighted brings n's sighting up to its epoch.
+func (n *node) sighted(key string, now time.Time) *sighting {
 	seen := &n.sighting
 	if seen.settled.IsZero() || seen.facts.Subcluster != n.Spec.Membership.Subcluster {
-		seen.settled = s.now
+		seen.settled = now
 	}
 	if seen.epoch != n.epoch {
-		seen.facts, seen.epoch = n.facts(s.SubclusterKey), n.epoch
+		seen.facts, seen.epoch = n.facts(key), n.epoch
 	}
+	return seen
+}
+
+func (s *survey) sight(n *node) fleet.Node {
+	seen := n.sighted(s.SubclusterKey, s.now)
 	f := seen.facts
 	if (len(n.polls) > 0 || s.now.Before(n.nextPoll)) && n.status != nil && (n.status.Agent != nil || n.granted()) {
 		seen.lost = time.Time{}
@@ -66,37 +72,33 @@ func (n *node) facts(key string) fleet.Node {
 		f.Role = role.Name
 	}
 	if a := n.agent; a != nil {
-		own := n.ownLoad()
-		var held resources.List // Load.Used would merge these, which is slow
-		for _, t := range own.Tasks {
-			held = append(held, t.Resources...)
-		}
-		for _, x := range own.Executors {
-			held = append(held, x.Resources...)
-		}
-		f.Tasks, f.Capacity, f.Used = a.live, fleet.AmountOf(a.Resources), fleet.AmountOf(held)
-		f.Foreign = f.Tasks - len(own.Tasks)
+		f.Tasks, f.Capacity = a.live, fleet.AmountOf(a.Resources)
+		f.Used, f.Foreign = n.ownLoad()
 		f.Volume = slices.ContainsFunc(a.Total, func(r resources.Resource) bool { return r.Volume != "" })
 		f.Reserved = !static(m.Role) && !slices.ContainsFunc(a.Resources, func(r resources.Resource) bool { return r.Name == "cpus" && r.Role() == "*" })
 	}
 	return f
 }
 
-// ownLoad leaves out foreign tasks, and the executors of frameworks that have
-// only such tasks on n.
-func (n *node) ownLoad() (own restart.Load) {
+// ownLoad leaves out foreign tasks, which it counts, and the executors of
+// frameworks that have only such tasks on n.
+func (n *node) ownLoad() (used fleet.Amount, strangers int) {
 	ours := map[string]bool{}
-	for _, t := range n.agent.Live() {
-		if foreign(n, t) == "" {
-			own.Tasks, ours[t.Framework.ID] = append(own.Tasks, t), true
+	for _, t := range n.agent.Tasks {
+		switch {
+		case t.Phase == restart.Ended:
+		case foreign(n, t) != "":
+			strangers++
+		default:
+			used, ours[t.Framework.ID] = used.Plus(fleet.AmountOf(t.Resources)), true
 		}
 	}
 	for _, x := range n.agent.Executors {
 		if x.Idle || ours[x.Framework.ID] {
-			own.Executors = append(own.Executors, x)
+			used = used.Plus(fleet.AmountOf(x.Resources))
 		}
 	}
-	return own
+	return used, strangers
 }
 
 func static(r *restart.Role) bool { return r != nil && r.Static }

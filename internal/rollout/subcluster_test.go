@@ -310,7 +310,7 @@ func BenchmarkReconcile(b *testing.B) {
 		attrs, _ := attributes.Parse("os:linux;subcluster:" + c.Name)
 		agent := &restart.AgentView{State: restart.State{Resources: cpus}, Load: restart.Load{Tasks: []restart.Task{{Resources: cpus}}}}
 		e.subclusters.all[c.Name] = c
-		e.setNode(&node{polls: []*Poll{{}}, agent: e.lists.compact(*agent), status: &restart.Status{Agent: agent}},
+		e.setNode(&node{polls: []*Poll{{}}, agent: e.commons.compact(*agent), status: &restart.Status{Agent: agent}},
 			nodeRecord{Name: fmt.Sprint("node", i), Attributes: attrs, Spec: fleet.Spec{Membership: c.layer}})
 	}
 	for b.Loop() {

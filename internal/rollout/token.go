@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"context"
 	"crypto/rand"
 	"maps"
 	"net/http"
@@ -16,44 +15,14 @@ const maxTokens = 1000
 // Recoverer is who makes an admin token for a site that has lost its own.
 var Recoverer = Identity{Kind: Admin, Name: "(recovery)"}
 
-// A session lasts from a credential's first use in this process until it is revoked.
-type session struct {
-	valid context.Context
-	end   context.CancelFunc
-}
-
-// Identify looks a token up, and returns a context that ends if it is revoked.
-// Only hashes are kept, so the time that the look-up takes tells nothing of a token.
-func (e *Engine) Identify(token string) (_ Identity, valid context.Context, ok bool) {
-	hash := api.HashToken(token)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	id, ok := e.tokens[hash]
-	s := e.sessions[hash]
-	if ok && s.valid == nil {
-		s.valid, s.end = context.WithCancel(context.Background())
-		e.sessions[hash] = s
-	}
-	return id, s.valid, ok
-}
-
-// dropCredential refuses a credential from now on, and ends its open requests.
-func (e *Engine) dropCredential(hash string) {
-	if s, ok := e.sessions[hash]; ok {
-		s.end()
-	}
-	delete(e.sessions, hash)
-	delete(e.tokens, hash)
-}
-
 func (e *Engine) putToken(rec tokenRecord) write {
 	return put(kindToken, rec.Name, rec, func() { e.setToken(rec) })
 }
 
 func (e *Engine) setToken(rec tokenRecord) {
-	e.dropCredential(e.named[rec.Name].Hash)
+	e.credentials.drop(e.named[rec.Name].Hash)
 	if e.named[rec.Name] = rec; !rec.revoked() {
-		e.tokens[rec.Hash] = rec.Identity
+		e.credentials.add(rec.Hash, rec.Identity)
 	}
 }
 
@@ -156,7 +125,7 @@ func (e *Engine) RevokeToken(by Identity, name string) error {
 		return api.Errorf(http.StatusConflict, "%s is the last admin token; make another first, with `attrctl token create NAME --kind admin`", name)
 	}
 	w := remove(kindToken, name, func() {
-		e.dropCredential(rec.Hash)
+		e.credentials.drop(rec.Hash)
 		delete(e.named, name)
 	})
 	if name == string(rec.Kind) {

@@ -18,6 +18,7 @@ func (e *Engine) noteRole(n *node) {
 	}
 	if unmet != n.unmet {
 		n.unmet = unmet
+		e.enlist(n)
 		n.stir()
 	}
 }

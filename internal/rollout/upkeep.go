@@ -17,16 +17,29 @@ const (
 	upkeepWidth   = 16
 )
 
+func (n *node) needsUpkeep() bool {
+	return n.Cordon != nil || n.unmet || n.Grant != nil && n.Grant.Released && n.Grant.Deactivated
+}
+
+// enlist must follow each change that could make n need upkeep.
+func (e *Engine) enlist(n *node) {
+	if n.needsUpkeep() {
+		e.tended[n] = true
+	}
+}
+
 // upkeep starts the work that attrctl does outside any grant: keeping cordons,
 // reactivating after a released grant, and topping roles up.
 func (e *Engine) upkeep(ctx context.Context) {
 	var due []*node
 	busy := 0
-	for _, n := range e.nodes {
-		owed := n.Grant != nil && n.Grant.Released && n.Grant.Deactivated
-		if n.tending {
+	for n := range e.tended {
+		switch {
+		case n.tending:
 			busy++
-		} else if (n.Cordon != nil || owed || n.unmet) && time.Now().After(n.tendAt) {
+		case !n.needsUpkeep():
+			delete(e.tended, n)
+		case time.Now().After(n.tendAt):
 			due = append(due, n)
 		}
 	}

@@ -18,6 +18,7 @@ type transport struct {
 }
 
 func newTransport(trust *tls.Config) *transport {
+	trust.ClientSessionCache = tls.NewLRUClientSessionCache(4) // spares the server a signature for each new connection
 	pool := func(size int, idle time.Duration) *http.Transport {
 		return &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,

@@ -35,12 +35,19 @@ func (l *Link) Facts(f api.Facts) {
 	l.post(func() { l.outbox.Status, l.latest.Facts = l.latest.Status, &f })
 }
 
+// progressDelay is how long progress waits to be overtaken. Most steps are over by
+// then, and a report of each would cost the server more than the change does.
+const progressDelay = 100 * time.Millisecond
+
 // Progress posts how far the change under a grant is.
 func (l *Link) Progress(grantID string, p restart.Progress) {
-	l.post(func() {
-		l.outbox.GrantID, l.outbox.Progress = grantID, &p
-		l.latest.GrantID, l.latest.Progress = grantID, &p
-	})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.outbox.Progress == nil {
+		time.AfterFunc(progressDelay, func() { backoff.Nudge(l.newNews) })
+	}
+	l.outbox.GrantID, l.outbox.Progress = grantID, &p
+	l.latest.GrantID, l.latest.Progress = grantID, &p
 }
 
 // Answer posts the answer to a preview.

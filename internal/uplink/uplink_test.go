@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/tlsconf"
@@ -98,4 +100,18 @@ func TestEachPreviewIsAnsweredOnce(t *testing.T) {
 			t.Errorf("preview %s brought %+v", id, r.Previews)
 		}
 	}
+}
+
+func TestQuickStepsMakeOneReport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, began := New(slog.New(slog.DiscardHandler)), time.Now()
+		for _, step := range []restart.Step{restart.StepPlan, restart.StepDeactivate, restart.StepStop} {
+			l.Progress("g1", restart.Progress{Step: step})
+			time.Sleep(progressDelay / 4)
+		}
+		<-l.newNews
+		if took := time.Since(began); took != progressDelay || l.outbox.Progress.Step != restart.StepStop {
+			t.Errorf("after %s the report is of %+v", took, l.outbox.Progress)
+		}
+	})
 }

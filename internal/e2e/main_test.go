@@ -28,6 +28,13 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == childCommand {
 		minicluster.Main(os.Args[2:])
 	}
+	if len(os.Args) > 1 && os.Args[1] == readerCommand {
+		if err := runReader(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
 	if runtime.GOOS == "windows" {
 		fmt.Println("skipped: the local Mesos cluster does not run on Windows")
 		return

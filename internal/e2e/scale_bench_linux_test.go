@@ -1,10 +1,15 @@
 package e2e
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -29,6 +34,7 @@ type bigSite struct {
 	// startReplica starts whichever of the two is not running.
 	startReplica func(role string) *process
 	admin        *api.Client
+	reader       reader
 }
 
 // BenchmarkFleet takes one fleet through its life, and measures the leader's
@@ -75,6 +81,7 @@ func newBigSite(b *testing.B, size int) *bigSite {
 		return strings.TrimSpace(readProc(b, filepath.Join(dir, "0", kind+".token")))
 	}
 	trust := tlsconf.Client{CAFile: cert.CertFile}
+	s.reader = reader{Server: servers[0], Token: token("admin"), Trust: trust, Nodes: size}
 	var err error
 	s.admin, err = api.NewClient(servers, token("admin"), trust)
 	check(b, err)
@@ -134,22 +141,18 @@ func (s *bigSite) idle() {
 	s.b.ReportMetric(s.server.memoryMB("VmRSS"), "idle-MB")
 }
 
-// read times 1,000 reads of a node and 200 selector queries, in 20 s.
+// read has a process of its own do the timing. In this one, the fleet's goroutines
+// and garbage would be timed too.
 func (s *bigSite) read(when string) {
-	const reads, lasting = 1000, 20 * time.Second
-	took := map[string][]time.Duration{}
-	timed := func(what, path string) {
-		began := time.Now()
-		_, err := s.get(path)
-		check(s.b, err)
-		took[what] = append(took[what], time.Since(began))
-	}
-	for i, began := 0, time.Now(); i < reads; i++ {
-		time.Sleep(time.Until(began.Add(lasting * time.Duration(i) / reads)))
-		timed("node", "/v1/nodes/"+s.nodes[i*7919%len(s.nodes)].name)
-		if i%5 == 0 {
-			timed("selector", fmt.Sprint("/v1/nodes?selector=os=linux,slice=s", i/5%10)) // a tenth of the fleet
-		}
+	task, err := json.Marshal(s.reader)
+	check(s.b, err)
+	var complaint strings.Builder
+	cmd := exec.Command(os.Args[0], readerCommand)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(task), &complaint
+	out, err := cmd.Output()
+	var took map[string][]time.Duration
+	if err := cmp.Or(err, json.Unmarshal(out, &took)); err != nil {
+		s.b.Fatalf("read: %v: %s", err, &complaint)
 	}
 	for what, all := range took {
 		slices.Sort(all)

@@ -73,7 +73,7 @@ func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
 	check(b, err)
 	byID := map[string]*simulatedNode{}
 	for i := range size {
-		n := &simulatedNode{fleet: f, name: fmt.Sprintf("node%05d.dc1.example", i), link: uplink.New(slog.New(slog.DiscardHandler))}
+		n := &simulatedNode{fleet: f, name: simulatedName(i), link: uplink.New(slog.New(slog.DiscardHandler))}
 		attrs, err := attributes.Parse(fmt.Sprintf("rack:r%d;zone:z%d;slice:s%d;class:general", i/40, i%3, i%10))
 		check(b, err)
 		agent := &restart.AgentView{Hostname: n.name, Version: "1.11.0", Started: time.Now(), State: restart.State{

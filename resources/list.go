@@ -16,7 +16,10 @@ type List []Resource
 func (l List) Plus(m List) List {
 	var sum List
 	index := make(map[pool]int)
-	for _, r := range slices.Concat(l, m) {
+	if len(m) > 0 {
+		l = slices.Concat(l, m)
+	}
+	for _, r := range l {
 		if empty(r.Value) {
 			continue
 		}

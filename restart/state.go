@@ -89,7 +89,8 @@ func (l Load) Live() []Task {
 
 // Used returns the resources that live tasks and executors hold.
 func (l Load) Used() resources.List {
-	var used resources.List
+	const usual = 4 // cpus, mem, disk and ports
+	used := make(resources.List, 0, usual*(len(l.Tasks)+len(l.Executors)))
 	for _, t := range l.Live() {
 		used = append(used, t.Resources...)
 	}

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"encoding/json"
 	"slices"
 	"sync"
 
@@ -11,24 +10,28 @@ import (
 )
 
 // Tasks' resources would be most of what the server holds. But the tasks of a job
-// differ only in their ports, which few questions are about. So the rest is
-// shared across the fleet, and ranges are put aside as JSON.
+// differ only in their ports, which few questions are about. So ranges are put
+// aside, and the rest is shared across the fleet.
 
-// A leanAgent is a view of an agent whose tasks lack their ranges. It never changes.
+// A leanAgent is a view of an agent whose tasks' ranges are empty. It never changes.
 type leanAgent struct {
 	restart.AgentView
-	live   int    // tasks
-	ranges []byte // a list for each task
+	live   int                  // tasks
+	ranges [][]attributes.Range // for each resource of that kind, in order
 }
 
 // whole returns the view as the node reported it.
 func (a *leanAgent) whole() *restart.AgentView {
-	var ranges []resources.List
-	_ = json.Unmarshal(a.ranges, &ranges) // as compact wrote it
-	view := a.AgentView
+	view, ranges := a.AgentView, a.ranges
 	view.Tasks = slices.Clone(view.Tasks)
-	for i, own := range ranges {
-		view.Tasks[i].Resources = slices.Concat(view.Tasks[i].Resources, own)
+	for i := range view.Tasks {
+		held := slices.Clone(view.Tasks[i].Resources)
+		for j := range held {
+			if v := &held[j].Value; v.Kind == attributes.Ranges {
+				v.Ranges, ranges = ranges[0], ranges[1:]
+			}
+		}
+		view.Tasks[i].Resources = held
 	}
 	return &view
 }
@@ -61,8 +64,12 @@ type commons struct {
 }
 
 func (c *commons) list(l resources.List) resources.List {
-	var key []byte
+	key := make([]byte, 0, 512)
 	for _, r := range l {
+		if r.Value.Kind == attributes.Ranges && len(r.Value.Ranges) == 0 {
+			// JSON of one range is much the quickest to write.
+			key, r.Value.Ranges = append(key, '-'), make([]attributes.Range, 1)
+		}
 		text, err := r.MarshalJSON()
 		if key = append(key, text...); err != nil {
 			return l
@@ -74,15 +81,18 @@ func (c *commons) list(l resources.List) resources.List {
 func (c *commons) text(s string) string { return c.texts.share(s, s) }
 
 func (c *commons) compact(view restart.AgentView) *leanAgent {
-	isRanges := func(r resources.Resource) bool { return r.Value.Kind == attributes.Ranges }
 	view.Resources, view.Total, view.Tasks = c.list(view.Resources), c.list(view.Total), slices.Clone(view.Tasks)
-	ranges := make([]resources.List, len(view.Tasks))
+	ranges := make([][]attributes.Range, 0, len(view.Tasks))
 	for i := range view.Tasks {
 		t := &view.Tasks[i]
-		ranges[i], t.Resources = t.Resources.Filter(isRanges), c.list(slices.DeleteFunc(slices.Clone(t.Resources), isRanges))
-		t.Name, t.Phase = c.text(t.Name), restart.TaskPhase(c.text(string(t.Phase)))
+		held := slices.Clone(t.Resources)
+		for j := range held {
+			if v := &held[j].Value; v.Kind == attributes.Ranges {
+				v.Ranges, ranges = nil, append(ranges, v.Ranges)
+			}
+		}
+		t.Resources, t.Name, t.Phase = c.list(held), c.text(t.Name), restart.TaskPhase(c.text(string(t.Phase)))
 		t.Framework.ID, t.Framework.Name = c.text(t.Framework.ID), c.text(t.Framework.Name)
 	}
-	encoded, _ := json.Marshal(ranges) // they have come as JSON
-	return &leanAgent{view, len(view.Live()), encoded}
+	return &leanAgent{view, len(view.Live()), ranges}
 }

@@ -11,7 +11,7 @@ import (
 
 func TestCompactedAgentLosesNothing(t *testing.T) {
 	var view restart.AgentView
-	for _, text := range []string{"cpus:1;mem:64;ports:[80-80]", "cpus:1;mem:64;ports(web):[81-82,90-90]", "cpus(web):1", "ports:[1-1]"} {
+	for _, text := range []string{"cpus:1;mem:64;ports:[80-80]", "cpus:1;mem:64;ports:[81-82,90-90]", "cpus:1;mem:64;ports(web):[91-91]", "cpus(web):1", "ports:[0-0];lanes:[1-2]"} {
 		held, err := resources.Parse(text, "*")
 		if err != nil {
 			t.Fatal(err)

@@ -13,16 +13,13 @@ import (
 // resourceRows returns a row for each resource in total, with a sum ahead of
 // the rows of a name or a disk that has several.
 func resourceRows(total resources.List, load restart.Load) []api.ResourceRow {
-	var tasks, executors, idle resources.List
-	for _, t := range load.Live() {
-		tasks = append(tasks, t.Resources...)
-	}
+	var executors, idle resources.List
 	for _, e := range load.Executors {
 		if executors = append(executors, e.Resources...); e.Idle {
 			idle = append(idle, e.Resources...)
 		}
 	}
-	tasks, executors, idle = tasks.Plus(nil), executors.Plus(nil), idle.Plus(nil)
+	tasks, executors, idle := restart.Load{Tasks: load.Tasks}.Used(), executors.Plus(nil), idle.Plus(nil)
 	row := func(l resources.List) api.ResourceRow {
 		return api.ResourceRow{
 			Name: l[0].Name, DiskKind: diskOf(l[0]).Kind, DiskRoot: diskOf(l[0]).Root,

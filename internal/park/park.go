@@ -4,6 +4,7 @@
 package park
 
 import (
+	"context"
 	"net"
 	"sync"
 )
@@ -12,7 +13,7 @@ import (
 type Lot struct {
 	net.Listener
 	arrivals chan arrival
-	closed   chan struct{}
+	open     context.Context
 	close    func() error
 }
 
@@ -23,9 +24,10 @@ type arrival struct {
 
 // New takes over a listener.
 func New(inner net.Listener) *Lot {
-	l := &Lot{Listener: inner, arrivals: make(chan arrival), closed: make(chan struct{})}
+	open, shut := context.WithCancel(context.Background())
+	l := &Lot{Listener: inner, arrivals: make(chan arrival), open: open}
 	l.close = sync.OnceValue(func() error {
-		close(l.closed)
+		shut()
 		return inner.Close()
 	})
 	go func() {
@@ -40,7 +42,7 @@ func (l *Lot) pass(conn net.Conn, err error) bool {
 	select {
 	case l.arrivals <- arrival{conn, err}:
 		return true
-	case <-l.closed:
+	case <-l.open.Done():
 		if conn != nil {
 			_ = conn.Close()
 		}
@@ -53,7 +55,7 @@ func (l *Lot) Accept() (net.Conn, error) {
 	select {
 	case a := <-l.arrivals:
 		return a.conn, a.err
-	case <-l.closed:
+	case <-l.open.Done():
 		return nil, net.ErrClosed
 	}
 }

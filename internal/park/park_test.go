@@ -3,6 +3,7 @@ package park
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -153,5 +154,45 @@ func TestOnlyTheSameRequestStaysParked(t *testing.T) {
 			}
 		}
 		spot.Drop()
+	}
+}
+
+// dismissed returns a connection whose one request has been turned away.
+func (s *site) dismissed(t *testing.T, idle time.Duration) (net.Conn, *bufio.Reader) {
+	conn := s.dial(t)
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: h\r\n\r\n")
+	(<-s.spots).Dismiss(http.StatusServiceUnavailable, http.Header{"Retry-After": {"1"}}, []byte("later"), idle)
+	replies := bufio.NewReader(conn)
+	resp, err := http.ReadResponse(replies, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	if body, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusServiceUnavailable || resp.Header.Get("Retry-After") != "1" || resp.Close || string(body) != "later" {
+		t.Fatalf("got %+v with %q", resp, body)
+	}
+	return conn, replies
+}
+
+func TestDismissedClientIsServedWhenItAsksAgain(t *testing.T) {
+	s := newSite(t)
+	conn, _ := s.dismissed(t, time.Hour)
+	fmt.Fprint(conn, "GET /again HTTP/1.1\r\nHost: h\r\n\r\n")
+	spot := <-s.spots
+	if spot.Drop(); spot.uri != "/again" {
+		t.Errorf("the server read %q", spot.uri)
+	}
+}
+
+func TestDismissedConnectionEndsWhenIdleOrWithTheServer(t *testing.T) {
+	s := newSite(t)
+	_, idle := s.dismissed(t, time.Millisecond)
+	if _, err := idle.ReadByte(); !errors.Is(err, io.EOF) {
+		t.Errorf("once idle: %v", err)
+	}
+	_, kept := s.dismissed(t, time.Hour)
+	s.Close()
+	if _, err := kept.ReadByte(); !errors.Is(err, io.EOF) {
+		t.Errorf("once the server has closed: %v", err)
 	}
 }

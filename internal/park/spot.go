@@ -3,8 +3,10 @@ package park
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -17,7 +19,7 @@ const (
 	repeatWait = 2 * time.Second
 )
 
-// A Spot is a parked request. It must end in Leave or Drop.
+// A Spot is a parked request. It must end in Dismiss, Leave or Drop.
 type Spot struct {
 	lot                *Lot
 	conn               net.Conn
@@ -71,8 +73,12 @@ func (s *Spot) Wait(deadline time.Time, ready func() bool) bool {
 
 // Answer sends JSON with status 200. If it cannot, what follows finds the client gone.
 func (s *Spot) Answer(body []byte) {
+	s.send(fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", len(body), body))
+}
+
+func (s *Spot) send(answer []byte) {
 	_ = s.conn.SetWriteDeadline(time.Now().Add(writeTimeout)) // or else the write fails
-	if _, err := fmt.Fprintf(s.conn, "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", len(body), body); err != nil {
+	if _, err := s.conn.Write(answer); err != nil {
 		s.Drop()
 	}
 }
@@ -91,6 +97,25 @@ func (s *Spot) Repeated() bool {
 	}
 	s.unread = nil
 	return true
+}
+
+// Dismiss answers a client that will ask again in a while, and keeps its
+// connection parked until it does, for as long as idle. It returns at once.
+func (s *Spot) Dismiss(status int, header http.Header, body []byte, idle time.Duration) {
+	var text bytes.Buffer
+	answer := http.Response{StatusCode: status, ProtoMajor: 1, ProtoMinor: 1, Header: header, ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body))}
+	_ = answer.Write(&text) // from memory to memory
+	s.send(text.Bytes())
+	go func() {
+		s.unread = make([]byte, 1)
+		_ = s.conn.SetReadDeadline(time.Now().Add(idle)) // or else the read fails
+		stop := context.AfterFunc(s.lot.open, s.Drop)
+		if _, err := io.ReadFull(s.conn, s.unread); stop() && err == nil {
+			s.Leave()
+		} else {
+			s.Drop()
+		}
+	}()
 }
 
 // Leave gives the connection back to the HTTP server.

@@ -37,7 +37,7 @@ func (r *replica) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	switch {
 	case p.handler == nil || p.term != nil && p.term.Err() != nil:
-		unavailable(w, "this replica knows of no leader; try again shortly, and if it lasts, see the replica's log and check ZooKeeper")
+		r.turnAway(w, req, "this replica knows of no leader; try again shortly, and if it lasts, see the replica's log and check ZooKeeper")
 	case p.term == nil && req.Header.Get(forwardedHeader) != "":
 		unavailable(w, "the lead is changing; try again shortly")
 	default:
@@ -113,7 +113,7 @@ func (r *replica) forwarder(leader *url.URL) http.Handler {
 				return nil, r.ask(ctx, leader, "/healthz", nil)
 			})
 			if err != nil {
-				unavailable(w, fmt.Sprintf("the leader at %s does not serve: %v", leader, err))
+				r.turnAway(w, req, fmt.Sprintf("the leader at %s does not serve: %v", leader, err))
 				return
 			}
 			w.Header().Set("Content-Type", "application/json")

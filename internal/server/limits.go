@@ -18,6 +18,8 @@ const (
 	// bodyTimeout how long it may take to arrive.
 	maxBody     = 4 << 20
 	bodyTimeout = 30 * time.Second
+	// idleTimeout is how long a connection may go without a request.
+	idleTimeout = 2 * time.Minute
 	// maxStreams is for each token.
 	maxStreams = 128
 	// retryAfter, in seconds, goes with every 429. Each allowance refills by then.

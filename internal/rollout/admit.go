@@ -22,9 +22,10 @@ const grantTime = 5 * time.Millisecond
 
 // admit grants what the budgets allow.
 func (r *round) admit(ready []*part) error {
+	queue := r.queue(ready)
 	began, served := time.Now(), map[*operation]bool{}
 	var nextInLine, starved []*part
-	for _, at := range r.queue(ready) {
+	for _, at := range queue {
 		p := at.part
 		turn, hint := r.turn(p)
 		full := ""
@@ -33,9 +34,8 @@ func (r *round) admit(ready []*part) error {
 		}
 		switch {
 		case turn == "" && full == "":
-			// An eviction has to find the other grants of its round in place.
-			if served[p.op] && p.State == api.Pending && p.policy().Tasks != restart.Evict && time.Since(began) > grantTime {
-				r.promised++
+			if served[p.op] && time.Since(began) > grantTime && r.mayPutOff(p) {
+				r.promised = append(r.promised, p)
 				r.explain(p, "about to start", "")
 				continue
 			}
@@ -67,6 +67,12 @@ func (r *round) admit(ready []*part) error {
 	return r.holdNext(slices.DeleteFunc(nextInLine, func(p *part) bool {
 		return slices.ContainsFunc(starved, func(s *part) bool { return s.op == p.op || r.overBudget(s) != "" })
 	}))
+}
+
+// mayPutOff is false for a grant that others of its round have to find in place:
+// one that evicts, or the one that goes first.
+func (r *round) mayPutOff(p *part) bool {
+	return p.State == api.Pending && p.policy().Tasks != restart.Evict && (r.proven[p.op] || r.moot(p))
 }
 
 // turn says why p must let others go first, or returns "".
@@ -105,7 +111,7 @@ func (r *round) limit(p *part) int {
 }
 
 // spent returns how much of the budget is taken.
-func (r *round) spent() int { return len(r.granted) + r.promised }
+func (r *round) spent() int { return len(r.granted) + len(r.promised) }
 
 // overBudget says why there is no room for p, or returns "".
 func (r *round) overBudget(p *part) string {

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/restart"
@@ -111,5 +112,35 @@ func TestOfTheNodesOnHoldTheOneWithFewestTasksEvictsNext(t *testing.T) {
 		if got, want := strings.Join(r.seen("drain"), ", "), "node1 drain, node4 drain, node3 drain, node2 drain"; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	})
+}
+
+func TestAGrantThatIsPutOffKeepsItsRoomInASubcluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := unscheduled(t, 6, "3")
+		two, err := fleet.ParseBudget("2")
+		r.must(err)
+		web := new(subcluster)
+		web.limit, r.engine.subclusters.all["web"] = &two, web
+		for _, name := range []string{"node1", "node2", "node3", "node4", "node5"} {
+			r.engine.nodes[name].Spec.Membership.Subcluster = "web"
+		}
+		proven(r)
+		r.submit(retag("c", keeping, "node5"))
+		r.submit(retag("d", keeping, "node6"))
+		roundGrants(r, "node2 node6") // node4 is promised nothing, and node5 does not overtake node3
+		roundGrants(r, "node2 node3 node6")
+	})
+}
+
+func TestNoRoomIsKeptForNodesBehindTheFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := unscheduled(t, 5, "3")
+		moved := newFakeHost(r, "node1")
+		moved.attributes, _ = attributes.Parse("rack:b")
+		r.must(r.engine.Report(moved.name, api.Report{Status: &restart.Status{Agent: new(moved.view())}}))
+		r.submit(retag("b", keeping, "node1", "node2", "node3", "node4"))
+		r.submit(retag("c", keeping, "node5"))
+		roundGrants(r, "node1 node2 node5")
 	})
 }

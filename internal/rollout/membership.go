@@ -65,6 +65,11 @@ func (r *round) overSubclusterLimit(p *part) string {
 				changing++
 			}
 		}
+		for _, q := range r.promised {
+			if both := concerned(r.nodes[q.Node], q.intent()); slices.Contains(both[:], name) {
+				changing++
+			}
+		}
 		if limit := c.limit.Of(max(c.members, c.wanted)); changing >= limit {
 			return fmt.Sprintf("waiting for room in sub-cluster %s: at most %d of its nodes may be changing", name, limit)
 		}

@@ -22,8 +22,8 @@ const (
 type round struct {
 	*Engine
 	granted []*node
-	// promised counts the parts that keep their room in the budget for the next round.
-	promised int
+	// promised are the parts that keep their room, under every limit, for the next round.
+	promised []*part
 	// ahead is, for each node, the earliest unfinished part on it.
 	ahead map[string]*part
 	// proven holds the operations that have changed one node.

@@ -1,8 +1,11 @@
 package tlsconf
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"crypto/tls"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 )
@@ -18,8 +21,9 @@ func Server(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
 		return nil, err
 	}
 	var mu sync.Mutex
-	cert, read := &first, time.Now()
-	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	current, read := serving(first, config), time.Now()
+	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		if time.Since(read) >= rereadAfter {
@@ -27,9 +31,30 @@ func Server(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
 			if next, err := tls.LoadX509KeyPair(certFile, keyFile); err != nil {
 				log.Warn("keeping the certificate that was read last", "error", err)
 			} else {
-				cert = &next
+				current = serving(next, config)
 			}
 		}
-		return cert, nil
-	}}, nil
+		return current, nil
+	}
+	return config, nil
+}
+
+// serving returns the settings for one certificate. Only sessions that began under
+// it are resumed, or clients would not meet a bad renewal until all did at once.
+func serving(cert tls.Certificate, base *tls.Config) *tls.Config {
+	chain := sha256.Sum256(slices.Concat(cert.Certificate...))
+	return &tls.Config{
+		MinVersion: base.MinVersion, Certificates: []tls.Certificate{cert},
+		WrapSession: func(c tls.ConnectionState, s *tls.SessionState) ([]byte, error) {
+			s.Extra = [][]byte{chain[:]}
+			return base.EncryptTicket(c, s)
+		},
+		UnwrapSession: func(ticket []byte, c tls.ConnectionState) (*tls.SessionState, error) {
+			s, err := base.DecryptTicket(ticket, c)
+			if s == nil || !slices.EqualFunc(s.Extra, [][]byte{chain[:]}, bytes.Equal) {
+				return nil, err
+			}
+			return s, nil
+		},
+	}
 }

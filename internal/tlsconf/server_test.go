@@ -1,18 +1,29 @@
 package tlsconf
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
 )
+
+// A buffered end of a pipe takes in a whole flight of the handshake, as a socket would.
+type buffered struct {
+	net.Conn
+	in *bufio.Reader
+}
+
+func (b buffered) Read(p []byte) (int, error) { return b.in.Read(p) }
 
 func TestServerTakesUpARenewedCertificateButNotHalfOfOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -29,7 +40,7 @@ func TestServerTakesUpARenewedCertificateButNotHalfOfOne(t *testing.T) {
 		for i := range certs {
 			public, private, err := ed25519.GenerateKey(nil)
 			must(err)
-			certs[i], err = x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
+			certs[i], err = x509.CreateCertificate(rand.Reader, &x509.Certificate{NotAfter: time.Now().Add(time.Hour)}, &x509.Certificate{}, public, private)
 			must(err)
 			keys[i], err = x509.MarshalPKCS8PrivateKey(private)
 			must(err)
@@ -39,17 +50,26 @@ func TestServerTakesUpARenewedCertificateButNotHalfOfOne(t *testing.T) {
 		write(keyFile, "PRIVATE KEY", keys[0])
 		config, err := Server(certFile, keyFile, slog.New(slog.DiscardHandler))
 		must(err)
-		serves := func(i int) {
+		// One client all along, which resumes its session whenever it may.
+		client := &tls.Config{InsecureSkipVerify: true, ServerName: "attrctl", ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+		serves := func(i int, resumed bool) {
 			t.Helper()
 			time.Sleep(rereadAfter)
-			cert, err := config.GetCertificate(nil)
-			if must(err); !bytes.Equal(cert.Certificate[0], certs[i]) {
-				t.Errorf("certificate %d is not the one served", i)
+			near, far := net.Pipe()
+			defer near.Close()
+			go func() { _, _ = tls.Server(far, config).Write([]byte{0}) }() // the read below fails too
+			conn := tls.Client(buffered{near, bufio.NewReader(near)}, client)
+			_, err := conn.Read(make([]byte, 1))
+			must(err)
+			if got := conn.ConnectionState(); !bytes.Equal(got.PeerCertificates[0].Raw, certs[i]) || got.DidResume != resumed {
+				t.Errorf("want certificate %d with resumed %v; resumed is %v", i, resumed, got.DidResume)
 			}
 		}
+		serves(0, false)
 		write(certFile, "CERTIFICATE", certs[1])
-		serves(0)
+		serves(0, true)
 		write(keyFile, "PRIVATE KEY", keys[1])
-		serves(1)
+		serves(1, false)
+		serves(1, true)
 	})
 }

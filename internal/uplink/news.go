@@ -43,11 +43,19 @@ const progressDelay = 100 * time.Millisecond
 func (l *Link) Progress(grantID string, p restart.Progress) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.outbox.Progress == nil {
+	if steers(&p) || steers(l.latest.Progress) {
+		backoff.Nudge(l.newNews)
+	} else if l.outbox.Progress == nil {
 		time.AfterFunc(progressDelay, func() { backoff.Nudge(l.newNews) })
 	}
 	l.outbox.GrantID, l.outbox.Progress = grantID, &p
 	l.latest.GrantID, l.latest.Progress = grantID, &p
+}
+
+// steers reports whether the server decides anything by p, and so must learn at
+// once when it begins and ends.
+func steers(p *restart.Progress) bool {
+	return p != nil && (p.Step == restart.StepWait || p.Step == restart.StepHold || p.Verdict != nil)
 }
 
 // Answer posts the answer to a preview.

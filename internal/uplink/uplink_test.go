@@ -115,3 +115,15 @@ func TestQuickStepsMakeOneReport(t *testing.T) {
 		}
 	})
 }
+
+func TestWaitsAreReportedAtOnceAsTheyBeginAndEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, began := New(slog.New(slog.DiscardHandler)), time.Now()
+		for _, step := range []restart.Step{restart.StepHold, restart.StepPlan, restart.StepWait, restart.StepStop} {
+			l.Progress("g1", restart.Progress{Step: step})
+			if <-l.newNews; time.Since(began) > 0 {
+				t.Fatalf("step %s was held back", step)
+			}
+		}
+	})
+}

@@ -78,10 +78,10 @@ type Load struct {
 
 // Live returns the tasks that have not ended.
 func (l Load) Live() []Task {
-	live := slices.Grow([]Task(nil), len(l.Tasks))
-	for _, t := range l.Tasks {
+	var live []Task
+	for i, t := range l.Tasks {
 		if t.Phase != Ended {
-			live = append(live, t)
+			live = append(slices.Grow(live, len(l.Tasks)-i), t)
 		}
 	}
 	return live

@@ -1,6 +1,7 @@
-// Package park holds long polls cheaply. net/http spends two goroutines and some
-// 25 kB on each request that waits; a parked one has its connection and one small
-// goroutine. Once answered, the connection goes back to the HTTP server.
+// Package park holds long polls, and the connections of clients that will ask again,
+// cheaply. net/http spends two goroutines and some 25 kB on each request that waits;
+// a parked one has its connection and one small goroutine. Once answered, the
+// connection goes back to the HTTP server.
 package park
 
 import (
@@ -60,5 +61,5 @@ func (l *Lot) Accept() (net.Conn, error) {
 	}
 }
 
-// Close leaves parked requests to those who hold them.
+// Close hangs up on dismissed clients, and leaves parked requests to those who hold them.
 func (l *Lot) Close() error { return l.close() }

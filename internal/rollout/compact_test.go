@@ -26,3 +26,15 @@ func TestCompactedAgentLosesNothing(t *testing.T) {
 		t.Error("two tasks that differ only in their ports share nothing")
 	}
 }
+
+func TestTaskThatHoldsOnlyPortsOfTheRoleIsNotForeign(t *testing.T) {
+	held, err := resources.Parse("cpus:1;ports(web):[80-80]", "*")
+	if err != nil {
+		t.Fatal(err)
+	}
+	n := &node{agent: new(commons).compact(restart.AgentView{Load: restart.Load{Tasks: []restart.Task{{Resources: held}}}})}
+	n.Spec.Membership.Role = &restart.Role{Name: "web"}
+	if why := foreign(n, n.agent.Tasks[0]); why != "" {
+		t.Error("it is foreign:", why)
+	}
+}

@@ -2,8 +2,8 @@
 // change. An operation becomes a grant on one node after another; the nodes do
 // the work, and reach the Mesos master only through their grants.
 //
-// All state is in memory under one lock. What must outlive the process is
-// committed to the store before memory shows it.
+// All state is in memory, and changes under one lock. What must outlive the
+// process is committed to the store before memory shows it.
 package rollout
 
 import (

@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -182,6 +184,23 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 func TestAReplicaWithNoLeaderSaysSo(t *testing.T) {
 	s := startReplica(t, Config{Replica: ReplicaConfig{ZooKeeper: store.ZooKeeper{URL: "zk://" + zktest.FreeAddress(t) + "/attrctl"}}})
 	s.send("", "GET /healthz", "").isProblem(http.StatusServiceUnavailable, "no leader")
+}
+
+func TestAProbeThatIsTurnedAwayKeepsItsConnection(t *testing.T) {
+	s := startReplica(t, Config{Replica: ReplicaConfig{ZooKeeper: store.ZooKeeper{URL: "zk://" + zktest.FreeAddress(t) + "/attrctl"}}})
+	conn, err := net.Dial("tcp", s.listener.Addr().String())
+	must(t, err)
+	defer conn.Close()
+	replies := bufio.NewReader(conn)
+	for range 3 {
+		fmt.Fprint(conn, "GET /healthz HTTP/1.1\r\nHost: h\r\n\r\n")
+		resp, err := http.ReadResponse(replies, nil)
+		must(t, err)
+		must(t, resp.Body.Close())
+		if resp.StatusCode != http.StatusServiceUnavailable || resp.Header.Get("Retry-After") == "" {
+			t.Fatalf("got %+v", resp)
+		}
+	}
 }
 
 func TestAForwardedRequestEndsWhenTheLeadChanges(t *testing.T) {

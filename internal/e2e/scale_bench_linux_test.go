@@ -124,9 +124,9 @@ func (s *bigSite) regroup(prefix string, budget int) {
 	op, err := api.Change(s.b.Context(), s.admin, http.MethodPost, api.SubclustersPath, apply, false)
 	check(s.b, err)
 	op, err = s.admin.Follow(s.b.Context(), op, func(api.NodeChange) {})
-	took := time.Since(began)
-	if err != nil || op.Counts[api.Succeeded] != moved || s.changing.most() > budget {
-		s.b.Fatalf("the regrouping ended %v with %d nodes changing at once: %s, %v", op.Counts, s.changing.most(), op.Message, err)
+	took, most := time.Since(began), s.changing.takePeak()
+	if err != nil || op.Counts[api.Succeeded] != moved || most > budget {
+		s.b.Fatalf("the regrouping ended %v with %d nodes changing at once: %s, %v", op.Counts, most, op.Message, err)
 	}
 	ideal := moved * simulatedRestart / time.Duration(budget)
 	s.b.ReportMetric(took.Seconds()/ideal.Seconds(), fmt.Sprintf("regroup-by-%d/ideal", budget))

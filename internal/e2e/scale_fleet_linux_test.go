@@ -52,10 +52,12 @@ func (c *peakCounter) add(n int) {
 	c.peak = max(c.peak, c.now)
 }
 
-func (c *peakCounter) most() int {
+// takePeak returns the peak since it was last taken.
+func (c *peakCounter) takePeak() (peak int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.peak
+	peak, c.peak = c.peak, c.now
+	return peak
 }
 
 type simulatedNode struct {

@@ -40,6 +40,11 @@ func (s *site) addIdleHost(o minicluster.AgentOptions, edits ...func(*node.Confi
 	s.t.Helper()
 	agent, err := s.AddAgent(s.ctx, o)
 	check(s.t, err)
+	s.t.Cleanup(func() {
+		if log := agent.Log(); s.t.Failed() {
+			s.t.Logf("the log of %s's agent ends:\n%s", agent.Name, log[max(0, len(log)-8000):])
+		}
+	})
 	h := &host{Agent: agent, site: s, configPath: filepath.Join(agent.Dir, "nodeagent.yaml")}
 	h.id = h.info().ID
 	h.config = demo.NodeConfig(agent, filepath.Join(agent.Dir, "nodeagent"), s.url, filepath.Join(s.dataDir, "join.token"))

@@ -58,7 +58,9 @@ func BenchmarkScrapeOf10000Nodes(b *testing.B) {
 	for i := range 10_000 {
 		name, group := fmt.Sprint("node", i), fmt.Sprint("group", i%100)
 		r.must(claim(e, name, name, name))
-		e.nodes[name].Spec.Membership = fleet.Membership{Subcluster: group}
+		rec := e.nodes[name].nodeRecord
+		rec.Spec.Membership = fleet.Membership{Subcluster: group}
+		e.setNode(e.nodes[name], rec)
 		e.subclusters.all[group], _, err = newSubcluster(subclusterRecord{
 			Name: group, Key: e.SubclusterKey, Definition: api.Definition{Sizing: api.Sizing{Size: new(api.Count(100))}},
 		})

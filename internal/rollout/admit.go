@@ -36,6 +36,7 @@ func (r *round) admit(ready []*part) error {
 		case turn == "" && full == "":
 			if served[p.op] && time.Since(began) > grantTime && r.mayPutOff(p) {
 				r.promised = append(r.promised, p)
+				r.spendIn(concerned(r.nodes[p.Node], p.intent()))
 				r.explain(p, "about to start", "")
 				continue
 			}
@@ -136,7 +137,7 @@ func (r *round) makeWay(starved []*part) error {
 			continue
 		}
 		without := *r
-		without.granted = slices.Delete(slices.Clone(r.granted), i, i+1)
+		without.granted, without.changing = slices.Delete(slices.Clone(r.granted), i, i+1), nil
 		if slices.ContainsFunc(starved, func(p *part) bool {
 			turn, _ := without.turn(p)
 			return turn == "" && without.overBudget(p) == ""

@@ -144,3 +144,15 @@ func TestNoRoomIsKeptForNodesBehindTheFirst(t *testing.T) {
 		roundGrants(r, "node1 node2 node5")
 	})
 }
+
+func TestAWaitingNodeGivesUpItsRoomInASubcluster(t *testing.T) {
+	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
+		r.ends(r.apply("web: {size: 2, max_unavailable: 1}"), api.Succeeded)
+		r.hosts[0].run("batch")
+		r.submit(retag("b", api.Terms{}, "node1"))
+		r.pass(time.Second)
+		if op := r.ends(r.submit(retag("b", api.Terms{}, "node2")), api.Succeeded); op.Finished.Sub(op.Created) > time.Minute {
+			t.Errorf("node2 waited %s", op.Finished.Sub(op.Created))
+		}
+	})
+}

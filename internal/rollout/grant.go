@@ -43,6 +43,7 @@ func (r *round) grant(p *part, n *node, hold bool) error {
 	}
 	n.progress, n.taken = restart.Progress{}, false
 	r.granted = append(r.granted, n)
+	r.spendIn(concerned(n, in))
 	return nil
 }
 

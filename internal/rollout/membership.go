@@ -3,7 +3,6 @@ package rollout
 import (
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
@@ -59,22 +58,35 @@ func (r *round) overSubclusterLimit(p *part) string {
 		if c == nil || c.limit == nil {
 			continue
 		}
-		changing := 0
-		for _, n := range r.granted {
-			if both := concerned(n, n.Grant.Intent); slices.Contains(both[:], name) {
-				changing++
-			}
-		}
-		for _, q := range r.promised {
-			if both := concerned(r.nodes[q.Node], q.intent()); slices.Contains(both[:], name) {
-				changing++
-			}
-		}
-		if limit := c.limit.Of(max(c.members, c.wanted)); changing >= limit {
+		if limit := c.limit.Of(max(c.members, c.wanted)); r.spentIn(name) >= limit {
 			return fmt.Sprintf("waiting for room in sub-cluster %s: at most %d of its nodes may be changing", name, limit)
 		}
 	}
 	return ""
+}
+
+// spentIn returns how much of a sub-cluster's limit is taken.
+func (r *round) spentIn(subcluster string) int {
+	if r.changing == nil {
+		r.changing = map[string]int{}
+		for _, n := range r.granted {
+			r.spendIn(concerned(n, n.Grant.Intent))
+		}
+		for _, p := range r.promised {
+			r.spendIn(concerned(r.nodes[p.Node], p.intent()))
+		}
+	}
+	return r.changing[subcluster]
+}
+
+// spendIn counts one change against the sub-clusters that it concerns.
+func (r *round) spendIn(names [2]string) {
+	if r.changing == nil {
+		return
+	}
+	if r.changing[names[0]]++; names[1] != names[0] {
+		r.changing[names[1]]++
+	}
 }
 
 // concerned returns the sub-cluster that n is in, and the one that in takes it to.

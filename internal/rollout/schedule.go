@@ -22,8 +22,11 @@ const (
 type round struct {
 	*Engine
 	granted []*node
-	// promised are the parts that keep their room, under every limit, for the next round.
+	// promised are the parts put off to the next round. In this one they count as
+	// granted under every limit. A later operation with a larger budget may still pass them.
 	promised []*part
+	// changing counts granted and promised by sub-cluster. It is filled in on first use.
+	changing map[string]int
 	// ahead is, for each node, the earliest unfinished part on it.
 	ahead map[string]*part
 	// proven holds the operations that have changed one node.

@@ -12,6 +12,9 @@ const (
 	backlogPerCore = 16
 	// maxIntakeWait is for each connection, so that even a swamped server lets some in.
 	maxIntakeWait = 20 * time.Millisecond
+	// maxVainWaits is how many connections in a row may wait that long. A backlog that
+	// outlasts them has another cause, and more waiting would only cut nodes off.
+	maxVainWaits = 50
 )
 
 // An intake lets connections in no faster than they are dealt with. After a
@@ -19,15 +22,24 @@ const (
 // of the cost outside net/http. A client that is slow or silent holds nobody up.
 type intake struct {
 	net.Listener
-	swamped func() bool
+	swamped   func() bool
+	vainWaits int
 }
 
-func (in intake) Accept() (net.Conn, error) {
+// Accept is for one goroutine, as net/http calls it.
+func (in *intake) Accept() (net.Conn, error) {
 	conn, err := in.Listener.Accept()
-	for began := time.Now(); err == nil && in.swamped() && time.Since(began) < maxIntakeWait; {
-		time.Sleep(time.Millisecond)
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	for began := time.Now(); in.swamped(); time.Sleep(time.Millisecond) {
+		if in.vainWaits >= maxVainWaits || time.Since(began) >= maxIntakeWait {
+			in.vainWaits++
+			return conn, nil
+		}
+	}
+	in.vainWaits = 0
+	return conn, nil
 }
 
 func coresSwamped() bool {

@@ -195,7 +195,7 @@ func (s *Server) Run(ctx context.Context) error {
 		return nil
 	})
 	g.Go(func() error {
-		if err := web.Serve(intake{s.listener, coresSwamped}); !errors.Is(err, http.ErrServerClosed) {
+		if err := web.Serve(&intake{Listener: s.listener, swamped: coresSwamped}); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil

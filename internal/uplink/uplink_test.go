@@ -116,13 +116,17 @@ func TestQuickStepsMakeOneReport(t *testing.T) {
 	})
 }
 
-func TestWaitsAreReportedAtOnceAsTheyBeginAndEnd(t *testing.T) {
+func TestWaitsAndVerdictsAreReportedAtOnceAsTheyBeginAndEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, began := New(slog.New(slog.DiscardHandler)), time.Now()
-		for _, step := range []restart.Step{restart.StepHold, restart.StepPlan, restart.StepWait, restart.StepStop} {
-			l.Progress("g1", restart.Progress{Step: step})
+		for _, p := range []restart.Progress{
+			{Step: restart.StepHold}, {Step: restart.StepPlan},
+			{Step: restart.StepWait}, {Step: restart.StepStop},
+			{Step: restart.StepReactivate, Verdict: new(restart.Result)}, {Step: restart.StepReactivate},
+		} {
+			l.Progress("g1", p)
 			if <-l.newNews; time.Since(began) > 0 {
-				t.Fatalf("step %s was held back", step)
+				t.Fatalf("%+v was held back", p)
 			}
 		}
 	})

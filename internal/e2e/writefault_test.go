@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"io/fs"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -94,6 +95,12 @@ func readOnly(t testing.TB, dir string) writeFault {
 // aborts, whatever we do.
 func (h *host) checkpointFolder() string {
 	t := h.site.t
+	// The agent opens its registry just after it has registered, and aborts if that
+	// moves meanwhile. This route is a 503 before then, and waits for the opening.
+	eventually(t, "the agent has opened its registry", func() bool {
+		resp, err := http.Get(h.URL + "/api/v1/resource_provider")
+		return err == nil && resp.Body.Close() == nil && resp.StatusCode != http.StatusServiceUnavailable
+	})
 	dir := filepath.Join(h.WorkDir, "meta", "slaves", h.id)
 	for _, name := range []string{"frameworks", "resource_provider_registry"} {
 		from, to := filepath.Join(dir, name), filepath.Join(h.Dir, name)

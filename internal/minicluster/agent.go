@@ -157,6 +157,9 @@ func (a *Agent) WaitReady(ctx context.Context) error {
 			}
 			return final{err}
 		}
+		if err := pastOpening(a.LogFile); err != nil {
+			return err
+		}
 		launched, err := os.Stat(a.service.path(startsFile))
 		if err != nil {
 			return err

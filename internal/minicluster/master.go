@@ -92,6 +92,9 @@ func (c *Cluster) startMaster(ctx context.Context, m *masterProcess) error {
 		if !proc.Alive(m.pid) {
 			return final{fmt.Errorf("the master exited:\n%s", logTail(logFile))}
 		}
+		if err := pastOpening(logFile); err != nil {
+			return err
+		}
 		err := c.call(ctx, "http://"+m.address, &master.Call{Type: master.Call_GET_HEALTH}, &master.Response{})
 		if refusal, ok := errors.AsType[*StatusError](err); m.standby && ok && refusal.Status == http.StatusTemporaryRedirect {
 			return nil

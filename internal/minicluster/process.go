@@ -101,6 +101,16 @@ func logTail(path string) string {
 	return strings.TrimSpace(string(data[max(0, len(data)-4000):]))
 }
 
+// pastOpening fails while real Mesos is opening its port, when two connections in
+// quick succession deadlock it. It logs its build before that, and its start after.
+func pastOpening(logFile string) error {
+	data, _ := os.ReadFile(logFile)
+	if log := string(data); strings.LastIndex(log, "] Build: ") > strings.LastIndex(log, " started on ") {
+		return fmt.Errorf("still starting; the log ends:\n%s", logTail(logFile))
+	}
+	return nil
+}
+
 // shellWords quotes argv for /bin/sh.
 func shellWords(argv ...string) string {
 	var words []string

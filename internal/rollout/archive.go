@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -16,13 +17,20 @@ const (
 	archiveAfter = 10
 )
 
+func (op *operation) archiveDue() bool {
+	return op.State.Ended() && min(op.unarchived, op.size()) >= archiveAfter
+}
+
 // archive folds one operation at most, so as not to keep the lock for long.
 func (e *Engine) archive() error {
-	i := slices.IndexFunc(e.history, func(op *operation) bool { return op.State.Ended() && min(op.unarchived, len(op.parts)) >= archiveAfter })
+	i := slices.IndexFunc(e.history, (*operation).archiveDue)
 	if i < 0 {
 		return nil
 	}
 	op := e.history[i]
+	if err := op.unpack(); err != nil {
+		return err
+	}
 	records := make([]partRecord, len(op.parts))
 	for i, p := range op.parts {
 		records[i] = p.partRecord
@@ -54,11 +62,20 @@ func (e *Engine) loadParts(records []store.Record) error {
 	if err != nil {
 		return err
 	}
-	return each(records, kindArchive, func(id string, parts []partRecord) {
+	unreadable := each(records, kindArchive, func(id string, parts []partRecord) {
+		op := e.ops[id]
+		if op == nil {
+			return
+		}
 		for _, rec := range parts {
-			if e.ops[id] != nil && !own[id+"/"+rec.Node] {
-				add(e.ops[id], rec)
+			if !own[id+"/"+rec.Node] {
+				add(op, rec)
 			}
 		}
+		// Otherwise a new leader would hold its whole history just as the fleet returns.
+		if e.mayPack(op) {
+			err = cmp.Or(err, op.pack())
+		}
 	})
+	return cmp.Or(unreadable, err)
 }

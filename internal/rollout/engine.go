@@ -116,7 +116,7 @@ func (e *Engine) Run(ctx context.Context) {
 		took := time.Since(began)
 		if tick && err == nil {
 			e.upkeep(ctx)
-			err = cmp.Or(e.reconcile(ctx), e.prune(), e.archive())
+			err = cmp.Or(e.reconcile(ctx), e.prune(), e.archive(), e.packNext())
 		}
 		e.mu.Unlock()
 		if err != nil {

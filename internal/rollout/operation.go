@@ -14,7 +14,9 @@ import (
 
 type operation struct {
 	opRecord
-	parts    []*part // by node name
+	parts    []*part // by node name; once it has ended, less those packed
+	packed   pack
+	asked    time.Time // when it was last wanted whole
 	revision int64
 	changed  signal
 	// with are stored in the commit that starts the operation.
@@ -120,6 +122,9 @@ func (op *operation) view(after int64) api.Operation {
 		By: op.By, Created: op.Created, Finished: op.Finished, Warnings: op.Warnings, Steered: op.Steered,
 		Counts: map[api.State]int{}, Revision: op.revision,
 	}
+	if op.packed.count > 0 {
+		v.Counts[api.Succeeded] = op.packed.count
+	}
 	if op.Regrouping != nil {
 		v.Deletes = op.Regrouping.Deletes
 	}
@@ -189,9 +194,10 @@ func (e *Engine) conclude(op *operation) error {
 	return e.commit(append(writes, e.putOperation(op, rec))...)
 }
 
+// operation returns an operation with all of its parts.
 func (e *Engine) operation(id string) (*operation, error) {
 	if op := e.ops[id]; op != nil {
-		return op, nil
+		return op, op.unpack()
 	}
 	return nil, api.Errorf(http.StatusNotFound, "there is no operation %q; `attrctl op list` lists them", id)
 }
@@ -217,7 +223,8 @@ func (e *Engine) Operation(ctx context.Context, by Identity, id string, after in
 		}
 		return op.State != api.Running
 	})
-	return op.view(after), nil
+	err = op.unpack() // the wait may have outlasted packAfter
+	return op.view(after), err
 }
 
 // Operations returns the newest operations, without their nodes. An empty state

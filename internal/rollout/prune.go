@@ -15,7 +15,7 @@ func (e *Engine) prune() error {
 	ended, parts := 0, 0
 	for _, o := range e.history {
 		if o.State.Ended() {
-			ended, parts = ended+1, parts+len(o.parts)
+			ended, parts = ended+1, parts+o.size()
 		}
 	}
 	if ended <= keptOperations && parts <= keptParts {
@@ -29,6 +29,11 @@ func (e *Engine) prune() error {
 	}
 	if op == nil {
 		return nil
+	}
+	if op.unarchived > 0 { // packed parts may have records of their own
+		if err := op.unpack(); err != nil {
+			return err
+		}
 	}
 	writes := []write{remove(kindOperation, op.ID, func() {
 		delete(e.ops, op.ID)

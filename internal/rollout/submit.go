@@ -86,7 +86,8 @@ func (e *Engine) submit(ctx context.Context, s Submission, digest string, build 
 		if e.history[i].Digest != digest {
 			return api.Operation{}, api.Invalid(fmt.Errorf("this Idempotency-Key was used for another request, operation %s", e.history[i].ID))
 		}
-		return e.history[i].view(0), nil
+		err := e.history[i].unpack()
+		return e.history[i].view(0), err
 	}
 	op, err := build()
 	if err != nil {

@@ -39,10 +39,17 @@ func unscheduled(t *testing.T, nodes int, budget string) *rig {
 	return r
 }
 
+// runRound is one round of an engine that is not running.
+func runRound(e *Engine) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.schedule(context.Background())
+}
+
 // roundGrants runs one round, and fails unless these nodes then hold grants.
 func roundGrants(r *rig, want string) {
 	r.t.Helper()
-	r.must(r.engine.schedule(context.Background()))
+	r.must(runRound(r.engine))
 	var got []string
 	for _, n := range r.engine.grantees() {
 		got = append(got, n.Name)

@@ -48,7 +48,7 @@ type Engine struct {
 	credentials credentials
 	commons     commons
 
-	mu      sync.Mutex
+	mu      lock
 	stopped bool
 	clock   int64 // the latest revision
 	meta    metaRecord

@@ -38,7 +38,7 @@ func (r *round) grant(p *part, n *node, hold bool) error {
 	if in.Action == api.ActionDrain {
 		rec.Cordon, rec.Revision = cordonOf(p, n), r.nextRevision()
 	}
-	if err := r.commit(r.putPart(p, part), r.putNode(n, rec)); err != nil {
+	if err := r.commitAmidReaders(r.putPart(p, part), r.putNode(n, rec)); err != nil {
 		return err
 	}
 	n.progress, n.taken = restart.Progress{}, false

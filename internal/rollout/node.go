@@ -162,8 +162,8 @@ func (e *Engine) Node(name string) (api.Node, error) {
 
 // peekNode is the part of Node that needs the lock.
 func (e *Engine) peekNode(name string) (api.Node, *leanAgent, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	e.mu.RLock()
+	defer e.mu.RUnlock()
 	n, err := e.node(name)
 	if err != nil {
 		return api.Node{}, nil, err
@@ -173,8 +173,8 @@ func (e *Engine) peekNode(name string) (api.Node, *leanAgent, error) {
 
 // Nodes returns the nodes that match a selector, sorted by name.
 func (e *Engine) Nodes(selector string) ([]api.Node, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	e.mu.RLock()
+	defer e.mu.RUnlock()
 	nodes, err := e.selectNodes(nil, selector)
 	views := make([]api.Node, len(nodes))
 	for i, n := range nodes {

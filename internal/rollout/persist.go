@@ -40,7 +40,17 @@ func remove(kind, name string, apply func()) write {
 }
 
 // commit makes writes durable as one, and only then visible.
-func (e *Engine) commit(writes ...write) error {
+func (e *Engine) commit(writes ...write) error { return e.commitBy(e.Store.Commit, writes) }
+
+// commitAmidReaders is commit for the frequent writes of a rollout. Nodes may be
+// read meanwhile, so the caller must have left none half changed.
+func (e *Engine) commitAmidReaders(writes ...write) error {
+	return e.commitBy(func(records []store.Record) error {
+		return e.mu.amidReaders(func() error { return e.Store.Commit(records) })
+	}, writes)
+}
+
+func (e *Engine) commitBy(save func([]store.Record) error, writes []write) error {
 	if len(writes) == 0 {
 		return nil
 	}
@@ -51,7 +61,7 @@ func (e *Engine) commit(writes ...write) error {
 		}
 		records[i] = w.Record
 	}
-	if err := e.Store.Commit(records); err != nil {
+	if err := save(records); err != nil {
 		return api.Errorf(http.StatusServiceUnavailable, "write to attrctl's store: %v", err)
 	}
 	for _, w := range writes {

@@ -134,7 +134,7 @@ func BenchmarkRollout(b *testing.B) {
 					e := benchFleet(must, size)
 					op, err := e.Submit(b.Context(), Submission{By: admin}, retag("b", api.Terms{Tasks: policy}))
 					must(err)
-					for must(e.schedule(b.Context())); !e.ops[op.ID].State.Ended(); must(e.schedule(b.Context())) {
+					for must(runRound(e)); !e.ops[op.ID].State.Ended(); must(runRound(e)) {
 						granted := e.grantees()
 						n := granted[slices.IndexFunc(granted, func(n *node) bool { return !n.Grant.Hold })]
 						must(e.Report(n.Name, api.Report{Result: &restart.Result{ID: n.Grant.ID, Outcome: restart.Applied}}))

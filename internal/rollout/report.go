@@ -76,7 +76,12 @@ func (e *Engine) report(name string, r api.Report) error {
 	if changed {
 		writes = append(writes, e.putNode(n, rec))
 	}
-	if err := e.commit(writes...); err != nil {
+	commit := e.commit
+	if n.granted() {
+		// Any other node could read as ready, by a status that its record does not show yet.
+		commit = e.commitAmidReaders
+	}
+	if err := commit(writes...); err != nil {
 		return err
 	}
 	e.noteRole(n)

@@ -72,7 +72,7 @@ func (l *ledger) Reserve(_ context.Context, _ string, m restart.Move) error {
 // grant submits a patch, and returns the result that node1 would report for it.
 func (l *ledger) grant(p api.Patch) *restart.Result {
 	l.submit(api.Request{Nodes: []string{"node1"}, Patch: p})
-	l.must(l.engine.schedule(context.Background()))
+	l.must(runRound(l.engine))
 	g := l.engine.nodes["node1"].Grant
 	change, err := g.Target.Estimate(l.view(), restart.Policy{Tasks: restart.Wait})
 	l.must(err)

@@ -95,7 +95,7 @@ func (e *Engine) authorize(n *node, verb api.Verb, c api.Call) (cordoned bool, e
 			return false, err
 		}
 	}
-	return cordoned, e.commit(e.editGrant(n, func(g *grant) {
+	return cordoned, e.commitAmidReaders(e.editGrant(n, func(g *grant) {
 		g.Jobs = jobs
 		// A new ID is deactivated even where the old one was someone else's doing.
 		g.Deactivated = g.Deactivated || verb == api.Deactivate && (c.AgentID == g.AgentID || g.AgentID == "")

@@ -49,6 +49,7 @@ func BenchmarkFleet(b *testing.B) {
 				s.regroup("team", 50)
 				s.regroup("squad", 100)
 				s.regroup("crew", 1000)
+				s.regroupAndRead()
 				s.idle()
 				s.read("idle")
 				s.churnAndRead()
@@ -60,6 +61,22 @@ func BenchmarkFleet(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 		})
 	}
+}
+
+// BenchmarkFullHistory is the large fleet after as many regroupings as the history
+// keeps. Run it with -benchtime 1x.
+func BenchmarkFullHistory(b *testing.B) {
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	for b.Loop() {
+		s := newBigSite(b, 10_000)
+		for i := range 30 {
+			s.startRegrouping(fmt.Sprint("set", i, "-"), regrouped)()
+		}
+		s.idle()
+		b.ReportMetric(s.server.memoryMB("VmHWM"), "peak-MB")
+		s.failOver("killed", syscall.SIGKILL)
+	}
+	b.ReportMetric(0, "ns/op")
 }
 
 func newBigSite(b *testing.B, size int) *bigSite {
@@ -111,25 +128,40 @@ func (s *bigSite) awaitAllReady() {
 	}
 }
 
-// regroup moves the first 1,000 nodes into 100 new sub-clusters, which replace any others.
-func (s *bigSite) regroup(prefix string, budget int) {
-	const moved, groups = 1000, 100
+const regrouped = 1000
+
+// startRegrouping moves the first 1,000 nodes into 100 new sub-clusters, which
+// replace any others. It returns a function that waits for the end.
+func (s *bigSite) startRegrouping(prefix string, budget int) (wait func()) {
 	apply := api.Apply{Prune: true, Terms: api.Terms{Tasks: restart.Keep, MaxUnavailable: fmt.Sprint(budget)}}
 	apply.Subclusters = map[string]api.Definition{}
-	for i, n := range s.nodes[:moved] {
-		name := fmt.Sprint(prefix, i%groups)
+	for i, n := range s.nodes[:regrouped] {
+		name := fmt.Sprint(prefix, i%100)
 		apply.Subclusters[name] = api.Definition{Nodes: append(apply.Subclusters[name].Nodes, n.name)}
 	}
-	began := time.Now()
 	op, err := api.Change(s.b.Context(), s.admin, http.MethodPost, api.SubclustersPath, apply, false)
 	check(s.b, err)
-	op, err = s.admin.Follow(s.b.Context(), op, func(api.NodeChange) {})
-	took, most := time.Since(began), s.changing.takePeak()
-	if err != nil || op.Counts[api.Succeeded] != moved || most > budget {
-		s.b.Fatalf("the regrouping ended %v with %d nodes changing at once: %s, %v", op.Counts, most, op.Message, err)
+	return func() {
+		op, err := s.admin.Follow(s.b.Context(), op, func(api.NodeChange) {})
+		if most := s.changing.takePeak(); err != nil || op.Counts[api.Succeeded] != regrouped || most > budget {
+			s.b.Fatalf("the regrouping ended %v with %d nodes changing at once: %s, %v", op.Counts, most, op.Message, err)
+		}
 	}
-	ideal := moved * simulatedRestart / time.Duration(budget)
-	s.b.ReportMetric(took.Seconds()/ideal.Seconds(), fmt.Sprintf("regroup-by-%d/ideal", budget))
+}
+
+func (s *bigSite) regroup(prefix string, budget int) {
+	began := time.Now()
+	s.startRegrouping(prefix, budget)()
+	ideal := regrouped * simulatedRestart / time.Duration(budget)
+	s.b.ReportMetric(time.Since(began).Seconds()/ideal.Seconds(), fmt.Sprintf("regroup-by-%d/ideal", budget))
+}
+
+// regroupAndRead reads during a rollout that outlasts the reads.
+func (s *bigSite) regroupAndRead() {
+	wait := s.startRegrouping("band", 100)
+	time.Sleep(simulatedRestart) // for the node that goes first
+	s.read("rollout")
+	wait()
 }
 
 // idle covers two polls of every node.

@@ -19,7 +19,8 @@ func (l *lock) Unlock() {
 	l.holder.Unlock()
 }
 
-// RLock is for one who changes nothing, not even a cache.
+// RLock is for a brief read that changes nothing, not even a cache. Readers get in
+// after every holder, so long ones that overlap would starve the engine.
 func (l *lock) RLock()   { l.memory.RLock() }
 func (l *lock) RUnlock() { l.memory.RUnlock() }
 

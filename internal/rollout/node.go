@@ -173,8 +173,8 @@ func (e *Engine) peekNode(name string) (api.Node, *leanAgent, error) {
 
 // Nodes returns the nodes that match a selector, sorted by name.
 func (e *Engine) Nodes(selector string) ([]api.Node, error) {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	nodes, err := e.selectNodes(nil, selector)
 	views := make([]api.Node, len(nodes))
 	for i, n := range nodes {

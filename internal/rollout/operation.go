@@ -194,10 +194,10 @@ func (e *Engine) conclude(op *operation) error {
 	return e.commit(append(writes, e.putOperation(op, rec))...)
 }
 
-// operation returns an operation with all of its parts.
+// operation returns an operation, which may be packed.
 func (e *Engine) operation(id string) (*operation, error) {
 	if op := e.ops[id]; op != nil {
-		return op, op.unpack()
+		return op, nil
 	}
 	return nil, api.Errorf(http.StatusNotFound, "there is no operation %q; `attrctl op list` lists them", id)
 }
@@ -223,7 +223,7 @@ func (e *Engine) Operation(ctx context.Context, by Identity, id string, after in
 		}
 		return op.State != api.Running
 	})
-	err = op.unpack() // the wait may have outlasted packAfter
+	err = op.unpack()
 	return op.view(after), err
 }
 

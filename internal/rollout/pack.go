@@ -19,8 +19,9 @@ const packAfter = 10 * time.Second
 
 // A pack holds parts that are out of their operation's list. The zero value is empty.
 type pack struct {
-	count int
-	data  []byte // their records, as a JSON array in gzip
+	count    int
+	revision int64  // of the latest of them
+	data     []byte // their records, as a JSON array in gzip
 }
 
 // size counts op's parts, packed or not.
@@ -35,7 +36,7 @@ func (e *Engine) mayPack(op *operation) bool {
 	}
 	return slices.ContainsFunc(op.parts, packable) && !slices.ContainsFunc(op.parts, func(p *part) bool {
 		n := e.nodes[p.Node]
-		return p.working || n != nil && n.Grant != nil && n.Grant.Operation == op.ID
+		return p.working || n != nil && n.Grant != nil && n.Grant.ID != "" && n.Grant.Operation == op.ID
 	})
 }
 
@@ -50,9 +51,10 @@ func (e *Engine) packNext() error {
 func (op *operation) pack() error {
 	var rest []*part
 	var records []partRecord
+	var revision int64
 	for _, p := range op.parts {
 		if packable(p) {
-			records = append(records, p.partRecord)
+			records, revision = append(records, p.partRecord), max(revision, p.revision)
 		} else {
 			rest = append(rest, p)
 		}
@@ -62,7 +64,7 @@ func (op *operation) pack() error {
 	if err := errors.Join(json.NewEncoder(w).Encode(records), w.Close()); err != nil {
 		return fmt.Errorf("pack %s: %w", op.ID, err)
 	}
-	op.parts, op.packed = rest, pack{len(records), bytes.Clone(data.Bytes())}
+	op.parts, op.packed = rest, pack{len(records), revision, bytes.Clone(data.Bytes())}
 	return nil
 }
 
@@ -80,7 +82,7 @@ func (op *operation) unpack() error {
 		return fmt.Errorf("unpack %s: %w", op.ID, err)
 	}
 	for _, rec := range records {
-		op.parts = append(op.parts, &part{partRecord: rec, op: op, revision: op.revision})
+		op.parts = append(op.parts, &part{partRecord: rec, op: op, revision: op.packed.revision})
 	}
 	op.packed = pack{}
 	op.sortParts()

@@ -48,6 +48,10 @@ func TestAPackedOperationIsReadRepeatedRetriedAndUndoneAsBefore(t *testing.T) {
 				}
 				same(r.op(id))
 				r.packs(id, nodes-1)
+				if news, err := r.engine.Operation(t.Context(), admin, id, whole.Revision-1); err != nil || len(news.Nodes) > 0 {
+					t.Fatalf("the operation's end comes with %+v, %v", news.Nodes, err)
+				}
+				r.packs(id, nodes-1)
 				same(submit())
 				r.restartServer()
 				r.packs(id, nodes-1)

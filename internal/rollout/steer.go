@@ -23,6 +23,9 @@ func (e *Engine) Steer(by Identity, id, verb string, args api.Steer) (api.Operat
 	if err == nil {
 		err = e.checkSteering(by, op, verb, args)
 	}
+	if err == nil {
+		err = op.unpack()
+	}
 	if err != nil {
 		return api.Operation{}, err
 	}

@@ -18,6 +18,9 @@ func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Te
 		if err == nil {
 			err = e.checkAuthor(s.By, done)
 		}
+		if err == nil {
+			err = done.unpack()
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -2,8 +2,11 @@ package rollout
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/attrctl/attrctl/internal/store"
 )
@@ -48,34 +51,45 @@ func removeParts(op *operation) (writes []write) {
 
 // loadParts gives each operation its parts, in no order.
 func (e *Engine) loadParts(records []store.Record) error {
-	own := map[string]bool{}
-	add := func(op *operation, rec partRecord) {
-		op.parts = append(op.parts, &part{partRecord: rec, op: op, revision: e.clock})
-	}
 	err := each(records, kindPart, func(name string, rec partRecord) {
 		if id, _, _ := strings.Cut(name, "/"); e.ops[id] != nil {
-			add(e.ops[id], rec)
+			e.ops[id].restorePart(rec, e.clock)
 			e.ops[id].unarchived++
-			own[name] = true
 		}
 	})
+	// A full history is most of the store, and the fleet waits while it is read.
+	var archives errgroup.Group
+	archives.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	for _, r := range records {
+		if op := e.ops[r.Name]; r.Kind == kindArchive && op != nil {
+			archives.Go(func() error { return e.loadArchive(op, r) })
+		}
+	}
+	return cmp.Or(err, archives.Wait())
+}
+
+// loadArchive changes nothing but op.
+func (e *Engine) loadArchive(op *operation, r store.Record) error {
+	archived, err := decode[[]partRecord](r)
 	if err != nil {
 		return err
 	}
-	unreadable := each(records, kindArchive, func(id string, parts []partRecord) {
-		op := e.ops[id]
-		if op == nil {
-			return
+	own := map[string]bool{}
+	for _, p := range op.parts {
+		own[p.Node] = true
+	}
+	for _, rec := range archived {
+		if !own[rec.Node] {
+			op.restorePart(rec, e.clock)
 		}
-		for _, rec := range parts {
-			if !own[id+"/"+rec.Node] {
-				add(op, rec)
-			}
-		}
-		// Otherwise a new leader would hold its whole history just as the fleet returns.
-		if e.mayPack(op) {
-			err = cmp.Or(err, op.pack())
-		}
-	})
-	return cmp.Or(unreadable, err)
+	}
+	if !e.mayPack(op) {
+		return nil
+	}
+	return op.pack() // or a new leader would hold its whole history just as the fleet returns
+}
+
+// restorePart gives op a part that was kept as a record.
+func (op *operation) restorePart(rec partRecord, revision int64) {
+	op.parts = append(op.parts, &part{partRecord: rec, op: op, revision: revision})
 }

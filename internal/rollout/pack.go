@@ -2,12 +2,13 @@ package rollout
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/attrctl/attrctl/internal/api"
 )
@@ -82,7 +83,7 @@ func (op *operation) unpack() error {
 		return fmt.Errorf("unpack %s: %w", op.ID, err)
 	}
 	for _, rec := range records {
-		op.parts = append(op.parts, &part{partRecord: rec, op: op, revision: op.packed.revision})
+		op.restorePart(rec, op.packed.revision)
 	}
 	op.packed = pack{}
 	op.sortParts()

@@ -182,11 +182,18 @@ func each[T any](records []store.Record, kind string, use func(name string, rec 
 		if r.Kind != kind {
 			continue
 		}
-		var rec T
-		if err := json.Unmarshal(r.Value, &rec); err != nil {
-			return fmt.Errorf("read %s/%s from the store: %w", kind, r.Name, err)
+		rec, err := decode[T](r)
+		if err != nil {
+			return err
 		}
 		use(r.Name, rec)
 	}
 	return nil
+}
+
+func decode[T any](r store.Record) (rec T, err error) {
+	if err := json.Unmarshal(r.Value, &rec); err != nil {
+		return rec, fmt.Errorf("read %s/%s from the store: %w", r.Kind, r.Name, err)
+	}
+	return rec, nil
 }

@@ -84,7 +84,7 @@ func TestANewLeaderPacksTheArchiveAsItLoads(t *testing.T) {
 }
 
 func TestAnOperationStaysWholeForALateResult(t *testing.T) {
-	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
 		id := vanish(r, "node1 stop")
 		r.steer(id, "release", "node1")
 		r.ends(id, api.Failed, api.Skipped, api.Succeeded)

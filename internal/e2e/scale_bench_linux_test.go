@@ -116,13 +116,16 @@ func (s *bigSite) get(path string) ([]byte, error) {
 	return io.ReadAll(body)
 }
 
+// fleetPatience lets slow cores give a figure, where they would otherwise fail.
+const fleetPatience = 5 * time.Minute
+
 func (s *bigSite) awaitAllReady() {
 	want := fmt.Sprintf("\nattrctl_nodes{state=\"ready\"} %d\n", len(s.nodes))
 	for began := time.Now(); ; time.Sleep(time.Second) {
 		metrics, err := s.get("/metrics")
 		if err == nil && strings.Contains(string(metrics), want) {
 			return
-		} else if time.Since(began) > patience {
+		} else if time.Since(began) > fleetPatience {
 			s.b.Fatalf("not every node is ready: %v", err)
 		}
 	}

@@ -63,6 +63,9 @@ func (n *node) vanished() bool { return !n.online() && time.Now().After(n.expect
 // granted reports whether the node holds a grant that stands.
 func (n *node) granted() bool { return n.Grant != nil && !n.Grant.Released }
 
+// owesResult reports whether the node has yet to say how its grant ended, released or not.
+func (n *node) owesResult() bool { return n.Grant != nil && n.Grant.ID != "" }
+
 // waiting reports whether a granted node has done nothing so far but wait for tasks.
 func (n *node) waiting() bool { return n.progress.Step == restart.StepWait && !n.Grant.Drained }
 
@@ -82,7 +85,7 @@ func (n *node) state() (api.NodeState, string) {
 		return api.NodeDrifted, strings.Join(n.status.Drift, "; ")
 	case n.status.Problem != "":
 		return api.NodeUnready, n.status.Problem
-	case n.Grant != nil && n.Grant.ID != "":
+	case n.owesResult():
 		return api.NodeChanging, "its grant of " + n.Grant.Operation + " was released; it has yet to say how that change ended"
 	case n.Grant != nil && n.Grant.Deactivated:
 		return api.NodeUnready, "its grant was released; attrctl reactivates it once that is safe"

@@ -37,7 +37,7 @@ func (e *Engine) mayPack(op *operation) bool {
 	}
 	return slices.ContainsFunc(op.parts, packable) && !slices.ContainsFunc(op.parts, func(p *part) bool {
 		n := e.nodes[p.Node]
-		return p.working || n != nil && n.Grant != nil && n.Grant.ID != "" && n.Grant.Operation == op.ID
+		return p.working || n != nil && n.owesResult() && n.Grant.Operation == op.ID
 	})
 }
 

@@ -110,7 +110,7 @@ func (r *round) sift(ctx context.Context, op *operation) (ready []*part, err err
 			err = r.skipOffline(p, n)
 		case !n.online() || n.status == nil:
 			r.explain(p, "waiting for nodeagent to connect", "")
-		case n.Grant != nil && (n.Grant.ID != "" || n.Grant.Deactivated):
+		case n.owesResult(), n.Grant != nil && n.Grant.Deactivated:
 			r.explain(p, "the node is still finishing operation "+n.Grant.Operation, "attrctl nodes "+n.Name)
 		default:
 			ready = append(ready, p)

@@ -1,6 +1,10 @@
 package restart
 
-import "github.com/attrctl/attrctl/attributes"
+import (
+	"fmt"
+
+	"github.com/attrctl/attrctl/attributes"
+)
 
 // A Step is a stage of a change, as shown to users.
 type Step string
@@ -65,4 +69,16 @@ type Result struct {
 	// OldAgentID is set if the ID changed.
 	OldAgentID string   `json:"old_agent_id,omitempty"`
 	Notes      []string `json:"notes,omitempty"`
+	// Harmed lists the tasks that a restart cost, whatever the outcome.
+	Harmed []Harm `json:"harmed,omitempty"`
 }
+
+// A Harm is a task that was there before a restart, and is not known to have run
+// on or ended by itself.
+type Harm struct {
+	Task      string `json:"task"`
+	Framework string `json:"framework"`
+	Reason    string `json:"reason"`
+}
+
+func (h Harm) String() string { return fmt.Sprintf("task %q of %q %s", h.Task, h.Framework, h.Reason) }

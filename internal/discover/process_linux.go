@@ -34,7 +34,7 @@ func inspect(ctx context.Context, h *Host) error {
 	}
 	h.Listens = listeners(readProc(pid, "net/tcp"), open)
 
-	name := unitOf(readProc(pid, "cgroup"))
+	name := systemctl.UnitOf(readProc(pid, "cgroup"))
 	if _, err := os.Stat("/run/systemd/system"); name != "" && err == nil {
 		p, err := systemctl.Show(ctx, name, "MainPID", "ExecStart", "EnvironmentFiles")
 		if err != nil {

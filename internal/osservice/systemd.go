@@ -93,7 +93,7 @@ func (d systemd) hook(ctx context.Context, s Spec) (note string, err error) {
 	text, note := s.fillUnit(hookFile), "`nodeagent prestart` runs before each start of "+s.AgentUnit
 	var version int
 	if _, err := fmt.Sscanf(out, "systemd %d", &version); err == nil && version < 231 {
-		text = strings.Replace(text, "=-+", "=-", 1)
+		text = strings.ReplaceAll(text, "=-+", "=-")
 		note += "; if that unit has User=, this old systemd also needs PermissionsStartOnly=true there"
 	}
 	path := filepath.Join(filepath.Dir(d.unit.path), s.AgentUnit+".d", HookName)

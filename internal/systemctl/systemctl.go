@@ -21,19 +21,41 @@ type Properties map[string]string
 
 // Show asks for the named properties. Those that this systemd lacks are empty.
 func Show(ctx context.Context, unit string, names ...string) (Properties, error) {
+	shown, err := show(ctx, []string{unit}, names)
+	return Parse(shown), err
+}
+
+// ShowAll is Show for any number of units, in one call. Each answer also has the
+// unit's Id.
+func ShowAll(ctx context.Context, units []string, names ...string) (all []Properties, err error) {
+	if len(units) == 0 {
+		return nil, nil
+	}
+	shown, err := show(ctx, units, append([]string{"Id"}, names...))
+	if err != nil {
+		return nil, err
+	}
+	for block := range strings.SplitSeq(shown, "\n\n") {
+		all = append(all, Parse(block))
+	}
+	return all, nil
+}
+
+func show(ctx context.Context, units, names []string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, showLimit)
 	defer cancel()
 	var complaint strings.Builder
-	cmd := exec.CommandContext(ctx, "systemctl", "show", "--property="+strings.Join(names, ","), "--", unit)
+	args := append([]string{"show", "--property=" + strings.Join(names, ","), "--"}, units...)
+	cmd := exec.CommandContext(ctx, "systemctl", args...)
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = ChildEnv(), &complaint, time.Second
 	out, err := cmd.Output()
 	if err == nil {
-		return Parse(string(out)), nil
+		return string(out), nil
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return nil, fmt.Errorf("systemctl show %s: %w: %.1024q", unit, err, strings.TrimSpace(complaint.String()))
+	return "", fmt.Errorf("systemctl show %s: %w: %.1024q", strings.Join(units, " "), err, strings.TrimSpace(complaint.String()))
 }
 
 // ChildEnv is our environment, less what would let a child speak for our unit.
@@ -55,6 +77,11 @@ func Parse(shown string) Properties {
 		p[name] = strings.TrimSpace(p[name] + "\n" + value)
 	}
 	return p
+}
+
+// Runs reports whether ActiveState shows a unit that is up, or on its way up.
+func (p Properties) Runs() bool {
+	return slices.Contains([]string{"active", "activating", "reloading", "refreshing"}, p["ActiveState"])
 }
 
 // A Command is one line of an Exec setting.
@@ -115,10 +142,12 @@ var (
 	shownEscapes = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "`", `\n`, "\n", `\t`, "\t", `\r`, "\r")
 )
 
-// Words returns the entries of a list such as Environment.
-func (p Properties) Words(name string) (all []string) {
-	for _, m := range shownWord.FindAllStringSubmatch(p[name], -1) {
-		all = append(all, shownEscapes.Replace(m[1])+m[2])
+// Words returns the entries of lists such as Environment.
+func (p Properties) Words(names ...string) (all []string) {
+	for _, name := range names {
+		for _, m := range shownWord.FindAllStringSubmatch(p[name], -1) {
+			all = append(all, shownEscapes.Replace(m[1])+m[2])
+		}
 	}
 	return all
 }

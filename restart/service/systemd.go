@@ -2,12 +2,15 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/attrctl/attrctl/internal/systemctl"
 )
@@ -16,6 +19,10 @@ import (
 type Systemd struct {
 	unit    string
 	cgroups fs.FS
+	// own names the units that nodeagent may be running in.
+	own []string
+	// swap is held from a Stop until the next Start.
+	swap *flock.Flock
 }
 
 // journalLimit bounds the reading of the unit's journal.
@@ -30,7 +37,14 @@ func NewSystemd(name string) (*Systemd, error) {
 	if !unitName.MatchString(name) {
 		return nil, fmt.Errorf("name is %q; want the agent's unit, such as mesos-slave", name)
 	}
-	return &Systemd{unit: name + ".service", cgroups: os.DirFS("/sys/fs/cgroup")}, nil
+	// Where this cannot be read there is no systemd.
+	cgroup, _ := os.ReadFile("/proc/self/cgroup")
+	return &Systemd{
+		unit:    name + ".service",
+		cgroups: os.DirFS("/sys/fs/cgroup"),
+		own:     []string{"nodeagent.service", systemctl.UnitOf(string(cgroup))},
+		swap:    flock.New(systemctl.SwapLock),
+	}, nil
 }
 
 // Unit returns the unit's full name.
@@ -38,24 +52,43 @@ func (s *Systemd) Unit() string { return s.unit }
 
 // Start starts the unit now, whatever its start limit and RestartSec say.
 func (s *Systemd) Start(ctx context.Context) error {
-	// Between two turns of Restart=, a start would wait out RestartSec. If the
-	// question fails, the start is still worth a try.
-	if u, _ := systemctl.Show(ctx, s.unit, "SubState"); waitsToRestart(u) {
-		if err := s.Stop(ctx); err != nil {
-			return err
-		}
+	// If the question fails, the start is still worth a try.
+	u, _ := systemctl.Show(ctx, s.unit, append([]string{"SubState", "TriggeredBy"}, stopsAlong...)...)
+	var err error
+	// Between two turns of Restart=, a start would wait out RestartSec.
+	if waitsToRestart(u) {
+		err = order(ctx, "stop", s.unit)
 	}
-	// This clears the count behind the start limit. It fails for a unit that
-	// systemd has unloaded, which has no count.
-	_ = s.systemctl(ctx, "reset-failed")
-	return s.systemctl(ctx, "start")
+	s.reopenSockets(ctx, u)
+	if err = errors.Join(err, s.swap.Unlock()); err != nil {
+		return err
+	}
+	return startNow(ctx, s.unit)
 }
 
-// Stop stops the unit, which also ends a loop of restarts.
-func (s *Systemd) Stop(ctx context.Context) error { return s.systemctl(ctx, "stop") }
+// Stop stops the unit, which also ends a loop of restarts. Whatever else starts
+// the unit before our Start, such as a socket, waits in its ExecStartPre.
+func (s *Systemd) Stop(ctx context.Context) error {
+	// A rollback needs the stop even where the lock cannot be had.
+	_ = s.deferStarts(ctx)
+	// A socket is closed if its start of the unit meets the start limit.
+	clearStartLimit(ctx, s.unit)
+	return order(ctx, "stop", s.unit)
+}
 
-func (s *Systemd) systemctl(ctx context.Context, verb string) error {
-	return run(ctx, "systemctl", "--no-ask-password", verb, s.unit)
+func startNow(ctx context.Context, units ...string) error {
+	clearStartLimit(ctx, units...)
+	return order(ctx, "start", units...)
+}
+
+func clearStartLimit(ctx context.Context, units ...string) {
+	// It fails for a unit that systemd has unloaded, which has no count of starts.
+	_ = order(ctx, "reset-failed", units...)
+}
+
+// order goes on to the other units if one fails.
+func order(ctx context.Context, verb string, units ...string) error {
+	return run(ctx, append([]string{"systemctl", "--no-ask-password", verb, "--"}, units...)...)
 }
 
 // Exited reports an end of the unit's process since Start, even if Restart= has

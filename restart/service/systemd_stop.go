@@ -26,43 +26,79 @@ var (
 	pathWord = regexp.MustCompile(`[^\s"']+`)
 )
 
-// CheckStop reads how the unit is stopped.
+// CheckStop reads how the unit is stopped, what is stopped with it, and what else
+// may start it. The hazard names every cause, so that one edit can fix them all.
 func (s *Systemd) CheckStop(ctx context.Context, agentFlags map[string]string) (hazard string, err error) {
-	u, err := systemctl.Show(ctx, s.unit, "LoadState", "ActiveState", "RefuseManualStart", "RefuseManualStop", "KillMode", "KillSignal",
-		"ExecStartPre", "ExecStart", "ExecStop", "ExecStopPost", "RuntimeDirectory", "RuntimeDirectoryPreserve", "SuccessAction", "FailureAction")
-	edit := "with `systemctl edit " + s.unit + "`, which needs no restart"
-	wipe, action := wipesID(u, agentFlags["work_dir"]), hostAction(u)
-	switch mode := u["KillMode"]; {
-	case err != nil:
+	u, err := systemctl.Show(ctx, s.unit, slices.Concat(stopSettings, stopsAlong, startedBy)...)
+	if err != nil {
 		return "", err
+	}
+	if err := s.checkSettings(u, agentFlags); err != nil {
+		return "", err
+	}
+	if err := s.checkTriggers(ctx, u); err != nil {
+		return "", err
+	}
+	dependents, err := runningDependents(ctx, u)
+	if err != nil {
+		return "", err
+	}
+	hazards, err := s.checkDependents(dependents)
+	if err != nil {
+		return "", err
+	}
+	return strings.Join(append(s.hazards(u, agentFlags), hazards...), "; "), nil
+}
+
+// stopSettings are what checkSettings and hazards read.
+var stopSettings = []string{
+	"Id", "LoadState", "ActiveState", "RefuseManualStart", "RefuseManualStop", "KillMode", "KillSignal",
+	"ExecStartPre", "ExecStart", "ExecStop", "ExecStopPost", "RuntimeDirectory", "RuntimeDirectoryPreserve", "SuccessAction", "FailureAction",
+}
+
+func (s *Systemd) howToEdit() string {
+	return "with `systemctl edit " + s.unit + "`, which needs no restart"
+}
+
+// checkSettings refuses a unit whose stop is unsafe even with no tasks.
+func (s *Systemd) checkSettings(u systemctl.Properties, agentFlags map[string]string) error {
+	edit := s.howToEdit()
+	switch wipe, action := wipesID(u, agentFlags["work_dir"]), hostAction(u); {
 	case u["LoadState"] != "loaded":
-		return "", fmt.Errorf("unit %s is %s; check agent.service.name", s.unit, u["LoadState"])
+		return fmt.Errorf("unit %s is %s; check agent.service.name", s.unit, u["LoadState"])
 	case u["ActiveState"] == "inactive" || u["ActiveState"] == "failed":
-		return "", fmt.Errorf("unit %s is %s, so something else runs the agent; check agent.service.name", s.unit, u["ActiveState"])
+		return fmt.Errorf("unit %s is %s, so something else runs the agent; check agent.service.name", s.unit, u["ActiveState"])
 	case u["RefuseManualStart"] == "yes" || u["RefuseManualStop"] == "yes":
-		return "", fmt.Errorf("%s refuses a manual start or stop; set RefuseManualStart=no and RefuseManualStop=no %s", s.unit, edit)
+		return fmt.Errorf("%s refuses a manual start or stop; set RefuseManualStart=no and RefuseManualStop=no %s", s.unit, edit)
 	case u["KillSignal"] == sigusr1 || sendsUSR1.MatchString(u["ExecStop"]):
-		// To wait for the tasks would not be enough.
-		return "", fmt.Errorf("%s is stopped with SIGUSR1, on which the agent kills its tasks and gives up its ID; set KillSignal=SIGTERM and an empty ExecStop= %s", s.unit, edit)
+		return fmt.Errorf("%s is stopped with SIGUSR1, on which the agent kills its tasks and gives up its ID; set KillSignal=SIGTERM and an empty ExecStop= %s", s.unit, edit)
 	case wipe != "":
-		return "", fmt.Errorf("%s has %s, so each restart costs the agent its ID and its tasks; remove that %s", s.unit, wipe, edit)
+		return fmt.Errorf("%s has %s, so each restart costs the agent its ID and its tasks; remove that %s", s.unit, wipe, edit)
 	case action != "":
-		return "", fmt.Errorf("%s has %s, which acts on the whole host when the agent ends; set it to none %s", s.unit, action, edit)
-	case mode == "none" && u["ExecStop"] == "":
-		return "", fmt.Errorf("%s has KillMode=none and no ExecStop, so a stop leaves the agent running; set KillMode=process %s", s.unit, edit)
-	case mode != "process" && mode != "none" && !s.executorsLeaveUnit(agentFlags):
-		return fmt.Sprintf("%s has KillMode=%s, which ends the executors with the agent (set KillMode=process %s)", s.unit, mode, edit), nil
-	case dropsRuntimeDir(u, agentFlags["runtime_dir"]):
-		return fmt.Sprintf("%s has RuntimeDirectory=%s, so a stop deletes the agent's record of its containers (set RuntimeDirectoryPreserve=yes %s)", s.unit, u["RuntimeDirectory"], edit), nil
+		return fmt.Errorf("%s has %s, which acts on the whole host when the agent ends; set it to none %s", s.unit, action, edit)
+	case u["KillMode"] == "none" && u["ExecStop"] == "":
+		return fmt.Errorf("%s has KillMode=none and no ExecStop, so a stop leaves the agent running; set KillMode=process %s", s.unit, edit)
+	}
+	return nil
+}
+
+// hazards names each setting by which a stop may end tasks.
+func (s *Systemd) hazards(u systemctl.Properties, agentFlags map[string]string) (all []string) {
+	edit := s.howToEdit()
+	if mode := u["KillMode"]; mode != "process" && mode != "none" && !s.executorsLeaveUnit(agentFlags) {
+		all = append(all, fmt.Sprintf("%s has KillMode=%s, which ends the executors with the agent (set KillMode=process %s)", s.unit, mode, edit))
+	}
+	if dropsRuntimeDir(u, agentFlags["runtime_dir"]) {
+		all = append(all, fmt.Sprintf("%s has RuntimeDirectory=%s, so a stop deletes the agent's record of its containers (set RuntimeDirectoryPreserve=yes %s)", s.unit, u["RuntimeDirectory"], edit))
 	}
 	for _, setting := range []string{"ExecStop", "ExecStopPost"} {
 		for _, c := range u.Commands(setting) {
 			if !plainKill.MatchString(c.Line) {
-				return fmt.Sprintf("%s has %s=%q, which may end the executors (remove it %s; or if it spares them, use the command manager)", s.unit, setting, c.Line, edit), nil
+				all = append(all, fmt.Sprintf("%s has %s=%q, which may end the executors (remove it %s; or if it spares them, use the command manager)", s.unit, setting, c.Line, edit))
 			}
 		}
 	}
-	return "", nil
+	return all
 }
 
 // wipesID returns a setting that deletes the link to the agent's checkpoint. That

@@ -4,31 +4,52 @@ package service
 
 import (
 	"cmp"
+	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 func newUnit(t *testing.T, shown string) (*Systemd, recorder) {
 	r := record(t, map[string]string{
-		"systemctl":  `case $* in show*) cat shown ;; *reset-failed*) echo not loaded; exit 1 ;; esac`,
+		"systemctl": `case $* in
+			show*) shift 3; gap=; for unit; do printf "$gap"; gap='\n'; cat "./$unit" 2>/dev/null || cat shown; done ;;
+			*reset-failed*) echo not loaded; exit 1 ;;
+			*start*gone*) echo not found; exit 5 ;;
+			esac`,
 		"journalctl": "echo last words",
 	})
 	r.write("shown", shown)
 	s, err := NewSystemd("mesos-slave")
 	must(t, err)
+	s.swap = flock.New(r.dir + "/lock")
+	t.Cleanup(func() { must(t, s.swap.Close()) })
 	return s, r
 }
 
 func TestSystemdStartWaitsForNeitherTheStartLimitNorRestartSec(t *testing.T) {
-	const show, ctl = "systemctl show --property=SubState -- mesos-slave.service", "systemctl --no-ask-password "
 	s, r := newUnit(t, "SubState=running\n")
 	must(t, s.Start(t.Context()))
-	r.saw(show, ctl+"reset-failed mesos-slave.service", ctl+"start mesos-slave.service")
+	r.ordered("reset-failed -- mesos-slave.service", "start -- mesos-slave.service")
 
 	r.write("shown", "SubState=auto-restart\n")
 	must(t, s.Start(t.Context()))
-	r.saw(show, ctl+"stop mesos-slave.service", ctl+"reset-failed mesos-slave.service", ctl+"start mesos-slave.service")
+	r.ordered("stop -- mesos-slave.service", "reset-failed -- mesos-slave.service", "start -- mesos-slave.service")
+}
+
+// ordered is saw for the calls of systemctl that change something.
+func (r recorder) ordered(want ...string) {
+	r.t.Helper()
+	var orders []string
+	for call := range strings.SplitSeq(read(r.t, r.dir+"/calls"), "\n") {
+		if order, ok := strings.CutPrefix(call, "systemctl --no-ask-password "); ok {
+			orders = append(orders, order)
+		}
+	}
+	r.write("calls", strings.Join(orders, "\n"))
+	r.saw(want...)
 }
 
 func TestSystemdSeesAnExitBehindRestartAlways(t *testing.T) {
@@ -74,6 +95,7 @@ func TestSystemdTellsWhatAStopWouldCost(t *testing.T) {
 		"kill of the group":       {more: execLine("ExecStop", "/bin/kill -TERM -$MAINPID"), hazard: "ExecStop="},
 		"a second command":        {more: execLine("ExecStop", "/bin/kill $MAINPID") + execLine("ExecStop", "/opt/sweep"), hazard: "/opt/sweep"},
 		"a command afterwards":    {more: execLine("ExecStopPost", "/opt/sweep"), hazard: "ExecStopPost="},
+		"two causes at once":      {mode: "mixed", more: execLine("ExecStop", "/bin/killall mesos-slave"), hazard: "needs no restart); mesos-slave.service has ExecStop="},
 		"SIGUSR1":                 {more: "KillSignal=10\n", refusal: "gives up its ID"},
 		"SIGUSR1 from a command":  {mode: "mixed", more: execLine("ExecStop", "/usr/bin/killall -s SIGUSR1 mesos-slave"), refusal: "gives up its ID"},
 		"latest is removed":       {more: execLine("ExecStartPre", "/bin/rm -f /var/lib/mesos/meta/slaves/latest"), refusal: "costs the agent its ID"},

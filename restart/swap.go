@@ -55,16 +55,11 @@ func (s swap) at(to side) content {
 	return s.New
 }
 
-// staged names a copy beside path. The leading dot hides it from the agent's
-// start script, which would take any other file for a flag.
-func staged(path string, to side) string {
-	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".nodeagent-"+string(to))
-}
-
 // errForeign marks a file that someone else wrote during the change.
 var errForeign = errors.New("was edited by someone else during the change, and is left as it is")
 
 func (s swap) put(to side) error {
+	s.restage()
 	now, err := readContent(s.Path)
 	want := s.at(to)
 	switch {
@@ -76,23 +71,16 @@ func (s swap) put(to side) error {
 		return atomicfile.Remove(s.Path)
 	}
 	// A rename needs no free space. The copy is gone if it has been used once,
-	// or if a tool has purged the folder.
-	if ready, err := readContent(staged(s.Path, to)); err == nil && ready.equal(want) {
-		return atomicfile.Rename(staged(s.Path, to), s.Path)
+	// or if a tool has purged the directory.
+	for _, path := range []string{staged(s.Path, to), beside(s.Path, to)} {
+		if ready, err := readContent(path); err == nil && ready.equal(want) {
+			return atomicfile.Rename(path, s.Path)
+		}
 	}
 	if err := os.MkdirAll(filepath.Dir(s.Path), 0o755); err != nil {
 		return err
 	}
 	return replace(s.Path, want.Data, s.Perm)
-}
-
-// replace is atomicfile.Write through a copy of a known name, so that what a
-// crash leaves among the agent's files is found again. It needs the host lock.
-func replace(path string, data []byte, perm fs.FileMode) error {
-	if err := atomicfile.Stage(staged(path, scratch), path, data, perm); err != nil {
-		return err
-	}
-	return atomicfile.Rename(staged(path, scratch), path)
 }
 
 // writeFiles puts files in place one by one, outside any restart.

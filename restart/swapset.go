@@ -42,10 +42,8 @@ func (set *swapSet) add(f agentcfg.File, to side, perm fs.FileMode) error {
 func (set swapSet) stage() error {
 	for _, s := range set.Swaps {
 		for _, to := range []side{oldSide, newSide} {
-			if c := s.at(to); c.Exists {
-				if err := atomicfile.Stage(staged(s.Path, to), s.Path, c.Data, s.Perm); err != nil {
-					return err
-				}
+			if err := s.stage(to, s.Path); err != nil {
+				return err
 			}
 		}
 	}
@@ -64,7 +62,7 @@ func (set swapSet) put(to side) (foreign, err error) {
 		}
 	}
 	if set.Latest != "" && !set.linkAt(to) {
-		from, dest := set.Latest, staged(set.Latest, oldSide)
+		from, dest := set.Latest, beside(set.Latest, oldSide)
 		if to == oldSide {
 			from, dest = dest, from
 		}
@@ -77,14 +75,12 @@ func (set swapSet) put(to side) (foreign, err error) {
 // free space than they do.
 func (set swapSet) probe() error {
 	for _, s := range set.Swaps {
-		path := staged(s.Path, scratch)
-		if err := os.WriteFile(path, nil, 0o600); errors.Is(err, fs.ErrNotExist) {
-			continue // put makes the folder
-		} else if err != nil {
-			return err
-		}
-		if err := os.Remove(path); err != nil {
-			return err
+		for _, path := range []string{s.Path, staged(s.Path, oldSide)} {
+			dir := filepath.Dir(path)
+			// put makes a directory that is missing.
+			if err := atomicfile.Writable(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("write in %s: %w", dir, err)
+			}
 		}
 	}
 	return nil
@@ -118,7 +114,7 @@ func (set swapSet) written() bool {
 // linkAt reports whether the link needs no move. Once the agent has made a new
 // one, neither side touches it.
 func (set swapSet) linkAt(to side) bool {
-	_, aside := os.Lstat(staged(set.Latest, oldSide))
+	_, aside := os.Lstat(beside(set.Latest, oldSide))
 	_, inPlace := os.Lstat(set.Latest)
 	if to == newSide {
 		return aside == nil
@@ -138,18 +134,12 @@ func (set swapSet) are(to side) bool {
 
 // clean removes the staged copies.
 func (set swapSet) clean() error {
-	paths := []string{}
+	var errs []error
 	if set.Latest != "" {
-		paths = append(paths, staged(set.Latest, oldSide))
+		errs = append(errs, removeIfThere(beside(set.Latest, oldSide)))
 	}
 	for _, s := range set.Swaps {
-		paths = append(paths, staged(s.Path, oldSide), staged(s.Path, newSide), staged(s.Path, scratch))
-	}
-	var errs []error
-	for _, p := range paths {
-		if _, err := os.Lstat(p); err == nil {
-			errs = append(errs, os.Remove(p))
-		}
+		errs = append(errs, unstage(s.Path, oldSide), unstage(s.Path, newSide), unstage(s.Path, scratch))
 	}
 	return errors.Join(errs...)
 }

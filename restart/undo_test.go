@@ -142,7 +142,7 @@ func TestAStateFolderThatCannotBeWrittenDoesNotKeepTheAgentDown(t *testing.T) {
 
 func TestARunningAgentIsNotStoppedForARollbackThatWouldHarmIt(t *testing.T) {
 	for name, hinder := range map[string]func(*rig) (cure func()){
-		"its folder takes no writes": func(g *rig) func() { return g.jam(staged(g.flagPath("attributes/rack"), scratch)) },
+		"its folder takes no writes": func(g *rig) func() { return g.jamStaging(g.flagPath("attributes/rack")) },
 		"it has a frail task": func(g *rig) func() {
 			g.tasks = append(g.tasks, Task{ID: "stage", Phase: Running})
 			return func() { g.tasks = g.tasks[:1] }

@@ -12,13 +12,13 @@ import (
 )
 
 // Write replaces the file at path, or the file that a symlink there leads to.
-// An existing file keeps its owner and mode; a new one gets perm.
+// Who may use the file is as [Stage] says. The temporary copy lies beside it, so
+// this is not for a directory in which every file has a meaning.
 func Write(path string, data []byte, perm fs.FileMode) error {
 	path, err := Target(path)
 	if err != nil {
 		return err
 	}
-	// mesos-init-wrapper makes a flag of every file whose name has no leading dot.
 	temp := filepath.Join(filepath.Dir(path), ".tmp-"+rand.Text())
 	if err := Stage(temp, path, data, perm); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
@@ -52,9 +52,28 @@ func Target(path string) (string, error) {
 	}
 }
 
-// Stage writes and syncs the file staged, ready to be renamed over like. It
-// gets the owner and mode of like, or perm if like is absent. Whatever was at
-// staged is replaced, and nothing is left there after an error.
+// MkdirInheriting makes a private directory, unless it is there, in which a new
+// file gets the group, ACL and SELinux label that it would get in the parent.
+func MkdirInheriting(dir string) error {
+	if info, err := os.Lstat(dir); err == nil && info.IsDir() {
+		return nil
+	}
+	// The system hands down the group and the default ACL. A policy may give a
+	// directory another label than its parent's.
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	if err := copyLabel(dir, filepath.Dir(dir)); err != nil {
+		os.Remove(dir)
+		return err
+	}
+	return nil
+}
+
+// Stage writes and syncs the file staged, ready to be renamed over like. It gets
+// the owner, mode, ACL and SELinux label of like. If like is absent it gets perm,
+// whatever the umask, and what its directory hands down. Whatever was at staged is
+// replaced, and nothing is left there after an error.
 func Stage(staged, like string, data []byte, perm fs.FileMode) error {
 	old, err := os.Stat(like)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -63,32 +82,43 @@ func Stage(staged, like string, data []byte, perm fs.FileMode) error {
 	if err := os.Remove(staged); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	f, err := os.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if old != nil {
+		perm = 0o600 // until it has the old file's
+	}
+	f, err := os.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(fill(f, old, data, perm), f.Close()); err != nil {
+	_, err = f.Write(data)
+	switch {
+	case err != nil:
+	case old != nil:
+		err = copyAccess(f, like, old)
+	case !hasDefaultACL(filepath.Dir(staged)): // which takes the place of the umask
+		err = f.Chmod(perm)
+	}
+	if err == nil {
+		err = f.Sync()
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
 		os.Remove(staged)
 		return err
 	}
 	return nil
 }
 
-func fill(f *os.File, old fs.FileInfo, data []byte, perm fs.FileMode) error {
-	if _, err := f.Write(data); err != nil {
+func copyAccess(f *os.File, like string, old fs.FileInfo) error {
+	// The owner goes first, because changing it clears the set-ID bits.
+	if err := copyOwner(f, old); err != nil {
 		return err
 	}
-	if old != nil {
-		// The owner goes first, because changing it clears the set-ID bits.
-		if err := copyOwner(f, old); err != nil {
-			return err
-		}
-		perm = old.Mode()
-	}
-	if err := f.Chmod(perm); err != nil {
+	if err := copyLabel(f.Name(), like); err != nil {
 		return err
 	}
-	return f.Sync()
+	if err := copyACL(f.Name(), like); err != nil {
+		return err
+	}
+	return f.Chmod(old.Mode())
 }
 
 // Rename moves from over to, and syncs the folder of to.

@@ -6,7 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
+
+// Writable fails if no file could be renamed into dir. It asks the kernel, where
+// a trial would need free space and alter the directory's time.
+func Writable(dir string) error { return unix.Access(dir+"/.", unix.W_OK|unix.X_OK) }
 
 // syncDir makes the creations, renames and removals in dir survive a power cut.
 func syncDir(dir string) error {

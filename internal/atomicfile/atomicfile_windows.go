@@ -12,7 +12,25 @@ import (
 // syncDir does nothing: Windows cannot sync a folder.
 func syncDir(string) error { return nil }
 
-// On Windows the new file inherits its folder's access list.
+// Writable fails if no file could be renamed into dir. It opens the directory
+// with the right to add one, and adds none.
+func Writable(dir string) error {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return errors.New("not a directory")
+	}
+	name, err := windows.UTF16PtrFromString(dir)
+	if err != nil {
+		return err
+	}
+	const shared = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
+	handle, err := windows.CreateFile(name, windows.FILE_WRITE_DATA, shared, nil, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS, 0)
+	if err != nil {
+		return err
+	}
+	return windows.CloseHandle(handle)
+}
+
+// Giving a file away takes a privilege that is off by default, even for SYSTEM.
 func copyOwner(*os.File, fs.FileInfo) error { return nil }
 
 // pastReaders repeats a rename or a removal for a while. Windows refuses both as

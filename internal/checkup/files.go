@@ -15,6 +15,7 @@ import (
 	"github.com/attrctl/attrctl/agentcfg"
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/atomicfile"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -124,7 +125,7 @@ func (e *exam) folders() []string {
 
 func (e *exam) checkPermissions(context.Context) {
 	for _, dir := range e.folders() {
-		if err := writable(dir); err != nil {
+		if err := atomicfile.Writable(dir); err != nil {
 			e.add(api.VerdictProblem, fmt.Sprintf("cannot write in %s: %v", dir, err), asRoot+" It must be a folder, on a file system that is not read-only.")
 		}
 	}

@@ -8,9 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// writable asks the kernel, where a trial write would alter the folder's time.
-func writable(dir string) error { return unix.Access(dir+"/.", unix.W_OK|unix.X_OK) }
-
 func freeSpace(dir string) (space, error) {
 	var st unix.Statfs_t
 	err := unix.Statfs(dir, &st)

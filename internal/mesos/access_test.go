@@ -1,6 +1,7 @@
 package mesos
 
 import (
+	"crypto/tls"
 	"encoding/pem"
 	"io"
 	"log"
@@ -11,7 +12,12 @@ import (
 
 // serveTLS returns a server with a private CA, and the file that holds that.
 func serveTLS(t *testing.T, answers ...http.HandlerFunc) (*script, string) {
+	return serveTLSWith(t, nil, answers...)
+}
+
+func serveTLSWith(t *testing.T, config *tls.Config, answers ...http.HandlerFunc) (*script, string) {
 	s := unstarted(t, answers...)
+	s.TLS = config
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.StartTLS()
 	return s, file(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})))

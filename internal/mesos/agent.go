@@ -92,9 +92,8 @@ var errNotMesos = errors.New("the reply is not Mesos's; check agent.url")
 // at its tasks. Observe then gives the cause.
 func misaddressed(err error) bool {
 	var untrusted *tls.CertificateVerificationError
-	var op *net.OpError
-	alert := errors.As(err, &op) && op.Op == "remote error"
-	return alert || errors.As(err, &untrusted) || errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errNotMesos)
+	return isAlert(err) || errors.Is(err, ErrNoCipher) || errors.As(err, &untrusted) ||
+		errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errNotMesos)
 }
 
 // agentState is the part of /state that the operator API has no call for.

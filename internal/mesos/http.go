@@ -44,11 +44,12 @@ func dial(a Access, keepAlive bool) (conn, error) {
 	if err != nil {
 		return conn{}, err
 	}
+	tcp := &net.Dialer{Timeout: 5 * time.Second}
 	return conn{credential: cred, client: &http.Client{
 		Timeout: callTimeout,
 		Transport: &http.Transport{
-			DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-			TLSClientConfig:     tls,
+			DialContext:         tcp.DialContext,
+			DialTLSContext:      tlsDialer{tcp, tls}.dial,
 			DisableKeepAlives:   !keepAlive,
 			MaxIdleConnsPerHost: 16,
 			IdleConnTimeout:     time.Minute,

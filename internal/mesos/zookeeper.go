@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -28,13 +29,35 @@ func fromZooKeeper(address, scheme string) (func(context.Context) (*url.URL, err
 	if hosts == "" || path == "" {
 		return nil, fmt.Errorf("zk://%s: want zk://host:port[,host:port]/path", rest)
 	}
+	find := shareLookUps(func(ctx context.Context) (string, error) {
+		return lookUp(ctx, strings.Split(hosts, ","), auth, "/"+strings.TrimSuffix(path, "/"))
+	})
 	return func(ctx context.Context) (*url.URL, error) {
-		host, err := lookUp(ctx, strings.Split(hosts, ","), auth, "/"+strings.TrimSuffix(path, "/"))
+		host, err := find(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("zk://%s: %w", rest, err)
 		}
 		return &url.URL{Scheme: scheme, Host: host}, nil
 	}, nil
+}
+
+// lookUpInterval is the least time between two look-ups. The session of each costs
+// two ZooKeeper transactions, just when the masters need it for their election.
+const lookUpInterval = 500 * time.Millisecond
+
+// shareLookUps lets all who wait for a leader share the next look-up.
+func shareLookUps(lookUp func(context.Context) (string, error)) func(context.Context) (string, error) {
+	var (
+		shared sharedRead[string]
+		next   time.Time
+	)
+	paced := func(ctx context.Context) (string, error) {
+		time.Sleep(time.Until(next))
+		host, err := lookUp(ctx)
+		next = time.Now().Add(lookUpInterval)
+		return host, err
+	}
+	return func(ctx context.Context) (string, error) { return shared.do(ctx, paced) }
 }
 
 // lookUp has a session of its own, which cannot expire unseen.

@@ -8,8 +8,13 @@ import (
 	"time"
 )
 
-// executorGrace is how long an idle executor has between SIGTERM and SIGKILL.
-const executorGrace = 5 * time.Second
+const (
+	// executorGrace is how long an idle executor has between SIGTERM and SIGKILL.
+	executorGrace = 5 * time.Second
+	// drainRecheck is the least time between two repeats of a drain. Each one is a
+	// write to the master's registry, and starts the drain afresh.
+	drainRecheck = 5 * time.Second
+)
 
 // evict drains the agent once the tasks have had their time.
 func (r *run) evict(ctx context.Context, d *draft, p Policy) (bool, error) {
@@ -70,10 +75,36 @@ func (r *run) drainBlocker(ctx context.Context, agent AgentView, master MasterVi
 			strings.Join(slices.Compact(names), " and "))
 	case len(agent.Executors) > 0:
 		return fmt.Sprintf("ending idle executor %q of %q", agent.Executors[0].ID, agent.Executors[0].Framework.Name)
-	case master.Drain == Draining || agent.Draining:
-		return "waiting for Mesos to finish the drain"
+	case agent.Draining:
+		return "waiting for the agent to finish the drain"
+	case master.Drain == Draining:
+		if err := r.recheckDrain(ctx, r.Result.AgentID); err != nil {
+			return "waiting for the master to finish the drain: " + err.Error()
+		}
+		return "waiting for the master to finish the drain"
 	}
 	return ""
+}
+
+// recheckDrain has the master look again at the drain of an empty agent, and
+// gives it time to. It does not look when the last tasks go with their framework.
+func (r *run) recheckDrain(ctx context.Context, agentID string) error {
+	ask := r.link.Master.Drain
+	if !r.Drained {
+		// Another's drain is waited for only by a change that is to reactivate the agent.
+		ask = r.link.Master.Reactivate
+	}
+	refusal := ask(ctx, agentID)
+	wait, cancel := context.WithTimeout(ctx, drainRecheck)
+	defer cancel()
+	err := poll(wait, func() (bool, error) {
+		master, err := r.link.Master.Observe(wait, agentID, false)
+		return err == nil && master.Drain != Draining, nil
+	})
+	if err != nil {
+		return refusal
+	}
+	return nil
 }
 
 // nudge asks an executor to go, and later makes it.

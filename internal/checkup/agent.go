@@ -30,7 +30,7 @@ func (e *exam) checkVersion(context.Context) {
 		return
 	}
 	if err := checkpoint.CheckVersion(e.agent.Version); err != nil {
-		e.fail(err, "Run a release of Mesos from 1.9 to 1.11 on this host.")
+		e.fail(err, "Run Mesos 1.10 or 1.11 on this host.")
 		return
 	}
 	e.ok("Mesos %s", e.agent.Version)

@@ -101,6 +101,58 @@ func TestADrainStuckOnADisconnectedFrameworkIsNamedAndClearsByItself(t *testing.
 	stillRuns(t, s.launch(f, minicluster.TaskOptions{}))
 }
 
+// stuckEviction starts an eviction that waits for a framework which has vanished.
+func stuckEviction(t *testing.T) (h *host, set *process, tearDown func()) {
+	s := newSite(t)
+	h = s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	f := s.framework(minicluster.FrameworkOptions{Name: "vanished"})
+	s.launch(f, minicluster.TaskOptions{})
+	f.Disconnect()
+	set = s.attrctl("set", "node1", "rack=b", "--tasks", "evict", "--yes")
+	set.says("tear it down")
+	return h, set, func() {
+		_, err := s.Call(s.ctx, &master.Call{
+			Type: master.Call_TEARDOWN, Teardown: &master.Call_Teardown{FrameworkID: mesos.FrameworkID{Value: f.ID()}},
+		})
+		check(t, err)
+	}
+}
+
+func TestATeardownLetsAStuckEvictionFinish(t *testing.T) {
+	h, set, tearDown := stuckEviction(t)
+	tearDown()
+	set.succeeds()
+	h.serves("rack:b")
+	stillRuns(t, h.site.launch(h.site.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{}))
+}
+
+func TestATeardownReturnsTheNodeOfAnExpiredEvictionToService(t *testing.T) {
+	h, set, tearDown := stuckEviction(t)
+	op := decode[api.OperationList](t, h.site.attrctl("op", "list", "-o", "json").succeeds()).Operations[0]
+	h.site.attrctl("op", "amend", op.ID, "--deadline", "1ms").succeeds()
+	set.fails("deadline")
+	tearDown()
+	h.awaitReady()
+	h.serves("rack:a")
+}
+
+func TestUncordonEndsADrainThatATeardownLeftStuck(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	f := s.framework(minicluster.FrameworkOptions{})
+	s.launch(f, minicluster.TaskOptions{})
+	f.Disconnect()
+	for _, call := range []*master.Call{
+		{Type: master.Call_DRAIN_AGENT, DrainAgent: &master.Call_DrainAgent{AgentID: mesos.AgentID{Value: h.id}}},
+		{Type: master.Call_TEARDOWN, Teardown: &master.Call_Teardown{FrameworkID: mesos.FrameworkID{Value: f.ID()}}},
+	} {
+		_, err := s.Call(s.ctx, call)
+		check(t, err)
+	}
+	s.operation("uncordon", h.Name)
+	h.serves("rack:a")
+}
+
 func TestAMaintenanceWindowIsFoundBeforeAnythingIsTouched(t *testing.T) {
 	s := newSite(t)
 	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})

@@ -113,27 +113,6 @@ func (m *Master) Deactivate(ctx context.Context, agentID string) error {
 	return err
 }
 
-// Drain kills the agent's tasks, each with its own grace period.
-func (m *Master) Drain(ctx context.Context, agentID string) error {
-	_, err := m.call(ctx, &master.Call{
-		Type:       master.Call_DRAIN_AGENT,
-		DrainAgent: &master.Call_DrainAgent{AgentID: mesos.AgentID{Value: agentID}},
-	})
-	return err
-}
-
-// Reactivate resumes offers, and clears a finished drain.
-func (m *Master) Reactivate(ctx context.Context, agentID string) error {
-	_, err := m.call(ctx, &master.Call{
-		Type:            master.Call_REACTIVATE_AGENT,
-		ReactivateAgent: &master.Call_ReactivateAgent{AgentID: mesos.AgentID{Value: agentID}},
-	})
-	if says(err, "Agent is not deactivated") {
-		return nil
-	}
-	return err
-}
-
 // Reserve makes one move, in the name of our principal.
 func (m *Master) Reserve(ctx context.Context, agentID string, move restart.Move) error {
 	if err := move.Check(); err != nil {
@@ -159,6 +138,9 @@ func (m *Master) Reserve(ctx context.Context, agentID string, move restart.Move)
 		return err
 	}
 	if len(move.Resources[0].Reservations) > 0 {
+		if err := m.checkVersions(ctx, agentID); err != nil {
+			return err
+		}
 		reserve.Source = from
 	}
 	_, err = m.call(ctx, &master.Call{Type: master.Call_RESERVE_RESOURCES, ReserveResources: reserve})

@@ -48,7 +48,7 @@ func TestOnlyLastingRefusalsAreFinal(t *testing.T) {
 	} {
 		t.Run(c.says, func(t *testing.T) {
 			s := serve(t, recorded(t, c.transcript, c.line).replay())
-			err := masterAt(t, s.URL).Drain(t.Context(), "S0")
+			err := masterAt(t, s.URL).Deactivate(t.Context(), "S0")
 			wantError(t, err, c.says)
 			if errors.Is(err, restart.ErrDenied) != c.final || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("got %v; want final %v, and no secret", err, c.final)
@@ -67,21 +67,22 @@ func TestReactivatingAnActiveAgentSucceeds(t *testing.T) {
 }
 
 func TestReservationsNameOurPrincipalAndTheirSource(t *testing.T) {
-	s := serve(t, answer(http.StatusAccepted, ""))
+	accepted := answer(http.StatusAccepted, "")
+	s := serve(t, accepted, masterVersion(t, "1.11.0"), listing(t), accepted)
 	m := masterAt(t, s.URL)
 	for _, move := range []restart.Move{moveOf(t, "", "web"), moveOf(t, "web", "batch"), moveOf(t, "batch", "")} {
-		check(t, m.Reserve(t.Context(), "S0", move))
+		check(t, m.Reserve(t.Context(), recordedID, move))
 	}
-	sent := s.wasAsked(t, 3)
+	sent := s.wasAsked(t, 5)
 	if fresh := sent[0].masterCall(t).ReserveResources; len(fresh.Source) > 0 || fresh.Resources[0].Reservations[0].GetPrincipal() != "ops" {
 		t.Errorf("reserved with %v", fresh)
 	}
-	moved := sent[1].masterCall(t).ReserveResources
+	moved := sent[3].masterCall(t).ReserveResources
 	from, to := moved.Source[0].Reservations, moved.Resources[0].Reservations
 	if from[0].GetPrincipal() != "earlier" || len(to) != 1 || to[0].GetRole() != "batch" || to[0].GetPrincipal() != "ops" {
 		t.Errorf("moved with %v", moved)
 	}
-	released, err := mesospb.Resources(sent[2].masterCall(t).UnreserveResources.Resources)
+	released, err := mesospb.Resources(sent[4].masterCall(t).UnreserveResources.Resources)
 	if err != nil || !released.Equal(moveOf(t, "batch", "").Resources) {
 		t.Errorf("released %v, %v", released, err)
 	}

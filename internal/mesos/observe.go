@@ -21,37 +21,48 @@ type registration struct {
 	ID           string       `json:"id"`
 	Hostname     string       `json:"hostname"`
 	PID          string       `json:"pid"`
+	Version      string       `json:"version"`
 	Attributes   attributeMap `json:"attributes"`
 	Registered   seconds      `json:"registered_time"`
 	Reregistered seconds      `json:"reregistered_time"`
 	Active       bool         `json:"active"`
 	Deactivated  bool         `json:"deactivated"`
 	Drain        struct {
-		State restart.DrainState `json:"state"`
+		State  restart.DrainState `json:"state"`
+		Config struct {
+			MarkGone bool `json:"mark_gone"`
+		} `json:"config"`
 	} `json:"drain_info"`
 	Used resourceArray `json:"used_resources_full"`
 }
 
-// Observe returns the leader's view of one agent.
-func (m *Master) Observe(ctx context.Context, agentID string, maintenance bool) (restart.MasterView, error) {
-	var view restart.MasterView
+// registration returns nil for an agent that the leader does not list as registered.
+func (m *Master) registration(ctx context.Context, agentID string) (*registration, error) {
 	reply, err := m.send(ctx, "/master/slaves?slave_id="+url.QueryEscape(agentID), nil, true)
 	if err != nil {
-		return view, classify("read agent from master", err)
+		return nil, classify("read agent from master", err)
 	}
 	var list struct {
 		Agents []registration `json:"slaves"`
 	}
 	if err := json.Unmarshal(reply, &list); err != nil {
-		return view, fmt.Errorf("read agent from master: %w", err)
+		return nil, fmt.Errorf("read agent from master: %w", err)
 	}
 	if list.Agents == nil {
-		return view, errors.New("read agent from master: the reply is not Mesos's; check the master's address")
+		return nil, errors.New("read agent from master: the reply is not Mesos's; check the master's address")
 	}
 	if len(list.Agents) != 1 || list.Agents[0].ID != agentID {
-		return view, nil
+		return nil, nil
 	}
-	a := list.Agents[0]
+	return &list.Agents[0], nil
+}
+
+// Observe returns the leader's view of one agent.
+func (m *Master) Observe(ctx context.Context, agentID string, maintenance bool) (view restart.MasterView, err error) {
+	a, err := m.registration(ctx, agentID)
+	if a == nil {
+		return view, err
+	}
 	view = restart.MasterView{
 		Registered: true, Since: max(a.Registered, a.Reregistered).time(),
 		Active: a.Active, Deactivated: a.Deactivated, Drain: a.Drain.State,
@@ -67,7 +78,7 @@ func (m *Master) Observe(ctx context.Context, agentID string, maintenance bool) 
 }
 
 // scheduled reports whether the agent's machine has a maintenance window.
-func (m *Master) scheduled(ctx context.Context, a registration) (bool, error) {
+func (m *Master) scheduled(ctx context.Context, a *registration) (bool, error) {
 	resp, err := m.call(ctx, &master.Call{Type: master.Call_GET_MAINTENANCE_SCHEDULE})
 	if err != nil {
 		return false, err

@@ -24,12 +24,6 @@ type probing struct{}
 // Principal returns who we are to the master, or "".
 func (m *Master) Principal() string { return m.credential.Principal }
 
-// Version returns the leader's release of Mesos.
-func (m *Master) Version(ctx context.Context) (string, error) {
-	resp, err := m.call(ctx, &master.Call{Type: master.Call_GET_VERSION})
-	return resp.GetGetVersion().GetVersionInfo().Version, err
-}
-
 // ProbeAgentACLs says, by the name of each ACL, whether we may act on agents.
 func (m *Master) ProbeAgentACLs(ctx context.Context) (map[string]bool, error) {
 	ctx = context.WithValue(ctx, probing{}, true)
@@ -38,7 +32,7 @@ func (m *Master) ProbeAgentACLs(ctx context.Context) (map[string]bool, error) {
 		ReactivateAgent: &master.Call_ReactivateAgent{AgentID: mesos.AgentID{Value: nothing}},
 	})
 	return verdicts(http.StatusBadRequest, map[string]error{
-		"deactivate_agents": m.Deactivate(ctx, nothing), "drain_agents": m.Drain(ctx, nothing), "reactivate_agents": reactivate,
+		"deactivate_agents": m.Deactivate(ctx, nothing), "drain_agents": m.drain(ctx, nothing), "reactivate_agents": reactivate,
 	})
 }
 

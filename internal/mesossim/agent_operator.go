@@ -87,6 +87,10 @@ func (a *agent) killContainer(call *v1.Call_KillContainer) reply {
 	if c == nil {
 		return reply{status: http.StatusNotFound, text: "Container '" + call.ContainerID.Value + "' cannot be found (or is already killed)"}
 	}
+	if c.Info.Container != nil && c.Info.Container.GetType() == mesos.ContainerInfo_DOCKER {
+		// The Docker containerizer has no kill, and libprocess answers a failed future with its text.
+		return reply{status: http.StatusInternalServerError, text: "Unsupported"}
+	}
 	sig := syscall.SIGKILL
 	if call.Signal != nil {
 		sig = syscall.Signal(*call.Signal)

@@ -148,3 +148,29 @@ func TestKillContainerFailsATaskWithoutSignallingIt(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyASecondDrainEndsOneWhoseFrameworkWasRemoved(t *testing.T) {
+	s := follow(t, "drain-blocked", minicluster.AgentOptions{})
+	f := s.addFramework(holding)
+	task := s.launch(f, sized("t"))
+	f.Disconnect()
+	s.until("the master miss the framework", func() bool {
+		return !must(s.Call(s.ctx, &master.Call{Type: master.Call_GET_FRAMEWORKS})).GetFrameworks.Frameworks[0].Connected
+	})
+	s.lines = nil // no transcript goes this way
+	drain := &master.Call{
+		Type:       master.Call_DRAIN_AGENT,
+		DrainAgent: &master.Call_DrainAgent{AgentID: mesos.AgentID{Value: must(s.agent.Info(s.ctx)).ID}},
+	}
+	must(s.Call(s.ctx, drain))
+	s.until("the task end", func() bool { return !task.Alive() })
+	must(s.Call(s.ctx, &master.Call{
+		Type: master.Call_TEARDOWN, Teardown: &master.Call_Teardown{FrameworkID: mesos.FrameworkID{Value: f.ID()}},
+	}))
+	s.until("drain.config go", func() bool { return s.look(nil)()["drain_config_on_agent"] == false })
+	if s.drained() {
+		t.Fatal("the teardown ended the drain")
+	}
+	must(s.Call(s.ctx, drain))
+	s.until("DRAINED", s.drained)
+}

@@ -70,6 +70,13 @@ func (m *master) change(call *v1.Call, principal string) reply {
 			c, err := creation(call.CreateVolumes.Volumes, a.total)
 			return c, invalid("CREATE operation on agent "+a.String(), err)
 		})
+	case t == v1.Call_TEARDOWN && call.Teardown != nil:
+		f := m.framework(call.Teardown.FrameworkID)
+		if f == nil {
+			return badRequest("No framework found with specified ID")
+		}
+		m.teardown(f)
+		return replyOK
 	case t == v1.Call_UPDATE_QUOTA && call.UpdateQuota != nil:
 		return m.updateQuota(call.UpdateQuota)
 	case t == v1.Call_UPDATE_WEIGHTS && call.UpdateWeights != nil:

@@ -99,6 +99,8 @@ func (m *master) acknowledge(f *framework, ack *scheduler.Call_Acknowledge) {
 	a.link.send(toAgent{Acknowledge: &taskRef{f.id(), ack.TaskID, ack.UUID}})
 	if t := a.task(f.id(), ack.TaskID); t != nil && bytes.Equal(t.StatusUpdateUUID, ack.UUID) && Terminal(t.GetStatusUpdateState()) {
 		m.complete(a, t)
+		// A task that goes in any other way, as with its framework, does not end a drain.
+		m.checkDrained(a)
 	}
 }
 
@@ -121,7 +123,6 @@ func (m *master) complete(a *member, t *masterTask) {
 		return
 	}
 	m.completed = append(m.completed[max(0, len(m.completed)+1-maxCompletedTasks):], t.Task)
-	m.checkDrained(a)
 	m.allocateSoon()
 }
 

@@ -44,14 +44,15 @@ func Path(workDir string) string {
 	return filepath.Join(workDir, "meta", "slaves", "latest", "slave.info")
 }
 
-var supported = regexp.MustCompile(`^1\.(9|10|11)\.\d+([-+~._][[:graph:]]*)?$`)
+var supported = regexp.MustCompile(`^1\.(10|11)\.\d+([-+~._][[:graph:]]*)?$`)
 
-// CheckVersion refuses a Mesos version other than 1.9.x to 1.11.x. Older ones
-// cannot deactivate or drain an agent, and the checkpoint of newer ones is
-// not known. A suffix such as -rc1 is allowed.
+// CheckVersion refuses a Mesos version other than 1.10.x and 1.11.x. An agent of
+// 1.9 aborts when a reservation moves between roles, older ones cannot be
+// deactivated, and the checkpoint of newer ones is not known. A suffix such as
+// -rc1 is allowed.
 func CheckVersion(mesosVersion string) error {
 	if !supported.MatchString(mesosVersion) {
-		return fmt.Errorf("cannot change an agent of Mesos version %q safely; run a version from 1.9 to 1.11", mesosVersion)
+		return fmt.Errorf("cannot change an agent of Mesos version %q safely; run version 1.10 or 1.11", mesosVersion)
 	}
 	return nil
 }

@@ -168,7 +168,7 @@ func TestPath(t *testing.T) {
 
 func TestCheckVersion(t *testing.T) {
 	for version, ok := range map[string]bool{
-		"1.9.0": true, "1.10.1": true, "1.11.0": true, "1.11.0-rc1": true, "1.9.1-2.0.1.el7": true, "1.11.0+build5": true,
+		"1.9.0": false, "1.10.1": true, "1.11.0": true, "1.11.0-rc1": true, "1.10.0-2.0.1.el7": true, "1.11.0+build5": true,
 		"": false, "1.8.1": false, "1.1.0": false, "1.12.0": false, "1.110.0": false, "1.90.0": false, "2.9.0": false, "11.9.0": false, "1.11": false,
 	} {
 		if err := checkpoint.CheckVersion(version); (err == nil) != ok {

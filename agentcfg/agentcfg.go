@@ -1,6 +1,8 @@
 // Package agentcfg reads the flags that a Mesos agent would be started with,
 // and works out how to change them. It writes nothing itself: an edit is a
 // list of files, which the caller puts in place while the agent is stopped.
+//
+// An error never quotes a flag's value, unless that is attributes or resources.
 package agentcfg
 
 import (

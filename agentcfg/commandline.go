@@ -17,9 +17,8 @@ func parseCommandLine(place string, args []string) commandLine {
 	for _, arg := range args {
 		if arg, ok := strings.CutPrefix(strings.Trim(arg, argumentSpace), "--"); ok {
 			spelling, value, _ := strings.Cut(arg, "=")
-			if name, known := flagName(strings.ToLower(spelling)); known {
-				c.flags[name] = value
-			}
+			name, _ := flagName(strings.ToLower(spelling))
+			c.flags[name] = value
 		}
 	}
 	return c

@@ -1,6 +1,7 @@
 package agentcfg
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -70,7 +71,7 @@ func readDefaults(d draft, paths ...string) (*variables, error) {
 func (sh *shell) source(file Flag, certain bool) error {
 	script, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(disguise(file.Value)), "")
 	if err != nil {
-		return wouldNotStart(file.Source, err)
+		return wouldNotStart(file.Source, syntaxError(err))
 	}
 	defer func(outer bool) { sh.unsure = outer }(sh.unsure)
 	sh.unsure = !certain
@@ -86,6 +87,15 @@ func (sh *shell) source(file Flag, certain bool) error {
 	return nil
 }
 
+// syntaxError keeps only the place of a parser's error. Its words quote the text,
+// which may be part of a secret.
+func syntaxError(err error) error {
+	if parse, ok := errors.AsType[syntax.ParseError](err); ok {
+		return fmt.Errorf("%s: bash cannot parse this; `bash -n` on the file says why", parse.Pos)
+	}
+	return errors.New("bash cannot parse it; `bash -n` on the file says why")
+}
+
 // checkCommand finds the slips that bash takes for a command. The wrapper
 // exits when that command is not found.
 func checkCommand(stmt *syntax.Stmt) error {
@@ -97,9 +107,9 @@ func checkCommand(stmt *syntax.Stmt) error {
 	switch {
 	case !ok:
 	case strings.HasPrefix(first.Value, "\ufeff"), strings.HasPrefix(first.Value, disguisedCR):
-		return fmt.Errorf("bash takes %q for a command; save the file with LF line endings and no byte order mark", undisguise(first.Value))
+		return errors.New("bash takes it for a command; save the file with LF line endings and no byte order mark")
 	case strings.Index(first.Value, ":") > 0 && !strings.HasPrefix(first.Value, "/"):
-		return fmt.Errorf("bash takes %q for a command; put quotes around a value that holds \";\" or a space", undisguise(first.Value))
+		return errors.New(`bash takes a part of it for a command; put quotes around a value that holds ";" or a space`)
 	}
 	return nil
 }

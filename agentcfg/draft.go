@@ -69,7 +69,7 @@ func readFile(path string) (Flag, error) {
 	return Flag{Value: string(data), Source: path, Modified: info.ModTime()}, err
 }
 
-// list returns the paths that dir/* may match, in byte order. Some may be absent.
+// list returns the paths in dir, in byte order. Some may be absent.
 func (d draft) list(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -80,17 +80,12 @@ func (d draft) list(dir string) ([]string, error) {
 		return nil, err
 	}
 	var paths []string
-	add := func(name string) {
-		if !strings.HasPrefix(name, ".") {
-			paths = append(paths, filepath.Join(dir, name))
-		}
-	}
 	for _, entry := range entries {
-		add(entry.Name())
+		paths = append(paths, filepath.Join(dir, entry.Name()))
 	}
 	for path := range d {
 		if filepath.Dir(path) == resolved {
-			add(filepath.Base(path))
+			paths = append(paths, filepath.Join(dir, filepath.Base(path)))
 		}
 	}
 	slices.Sort(paths)

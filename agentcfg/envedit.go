@@ -65,7 +65,7 @@ func (e envEdit) editable(name string) (*envLaunch, setting, error) {
 }
 
 func (e envEdit) editFlag(name string, value *string) error {
-	if current, ok := flagName(name); !ok || current != name {
+	if current, ok := e.build.flagName(name); !ok || current != name {
 		return fmt.Errorf("%q is not the name of a Mesos agent flag", name)
 	}
 	launch, s, err := e.editable(name)

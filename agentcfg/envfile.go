@@ -69,6 +69,7 @@ type envFile struct {
 	sources         []string
 	agent           *processCache
 	unit            *unitCache
+	build           build
 }
 
 // A dialect is the syntax of one kind of environment file.
@@ -142,7 +143,7 @@ func (l *envFile) plan(d draft, by starter) (*envLaunch, error) {
 		}
 		l.agent.inherit(env, by.running, lastModified(sources), len(d) == 0)
 	}
-	launch, err := newLaunch(nil, env)
+	launch, err := newLaunch(l.build, nil, env)
 	return &envLaunch{launch, env, sources, u.commandLine(env), by.running.commandLine}, err
 }
 

@@ -9,22 +9,26 @@ import (
 
 // FlagDir is the layout of mesos-init-wrapper: one file for each flag in dir,
 // over the variables in ../default/mesos and ../default/<name of dir>. Those
-// two are parsed, and never run or written.
+// two are parsed, and never run or written. So is ../../usr/bin/mesos-init-wrapper,
+// which tells whether dot files and symlinks count.
 func FlagDir(dir string) Layout {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
-	return flagDir(dir)
+	return flagDir{dir: dir}
 }
 
-type flagDir string
+type flagDir struct {
+	dir   string
+	build build
+}
 
-func (l flagDir) path(name string) string { return filepath.Join(string(l), name) }
+func (l flagDir) path(name string) string { return filepath.Join(l.dir, name) }
 
 func (l flagDir) Read() (Flags, error) { return l.read(draft{}) }
 
 func (l flagDir) read(d draft) (Flags, error) {
-	launch, err := planLaunch(d, string(l))
+	launch, err := l.planLaunch(d)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +48,7 @@ func (l *launch) flags(d draft) (Flags, error) {
 		if s.doubt != "" {
 			continue
 		}
-		if flags[name], err = resolve(d, s); err != nil {
+		if flags[name], err = l.resolve(d, s); err != nil {
 			return nil, err
 		}
 	}
@@ -55,10 +59,10 @@ func (l *launch) flags(d draft) (Flags, error) {
 }
 
 func (l flagDir) RemovedBy(name string) (latest time.Time) {
-	if launch, err := planLaunch(draft{}, string(l)); err != nil || launch.lookup(name).doubt != "" {
+	if launch, err := l.planLaunch(draft{}); err != nil || launch.lookup(name).doubt != "" {
 		return latest
 	}
-	for _, path := range append(defaultsFiles(string(l)), string(l)) {
+	for _, path := range append(defaultsFiles(l.dir), l.dir) {
 		if info, err := os.Stat(path); err == nil && info.ModTime().After(latest) {
 			latest = info.ModTime()
 		}
@@ -72,9 +76,9 @@ func (l flagDir) cannotTell(s setting) error {
 }
 
 // resolve returns the value that a setting stands for.
-func resolve(d draft, s setting) (Flag, error) {
+func (l *launch) resolve(d draft, s setting) (Flag, error) {
 	if s.origin == folder {
-		return s.Flag, blameEntry(d, s)
+		return s.Flag, l.listing.blameEntry(d, s)
 	}
 	path, err := s.target()
 	if path == "" {

@@ -30,10 +30,10 @@ func (l flagDir) Edit(edit Edit) ([]File, error) {
 }
 
 func (l flagDir) editFlag(d draft, name string, value *string) error {
-	if current, ok := flagName(name); !ok || current != name {
+	if current, ok := l.build.flagName(name); !ok || current != name {
 		return fmt.Errorf("%q is not the name of a Mesos agent flag", name)
 	}
-	launch, err := planLaunch(d, string(l))
+	launch, err := l.planLaunch(d)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func removeFlag(d draft, launch *launch, name string) error {
 	case wrapperVar, environment:
 		return fmt.Errorf("%s is set in %q, which a flag file cannot undo; remove it there", name, s.Source)
 	case folder:
-		return storeFolder(d, s.Source, "", "*")
+		return launch.listing.storeFolder(d, s.Source, "", "*")
 	case valueFile, switchFile:
 		d.remove(s.Source)
 	}
@@ -76,7 +76,7 @@ func removeFlag(d draft, launch *launch, name string) error {
 }
 
 func (l flagDir) editAttributes(d draft, patch attributes.Patch) error {
-	launch, err := planLaunch(d, string(l))
+	launch, err := l.planLaunch(d)
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,10 @@ func (l flagDir) store(d draft, launch *launch, name, value, ending string) erro
 			return fmt.Errorf("emptying %q would expose MESOS_%s from %q; remove that variable, or %s",
 				path, strings.ToUpper(name), source, folderFix(path))
 		}
-		return storeFolder(d, path, value, launch.defaultRole())
+		return launch.listing.storeFolder(d, path, value, launch.defaultRole())
+	}
+	if !launch.listing.shows(path) {
+		return errUnlisted(path)
 	}
 
 	value = strings.TrimRight(value, "\n")

@@ -8,7 +8,7 @@ import (
 
 // storeFolder makes attributes/ or resources/ give a valid value of its flag,
 // and changes only the files that differ.
-func storeFolder(d draft, dir, value, defaultRole string) error {
+func (how listing) storeFolder(d draft, dir, value, defaultRole string) error {
 	flag := filepath.Base(dir)
 	refuse := func(what string) error {
 		return fmt.Errorf("the folder %q cannot hold %s; %s", dir, what, folderFix(dir))
@@ -16,7 +16,7 @@ func storeFolder(d draft, dir, value, defaultRole string) error {
 	if flag == resourcesFlag && isJSON(value) {
 		return refuse("JSON resources")
 	}
-	entries, err := readFolder(d, dir)
+	entries, err := how.readFolder(d, dir)
 	if err != nil {
 		return err
 	}
@@ -34,13 +34,16 @@ func storeFolder(d draft, dir, value, defaultRole string) error {
 		if flag == resourcesFlag {
 			name = strings.TrimSpace(name)
 		}
-		if name != filepath.Base(name) || strings.Contains(name, "/") || strings.HasPrefix(name, ".") {
-			return refuse(fmt.Sprintf(`%q, as a file's name can have no "/" and no leading dot`, name))
-		}
 		key := entryKey(flag, name, defaultRole)
 		old, ok := existing[key]
 		if !ok {
+			if name != filepath.Base(name) || strings.Contains(name, "/") || strings.HasPrefix(name, ".") {
+				return refuse(fmt.Sprintf(`%q, as a file's name can have no "/" and no leading dot`, name))
+			}
 			old.Source = filepath.Join(dir, name)
+			if !how.shows(old.Source) {
+				return errUnlisted(old.Source)
+			}
 			existing[key] = old
 		}
 		if kept[old.Source] {
@@ -59,7 +62,7 @@ func storeFolder(d draft, dir, value, defaultRole string) error {
 		}
 	}
 
-	got, err := joinFolder(d, dir)
+	got, err := how.joinFolder(d, dir)
 	if err == nil && !sameValue(flag, got.Value, value, defaultRole) {
 		err = fmt.Errorf("the files in %q would give %q in place of %q; save each as a file of its own with one value and LF line endings", dir, got.Value, value)
 	}
@@ -84,11 +87,11 @@ func entryKey(flag, name, defaultRole string) string {
 }
 
 // blameEntry names the file at fault when a folder's value is bad.
-func blameEntry(d draft, s setting) error {
+func (how listing) blameEntry(d draft, s setting) error {
 	if checkValue(s.spelling, s.Value) == nil {
 		return nil
 	}
-	entries, err := readFolder(d, s.Source)
+	entries, err := how.readFolder(d, s.Source)
 	for _, entry := range entries {
 		if err := checkValue(s.spelling, entry.Value); err != nil {
 			return wouldNotStart(entry.Source, err)

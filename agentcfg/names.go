@@ -63,6 +63,12 @@ func flagName(spelling string) (name string, ok bool) {
 	return name, isBoolean(name) || slices.Contains(valueFlags, name)
 }
 
+// IsFlag reports whether a Mesos 1.11 agent has a flag of this name.
+func IsFlag(name string) bool {
+	_, ok := flagName(name)
+	return ok
+}
+
 func isBoolean(name string) bool { return slices.Contains(booleanFlags, name) }
 
 func isList(name string) bool { return name == attributesFlag || name == resourcesFlag }

@@ -27,7 +27,7 @@ func checkValue(name, value string) error {
 	case name == defaultRoleFlag:
 		err = resources.CheckRole(value)
 	case isBoolean(name) && !slices.Contains([]string{"true", "false", "1", "0"}, value):
-		err = fmt.Errorf("%s must be true or false, not %q", name, value)
+		err = fmt.Errorf("%s must be true or false", name)
 	}
 	switch {
 	case err == nil:

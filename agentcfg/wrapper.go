@@ -48,15 +48,18 @@ type launch struct {
 	given    map[string]setting // by flag name
 	hidden   map[string]setting // MESOS_ variables that an argument overrides
 	anything *variable          // as in variables
+	build    build
+	listing  listing // of the wrapper, if there is one
 }
 
 // planLaunch does on paper what the wrapper does.
-func planLaunch(d draft, dir string) (*launch, error) {
-	env, err := readDefaults(d, defaultsFiles(dir)...)
+func (l flagDir) planLaunch(d draft) (*launch, error) {
+	env, err := readDefaults(d, defaultsFiles(l.dir)...)
 	if err != nil {
 		return nil, err
 	}
-	arguments, err := readArguments(d, dir)
+	how := l.listing()
+	arguments, err := how.readArguments(d, l.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -66,11 +69,13 @@ func planLaunch(d draft, dir string) (*launch, error) {
 			arguments = append(arguments, setting{variable: v, origin: wrapperVar, spelling: wrapperVariables[key]})
 		}
 	}
-	return newLaunch(arguments, env)
+	launch, err := newLaunch(l.build, arguments, env)
+	launch.listing = how
+	return launch, err
 }
 
 // newLaunch does on paper what Mesos does with its arguments and variables.
-func newLaunch(arguments []setting, env *variables) (*launch, error) {
+func newLaunch(b build, arguments []setting, env *variables) (*launch, error) {
 	variables := map[string]setting{}
 	for _, key := range slices.Sorted(maps.Keys(env.vars)) { // of two cases of a name, Mesos keeps the later
 		if spelling, ok := spellingOf(key); ok && !env.vars[key].unset {
@@ -78,13 +83,13 @@ func newLaunch(arguments []setting, env *variables) (*launch, error) {
 		}
 	}
 
-	l := &launch{given: map[string]setting{}, hidden: map[string]setting{}, anything: env.anything}
+	l := &launch{given: map[string]setting{}, hidden: map[string]setting{}, anything: env.anything, build: b}
 	var errs []error
 	for _, s := range arguments {
 		errs = append(errs, l.add(s))
 	}
 	for _, spelling := range slices.Sorted(maps.Keys(variables)) {
-		switch name, known := flagName(spelling); {
+		switch name, known := b.flagName(spelling); {
 		case !known: // Mesos ignores it
 		case l.given[name].spelling == spelling: // any other spelling counts as a second use
 			l.hidden[name] = variables[spelling]
@@ -96,25 +101,27 @@ func newLaunch(arguments []setting, env *variables) (*launch, error) {
 }
 
 func (l *launch) add(s setting) error {
-	name, known := flagName(s.spelling)
+	name, known := l.build.flagName(s.spelling)
 	negated := strings.HasPrefix(s.spelling, "no-")
+	// The type of a fork's flag shows only in how it is given.
+	boolean := isBoolean(name) || !IsFlag(name) && (negated || s.bare)
 	refuse := func(format string, a ...any) error { return wouldNotStart(s.Source, fmt.Errorf(format, a...)) }
 	switch first, twice := l.given[name]; {
 	case !known:
-		return refuse("Mesos has no flag %q; move the file out of the folder, or start its name with a dot", s.spelling)
+		return refuse("the agent has no flag %q; move the file out of the directory", s.spelling)
 	case twice && s.doubt != "":
 		return fmt.Errorf("%q sets %s and %s; Mesos refuses a flag given twice, so remove one", first.Source, name, s.doubt)
 	case twice:
 		return refuse("%q also sets %s, and Mesos refuses a flag given twice; remove one", first.Source, name)
 	case len("--="+s.spelling)+len(s.Value) > maxArgumentBytes:
 		return refuse("%s is over the 128 KiB that an argument can hold; point the flag at a file with file://", name)
-	case !isBoolean(name) && (negated || s.bare):
+	case !boolean && (negated || s.bare):
 		return refuse("%s is not a switch; put its value in a file named %s", name, name)
 	case negated && s.Value != "":
 		return refuse("%s takes no value; empty the file", s.spelling)
 	case negated:
 		s.Value = "false"
-	case isBoolean(name):
+	case boolean:
 		s.Value = cmp.Or(s.Value, "true")
 	}
 	l.given[name] = s
@@ -122,7 +129,7 @@ func (l *launch) add(s setting) error {
 }
 
 // readArguments returns the arguments that the wrapper makes of the flag folder.
-func readArguments(d draft, dir string) ([]setting, error) {
+func (how listing) readArguments(d draft, dir string) ([]setting, error) {
 	paths, err := d.list(dir)
 	if err != nil {
 		return nil, fmt.Errorf("read the flag folder: %w; check the layout's path", err)
@@ -131,7 +138,7 @@ func readArguments(d draft, dir string) ([]setting, error) {
 	for _, path := range paths {
 		name := filepath.Base(path)
 		if isList(name) && isDir(path) {
-			s, err := joinFolder(d, path)
+			s, err := how.joinFolder(d, path)
 			if err != nil {
 				return nil, err
 			}
@@ -139,7 +146,7 @@ func readArguments(d draft, dir string) ([]setting, error) {
 				arguments = append(arguments, s)
 			}
 		}
-		if isOther(path) {
+		if isOther(path) || !how.shows(path) {
 			continue
 		}
 		file, ok, err := d.read(path)
@@ -166,13 +173,16 @@ func readArguments(d draft, dir string) ([]setting, error) {
 
 // readFolder returns the files of attributes/ or resources/ that the wrapper
 // uses, each as "name:contents".
-func readFolder(d draft, dir string) ([]Flag, error) {
+func (how listing) readFolder(d draft, dir string) ([]Flag, error) {
 	paths, err := d.list(dir)
 	if err != nil {
 		return nil, err
 	}
 	var entries []Flag
 	for _, path := range paths {
+		if !how.shows(path) {
+			continue
+		}
 		file, _, err := d.read(path)
 		if err != nil {
 			return nil, err
@@ -185,12 +195,12 @@ func readFolder(d draft, dir string) ([]Flag, error) {
 	return entries, nil
 }
 
-func joinFolder(d draft, dir string) (setting, error) {
+func (how listing) joinFolder(d draft, dir string) (setting, error) {
 	info, err := os.Stat(dir)
 	if err != nil {
 		return setting{}, err
 	}
-	entries, err := readFolder(d, dir)
+	entries, err := how.readFolder(d, dir)
 	if err != nil {
 		return setting{}, err
 	}

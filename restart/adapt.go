@@ -20,7 +20,7 @@ const incompatible = "Incompatible agent info"
 // harm to a task, and takes that back unless the agent then starts.
 func (r *run) startAdapted(ctx context.Context) error {
 	var set swapSet
-	flags, err := r.Layout.Read()
+	flags, err := r.layout().Read()
 	if err != nil {
 		return errors.Join(r.startOld(ctx), err)
 	}

@@ -13,7 +13,7 @@ func (h *Host) addBackward(d *draft, next State) error {
 		if was, ok := d.base.Flags[name]; ok {
 			value = &was
 		}
-		if _, err := h.Layout.Edit(agentcfg.Edit{Flags: map[string]*string{name: value}}); err != nil {
+		if _, err := h.layout().Edit(agentcfg.Edit{Flags: map[string]*string{name: value}}); err != nil {
 			// The layout does not write the script that sets this flag.
 			source := d.files[name].Source
 			if script, ok := d.base.Scripts[source]; ok {

@@ -85,7 +85,7 @@ func (h *Host) baseline(agent AgentView, files agentcfg.Flags) (b baseline, stor
 		}
 	}
 	for name, running := range agent.Flags {
-		if _, shown := files[name]; !shown && wasInLayout(name, running, earlier, files) && h.Layout.RemovedBy(name).After(agent.Started) {
+		if _, shown := files[name]; !shown && wasInLayout(name, running, earlier, files) && h.layout().RemovedBy(name).After(agent.Started) {
 			b.Flags[name] = running
 		}
 	}

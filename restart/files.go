@@ -14,6 +14,10 @@ import (
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
+// layout takes every well-formed name for a flag, so that a fork's files can be
+// read and edited while its agent is down. A survey is what refuses a wrong name.
+func (h *Host) layout() agentcfg.Layout { return agentcfg.ForAnyAgent(h.Layout) }
+
 func editOf(p attributes.Patch) agentcfg.Edit {
 	return agentcfg.Edit{Attributes: p, Flags: map[string]*string{}}
 }
@@ -58,7 +62,7 @@ func (h *Host) draftFiles(d *draft, t Target, next State, data []byte) error {
 }
 
 func (h *Host) addEdit(set *swapSet, e agentcfg.Edit, to side) error {
-	files, err := h.Layout.Edit(e)
+	files, err := h.layout().Edit(e)
 	if err != nil {
 		return err
 	}
@@ -95,7 +99,7 @@ func (h *Host) editDefaultRole(d *draft, role string, e agentcfg.Edit) string {
 	if _, inLayout := d.files[flagDefaultRole]; inLayout && role == "*" {
 		value = nil
 	}
-	if _, err := h.Layout.Edit(agentcfg.Edit{Flags: map[string]*string{flagDefaultRole: value}}); err != nil {
+	if _, err := h.layout().Edit(agentcfg.Edit{Flags: map[string]*string{flagDefaultRole: value}}); err != nil {
 		return ""
 	}
 	e.Flags[flagDefaultRole] = value

@@ -65,7 +65,7 @@ func (h *Host) putBackManaged() ([]string, error) {
 	if err != nil || len(managed) == 0 {
 		return nil, err
 	}
-	flags, err := h.Layout.Read()
+	flags, err := h.layout().Read()
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (h *Host) putBackManaged() ([]string, error) {
 			safe[name] = values
 		}
 	}
-	files, err := h.Layout.Edit(editOf(safe))
+	files, err := h.layout().Edit(editOf(safe))
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func (h *Host) survey(agent AgentView) (*survey, error) {
 	if s.managed, err = h.managed(); err != nil {
 		return nil, err
 	}
-	if s.files, err = h.Layout.Read(); err != nil {
+	if s.files, err = agentcfg.ForAgent(h.Layout, agent.Flags).Read(); err != nil {
 		return nil, err
 	}
 	s.base, s.stored = h.baseline(agent, s.files)

@@ -30,11 +30,15 @@ func (e *exam) checkLayout(ctx context.Context) {
 			return
 		}
 	}
+	layout := agentcfg.ForAnyAgent(e.host.Layout)
+	if e.agent != nil {
+		layout = agentcfg.ForAgent(e.host.Layout, e.agent.Flags)
+	}
 	// An edit is only a list of files, so one can be tried without harm.
-	_, err := e.host.Layout.Read()
+	_, err := layout.Read()
 	var files []agentcfg.File
 	if err == nil {
-		files, err = e.host.Layout.Edit(agentcfg.Edit{Attributes: attributes.Patch{"nodeagent_doctor": {"trial"}}})
+		files, err = layout.Edit(agentcfg.Edit{Attributes: attributes.Patch{"nodeagent_doctor": {"trial"}}})
 	}
 	if err != nil {
 		e.fail(err, "Mend that file, or correct agent.config. "+seeInit)

@@ -21,13 +21,21 @@ func checkpointed(flag string) bool {
 	return flag == flagAttributes || flag == flagResources || flag == flagDefaultRole
 }
 
-// plainFixedFlags and otherFixedFlags can never change in a soft restart: the
-// master shuts down an agent that returns from another address, and the rest
-// make the agent lose sight of its tasks. The agent reports the plain ones
-// exactly as they were given.
+// plainFixedFlags and otherFixedFlags can never change in a soft restart. The
+// agent reports the plain ones exactly as they were given.
 var (
-	plainFixedFlags = []string{"ip", "advertise_ip", "hostname", "port", "advertise_port", "work_dir", "runtime_dir", "containerizers", "launcher", "recover"}
-	otherFixedFlags = []string{"ip_discovery_command", "hostname_lookup", "domain"}
+	plainFixedFlags = []string{
+		// The master shuts down an agent that returns from another address.
+		"ip", "advertise_ip", "hostname", "port", "advertise_port",
+		// The agent looks for its containers, and for their volumes, only where these point.
+		"work_dir", "runtime_dir", "containerizers", "launcher", "recover",
+		"cgroups_root", "cgroups_hierarchy", "docker_socket", "docker_volume_checkpoint_dir",
+	}
+	otherFixedFlags = []string{
+		"ip_discovery_command", "hostname_lookup", "domain", "network_cni_root_dir_persist",
+		// An executor reconnects with the socket and the token that it was launched with.
+		"http_executor_domain_sockets", "domain_socket_location", "authenticate_http_executors", "jwt_secret_key",
+	}
 )
 
 func fixed(flag string) bool {
@@ -43,6 +51,8 @@ type baseline struct {
 	// Scripts are the files that set several flags, such as the wrapper's
 	// defaults, as the agent read them.
 	Scripts map[string]script `json:"scripts,omitempty"`
+	// Hooked is kept for when the agent is down and cannot be asked.
+	Hooked hooked `json:"hooked,omitzero"`
 }
 
 type script struct {
@@ -73,7 +83,9 @@ func (h *Host) baseline(agent AgentView, files agentcfg.Flags) (b baseline, stor
 		older := f.Modified.Before(agent.Started)
 		// Packages and `cp -p` set old times on new content, so a file's age
 		// is trusted only where values cannot be compared.
-		if !checkpointed(name) && (ok && sameFlag(running, f.Value) || older && (!ok && !fixed(name) || !comparableFlag(name, f.Value))) {
+		// A flag with a default goes unreported only if this build lacks it.
+		ignored := !ok && (!fixed(name) || vitalDefaults[name] != "")
+		if !checkpointed(name) && (ok && sameFlag(running, f.Value) || older && (ignored || !comparableFlag(name, f.Value))) {
 			b.Flags[name] = f.Value
 		} else if ok {
 			b.Flags[name] = running
@@ -112,4 +124,6 @@ func wasInLayout(name, running string, earlier baseline, files agentcfg.Flags) b
 // vitalDefaults holds what Mesos reports for fixed flags that nobody has set.
 var vitalDefaults = map[string]string{
 	"ip": "", "advertise_ip": "", "hostname": "", "port": "5051", "advertise_port": "", "work_dir": "", "containerizers": "mesos",
+	"cgroups_root": "mesos", "cgroups_hierarchy": "/sys/fs/cgroup", "docker_socket": "/var/run/docker.sock",
+	"docker_volume_checkpoint_dir": "/var/run/mesos/isolators/docker/volume",
 }

@@ -25,6 +25,9 @@ func editOf(p attributes.Patch) agentcfg.Edit {
 // draftFiles works out both sides of every file that the restart replaces.
 // next is what the files give now, and data is the checkpoint.
 func (h *Host) draftFiles(d *draft, t Target, next State, data []byte) error {
+	if err := d.base.Hooked.checkRestart(); err != nil {
+		return err
+	}
 	if err := h.checkRoots(d); err != nil {
 		return err
 	}

@@ -81,6 +81,11 @@ func (h *Host) putBackManaged() ([]string, error) {
 			safe[name] = values
 		}
 	}
+	// A hook would give its attribute a second time.
+	base, _ := readState[baseline](h.baselinePath()) // without it, none is known to
+	for _, name := range base.Hooked.Attributes {
+		delete(safe, name)
+	}
 	files, err := h.layout().Edit(editOf(safe))
 	if err != nil {
 		return nil, err

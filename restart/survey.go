@@ -37,6 +37,9 @@ func (h *Host) survey(agent AgentView) (*survey, error) {
 		slices.ContainsFunc(declared, opaque) {
 		s.current.Resources = declared
 	}
+	if now := s.findHooked(); !now.equal(s.base.Hooked) {
+		s.base.Hooked, s.stored = now, false
+	}
 	s.current.Flags = map[string]string{}
 	for name, value := range s.base.Flags {
 		if !checkpointed(name) {
@@ -95,6 +98,7 @@ func (s *survey) onDisk() (State, error) {
 	if next.Resources, err = staticResources(s.next(flagResources), next.DefaultRole, s.detected()); err != nil {
 		return next, fmt.Errorf("%s: %w", s.source(flagResources), err)
 	}
+	next = s.withHooks(next)
 	next.Flags = map[string]string{}
 	for name, f := range s.files {
 		if !checkpointed(name) {
@@ -177,5 +181,5 @@ func (s *survey) checkFixed(next State) error {
 }
 
 func errFixed(flag, source string) error {
-	return fmt.Errorf("flag %s was edited (%s), and a restart with that would cost the agent its ID or its tasks; put it back", flag, source)
+	return fmt.Errorf("flag %s was edited (%s), and a restart with that can cost the agent its ID or its tasks; put it back", flag, source)
 }

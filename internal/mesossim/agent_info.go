@@ -18,7 +18,10 @@ import (
 	"github.com/attrctl/attrctl/resources"
 )
 
-// configuredInfo is the agent as its flags and its host describe it.
+// testHook is the example module in Mesos's source. The stand-in has it built in.
+const testHook = "org_apache_mesos_TestHook"
+
+// configuredInfo is the agent as its flags, its hooks and its host describe it.
 func configuredInfo(f flags) mesos.AgentInfo {
 	list, err := configuredResources(f)
 	if err != nil {
@@ -28,6 +31,12 @@ func configuredInfo(f flags) mesos.AgentInfo {
 	if err != nil {
 		log.Printf("Failed to parse attribute: %v\n*** Aborted ***", err)
 		os.Exit(134)
+	}
+	if hook := f["hooks"]; hook == testHook {
+		list = list.Filter(func(r resources.Resource) bool { return r.Name != "cpus" }).Plus(must(resources.Parse("cpus:4;foo:{bar,baz}", "*")))
+		attrs = append(attrs, must(attributes.Parse("rack:rack1"))...)
+	} else if hook != "" {
+		exit("Error installing hooks: No hook module named '%s' available", hook)
 	}
 	info := mesos.AgentInfo{
 		Hostname: f["hostname"], Port: new(int32(f.number("port"))),

@@ -12,9 +12,6 @@ import (
 	"github.com/attrctl/attrctl/resources"
 )
 
-// incompatible is what an agent says of flags that differ from its checkpoint.
-const incompatible = "Incompatible agent info"
-
 // startAdapted is the last resort for an agent that fails on its old files too.
 // It removes the disagreements with the checkpoint that can be removed without
 // harm to a task, and takes that back unless the agent then starts.

@@ -31,12 +31,12 @@ func TestARejectedEditOfAttributesAndOfASharedLineIsRolledBackWhole(t *testing.T
 		write(bad, time.Now())
 		g.onStart = func(a AgentView) error {
 			if a.Flags["gc_delay"] != "" {
-				return errors.New("not a duration")
+				return errors.New("Invalid value 'never' for --gc_delay")
 			}
 			return nil
 		}
 		g.target = Target{AcceptFiles: true}
-		g.ends(RolledBack, "not a duration")
+		g.ends(RolledBack, "it rejected --gc_delay")
 		g.serves(rigOld)
 		if text, _ := os.ReadFile(path); string(text) != good {
 			g.t.Errorf("the file holds %q", text)

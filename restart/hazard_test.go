@@ -31,7 +31,7 @@ func (w *watchful) Exited(context.Context, time.Time) (status, log string) {
 	if w.process != nil {
 		return "", ""
 	}
-	return "status 1", "starting\nEXIT with status 1: the journal's reason\n"
+	return "status 1", "starting\nEXIT with status 1: Address already in use\n"
 }
 
 func TestAHazardousStopWaitsForEveryTaskEvenUnderKeep(t *testing.T) {
@@ -103,7 +103,7 @@ func TestAFailedStartIsSeenAtOnceInTheServiceManagersLog(t *testing.T) {
 		g.LogFile = ""
 		g.rejectNew()
 		began := time.Now()
-		g.ends(RolledBack, "the journal's reason")
+		g.ends(RolledBack, "Address already in use")
 		if took := time.Since(began); took >= g.startTimeout() {
 			t.Errorf("the rollback waited out the start timeout: %s", took)
 		}

@@ -1,13 +1,12 @@
 package restart
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -48,47 +47,62 @@ func logTail(path string, most int64, seen os.FileInfo) []byte {
 }
 
 // An exitWatch remembers how things stood before a start, so that an earlier
-// exit is never quoted.
+// exit is never blamed.
 type exitWatch struct {
 	service Service
 	since   time.Time
 	logs    map[string]os.FileInfo
+	// configured is the log that the host's config names.
+	configured string
 }
 
 func (h *Host) watchExit(logs []string) exitWatch {
-	w := exitWatch{h.Service, time.Now(), map[string]os.FileInfo{}}
+	w := exitWatch{h.Service, time.Now(), map[string]os.FileInfo{}, h.LogFile}
 	for _, p := range logs {
 		w.logs[p], _ = os.Stat(p) // nil for a log that does not exist yet
 	}
 	return w
 }
 
-// reason returns why the agent has exited since the watch began, or "".
+// reason returns why the agent has exited since the watch began, and where on
+// the host to read more, or "".
 func (w exitWatch) reason(ctx context.Context) string {
 	for path, seen := range w.logs {
-		if words := lastWords(string(logTail(path, 256<<10, seen))); words != "" {
-			return words
+		if cause := causeOfExit(string(logTail(path, 256<<10, seen))); cause != "" {
+			return cause + "; on the host, see " + w.place(path)
 		}
 	}
-	if reporter, ok := w.service.(ExitReporter); ok {
-		status, log := reporter.Exited(ctx, w.since)
-		return cmp.Or(lastWords(log), status)
+	reporter, ok := w.service.(ExitReporter)
+	if !ok {
+		return ""
 	}
-	return ""
+	status, log := reporter.Exited(ctx, w.since)
+	if cause := causeOfExit(log); cause != "" {
+		return cause + "; " + status
+	}
+	return status
 }
 
-// fatalLine matches the lines with which a Mesos agent dies.
-var fatalLine = regexp.MustCompile(`(?m)(EXIT with status \d+: .*|^F\d{4} [^\]]*\] .*|Failed to load (?:unknown )?flag .*|Flag '.*' is (?:already loaded|required).*|Expected .--\w+. .*)`)
-
-func lastWords(log string) string {
-	line := fatalLine.FindString(log)
-	return strings.TrimSpace(line[:min(len(line), 500)])
+// place names a log. Its path is a flag's value, unless our own config gives it.
+func (w exitWatch) place(log string) string {
+	switch {
+	case log == w.configured:
+		return log
+	case strings.HasSuffix(log, ".ERROR"):
+		return filepath.Base(log) + " in the agent's --log_dir"
+	}
+	return "the agent's --external_log_file"
 }
 
-// explain adds the agent's own reason to err, if there is one.
+// explain adds to err why the agent exited, if that is known. An agent that dies
+// at once may have said so only in the output of its start command.
 func explain(err error, reason string) error {
+	var failed interface{ Output() string }
+	if reason == "" && errors.As(err, &failed) {
+		reason = causeOfExit(failed.Output())
+	}
 	if reason != "" {
-		return fmt.Errorf("%w: %q", err, reason)
+		return fmt.Errorf("%w: %s", err, reason)
 	}
 	return err
 }

@@ -73,7 +73,7 @@ func TestACrashBetweenAnyTwoRenames(t *testing.T) {
 					if next != "nodeagent" {
 						g.boot()
 					}
-					g.ends(RolledBack, "no such rack")
+					g.ends(RolledBack, "Permission denied")
 					g.serves(rigOld)
 				})
 			})

@@ -39,8 +39,8 @@ func TestRevivalOutlastsATurnThatBeganOnTheOldCheckpoint(t *testing.T) {
 func TestRevivalQuotesAnAgentThatStillExits(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.crashOnEdit()
-		g.onStart = func(AgentView) error { return errors.New("no such rack") }
-		if result := g.revive(); result.Outcome != Failed || !strings.Contains(result.Error, "no such rack") {
+		g.onStart = func(AgentView) error { return errors.New("Permission denied") }
+		if result := g.revive(); result.Outcome != Failed || !strings.Contains(result.Error, "Permission denied") {
 			g.t.Fatalf("the revival ended %s: %s", result.Outcome, result.Error)
 		}
 		g.started(2)

@@ -158,7 +158,7 @@ func (g *rig) reboot() { g.process, g.tasks, g.rebooted = nil, nil, true }
 func (g *rig) rejectNew() {
 	g.onStart = func(a AgentView) error {
 		if a.Attributes.Map()["rack"] == "b" {
-			return errors.New("no such rack")
+			return errors.New("Permission denied")
 		}
 		return nil
 	}

@@ -80,8 +80,8 @@ func TestAnAgentThatDetectsOtherResourcesIsPinnedToItsOldOnes(t *testing.T) {
 
 func TestAnAgentThatNothingStartsKeepsItsOldFiles(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.onStart = func(AgentView) error { return errors.New("no cgroups") }
-		g.ends(Failed, "no cgroups", "The agent is down")
+		g.onStart = func(AgentView) error { return errors.New("Failed to create launcher") }
+		g.ends(Failed, "Failed to create launcher", "The agent is down")
 		if rack, res := g.flag("attributes/rack"), g.flag("resources"); rack != "a" || res != "cpus:4" {
 			g.t.Errorf("the flags are left at %q and %q", rack, res)
 		}
@@ -189,8 +189,8 @@ func TestANewIDIsNotClaimedForAnAgentThatKeptItsOld(t *testing.T) {
 func TestAnAgentThatHasTakenANewIDKeepsTheFilesThatGoWithIt(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.tasks, g.target.NewID = nil, true
-		g.onStart = func(AgentView) error { g.onStart = nil; return errors.New("out of memory") }
-		g.ends(Failed, "out of memory", "without its ID")
+		g.onStart = func(AgentView) error { g.onStart = nil; return errors.New("Cannot allocate memory") }
+		g.ends(Failed, "Cannot allocate memory", "without its ID")
 		if g.process == nil || !g.process.Attributes.Equal(g.attrs(rigNew)) {
 			g.t.Errorf("the agent runs as %+v", g.process)
 		}

@@ -30,7 +30,7 @@ func (h *host) checkpointBytes() []byte {
 	return data
 }
 
-func TestRollbackKeepsTasksAndQuotesTheAgent(t *testing.T) {
+func TestRollbackKeepsTasksAndSaysWhyTheAgentExited(t *testing.T) {
 	t.Parallel()
 	for name, restartAfter := range map[string]time.Duration{"exits": 0, "loops under a supervisor": 10 * time.Millisecond} {
 		t.Run(name, func(t *testing.T) {

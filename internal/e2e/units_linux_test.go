@@ -176,7 +176,7 @@ func TestUnitThatWouldKillItsTasksSaysSo(t *testing.T) {
 func TestUnitThatCannotStartIsRolledBackWithItsReason(t *testing.T) {
 	h := newUnitHost(t)
 	check(t, os.WriteFile(filepath.Join(h.FlagDir, "executor_reregistration_timeout"), []byte("20secs\n"), 0o644))
-	h.nodeagent("apply", "--tasks", "keep").fails("the agent exited", "not more than 15secs")
+	h.nodeagent("apply", "--tasks", "keep").fails("the agent exited", "it rejected --executor_reregistration_timeout")
 	h.serves("rack:a")
 	stillRuns(t, h.task)
 }

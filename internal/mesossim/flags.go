@@ -3,6 +3,7 @@ package mesossim
 import (
 	"cmp"
 	_ "embed" // the flag tables
+	"encoding/json"
 	"fmt"
 	"log"
 	"net"
@@ -20,11 +21,20 @@ var (
 	masterFlags string
 )
 
+// With clusterdVariable set, the stand-in has these flags of the fork too.
+const (
+	clusterdVariable = "MESOSSIM_CLUSTERD"
+	clusterdFlags    = "cleanup_log_files=0\nhttp_cors_allowed_origins\n"
+)
+
 // flags holds each flag that is set or has a default, as GET_FLAGS prints it.
 type flags map[string]string
 
 func mustLoadFlags(table string, args []string) flags {
 	log.SetFlags(log.Ltime | log.Lmicroseconds)
+	if os.Getenv(clusterdVariable) != "" {
+		table += clusterdFlags
+	}
 	f, err := loadFlags(table, args, os.Environ())
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -78,11 +88,14 @@ func loadFlags(table string, args, environ []string) (flags, error) {
 			f[name] = strings.TrimPrefix(value, "file://")
 			continue
 		}
-		value, err := flagValue(value, defaults[name])
-		if err != nil {
-			return nil, complaint("Failed to load flag '%s': %w", name, err)
+		loaded, err := flagValue(value, defaults[name])
+		if err == nil && name == "executor_environment_variables" {
+			err = json.Unmarshal([]byte(loaded), new(map[string]json.RawMessage))
 		}
-		f[name] = value
+		if err != nil {
+			return nil, complaint("Failed to load flag '%s': Failed to load value '%s': %w", name, value, err)
+		}
+		f[name] = loaded
 	}
 	return f, nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
+	"strings"
 )
 
 // A Command controls the agent through two programs of the site's own, run
@@ -33,6 +34,11 @@ func checkArgv(verb string, argv []string) error {
 		return fmt.Errorf("no %s command: %s", verb, how)
 	}
 	if _, err := exec.LookPath(argv[0]); err != nil {
+		// A whole command line may stand in the program's place, flags and all.
+		if missing, ok := errors.AsType[*exec.Error](err); ok && strings.Contains(argv[0], " ") {
+			first, _, _ := strings.Cut(missing.Name, " ")
+			err = &exec.Error{Name: first + " ...", Err: exec.ErrNotFound}
+		}
 		return fmt.Errorf("%s command: %w: %s", verb, err, how)
 	}
 	return nil
@@ -40,14 +46,16 @@ func checkArgv(verb string, argv []string) error {
 
 // Start runs the start command and returns once that has exited. What it leaves
 // running outlives the caller. If ctx ends first, only the command is killed.
-func (c *Command) Start(ctx context.Context) error { return wrap("start", run(ctx, c.start...)) }
+func (c *Command) Start(ctx context.Context) error { return runOwn(ctx, "start", c.start) }
 
 // Stop runs the stop command in the same way as Start.
-func (c *Command) Stop(ctx context.Context) error { return wrap("stop", run(ctx, c.stop...)) }
+func (c *Command) Stop(ctx context.Context) error { return runOwn(ctx, "stop", c.stop) }
 
-func wrap(verb string, err error) error {
+// runOwn names only the program in its error, since an argument may be a flag of the agent's.
+func runOwn(ctx context.Context, verb string, argv []string) error {
+	output, err := execute(ctx, argv)
 	if err != nil {
-		return fmt.Errorf("%s %w", verb, err)
+		return fmt.Errorf("%s command %q: %w", verb, argv[0], withhold(err, argv[0], output))
 	}
 	return nil
 }

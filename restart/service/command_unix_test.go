@@ -91,13 +91,31 @@ func TestDeadlineKillsTheCommandAndNotItsDaemon(t *testing.T) {
 	}
 }
 
-func TestErrorQuotesTheEndOfTheOutput(t *testing.T) {
-	err := script(t, `printf '%09000d' 0; printf '\033[31m%s %s\n' bad flag >&2; exit 3`).Start(t.Context())
-	if err == nil {
-		t.Fatal("exit status 3 passed")
+func TestAFailedCommandsArgumentsAndOutputStayOnTheHost(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	c := script(t, `echo "rejected $1" >&2; exit 3`, "--credential=hunter2")
+	for range 2 {
+		got := message(c.Start(t.Context()))
+		_, path, _ := strings.Cut(got, "on the host, see ")
+		if !strings.Contains(got, "exit status 3") || strings.Contains(got, "hunter2") || path == "" {
+			t.Fatalf("Start = %s", got)
+		}
+		mentions(t, read(t, path), "rejected --credential=hunter2")
+		if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 {
+			t.Errorf("%s is %v (%v)", path, info, err)
+		}
 	}
-	got := err.Error()
-	if !strings.Contains(got, "exit status 3") || !strings.HasSuffix(got, `\x1b[31mbad flag"`) || len(got) > 2*tailBytes {
+	if kept, _ := os.ReadDir(os.TempDir()); len(kept) != 1 {
+		t.Errorf("kept %v, want one file", kept)
+	}
+}
+
+func TestWhatTheAgentPrintsThroughRCDStaysOnTheHost(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	record(t, map[string]string{"service": "echo \"Failed to load value 'hunter2'\"; exit 1"})
+	rcd, err := NewRCD("mesos")
+	must(t, err)
+	if got := message(rcd.Start(t.Context())); !strings.Contains(got, "on the host, see") || strings.Contains(got, "hunter2") {
 		t.Errorf("Start = %s", got)
 	}
 }
@@ -108,8 +126,8 @@ func TestStartWorksWithoutATempFolder(t *testing.T) {
 }
 
 func TestUnusableCommandIsRefusedAtOnce(t *testing.T) {
-	for _, argv := range [][]string{nil, {""}, {"service mesos-slave stop"}} {
-		if _, err := NewCommand([]string{"true"}, argv); err == nil || !strings.Contains(err.Error(), "stop command") {
+	for _, argv := range [][]string{nil, {""}, {"service mesos-slave stop"}, {"/no/agent --credential=hunter2"}} {
+		if _, err := NewCommand([]string{"true"}, argv); err == nil || !strings.Contains(err.Error(), "stop command") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("NewCommand with stop %q = %v", argv, err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,8 +13,10 @@ import (
 )
 
 const (
-	// tailBytes is how much of a failed command's output its error quotes.
+	// tailBytes is how much of a service manager's complaint an error quotes.
 	tailBytes = 1024
+	// outputBytes is how much of a failed command's output is kept on the host.
+	outputBytes = 64 << 10
 	// askLimit bounds a question to a service manager. Starts and stops have the
 	// caller's deadline.
 	askLimit = 10 * time.Second
@@ -59,8 +62,24 @@ func until(ctx context.Context, done func() (bool, error)) error {
 	}
 }
 
-// run runs a program that may leave the agent running behind it.
+// run runs a verb of a service manager.
 func run(ctx context.Context, argv ...string) error {
+	output, err := execute(ctx, argv)
+	switch {
+	case err == nil:
+		return nil
+	case slices.Contains(argv, "onestart"):
+		// Of these verbs, only rc.d's start lets the agent write to the output.
+		err = withhold(err, argv[0], output)
+	case output != "":
+		err = fmt.Errorf("%w: %q", err, output[max(0, len(output)-tailBytes):])
+	}
+	return fmt.Errorf("command %q: %w", argv, err)
+}
+
+// execute runs a program that may leave the agent running behind it. If that
+// fails, it returns the end of the output too.
+func execute(ctx context.Context, argv []string) (string, error) {
 	cmd := program(ctx, argv)
 
 	// The agent inherits this output. A pipe would keep Run waiting for the
@@ -74,19 +93,15 @@ func run(ctx context.Context, argv ...string) error {
 
 	err := cmd.Run()
 	if err == nil {
-		return nil
+		return "", nil
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	err = fmt.Errorf("command %q: %w", argv, err)
 	if outputErr != nil {
-		return fmt.Errorf("%w (its output was lost: %s)", err, outputErr.Error())
+		return "", fmt.Errorf("%w (its output was lost: %s)", err, outputErr.Error())
 	}
-	if text := tail(output); text != "" {
-		return fmt.Errorf("%w: %q", err, text)
-	}
-	return err
+	return tail(output), err
 }
 
 func tail(f *os.File) string {
@@ -94,7 +109,7 @@ func tail(f *os.File) string {
 	if err != nil {
 		return ""
 	}
-	buf := make([]byte, tailBytes)
-	n, _ := f.ReadAt(buf, max(0, info.Size()-tailBytes))
+	buf := make([]byte, outputBytes)
+	n, _ := f.ReadAt(buf, max(0, info.Size()-outputBytes))
 	return strings.TrimSpace(string(buf[:n]))
 }

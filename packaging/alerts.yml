@@ -26,6 +26,13 @@ groups:
           summary: A node has held its grant for {{ $value | humanizeDuration }}, and may be getting no offers.
           action: Run `attrctl op list --state running`.
 
+      - alert: AttrctlHarmedTasks
+        expr: increase(attrctl_tasks_harmed_total[30m]) > 0
+        labels: {severity: page}
+        annotations:
+          summary: A restart of an agent has cost tasks, and its rollout has stopped.
+          action: Run `attrctl op list --state failed`, and `attrctl op show` for the tasks.
+
       - alert: AttrctlChangesFail
         expr: increase(attrctl_changes_total{outcome=~"failed|rolled_back"}[30m]) > 0
         labels: {severity: ticket}

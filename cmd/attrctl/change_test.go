@@ -11,17 +11,25 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-// printed runs a command against a server that always gives the same answer.
-func printed[T any](t *testing.T, answer T, args ...string) string {
+// answered runs a command against a server that always gives the same answer.
+func answered[T any](t *testing.T, answer T, args ...string) (string, error) {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(answer) }))
 	defer server.Close()
 	t.Setenv("ATTRCTL_TOKEN", "token")
 	var out strings.Builder
-	if err := run(t.Context(), append(args, "--server", server.URL), nil, &out, &out); err != nil {
+	err := run(t.Context(), append(args, "--server", server.URL), nil, &out, &out)
+	return out.String(), err
+}
+
+// printed is answered for a command that has to succeed.
+func printed[T any](t *testing.T, answer T, args ...string) string {
+	t.Helper()
+	out, err := answered(t, answer, args...)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return out.String()
+	return out
 }
 
 func TestADryRunShowsEachWarningOnce(t *testing.T) {
@@ -42,6 +50,33 @@ func TestReadmitSaysWhatItDoesNotRestore(t *testing.T) {
 		t.Error(out)
 	}
 	if out := printed(t, api.Operation{Warnings: []string{"node1 had cpus:8"}}, "op", "show", "op-1"); !strings.Contains(out, "node1 had cpus:8") {
+		t.Error(out)
+	}
+}
+
+func TestAnEvictionOnANodeThatGaveNoPlanIsAskedAbout(t *testing.T) {
+	for _, state := range []api.State{api.Skipped, api.Failed} {
+		plan := api.Operation{Nodes: []api.NodeChange{{Node: "node1", State: state, Error: "not just now", TaskPolicy: restart.Evict}}}
+		for _, command := range []string{"set node1 rack=b --tasks evict", "drain node1 --tasks evict", "subcluster move node1 --free", "op undo op-1 --tasks evict"} {
+			out, err := answered(t, plan, strings.Fields(command+" --detach")...)
+			if err == nil || !strings.Contains(err.Error(), "may end every task on 1 node") || !strings.Contains(out, "not just now") {
+				t.Errorf("%s, %s: %v\n%s", command, state, err, out)
+			}
+		}
+		plan.Nodes[0].TaskPolicy = restart.Wait
+		printed(t, plan, "subcluster", "move", "node1", "--free", "--detach")
+	}
+}
+
+func TestAChangeThatHarmedATaskNamesItAndFails(t *testing.T) {
+	n := api.NodeChange{Node: "node1"}
+	n.SetResult(restart.Result{Outcome: restart.Applied, Harmed: []restart.Harm{{Task: "web.1", Framework: "marathon", Reason: "was killed"}}})
+	op := api.Operation{ID: "op-1", State: api.Failed, Message: n.Error, Nodes: []api.NodeChange{n}}
+	const want = `harmed: task "web.1" of "marathon" was killed`
+	if out, err := answered(t, op, "set", "node1", "rack=b"); err == nil || !strings.Contains(out, want) {
+		t.Errorf("%v\n%s", err, out)
+	}
+	if out := printed(t, op, "op", "show", "op-1"); !strings.Contains(out, want) {
 		t.Error(out)
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,15 +17,18 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-// consent asks before a change that evicts tasks or touches several nodes, and
+// consent asks before a change that may evict tasks or touches several nodes, and
 // before a prune deletes what the operator has not named.
 func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error {
 	prunes := prune && len(plan.Deletes) > 0
-	touched, tasks, executors := 0, 0, 0
+	touched, tasks, executors, unplanned := 0, 0, 0, 0
 	for _, n := range plan.Nodes {
 		// A node that could not plan just now may yet be changed.
 		if n.Plan == nil || n.Plan.Method != restart.None {
 			touched++
+		}
+		if n.Plan == nil && cmp.Or(n.TaskPolicy, plan.Request.Tasks) == restart.Evict {
+			unplanned++
 		}
 		if n.Plan == nil || !n.Plan.Evicts() {
 			continue
@@ -37,7 +41,7 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 			}
 		}
 	}
-	if touched <= 1 && tasks+executors == 0 && !prunes {
+	if touched <= 1 && tasks+executors+unplanned == 0 && !prunes {
 		return nil
 	}
 	for _, n := range plan.Nodes {
@@ -53,6 +57,9 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 	if executors > 0 {
 		what += " and stops " + counted(executors, "executor")
 	}
+	if unplanned > 0 {
+		what += " and may end every task on " + counted(unplanned, "node") + " that gave no plan"
+	}
 	return c.goAhead(ctx, what)
 }
 
@@ -62,7 +69,7 @@ func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string)
 	if err != nil || op.Request.Tasks == restart.Evict || op.State.Ended() && op.State != api.Failed {
 		return err
 	}
-	left := slices.DeleteFunc(op.Nodes, func(n api.NodeChange) bool { return n.State == api.Succeeded })
+	left := slices.DeleteFunc(op.Nodes, api.NodeChange.InEffect)
 	for _, n := range left {
 		display.Line(c.err, "%s: %s", n.Node, display.Standing(n))
 	}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"slices"
 	"time"
 
 	"github.com/attrctl/attrctl/restart"
@@ -54,6 +55,8 @@ type NodeChange struct {
 	Hint       string            `json:"hint,omitempty" doc:"A command that would help."`
 	Outcome    restart.Outcome   `json:"outcome,omitempty" enum:"applied,unchanged,refused,expired,cancelled,rolled_back,failed"`
 	Error      string            `json:"error,omitempty"`
+	Harmed     []restart.Harm    `json:"harmed,omitempty" doc:"The tasks that a restart cost, in any attempt. The outcome says whether the change is in effect."`
+	TaskPolicy restart.Action    `json:"task_policy,omitempty" enum:"wait,keep,evict" doc:"In a dry run, the policy that the request or a sub-cluster sets for this node, even if it gave no plan."`
 	Plan       *restart.Change   `json:"plan,omitempty"`
 	Before     map[string]string `json:"before,omitempty"`
 	After      map[string]string `json:"after,omitempty"`
@@ -64,7 +67,11 @@ type NodeChange struct {
 	Finished   time.Time         `json:"finished,omitzero" required:"false"`
 }
 
-// SetResult records how the node's change ended.
+// InEffect reports whether the node has what was asked for. One that has failed may
+// have, if it harmed tasks on the way.
+func (c NodeChange) InEffect() bool { return c.Outcome.OK() }
+
+// SetResult records how the node's change ended. Any harm makes it a failure.
 func (c *NodeChange) SetResult(r restart.Result) {
 	c.Outcome, c.Error, c.Plan, c.Notes = r.Outcome, r.Error, r.Change, r.Notes
 	c.AgentID, c.OldAgentID = r.AgentID, r.OldAgentID
@@ -72,7 +79,10 @@ func (c *NodeChange) SetResult(r restart.Result) {
 	if r.Change != nil {
 		c.Before = r.Before.Map()
 	}
+	c.Harmed = slices.Concat(c.Harmed, c.NewHarms(r))
 	switch {
+	case len(r.Harmed) > 0:
+		c.State, c.Error = Failed, harmError(r)
 	case r.Outcome.OK():
 		c.State = Succeeded
 	case r.Outcome == restart.Expired:

@@ -40,7 +40,10 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 		"error":    func(w io.Writer) { Error(w, "attrctl", errors.New(c)) },
 		"refusal":  func(w io.Writer) { Plan(w, api.NodeChange{Node: c, Error: c}) },
 		"progress": func(w io.Writer) { Progress(w)(change) },
-		"json":     func(w io.Writer) { _ = JSON(w, change) },
+		"harm": func(w io.Writer) {
+			Progress(w)(api.NodeChange{State: api.Failed, Harmed: []restart.Harm{{Task: c, Framework: c, Reason: c}}})
+		},
+		"json": func(w io.Writer) { _ = JSON(w, change) },
 		"table": func(w io.Writer) {
 			table := NewTable(w, c, c)
 			table.Field(c, Attributes(map[string]string{c: c}))
@@ -73,6 +76,36 @@ func TestProgressSaysEachThingOnce(t *testing.T) {
 	n.State, n.Outcome = api.Succeeded, restart.Applied
 	show(n)
 	if want := "node1: soft restart, keeping the agent ID\nnode1: stop\nnode1: applied\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
+
+func TestHarmIsAFailureThatSaysWhetherTheChangeIsInEffect(t *testing.T) {
+	for outcome, want := range map[restart.Outcome]string{
+		restart.Applied:    "is in effect, but",
+		restart.RolledBack: "was rolled back and is not in effect (why), and",
+		restart.Cancelled:  "is not in effect (why), and",
+		restart.Expired:    "is not in effect (why), and",
+		restart.Failed:     "may be partly in effect (why), and",
+	} {
+		n := api.NodeChange{Node: "node1"}
+		n.SetResult(restart.Result{Outcome: outcome, Error: "why", Harmed: []restart.Harm{{Task: "web.1", Framework: "marathon", Reason: "was killed"}}})
+		var out strings.Builder
+		Progress(&out)(n)
+		want = "node1: failed: the change " + want + ` it harmed task "web.1" of "marathon"
+  harmed: task "web.1" of "marathon" was killed
+`
+		if n.State != api.Failed || out.String() != want {
+			t.Errorf("%s ends as %s with %q, want %q", outcome, n.State, out.String(), want)
+		}
+	}
+}
+
+func TestAPlanGivesTheReasonOfATaskThatIsKept(t *testing.T) {
+	var out strings.Builder
+	kept := restart.Affected{ID: "batch.1", Framework: "spark", Action: restart.Keep, Reason: "cannot have its exit held"}
+	Plan(&out, api.NodeChange{Node: "node1", Plan: &restart.Change{Method: restart.SoftRestart, Tasks: []restart.Affected{kept}}})
+	if want := `keep      task "batch.1" of "spark" cannot have its exit held`; !strings.Contains(out.String(), want) {
 		t.Errorf("got %q, want %q", out.String(), want)
 	}
 }

@@ -23,6 +23,11 @@ func Progress(w io.Writer) func(api.NodeChange) {
 		}
 		said[n.Node] = line
 		Line(w, "%s: %s", n.Node, line)
+		if n.State.Ended() {
+			for _, h := range n.Harmed {
+				Line(w, "  harmed: %s", h)
+			}
+		}
 		if n.Hint != "" {
 			Line(w, "  try: %s", n.Hint)
 		}
@@ -41,6 +46,8 @@ func Standing(n api.NodeChange) string {
 		return join("running", n.Detail)
 	case n.State == api.Running:
 		return join(string(n.Step), n.Detail)
+	case n.State == api.Failed && len(n.Harmed) > 0:
+		return join("failed", n.Error)
 	case n.Outcome == restart.Unchanged:
 		return "unchanged"
 	case n.Outcome == restart.Applied:

@@ -35,7 +35,7 @@ func cordonPlan(n *node) *restart.Change {
 func (r *round) cordon(ctx context.Context, p *part, n *node) error {
 	if p.State == api.Pending {
 		part, rec := p.partRecord, n.nodeRecord
-		part.NodeChange = api.NodeChange{Node: p.Node, State: api.Running, Step: restart.StepDeactivate, Plan: cordonPlan(n), Started: time.Now()}
+		part.reset(api.NodeChange{State: api.Running, Step: restart.StepDeactivate, Plan: cordonPlan(n), Started: time.Now()})
 		part.Inverse = p.intent().inverse(n)
 		rec.Cordon, rec.Revision = cordonOf(p, n), r.nextRevision()
 		if err := r.commit(r.putPart(p, part), r.putNode(n, rec)); err != nil {

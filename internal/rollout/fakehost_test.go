@@ -37,6 +37,8 @@ type fakeHost struct {
 	// its status does not show. lag delays the start of each change.
 	broken, hidden bool
 	lag            time.Duration
+	// harms is what each restart costs.
+	harms []restart.Harm
 
 	// These are on disk, and outlast nodeagent.
 	journal *fakeJournal
@@ -228,9 +230,9 @@ func (h *fakeHost) decide(j *fakeJournal, orders restart.Orders) (p restart.Prog
 	case restarting && time.Since(j.stopped) < restartTime:
 		p.Step = restart.StepStart
 	case restarting && h.broken:
-		j.Outcome, j.Error = restart.RolledBack, "the agent did not start"
+		j.Outcome, j.Error, j.Harmed = restart.RolledBack, "the agent did not start", h.harms
 	case restarting:
-		j.Outcome = restart.Applied
+		j.Outcome, j.Harmed = restart.Applied, h.harms
 		h.attributes, _ = h.attributes.Apply(j.target.Attributes) // the estimate has applied it too
 		h.rig.diary = append(h.rig.diary, h.name+" applied")
 	case orders.Cancel:

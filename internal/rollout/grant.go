@@ -25,7 +25,7 @@ func (r *round) grant(p *part, n *node, hold bool) error {
 	p.moot = r.moot(p)
 	part := p.partRecord
 	part.Attempts++
-	part.NodeChange = api.NodeChange{Node: p.Node, State: api.Running, Started: time.Now()}
+	part.reset(api.NodeChange{State: api.Running, Started: time.Now()})
 	if part.Attempts == 1 || in.Action != api.ActionDrain {
 		// A drain's first attempt has cordoned the node already.
 		part.Inverse = in.inverse(n)

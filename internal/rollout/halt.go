@@ -18,7 +18,7 @@ func (e *Engine) review() error {
 		if err := e.noteOverride(op); err != nil {
 			return err
 		}
-		stopped := op.Cancelling && op.State != api.Succeeded || op.first(api.Failed) != nil
+		stopped := op.Cancelling && op.State != api.Succeeded || op.stoppedBy() != nil
 		skipped := map[string][]string{} // by sub-cluster
 		for _, p := range op.parts {
 			if n := e.nodes[p.Node]; p.Waived && n != nil {
@@ -51,6 +51,27 @@ func (e *Engine) review() error {
 		}
 	}
 	e.subclusters.reviewed = e.clock
+	return nil
+}
+
+// harmfulSibling returns an operation that harm has stopped in the sub-cluster for
+// which attrctl started op, unless an operator has asked for its definition since.
+func (e *Engine) harmfulSibling(op *operation) *operation {
+	if op.By != byAttrctl || op.Regrouping == nil {
+		return nil
+	}
+	c := e.subclusters.all[op.Regrouping.Halts[0]]
+	if c == nil {
+		return nil
+	}
+	for _, other := range e.history {
+		if other.Regrouping == nil || c.Asked > other.Order || !slices.Contains(other.Regrouping.Halts, c.Name) {
+			continue
+		}
+		if other.find(func(p *part) bool { return p.stops() && p.harmed() }) != nil {
+			return other
+		}
+	}
 	return nil
 }
 

@@ -26,6 +26,7 @@ type changeMetrics struct {
 	outcomes  map[restart.Outcome]prometheus.Counter
 	total     *prometheus.CounterVec
 	durations prometheus.Histogram
+	harmed    prometheus.Counter
 }
 
 func newChangeMetrics() changeMetrics {
@@ -36,6 +37,7 @@ func newChangeMetrics() changeMetrics {
 			Name: "attrctl_change_duration_seconds", Help: "From grant to result, of changes that were applied.",
 			Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600},
 		}),
+		harmed: prometheus.NewCounter(prometheus.CounterOpts{Name: "attrctl_tasks_harmed_total", Help: "Tasks that a restart of their agent cost."}),
 	}
 	// A counter must be there at 0 for its first rise to be seen.
 	for _, o := range []restart.Outcome{restart.Applied, restart.Unchanged, restart.Refused, restart.Expired, restart.Cancelled, restart.RolledBack, restart.Failed} {
@@ -46,7 +48,9 @@ func newChangeMetrics() changeMetrics {
 
 // note takes an outcome that it does not know for a failure, as operations do.
 // The word is a node's, and must not make new series.
-func (m changeMetrics) note(o restart.Outcome, took time.Duration) {
+func (m changeMetrics) note(r restart.Result, took time.Duration) {
+	m.harmed.Add(float64(len(r.Harmed)))
+	o := r.Outcome
 	if m.outcomes[o] == nil {
 		o = restart.Failed
 	}
@@ -57,7 +61,7 @@ func (m changeMetrics) note(o restart.Outcome, took time.Duration) {
 
 // Collectors return the engine's metrics. None has a series for each node.
 func (e *Engine) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{e.changes.total, e.changes.durations, prometheus.CollectorFunc(e.collect)}
+	return []prometheus.Collector{e.changes.total, e.changes.durations, e.changes.harmed, prometheus.CollectorFunc(e.collect)}
 }
 
 func (e *Engine) collect(out chan<- prometheus.Metric) {

@@ -83,7 +83,7 @@ func (s *survey) withdrawJoins(op *operation, next map[string]*subcluster) map[s
 				op.with = append(op.with, s.editGrant(n, func(g *grant) { g.Withdrawn, g.Requeue = true, false }))
 			} else {
 				rec := p.partRecord
-				rec.NodeChange = api.NodeChange{Node: p.Node, State: api.Cancelled, Error: "sub-cluster " + to.Name + " was deleted", Finished: s.now}
+				rec.reset(api.NodeChange{State: api.Cancelled, Error: "sub-cluster " + to.Name + " was deleted", Finished: s.now})
 				op.with = append(op.with, s.putPart(p, rec))
 			}
 			withdrawn[p.Node] = true

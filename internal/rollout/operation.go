@@ -55,12 +55,29 @@ func (op *operation) part(node string) *part {
 	return op.parts[i]
 }
 
-// first returns the first part in one of the states, or nil.
-func (op *operation) first(states ...api.State) *part {
-	if i := slices.IndexFunc(op.parts, func(p *part) bool { return slices.Contains(states, p.State) }); i >= 0 {
+// find returns the first part that matches, or nil.
+func (op *operation) find(matches func(*part) bool) *part {
+	if i := slices.IndexFunc(op.parts, matches); i >= 0 {
 		return op.parts[i]
 	}
 	return nil
+}
+
+// first returns the first part in one of the states, or nil.
+func (op *operation) first(states ...api.State) *part {
+	return op.find(func(p *part) bool { return slices.Contains(states, p.State) })
+}
+
+// stoppedBy returns the first part whose failure keeps op from going on, or nil.
+func (op *operation) stoppedBy() *part { return op.find((*part).stops) }
+
+func (p *part) stops() bool { return p.State == api.Failed && !p.Acknowledged }
+
+func (p *part) harmed() bool { return len(p.Harmed) > 0 }
+
+// unsettled reports whether p has ended without success, and no operator has answered that.
+func (p *part) unsettled() bool {
+	return p.stops() || (p.State == api.Skipped || p.State == api.Cancelled) && !p.Waived
 }
 
 func (p *part) intent() intent {
@@ -148,11 +165,11 @@ func (op *operation) verdict() (api.State, string) {
 	for _, p := range op.parts {
 		if p.State == api.Pending {
 			pending++
-		} else if p.State != api.Succeeded && !p.Waived {
+		} else if p.unsettled() {
 			missed = append(missed, p)
 		}
 	}
-	failed := op.first(api.Failed)
+	failed, harmed := op.stoppedBy(), op.find((*part).harmed)
 	switch {
 	case failed != nil && pending > 0 && !op.Cancelling:
 		return api.Failed, fmt.Sprintf("%s: %s. Stopped with %d more to go; `attrctl op retry %[4]s` or `attrctl op skip %[4]s` carries on",
@@ -168,6 +185,9 @@ func (op *operation) verdict() (api.State, string) {
 	case len(missed) > 0:
 		return api.Failed, fmt.Sprintf("%d of %d nodes were skipped; `attrctl op retry %s` tries them again. %s: %s",
 			len(missed), len(op.parts), op.ID, missed[0].Node, missed[0].Error)
+	case harmed != nil:
+		return api.Failed, fmt.Sprintf("no node is left to change, but tasks were harmed; `attrctl op show %s` lists them all. %s: %s",
+			op.ID, harmed.Node, api.NameHarmed(harmed.Harmed))
 	}
 	return api.Succeeded, ""
 }

@@ -86,7 +86,7 @@ func (s *survey) converged(c *subcluster) bool {
 // sequel returns what to add to the message of an operation that ends with
 // skipped nodes, for which attrctl will pick others.
 func (e *Engine) sequel(op *operation) string {
-	if op.Regrouping == nil || op.Cancelling || op.first(api.Failed) != nil {
+	if op.Regrouping == nil || op.Cancelling || op.stoppedBy() != nil {
 		return ""
 	}
 	for _, p := range op.parts {

@@ -28,7 +28,7 @@ type pack struct {
 // size counts op's parts, packed or not.
 func (op *operation) size() int { return len(op.parts) + op.packed.count }
 
-func packable(p *part) bool { return p.State == api.Succeeded && !p.Waived }
+func packable(p *part) bool { return p.State == api.Succeeded && !p.Waived && !p.harmed() }
 
 // mayPack is false while a node, a worker or the archive may yet want op's parts.
 func (e *Engine) mayPack(op *operation) bool {

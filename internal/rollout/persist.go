@@ -130,11 +130,11 @@ func (e *Engine) putOperation(op *operation, rec opRecord) write {
 
 func (e *Engine) putPart(p *part, rec partRecord) write {
 	return put(kindPart, p.op.ID+"/"+rec.Node, rec, func() {
-		was := p.State
+		was := p.NodeChange
 		p.partRecord, p.estimate, p.estimated = rec, restart.Change{}, 0
 		p.op.unarchived++
 		e.touchPart(p)
-		if rec.State != was {
+		if rec.State != was.State || len(rec.Harmed) > len(was.Harmed) {
 			e.emit(api.Event{Type: "node", Operation: p.op.ID, Node: rec.Node, State: rec.State, Message: rec.Error})
 		}
 	})

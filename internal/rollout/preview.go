@@ -67,6 +67,7 @@ func (op *operation) planDigest() string {
 
 func (e *Engine) previewPart(ctx context.Context, p *part) {
 	n := e.nodes[p.Node]
+	p.TaskPolicy = p.policy().Tasks
 	if n != nil && p.intent().Action == api.ActionCordon {
 		p.State, p.Plan = api.Succeeded, cordonPlan(n)
 		return

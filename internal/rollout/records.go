@@ -35,7 +35,7 @@ type nodeRecord struct {
 	Cordon     *api.Cordon `json:"cordon,omitempty"`
 	Revision   int64       `json:"revision"`
 	Grant      *grant      `json:"grant,omitempty"`
-	// Failed is when a change last failed or ran out of time here.
+	// Failed is when a change last failed, harmed a task or ran out of time here.
 	Failed time.Time `json:"failed,omitzero"`
 	// Evicted are the jobs that the node's last change evicted.
 	Evicted []stake `json:"evicted,omitempty"`
@@ -137,6 +137,15 @@ type partRecord struct {
 	Waited time.Duration `json:"waited,omitempty"`
 	// Waived is true if an operator chose to skip the node.
 	Waived bool `json:"waived,omitempty"`
+	// Acknowledged is true if the change is in effect but harmed tasks, and an
+	// operator has let the operation carry on.
+	Acknowledged bool `json:"acknowledged,omitempty"`
+}
+
+// reset replaces what is shown of the last attempt. Harm stays on record.
+func (r *partRecord) reset(c api.NodeChange) {
+	c.Node, c.Harmed = r.Node, r.Harmed
+	r.NodeChange = c
 }
 
 // A subclusterRecord holds no members: each node's spec says where it is.

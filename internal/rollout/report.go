@@ -88,7 +88,7 @@ func (e *Engine) report(name string, r api.Report) error {
 	if r.Status != nil {
 		n.sighted(e.SubclusterKey, time.Now()) // or a survey would have thousands to work out at once
 	}
-	if op != nil && op.State.Ended() && r.Result.Outcome.OK() {
+	if op != nil && op.State.Ended() && (r.Result.Outcome.OK() || len(r.Result.Harmed) > 0) {
 		return e.conclude(op) // a late result overturns the verdict
 	}
 	return nil
@@ -180,19 +180,24 @@ func (e *Engine) finish(n *node, result restart.Result, rec *nodeRecord) []write
 	case result.Outcome != restart.Cancelled:
 		rec.Failed = time.Now()
 	}
-	e.changes.note(result.Outcome, time.Since(g.Since))
+	harmed := len(result.Harmed) > 0
+	if harmed {
+		rec.Failed = time.Now()
+		e.Log.Warn("tasks were harmed", "node", n.Name, "operation", g.Operation, "harmed", api.NameHarmed(result.Harmed))
+	}
+	e.changes.note(result, time.Since(g.Since))
 	e.Log.Info("change ended", "node", n.Name, "operation", g.Operation, "outcome", result.Outcome, "error", result.Error)
 	if !g.Released {
 		rec.Evicted = e.evictedBy(g)
 	}
 
 	p := e.partOf(n)
-	if p == nil || p.State != api.Running && !result.Outcome.OK() {
+	if p == nil || p.State != api.Running && !result.Outcome.OK() && len(p.NewHarms(result)) == 0 {
 		return nil
 	}
 	part := p.partRecord
-	if g.Requeue && result.Outcome == restart.Cancelled {
-		part.NodeChange = api.NodeChange{Node: p.Node, State: api.Pending}
+	if g.Requeue && result.Outcome == restart.Cancelled && !harmed {
+		part.reset(api.NodeChange{State: api.Pending})
 		if !g.Hold {
 			part.Waited += time.Since(g.Since)
 		}

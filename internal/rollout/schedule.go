@@ -29,7 +29,7 @@ type round struct {
 	changing map[string]int
 	// ahead is, for each node, the earliest unfinished part on it.
 	ahead map[string]*part
-	// proven holds the operations that have changed one node.
+	// proven holds the operations that have changed one node with no harm.
 	proven map[*operation]bool
 	// lost are the granted nodes that have vanished. It is filled in on first use.
 	lost []*node
@@ -77,9 +77,9 @@ func (e *Engine) schedule(ctx context.Context) error {
 // deals with the rest.
 func (r *round) sift(ctx context.Context, op *operation) (ready []*part, err error) {
 	halt, hint := r.halted(op)
-	failed := op.first(api.Failed) != nil
+	failed := op.stoppedBy() != nil
 	for _, p := range op.parts {
-		if p.Outcome == restart.Applied {
+		if p.Outcome == restart.Applied && p.State == api.Succeeded {
 			r.proven[op] = true
 		}
 		if p.State.Ended() {
@@ -124,11 +124,13 @@ func (r *round) sift(ctx context.Context, op *operation) (ready []*part, err err
 
 // halted says why op may start on no further node, or returns "".
 func (r *round) halted(op *operation) (why, hint string) {
-	switch failed := op.first(api.Failed); {
+	switch failed, harmful := op.stoppedBy(), r.harmfulSibling(op); {
 	case op.Cancelling:
 		return "the operation is being cancelled", ""
 	case failed != nil:
 		return "stopped by the failure on " + failed.Node, "attrctl op retry " + op.ID
+	case harmful != nil:
+		return "stopped because " + harmful.ID + " of the same sub-cluster harmed tasks", "attrctl op show " + harmful.ID
 	case op.State == api.Paused:
 		return "the operation is paused", "attrctl op resume " + op.ID
 	case r.meta.Freeze.Frozen && op.Intent.Action != api.ActionCordon:
@@ -144,7 +146,7 @@ func (r *round) waitedFor(n *node, since time.Time, wait time.Duration) bool {
 
 func (r *round) skip(p *part, why string) error {
 	rec := p.partRecord
-	rec.NodeChange = api.NodeChange{Node: p.Node, State: api.Skipped, Error: why, Finished: time.Now()}
+	rec.reset(api.NodeChange{State: api.Skipped, Error: why, Finished: time.Now()})
 	return r.commit(r.putPart(p, rec))
 }
 

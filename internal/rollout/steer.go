@@ -104,9 +104,11 @@ func steerRecord(verb string, args api.Steer, rec *opRecord) error {
 
 // chosen returns the named parts, or if none is named, all that are usual.
 func chosen(op *operation, names []string, usual func(*part) bool) []*part {
+	names = slices.Sorted(slices.Values(names))
 	return slices.DeleteFunc(slices.Clone(op.parts), func(p *part) bool {
 		if len(names) > 0 {
-			return !slices.Contains(names, p.Node)
+			_, named := slices.BinarySearch(names, p.Node)
+			return !named
 		}
 		return !usual(p)
 	})
@@ -134,35 +136,43 @@ func (e *Engine) reopen(op *operation, rec *opRecord, retried, skipped []*part) 
 	return nil
 }
 
-func missed(p *part) bool { return p.State.Ended() && p.State != api.Succeeded }
-
+// retry has nodes try again. One that harmed tasks and has the change is not
+// restarted a second time.
 func (e *Engine) retry(op *operation, names []string, rec *opRecord) ([]write, error) {
 	var writes []write
-	parts := chosen(op, names, func(p *part) bool { return missed(p) && !p.Waived })
-	for _, p := range parts {
-		if !missed(p) {
-			return nil, api.Errorf(http.StatusConflict, "%s is %s; only a node that failed or was skipped can be retried", p.Node, p.State)
-		}
+	var retried []*part
+	for _, p := range chosen(op, names, (*part).unsettled) {
 		part := p.partRecord
-		part.NodeChange, part.Waited, part.Waived = api.NodeChange{Node: p.Node, State: api.Pending}, 0, false
+		switch {
+		case !p.State.Ended() || p.State == api.Succeeded:
+			return nil, api.Errorf(http.StatusConflict, "%s is %s; only a node that failed or was skipped can be retried", p.Node, p.State)
+		case p.InEffect():
+			part.Acknowledged = true
+		default:
+			part.reset(api.NodeChange{State: api.Pending})
+			part.Waited, part.Waived = 0, false
+			retried = append(retried, p)
+		}
 		writes = append(writes, e.putPart(p, part))
 	}
 	if len(writes) == 0 {
-		return nil, api.Errorf(http.StatusConflict, "no node of %s has failed or been skipped", op.ID)
+		return nil, api.Errorf(http.StatusConflict, "no node of %s has failed or been skipped and is still to be changed", op.ID)
 	}
-	return writes, e.reopen(op, rec, parts, nil)
+	return writes, e.reopen(op, rec, retried, nil)
 }
 
-// waive lets the operation go on, and succeed, without some of its nodes.
+// waive lets the operation go on without some of its nodes, and succeed if it has harmed no task.
 func (e *Engine) waive(op *operation, names []string, rec *opRecord) ([]write, error) {
 	var writes []write
-	parts := chosen(op, names, func(p *part) bool { return missed(p) && !p.Waived })
+	parts := chosen(op, names, (*part).unsettled)
 	for _, p := range parts {
 		part := p.partRecord
 		part.Waived = true
 		switch n := e.holder(p); {
 		case p.State == api.Succeeded:
 			return nil, api.Errorf(http.StatusConflict, "%s has been changed already", p.Node)
+		case p.InEffect():
+			part.Acknowledged = true
 		case p.State != api.Running:
 			part.State, part.Detail, part.Hint, part.Error = api.Skipped, "", "", cmp.Or(p.Error, "skipped by an operator")
 		case n != nil:

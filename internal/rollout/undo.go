@@ -38,7 +38,7 @@ func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Te
 		headed := e.headed()
 		for _, p := range done.parts {
 			switch {
-			case p.State != api.Succeeded || e.nodes[p.Node] == nil:
+			case !p.InEffect() || e.nodes[p.Node] == nil:
 			case p.Inverse == nil:
 				return nil, api.Errorf(http.StatusConflict, "%s (%s) cannot be undone", id, done.Summary)
 			default:

@@ -40,8 +40,11 @@ async function steer(op, verb) {
   dispatchEvent(new Event('changed'));
 }
 
+// A node that failed because it harmed tasks may have the change all the same.
+const changedAny = ({ counts, parts }) => counts.succeeded > 0 || parts.items.some((p) => p.outcome === 'applied');
+
 function controls(op) {
-  if (!underWay(op)) return h('div.actions', op.counts.succeeded > 0 && button('Undo…', () => undo(op), { key: 'undo' }));
+  if (!underWay(op)) return h('div.actions', changedAny(op) && button('Undo…', () => undo(op), { key: 'undo' }));
   const [text, verb] = op.state === 'paused' ? ['Resume', 'resume'] : ['Pause', 'pause'];
   return h('div.actions',
     button(text, single(() => steer(op, verb))),
@@ -64,6 +67,7 @@ function nodes({ counts, parts }, params) {
 
 const part = (p) => [
   p.error && h('p.error', p.error),
+  p.harmed && h('ul.plan', p.harmed.map((t) => h('li', badge('failed', 'harmed'), ' task ', code(t.task), muted(` of ${t.framework} ${t.reason}`)))),
   p.detail && h('p', h('strong', p.detail)),
   planOf(p) || (p.state === 'pending' && !p.detail && muted('It is planned when its turn comes.')),
   p.old_agent_id && h('p', 'The agent’s ID is now ', code(p.agent_id)),

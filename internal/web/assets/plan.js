@@ -29,18 +29,19 @@ export const planOf = ({ plan, move }) => (plan || move) && h('ul.plan',
 // digest counts a dry run, and gathers the nodes that have the same plan. Those
 // that cannot change come first, and then those that lose tasks.
 export function digest({ nodes = [], request }) {
-  const sum = { changed: 0, failed: 0, skipped: 0, evict: 0, wait: 0, keep: 0 };
+  const sum = { changed: 0, failed: 0, skipped: 0, evict: 0, wait: 0, keep: 0, unplannedEvictions: 0 };
   const groups = new Map();
   for (const part of nodes) {
     if (part.state !== 'succeeded') sum[part.state === 'skipped' ? 'skipped' : 'failed']++;
     else if (part.plan?.method !== 'none' || part.move) sum.changed++;
+    if (!part.plan && part.task_policy === 'evict') sum.unplannedEvictions++;
     const tasks = part.plan?.tasks ?? [];
     for (const task of tasks) if (!task.executor) sum[task.action]++;
     const key = JSON.stringify([part.state, part.error, part.move, part.plan]);
     if (!groups.has(key)) groups.set(key, { part, names: [], rank: part.error ? 0 : tasks.some((t) => t.action === 'evict') ? 1 : 2 });
     groups.get(key).names.push(part.node);
   }
-  return { ...sum, evicts: request.tasks === 'evict' || sum.evict > 0, groups: [...groups.values()].sort((a, b) => a.rank - b.rank) };
+  return { ...sum, evicts: request.tasks === 'evict' || sum.evict + sum.unplannedEvictions > 0, groups: [...groups.values()].sort((a, b) => a.rank - b.rank) };
 }
 
 // terms are the facts of how a request is to be carried out.
@@ -58,6 +59,7 @@ export function review(op, sum, usual, offset, turn) {
   return [
     h('p.chips', h('strong', `This changes ${counted(sum.changed, 'node')}${sum.skipped > 0 ? `, and perhaps ${number(sum.skipped)} more` : ''}.`),
       sum.evict > 0 && badge('evict', `ends ${counted(sum.evict, 'task')}`),
+      sum.unplannedEvictions > 0 && badge('evict', `may end every task on ${counted(sum.unplannedEvictions, 'node')} that gave no plan`),
       sum.wait > 0 && badge('wait', `waits for ${counted(sum.wait, 'task')}`),
       sum.keep > 0 && badge('keep', `keeps ${counted(sum.keep, 'task')}`)),
     facts(...terms(op.request, usual)),

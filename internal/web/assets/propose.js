@@ -96,7 +96,7 @@ export function propose({ title, fields, request, usual, started }) {
       buttons: [
         button('Back', () => busy || form(), { 'aria-disabled': String(busy) }),
         h('button', { class: sum.evicts ? 'danger' : 'primary', 'aria-disabled': String(!possible()), onclick: single() },
-          !sum.evicts ? 'Confirm' : `Confirm, and end ${sum.evict > 0 ? counted(sum.evict, 'task') : 'any tasks'}`),
+          !sum.evicts ? 'Confirm' : `Confirm, and end ${sum.evict > 0 && sum.unplannedEvictions === 0 ? counted(sum.evict, 'task') : 'any tasks'}`),
       ],
     });
     async function submit() {

@@ -116,17 +116,22 @@ func (c *cli) restoreCommand() *cobra.Command {
 		Short: "Fill a store from a backup",
 		Long: "Fill a store of either kind from a backup of either kind. Its servers must be stopped.\n" +
 			"The fleet is left frozen, so that nothing in an old backup restarts an agent before you have looked.",
-		Example: "  attrctl restore attrctl.json.gz --zk zk://zk1,zk2,zk3/attrctl\n  attrctl restore attrctl.json.gz --data-dir /var/lib/attrctl --replace",
-		Args:    cobra.ExactArgs(1),
+		Example: "  attrctl restore attrctl.json.gz --zk zk://zk1,zk2,zk3/attrctl --zk-credential-file zk.credential\n" +
+			"  attrctl restore attrctl.json.gz --data-dir /var/lib/attrctl --replace",
+		Args: cobra.ExactArgs(1),
 	}
 	place := placeFlags(cmd)
 	replace := cmd.Flags().Bool("replace", false, "discard what the store holds")
+	insecure := cmd.Flags().Bool("insecure", false, "allow --zk with no credential")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		to, err := place()
 		if err != nil {
 			return err
 		} else if to == (backup.Place{}) {
 			return errors.New("say which store to fill, with --data-dir or --zk")
+		}
+		if err := to.ZooKeeper.CheckPrivate(*insecure); err != nil {
+			return err
 		}
 		b, err := readBackup(args[0])
 		if err != nil {

@@ -26,7 +26,8 @@ func (c *cli) serveCommand() *cobra.Command {
 			"With --zk it is one of several replicas, and only the first to lead writes them.",
 		Example: "  attrctl serve --master http://127.0.0.1:5050 --data-dir /var/lib/attrctl\n" +
 			"  attrctl serve --master zk://zk1:2181/mesos --zk zk://zk1:2181/attrctl --data-dir /var/lib/attrctl \\\n" +
-			"    --listen :7070 --advertise https://ctl1:7070 --tls-cert cert.pem --tls-key key.pem --ca-file ca.pem",
+			"    --zk-credential-file zk.credential --listen :7070 --advertise https://ctl1:7070 \\\n" +
+			"    --tls-cert cert.pem --tls-key key.pem --ca-file ca.pem",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := mesos.CheckArgument(config.Master); err != nil {
@@ -53,7 +54,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	f.StringVar(&config.Listen, "listen", server.DefaultListen, "the `address` to listen on")
 	f.StringVar(&config.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	f.StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with that certificate's key")
-	f.BoolVar(&config.Insecure, "insecure", false, "allow plain HTTP beyond loopback")
+	f.BoolVar(&config.Insecure, "insecure", false, "allow plain HTTP beyond loopback, and --zk with no credential")
 	f.StringVar(&config.MaxUnavailable, "max-unavailable", fleet.DefaultBudget, "how many nodes may be changing at once: a `count` or a percentage")
 	f.DurationVar(&config.ReplacementWait, "replacement-wait", 2*time.Minute, "how long an eviction waits for the tasks of the one before to run again")
 	f.DurationVar(&config.NodeExpiry, "node-expiry", 0, "forget a node once both its nodeagent and its agent have been gone this long (default never)")

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/zktest"
 )
 
 func TestALostStoreIsRestoredFromABackup(t *testing.T) {
@@ -24,6 +25,7 @@ func TestALostStoreIsRestoredFromABackup(t *testing.T) {
 
 	s.server.kill()
 	s.attrctl("restore", file).fails("--data-dir or --zk")
+	s.attrctl("restore", file, "--zk", "zk://"+zktest.FreeAddress(t)+"/attrctl").fails("--zk-credential-file", "--insecure")
 	s.attrctl("restore", file, "--data-dir", s.dataDir).fails("--replace")
 	check(t, os.Remove(filepath.Join(s.dataDir, "attrctl.db")))
 	contains(t, s.attrctl("restore", file, "--data-dir", s.dataDir).succeeds(), "nodes: 1", "attrctl freeze --off")

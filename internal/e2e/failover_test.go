@@ -32,7 +32,9 @@ type replicaSet struct {
 
 func newReplicaSet(t testing.TB, zoo zktest.Ensemble, session string) *replicaSet {
 	t.Helper()
-	s := newSiteWith(t, siteOptions{ServeArgs: []string{"--zk", zoo.URL("/attrctl"), "--zk-session-timeout", session}})
+	s := newSiteWith(t, siteOptions{ServeArgs: []string{
+		"--zk", zoo.URL("/attrctl"), "--zk-credential-file", zktest.CredentialFile(t), "--zk-session-timeout", session,
+	}})
 	r := &replicaSet{site: s, urls: []string{s.url}, replicas: []*process{s.server}}
 	for range 2 {
 		address := zktest.FreeAddress(t)

@@ -89,7 +89,8 @@ func newBigSite(b *testing.B, size int) *bigSite {
 		i := started % 2
 		started++
 		replica := start(b, nil, "attrctl", "serve", "--master", s.masterURL, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
-			"--zk", zk.URL("/attrctl"), "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--ca-file", cert.CertFile)
+			"--zk", zk.URL("/attrctl"), "--zk-credential-file", zktest.CredentialFile(b),
+			"--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--ca-file", cert.CertFile)
 		replica.says("msg=" + role)
 		return replica
 	}

@@ -67,6 +67,12 @@ func newReplica(s *Server) (r *replica, err error) {
 	if err := rollout.CheckConfig(rollout.Config{SubclusterKey: s.config.SubclusterKey}); err != nil {
 		return nil, err
 	}
+	if err := c.ZooKeeper.CheckPrivate(s.config.Insecure); err != nil {
+		return nil, err
+	}
+	if c.ZooKeeper.CredentialFile == "" {
+		s.log.Warn("the store is open to every client of ZooKeeper; --zk-credential-file closes it")
+	}
 	r.take(&post{})
 	return r, nil
 }

@@ -77,6 +77,7 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	t.Parallel()
 	cert := zktest.NewCertificate(t)
 	place := backup.Place{ZooKeeper: store.ZooKeeper{URL: zktest.Start(t, zktest.Options{}).URL("/attrctl"), SessionTimeout: 20 * time.Second}}
+	place.ZooKeeper.CredentialFile = zktest.CredentialFile(t)
 	c := Config{TLSCert: cert.CertFile, TLSKey: cert.KeyFile, Replica: ReplicaConfig{ZooKeeper: place.ZooKeeper, CAFile: cert.CertFile}}
 	download := func(s *testServer, token string) backup.Backup {
 		b, err := backup.Read(s.send(token, "GET /v1/backup", "").body)
@@ -182,12 +183,12 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 }
 
 func TestAReplicaWithNoLeaderSaysSo(t *testing.T) {
-	s := startReplica(t, Config{Replica: ReplicaConfig{ZooKeeper: store.ZooKeeper{URL: "zk://" + zktest.FreeAddress(t) + "/attrctl"}}})
+	s := startReplica(t, Config{Insecure: true, Replica: ReplicaConfig{ZooKeeper: store.ZooKeeper{URL: "zk://" + zktest.FreeAddress(t) + "/attrctl"}}})
 	s.send("", "GET /healthz", "").isProblem(http.StatusServiceUnavailable, "no leader")
 }
 
 func TestAProbeThatIsTurnedAwayKeepsItsConnection(t *testing.T) {
-	s := startReplica(t, Config{Replica: ReplicaConfig{ZooKeeper: store.ZooKeeper{URL: "zk://" + zktest.FreeAddress(t) + "/attrctl"}}})
+	s := startReplica(t, Config{Insecure: true, Replica: ReplicaConfig{ZooKeeper: store.ZooKeeper{URL: "zk://" + zktest.FreeAddress(t) + "/attrctl"}}})
 	conn, err := net.Dial("tcp", s.listener.Addr().String())
 	must(t, err)
 	defer conn.Close()
@@ -241,13 +242,14 @@ func TestAReplicaThatDoesNotLeadLimitsTheWaitForABody(t *testing.T) {
 	})
 }
 
-func TestAReplicaNeedsAnAddressThatOthersCanUse(t *testing.T) {
+func TestAReplicasFlagsAreChecked(t *testing.T) {
 	zoo := store.ZooKeeper{URL: "zk://" + zktest.FreeAddress(t) + "/attrctl"}
 	for want, c := range map[string]Config{
 		"pass --zk as well":        {Replica: ReplicaConfig{Advertise: "http://ctl1:7070"}},
 		"cannot reach this one":    {Replica: ReplicaConfig{ZooKeeper: zoo, Advertise: "http://0.0.0.0:7070"}},
 		"must be http://HOST:PORT": {Replica: ReplicaConfig{ZooKeeper: zoo, Advertise: "ctl1:7070"}},
 		"and no more":              {Replica: ReplicaConfig{ZooKeeper: zoo, Advertise: "http://me:hush@ctl1:7070"}},
+		"or --insecure":            {Replica: ReplicaConfig{ZooKeeper: zoo}},
 		"sub-cluster key":          {Replica: ReplicaConfig{ZooKeeper: zoo}, SubclusterKey: "a b"},
 	} {
 		if _, err := Open(testConfig(t, c), slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), want) {

@@ -37,6 +37,7 @@ type Config struct {
 	Listen       string
 	// TLSCert and TLSKey are required beyond loopback, unless Insecure.
 	TLSCert, TLSKey string
+	// Insecure also allows a store in ZooKeeper with no credential.
 	Insecure        bool
 	MaxUnavailable  string
 	ReplacementWait time.Duration

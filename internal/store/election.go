@@ -47,19 +47,27 @@ func encode[T head | Leader](v T) []byte {
 
 // Lead waits for the lead, and returns the store for as long as that lasts. In
 // the meantime it keeps telling follow who leads, which is the zero Leader for
-// nobody, and gives up if follow returns an error.
+// nobody, and gives up if follow returns an error. With a credential, it closes a
+// store that is open.
 func (e *Ensemble) Lead(ctx context.Context, url string, follow func(Leader) error) (*Term, error) {
 	s, err := e.connect(ctx)
 	if err != nil {
 		return nil, e.explain(err)
 	}
 	t := &Term{session: s, self: Leader{URL: url, Term: rand.Text()}}
-	if err = s.prepare(); err == nil {
+	// A command that serves nobody closes the store only once no replica holds it.
+	if err = s.prepare(); err == nil && url != "" {
+		err = s.secure()
+	}
+	if err == nil {
 		err = t.campaign(follow)
 	}
 	if err == nil {
 		t.began = time.Now()
 		go t.keepLead()
+		err = s.secure()
+	}
+	if err == nil {
 		if err = t.open(); err != nil {
 			// What looks like damage may be the work of a leader that has replaced us.
 			err = cmp.Or(t.send(), err)

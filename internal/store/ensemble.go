@@ -32,6 +32,15 @@ type ZooKeeper struct {
 	SessionTimeout time.Duration
 }
 
+// CheckPrivate refuses to keep a store that is open to everyone, unless insecure.
+func (c ZooKeeper) CheckPrivate(insecure bool) error {
+	if c.URL == "" || c.CredentialFile != "" || insecure {
+		return nil
+	}
+	return errors.New("with no credential, every client of ZooKeeper could write to the store and make an admin's token; " +
+		"pass --zk-credential-file with a line user:password, or --insecure")
+}
+
 // An Ensemble is a place in ZooKeeper, and the means to reach it.
 type Ensemble struct {
 	url, root  string

@@ -24,9 +24,7 @@ func (e *Ensemble) Exists(ctx context.Context) (there bool, err error) {
 
 // prepare makes an empty store, if there is none.
 func (s *session) prepare() error {
-	if _, _, err := s.getLatest(s.root + headPath); err == nil {
-		return s.checkPrivate()
-	} else if !errors.Is(err, zk.ErrNoNode) {
+	if _, _, err := s.getLatest(s.root + headPath); !errors.Is(err, zk.ErrNoNode) {
 		return err
 	}
 	for i, c := range s.root + "/" {
@@ -50,7 +48,7 @@ func (s *session) prepare() error {
 	case err != nil:
 		return err
 	case slices.Contains(names, headPath[1:]): // another replica was quicker
-		return s.checkPrivate()
+		return nil
 	case len(names) > 0:
 		return fmt.Errorf("the path holds %q and is not an attrctl store; give attrctl a path of its own", names[0])
 	}
@@ -64,20 +62,7 @@ func (s *session) prepare() error {
 		return err
 	})
 	if errors.Is(err, zk.ErrNodeExists) {
-		return s.checkPrivate()
-	}
-	return err
-}
-
-// checkPrivate keeps a credential from seeming to guard a store that it does not.
-func (s *session) checkPrivate() error {
-	var acl []zk.ACL
-	err := s.do(func() (err error) {
-		acl, _, err = s.conn.GetACL(s.root + headPath)
-		return err
-	})
-	if err == nil && s.credential != "" && slices.ContainsFunc(acl, func(a zk.ACL) bool { return a.Scheme == "world" }) {
-		return errors.New("the store was made without a credential and is open to everyone; to close it, back it up and restore it to a new path with --zk-credential-file")
+		return nil
 	}
 	return err
 }

@@ -53,17 +53,18 @@ func TestZooKeeper(t *testing.T) {
 				return func() (store.Store, error) { return lead(t, c) }
 			})
 		},
-		"TLS":                                    func(t *testing.T, zoo zktest.Ensemble) { speaksTLS(t, zoo, cert) },
-		"records can be read by hand":            recordsAreReadable,
-		"a credential closes the store":          credentialClosesTheStore,
-		"what is not ours is refused":            foreignZnodesAreRefused,
-		"a shard never outgrows its listing":     fullShardIsRefused,
-		"a deposed leader writes nothing":        deposedLeaderWritesNothing,
-		"being deposed is not taken for damage":  deposedWhileOpeningIsNoDamage,
-		"a server that sheds load is not fatal":  throttlingIsTriedAgain,
-		"a lost answer is resolved":              lostAnswersAreResolved,
-		"a large commit is whole or absent":      largeCommitIsAtomic,
-		"the history of writers is linearizable": historyIsLinearizable,
+		"TLS":                                     func(t *testing.T, zoo zktest.Ensemble) { speaksTLS(t, zoo, cert) },
+		"records can be read by hand":             recordsAreReadable,
+		"a credential closes the store":           credentialClosesTheStore,
+		"an open store is closed by a credential": openStoreIsClosed,
+		"what is not ours is refused":             foreignZnodesAreRefused,
+		"a shard never outgrows its listing":      fullShardIsRefused,
+		"a deposed leader writes nothing":         deposedLeaderWritesNothing,
+		"being deposed is not taken for damage":   deposedWhileOpeningIsNoDamage,
+		"a server that sheds load is not fatal":   throttlingIsTriedAgain,
+		"a lost answer is resolved":               lostAnswersAreResolved,
+		"a large commit is whole or absent":       largeCommitIsAtomic,
+		"the history of writers is linearizable":  historyIsLinearizable,
 	} {
 		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, zoo) }) })
 	}
@@ -135,12 +136,47 @@ func credentialClosesTheStore(t *testing.T, zoo zktest.Ensemble) {
 	}
 	c.CredentialFile = fileWith(t, "\ufeffattrctl:hush:hush\r\n\r\n")
 	holds(t, mustLead(t, c), want)
+}
 
-	open := newPlace(zoo)
-	must(t, mustLead(t, open).Close())
-	open.CredentialFile = c.CredentialFile
-	_, err := lead(t, open)
-	refused(t, err, "open to everyone")
+// znodesUnder returns root and all below it.
+func znodesUnder(t *testing.T, conn *zk.Conn, root string) []string {
+	names, _, err := conn.Children(root)
+	must(t, err)
+	znodes := []string{root}
+	for _, name := range names {
+		znodes = append(znodes, znodesUnder(t, conn, root+"/"+name)...)
+	}
+	return znodes
+}
+
+func openStoreIsClosed(t *testing.T, zoo zktest.Ensemble) {
+	c, stranger := newPlace(zoo), byHand(t, zoo)
+	want := []store.Record{record("nodes", "node1", strings.Repeat("x", 300_000)), record("tokens", "admin", "1")}
+	old := mustLead(t, c)
+	must(t, old.Commit(want))
+	znodes := znodesUnder(t, stranger, rootOf(c))
+
+	// A backup that finds a leader leaves the store to it.
+	c.CredentialFile = zktest.CredentialFile(t)
+	e, err := store.NewEnsemble(c)
+	must(t, err)
+	_, err = e.Lead(t.Context(), "", func(store.Leader) error { return errors.New("it has a leader") })
+	refused(t, err, "it has a leader")
+	must(t, old.Commit(want))
+
+	// An earlier start was cut short.
+	_, err = stranger.SetACL(rootOf(c)+"/records", zk.DigestACL(zk.PermAll, "attrctl", "hush"), -1)
+	must(t, err)
+
+	holds(t, mustLead(t, c), want)
+	if old.Commit([]store.Record{record("tokens", "mine", "1")}) == nil {
+		t.Error("the leader with no credential still writes")
+	}
+	for _, znode := range znodes {
+		if _, _, err := stranger.Get(znode); !errors.Is(err, zk.ErrNoAuth) {
+			t.Errorf("%s: %v", znode, err)
+		}
+	}
 }
 
 func foreignZnodesAreRefused(t *testing.T, zoo zktest.Ensemble) {

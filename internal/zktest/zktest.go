@@ -130,6 +130,14 @@ func (s *Server) Mode() string {
 	return mode
 }
 
+// CredentialFile returns a new file for --zk-credential-file. All have the same credential.
+func CredentialFile(t testing.TB) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "zk.credential")
+	must(t, os.WriteFile(path, []byte("attrctl:hush\n"), 0o600))
+	return path
+}
+
 // FreeAddress claims a loopback address until the test ends.
 func FreeAddress(t testing.TB) string {
 	t.Helper()

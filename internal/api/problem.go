@@ -29,6 +29,17 @@ func Errorf(status int, format string, args ...any) error {
 // Invalid returns err as the fault of the request.
 func Invalid(err error) error { return Errorf(http.StatusUnprocessableEntity, "%v", err) }
 
+// Clip returns text, or if that is longer than limit bytes, its two ends. A message
+// that quotes a long value gives its cause at one end or the other.
+func Clip(text string, limit int) string {
+	const gap = "..."
+	if len(text) <= limit {
+		return text
+	}
+	end := (limit - len(gap)) / 2
+	return strings.ToValidUTF8(text[:end]+gap+text[len(text)-end:], "")
+}
+
 func (p *Problem) Error() string {
 	parts := []string{p.Detail}
 	if p.Detail == "" {

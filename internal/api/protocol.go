@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"time"
@@ -11,6 +12,9 @@ import (
 
 // PollPeriod is how long the server holds a node's request for work.
 const PollPeriod = 20 * time.Second
+
+// MaxBody is the size of the largest request that the server accepts.
+const MaxBody = 4 << 20
 
 // Join enrols a node. The node makes up its own secret and sends only the hash,
 // so a lost reply costs nothing: it asks again.
@@ -103,9 +107,17 @@ func (c *Client) Work(ctx context.Context, revision string) (Work, error) {
 	return w, err
 }
 
-// Report sends a node's news.
+// Report sends a node's news. It refuses a report that is too large as the server would,
+// since a server that hangs up in mid-request may not be heard.
 func (c *Client) Report(ctx context.Context, r Report) error {
-	return Send(ctx, c, http.MethodPost, "/v1/node/report", r)
+	body, err := json.Marshal(r)
+	switch {
+	case err != nil:
+		return Errorf(http.StatusBadRequest, "encode the report: %v", err)
+	case len(body) > MaxBody:
+		return Errorf(http.StatusRequestEntityTooLarge, "the report is larger than %d MiB", MaxBody>>20)
+	}
+	return Send(ctx, c, http.MethodPost, "/v1/node/report", json.RawMessage(body))
 }
 
 // Facts are what nodeagent has found out about its host.

@@ -78,7 +78,14 @@ func (c *commons) list(l resources.List) resources.List {
 	return c.lists.share(string(key), slices.Clip(l))
 }
 
-func (c *commons) text(s string) string { return c.texts.share(s, s) }
+// text shares no long text, which the pool would keep well after its task has gone.
+func (c *commons) text(s string) string {
+	const longest = 1 << 10
+	if len(s) > longest {
+		return s
+	}
+	return c.texts.share(s, s)
+}
 
 func (c *commons) compact(view restart.AgentView) *leanAgent {
 	view.Resources, view.Total, view.Tasks = c.list(view.Resources), c.list(view.Total), slices.Clone(view.Tasks)

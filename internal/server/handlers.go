@@ -89,6 +89,7 @@ func jsonHandler[In, Out any](handle func(*http.Request, In) (Out, error)) http.
 func writeProblem(w http.ResponseWriter, err error) {
 	p := &api.Problem{Title: http.StatusText(http.StatusServiceUnavailable), Status: http.StatusServiceUnavailable, Detail: err.Error()}
 	errors.As(err, &p)
+	p = &api.Problem{Title: p.Title, Status: p.Status, Detail: api.Clip(p.Detail, maxDetail)}
 	if p.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	// maxBody is the size of the largest request that the API accepts, and
 	// bodyTimeout how long it may take to arrive.
-	maxBody     = 4 << 20
+	maxBody     = api.MaxBody
 	bodyTimeout = 30 * time.Second
 	// idleTimeout is how long a connection may go without a request.
 	idleTimeout = 2 * time.Minute

@@ -20,6 +20,7 @@ func (s *Server) routes(requests prometheus.Collector) *http.ServeMux {
 	config.Info.Description = "Changes the attributes and roles of running Mesos agents."
 	// huma's docs page loads from a CDN, and its hooks add $schema to every body.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Formats = boundedFormats()
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"bearer": {}}}
 

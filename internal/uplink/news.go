@@ -94,7 +94,7 @@ func (l *Link) send(ctx context.Context, client *api.Client) error {
 	if r.Status == nil && r.Progress == nil && r.Result == nil && len(r.Previews) == 0 {
 		return nil
 	}
-	err := client.Report(ctx, r)
+	err := l.deliver(ctx, client, r)
 	if err != nil {
 		// What has come in since is newer. Previews are not worth keeping.
 		l.post(func() {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -130,4 +131,42 @@ func TestWaitsAndVerdictsAreReportedAtOnceAsTheyBeginAndEnd(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAnOversizedStatusKeepsNeitherTheResultNorLaterReportsBack(t *testing.T) {
+	l, s := connect(t)
+	agent := &restart.AgentView{Load: restart.Load{Tasks: []restart.Task{{Name: strings.Repeat("x", 5<<20)}}}}
+	l.Status(&restart.Status{Agent: agent}, &restart.Result{ID: "g1", Notes: []string{"kept"}})
+	s.work <- api.Work{Revision: "1"}
+	if r := s.acknowledge(); r.Status.Agent != nil || !strings.Contains(r.Status.Problem, "larger than 4 MiB") || r.Result.Notes[0] != "kept" {
+		t.Errorf("the report is %.200v and %.200v", r.Status, r.Result)
+	}
+	l.Status(&restart.Status{Agent: &restart.AgentView{}}, nil)
+	if r := s.acknowledge(); r.Status.Agent == nil || r.Status.Problem != "" {
+		t.Errorf("the next status is %+v", r.Status)
+	}
+}
+
+func TestAnOversizedResultKeepsItsOutcomeAndItsHarm(t *testing.T) {
+	l, s := connect(t)
+	huge := strings.Repeat("x", 5<<20)
+	l.Status(&restart.Status{Problem: "kept"}, &restart.Result{
+		ID: "g1", Outcome: restart.Applied, Error: huge, Harmed: []restart.Harm{{Task: "web.1", Framework: huge}},
+		Change: &restart.Change{Method: restart.SoftRestart, Tasks: []restart.Affected{{Framework: huge}}},
+	})
+	s.work <- api.Work{Revision: "1"}
+	if r := s.acknowledge(); r.Status.Problem != "kept" || r.Result.Outcome != restart.Applied || r.Result.Harmed[0].Task != "web.1" {
+		t.Errorf("the report is %.200v and %.200v", r.Status, r.Result)
+	}
+}
+
+func TestAReportThatAProxyFindsTooLargeIsShortened(t *testing.T) {
+	l, s := connect(t)
+	l.Answer(restart.Result{ID: "p1", Change: &restart.Change{Warnings: []string{strings.Repeat("x", 1<<20)}}})
+	s.work <- api.Work{Revision: "1"}
+	<-s.reports
+	s.statuses <- http.StatusRequestEntityTooLarge
+	if p := s.acknowledge().Previews[0]; p.ID != "p1" || p.Change != nil || !strings.Contains(p.Error, "cannot be sent") {
+		t.Errorf("the answer is %.200v", p)
+	}
 }

@@ -72,7 +72,7 @@ func (c *cli) applyCommand() *cobra.Command {
 	f.StringVar(&a.Patch.Deadline, "deadline", "", "give up if the tasks take longer than this `duration` (default 30m)")
 	f.StringVar(&a.Patch.EvictAfter, "evict-after", "", "with --tasks evict, first give tasks this `duration` to finish")
 	f.StringVar(&a.Patch.Reason, "reason", "", "why, for attrctl's record")
-	f.BoolVar(&a.Patch.NewID, "new-id", false, "give the agent, which must be empty, a new ID")
+	f.BoolVar(&a.Patch.NewID, "new-id", false, "give the agent, which must be empty, a new ID; on an enrolled host, use attrctl set --new-id")
 	f.BoolVar(&a.DryRun, "dry-run", false, "print the plan and change nothing")
 	f.BoolVar(&a.Detach, "detach", false, "submit the change to attrctl and do not wait")
 	f.BoolVar(&detailed, "detailed-exitcode", false, "exit 0 if nothing changed, 2 if something did, and 1 on failure")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/fleet"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // This file keeps automation tokens to their scope. attrctl acts on a definition
@@ -32,19 +31,6 @@ func (i Identity) mayNot(format string, args ...any) error {
 	return api.Errorf(http.StatusForbidden, "token %s (prefix %s, %d nodes) may not %s", i.Name, i.Prefix, i.MaxNodes, fmt.Sprintf(format, args...))
 }
 
-// checkGentle refuses terms that are at others' cost. A drain ends every task on
-// a node, whoever launched it.
-func (i Identity) checkGentle(t api.Terms) error {
-	switch {
-	case i.Kind != Automation:
-	case t.Tasks == restart.Evict || t.EvictTogether:
-		return i.mayNot("evict tasks; use wait or keep, and have your scheduler end its own")
-	case t.MaxUnavailable != "":
-		return i.mayNot("overrule the server's budget; leave max_unavailable out")
-	}
-	return nil
-}
-
 // privilege names something in d that only an admin may ask for, or returns "".
 func (i Identity) privilege(d *api.Definition) string {
 	switch {
@@ -52,12 +38,11 @@ func (i Identity) privilege(d *api.Definition) string {
 		return ""
 	case d.Role != "" && !i.owns(d.Role):
 		return fmt.Sprintf("the role %q", d.Role)
-	case !d.Quota.IsZero() || d.Weight != 0:
-		return "a quota or a weight" // either is a claim on nodes beyond the token's
-	case d.Static:
-		return "a static role" // it covers the static reservations of others
-	case d.Tasks == restart.Evict:
-		return "tasks: evict"
+	case !slices.Contains(automationPolicies, d.Tasks):
+		return "tasks: " + string(d.Tasks)
+	}
+	if field := unlisted(d, automationDefinitionFields...); field != "" {
+		return "the setting " + field
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Attributes)) {
 		if !i.owns(name) {
@@ -176,17 +161,20 @@ func (s *survey) holdings(by Identity, all map[string]*subcluster, gains map[str
 // checkScope holds a new operation to the scope of whoever asks. Outside
 // sub-clusters, automation may only give free nodes its roles and take those back.
 func (e *Engine) checkScope(by Identity, op *operation) error {
-	if err := by.checkGentle(op.Request.Terms); err != nil || by.Kind != Automation || op.Regrouping != nil {
+	if by.Kind != Automation {
+		return nil
+	}
+	terms := op.Request.Terms
+	if err := by.checkGentle(terms.Tasks, unlisted(terms, automationTermsFields...)); err != nil || op.Regrouping != nil {
 		return err
 	}
 	s, grows := e.survey(), false
 	for _, p := range op.parts {
 		in, n := p.intent(), e.nodes[p.Node]
-		role := in.Edit.Role
-		if in.Edit.Role = nil; role == nil || role.Static || digest(in.Edit) != digest(intent{}.Edit) || in.String() != "" {
+		if !in.onlyDynamicRole() {
 			return by.mayNot("change anything of a node but its dynamic role; use a sub-cluster")
 		}
-		has := s.sight(n).Role
+		role, has := in.Edit.Role, s.sight(n).Role
 		switch {
 		case role.Name != "*" && !by.owns(role.Name):
 			return by.mayNot("reserve nodes for role %q", role.Name)
@@ -241,10 +229,10 @@ func (e *Engine) checkSteering(by Identity, op *operation, verb string, args api
 		return err
 	}
 	// Nodes that have dropped out of an operation no longer count toward the limit.
-	if verb == "release" || verb == "retry" || verb == "skip" && op.State.Ended() {
+	if !slices.Contains(automationVerbs, verb) || verb == "skip" && op.State.Ended() {
 		return by.mayNot("%s %s; ask for the change again", verb, op.ID)
 	}
-	return by.checkGentle(api.Terms{Tasks: args.Tasks, MaxUnavailable: args.MaxUnavailable, EvictTogether: args.EvictTogether})
+	return by.checkGentle(args.Tasks, unlisted(args, automationSteerFields...))
 }
 
 // checkDemand lets automation ask for nodes only where the most that it could get is within its scope.

@@ -10,6 +10,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -231,4 +232,19 @@ func TestUnfinishedOperationsAreLimitedForEachCaller(t *testing.T) {
 		r.pass(time.Second)
 		r.started(ask(0))
 	})
+}
+
+func TestOnlyADynamicRoleCountsAsOne(t *testing.T) {
+	role := fleet.Edit{Role: &restart.Role{Name: "team-a", Resources: "cpus:1"}}
+	if !(intent{Edit: role}).onlyDynamicRole() {
+		t.Error("a part of a node for a role is refused")
+	}
+	for _, in := range []intent{
+		{}, {Edit: role, DefaultRole: "web"}, {Edit: role, Restore: true}, {Edit: role, NewID: true},
+		{Edit: fleet.Edit{Role: role.Role, Unset: []string{"rack"}}}, {Edit: fleet.Edit{Role: &restart.Role{Name: "team-a", Static: true}}},
+	} {
+		if in.onlyDynamicRole() {
+			t.Errorf("%+v is allowed", in)
+		}
+	}
 }

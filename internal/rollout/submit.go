@@ -35,8 +35,10 @@ func (e *Engine) Submit(ctx context.Context, s Submission, r api.Request) (api.O
 		if err != nil {
 			return nil, api.Invalid(err)
 		}
-		if s.By.Kind == Node && !ownAffair(s.By, r) {
-			return nil, api.Errorf(http.StatusForbidden, "a node may change only its own attributes and files, within the server's budget")
+		if s.By.Kind == Node {
+			if err := checkNodeRequest(s.By, r); err != nil {
+				return nil, err
+			}
 		}
 		if len(r.Nodes) == 0 && strings.TrimSpace(r.Selector) == "" {
 			return nil, api.Invalid(errors.New("give nodes or a selector"))
@@ -62,10 +64,6 @@ func (e *Engine) Submit(ctx context.Context, s Submission, r api.Request) (api.O
 		}
 		return op, nil
 	})
-}
-
-func ownAffair(by Identity, r api.Request) bool {
-	return slices.Equal(r.Nodes, []string{by.Name}) && r.Role == "" && r.Resources == "" && len(r.Disks) == 0 && r.Action == "" && r.MaxUnavailable == ""
 }
 
 // add gives a new operation a part. A nil intent means the operation's.

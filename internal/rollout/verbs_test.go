@@ -57,6 +57,9 @@ func TestANodeCannotSpeakForAnother(t *testing.T) {
 		for _, request := range []api.Request{
 			retag("c", api.Terms{}, "node1"), retag("c", api.Terms{}), retag("c", api.Terms{MaxUnavailable: "9"}, "node2"),
 			{Nodes: []string{"node2"}, Patch: api.Patch{Role: "web"}},
+			{Nodes: []string{"node2"}, Patch: api.Patch{NewID: true}},
+			{Nodes: []string{"node2"}, Patch: api.Patch{Unpublish: []string{"os"}}},
+			retag("c", api.Terms{Tasks: restart.Evict, EvictTogether: true}, "node2"),
 		} {
 			_, err := r.engine.Submit(t.Context(), Submission{By: node2}, request)
 			refusal(t, err, 403, "only its own")

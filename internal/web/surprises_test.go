@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/restart"
 )
 
 func TestOnlyThePlanThatWasReadIsConfirmed(t *testing.T) {
@@ -133,4 +134,29 @@ func TestAnAnswerIsShownAsWhatItIs(t *testing.T) {
 	})
 	run(b, chromedp.Reload())
 	b.shows("main [role=alert]", "the proxy forbids it")
+}
+
+func TestHarmAndAnEvictionWithNoPlanAreShown(t *testing.T) {
+	demo := startDemo(t)
+	p, b := demo.proxy(), newTab(t)
+	harmed := api.NodeChange{Node: "node1"}
+	harmed.SetResult(restart.Result{Outcome: restart.Applied, Harmed: []restart.Harm{{Task: "<u>web.1</u>", Framework: "marathon", Reason: "was killed"}}})
+	p.answerWith(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/v1/dashboard/operations/op-1":
+			op := api.Operation{ID: "op-1", State: api.Failed, Counts: map[api.State]int{api.Failed: 1}}
+			page := api.OperationPage{Operation: op, Parts: api.Page[api.NodeChange]{Items: []api.NodeChange{harmed}, Total: 1}}
+			_ = json.NewEncoder(w).Encode(page) // the page may have left
+		case "/v1/operations/op-1/undo":
+			offline := api.NodeChange{Node: "node1", State: api.Skipped, Error: "offline", TaskPolicy: restart.Evict}
+			_ = json.NewEncoder(w).Encode(api.Operation{Nodes: []api.NodeChange{offline}}) // the page may have left
+		default:
+			p.site.ServeHTTP(w, r)
+		}
+	})
+	b.logIn(p.url+"/#/operations/op-1", demo.admin)
+	b.shows("main", "the change is in effect", "harmed task <u>web.1</u> of marathon was killed")
+	b.click("Undo…")
+	b.click("Show the plan")
+	b.shows("dialog", "may end every task on 1 node that gave no plan", "This evicts.", "Confirm, and end any tasks")
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"gopkg.in/yaml.v3"
@@ -219,6 +220,8 @@ func TestWineInstallRetagAndUninstallKeepTheTask(t *testing.T) {
 			for range 2 {
 				contains(t, h.succeeds(wineNodeagent, "install"), "nodeagent is running")
 			}
+			tenMinutes := fmt.Sprintf("%#x", (10 * time.Minute).Milliseconds())
+			contains(t, h.succeeds("reg", "query", `HKLM\SYSTEM\CurrentControlSet\Services\nodeagent`, "/v", "PreshutdownTimeout"), tenMinutes)
 			h.awaitReady()
 			h.serves("rack:a", 1)
 

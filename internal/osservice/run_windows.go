@@ -61,7 +61,7 @@ func (h *handler) Execute(_ []string, requests <-chan svc.ChangeRequest, status 
 		defer close(done)
 		d.Run(ctx)
 	}()
-	// Preshutdown allows minutes where shutdown allows seconds.
+	// Preshutdown allows the minutes that Install asks for, where shutdown allows seconds.
 	now := svc.Status{State: svc.Running, Accepts: svc.AcceptStop | svc.AcceptPreShutdown}
 	var progress <-chan time.Time
 	for {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/kardianos/service"
 	"golang.org/x/sys/windows"
@@ -73,6 +74,9 @@ func (m scm) register(ctx context.Context, s Spec) error {
 				return err
 			}
 		}
+		if err := setPreshutdownLimit(h); err != nil {
+			return err
+		}
 		// The last action is repeated for every later failure.
 		if err := h.SetRecoveryActions([]mgr.RecoveryAction{{Type: mgr.ServiceRestart, Delay: 3 * time.Second}}, 60); err != nil {
 			return err
@@ -83,6 +87,16 @@ func (m scm) register(ctx context.Context, s Spec) error {
 		}
 		return nil
 	})
+}
+
+// preshutdownLimit is long enough to finish a restart of the agent, or to roll it
+// back. Unless asked, Windows gives 10 seconds, whatever progress is reported.
+const preshutdownLimit = 10 * time.Minute
+
+func setPreshutdownLimit(h *mgr.Service) error {
+	// SERVICE_PRESHUTDOWN_INFO is one number of milliseconds.
+	info := uint32(preshutdownLimit.Milliseconds())
+	return windows.ChangeServiceConfig2(h.Handle, windows.SERVICE_CONFIG_PRESHUTDOWN_INFO, (*byte)(unsafe.Pointer(&info)))
 }
 
 // registeredCommand returns the service's command line, or "".

@@ -63,7 +63,7 @@ func (c *cli) serviceSpec() (spec osservice.Spec, err error) {
 		return spec, err
 	}
 	if spec.StateDir = config.StateDir; !filepath.IsAbs(spec.StateDir) || !filepath.IsAbs(host.WorkDir) {
-		return spec, fmt.Errorf("%s: a service does not run in this folder; give state_dir, agent.work_dir and every other path in full", c.configPath)
+		return spec, fmt.Errorf("%s: a service does not run in this directory; give state_dir, agent.work_dir and every other path in full", c.configPath)
 	}
 	if systemd, ok := host.Service.(*service.Systemd); ok {
 		spec.AgentUnit = systemd.Unit()
@@ -96,7 +96,7 @@ func (c *cli) uninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Stop the system service, and remove it",
-		Long: "Undo `nodeagent install`. The config, the state folder and the Mesos agent stay as they are.\n" +
+		Long: "Undo `nodeagent install`. The config, the state directory and the Mesos agent stay as they are.\n" +
 			"It refuses while a change is unfinished.",
 		Example: "  nodeagent uninstall",
 		Args:    cobra.NoArgs,

@@ -26,7 +26,7 @@ func (c *cli) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Find the running Mesos agent, and write the config for it",
-		Long: "Find the running Mesos agent, its address, work folder, flag files and service, and write the config.\n" +
+		Long: "Find the running Mesos agent, its address, work directory, flag files and service, and write the config.\n" +
 			"What cannot be determined is left in the file as a comment, and the exit status is then 1.\n" +
 			"Nothing else is changed, and only the agent is contacted.",
 		Example: "  nodeagent init --server https://attrctl.example.com:7070 --join-token-file /etc/nodeagent/join.token\n" +
@@ -90,7 +90,7 @@ func (c *cli) doctorCommand() *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check all that a change will need, and say how to mend it",
+		Short: "Check all that a change will need, and say how to fix it",
 		Long: "Check the config, the agent, its files and service, attrctl and the master. Nothing is changed.\n" +
 			"The exit status is 1 if it finds a problem. A warning leaves it 0.",
 		Example: "  nodeagent doctor\n  nodeagent doctor -o json",
@@ -103,7 +103,7 @@ func (c *cli) doctorCommand() *cobra.Command {
 				printFindings(c.out, report.Findings)
 			}
 			if err == nil && !report.OK {
-				err = errors.New("this host is not fit for a change until its problems are mended")
+				err = errors.New("this host is not fit for a change until its problems are fixed")
 			}
 			return err
 		},

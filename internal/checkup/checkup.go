@@ -1,4 +1,4 @@
-// Package checkup checks that a host is fit for a change, and says how to mend
+// Package checkup checks that a host is fit for a change, and says how to fix
 // what is not. It changes nothing on the host, at attrctl or in Mesos.
 package checkup
 
@@ -28,7 +28,7 @@ type exam struct {
 	master restart.Master
 	// checkpointOK and layoutOK say whether those two could be read.
 	checkpointOK, layoutOK bool
-	// writes holds the folders in which a change would write.
+	// writes holds the directories in which a change would write.
 	writes []string
 	// servers holds the addresses at which attrctl answered.
 	servers []string
@@ -121,6 +121,6 @@ func (e *exam) checkConfig() {
 	}
 	e.ok("%s", e.path)
 	if _, err := facts.Gather(e.config.FactsDir); err != nil {
-		e.warn(err.Error(), "Mend that file of facts: it takes one key=value a line.")
+		e.warn(err.Error(), "Fix that file of facts: it takes one key=value a line.")
 	}
 }

@@ -30,7 +30,7 @@ func (e *exam) checkService(ctx context.Context) {
 	}
 	switch hazard, err := checker.CheckStop(ctx, e.agent.Flags); {
 	case err != nil:
-		e.fail(err, "Start the agent through that service, or correct agent.service. "+seeInit)
+		e.fail(err, "Fix that, or correct agent.service. "+seeInit+" "+discover.RestartCost)
 	case hazard != "":
 		e.warn(hazard, "Until that is changed, every task counts as affected: a change that restarts the agent waits for them all, or takes --tasks evict.")
 	default:
@@ -52,13 +52,13 @@ func (e *exam) checkOwner(ctx context.Context, h discover.Host) bool {
 	if name != "" && !strings.EqualFold(name, strings.TrimSuffix(c.Name, ".service")) && !e.isAlias(ctx, name) {
 		fix := "Set agent.service.name to " + name + "."
 		if err != nil {
-			fix = "Give the agent a unit of its own, or use the command manager."
+			fix = "Use the command manager, or give the agent a unit of its own.\n" + h.RestartAdvice()
 		}
 		e.fail(fmt.Errorf("the agent runs as the service %s, not %s", name, c.Name), fix)
 		return false
 	}
 	if c.Manager == "systemd" && err != nil {
-		e.warn(err.Error(), "Unless the main process of "+c.Name+" passes SIGTERM on to the agent, a stop leaves the agent running and each change fails. Make the agent that process.")
+		e.warn(err.Error(), "Unless the main process of "+c.Name+" passes SIGTERM on to the agent, a stop leaves the agent running and each change fails. Make the agent that process.\n"+h.RestartAdvice())
 	}
 	return true
 }
@@ -107,6 +107,8 @@ func (e *exam) checkPrestart(ctx context.Context) {
 		e.warn(unit.Unit()+" does not run `nodeagent prestart`, so a reboot in mid-change could cost the agent its ID", "Run `nodeagent install`.")
 	case !hook.MayFail:
 		e.warn("a failure of `nodeagent prestart` would keep "+unit.Unit()+" from starting", "Remove that ExecStartPre= line, and run `nodeagent install`.")
+	case !p.AwaitsSwap():
+		e.warn("a start of "+unit.Unit()+" by anything but nodeagent would not wait while its files are swapped", "Run `nodeagent install`.")
 	default:
 		e.ok("runs before each start of %s", unit.Unit())
 	}

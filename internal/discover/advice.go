@@ -21,13 +21,15 @@ func Advise(err error, setting func(key string) string) string {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "Set " + setting("ca_file") + " to the authority that signed the agent's certificate, and check its dates."
 	case op != nil && op.Op == "remote error":
-		return "The agent wants a client certificate: set " + setting("cert_file") + " and " + setting("key_file") + "."
+		// TLS 1.2 has the one alert for both causes.
+		return "The agent refused the TLS handshake. If it has LIBPROCESS_SSL_REQUIRE_CLIENT_CERT, set " + setting("cert_file") + " and " + setting("key_file") +
+			" to a certificate that it trusts. Otherwise it may share no cipher suite with us; see its LIBPROCESS_SSL_CIPHERS."
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return "The agent does not use TLS: start " + setting("url") + " with http://."
 	case says(": 401 "):
 		return "Set " + setting("credential_file") + " to a file with a principal and secret that the agent's --http_credentials holds."
 	case says(": 403 "), says("ACLs"):
-		return "In the agent's --acls, let this principal view flags, roles, frameworks, tasks and executors."
+		return "In the agent's --acls, let this principal view flags, roles, frameworks, tasks and executors. The agent reads them only when it starts. " + RestartCost
 	case says(": 503 "):
 		return "The agent is recovering; try again once it has finished."
 	case errors.Is(err, io.EOF), says("HTTPS"), op != nil && op.Op == "read":

@@ -66,6 +66,9 @@ func Decide(h Host, g Given, reply Reply) Draft {
 		put(w, "config", c)
 	}
 	if c, evidence, err := h.Service(); err != nil {
+		if h.Agent.PID != 0 {
+			err = fmt.Errorf("%w\n%s", err, h.RestartAdvice())
+		}
 		w.gap("agent.service", err, "service: {manager: command, start: [/path/to/start], stop: [/path/to/stop]}")
 	} else {
 		w.found("service", c.Manager+", "+c.Name)

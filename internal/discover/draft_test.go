@@ -396,3 +396,25 @@ func TestSaveReplacesNothingSilently(t *testing.T) {
 		}
 	}
 }
+
+func TestAdviceThatTakesARestartSaysWhatItCosts(t *testing.T) {
+	const literal = "--attributes=rack:a"
+	for name, c := range map[string]struct {
+		host Host
+		says string
+	}{
+		"a unit that kills its tasks": {plainUnit(files{}, literal).with(func(h *Host) { h.StopHazard = "it has KillMode=mixed" }), "may end all its tasks: it has KillMode=mixed"},
+		"a unit that spares them":     {plainUnit(files{}, literal), "loses tasks that are launching"},
+		"no file yet":                 {plainUnit(files{}), "loses tasks that are launching"},
+		"a relative file":             {plainUnit(files{}, "--attributes=file://a"), "loses tasks that are launching"},
+		"a script with no exec":       {plainUnit(files{}, literal).with(func(h *Host) { h.Unit.MainPID = 9 }), "could not be checked"},
+		"no service":                  {linux("", "", files{}, literal), "could not be checked"},
+		"FreeBSD":                     {freebsd(files{"/etc/rc.d/a": rcScript}, literal), "could not be checked"},
+		"Windows":                     {onWindows("mesos", files{}, nil, literal), "ends them all"},
+	} {
+		gaps := Decide(c.host, toServer, Reply{}).Gaps
+		if len(gaps) == 0 || slices.ContainsFunc(gaps, func(gap string) bool { return !strings.Contains(gap, c.says) }) {
+			t.Errorf("%s: each gap should say %q: %q", name, c.says, gaps)
+		}
+	}
+}

@@ -42,8 +42,10 @@ type Host struct {
 	// OwnNetwork is true if the agent's addresses are not the host's.
 	OwnNetwork bool
 	// Unit is the systemd or Windows service that the agent runs within.
-	Unit  Unit
-	Files Files
+	Unit Unit
+	// StopHazard says why a stop of the systemd unit may end the agent's tasks.
+	StopHazard string
+	Files      Files
 }
 
 // A Unit is a service as its manager describes it.

@@ -2,7 +2,6 @@ package discover
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -126,7 +125,7 @@ func (h Host) filesLayout() (node.LayoutConfig, string, error) {
 		evidence = "the agent's attributes flag is a file://; its resources flag is not, so static resources cannot be changed"
 	}
 	if !absolute(c.Attributes) || c.Resources != "" && !absolute(c.Resources) {
-		return c, "", errors.New("a file:// flag of the agent is relative to where it was started; write file:// and an absolute path")
+		return c, "", fmt.Errorf("a file:// flag of the agent is relative to where it was started; write file:// and an absolute path\n%s", h.RestartAdvice())
 	}
 	return c, evidence, h.checkShared(c.Attributes, c.Resources)
 }
@@ -201,8 +200,8 @@ func (h Host) fileFix() string {
 		// PowerShell ends a string at a curly quote too.
 		write = fmt.Sprintf("New-Item -Force %s -Value '%s'", file, regexp.MustCompile("['\u2018-\u201b]").ReplaceAllString(value, "$0$0"))
 	}
-	return fmt.Sprintf("Keep the attributes in a file:\n    %s\nand start the agent with\n    --attributes=file://%s\n"+
-		"Then restart it (the same attributes keep its ID), and run `nodeagent init --force`.", write, file)
+	return fmt.Sprintf("Keep the attributes in a file:\n    %s\nand have the agent started with\n    --attributes=file://%s\n"+
+		"That takes effect at its next start, and the same attributes keep its ID. Then run `nodeagent init --force`.\n%s", write, file, h.RestartAdvice())
 }
 
 // Overridden says why the agent would not take its attributes from c. It

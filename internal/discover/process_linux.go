@@ -1,12 +1,15 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"strconv"
 
 	"github.com/attrctl/attrctl/internal/ps"
 	"github.com/attrctl/attrctl/internal/systemctl"
+	"github.com/attrctl/attrctl/restart/service"
 )
 
 // readProc returns nothing for a process that has gone, or is another user's.
@@ -41,6 +44,23 @@ func inspect(ctx context.Context, h *Host) error {
 			return err
 		}
 		h.Unit = unitFrom(name, p)
+		if h.StopHazard, err = h.checkStop(ctx); err != nil {
+			h.StopHazard = err.Error()
+		}
 	}
 	return nil
+}
+
+// checkStop goes by the process's flags and Mesos's defaults, since the agent's
+// API may be out of reach.
+func (h Host) checkStop(ctx context.Context) (hazard string, err error) {
+	unit, err := service.NewSystemd(h.Unit.Name)
+	if err != nil {
+		return "", err
+	}
+	return unit.CheckStop(ctx, map[string]string{
+		"work_dir":               h.value("work_dir"),
+		"runtime_dir":            cmp.Or(h.value("runtime_dir"), "/var/run/mesos"),
+		"systemd_enable_support": strconv.FormatBool(isTrue(cmp.Or(h.value("systemd_enable_support"), "true"))),
+	})
 }

@@ -33,7 +33,7 @@ func (h Host) Service() (_ node.ServiceConfig, evidence string, _ error) {
 		return node.ServiceConfig{Manager: "windows", Name: u.Name}, fmt.Sprintf("process %d runs under this service", h.Agent.PID), nil
 	case u.MainPID != h.Agent.PID:
 		return none, "", fmt.Errorf("process %d runs within the unit %s but is not its main process, so stopping the unit may stop more than the agent, or less; "+
-			"if a script starts the agent, have it use exec", h.Agent.PID, u.Name)
+			"if a script starts the agent, have it use exec from the agent's next start on", h.Agent.PID, u.Name)
 	}
 	return node.ServiceConfig{Manager: "systemd", Name: u.Name}, "the agent is this unit's main process", nil
 }

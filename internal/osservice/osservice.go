@@ -40,7 +40,7 @@ type System interface {
 type UnfinishedError string
 
 func (id UnfinishedError) Error() string {
-	return fmt.Sprintf("change %s has not ended, and without nodeagent the agent could stay deactivated or stopped", string(id))
+	return fmt.Sprintf("change %s has not ended, and without nodeagent the agent could stay deactivated, or stay stopped until its tasks are lost", string(id))
 }
 
 // Uninstall stops and removes the service, unless that would strand a change.

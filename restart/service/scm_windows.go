@@ -109,6 +109,9 @@ func (s *SCM) mayTerminate(w *wrapper) bool {
 	return s.ranAgent.Load() || w.understood()
 }
 
+// needsRestart ends a fix that a running wrapper does not take up.
+const needsRestart = "; that takes a restart of the service, which ends its tasks, so make it when there are none"
+
 // CheckStop looks at the service's settings and at its processes.
 func (s *SCM) CheckStop(ctx context.Context, _ map[string]string) (hazard string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
@@ -138,12 +141,27 @@ func (s *SCM) CheckStop(ctx context.Context, _ map[string]string) (hazard string
 		case agent == nil && w.understood():
 			return "", errors.New("it runs no " + agentImage + ", so something else runs the agent; check agent.service.name")
 		case agent == nil:
-			return fmt.Sprintf("service %s runs no %s of its own, and its ordinary stop may be a console event, which also costs the agent its ID (have the wrapper run %[2]s)", s.name, agentImage), nil
+			if err := checkOrdinaryStop(h); err != nil {
+				return "", err
+			}
+			return fmt.Sprintf("service %s runs no %s of its own, and its ordinary stop may be a console event, which also costs the agent its ID (have the wrapper run %[2]s%[3]s)", s.name, agentImage, needsRestart), nil
 		case agent.inJob():
-			return fmt.Sprintf("service %s keeps the agent in a job object, which may end the executors with the wrapper (turn off the wrapper's killing of the process tree)", s.name), nil
+			return fmt.Sprintf("service %s keeps the agent in a job object, which may end the executors with the wrapper (turn off the wrapper's killing of the process tree%s)", s.name, needsRestart), nil
 		}
 		return hazard, nil
 	})
+}
+
+// checkOrdinaryStop refuses a stop that the service manager would refuse. It never
+// stops the services that depend on one: they outlive the end of its process, and
+// while they run an ordinary stop fails.
+func checkOrdinaryStop(h *mgr.Service) error {
+	running, err := h.ListDependentServices(svc.Active)
+	if len(running) > 0 {
+		return fmt.Errorf("it runs no %s of its own, and Windows refuses an ordinary stop while %s depend on it; remove that dependency with `sc config`",
+			agentImage, strings.Join(running, ", "))
+	}
+	return err
 }
 
 // query reports a service as stopped once its process has ended. The service

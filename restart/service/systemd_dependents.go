@@ -46,7 +46,7 @@ func (s *Systemd) StartDependents(ctx context.Context, names []string) error {
 }
 
 // runningDependents follows a stop of the agent's unit as systemd does, which is
-// also through units that do not run.
+// no further than a unit that does not run.
 func runningDependents(ctx context.Context, agent systemctl.Properties) ([]systemctl.Properties, error) {
 	seen := map[string]bool{agent["Id"]: true}
 	running := map[string]systemctl.Properties{}
@@ -63,10 +63,9 @@ func runningDependents(ctx context.Context, agent systemctl.Properties) ([]syste
 		if reached, err = systemctl.ShowAll(ctx, next, append([]string{"ActiveState", "After", "ExecStop", "ExecStopPost"}, stopsAlong...)...); err != nil {
 			return nil, err
 		}
+		reached = slices.DeleteFunc(reached, func(u systemctl.Properties) bool { return !u.Runs() })
 		for _, u := range reached {
-			if u.Runs() {
-				running[u["Id"]] = u
-			}
+			running[u["Id"]] = u
 		}
 	}
 	return inStartOrder(running), nil

@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,11 @@ const (
 
 // complete takes a committed change forward.
 func (r *run) complete(ctx context.Context) error {
+	r.startDependents(ctx)
 	err := r.confirm(ctx)
+	if err == nil || errors.Is(err, ErrRevoked) {
+		err = cmp.Or(r.account(ctx), err)
+	}
 	if err == nil && r.Restart.reserves() {
 		err = r.reserveRestarted(ctx)
 	}
@@ -50,6 +55,8 @@ func (r *run) confirm(ctx context.Context) error {
 	var (
 		led, stale time.Time // since when a leader has answered, and has shown old values
 		process    time.Time
+		up         time.Time    // since when that process has been seen
+		heard      = time.Now() // when a leader last answered
 		exits      int
 	)
 	return poll(ctx, func() (bool, error) {
@@ -59,7 +66,13 @@ func (r *run) confirm(ctx context.Context) error {
 			if exits++; agent.Started.Sub(process) > reregisterLimit {
 				exits = 0
 			}
-			process = agent.Started
+			process, up = agent.Started, time.Now()
+		}
+		if !r.Restart.Accounted && !agent.Started.IsZero() && time.Since(up) > holdGrace {
+			_ = r.account(ctx) // the end of ctx is seen below
+		}
+		if err == nil {
+			heard = time.Now()
 		}
 		if err != nil || led.IsZero() {
 			led, stale = time.Now(), time.Now()
@@ -72,7 +85,9 @@ func (r *run) confirm(ctx context.Context) error {
 		case errors.Is(err, errAgentDown):
 			led = time.Time{}
 			return false, r.relaunch(ctx, false)
-		case errors.Is(err, ErrRevoked):
+		case err != nil && r.Restart.Revival && time.Since(heard) > revivalPatience:
+			return false, fmt.Errorf("%w: %v", errUnconfirmed, err) //nolint:errorlint // the cause must not decide the outcome
+		case errors.Is(err, ErrRevoked) && !r.Restart.Revival:
 			return false, err
 		case err != nil:
 			led = time.Time{}
@@ -83,7 +98,7 @@ func (r *run) confirm(ctx context.Context) error {
 			return r.adopt(ctx, agent, master)
 		case !r.reregistered(master):
 			stale = time.Now()
-		case time.Since(stale) > staleLimit && !r.Restart.Repeated && master.Deactivated && r.survives(ctx, agent):
+		case time.Since(stale) > staleLimit && !r.Restart.Repeated && master.Deactivated && r.prepareStop(ctx, agent):
 			r.Restart.Repeated, r.Restart.Since, led = true, master.Since, time.Time{}
 			r.enter(committed)
 			return false, r.relaunch(ctx, true)
@@ -98,7 +113,7 @@ func (r *run) confirm(ctx context.Context) error {
 }
 
 func (r *run) reregistered(master MasterView) bool {
-	return master.Registered && !master.Since.Equal(r.Restart.Since)
+	return master.connected() && !master.Since.Equal(r.Restart.Since)
 }
 
 // shown reports whether the master has the restarted agent as it now runs.
@@ -134,6 +149,8 @@ func (r *run) relaunch(ctx context.Context, stop bool) error {
 	var err error
 	if stop {
 		err = r.stopAgent(ctx)
+	} else {
+		r.renewHold(ctx)
 	}
 	if err == nil {
 		_, err = r.startAgent(ctx)
@@ -141,6 +158,7 @@ func (r *run) relaunch(ctx context.Context, stop bool) error {
 	if err != nil {
 		return verdict{RolledBack, err}
 	}
+	r.startDependents(ctx)
 	return nil
 }
 

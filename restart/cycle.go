@@ -22,9 +22,17 @@ func (r *run) restart(ctx context.Context, d *draft) error {
 		}
 		return nil // settle again, on fresh facts
 	}
+	dependents, err := r.dependents(ctx)
+	if err != nil {
+		return verdict{Refused, err}
+	}
+	if !r.holdAsPlanned(ctx, d.agent) {
+		return ctx.Err() // settle again, on fresh facts
+	}
 	return r.begin(ctx, &restartRecord{
 		Old: d.current, New: d.desired, Files: d.swaps,
 		Process: d.agent.Started, Since: d.master.Since, Logs: r.logFiles(d.agent.Flags),
+		Dependents: dependents, ledger: r.ledgerOf(d.agent),
 	})
 }
 
@@ -43,13 +51,13 @@ func (r *run) begin(ctx context.Context, rec *restartRecord) error {
 	if err := rec.Files.stage(); err != nil {
 		return verdict{Refused, fmt.Errorf("prepare the agent's files: %w", err)}
 	}
-	return r.forward(ctx, true)
+	return r.forward(ctx, !rec.Revival)
 }
 
 // forward brings the agent up on the new files, which is the commit point.
 func (r *run) forward(ctx context.Context, stop bool) error {
-	// A command task that exits while the agent is down is reported as failed,
-	// so nothing may hold this up: no network call, and no shutdown of ours.
+	// The master gives up on an agent that is down for long, so nothing may delay
+	// this: no network call, and no shutdown of ours.
 	ctx = context.WithoutCancel(ctx)
 	if stop {
 		r.report(StepStop, "")
@@ -132,6 +140,7 @@ func (r *run) stopAgent(ctx context.Context) error {
 	if _, err := r.steady(ctx); err != nil {
 		return err
 	}
+	r.renewHold(ctx)
 	ctx, cancel := context.WithTimeout(ctx, r.stopTimeout())
 	defer cancel()
 	err := r.Service.Stop(ctx)
@@ -157,6 +166,10 @@ func (r *run) awaitHealth(ctx context.Context, want Health) error {
 // "active" is not consulted: it says that of an agent that exits in a loop.
 func (r *run) startAgent(ctx context.Context) (AgentView, error) {
 	agent, err := r.launch(ctx)
+	if errors.Is(err, errExited) && r.Restart.Revival {
+		// A service manager that loops may have launched that one before our writes.
+		agent, err = r.launch(ctx)
+	}
 	if errors.Is(err, errWedged) {
 		r.note("the agent hung before its recovery began, and was started again")
 		if err = r.stopAgent(ctx); err == nil {

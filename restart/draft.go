@@ -29,7 +29,7 @@ func isUnknown(err error) bool { return errors.As(err, new(unknown)) }
 
 // Preview returns the plan that Run would start from, or its refusal.
 func (h *Host) Preview(ctx context.Context, t Target, p Policy, m Master) (Change, error) {
-	d, err := h.draft(ctx, t, p, m)
+	d, err := h.draft(ctx, t, p, m, nil)
 	if err != nil {
 		return Change{}, err
 	}
@@ -37,7 +37,8 @@ func (h *Host) Preview(ctx context.Context, t Target, p Policy, m Master) (Chang
 	return d.change, nil
 }
 
-func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft, error) {
+// draft makes a plan. unheld are the tasks that are known to have refused a hold.
+func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master, unheld map[TaskRef]error) (*draft, error) {
 	warnings, err := t.Check()
 	if err != nil {
 		return nil, err
@@ -70,16 +71,18 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft,
 		d.desired.DefaultRole = from.DefaultRole
 	}
 	if differences(d.current, d.desired).Method.restarts() {
-		if agent.StopHazard, err = h.checkStop(ctx, agent); err != nil {
+		if d.agent.Load, err = h.assess(ctx, agent, unheld); err != nil {
 			return nil, err
 		}
 	}
-	if d.change, err = Plan(d.current, d.desired, agent.Load, p); err != nil {
+	if d.change, err = Plan(d.current, d.desired, d.agent.Load, p); err != nil {
 		return nil, err
 	}
 	d.change.Warnings = append(warnings, d.change.Warnings...)
-	if d.change.Evicts() && master.Maintenance && master.Drain == "" {
-		return nil, errors.New("the agent's machine has a maintenance window, and Mesos cannot drain such an agent; remove the window, or pass --tasks wait")
+	if d.change.Evicts() && master.Drain == "" {
+		if err := d.checkDrain(); err != nil {
+			return nil, err
+		}
 	}
 	if d.change.Method.restarts() {
 		if err := h.draftRestart(d, t); err != nil {
@@ -87,6 +90,24 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master) (*draft,
 		}
 	}
 	return d, nil
+}
+
+// checkDrain refuses a drain that Mesos would not begin, or that could not be ended.
+func (d *draft) checkDrain() error {
+	if d.master.Maintenance {
+		return errors.New("the agent's machine has a maintenance window, and Mesos cannot drain such an agent; remove the window, or pass --tasks wait")
+	}
+	// An executor that outlives a drain leaves the agent killing every new task.
+	for _, e := range d.agent.Executors {
+		if e.Docker && e.Idle {
+			return fmt.Errorf("executor %q of %q is idle in a Docker container, which Mesos cannot kill, so a drain would never end; "+
+				"pass --tasks wait, or first stop that container on the host", e.ID, e.Framework.Name)
+		} else if e.Docker {
+			d.warn("executor %q of %q is in a Docker container, which Mesos cannot kill; if it outlives its tasks, "+
+				"the node stays out of service until you stop that container", e.ID, e.Framework.Name)
+		}
+	}
+	return nil
 }
 
 // readsFiles is false for targets that work whatever state the files are in.
@@ -110,7 +131,7 @@ func (h *Host) observe(ctx context.Context, m Master, maintenance bool) (AgentVi
 		return agent, master, err
 	case err != nil:
 		return agent, master, unknown{err}
-	case !master.Registered || !master.Active && !master.Deactivated:
+	case !master.connected():
 		return agent, master, unknown{fmt.Errorf("agent %s is not connected to the leading master", agent.AgentID)}
 	}
 	return agent, master, nil

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/hold"
 )
 
 // hazardValidity is how long a status may repeat the service manager's answer.
@@ -18,40 +20,98 @@ type stopCheck struct {
 	hazard string
 }
 
-// checkStop asks the service manager what a stop would do to the agent's tasks.
-func (h *Host) checkStop(ctx context.Context, agent AgentView) (string, error) {
-	checker, ok := h.Service.(StopChecker)
-	if !ok {
-		return "", nil
+// checkStop says what a stop would do to all of the agent's tasks alike.
+func (h *Host) checkStop(ctx context.Context, agent AgentView) (hazard string, err error) {
+	if checker, ok := h.Service.(StopChecker); ok {
+		hazard, err = checker.CheckStop(ctx, agent.Flags)
 	}
-	hazard, err := checker.CheckStop(ctx, agent.Flags)
+	if hazard == "" && err == nil {
+		hazard, err = h.learnedHazard(ctx, agent)
+	}
 	h.lastCheck.Store(&stopCheck{time.Now(), hazard})
+	return hazard, err
+}
+
+// assess returns the agent's load with all that a stop would do to it filled in.
+func (h *Host) assess(ctx context.Context, agent AgentView, unheld map[TaskRef]error) (Load, error) {
+	load := agent.Load
+	var err error
+	if load.StopHazard, err = h.checkStop(ctx, agent); err == nil {
+		load.Tasks = h.Executors.Inspect(ctx, agent)
+		err = h.markDockerClients(ctx, load.Tasks)
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return "", unknown{fmt.Errorf("the agent's service manager does not answer: %w", err)}
+		return load, unknown{fmt.Errorf("the agent's service manager does not answer: %w", err)}
 	} else if err != nil {
-		return "", fmt.Errorf("the agent cannot be restarted: %w", err)
+		return load, fmt.Errorf("the agent cannot be restarted: %w", err)
 	}
-	return hazard, nil
+	for i, t := range load.Tasks {
+		if executorsWait(agent) {
+			load.Tasks[i].Unheld = ""
+		} else if why := unheld[t.Ref()]; why != nil {
+			load.Tasks[i].Unheld = why.Error()
+		}
+	}
+	return load, nil
 }
 
-// recentHazard is for estimates. What forbids any stop is left to the plan.
-func (h *Host) recentHazard(ctx context.Context, agent AgentView) string {
+// executorsWait reports whether the agent's command executors wait for it by themselves.
+func executorsWait(agent AgentView) bool { return agent.Flags["http_command_executor"] == "true" }
+
+// markDockerClients finds the tasks of frameworks' own Docker executors. The agent
+// keeps the `docker run` of each as its child, and that passes signals on.
+func (h *Host) markDockerClients(ctx context.Context, tasks []Task) error {
+	exposed := func(t Task) bool { return t.Docker && !t.Command }
+	service, ok := h.Service.(Describer)
+	if !ok || !slices.ContainsFunc(tasks, exposed) {
+		return nil
+	}
+	described, err := service.Describe(ctx)
+	for i, t := range tasks {
+		if exposed(t) && described.SignalsChildren != "" {
+			tasks[i].Hazard = "its executor's `docker run` would be signalled with the agent: " + described.SignalsChildren
+		}
+	}
+	return err
+}
+
+// estimateStop is assess for a status, which must cost next to nothing. What
+// forbids any stop, and all that takes a look at processes, is left to the plan.
+func (h *Host) estimateStop(ctx context.Context, agent AgentView) Load {
+	load := agent.Load
 	if last := h.lastCheck.Load(); last != nil && time.Since(last.at) < hazardValidity {
-		return last.hazard
+		load.StopHazard = last.hazard
+	} else {
+		load.StopHazard, _ = h.checkStop(ctx, agent)
 	}
-	hazard, _ := h.checkStop(ctx, agent)
-	return hazard
+	load.Tasks = slices.Clone(load.Tasks)
+	for i, t := range load.Tasks {
+		if hold.ErrUnsupported != nil && t.Ref().NeedsHold && !executorsWait(agent) {
+			load.Tasks[i].Unheld = hold.ErrUnsupported.Error()
+		}
+	}
+	return load
 }
 
-// survives reports whether a restart would lose none of the agent's tasks.
-func (h *Host) survives(ctx context.Context, agent AgentView) bool {
-	live := agent.Live()
-	if len(live) == 0 {
-		return true
-	}
-	if slices.ContainsFunc(live, func(t Task) bool { return t.Phase == Launching || !t.Framework.Checkpoint }) {
+func (h *Host) recentHazard(ctx context.Context, agent AgentView) string {
+	return h.estimateStop(ctx, agent).StopHazard
+}
+
+// prepareStop reports whether another stop would lose none of the agent's tasks.
+// If so it puts them on the ledger, once the last stop has been accounted for.
+func (r *run) prepareStop(ctx context.Context, agent AgentView) bool {
+	if r.check(ctx) != nil {
 		return false
 	}
-	hazard, err := h.checkStop(ctx, agent)
-	return hazard == "" && err == nil
+	if len(agent.Live()) > 0 {
+		load, err := r.assess(ctx, agent, r.unheld)
+		doomed := func(t Task) bool { return t.Phase == Launching || !t.Framework.Checkpoint || t.Hazard != "" }
+		if err != nil || load.StopHazard != "" || slices.ContainsFunc(load.Live(), doomed) {
+			return false
+		}
+		agent.Load = load
+	}
+	r.Restart.ledger = r.ledgerOf(agent)
+	r.enter(r.Phase)
+	return true
 }

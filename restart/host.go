@@ -18,10 +18,11 @@ import (
 // A Host is one Mesos agent, as seen from its own machine. Its methods may be
 // called at once from several goroutines and processes.
 type Host struct {
-	Agent   Agent
-	Layout  agentcfg.Layout
-	Service Service
-	Gates   []Gate
+	Agent     Agent
+	Layout    agentcfg.Layout
+	Service   Service
+	Executors Executors
+	Gates     []Gate
 	// WorkDir is the agent's --work_dir.
 	WorkDir string
 	// StateDir holds the journal, the lock and the managed attributes.

@@ -57,6 +57,11 @@ type restartRecord struct {
 	Logs []string `json:"logs,omitempty"`
 	// Repeated is true once the agent has been restarted for a stale master.
 	Repeated bool `json:"repeated,omitempty"`
+	// Revival is true if the agent was down to begin with.
+	Revival bool `json:"revival,omitempty"`
+	// Dependents are the services that stop with the agent.
+	Dependents []string `json:"dependents,omitempty"`
+	ledger
 }
 
 // reserves reports whether reservations are to move once the agent is back.

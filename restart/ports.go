@@ -31,6 +31,50 @@ type ExitReporter interface {
 	Exited(ctx context.Context, since time.Time) (status, log string)
 }
 
+// A DependentKeeper is a [Service] whose Stop takes other services down with the agent.
+type DependentKeeper interface {
+	// Dependents names those that run now, and that a Stop would stop.
+	Dependents(ctx context.Context) ([]string, error)
+	// StartDependents starts them again. It is safe to repeat.
+	StartDependents(ctx context.Context, names []string) error
+}
+
+// A Describer is a [Service] that can say how it runs the agent.
+type Describer interface {
+	Describe(ctx context.Context) (Description, error)
+}
+
+// A Description is how a service runs the agent.
+type Description struct {
+	// Definition differs whenever the way to start or stop the agent does. It may hold secrets.
+	Definition string
+	// SignalsChildren, if set, is why a stop also signals the children that the
+	// agent keeps with it, and how to prevent that.
+	SignalsChildren string
+}
+
+// Executors are the agent's executors, as the host shows them. None of this needs
+// the agent to be up.
+type Executors interface {
+	// Inspect returns the agent's tasks, with Hazard and Unheld filled in.
+	Inspect(ctx context.Context, agent AgentView) []Task
+	// Hold keeps the exits of the tasks that need it from their executors, until
+	// Release or until limit has passed since the latest Hold. It outlasts the
+	// caller's process. It returns the tasks that have exited already, and why it
+	// could not hold others.
+	Hold(agentID string, tasks []TaskRef, limit time.Duration) (ending []TaskRef, unheld map[TaskRef]error)
+	// Release succeeds if nothing is held.
+	Release(ctx context.Context) error
+	Fate(agentID string, task TaskRef) Fate
+}
+
+// A Fate is what the agent has checkpointed of a task's end.
+type Fate struct {
+	Ended bool
+	// Harm, if set, says how the task did not end by itself.
+	Harm string
+}
+
 // Health is what the agent's port shows of its process.
 type Health int
 
@@ -51,6 +95,8 @@ type Agent interface {
 	Observe(ctx context.Context) (AgentView, error)
 	// Kill sends SIGTERM to an executor's container, or SIGKILL with force.
 	Kill(ctx context.Context, e Executor, force bool) error
+	// EndingExecutors reports whether the agent is killing any executor.
+	EndingExecutors(ctx context.Context) (bool, error)
 }
 
 // A Master is the leading Mesos master, or something that speaks for it. An

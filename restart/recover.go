@@ -18,13 +18,14 @@ var errInterrupted = errors.New("nodeagent was interrupted during the restart")
 func (r *run) resumeRestart(ctx context.Context) error {
 	rec := r.Restart
 	r.report(StepStart, "recovering from an interrupted restart")
+	r.renewHold(ctx)
 	agent, err := r.findAgent(ctx)
 	switch {
 	case err != nil:
 		return err
 	case agent == nil:
 		// A stop halts a service manager that loops on the files as they are.
-		return r.forward(ctx, !rec.Files.written())
+		return r.forward(ctx, !rec.Revival && !rec.Files.written())
 	case agent.Started.Equal(rec.Process):
 		return r.resumeStop(ctx, *agent)
 	case r.runsOld(*agent), !rec.Files.are(newSide) && !runsWith(*agent, rec.New):
@@ -68,7 +69,7 @@ func (r *run) findAgent(ctx context.Context) (agent *AgentView, err error) {
 func (r *run) resumeStop(ctx context.Context, agent AgentView) error {
 	rec := r.Restart
 	rec.StopBy = rec.At.Add(r.stopTimeout())
-	if time.Now().After(rec.StopBy) || !r.survives(ctx, agent) {
+	if time.Now().After(rec.StopBy) || !r.prepareStop(ctx, agent) {
 		return verdict{RolledBack, errInterrupted}
 	}
 	ask, cancel := context.WithTimeout(ctx, launchGrace)

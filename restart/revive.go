@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/agentcfg"
@@ -14,8 +15,15 @@ import (
 	"github.com/attrctl/attrctl/resources"
 )
 
-// masterGlance bounds a question to the master that revival can do without.
-const masterGlance = 2 * time.Second
+const (
+	// masterGlance bounds a question to the master that revival can do without.
+	masterGlance = 2 * time.Second
+	// revivalPatience is how long a revival waits for a master that cannot be asked.
+	revivalPatience = 10 * time.Second
+)
+
+var errUnconfirmed = errors.New("the agent runs again with its ID, but the master cannot be asked whether it has taken it back; " +
+	"`nodeagent run`, or the next `nodeagent apply`, finishes the change once it can")
 
 // Revive starts, with its old ID, an agent that is down because its files
 // disagree with its checkpoint. The files win, managed attributes apart. An
@@ -23,87 +31,76 @@ const masterGlance = 2 * time.Second
 // refusal. For one that is running, the result is Unchanged and holds no plan.
 // With dryRun nothing is done.
 //
-// Revive never stops anything and needs no journal: each write leaves the agent
-// nearer to starting than it was.
-func (h *Host) Revive(ctx context.Context, link Link, dryRun bool) (Result, error) {
+// It is a change like any other from the start of the agent on, and is called id.
+// A rollback gives the files what the checkpoint had.
+func (h *Host) Revive(ctx context.Context, id string, link Link, dryRun bool) (Result, error) {
 	unlock, err := h.lock(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	defer unlock()
-	if id, err := h.Unfinished(); err != nil || id != "" {
-		return Result{}, cmp.Or(err, fmt.Errorf("change %s was interrupted, and must be run to its end first", id))
+	j, err := h.readJournal()
+	if err != nil || j.unfinished() {
+		return Result{}, cmp.Or(err, fmt.Errorf("change %s was interrupted, and must be run to its end first", j.Result.ID))
 	}
-	r := &run{Host: h, link: link, last: Progress{Step: StepPlan}}
+	r := &run{Host: h, journal: j.next(id, Target{AcceptFiles: true}), link: link, last: Progress{Step: StepPlan}}
 	// An agent that exits in a loop seems to be recovering for part of each turn.
 	if health, err := r.steady(ctx); err != nil || health == Up {
 		return Result{Outcome: Unchanged}, err
 	}
 
-	r.Result.Outcome = Applied
-	if err := r.draftRevival(ctx); err != nil {
+	rec, err := r.draftRevival(ctx)
+	switch {
+	case err != nil:
 		r.Result.Outcome, r.Result.Error = Refused, err.Error()
-	} else if dryRun {
 		return r.Result, nil
-	} else if err := r.revive(context.WithoutCancel(ctx)); err != nil {
-		r.Result.Outcome, r.Result.Error = Failed, err.Error()
+	case dryRun:
+		r.Result.Outcome = Applied
+		return r.Result, nil
 	}
-	return r.Result, nil
+	if err := r.giveUpOn(r.begin(ctx, rec)); err != nil {
+		return Result{}, err
+	}
+	return r.drive(ctx)
 }
 
-func (r *run) revive(ctx context.Context) error {
-	r.report(StepWrite, "")
-	for _, s := range r.Restart.Files.Swaps {
-		if err := s.put(newSide); err != nil {
-			return fmt.Errorf("write the agent's files: %w", err)
-		}
-	}
-	r.report(StepStart, "")
-	agent, err := r.startAgent(ctx)
-	if errors.Is(err, errExited) {
-		// A service manager that loops may have launched that one before our writes.
-		agent, err = r.startAgent(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("%w. Its checkpoint holds what its files give; check agent.url, and if a size that it detects has changed, state that size in its resources", err)
-	}
-	if s, err := r.survey(agent); err == nil {
-		_ = r.keepBaseline(s) // the next look at the agent tries again
-	}
-	return r.checkIdentity(agent)
-}
-
-// draftRevival fills in the plan and the files, or refuses.
-func (r *run) draftRevival(ctx context.Context) error {
+// draftRevival fills in the plan and works out the files, or refuses.
+func (r *run) draftRevival(ctx context.Context) (*restartRecord, error) {
 	v, err := r.planRevival()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	logs := r.logFiles(v.next.Flags)
 	if failed, known := lastStart(logs); known && !failed || !known && !v.incompatible {
-		return fmt.Errorf("%w, and nothing shows that its files are the cause, so it is left stopped", errAgentDown)
+		return nil, fmt.Errorf("%w, and nothing shows that its files are the cause, so it is left stopped", errAgentDown)
 	}
-	if err := r.checkWithMaster(ctx, v); err != nil {
-		return err
+	master, err := r.checkWithMaster(ctx, v)
+	if err != nil {
+		return nil, err
 	}
 	managed, err := r.managed()
 	if err != nil {
-		return err
+		return nil, err
 	}
+	back := v.backward()
 	if v.next.Attributes, err = v.next.Attributes.Apply(managed); err != nil {
-		return err
+		return nil, err
 	}
 	r.Result.Change = &Change{Method: SoftRestart, Attributes: attributes.Diff(v.old.Attributes, v.next.Attributes), Resources: shift(v.old.Resources, v.next.Resources)}
 	r.Result.Before, r.Result.AgentID = v.old.Attributes, v.old.AgentID
-	r.Restart = &restartRecord{Old: v.old, New: v.next, Logs: logs}
-	if err := r.addEdit(&r.Restart.Files, editOf(managed), newSide); err != nil {
-		return err
+
+	rec := &restartRecord{Old: v.old, New: v.next, Since: master.Since, Logs: logs, Revival: true}
+	if err := r.addEdit(&rec.Files, editOf(managed), newSide); err != nil {
+		return nil, err
 	}
-	return r.addCheckpoint(&r.Restart.Files, v.checkpoint, v.next)
+	if err := r.addEdit(&rec.Files, back, oldSide); err != nil {
+		return nil, fmt.Errorf("the edit could not be rolled back if the agent rejected it: %w", err)
+	}
+	return rec, r.addCheckpoint(&rec.Files, v.checkpoint, v.next)
 }
 
 // checkWithMaster needs an answer only if resources shrink.
-func (r *run) checkWithMaster(ctx context.Context, v revival) error {
+func (r *run) checkWithMaster(ctx context.Context, v revival) (MasterView, error) {
 	ctx, cancel := context.WithTimeout(ctx, masterGlance)
 	defer cancel()
 	var master MasterView
@@ -118,17 +115,17 @@ func (r *run) checkWithMaster(ctx context.Context, v revival) error {
 	removed := v.old.Resources.Minus(v.next.Resources)
 	switch {
 	case master.Active:
-		return errors.New("nothing answers at agent.url, but the master shows the agent as connected; check agent.url")
+		return master, errors.New("nothing answers at agent.url, but the master shows the agent as connected; check agent.url")
 	case len(removed) == 0:
-		return nil
+		return master, nil
 	case !master.Registered:
-		return fmt.Errorf("the files give up %s, and whether tasks hold that cannot be learned: %w; put the old resources back first",
+		return master, fmt.Errorf("the files give up %s, and whether tasks hold that cannot be learned: %w; put the old resources back first",
 			removed, cmp.Or(err, errors.New("the master does not list the agent")))
 	}
 	if held := removed.Minus(master.Total.Minus(master.Used)); len(held) > 0 {
-		return fmt.Errorf("the files give up %s, which tasks, reservations or volumes hold; put the old resources back first", held)
+		return master, fmt.Errorf("the files give up %s, which tasks, reservations or volumes hold; put the old resources back first", held)
 	}
-	return nil
+	return master, nil
 }
 
 // A revival sets the checkpoint beside the files of an agent that is down.
@@ -136,6 +133,10 @@ type revival struct {
 	old, next    State
 	checkpoint   []byte
 	incompatible bool
+	// lastRun are the flags that the layout gave when nodeagent last saw the agent.
+	lastRun map[string]string
+	// detected is what the checkpoint holds and the agent may have found for itself.
+	detected resources.List
 }
 
 func (h *Host) planRevival() (revival, error) {
@@ -158,11 +159,11 @@ func (h *Host) planRevival() (revival, error) {
 	if next.Attributes, err = s.fileAttributes(); err != nil {
 		return revival{}, err
 	}
+	detected := info.Resources.Filter(func(r resources.Resource) bool {
+		return slices.Contains(detectable, r.Name) && r.Disk == nil || r.Name == gpus && detectsGPUs(files, base)
+	})
 	// What the files leave out stays as the checkpoint has it.
 	if f, ok := files[flagResources]; ok || files[flagDefaultRole].Value != "" {
-		detected := info.Resources.Filter(func(r resources.Resource) bool {
-			return slices.Contains(detectable, r.Name) && r.Disk == nil
-		})
 		if next.Resources, err = staticResources(f.Value, cmp.Or(files[flagDefaultRole].Value, "*"), detected); err != nil {
 			return revival{}, fmt.Errorf("%s: %w", s.source(flagResources), err)
 		}
@@ -171,7 +172,47 @@ func (h *Host) planRevival() (revival, error) {
 	for name, f := range files {
 		next.Flags[name] = f.Value
 	}
-	return revival{old, next, data, !startsOn(old, next, next.Flags["reconfiguration_policy"])}, nil
+	incompatible := !startsOn(old, next, next.Flags["reconfiguration_policy"])
+	return revival{old: old, next: next, checkpoint: data, incompatible: incompatible, lastRun: base.Flags, detected: detected}, nil
+}
+
+// gpus are detected only under the isolator gpu/nvidia. With that, to name them in
+// the resources flag also takes a list of their devices, or the agent exits.
+const gpus = "gpus"
+
+// detectsGPUs reports whether an agent whose files name no GPUs would find some.
+func detectsGPUs(files agentcfg.Flags, base baseline) bool {
+	if isolation, ok := files["isolation"]; ok {
+		return strings.Contains(isolation.Value, "gpu/nvidia")
+	}
+	// The flag may be given elsewhere. GPUs that no file used to name were detected.
+	names, _ := resources.Names(base.Flags[flagResources]) // the agent ran on this text
+	return !slices.Contains(names, gpus)
+}
+
+// backward returns the edit that makes the files agree with the checkpoint as it is.
+func (v revival) backward() agentcfg.Edit {
+	e := editOf(patchBetween(v.next.Attributes, v.old.Attributes))
+	if v.next.Resources.Equal(v.old.Resources) {
+		return e
+	}
+	// The site's own text is better than ours, if the checkpoint came from it.
+	text, role := v.lastRun[flagResources], cmp.Or(v.lastRun[flagDefaultRole], "*")
+	if gives, err := staticResources(text, role, v.detected); err != nil || text == "" || !gives.Equal(v.old.Resources) {
+		found := named(v.detected, gpus)
+		if _, listed := v.next.Flags["nvidia_gpu_devices"]; listed {
+			found = nil
+		}
+		text, role = v.old.Resources.Minus(found).Flag(false), cmp.Or(v.next.Flags[flagDefaultRole], "*")
+		if len(found) > 0 {
+			role = found[0].Role()
+		}
+	}
+	e.Flags[flagResources] = &text
+	if role != cmp.Or(v.next.Flags[flagDefaultRole], "*") {
+		e.Flags[flagDefaultRole] = &role
+	}
+	return e
 }
 
 // startsOn reports whether an agent whose checkpoint holds old accepts the flags

@@ -32,7 +32,8 @@ func (g rigAgent) Observe(ctx context.Context) (AgentView, error) {
 		return AgentView{}, errors.New("no answer")
 	}
 	view := *g.process
-	view.Tasks, view.Total = g.tasks, view.Resources.Minus(g.reserved.Reserved()).Plus(g.reserved)
+	g.tasks = slices.DeleteFunc(g.tasks, func(t Task) bool { return g.Executors.Fate(rigID, t.Ref()).Ended })
+	view.Tasks, view.Total = slices.Clone(g.tasks), view.Resources.Minus(g.reserved.Reserved()).Plus(g.reserved)
 	return view, nil
 }
 
@@ -46,6 +47,9 @@ func (g rigAgent) Stop(ctx context.Context) error {
 	}
 	if g.Health(ctx) == Recovering {
 		g.t.Error("the agent was stopped in its recovery")
+	}
+	if open, _ := g.Unfinished(); open != "" && g.process != nil && len(g.tasks) > 0 && !g.held() {
+		g.t.Error("the agent was stopped with no hold on its tasks")
 	}
 	g.tasks = slices.DeleteFunc(g.tasks, func(t Task) bool { return !t.Framework.Checkpoint })
 	g.process, g.exitAt = nil, time.Time{}
@@ -118,7 +122,7 @@ func (g rigMaster) Observe(ctx context.Context, _ string, _ bool) (MasterView, e
 		}
 	}
 	view := g.listed
-	view.Active, view.Used = !view.Deactivated, Load{Tasks: g.tasks}.Used()
+	view.Active, view.Used = !view.Deactivated && g.process != nil && g.process.Started.Equal(g.heard), Load{Tasks: g.tasks}.Used()
 	return view, nil
 }
 
@@ -147,4 +151,56 @@ func (g rigMaster) Reserve(_ context.Context, _ string, m Move) error {
 	g.listed.Total = g.listed.Total.Minus(m.Resources).Plus(moved)
 	g.reserved = g.listed.Total.Filter(ours)
 	return nil
+}
+
+func (g rigAgent) EndingExecutors(ctx context.Context) (bool, error) {
+	_, err := g.Observe(ctx)
+	return time.Now().Before(g.killingUntil), err
+}
+
+// rigExecutors are a rig's executors.
+type rigExecutors struct{ *rig }
+
+func (g rigExecutors) Inspect(_ context.Context, agent AgentView) []Task {
+	return slices.Clone(agent.Tasks)
+}
+
+func (g rigExecutors) Hold(_ string, tasks []TaskRef, limit time.Duration) (ending []TaskRef, unheld map[TaskRef]error) {
+	g.heldUntil, unheld = time.Now().Add(limit), map[TaskRef]error{}
+	for _, t := range tasks {
+		if g.onHold == nil {
+			break
+		}
+		if err := g.onHold(t); errors.Is(err, os.ErrProcessDone) {
+			ending = append(ending, t)
+		} else if err != nil {
+			unheld[t] = err
+		}
+	}
+	return ending, unheld
+}
+
+func (g rigExecutors) Release(context.Context) error {
+	g.heldUntil = time.Time{}
+	return nil
+}
+
+func (g rigExecutors) Fate(_ string, t TaskRef) Fate {
+	if end, ok := g.fates[t.ID]; ok && !time.Now().Before(end.at) {
+		return end.Fate
+	}
+	return Fate{}
+}
+
+// A rigEnd is a task's fate, and when the agent checkpoints it.
+type rigEnd struct {
+	Fate
+	at time.Time
+}
+
+func (g *rig) held() bool { return time.Now().Before(g.heldUntil) }
+
+// end has the agent checkpoint a task's end after a while.
+func (g *rig) end(id, harm string, after time.Duration) {
+	g.fates[id] = rigEnd{Fate{Ended: true, Harm: harm}, time.Now().Add(after)}
 }

@@ -33,6 +33,7 @@ type rig struct {
 	t       *testing.T
 	flagDir string
 	target  Target
+	policy  Policy
 
 	process       *AgentView // nil while the agent is down
 	upAt, exitAt  time.Time
@@ -44,6 +45,11 @@ type rig struct {
 	// onStart may make a start fail, or doom the process.
 	onStart func(AgentView) error
 	onStop  func(context.Context) error
+
+	heldUntil, killingUntil time.Time
+	fates                   map[string]rigEnd
+	// onHold may refuse a hold, or say with os.ErrProcessDone that it comes too late.
+	onHold func(TaskRef) error
 
 	listed MasterView
 	heard  time.Time // the start of the process that listed came from
@@ -61,12 +67,13 @@ func withRig(t *testing.T, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		g := &rig{t: t, flagDir: filepath.Join(dir, "flags"), onStep: map[Step]func(){}}
+		g := &rig{t: t, flagDir: filepath.Join(dir, "flags"), onStep: map[Step]func(){}, fates: map[string]rigEnd{}}
 		g.Host = &Host{
-			Agent: rigAgent{g}, Service: rigAgent{g}, Layout: agentcfg.FlagDir(g.flagDir),
+			Agent: rigAgent{g}, Service: rigAgent{g}, Executors: rigExecutors{g}, Layout: agentcfg.FlagDir(g.flagDir),
 			WorkDir: filepath.Join(dir, "work"), StateDir: filepath.Join(dir, "state"), LogFile: filepath.Join(dir, "log"),
 		}
 		g.target = Target{Attributes: patchBetween(g.attrs(rigOld), g.attrs(rigNew))}
+		g.policy = Policy{Tasks: Keep}
 		g.detected = g.resources("mem:1024;disk:1000;ports:[1-9]")
 		g.writeFlag("attributes/old", "yes")
 		g.writeFlag("attributes/rack", "a")
@@ -74,7 +81,7 @@ func withRig(t *testing.T, test func(*rig)) {
 		g.link(rigID, g.attrs(rigOld), g.resources("cpus:4").Plus(g.detected))
 		g.check(g.Service.Start(t.Context()))
 		time.Sleep(time.Hour)
-		g.tasks = []Task{{ID: "web.1", Framework: Framework{Name: "web", Checkpoint: true}, Phase: Running, Resources: cpus(1)}}
+		g.tasks = []Task{{ID: "web.1", Framework: Framework{Name: "web", Checkpoint: true}, Phase: Running, Resources: cpus(1), Command: true}}
 		g.starts = 0
 		test(g)
 	})
@@ -171,7 +178,7 @@ func (g *rig) try(ctx context.Context, id string) (Result, error) {
 func (g *rig) newLink() Link {
 	return Link{
 		Master: rigMaster{g},
-		Orders: func() Orders { return Orders{Policy: Policy{Tasks: Keep}} },
+		Orders: func() Orders { return Orders{Policy: g.policy} },
 		Report: func(p Progress) {
 			if f := g.onStep[p.Step]; f != nil {
 				delete(g.onStep, p.Step)
@@ -182,7 +189,7 @@ func (g *rig) newLink() Link {
 }
 
 // ends runs the change, and fails unless it ends so, with these words.
-func (g *rig) ends(want Outcome, words ...string) {
+func (g *rig) ends(want Outcome, words ...string) Result {
 	g.t.Helper()
 	ctx, cancel := context.WithTimeout(g.t.Context(), time.Hour)
 	defer cancel()
@@ -197,6 +204,10 @@ func (g *rig) ends(want Outcome, words ...string) {
 			g.t.Errorf("%q is missing from %q", w, text)
 		}
 	}
+	if g.held() {
+		g.t.Error("the hold outlasted the change")
+	}
+	return result
 }
 
 // staysOpen runs the change for a while, and fails if it ends.
@@ -215,13 +226,18 @@ type crash struct{}
 // then does nothing but let go of the lock.
 func (g *rig) crashAt(step Step) {
 	g.t.Helper()
+	g.crashIn(step, func() { _, _ = g.try(g.t.Context(), "c1") })
+}
+
+func (g *rig) crashIn(step Step, change func()) {
+	g.t.Helper()
 	g.onStep[step] = func() { panic(crash{}) }
 	defer func() {
 		if p := recover(); p != (crash{}) {
 			g.t.Fatalf("the change never came to %s: %v", step, p)
 		}
 	}()
-	_, _ = g.try(g.t.Context(), "c1")
+	change()
 }
 
 // serves fails unless the agent is in service under its ID with these attributes,

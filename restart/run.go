@@ -36,7 +36,7 @@ func (h *Host) Run(ctx context.Context, id string, t Target, link Link) (Result,
 		// about to start. What fails here is tried again below.
 		_ = h.mend(j)
 	}
-	return (&run{Host: h, journal: j, link: link}).drive(ctx)
+	return (&run{Host: h, journal: j, link: link, unheld: map[TaskRef]error{}}).drive(ctx)
 }
 
 // Unfinished returns the ID of the change that is running or was interrupted,
@@ -59,6 +59,9 @@ type run struct {
 	probe   probe
 	allowed time.Time            // when the gates last allowed the change
 	nudged  map[string]time.Time // when each idle executor first got SIGTERM
+	held    time.Time            // when the hold was last renewed
+	unheld  map[TaskRef]error    // holds that failed, though nothing foretold it
+	learned bool                 // a lesson has been recorded
 }
 
 // A verdict is an error that gives a change up.
@@ -82,15 +85,26 @@ func (r *run) drive(ctx context.Context) (Result, error) {
 		if !ok {
 			return Result{}, fmt.Errorf("%s: unknown phase %q", r.journalPath(), r.Phase)
 		}
-		var v verdict
-		if err := step(ctx); errors.As(err, &v) {
-			r.Result.Outcome, r.Result.Error = v.outcome, v.Error()
-			r.enter(undoing)
-		} else if err != nil {
+		if err := r.giveUpOn(step(ctx)); err != nil {
+			// Nobody may be left to end the hold for a while.
+			if r.Agent.Health(context.WithoutCancel(ctx)) == Up {
+				r.release(ctx)
+			}
 			return Result{}, err
 		}
 	}
 	return r.Result, nil
+}
+
+// giveUpOn turns a verdict into the phase of undoing. It returns any other error.
+func (r *run) giveUpOn(err error) error {
+	var v verdict
+	if !errors.As(err, &v) {
+		return err
+	}
+	r.Result.Outcome, r.Result.Error = v.outcome, v.Error()
+	r.enter(undoing)
+	return nil
 }
 
 // record writes the journal ahead of an act, which must not go on if it fails.

@@ -21,6 +21,7 @@ const (
 // and then makes it. The plan is made afresh at each look.
 func (r *run) settle(ctx context.Context) error {
 	r.report(StepPlan, "")
+	r.release(ctx) // a task that is held cannot be waited for
 	var d *draft
 	began := time.Now()
 	err := poll(ctx, func() (bool, error) {
@@ -54,7 +55,7 @@ func (r *run) look(ctx context.Context, orders Orders, began time.Time, d **draf
 	// Whatever is wrong with the files, the draft will say.
 	_, _ = r.putBackManaged()
 
-	*d, err = r.draft(ctx, r.Target, orders.Policy, r.link.Master)
+	*d, err = r.draft(ctx, r.Target, orders.Policy, r.link.Master, r.unheld)
 	untouched := r.Result.Change == nil
 	switch {
 	case ctx.Err() != nil:

@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,13 +14,18 @@ type holder struct {
 	framework Framework
 	executor  bool
 	launching bool
+	hazard    string // why a restart could end it
+	unheld    string // why a restart could lose its result
 	resources resources.List
 }
 
 func holders(load Load) []holder {
 	var all []holder
 	for _, t := range load.Live() {
-		all = append(all, holder{id: t.ID, framework: t.Framework, launching: t.Phase == Launching, resources: t.Resources})
+		all = append(all, holder{
+			id: t.ID, framework: t.Framework, launching: t.Phase == Launching, resources: t.Resources,
+			hazard: cmp.Or(t.Hazard, load.StopHazard), unheld: t.Unheld,
+		})
 	}
 	for _, e := range load.Executors {
 		all = append(all, holder{id: e.ID, framework: e.Framework, executor: true, resources: e.Resources})
@@ -42,7 +48,6 @@ const (
 type stakes struct {
 	method    Method
 	vacate    bool
-	hazard    string         // why a restart would end every task
 	attribute string         // an attribute that is changed or removed
 	moving    resources.List // in use, and absent from the desired total
 	removed   resources.List // static resources that go
@@ -52,7 +57,6 @@ func newStakes(c Change, current, desired State, load Load) stakes {
 	s := stakes{
 		method:  c.Method,
 		vacate:  desired.Vacant,
-		hazard:  load.StopHazard,
 		moving:  anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total)),
 		removed: current.Resources.Minus(desired.Resources),
 	}
@@ -79,15 +83,17 @@ func (s stakes) judge(h holder, policy Policy) (string, cost) {
 		return "is still on the node", intolerable
 	case s.method.restarts() && !h.executor && !h.framework.Checkpoint:
 		return "does not checkpoint and would be lost in a restart", intolerable
-	case s.method.restarts() && !h.executor && s.hazard != "":
-		return "could be lost in a restart, because " + s.hazard, intolerable
+	case s.method.restarts() && h.hazard != "":
+		return "could be lost in a restart, because " + h.hazard, intolerable
 	case slices.ContainsFunc(moving, parked):
 		// Unlike a role, a disk is not moved later, once it is free.
 		return fmt.Sprintf("holds %s, which moves", moving.Filter(parked)), intolerable
 	}
 
 	reason, c := "", unaffected
-	if len(moving) > 0 {
+	if s.method.restarts() && h.unheld != "" {
+		reason, c = "would be reported as failed if it exited during the restart, because its exit cannot be held: "+h.unheld, tolerable
+	} else if len(moving) > 0 {
 		reason, c = fmt.Sprintf("holds %s, which moves", moving), tolerable
 	} else if s.attribute != "" && !h.executor {
 		reason, c = fmt.Sprintf("may have been placed by attribute %q", s.attribute), tolerable

@@ -54,7 +54,37 @@ type Task struct {
 	Framework Framework      `json:"framework"`
 	Phase     TaskPhase      `json:"phase"`
 	Resources resources.List `json:"resources"`
+
+	// Hazard, if set, is why this task could not be counted on to outlive a stop of the agent.
+	Hazard string `json:"hazard,omitempty"`
+	// Unheld, if set, is why its exit cannot be held while the agent is away.
+	Unheld string `json:"unheld,omitempty"`
+
+	// The rest is of use only on the task's host.
+	Executor string `json:"-"`
+	// Command is true if Mesos made the executor, and Docker if the Docker containerizer runs it.
+	Command bool `json:"-"`
+	Docker  bool `json:"-"`
 }
+
+// A TaskRef is enough to find a task's process and its checkpoint.
+type TaskRef struct {
+	ID          string `json:"id"`
+	Executor    string `json:"executor"`
+	FrameworkID string `json:"framework_id"`
+	Framework   string `json:"framework"`
+	// NeedsHold is true under Mesos's command executor, which exits a second after its
+	// task whether or not the agent has heard. Docker's waits a minute for that.
+	NeedsHold bool `json:"needs_hold,omitempty"`
+}
+
+// Ref returns the reference to t.
+func (t Task) Ref() TaskRef {
+	return TaskRef{ID: t.ID, Executor: t.Executor, FrameworkID: t.Framework.ID, Framework: t.Framework.Name, NeedsHold: t.Command && !t.Docker}
+}
+
+// key leaves out all but what identifies the task.
+func (t TaskRef) key() TaskRef { return TaskRef{ID: t.ID, FrameworkID: t.FrameworkID} }
 
 // An Executor is a framework's own executor. Those that Mesos makes for
 // command tasks are left out: they are charged nothing and end with their task.
@@ -62,6 +92,8 @@ type Executor struct {
 	ID        string    `json:"id"`
 	Framework Framework `json:"framework"`
 	Idle      bool      `json:"idle"`
+	// Docker is true if the Docker containerizer runs it, which cannot be asked to kill it.
+	Docker bool `json:"-"`
 	// Role is the one that its resources are allocated to, if it has any.
 	Role      string         `json:"role,omitempty"`
 	Resources resources.List `json:"resources"`
@@ -143,6 +175,9 @@ type MasterView struct {
 	Total      resources.List  `json:"total"`
 	Used       resources.List  `json:"used"`
 }
+
+// connected is as much as the master shows: a deactivated agent is never active.
+func (m MasterView) connected() bool { return m.Registered && (m.Active || m.Deactivated) }
 
 // Agrees reports whether the master's books show the resources that the agent
 // itself has in total. A reservation is durable only once they do.

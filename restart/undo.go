@@ -24,9 +24,18 @@ func (r *run) undo(ctx context.Context) error {
 		if err := r.rollBack(ctx); err != nil {
 			return err
 		}
+		r.startDependents(ctx)
 		if err := r.awaitReturn(ctx); err != nil {
 			return err
 		}
+	}
+	if r.Restart != nil && r.Result.Outcome == Failed {
+		r.startDependents(ctx)
+	}
+	if r.Restart == nil || r.Result.Outcome == Refused {
+		r.release(ctx)
+	} else if err := r.account(ctx); err != nil {
+		return err
 	}
 	if r.Found != nil && r.Result.Outcome != Failed {
 		var v verdict
@@ -110,16 +119,19 @@ func (r *run) restore(ctx context.Context, last bool) error {
 			r.fail(r.lostID(agent))
 			return nil
 		case running:
-		case err == nil && !r.survives(ctx, agent):
+		case err == nil && !r.prepareStop(ctx, agent):
+			r.release(ctx)
 			return notYet{errors.New("waiting for the tasks that another restart would lose")}
 		default:
 			if err := files.probe(); err != nil {
+				r.release(ctx)
 				return notYet{fmt.Errorf("the agent runs on until its old files can be put back: %w", err)}
 			}
 		}
 	}
-	if !running {
-		// Even a dead agent is stopped, to halt a service manager that loops.
+	// Even a dead agent is stopped, to halt a service manager that loops. One that we
+	// have never seen up may only seem dead, for a wrong agent.url.
+	if !running && (health != Down || !r.Restart.Revival) {
 		if err := r.stopAgent(ctx); err != nil && r.Agent.Health(ctx) != Down {
 			return err
 		}

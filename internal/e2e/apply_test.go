@@ -113,10 +113,18 @@ func TestApplyRevivesAnIncompatibleAgentWithoutAttrctl(t *testing.T) {
 	s.server.kill()
 	contains(t, h.nodeagent("apply", "--dry-run").succeeds(), "rack: a -> b")
 	h.started(2)
-	h.nodeagent("apply").succeeds()
+	apply := h.nodeagent("apply")
+	apply.says("confirm")
 	check(t, h.WaitReady(s.ctx))
-	h.serves("rack:b")
 	stillRuns(t, task)
+	if apply.exited() {
+		apply.fails("the master cannot be asked")
+	}
+
+	s.startServer()
+	h.awaitReady()
+	h.serves("rack:b")
+	h.started(3)
 }
 
 func TestApplyLeavesAStoppedAgentStopped(t *testing.T) {

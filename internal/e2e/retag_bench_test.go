@@ -11,11 +11,20 @@ import (
 )
 
 // BenchmarkRetagAgainstBareRestart sets `attrctl set` beside a plain stop, start
-// and re-registration of the same agent, in turns, with a task running.
+// and re-registration of the same agent, in turns, with tasks running.
 func BenchmarkRetagAgainstBareRestart(b *testing.B) {
+	for _, tasks := range []int{1, 100} {
+		b.Run(fmt.Sprint("tasks=", tasks), func(b *testing.B) { benchmarkRetag(b, tasks) })
+	}
+}
+
+func benchmarkRetag(b *testing.B, tasks int) {
 	s := newSiteWith(b, siteOptions{Limit: time.Hour})
-	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
-	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a", Resources: "cpus:16;mem:4096;disk:10000"})
+	f := s.framework(minicluster.FrameworkOptions{})
+	for range tasks {
+		s.launch(f, minicluster.TaskOptions{})
+	}
 
 	var bare, retag []time.Duration
 	for i := 0; b.Loop(); i++ {
@@ -34,7 +43,9 @@ func BenchmarkRetagAgainstBareRestart(b *testing.B) {
 		s.attrctl("set", "node1", fmt.Sprintf("rack=r%d", i), "--tasks", "keep").succeeds()
 		retag = append(retag, time.Since(began))
 	}
-	stillRuns(b, task)
+	for _, task := range f.Tasks() {
+		stillRuns(b, task)
+	}
 	median := func(d []time.Duration) float64 { return slices.Sorted(slices.Values(d))[len(d)/2].Seconds() }
 	b.ReportMetric(median(bare), "bare-s")
 	b.ReportMetric(median(retag), "retag-s")

@@ -22,7 +22,7 @@ func loadOf(state *agent.Response_GetState) (restart.Load, error) {
 	// A framework that ACLs hide counts as one that does not checkpoint.
 	framework := func(id string) restart.Framework {
 		info := names[id]
-		return restart.Framework{ID: id, Name: cmp.Or(info.Name, id), Checkpoint: info.GetCheckpoint()}
+		return restart.Framework{ID: id, Name: clip(cmp.Or(info.Name, id)), Checkpoint: info.GetCheckpoint()}
 	}
 
 	// The agent goes on listing a torn-down framework's tasks as they last were.
@@ -31,6 +31,13 @@ func loadOf(state *agent.Response_GetState) (restart.Load, error) {
 		id := f.FrameworkInfo.GetID().GetValue()
 		_, back := names[id]
 		tornDown[id] = !back
+	}
+
+	docker := map[[2]string]bool{}
+	for _, e := range state.GetGetExecutors().GetExecutors() {
+		info := e.ExecutorInfo
+		// A container's type is DOCKER if it is not given, and so is that of no container.
+		docker[[2]string{info.GetFrameworkID().GetValue(), info.ExecutorID.Value}] = info.Container != nil && info.Container.GetType() == mesos.ContainerInfo_DOCKER
 	}
 
 	var load restart.Load
@@ -44,10 +51,15 @@ func loadOf(state *agent.Response_GetState) (restart.Load, error) {
 		if err != nil {
 			return load, err
 		}
-		task := restart.Task{ID: t.TaskID.Value, Name: t.Name, Framework: framework(t.FrameworkID.Value), Phase: phaseOf(t.GetState()), Resources: held}
+		// A command task names no executor, and the one that Mesos makes for it has its ID.
+		owner, executor := t.FrameworkID.Value, cmp.Or(t.GetExecutorID().GetValue(), t.TaskID.Value)
+		task := restart.Task{
+			ID: t.TaskID.Value, Name: clip(t.Name), Framework: framework(owner), Phase: phaseOf(t.GetState()), Resources: held,
+			Executor: executor, Command: t.ExecutorID == nil, Docker: docker[[2]string{owner, executor}],
+		}
 		load.Tasks = append(load.Tasks, task)
 		if task.Phase != restart.Ended {
-			busy[[2]string{t.FrameworkID.Value, t.GetExecutorID().GetValue()}] = true
+			busy[[2]string{owner, executor}] = true
 		}
 	}
 	for _, e := range state.GetGetExecutors().GetExecutors() {
@@ -60,7 +72,8 @@ func loadOf(state *agent.Response_GetState) (restart.Load, error) {
 			return load, err
 		}
 		id, owner := info.ExecutorID.Value, info.GetFrameworkID().GetValue()
-		executor := restart.Executor{ID: id, Framework: framework(owner), Idle: !busy[[2]string{owner, id}], Resources: held}
+		key := [2]string{owner, id}
+		executor := restart.Executor{ID: id, Framework: framework(owner), Idle: !busy[key], Docker: docker[key], Resources: held}
 		if len(info.Resources) > 0 {
 			executor.Role = info.Resources[0].GetAllocationInfo().GetRole()
 		}
@@ -75,12 +88,20 @@ func loadOf(state *agent.Response_GetState) (restart.Load, error) {
 	return load, nil
 }
 
+// clip bounds a name. Mesos does not, and names go into every report and plan.
+func clip(name string) string {
+	const most = 256
+	if len(name) <= most {
+		return name
+	}
+	return strings.ToValidUTF8(name[:most], "") + "..."
+}
+
 func phaseOf(s mesos.TaskState) restart.TaskPhase {
-	switch s {
-	case mesos.TASK_RUNNING, mesos.TASK_KILLING:
+	switch {
+	case s == mesos.TASK_RUNNING || s == mesos.TASK_KILLING:
 		return restart.Running
-	case mesos.TASK_FINISHED, mesos.TASK_FAILED, mesos.TASK_KILLED, mesos.TASK_ERROR,
-		mesos.TASK_LOST, mesos.TASK_DROPPED, mesos.TASK_GONE, mesos.TASK_GONE_BY_OPERATOR:
+	case mesospb.Terminal(s):
 		return restart.Ended
 	}
 	return restart.Launching

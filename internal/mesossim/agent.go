@@ -209,6 +209,7 @@ func (a *agent) settle() {
 	for _, c := range a.containers {
 		if c.Exited && len(c.Tasks) == 0 {
 			a.containers = without(a.containers, c)
+			a.checkpointEnd(c)
 			a.finished = append(a.finished[max(0, len(a.finished)+1-maxFinishedExecutors):], c)
 		} else if c.Framework.GetCheckpoint() {
 			recoverable = append(recoverable, c)

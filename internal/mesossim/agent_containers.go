@@ -108,7 +108,12 @@ func (a *agent) start(c *container) error {
 	if c.Framework.GetCheckpoint() {
 		checkpoints = "1"
 	}
+	waits := "0"
+	if a.flags["http_command_executor"] == "true" {
+		waits = "1"
+	}
 	cmd := process(c.Info.Command, []string{
+		"MESOS_HTTP_COMMAND_EXECUTOR=" + waits,
 		"PATH=" + os.Getenv("PATH"), "MESOS_SANDBOX=" + sandbox, "MESOS_DIRECTORY=" + sandbox,
 		"MESOS_FRAMEWORK_ID=" + c.Framework.ID.Value, "MESOS_EXECUTOR_ID=" + c.Info.ExecutorID.Value,
 		"MESOS_SLAVE_ID=" + a.info.ID.Value, "MESOS_AGENT_ENDPOINT=" + a.address,
@@ -120,6 +125,7 @@ func (a *agent) start(c *container) error {
 	}
 	c.PID = cmd.Process.Pid
 	checkpoint(filepath.Join(a.runtimeDir(c), "pid"), []byte(strconv.Itoa(c.PID)))
+	a.checkpointRun(c)
 	go func() {
 		_ = cmd.Wait()
 		a.reap(c)

@@ -115,6 +115,7 @@ func (a *agent) record(c *container, t *agentTask, status mesos.TaskStatus) {
 	}
 	t.Task.State, t.Task.Statuses, t.Updates = status.State, append(t.Task.Statuses, status), append(t.Updates, status)
 	// Whoever hears of the update may restart the agent at once, so it is on disk first.
+	a.checkpointUpdate(c, status)
 	a.settle()
 	if len(t.Updates) == 1 {
 		a.forward(t)

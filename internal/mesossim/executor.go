@@ -59,6 +59,9 @@ type running struct {
 // or else its data as a shell command. It speaks the v1 executor API, so all
 // but the CommandExecutor work under a real agent too. It does not return.
 func Executor(kind ExecutorKind) {
+	if kind == CommandExecutor && os.Getenv("MESOS_HTTP_COMMAND_EXECUTOR") == "1" {
+		kind = SingleTaskExecutor
+	}
 	e := &runner{kind: kind, tasks: map[mesos.TaskID]*running{}}
 	patience, _ := parseDuration(os.Getenv("MESOS_RECOVERY_TIMEOUT"))
 	for lastSeen := time.Now(); ; {

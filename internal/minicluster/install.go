@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/attrctl/attrctl/internal/hold"
 )
 
 // A Layout says where an agent's attributes and resources are kept.
@@ -33,6 +35,10 @@ func (a *Agent) install(options AgentOptions, address string) error {
 	}
 	if !c.real() {
 		flags["executor_reregistration_timeout"] = "250ms"
+	}
+	if !hold.Permitted() {
+		// Every restart would otherwise wait for the tasks, or put their results at risk.
+		flags["http_command_executor"] = "true"
 	}
 	flags = merged(flags, options.Flags)
 	a.AttributesPath, a.ResourcesPath = filepath.Join(a.FlagDir, "attributes"), filepath.Join(a.FlagDir, "resources")

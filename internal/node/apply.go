@@ -45,15 +45,17 @@ func Apply(ctx context.Context, c Config, a Application) (api.NodeChange, error)
 		return api.NodeChange{}, err
 	}
 	if !a.DryRun {
-		if err := l.finishInterrupted(ctx); err != nil {
-			return api.NodeChange{}, err
+		// Harm that the earlier change did must be seen before another is made.
+		if result, err := l.finishInterrupted(ctx); err != nil || len(result.Harmed) > 0 {
+			return l.summary(result), err
 		}
 	}
 	revived := false
 	if l.host.Agent.Health(ctx) != restart.Up {
-		result, err := l.host.Revive(ctx, l.link(ctx, ""), a.DryRun)
+		id := localID()
+		result, err := l.host.Revive(ctx, id, l.link(ctx, id), a.DryRun)
 		revived = result.Outcome == restart.Applied
-		if err != nil || !result.Outcome.OK() || revived && (a.DryRun || a.Patch.AcceptFiles && !a.Patch.NewID) {
+		if err != nil || !result.Outcome.OK() || len(result.Harmed) > 0 || revived && (a.DryRun || a.Patch.AcceptFiles && !a.Patch.NewID) {
 			return l.summary(result), err
 		}
 	}
@@ -129,17 +131,18 @@ func (l *local) link(ctx context.Context, id string) restart.Link {
 
 // finishInterrupted ends a change that a crash left behind, unless a running
 // nodeagent is at it already.
-func (l *local) finishInterrupted(ctx context.Context) error {
+func (l *local) finishInterrupted(ctx context.Context) (restart.Result, error) {
 	id, err := l.host.Unfinished()
 	if id == "" {
-		return err
+		return restart.Result{}, err
 	}
 	link := l.link(ctx, id)
 	link.Orders = func() restart.Orders { return restart.Orders{Cancel: true} }
-	if _, err = l.host.Run(ctx, id, restart.Target{}, link); errors.Is(err, restart.ErrBusy) && l.client != nil {
-		return nil
+	result, err := l.host.Run(ctx, id, restart.Target{}, link)
+	if errors.Is(err, restart.ErrBusy) && l.client != nil {
+		return result, nil
 	}
-	return err
+	return result, err
 }
 
 func (l *local) apply(ctx context.Context) (api.NodeChange, error) {

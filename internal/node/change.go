@@ -44,6 +44,9 @@ func (n *Node) changeLoop(ctx context.Context) {
 			continue
 		}
 		n.log.Info("change ended", "id", id, "outcome", result.Outcome, "error", result.Error, "notes", result.Notes)
+		for _, harm := range result.Harmed {
+			n.log.Error("a task was harmed", "id", id, "task", harm.Task, "framework", harm.Framework, "reason", harm.Reason)
+		}
 		n.mu.Lock()
 		n.outcomes[result.Outcome]++
 		n.mu.Unlock()

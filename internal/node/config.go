@@ -11,6 +11,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/attrctl/attrctl/internal/executors"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/textfile"
 	"github.com/attrctl/attrctl/restart"
@@ -97,6 +98,7 @@ func LoadConfig(path string) (Config, error) {
 func (c Config) Host() (*restart.Host, error) {
 	a := c.Agent
 	h := &restart.Host{WorkDir: a.WorkDir, StateDir: c.StateDir, LogFile: a.LogFile, StartTimeout: a.StartTimeout, StopTimeout: a.StopTimeout}
+	h.Executors = executors.New(a.WorkDir, c.StateDir)
 	var err error
 	if h.Agent, err = mesos.NewAgent(a.URL, a.Access); err != nil {
 		return nil, fmt.Errorf("agent: %w", err)

@@ -22,30 +22,15 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-// chance returns one of the random streams of ATTRCTL_SEED, which is 1 if unset.
-func chance(t testing.TB, stream uint64) *rand.Rand {
-	t.Helper()
-	seed := uint64(1)
-	if text := os.Getenv("ATTRCTL_SEED"); text != "" {
-		var err error
-		seed, err = strconv.ParseUint(text, 10, 64)
-		check(t, err)
-	}
-	return rand.New(rand.NewPCG(seed, stream))
-}
-
-func randomDelay(random *rand.Rand, most time.Duration) time.Duration {
-	return time.Duration(random.Int64N(int64(most)))
-}
-
 func TestSoak(t *testing.T) {
 	if os.Getenv("ATTRCTL_SOAK") == "" {
-		t.Skip("set ATTRCTL_SOAK to a number of changes; 100 take about ten minutes on real Mesos")
+		t.Skip("set ATTRCTL_SOAK to a number of changes; 300 take about an hour on real Mesos")
 	}
 	changes, err := strconv.Atoi(os.Getenv("ATTRCTL_SOAK"))
 	check(t, err)
-	s := newSiteWith(t, siteOptions{Limit: time.Duration(changes) * patience})
+	s := newSiteWith(t, siteOptions{Limit: time.Hour + time.Duration(changes)*patience})
 	h := s.addHost(minicluster.AgentOptions{Attributes: "round:r0"})
+	s.runTasks(1000)
 	f := s.framework(minicluster.FrameworkOptions{})
 	keeper := s.launch(f, minicluster.TaskOptions{Name: "keeper"})
 	exits := t.TempDir()
@@ -66,7 +51,12 @@ func TestSoak(t *testing.T) {
 		// A task is on its way whenever a change begins.
 		launched := len(f.Tasks())
 		eventually(t, "another task is launched", func() bool { return len(f.Tasks()) > launched })
-		op := s.operation("set", h.Name, fmt.Sprint("round=r", round), "--tasks", "keep", "--detach")
+		// An addition goes by the default policy, and so does not wait for tasks.
+		args, next := []string{"set", h.Name, "--detach", "added=yes"}, holds+";added:yes"
+		if strings.Contains(holds, "added") {
+			args, next = []string{"set", h.Name, "--detach", "--tasks", "keep", "added-", fmt.Sprint("round=r", round)}, fmt.Sprint("round:r", round)
+		}
+		op := s.operation(args...)
 		// A moment drawn from the whole change would nearly always fall in the
 		// agent's recovery, so the step is drawn first.
 		steps := []restart.Step{restart.StepPlan, restart.StepDeactivate, restart.StepStop, restart.StepWrite, restart.StepStart, restart.StepConfirm, restart.StepReactivate}
@@ -76,7 +66,9 @@ func TestSoak(t *testing.T) {
 
 		change := s.await(op.ID).Nodes[0]
 		if outcomes[change.Outcome]++; change.State == api.Succeeded {
-			holds = fmt.Sprint("round:r", round)
+			holds = next
+		} else if change.Outcome != restart.RolledBack {
+			t.Fatalf("change %d: %s", round, change.Error)
 		} else {
 			t.Logf("change %d: %s: %s", round, change.Outcome, change.Error)
 		}
@@ -85,11 +77,7 @@ func TestSoak(t *testing.T) {
 		}
 		check(t, h.WaitReady(s.ctx))
 		h.serves(holds)
-		if keeper.Ended() { // and is accounted for below
-			t.Logf("change %d ended the long-running task", round)
-			keeper = s.launch(f, minicluster.TaskOptions{Name: "keeper"})
-		}
-		stillRuns(t, keeper)
+		runsFreely(t, keeper)
 	}
 	stop()
 	background.Wait()
@@ -100,8 +88,8 @@ func TestSoak(t *testing.T) {
 			continue
 		}
 		eventually(t, task.ID+" ends", task.Ended)
-		fate, known := fateOf(task, exits, outages)
-		if fates[fate]++; !known {
+		fate, right := fateOf(task, exits, outages)
+		if fates[fate]++; !right {
 			t.Errorf("task %s: %s: %v", task.ID, fate, task.Statuses()[len(task.Statuses())-1].GetMessage())
 		}
 	}
@@ -118,6 +106,20 @@ func TestSoak(t *testing.T) {
 	t.Logf("%d restarts, %d hangs; from stop to recovered: median %s, longest %s", h.Starts()-1, hangs, down[len(down)/2], down[len(down)-1])
 	for _, fate := range slices.Sorted(maps.Keys(fates)) {
 		t.Logf("%4d of %d tasks: %s", fates[fate], len(f.Tasks())-1, fate)
+	}
+}
+
+// runTasks gives the agents a history, which lengthens their recovery.
+func (s *site) runTasks(count int) {
+	s.t.Helper()
+	const batch = 10
+	f := s.framework(minicluster.FrameworkOptions{Name: "history"})
+	for n := range count {
+		_, err := f.Submit(s.ctx, minicluster.TaskOptions{Command: "true"})
+		check(s.t, err)
+		if n >= batch {
+			eventually(s.t, "an earlier task ends", f.Tasks()[n-batch].Ended)
+		}
 	}
 }
 
@@ -141,12 +143,16 @@ func (h *host) killNear(op string, step restart.Step, after time.Duration) strin
 	return "result"
 }
 
-// streamTasks offers a task of up to eight seconds once a second. Each
-// leaves a file in exits as the last thing that it does.
+// streamTasks offers a task of up to eight seconds once a second. Each leaves its
+// status in a file in exits as the last thing that it does, and every tenth fails.
 func streamTasks(ctx context.Context, t testing.TB, f *minicluster.Framework, random *rand.Rand, exits string) {
 	for n := 0; ctx.Err() == nil; n++ {
 		id := fmt.Sprint("short.", n)
-		command := fmt.Sprintf("sleep %.2f; : > '%s'", randomDelay(random, 8*time.Second).Seconds(), filepath.Join(exits, id))
+		status := 0
+		if n%10 == 9 {
+			status = 3
+		}
+		command := fmt.Sprintf("sleep %.2f; printf %d > '%s'; exit %[2]d", randomDelay(random, 8*time.Second).Seconds(), status, filepath.Join(exits, id))
 		// A call that is cut short may or may not have launched its task.
 		submit, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 		_, err := f.Submit(submit, minicluster.TaskOptions{ID: id, Command: command})
@@ -189,27 +195,23 @@ func (h *host) watchOutages(ctx context.Context) (outages []outage, hangs int) {
 	return outages, hangs
 }
 
-// fateOf says how a task ended, and whether Mesos is known to do that.
-func fateOf(task *minicluster.Task, exits string, outages []outage) (fate string, known bool) {
+// fateOf says how a task ended, and whether it was reported as that.
+func fateOf(task *minicluster.Task, exits string, outages []outage) (fate string, right bool) {
 	statuses := task.Statuses()
 	last := statuses[len(statuses)-1]
-	if last.GetState() == mesos.TASK_FINISHED {
-		return "finished", true
-	}
-	fate = fmt.Sprintf("%s (%s)", last.GetState(), last.GetReason())
 	if last.GetReason() == mesos.REASON_INVALID_OFFERS && task.PID() == 0 {
-		return fate + ": never started, because the deactivation rescinded its offer", true
+		return "never started, because the deactivation rescinded its offer", true
 	}
-	// The executor takes a moment to notice that its command has exited.
-	const reaping = time.Second
-	exit, err := os.Stat(filepath.Join(exits, task.ID))
-	if err == nil && slices.ContainsFunc(outages, func(o outage) bool {
-		return exit.ModTime().After(o.from.Add(-reaping)) && exit.ModTime().Before(o.to)
-	}) {
-		return fate + ": ran to its end, but exited while the agent was away", true
+	path := filepath.Join(exits, task.ID)
+	status, _ := os.ReadFile(path)
+	exit, err := os.Stat(path)
+	if err != nil {
+		return fmt.Sprintf("never came to its end, and was reported %s (%s)", last.GetState(), last.GetReason()), false
 	}
-	if last.GetReason() == mesos.REASON_EXECUTOR_REREGISTRATION_TIMEOUT && err != nil {
-		return fate + ": killed by Mesos, because its executor was too slow to reconnect", true
+	when := "up"
+	if slices.ContainsFunc(outages, func(o outage) bool { return exit.ModTime().After(o.from) && exit.ModTime().Before(o.to) }) {
+		when = "away"
 	}
-	return fate + ": unexplained", false
+	fate = fmt.Sprintf("exited %s while the agent was %s, and was reported %s", status, when, last.GetState())
+	return fate, last.GetMessage() == "Command exited with status "+string(status) && (last.GetState() == mesos.TASK_FINISHED) == (string(status) == "0")
 }

@@ -1,0 +1,138 @@
+package restart
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/restart/checkpoint"
+)
+
+const (
+	// accountLimit is how long the agent gets to show what became of each task.
+	accountLimit = 30 * time.Second
+	// harmsKept bounds a result.
+	harmsKept = 100
+)
+
+// A ledger is the tasks for which a restart has to account.
+type ledger struct {
+	// Tasks were live before a stop, and have not been seen to end.
+	Tasks []TaskRef `json:"tasks,omitempty"`
+	// Risked are those whose plan said that their exit could not be held.
+	Risked []TaskRef `json:"risked,omitempty"`
+	// Accounted is true once Tasks have been seen to run on after the latest stop.
+	Accounted bool `json:"accounted,omitempty"`
+	// Boot is the boot of the host in which they ran.
+	Boot string `json:"boot,omitempty"`
+}
+
+// ledgerOf is for an agent that is about to be stopped.
+func (r *run) ledgerOf(agent AgentView) ledger {
+	l := ledger{Boot: r.boot()}
+	for _, t := range agent.Live() {
+		l.Tasks = append(l.Tasks, t.Ref())
+		if t.Unheld != "" {
+			l.Risked = append(l.Risked, t.Ref())
+		}
+	}
+	l.Tasks = r.unended(agent.AgentID, l.Tasks)
+	return l
+}
+
+func (h *Host) boot() string {
+	id, _ := os.ReadFile(checkpoint.BootIDFile(h.WorkDir)) // not every system has one
+	return string(id)
+}
+
+// account ends the hold, and names in the result each task that was there before
+// the stop and has neither run on nor ended by itself. It fails only if ctx ends.
+func (r *run) account(ctx context.Context) error {
+	r.release(ctx)
+	return r.check(ctx)
+}
+
+// check is account with the hold left on.
+func (r *run) check(ctx context.Context) error {
+	rec := r.Restart
+	if rec.Accounted || len(rec.Tasks) == 0 {
+		return nil
+	}
+	began := time.Now()
+	return poll(ctx, func() (bool, error) {
+		late := time.Since(began) > accountLimit
+		// The agent kills the executors that did not reconnect only as its recovery ends.
+		ending, err := r.Agent.EndingExecutors(ctx)
+		var agent AgentView
+		if !ending || late {
+			agent, err = r.observeAgent(ctx)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return false, ctx.Err()
+		case err != nil && (late || r.Result.Outcome == Failed && r.Agent.Health(ctx) == Down):
+			r.writeOff("may be lost, because the agent is down or cannot be read")
+		case err != nil || ending && !late:
+			return false, nil
+		case agent.AgentID != rec.Old.AgentID:
+			r.writeOff("was lost with the agent's ID")
+		case r.boot() != rec.Boot:
+			r.writeOff("was lost when the host rebooted")
+		default:
+			rec.Accounted = r.tally(ctx, agent, late)
+			return rec.Accounted, nil
+		}
+		return true, nil
+	})
+}
+
+// tally takes the tasks that have ended off the ledger, and reports whether the
+// agent shows all the others as running on.
+func (r *run) tally(ctx context.Context, agent AgentView, late bool) bool {
+	rec := r.Restart
+	live := map[TaskRef]bool{}
+	for _, t := range agent.Live() {
+		live[t.Ref().key()] = true
+	}
+	settled := true
+	rec.Tasks = slices.DeleteFunc(rec.Tasks, func(t TaskRef) bool {
+		fate := r.Executors.Fate(agent.AgentID, t)
+		switch {
+		case fate.Harm != "":
+			r.harmed(t, fate.Harm)
+			// Only the stop itself is a lesson, and not a known risk or a long absence.
+			if !slices.Contains(rec.Risked, t) && time.Since(rec.At) < r.holdLimit() {
+				r.learnHazard(ctx, agent, t)
+			}
+			return true
+		case fate.Ended || live[t.key()]:
+			return fate.Ended
+		case late:
+			r.harmed(t, "is no longer known to the agent, which has no record of its end")
+			return true
+		}
+		settled = false
+		return false
+	})
+	return settled
+}
+
+// writeOff names every task on the ledger that did not end by itself.
+func (r *run) writeOff(reason string) {
+	for _, t := range r.Restart.Tasks {
+		if fate := r.Executors.Fate(r.Restart.Old.AgentID, t); !fate.Ended || fate.Harm != "" {
+			r.harmed(t, reason)
+		}
+	}
+	r.Restart.Tasks = nil
+}
+
+func (r *run) harmed(t TaskRef, reason string) {
+	if len(r.Result.Harmed) == harmsKept {
+		r.note(fmt.Sprintf("more than %d tasks were harmed, and only those are listed", harmsKept))
+		return
+	}
+	r.Result.Harmed = append(r.Result.Harmed, Harm{Task: t.ID, Framework: t.Framework, Reason: reason})
+}

@@ -1,0 +1,180 @@
+package restart
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/restart/checkpoint"
+)
+
+// A described service is the rig's, with a definition and with units that stop with it.
+type described struct {
+	rigAgent
+	Description
+	running []string
+}
+
+func (g *rig) described() *described {
+	d := &described{rigAgent: rigAgent{g}}
+	g.Service = d
+	return d
+}
+
+func (d *described) Describe(context.Context) (Description, error) { return d.Description, nil }
+func (d *described) Dependents(context.Context) ([]string, error)  { return d.running, nil }
+
+func (d *described) Stop(ctx context.Context) error {
+	d.running = nil
+	return d.rigAgent.Stop(ctx)
+}
+
+func (d *described) StartDependents(_ context.Context, names []string) error {
+	d.running = names
+	return nil
+}
+
+// addTask adds one like the first.
+func (g *rig) addTask(id string) *Task {
+	task := g.tasks[0]
+	task.ID = id
+	g.tasks = append(g.tasks, task)
+	return &g.tasks[len(g.tasks)-1]
+}
+
+func (g *rig) harmed(result Result, want ...string) {
+	g.t.Helper()
+	var got []string
+	for _, h := range result.Harmed {
+		got = append(got, h.Task+" "+h.Reason)
+	}
+	if !slices.Equal(got, want) {
+		g.t.Errorf("harmed: %q, want %q", got, want)
+	}
+}
+
+// waitsFor returns why another retag would wait for tasks even under keep, or "".
+func (g *rig) waitsFor() string {
+	g.t.Helper()
+	plan, err := g.Preview(g.t.Context(), Target{Attributes: patchBetween(nil, g.attrs("next:true"))}, Policy{Tasks: Keep}, rigMaster{g})
+	g.check(err)
+	return describe(plan.with(Wait))
+}
+
+func TestOnlyTasksThatNeitherRanOnNorEndedByThemselvesAreNamed(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.addTask("done")
+		g.addTask("killed")
+		g.addTask("vanished")
+		g.onStep[StepStart] = func() {
+			g.tasks = g.tasks[:3]
+			g.end("done", "", 0)
+			g.end("killed", "was killed", 0)
+		}
+		g.harmed(g.ends(Applied), "killed was killed", "vanished is no longer known to the agent, which has no record of its end")
+	})
+}
+
+func TestATaskWhoseExecutorIsBeingKilledDoesNotPassForRunning(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.onStep[StepConfirm] = func() {
+			g.killingUntil = time.Now().Add(10 * time.Second)
+			g.end("web.1", "was lost", 10*time.Second)
+		}
+		g.harmed(g.ends(Applied), "web.1 was lost")
+	})
+}
+
+func TestHarmIsNamedInARollbackAndAfterACrash(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.rejectNew()
+		g.crashAt(StepStart)
+		g.end("web.1", "was lost", 0)
+		g.harmed(g.ends(RolledBack), "web.1 was lost")
+	})
+}
+
+func TestHarmMakesLaterPlansWaitUntilTheSetupChanges(t *testing.T) {
+	for name, mend := range map[string]func(*rig, *described){
+		"the service":  func(_ *rig, d *described) { d.Definition = "better" },
+		"a flag":       func(g *rig, _ *described) { g.process.Flags["launcher"] = "linux" },
+		"the operator": func(g *rig, _ *described) { g.check(os.Remove(g.lessonPath())) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(g *rig) {
+				service := g.described()
+				g.addTask("killed")
+				g.onStep[StepStart] = func() { g.end("killed", "was killed", 0) }
+				g.ends(Applied)
+				if why := g.waitsFor(); !strings.Contains(why, `a stop of this agent ends its tasks, as it did "killed"`) {
+					t.Fatalf("the next plan waits for %q", why)
+				}
+				mend(g, service)
+				if why := g.waitsFor(); why != "" {
+					t.Errorf("the plan still waits for %q", why)
+				}
+			})
+		})
+	}
+}
+
+func TestARiskThatThePlanNamedIsHarmButNoLesson(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.addTask("risked").Unheld = "it is traced"
+		g.onStep[StepStart] = func() { g.end("risked", "was reported as failed", 0) }
+		g.harmed(g.ends(Applied), "risked was reported as failed")
+		if why := g.waitsFor(); why != "" {
+			t.Errorf("the next plan waits for %q", why)
+		}
+	})
+}
+
+func TestARebootIsHarmButNoLesson(t *testing.T) {
+	withRig(t, func(g *rig) {
+		task := g.tasks[0]
+		g.crashAt(StepStart)
+		g.reboot()
+		g.check(os.WriteFile(checkpoint.BootIDFile(g.WorkDir), []byte("another"), 0o600))
+		g.harmed(g.ends(Applied), "web.1 was lost when the host rebooted")
+		g.tasks = []Task{task}
+		if why := g.waitsFor(); why != "" {
+			t.Errorf("the next plan waits for %q", why)
+		}
+	})
+}
+
+func TestOnlyAFrameworksOwnDockerExecutorIsSignalledWithTheAgent(t *testing.T) {
+	withRig(t, func(g *rig) {
+		service := g.described()
+		g.addTask("command").Docker = true
+		own := g.addTask("own")
+		own.Docker, own.Command = true, false
+		if why := g.waitsFor(); why != "" {
+			t.Errorf("the plan waits for %q", why)
+		}
+		service.SignalsChildren = "the unit kills its group"
+		if why := g.waitsFor(); !strings.HasPrefix(why, `task "own"`) || !strings.HasSuffix(why, "the unit kills its group") {
+			t.Errorf("the plan waits for %q", why)
+		}
+	})
+}
+
+func TestServicesThatStopWithTheAgentAreStartedAgain(t *testing.T) {
+	for _, want := range []Outcome{Applied, RolledBack} {
+		withRig(t, func(g *rig) {
+			service := g.described()
+			service.running = []string{"exporter.service"}
+			if want == RolledBack {
+				g.rejectNew()
+			}
+			g.crashAt(StepWrite)
+			g.ends(want)
+			if !slices.Equal(service.running, []string{"exporter.service"}) {
+				t.Errorf("after a change that was %s, these run: %q", want, service.running)
+			}
+		})
+	}
+}

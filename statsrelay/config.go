@@ -107,6 +107,8 @@ func (l Limits) orDefaults() Limits {
 // stats.path, and any of the options, as in stats.format.
 const labelPrefix = "stats."
 
+var labelKeys = []string{"path", "format", "delimiter", "columns", "decimal", "time_key", "date_order", "timezone", "rewritten"}
+
 // labelRule gives the rule that a task's labels ask for, if they ask for one.
 func labelRule(labels map[string]string) (follow.Rule, bool) {
 	label := func(key string) string { return strings.TrimSpace(labels[labelPrefix+key]) }
@@ -116,6 +118,11 @@ func labelRule(labels map[string]string) (follow.Rule, bool) {
 	}}
 	if s.Sandbox == "" {
 		return follow.Rule{}, false
+	}
+	for _, key := range labelKeys {
+		if len(labels[labelPrefix+key]) > maxLabel {
+			return follow.Rule{Err: fmt.Errorf("the task's label %s%s is longer than %d KiB", labelPrefix, key, maxLabel>>10)}, true
+		}
 	}
 	if columns := label("columns"); columns != "" {
 		s.Columns = strings.Split(columns, ",")

@@ -123,9 +123,7 @@ func (r *reader) setTasks(listed []Task) error {
 	r.tasks = append([]Task{}, listed...)
 	bySandbox := map[string][]Task{}
 	for _, t := range listed {
-		// Other labels can hold secrets, and need not reach the spool.
-		t.Labels = maps.Clone(t.Labels)
-		maps.DeleteFunc(t.Labels, func(key, _ string) bool { return !strings.HasPrefix(key, labelPrefix) })
+		t = t.trimmed()
 		if len(r.sandboxRules)+len(t.Labels) > 0 {
 			if err := r.recall(t); err != nil {
 				return err

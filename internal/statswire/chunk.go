@@ -43,8 +43,8 @@ type Chunk struct {
 	Problems []Problem
 }
 
-// maxName bounds the names that frameworks choose, which every chunk repeats.
-const maxName = 1024
+// MaxName bounds the names that frameworks choose, which every chunk repeats.
+const MaxName = 1024
 
 // Append adds the chunk to the body of a batch.
 func (c Chunk) Append(body []byte) []byte {
@@ -63,12 +63,12 @@ func (c Chunk) Append(body []byte) []byte {
 }
 
 func appendText(body []byte, s string) []byte {
-	return protowire.AppendString(body, s[:min(len(s), maxName)])
+	return protowire.AppendString(body, s[:min(len(s), MaxName)])
 }
 
 func (r *reader) text() string {
 	b := r.bytes()
-	if len(b) > maxName {
+	if len(b) > MaxName {
 		r.fail()
 		return ""
 	}

@@ -13,9 +13,29 @@ import (
 
 var errAgentDown = errors.New("the Mesos agent is not running")
 
+// A RecentObserver is an [Agent] that has a cheaper way to be watched. Only
+// [Host.Status] uses it; a change never does.
+type RecentObserver interface {
+	// ObserveRecent is Observe, but may repeat parts of a recent view that seem to
+	// hold still. The caller must not alter them.
+	ObserveRecent(ctx context.Context) (AgentView, error)
+}
+
 // observeAgent is Agent.Observe with plainer errors for an agent that is not up.
 func (h *Host) observeAgent(ctx context.Context) (AgentView, error) {
-	agent, err := h.Agent.Observe(ctx)
+	return h.observeBy(ctx, h.Agent.Observe)
+}
+
+// watchAgent is observeAgent for a status.
+func (h *Host) watchAgent(ctx context.Context) (AgentView, error) {
+	if agent, ok := h.Agent.(RecentObserver); ok {
+		return h.observeBy(ctx, agent.ObserveRecent)
+	}
+	return h.observeAgent(ctx)
+}
+
+func (h *Host) observeBy(ctx context.Context, observe func(context.Context) (AgentView, error)) (AgentView, error) {
+	agent, err := observe(ctx)
 	if err == nil {
 		return agent, nil
 	}
@@ -63,7 +83,7 @@ func (h *Host) Status(ctx context.Context) Status {
 }
 
 func (h *Host) fillStatus(ctx context.Context, st *Status) error {
-	agent, err := h.observeAgent(ctx)
+	agent, err := h.watchAgent(ctx)
 	if errors.Is(err, errAgentDown) {
 		if v, err := h.planRevival(); err == nil && v.incompatible {
 			st.Drift = []string{"the files disagree with the checkpoint, so the agent cannot start; `nodeagent apply` revives it with its ID"}

@@ -1,15 +1,15 @@
 package mesos
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
-	"sync"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
@@ -22,8 +22,14 @@ const probeTimeout = 3 * time.Second
 
 // Agent is one agent's HTTP API. It implements restart.Agent.
 type Agent struct {
+	// WorkDir is where this host sees the agent's work directory. By default that
+	// is where the agent's own flag says.
+	WorkDir string
+
 	conn
-	base string
+	base     string
+	states   stateReads
+	lastLoad atomic.Pointer[countedLoad]
 }
 
 // NewAgent returns a client for the agent at url.
@@ -96,59 +102,84 @@ func misaddressed(err error) bool {
 		errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errNotMesos)
 }
 
-// agentState is the part of /state that the operator API has no call for.
-type agentState struct {
-	books
-	Version   string            `json:"version"`
-	StartTime seconds           `json:"start_time"`
-	Flags     map[string]string `json:"flags"`
-}
+// freshness is how sure a view of the agent must be.
+type freshness int
+
+const (
+	fresh freshness = iota
+	// recent allows what was read a short while ago, if nothing says that it has changed.
+	recent
+)
 
 // Observe reads all that a change needs to know of the agent.
-func (a *Agent) Observe(ctx context.Context) (view restart.AgentView, err error) {
-	var (
-		calls             sync.WaitGroup
-		self, load        *agent.Response
-		state             agentState
-		loadErr, stateErr error
-	)
-	// One call goes alone: several at once can deadlock an agent that is starting.
-	if self, err = a.call(ctx, &agent.Call{Type: agent.Call_GET_AGENT}); err != nil {
+func (a *Agent) Observe(ctx context.Context) (restart.AgentView, error) { return a.observe(ctx, fresh) }
+
+// ObserveRecent implements restart.RecentObserver.
+func (a *Agent) ObserveRecent(ctx context.Context) (restart.AgentView, error) {
+	return a.observe(ctx, recent)
+}
+
+// observe makes one call at a time: several at once can deadlock an agent that is starting.
+func (a *Agent) observe(ctx context.Context, f freshness) (view restart.AgentView, err error) {
+	self, err := a.call(ctx, &agent.Call{Type: agent.Call_GET_AGENT})
+	if err != nil {
 		return view, err
 	}
-	calls.Go(func() { load, loadErr = a.call(ctx, &agent.Call{Type: agent.Call_GET_STATE}) })
-	calls.Go(func() {
-		reply, err := a.exchange(ctx, a.base+"/state", nil)
-		if err == nil {
-			err = json.Unmarshal(reply, &state)
-		}
-		if err != nil {
-			stateErr = fmt.Errorf("agent /state: %w", err)
-		}
-	})
-	calls.Wait()
-	// In a fixed order, so that one lasting fault does not read as news at each look.
-	if err := cmp.Or(loadErr, stateErr); err != nil {
+	info := self.GetGetAgent().GetAgentInfo()
+	now, err := a.counters(ctx)
+	if err != nil {
 		return view, err
 	}
-	if len(state.Flags) == 0 {
-		return view, errors.New("the agent's ACLs hide its flags; allow view_flags for our principal")
+	state, err := a.state(ctx, now, info.GetID().GetValue(), f)
+	if err != nil {
+		return view, err
 	}
 
-	info := self.GetGetAgent().GetAgentInfo()
 	view.AgentID, view.Hostname = info.GetID().GetValue(), info.GetHostname()
 	view.Attributes = mesospb.Attributes(info.GetAttributes())
 	view.Draining = self.GetGetAgent().GetDrainConfig() != nil
 	view.Version, view.Started = state.Version, state.StartTime.time()
-	view.Flags, view.DefaultRole = state.Flags, state.Flags["default_role"]
+	view.Flags, view.DefaultRole = maps.Clone(state.flags), state.flags["default_role"]
 	if view.Resources, err = mesospb.Resources(info.GetResources()); err != nil {
 		return view, err
 	}
 	if view.Total, err = state.total(); err != nil {
 		return view, err
 	}
-	view.Load, err = loadOf(load.GetGetState())
+	if f == recent {
+		view.Load, err = a.recentLoad(ctx, now)
+	} else {
+		view.Load, err = a.load(ctx)
+	}
 	return view, err
+}
+
+func (a *Agent) load(ctx context.Context) (restart.Load, error) {
+	resp, err := a.call(ctx, &agent.Call{Type: agent.Call_GET_STATE})
+	if err != nil {
+		return restart.Load{}, err
+	}
+	return loadOf(resp.GetGetState())
+}
+
+// A countedLoad was read after its counters were.
+type countedLoad struct {
+	restart.Load
+	counters counters
+}
+
+// recentLoad spares the agent the listing of every task that it has run.
+func (a *Agent) recentLoad(ctx context.Context, now counters) (restart.Load, error) {
+	// No counter moves when the end of a task is acknowledged.
+	ended := func(t restart.Task) bool { return t.Phase == restart.Ended }
+	if last := a.lastLoad.Load(); last != nil && now.sameWork(last.counters) && !slices.ContainsFunc(last.Tasks, ended) {
+		return last.Load, nil
+	}
+	load, err := a.load(ctx)
+	if err == nil {
+		a.lastLoad.Store(&countedLoad{load, now})
+	}
+	return load, err
 }
 
 // Kill signals an executor's container. One that has gone is no error.

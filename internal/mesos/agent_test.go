@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/json"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -66,28 +64,8 @@ func TestSilentAgentCountsAsRecovering(t *testing.T) {
 	}
 }
 
-const stateJSON = `{"version": "1.11.0", "start_time": 1798194009.5, "flags": {"default_role": "*"}, "resources": {"cpus": 4.0},
-	"unreserved_resources_full": [{"name": "cpus", "type": "SCALAR", "scalar": {"value": 4.0}, "role": "*"}], "reserved_resources_full": {}}`
-
-// observeAgent reads an agent with repeated attribute names and two tasks.
-func observeAgent(t *testing.T, state string) (restart.AgentView, error) {
-	replies := map[agent.Call_Type]http.HandlerFunc{
-		agent.Call_UNKNOWN:   answer(http.StatusOK, state), // a GET has no call
-		agent.Call_GET_AGENT: agentReply(t, "checkpoints", "typed-attributes", "GET_AGENT"),
-		agent.Call_GET_STATE: agentReply(t, "plain-restart", "node1", "GET_STATE"),
-	}
-	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var c agent.Call
-		body, _ := io.ReadAll(r.Body)
-		_ = c.Unmarshal(body)
-		replies[c.Type](w, r)
-	}))
-	defer s.Close()
-	return agentAt(t, s.URL).Observe(t.Context())
-}
-
 func TestAgentView(t *testing.T) {
-	v, err := observeAgent(t, stateJSON)
+	v, err := newFakeAgent(t).Observe(t.Context())
 	check(t, err)
 	if v.Hostname != "typed-attributes" || v.Version != "1.11.0" || v.Draining || v.Total.Scalar("cpus") != 4 ||
 		v.Attributes.String() != "rack:a;level:1.1;keys:[1-5,9-12];dedicated:x;dedicated:y" || !v.Started.Equal(time.UnixMilli(1798194009500)) {
@@ -104,9 +82,14 @@ func TestAgentView(t *testing.T) {
 }
 
 func TestPartialViewOfTheAgentIsAnError(t *testing.T) {
-	_, err := observeAgent(t, strings.Replace(stateJSON, `"flags": {"default_role": "*"},`, "", 1))
+	f := newFakeAgent(t)
+	f.set(agent.Call_GET_FLAGS, answer(http.StatusForbidden, ""))
+	_, err := f.Observe(t.Context())
 	wantError(t, err, "view_flags")
-	_, err = observeAgent(t, strings.Replace(stateJSON, `{"cpus": 4.0}`, `{"cpus": 6.0}`, 1))
+
+	f = newFakeAgent(t)
+	f.set(getState, answer(http.StatusOK, strings.Replace(stateJSON, `{"cpus": 4.0}`, `{"cpus": 6.0}`, 1)))
+	_, err = f.Observe(t.Context())
 	wantError(t, err, "view_roles")
 }
 

@@ -1,146 +1,135 @@
 package mesos
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"maps"
 	"net/http"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
 
 	"github.com/attrctl/attrctl/statsrelay"
 )
 
-// sandboxesFresh is the longest that a list is reused on the word of the agent's counters.
-const sandboxesFresh = time.Minute
-
 // Sandboxes lists an agent's tasks with their sandboxes. It implements
 // statsrelay.TaskLister, and is not safe for concurrent use.
 type Sandboxes struct {
-	agent    *Agent
-	counters map[string]float64
+	agent *Agent
+
+	// The latest list, and what was read before it.
 	tasks    []statsrelay.Task
-	listed   time.Time
+	counters counters
+	workDir  string
 }
 
 // Sandboxes returns a lister for the agent.
 func (a *Agent) Sandboxes() *Sandboxes {
 	// It asks every second, and a connection that a restart has closed costs only one answer.
-	transport, client, kept := a.client.Transport.(*http.Transport).Clone(), *a.client, *a
-	transport.DisableKeepAlives, transport.DisableCompression = false, true
-	client.Transport, kept.client = transport, &client
-	return &Sandboxes{agent: &kept}
+	transport, client := a.client.Transport.(*http.Transport).Clone(), *a.client
+	transport.DisableKeepAlives = false
+	client.Transport = transport
+	return &Sandboxes{agent: &Agent{conn: conn{client: &client, credential: a.credential}, base: a.base}}
 }
 
-// Tasks lists running tasks, and those that the agent remembers as ended.
-//
-// Only /state names sandboxes. On an agent with a long history it runs to
-// megabytes, so it is fetched only when the agent's task counters have moved.
+// Tasks lists running tasks, and those that the agent remembers as ended. That
+// list can run to megabytes, so it is fetched only when the counters have moved.
 func (s *Sandboxes) Tasks(ctx context.Context) ([]statsrelay.Task, error) {
-	counters := s.taskCounters(ctx)
-	if len(counters) > 0 && maps.Equal(counters, s.counters) && time.Since(s.listed) < sandboxesFresh {
+	now, err := s.agent.counters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if now.sameWork(s.counters) {
 		return s.tasks, nil
 	}
-	s.counters = nil
-	reply, err := s.agent.exchange(ctx, s.agent.base+"/state", nil)
-	if err == nil {
-		s.tasks, err = sandboxesOf(reply)
+	if !now.sameProcess(s.counters) {
+		flags, err := s.agent.flags(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.workDir = flags["work_dir"]
 	}
+	resp, err := s.agent.call(ctx, &agent.Call{Type: agent.Call_GET_STATE})
 	if err != nil {
-		return nil, fmt.Errorf("agent /state: %w", err)
+		return nil, err
 	}
-	s.counters, s.listed = counters, time.Now()
+	s.tasks, s.counters = sandboxesOf(resp.GetGetState(), s.workDir), now
 	return s.tasks, nil
 }
 
-// taskCounters is empty if the agent will not say. Unlike /metrics/snapshot,
-// GET_METRICS does not share a rate limit with the host's monitoring.
-func (s *Sandboxes) taskCounters(ctx context.Context) map[string]float64 {
-	resp, _ := s.agent.call(ctx, &agent.Call{Type: agent.Call_GET_METRICS, GetMetrics: &agent.Call_GetMetrics{}})
-	counters := map[string]float64{}
-	for _, m := range resp.GetGetMetrics().GetMetrics() {
-		if strings.HasPrefix(m.Name, "slave/tasks_") || m.Name == "slave/valid_status_updates" {
-			counters[m.Name] = m.GetValue()
-		}
+// An executorKey is an executor's ID within its framework.
+type executorKey struct{ framework, id string }
+
+func sandboxesOf(state *agent.Response_GetState, workDir string) []statsrelay.Task {
+	frameworks := map[string]string{}
+	for _, f := range slices.Concat(state.GetGetFrameworks().GetCompletedFrameworks(), state.GetGetFrameworks().GetFrameworks()) {
+		frameworks[f.FrameworkInfo.GetID().GetValue()] = f.FrameworkInfo.Name
 	}
-	return counters
-}
-
-type stateFramework struct {
-	ID, Name  string
-	Executors []stateExecutor
-	Completed []stateExecutor `json:"completed_executors"`
-}
-
-type stateExecutor struct {
-	Directory, Type string
-	Tasks           []stateTask
-	Completed       []stateTask `json:"completed_tasks"`
-}
-
-type stateTask struct {
-	ID, Name string
-	Labels   []struct{ Key, Value string }
-	Statuses []struct {
-		Container struct {
-			ID stateContainer `json:"container_id"`
-		} `json:"container_status"`
+	running, runsGroups := map[executorKey]bool{}, map[executorKey]bool{}
+	completed := state.GetGetExecutors().GetCompletedExecutors()
+	for i, e := range slices.Concat(completed, state.GetGetExecutors().GetExecutors()) {
+		key := executorKey{e.ExecutorInfo.GetFrameworkID().GetValue(), e.ExecutorInfo.ExecutorID.Value}
+		running[key], runsGroups[key] = i >= len(completed), e.ExecutorInfo.Type == mesos.ExecutorInfo_DEFAULT
 	}
-}
 
-type stateContainer struct {
-	Value  string
-	Parent *stateContainer
-}
-
-func sandboxesOf(reply []byte) ([]statsrelay.Task, error) {
-	var state struct {
-		Frameworks []stateFramework
-		Completed  []stateFramework `json:"completed_frameworks"`
-	}
-	if err := json.Unmarshal(reply, &state); err != nil {
-		return nil, err
-	}
 	var tasks []statsrelay.Task
-	for _, f := range slices.Concat(state.Frameworks, state.Completed) {
-		for i, e := range slices.Concat(f.Executors, f.Completed) {
-			for j, t := range slices.Concat(e.Tasks, e.Completed) {
-				task := statsrelay.Task{
-					ID: t.ID, Name: t.Name, FrameworkID: f.ID, Framework: f.Name, Labels: t.labels(),
-					Sandbox: e.Directory, Dir: t.dir(), Ended: i >= len(f.Executors) || j >= len(e.Tasks),
-				}
-				// A task of a group has no container until its first status.
-				if e.Directory != "" && (task.Dir != "" || e.Type != "DEFAULT") {
-					tasks = append(tasks, task)
-				}
-			}
+	all := state.GetGetTasks()
+	for i, t := range slices.Concat(all.GetLaunchedTasks(), all.GetTerminatedTasks(), all.GetCompletedTasks()) {
+		// The executor that Mesos makes for a command task has the task's ID.
+		executor := executorKey{t.FrameworkID.Value, cmp.Or(t.GetExecutorID().GetValue(), t.TaskID.Value)}
+		sandbox, dir := sandboxOf(t, runsDir(workDir, t.AgentID.Value, executor))
+		// A task of a group has no container until its first status.
+		if sandbox == "" || dir == "" && runsGroups[executor] {
+			continue
 		}
+		labels := map[string]string{}
+		for _, l := range t.GetLabels().GetLabels() {
+			labels[l.Key] = l.GetValue()
+		}
+		tasks = append(tasks, statsrelay.Task{
+			ID: t.TaskID.Value, Name: t.Name, FrameworkID: executor.framework, Framework: frameworks[executor.framework], Labels: labels,
+			// The agent goes on listing a torn-down framework's tasks as launched.
+			Sandbox: sandbox, Dir: dir, Ended: i >= len(all.GetLaunchedTasks()) || !running[executor],
+		})
 	}
-	return tasks, nil
+	return tasks
 }
 
-func (t stateTask) labels() map[string]string {
-	labels := make(map[string]string, len(t.Labels))
-	for _, l := range t.Labels {
-		labels[l.Key] = l.Value
-	}
-	return labels
+const separator = string(filepath.Separator)
+
+// runsDir holds an executor's sandboxes. It is spelled just as Mesos spells it,
+// since the offsets of stats files are stored under their sandbox's path.
+func runsDir(workDir, agentID string, e executorKey) string {
+	below := []string{strings.TrimSuffix(workDir, separator), "slaves", agentID, "frameworks", e.framework, "executors", e.id, "runs"}
+	return strings.Join(below, separator)
 }
 
-// dir is the sandbox of the task's nested container, within its executor's.
-func (t stateTask) dir() (dir string) {
+// sandboxOf returns the sandbox of the task's executor, and within that the one of
+// the task's nested container, if it has one. Both are empty if there is none.
+func sandboxOf(t mesos.Task, runs string) (sandbox, dir string) {
+	var run string
 	for _, status := range t.Statuses {
-		for c := &status.Container.ID; c.Parent != nil; c = c.Parent {
+		c := status.GetContainerStatus().GetContainerID()
+		for ; c.GetParent() != nil; c = c.Parent {
 			dir = path.Join("containers", c.Value, dir)
 		}
-		if dir != "" {
+		if run = cmp.Or(c.GetValue(), run); dir != "" {
 			break
 		}
 	}
-	return dir
+	if run == "" {
+		// Its executor has said nothing yet, or only on its way out.
+		if latest, err := os.Readlink(filepath.Join(runs, "latest")); err == nil {
+			run = filepath.Base(latest)
+		}
+	}
+	// An executor may put what it likes in a status.
+	if run == "." || !filepath.IsLocal(run) || filepath.Base(run) != run {
+		return "", ""
+	}
+	return runs + separator + run, dir
 }

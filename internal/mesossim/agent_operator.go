@@ -1,11 +1,13 @@
 package mesossim
 
 import (
+	"log"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	v1 "github.com/mesos/mesos-go/api/v1/lib/agent"
@@ -32,6 +34,7 @@ func (a *agent) serveOperator(w http.ResponseWriter, r *http.Request) {
 	}
 	var call v1.Call
 	if media, ok := readCall(w, r, &call); ok {
+		log.Printf("Processing %s call", call.Type)
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.operatorCall(&call).write(w, media)
@@ -65,6 +68,8 @@ func (a *agent) operatorCall(call *v1.Call) reply {
 		r.GetFrameworks = a.viewState().GetFrameworks
 	case v1.Call_GET_CONTAINERS:
 		r.GetContainers = a.viewContainers()
+	case v1.Call_GET_RESOURCE_PROVIDERS:
+		r.GetResourceProviders = &v1.Response_GetResourceProviders{}
 	case v1.Call_GET_METRICS:
 		if call.GetMetrics == nil {
 			return missing("get_metrics")
@@ -145,16 +150,25 @@ func (a *agent) viewContainers() *v1.Response_GetContainers {
 }
 
 func (a *agent) viewMetrics() *v1.Response_GetMetrics {
-	counts := map[mesos.TaskState]float64{}
+	values := map[string]float64{
+		"uptime_secs": time.Since(a.started).Seconds(), "valid_status_updates": float64(a.updates),
+		// The stand-in does not time its recovery, but like Mesos gives a figure of its own for each process.
+		"recovery_time_secs": float64(a.started.Nanosecond()+1) / 1e9,
+		"executors_running":  0, "tasks_staging": 0, "tasks_starting": 0, "tasks_running": 0, "tasks_killing": 0,
+	}
 	for _, c := range a.containers {
+		if !c.Exited {
+			values["executors_running"]++
+		}
 		for _, t := range c.Tasks {
-			counts[t.Task.GetState()]++
+			if state := t.Task.GetState(); !Terminal(state) {
+				values["tasks_"+strings.ToLower(strings.TrimPrefix(state.String(), "TASK_"))]++
+			}
 		}
 	}
-	view := &v1.Response_GetMetrics{Metrics: []mesos.Metric{{Name: "slave/valid_status_updates", Value: new(float64(a.updates))}}}
-	for _, state := range []mesos.TaskState{mesos.TASK_STAGING, mesos.TASK_STARTING, mesos.TASK_RUNNING, mesos.TASK_KILLING} {
-		name := "slave/tasks_" + strings.ToLower(strings.TrimPrefix(state.String(), "TASK_"))
-		view.Metrics = append(view.Metrics, mesos.Metric{Name: name, Value: new(counts[state])})
+	view := &v1.Response_GetMetrics{}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		view.Metrics = append(view.Metrics, mesos.Metric{Name: "slave/" + name, Value: new(values[name])})
 	}
 	return view
 }
@@ -163,19 +177,17 @@ func (a *agent) serveState(w http.ResponseWriter, r *http.Request) {
 	if _, ok := a.guard.authenticate(w, r, "readonly"); !ok {
 		return
 	}
+	log.Printf("HTTP GET for /slave(1)/state from %s", r.RemoteAddr)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.recovering {
 		replyRecovering.write(w, "")
 		return
 	}
-	active, completed := a.summarizeFrameworks()
 	writeJSON(w, struct {
 		agentSummary
-		Frameworks []*frameworkSummary `json:"frameworks"`
-		Completed  []*frameworkSummary `json:"completed_frameworks"`
-		Started    float64             `json:"start_time"`
-		Flags      flags               `json:"flags"`
-		Drain      *mesos.DrainConfig  `json:"drain_config"`
-	}{summarizeAgent(a.info, a.pid(), a.total), active, completed, seconds(a.started), a.flags, a.drain})
+		Started float64            `json:"start_time"`
+		Flags   flags              `json:"flags"`
+		Drain   *mesos.DrainConfig `json:"drain_config"`
+	}{summarizeAgent(a.info, a.pid(), a.total), seconds(a.started), a.flags, a.drain})
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	// filePeriod is how often the agent's files are checked, and statusPeriod
-	// how often an agent that is well is asked how it is.
+	// how often an agent that has registered is asked how it is.
 	filePeriod   = 500 * time.Millisecond
 	statusPeriod = 2 * time.Second
 	// A status takes time in proportion to the tasks in it. This much more for
@@ -38,7 +38,7 @@ func (n *Node) watchLoop(ctx context.Context) {
 		n.watched = time.Now()
 		n.mu.Unlock()
 		if work := n.uplink.Work(); work != nil && work.Eager || len(paths) > 0 || time.Now().After(due) {
-			if st := n.look(ctx, nil); st.Problem == "" {
+			if st := n.look(ctx, nil); st.Agent != nil && st.Agent.AgentID != "" {
 				due = time.Now().Add(statusPeriod + statusPeriodPerTask*time.Duration(len(st.Agent.Tasks)))
 			}
 		}

@@ -181,5 +181,5 @@ func (s *survey) checkFixed(next State) error {
 }
 
 func errFixed(flag, source string) error {
-	return fmt.Errorf("flag %s was edited (%s), and a restart with that can cost the agent its ID or its tasks; put it back", flag, source)
+	return fmt.Errorf("flag %s was edited (%s), and a restart with that would cost the agent its ID or its tasks; put it back", flag, source)
 }

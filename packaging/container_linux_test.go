@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,53 +41,78 @@ After=basic.target
 [Service]
 Type=oneshot
 Environment=ATTRCTL_GUEST=1 HOME=/root
-ExecStart=` + guestProgram + ` -test.v -test.run=^TestGuest$ -test.timeout=12m
+ExecStart=` + guestProgram + ` -test.v -test.run=^%s$ -test.timeout=12m
 StandardOutput=file:` + guestDir + `/log
 ExecStopPost=/bin/systemctl --force poweroff
 `
 
-// TestContainer boots a copy of the Debian system in $ATTRCTL_CONTAINER, which
-// it makes if that is absent, and has TestGuest run there.
 func TestContainer(t *testing.T) {
+	root := newSystem(t, []string{"1.0.0", "1.1.0"}, []string{"deb", "rpm"})
+	boot(t, root, "TestGuest")
+}
+
+func TestContainerWithIsolatedTasks(t *testing.T) {
+	if os.Getenv("MESOS_BIN") == "" {
+		t.Skip("the stand-in isolates nothing; set MESOS_BIN")
+	}
+	if _, err := os.Stat(cgroupMounts + "/freezer"); err != nil {
+		t.Skip("Mesos's linux launcher needs a host with cgroups version 1")
+	}
+	root := newSystem(t, []string{"1.0.0"}, []string{"deb"})
+	// With version 1 alone, systemd goes by the hierarchy in which Mesos moves executors.
+	t.Setenv("SYSTEMD_NSPAWN_UNIFIED_HIERARCHY", "0")
+	boot(t, root, "TestIsolatedGuest")
+}
+
+// newSystem returns a copy of the Debian system in $ATTRCTL_CONTAINER, which it
+// makes if that is absent, with our packages and this program in guestDir.
+func newSystem(t *testing.T, versions, formats []string) (root string) {
 	base := os.Getenv("ATTRCTL_CONTAINER")
 	if base == "" {
-		t.Skip("set ATTRCTL_CONTAINER to a folder for a Debian system; it takes root, debootstrap and systemd-nspawn")
+		t.Skip("set ATTRCTL_CONTAINER to a directory for a Debian system; it takes root, debootstrap and systemd-nspawn")
 	}
 	if _, err := os.Stat(base); err != nil {
 		partial := filepath.Clean(base) + ".partial"
 		run(t, "debootstrap", "--variant=minbase", "--include=systemd,systemd-sysv,dbus,rpm", "bookworm", partial)
 		check(t, os.Rename(partial, base))
 	}
-	root := filepath.Join(t.TempDir(), "root")
+	root = filepath.Join(t.TempDir(), "root")
 	run(t, "cp", "-a", base, root)
-	for _, version := range []string{"1.0.0", "1.1.0"} {
-		r := release{version: version, out: root + guestDir, formats: []string{"deb", "rpm"}, arches: []string{runtime.GOARCH}}
+	for _, version := range versions {
+		r := release{version: version, out: root + guestDir, formats: formats, arches: []string{runtime.GOARCH}}
 		check(t, r.build(t.Context(), t.Output()))
 	}
 	run(t, "env", "CGO_ENABLED=0", "go", "test", "-c", "-trimpath", "-o", root+guestProgram)
 	run(t, "install", "testdata/mesos-init-wrapper", root+"/usr/bin")
-	write(t, root+"/etc/systemd/system/trial.service", trialUnit)
+	return root
+}
+
+// boot has a system run one of this program's tests.
+func boot(t *testing.T, root, test string) {
+	write(t, root+"/etc/systemd/system/trial.service", fmt.Sprintf(trialUnit, test))
 	run(t, "systemctl", "--root", root, "add-wants", "multi-user.target", "trial.service")
 
-	args := []string{"--quiet", "--boot", "--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=read-only", "--directory", root}
+	args := []string{"systemd-nspawn", "--quiet", "--boot", "--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=read-only", "--directory", root}
 	agent := guestProgram
 	if bin := os.Getenv("MESOS_BIN"); bin != "" {
 		args, agent = append(args, mesosMounts(t, bin, root)...), guestMesos+"/mesos-agent"
 	}
 	check(t, os.Symlink(agent, root+"/usr/sbin/mesos-agent"))
+	args = inOwnCgroups(t, args)
 
 	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
 	defer cancel()
-	boot := exec.CommandContext(ctx, "systemd-nspawn", args...)
+	nspawn := exec.CommandContext(ctx, args[0], args[1:]...)
 	// On SIGTERM it shuts the container down.
-	boot.Cancel, boot.SysProcAttr = func() error { return boot.Process.Signal(syscall.SIGTERM) }, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	console, err := boot.CombinedOutput()
+	nspawn.Cancel = func() error { return nspawn.Process.Signal(syscall.SIGTERM) }
+	nspawn.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	console, err := nspawn.CombinedOutput()
 	log, _ := os.ReadFile(root + guestDir + "/log")
 	t.Logf("in the container:\n%s", log)
 	if err != nil || len(log) == 0 {
 		t.Fatalf("systemd-nspawn: %v\n%s", err, console)
 	}
-	if !strings.Contains(string(log), "\n--- PASS: TestGuest ") {
+	if !strings.Contains(string(log), "\n--- PASS: "+test+" ") {
 		t.Error("the trial did not pass")
 	}
 }
@@ -150,10 +176,12 @@ func runDemo(t *testing.T, program string, user *syscall.Credential) {
 	check(t, demo.Wait())
 }
 
+const patience = 90 * time.Second
+
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for began := time.Now(); !holds(); time.Sleep(50 * time.Millisecond) {
-		if time.Since(began) > 90*time.Second {
+		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}

@@ -19,6 +19,20 @@ func (g *guest) killMode(t *testing.T) {
 	}
 }
 
+func (g *guest) adviceOnRestart(t *testing.T) {
+	keepsRunning(t)
+	// The wrapper has given the agent a literal --attributes, which this seems to have done.
+	const direct = "ExecStart=\nExecStart=/usr/sbin/mesos-agent\n"
+	dropIn(t, dropIns+"direct.conf", direct)
+	out, _ := try(t, initArgs("--print")...)
+	contains(t, out, "literal --attributes", "leaves tasks running")
+
+	dropIn(t, dropIns+"trial.conf", "KillMode=control-group\nExecStop=/usr/bin/killall mesos-agent")
+	out, _ = try(t, initArgs("--print")...)
+	t.Log(out)
+	contains(t, out, "Do not restart the agent yet", "set KillMode=process", "killall")
+}
+
 func (g *guest) badValue(t *testing.T) {
 	// Only the agent knows which values this takes.
 	const flag = "/etc/mesos-slave/reconfiguration_policy"
@@ -53,16 +67,21 @@ func submit(t *testing.T, args ...string) string {
 	return op.ID
 }
 
-func (g *guest) stopInMidChange(t *testing.T) {
-	// The agent stays down until the test lets it start.
-	const gate = "/run/trial-gate"
-	write(t, "/usr/local/bin/slow-agent", "#!/bin/sh\nuntil [ -e "+gate+" ]; do sleep 0.1; done\n")
-	dropIn(t, dropIns+"trial.conf", "ExecStartPre=/bin/sh /usr/local/bin/slow-agent")
-	id := submit(t, "set", "node1", "rack=c", "--tasks", "keep")
+// stallRetag returns once a retag has the agent down. It stays so until resume is
+// called, and for the delay after that.
+func stallRetag(t *testing.T, rack, delay string) (id string, resume func()) {
+	gate := "/run/trial-gate-" + rack
+	dropIn(t, dropIns+"trial.conf", "ExecStartPre=/bin/sh -c 'until [ -e "+gate+" ]; do sleep 0.1; done; sleep "+delay+"'")
+	id = submit(t, "set", "node1", "rack="+rack, "--tasks", "keep")
 	eventually(t, "the agent is down", func() bool { return show(t, agentUnit, "SubState") == "start-pre" })
+	return id, func() { write(t, gate, "") }
+}
+
+func (g *guest) stopInMidChange(t *testing.T) {
+	id, resume := stallRetag(t, "c", "0")
 	run(t, "systemctl", "stop", "--no-block", "nodeagent")
 	eventually(t, "nodeagent has been told to stop", func() bool { return strings.HasPrefix(show(t, "nodeagent", "SubState"), "stop") })
-	write(t, gate, "")
+	resume()
 	run(t, "systemctl", "stop", "nodeagent")
 	if result, agent := show(t, "nodeagent", "Result"), show(t, agentUnit, "SubState"); result != "success" || agent != "running" {
 		t.Fatalf("nodeagent ended with %s, and left the agent %s", result, agent)

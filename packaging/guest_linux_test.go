@@ -25,29 +25,29 @@ const (
 
 // A guest is the container: a Mesos master, an agent under systemd, and a task.
 type guest struct {
-	cluster *minicluster.Cluster
-	flags   map[string]string
-	task    *minicluster.Task
-	agentID string
+	cluster   *minicluster.Cluster
+	framework *minicluster.Framework
+	flags     map[string]string
+	task      *minicluster.Task
+	agentID   string
 	// attributes are those that the master should show.
 	attributes string
 }
 
 // TestGuest runs as root in the container, and changes its whole system.
 func TestGuest(t *testing.T) {
-	if os.Getenv("ATTRCTL_GUEST") == "" || os.Args[0] != guestProgram {
-		t.Skip("TestContainer runs this")
-	}
-	g := startGuest(t)
-	for _, step := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
+	needContainer(t)
+	g := startGuest(t, nil)
+	g.takeSteps(t, []step{
 		{"install the debs", g.install},
 		{"init and doctor", g.setUp},
 		{"retag", func(t *testing.T) { g.retag(t, "b") }},
 		{"upgrade", func(t *testing.T) { g.upgrade(t, "deb", "dpkg", "-i") }},
 		{"KillMode=control-group makes tasks affected", g.killMode},
+		{"init does not advise a restart that ends the task", g.adviceOnRestart},
+		{"units that stop with the agent are started again", g.dependents},
+		{"a stop that takes nodeagent along is refused", g.boundNodeagent},
+		{"a socket cannot start the agent in mid-swap", g.socket},
 		{"a bad value is rolled back past the start limit", g.badValue},
 		{"a broken nodeagent does not keep the agent down", g.brokenHook},
 		{"nodeagent is stopped in mid-change", g.stopInMidChange},
@@ -58,19 +58,41 @@ func TestGuest(t *testing.T) {
 		{"remove", func(t *testing.T) { g.remove(t, "dpkg", "-r") }},
 		{"the same with rpm", g.rpm},
 		{"purge", g.purge},
-	} {
-		if !t.Run(step.name, func(t *testing.T) { step.run(t); g.serves(t) }) {
-			t.Fatal(run(t, "journalctl", "--no-pager", "-n", "60", "-u", "nodeagent", "-u", "attrctl", "-u", agentUnit))
-		}
-	}
+	})
 	t.Run("KillMode=control-group does end the task", func(t *testing.T) {
 		dropIn(t, dropIns+"trial.conf", "KillMode=control-group")
 		restartAgent(t)
-		eventually(t, "the task has gone", func() bool { return !g.task.Alive() })
+		eventually(t, "the task has gone", func() bool { return len(processesOf(g.task)) == 0 })
 	})
 }
 
-func startGuest(t *testing.T) *guest {
+func needContainer(t *testing.T) {
+	if os.Getenv("ATTRCTL_GUEST") == "" || os.Args[0] != guestProgram {
+		t.Skip("this runs in a container, which another test boots")
+	}
+}
+
+type step struct {
+	name string
+	run  func(*testing.T)
+}
+
+// takeSteps stops at the first step that fails, or that harms the agent or the task.
+func (g *guest) takeSteps(t *testing.T, steps []step) {
+	for _, step := range steps {
+		if !t.Run(step.name, func(t *testing.T) { step.run(t); g.serves(t) }) {
+			t.FailNow()
+		}
+	}
+}
+
+// startGuest gives the agent the flags, over those of one that isolates nothing.
+func startGuest(t *testing.T, flags map[string]string) *guest {
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(run(t, "journalctl", "--no-pager", "-n", "100", "-u", "nodeagent", "-u", "attrctl", "-u", agentUnit))
+		}
+	})
 	options := minicluster.Options{Dir: t.TempDir(), Self: []string{guestProgram, childCommand}}
 	if _, err := os.Stat(guestMesos); err == nil {
 		options.MesosBin = guestMesos
@@ -83,15 +105,15 @@ func startGuest(t *testing.T) *guest {
 		"master": strings.TrimPrefix(cluster.MasterURL, "http://"), "ip": "127.0.0.1", "hostname": "node1", "work_dir": "/var/lib/mesos",
 		"launcher": "posix", "launcher_dir": guestMesos, "systemd_enable_support": "false", "resources": minicluster.DefaultResources,
 	}}
+	maps.Copy(g.flags, flags)
 	for name, value := range g.flags {
 		write(t, "/etc/mesos-slave/"+name, value+"\n")
 	}
 	write(t, "/etc/mesos-slave/attributes/rack", "a\n")
 	writeAgentUnit(t, "ExecStart=/usr/bin/mesos-init-wrapper slave")
-	framework, err := cluster.AddFramework(t.Context(), minicluster.FrameworkOptions{})
+	g.framework, err = cluster.AddFramework(t.Context(), minicluster.FrameworkOptions{})
 	check(t, err)
-	g.task, err = framework.Launch(t.Context(), minicluster.TaskOptions{})
-	check(t, err)
+	g.task = launch(t, g.framework, idle)
 	g.agentID = g.task.AgentID
 	return g
 }
@@ -152,8 +174,8 @@ func (g *guest) serves(t *testing.T) {
 		return err == nil && len(agents) == 1 && agents[0].AgentInfo.ID.Value == g.agentID && agents[0].Active && !agents[0].GetDeactivated() &&
 			mesospb.Attributes(agents[0].AgentInfo.Attributes).String() == g.attributes
 	})
-	if !g.task.Alive() || g.task.Ended() {
-		t.Fatalf("the task is %v; its process is alive: %v", g.task.State(), g.task.Alive())
+	if pids := processesOf(g.task); len(pids) == 0 || g.task.Ended() {
+		t.Fatalf("the task is %v; its processes are %v", g.task.State(), pids)
 	}
 }
 

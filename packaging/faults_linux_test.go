@@ -42,7 +42,7 @@ func (g *guest) badValue(t *testing.T) {
 	contains(t, out, "problem  drift", flag)
 	out, err := try(t, "nodeagent", "apply", "--tasks", "keep")
 	t.Log(out)
-	if contains(t, out, "rolled back", "Unknown option"); err == nil {
+	if contains(t, out, "rolled back", "the agent exited", "journalctl -u "+agentUnit); err == nil {
 		t.Error("the change was made")
 	}
 	absent(t, flag)

@@ -162,7 +162,7 @@ func TestUnitThatWouldKillItsTasksSaysSo(t *testing.T) {
 		"KillMode=none":                      "leaves the agent running",
 		"KillSignal=SIGUSR1":                 "gives up its ID",
 		"ExecStop=/bin/kill -USR1 $MAINPID":  "gives up its ID",
-		"ExecStopPost=/opt/clean-up --tasks": "/opt/clean-up --tasks",
+		"ExecStopPost=/opt/clean-up --tasks": "/opt/clean-up",
 	} {
 		h.override(agentUnit, settings)
 		h.site.attrctl("set", "node1", "ssd=true", "--tasks", "keep", "--deadline", "1s").fails(reason, "systemctl edit")

@@ -73,7 +73,7 @@ func (s *Systemd) checkSettings(u systemctl.Properties, agentFlags map[string]st
 	case u["KillSignal"] == sigusr1 || sendsUSR1.MatchString(u["ExecStop"]):
 		return fmt.Errorf("%s is stopped with SIGUSR1, on which the agent kills its tasks and gives up its ID; set KillSignal=SIGTERM and an empty ExecStop= %s", s.unit, edit)
 	case wipe != "":
-		return fmt.Errorf("%s has %s, so each restart costs the agent its ID and its tasks; remove that %s", s.unit, wipe, edit)
+		return fmt.Errorf("%s has %s, which deletes meta/slaves/latest, so each restart costs the agent its ID and its tasks; remove that %s", s.unit, wipe, edit)
 	case action != "":
 		return fmt.Errorf("%s has %s, which acts on the whole host when the agent ends; set it to none %s", s.unit, action, edit)
 	case u["KillMode"] == "none" && u["ExecStop"] == "":
@@ -94,11 +94,18 @@ func (s *Systemd) hazards(u systemctl.Properties, agentFlags map[string]string) 
 	for _, setting := range []string{"ExecStop", "ExecStopPost"} {
 		for _, c := range u.Commands(setting) {
 			if !plainKill.MatchString(c.Line) {
-				all = append(all, fmt.Sprintf("%s has %s=%q, which may end the executors (remove it %s; or if it spares them, use the command manager)", s.unit, setting, c.Line, edit))
+				all = append(all, fmt.Sprintf("%s has %s, which may end the executors (remove it %s; or if it spares them, use the command manager)", s.unit, cite(setting, c), edit))
 			}
 		}
 	}
 	return all
+}
+
+// cite names a command without its arguments, which may hold secrets or the
+// values of the agent's flags.
+func cite(setting string, c systemctl.Command) string {
+	program, _, _ := strings.Cut(strings.TrimPrefix(c.Line, "{ path="), " ")
+	return fmt.Sprintf("%s=%q", setting, program)
 }
 
 // wipesID returns a setting that deletes the link to the agent's checkpoint. That
@@ -116,7 +123,7 @@ func wipesID(u systemctl.Properties, workDir string) string {
 	for _, setting := range []string{"ExecStartPre", "ExecStart", "ExecStop", "ExecStopPost"} {
 		for _, c := range u.Commands(setting) {
 			if slices.ContainsFunc(pathWord.FindAllString(strings.Join(removes.FindAllString(c.Line, -1), " "), -1), reaches) {
-				return fmt.Sprintf("%s=%q", setting, c.Line)
+				return cite(setting, c)
 			}
 		}
 	}

@@ -122,6 +122,19 @@ func TestSystemdTellsWhatAStopWouldCost(t *testing.T) {
 	}
 }
 
+func TestTheArgumentsOfAUnitsCommandsStayOnTheHost(t *testing.T) {
+	for _, line := range []string{
+		execLine("ExecStop", "/bin/curl -u ops:s3cret http://lb/leave"),
+		execLine("ExecStart", "/bin/sh -c rm -r /w/meta; exec mesos-agent --executor_environment_variables=s3cret"),
+	} {
+		s, _ := newUnit(t, soundUnit+line)
+		hazard, err := s.CheckStop(t.Context(), map[string]string{"work_dir": "/w"})
+		if said := hazard + message(err); !strings.Contains(said, `="/bin/`) || strings.Contains(said, "s3cret") {
+			t.Errorf("it says %q", said)
+		}
+	}
+}
+
 func TestANameIsNeverAnOptionOrAPattern(t *testing.T) {
 	for _, name := range []string{"", "--all", "mesos-*", "mesos slave", "../mesos", "mesos\n"} {
 		_, unitErr := NewSystemd(name)

@@ -20,14 +20,14 @@ const scriptBytes = 1 << 20
 func (c *Command) Describe(context.Context) (restart.Description, error) {
 	definition := fmt.Appendf(nil, "%q %q", c.start, c.stop)
 	for _, word := range slices.Concat(c.start, c.stop) {
-		definition = append(definition, script(word)...)
+		definition = append(definition, scriptText(word)...)
 	}
 	return restart.Description{Definition: string(definition)}, nil
 }
 
-// script returns nil unless word is the path of a script. A program's upgrade is
+// scriptText returns nil unless word is the path of a script. A program's upgrade is
 // no change to how the agent is run.
-func script(word string) []byte {
+func scriptText(word string) []byte {
 	if info, err := os.Stat(word); err != nil || !filepath.IsAbs(word) || !info.Mode().IsRegular() {
 		return nil
 	}

@@ -90,7 +90,8 @@ func TestDrainKillsEveryTaskAndCannotBeCalledOff(t *testing.T) {
 	})
 }
 
-func TestDrainWaitsForFrameworksAndRefusesMaintenance(t *testing.T) {
+// withAbsentFramework starts a task, and disconnects its framework.
+func withAbsentFramework(t *testing.T) (*scenario, *minicluster.Framework, *minicluster.Task) {
 	s := follow(t, "drain-blocked", minicluster.AgentOptions{})
 	f := s.addFramework(holding)
 	task := s.launch(f, sized("t"))
@@ -98,6 +99,11 @@ func TestDrainWaitsForFrameworksAndRefusesMaintenance(t *testing.T) {
 	s.until("the master miss the framework", func() bool {
 		return !must(s.Call(s.ctx, &master.Call{Type: master.Call_GET_FRAMEWORKS})).GetFrameworks.Frameworks[0].Connected
 	})
+	return s, f, task
+}
+
+func TestDrainWaitsForFrameworksAndRefusesMaintenance(t *testing.T) {
+	s, f, task := withAbsentFramework(t)
 	s.replay("DRAIN_AGENT")
 	s.replay("GET_TASKS", "REACTIVATE_AGENT")
 	s.observe(s.look(task), "reactivate")
@@ -150,13 +156,7 @@ func TestKillContainerFailsATaskWithoutSignallingIt(t *testing.T) {
 }
 
 func TestOnlyASecondDrainEndsOneWhoseFrameworkWasRemoved(t *testing.T) {
-	s := follow(t, "drain-blocked", minicluster.AgentOptions{})
-	f := s.addFramework(holding)
-	task := s.launch(f, sized("t"))
-	f.Disconnect()
-	s.until("the master miss the framework", func() bool {
-		return !must(s.Call(s.ctx, &master.Call{Type: master.Call_GET_FRAMEWORKS})).GetFrameworks.Frameworks[0].Connected
-	})
+	s, f, task := withAbsentFramework(t)
 	s.lines = nil // no transcript goes this way
 	drain := &master.Call{
 		Type:       master.Call_DRAIN_AGENT,

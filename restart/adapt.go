@@ -55,7 +55,10 @@ func (r *run) pinDetected(set *swapSet, flags agentcfg.Flags) (resources.List, e
 	if len(detected) == 0 || !declared.Plus(detected).Equal(old.Resources) {
 		return nil, nil
 	}
-	value := old.Resources.Flag(false, names...)
+	// GPUs have to stay detected.
+	found := named(detected, gpus)
+	detected = detected.Minus(found)
+	value := old.Resources.Minus(found).Flag(false, names...)
 	if err := r.addEdit(set, agentcfg.Edit{Flags: map[string]*string{flagResources: &value}}, newSide); err != nil {
 		return nil, err
 	}

@@ -140,5 +140,5 @@ func (d *draft) editResources(defaultRole string, e agentcfg.Edit) error {
 	zero := slices.DeleteFunc(names, func(name string) bool { return len(named(written, name)) > 0 })
 	value := written.Flag(strings.HasPrefix(strings.TrimSpace(text), "["), zero...)
 	e.Flags[flagResources] = &value
-	return nil
+	return d.checkGPUs(value)
 }

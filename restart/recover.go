@@ -126,7 +126,7 @@ func (h *Host) mend(j journal) error {
 	case rec == nil || rec.Files.reborn():
 	case j.Phase == undoing && j.Result.Outcome == RolledBack, j.Phase == restarting && !rec.Files.are(newSide):
 		return errors.Join(rec.Files.put(oldSide))
-	case j.Phase == committed && h.torn(j):
+	case j.Phase == restarting, j.Phase == committed && h.torn(j):
 		return errors.Join(rec.Files.put(newSide))
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/agentcfg"
@@ -144,12 +143,15 @@ func (h *Host) planRevival() (revival, error) {
 	if err != nil {
 		return revival{}, err
 	}
-	files, err := h.Layout.Read()
+	files, err := h.layout().Read()
 	if err != nil {
 		return revival{}, err
 	}
 	// Without the last baseline, fewer edits are seen; the checkpoint still tells.
 	base, _ := readState[baseline](h.baselinePath())
+	if err := base.Hooked.checkRestart(); err != nil {
+		return revival{}, err
+	}
 	if err := checkAddress(files, base, info.Hostname, info.Port); err != nil {
 		return revival{}, err
 	}
@@ -176,20 +178,6 @@ func (h *Host) planRevival() (revival, error) {
 	return revival{old: old, next: next, checkpoint: data, incompatible: incompatible, lastRun: base.Flags, detected: detected}, nil
 }
 
-// gpus are detected only under the isolator gpu/nvidia. With that, to name them in
-// the resources flag also takes a list of their devices, or the agent exits.
-const gpus = "gpus"
-
-// detectsGPUs reports whether an agent whose files name no GPUs would find some.
-func detectsGPUs(files agentcfg.Flags, base baseline) bool {
-	if isolation, ok := files["isolation"]; ok {
-		return strings.Contains(isolation.Value, "gpu/nvidia")
-	}
-	// The flag may be given elsewhere. GPUs that no file used to name were detected.
-	names, _ := resources.Names(base.Flags[flagResources]) // the agent ran on this text
-	return !slices.Contains(names, gpus)
-}
-
 // backward returns the edit that makes the files agree with the checkpoint as it is.
 func (v revival) backward() agentcfg.Edit {
 	e := editOf(patchBetween(v.next.Attributes, v.old.Attributes))
@@ -200,7 +188,7 @@ func (v revival) backward() agentcfg.Edit {
 	text, role := v.lastRun[flagResources], cmp.Or(v.lastRun[flagDefaultRole], "*")
 	if gives, err := staticResources(text, role, v.detected); err != nil || text == "" || !gives.Equal(v.old.Resources) {
 		found := named(v.detected, gpus)
-		if _, listed := v.next.Flags["nvidia_gpu_devices"]; listed {
+		if _, listed := v.next.Flags[flagGPUDevices]; listed {
 			found = nil
 		}
 		text, role = v.old.Resources.Minus(found).Flag(false), cmp.Or(v.next.Flags[flagDefaultRole], "*")

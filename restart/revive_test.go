@@ -150,3 +150,26 @@ func TestARolledBackRevivalDoesNotNameDetectedGPUs(t *testing.T) {
 		g.serves(rigOld)
 	})
 }
+
+func TestAChangeThatWouldNameDetectedGPUsIsRefused(t *testing.T) {
+	for words, target := range map[string]Target{
+		"nvidia_gpu_devices": {Resources: "gpus:1"},
+		"choose another":     {Role: &Role{Name: "gpus", Resources: "cpus:1", Static: true}},
+	} {
+		withRig(t, func(g *rig) {
+			g.withGPUs()
+			g.target = target
+			g.ends(Refused, words)
+			g.started(1)
+		})
+	}
+}
+
+func TestARollbackThatFixesDetectedSizesLeavesGPUsDetected(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.withGPUs()
+		g.onStep[StepWrite] = func() { g.detected = g.detected.Plus(g.resources("disk:5")) }
+		g.ends(RolledBack, "is now fixed in its flags")
+		g.serves(rigOld)
+	})
+}

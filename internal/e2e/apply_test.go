@@ -127,6 +127,23 @@ func TestApplyRevivesAnIncompatibleAgentWithoutAttrctl(t *testing.T) {
 	h.started(3)
 }
 
+func TestApplyRevivesAnAgentThatDetectsItsGPUs(t *testing.T) {
+	if mesosBin != "" {
+		t.Skip("real Mesos needs real GPUs for this")
+	}
+	s := newSite(t)
+	h := s.addLoneHost(minicluster.AgentOptions{Attributes: "rack:a", Flags: map[string]string{"isolation": "cgroups/devices,filesystem/linux,gpu/nvidia"}})
+	check(t, h.Stop())
+	h.edit("attributes/rack", "b")
+	check(t, h.Start())
+	check(t, h.WaitExit(s.ctx))
+	h.nodeagent("apply").succeeds()
+	h.serves("rack:b")
+	if total := h.info().Total; total.Scalar("gpus") != 2 {
+		t.Errorf("the agent has %s", total)
+	}
+}
+
 func TestApplyLeavesAStoppedAgentStopped(t *testing.T) {
 	s := newSite(t)
 	h := s.addLoneHost(minicluster.AgentOptions{Attributes: "rack:a"})

@@ -82,6 +82,11 @@ func configuredResources(f flags) (resources.List, error) {
 			list = list.Plus(more)
 		}
 	}
+	if strings.Contains(f["isolation"], "gpu/nvidia") {
+		if list, err = withGPUs(f, list); err != nil {
+			return nil, err
+		}
+	}
 	for _, r := range list {
 		switch {
 		case r.Disk == nil:
@@ -95,6 +100,21 @@ func configuredResources(f flags) (resources.List, error) {
 		}
 	}
 	return list, nil
+}
+
+// withGPUs is what the isolator gpu/nvidia makes of a host that has two.
+func withGPUs(f flags, list resources.List) (resources.List, error) {
+	declared := list.Reserved().Scalar("gpus") > 0
+	switch _, listed := f["nvidia_gpu_devices"]; {
+	case declared && !listed:
+		return nil, complaint("The `gpus` resource cannot be set without also setting `--nvidia_gpu_devices`")
+	case listed && !declared:
+		return nil, complaint("'--nvidia_gpus_devices' cannot be set without also setting 'gpus' in '--resources'")
+	case strings.Contains(f["resources"], "gpus"):
+		return list, nil
+	}
+	found, err := resources.Parse("gpus:2", f["default_role"])
+	return list.Plus(found), err
 }
 
 // SlaveInfo is AgentInfo with one more field, `checkpoint`, which is always true.

@@ -13,10 +13,6 @@ import (
 // the old form (role and reservation), the new (reservations) or both. It drops
 // allocation_info, so that what a task uses compares with what its agent has.
 func (r *Resource) UnmarshalJSON(data []byte) error {
-	if plain, ok := readPlain(data); ok {
-		*r = plain
-		return nil
-	}
 	read, err := readJSON(data, unreserved)
 	if err != nil {
 		return err
@@ -134,9 +130,6 @@ func (t *taker) reservations(o object, defaultRole string) []Reservation {
 
 // MarshalJSON writes Mesos's JSON for a resource, with its reservations in the new form.
 func (r Resource) MarshalJSON() ([]byte, error) {
-	if plain := r.writePlain(); plain != nil {
-		return plain, nil
-	}
 	o, err := r.object()
 	if err != nil {
 		return nil, err

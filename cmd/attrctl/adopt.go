@@ -35,7 +35,7 @@ func (c *cli) subclusterAdopt() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclustersPath, api.Apply{Definitions: api.Definitions{Subclusters: found}, Terms: f.Terms})
+		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclustersPath, api.Apply{Definitions: api.Definitions{Subclusters: found}, Options: f.Options})
 	})
 }
 

@@ -37,7 +37,7 @@ func (c *cli) applyCommand() *cobra.Command {
 		if apply.Subclusters == nil {
 			return fmt.Errorf("%s has nothing under `subclusters:`; to ask for none, write `subclusters: {}`", path)
 		}
-		apply.Terms, apply.Prune = f.Terms, f.prune
+		apply.Options, apply.Prune = f.Options, f.prune
 		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclustersPath, apply)
 	})
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/atomicfile"
-	"github.com/attrctl/attrctl/internal/backup"
+	"github.com/attrctl/attrctl/internal/control/backup"
+	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/display"
 	"github.com/attrctl/attrctl/internal/server"
-	"github.com/attrctl/attrctl/internal/store"
 )
 
 // placeFlags returns a function that gives the store they name, which may be none.

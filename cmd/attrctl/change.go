@@ -16,7 +16,7 @@ func (c *cli) changeNodes(ctx context.Context, client *api.Client, f *nodeFlags,
 	if (len(nodes) == 0) == (f.selector == "") {
 		return errors.New("name the nodes, or choose them with -l, but not both")
 	}
-	patch.Terms = f.Terms
+	patch.Options = f.Options
 	r := api.Request{Nodes: nodes, Selector: f.selector, Patch: patch}
 	harmless := len(nodes) == 1 && f.Tasks != restart.Evict
 	return c.change(ctx, client, &f.changeFlags, harmless, func(dryRun bool) (api.Operation, error) {

@@ -8,7 +8,7 @@ import (
 
 // changeFlags are those of every command that starts an operation.
 type changeFlags struct {
-	api.Terms
+	api.Options
 	dryRun, detach, yes bool
 	// prune is for apply alone.
 	prune bool

@@ -20,13 +20,13 @@ func (c *cli) opCommand() *cobra.Command {
 		c.opList(),
 		c.opRead("show", "Show an operation and each of its nodes", func(_ context.Context, _ *api.Client, op api.Operation) error { return c.showOperation(op) }),
 		c.opRead("watch", "Follow an operation to its end", c.watch),
-		c.opSteer("pause ID", "Start on no further node", false),
-		c.opSteer("resume ID", "Carry on after a pause", true),
-		c.opSteer("cancel ID", "Give up on every node whose agent has not been stopped yet", false),
-		c.opSteer("retry ID [NODE...]", "Try again the nodes that failed or were skipped, and carry on", true),
-		c.opSteer("skip ID [NODE...]", "Carry on without the named nodes, or without those that failed", true),
-		c.opSteer("release ID [NODE...]", "Take back the grants of the named nodes, or of those that are offline", false),
-		c.opSteer("amend ID", "Change the task policy, the deadline or the budget", true),
+		c.opAction("pause ID", "Start on no further node", false),
+		c.opAction("resume ID", "Carry on after a pause", true),
+		c.opAction("cancel ID", "Give up on every node whose agent has not been stopped yet", false),
+		c.opAction("retry ID [NODE...]", "Try again the nodes that failed or were skipped, and carry on", true),
+		c.opAction("skip ID [NODE...]", "Carry on without the named nodes, or without those that failed", true),
+		c.opAction("release ID [NODE...]", "Take back the grants of the named nodes, or of those that are offline", false),
+		c.opAction("amend ID", "Change the task policy, the deadline or the budget", true),
 		c.opUndo(),
 	)
 }
@@ -68,10 +68,10 @@ func (c *cli) opRead(verb, short string, use func(context.Context, *api.Client, 
 	})
 }
 
-// opSteer returns the command for one verb. If the verb sets the operation going
+// opAction returns the command for one verb. If the verb sets the operation going
 // again, the command can follow it.
-func (c *cli) opSteer(use, short string, restarts bool) *cobra.Command {
-	var steer api.Steer
+func (c *cli) opAction(use, short string, restarts bool) *cobra.Command {
+	var steer api.ActionArgs
 	var watch, yes bool
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}
 	cmd.Example = "  attrctl op " + cmd.Name() + " op-k3v7q2xa"
@@ -123,7 +123,7 @@ func (c *cli) opUndo() *cobra.Command {
 	}
 	f.register(cmd)
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
-		return c.change(ctx, client, &f, false, asPlanned(ctx, client, http.MethodPost, api.OperationPath(args[0])+"/undo", f.Terms))
+		return c.change(ctx, client, &f, false, asPlanned(ctx, client, http.MethodPost, api.OperationPath(args[0])+"/undo", f.Options))
 	})
 }
 
@@ -148,7 +148,7 @@ func (c *cli) showOperation(op api.Operation) error {
 	t.Field("Evict after", op.Request.EvictAfter)
 	t.Field("Max unavailable", op.Request.MaxUnavailable)
 	t.Field("Created", stamp(op.Created))
-	for _, s := range op.Steered {
+	for _, s := range op.Actions {
 		t.Field("Steered", strings.Join(append([]string{s.Verb}, s.Nodes...), " ")+" "+byAt(s.By, s.Time, s.Reason))
 	}
 	t.Field("Finished", stamp(op.Finished))

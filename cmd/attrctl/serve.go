@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/server"
 	"github.com/attrctl/attrctl/internal/statsdb"
-	"github.com/attrctl/attrctl/internal/store"
 )
 
 func (c *cli) serveCommand() *cobra.Command {
@@ -36,7 +36,6 @@ func (c *cli) serveCommand() *cobra.Command {
 			if config.Replica != (server.ReplicaConfig{}) {
 				config.Replica.CAFile = cmp.Or(c.caFile, os.Getenv("ATTRCTL_CA_FILE"))
 			}
-			go restrainHeap(cmd.Context())
 			s, err := server.Open(config, slog.New(slog.NewTextHandler(c.err, nil)))
 			if err != nil {
 				return err

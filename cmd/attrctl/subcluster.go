@@ -119,8 +119,8 @@ func (c *cli) subclusterCreate() *cobra.Command {
 		if err == nil && !old.Deleting && !sameDefinition(old.Definition, d) {
 			return fmt.Errorf("sub-cluster %q exists with another definition; change it with `attrctl subcluster resize` or `attrctl apply`", name)
 		}
-		terms := api.Terms{MaxUnavailable: f.MaxUnavailable, EvictTogether: f.EvictTogether, Reason: f.Reason}
-		apply := api.Apply{Definitions: api.Definitions{Subclusters: map[string]api.Definition{name: d}}, Terms: terms}
+		terms := api.Options{MaxUnavailable: f.MaxUnavailable, EvictTogether: f.EvictTogether, Reason: f.Reason}
+		apply := api.Apply{Definitions: api.Definitions{Subclusters: map[string]api.Definition{name: d}}, Options: terms}
 		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclustersPath, apply)
 	})
 }
@@ -151,7 +151,7 @@ func (c *cli) subclusterResize() *cobra.Command {
 				return err
 			}
 		}
-		r.Terms = f.Terms
+		r.Options = f.Options
 		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclusterPath(args[0])+"/resize", r)
 	})
 }
@@ -169,7 +169,7 @@ func (c *cli) subclusterMove() *cobra.Command {
 	f.register(cmd)
 	cmd.Flags().BoolVar(&free, "free", false, "move the nodes to the free pool")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
-		m := api.Move{Nodes: args, Terms: f.Terms}
+		m := api.Move{Nodes: args, Options: f.Options}
 		if last := len(args) - 1; !free {
 			if m.Nodes, m.To = args[:last], args[last]; last == 0 || m.To == "" {
 				return errors.New("name the nodes and then the sub-cluster, or pass --free")
@@ -184,7 +184,7 @@ func (c *cli) subclusterDelete() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete NAME", Short: "Delete a sub-cluster, and give its nodes back", Example: "  attrctl subcluster delete spark", Args: cobra.ExactArgs(1)}
 	f.register(cmd)
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
-		return regroup(ctx, c, client, &f, http.MethodDelete, api.SubclusterPath(args[0]), f.Terms)
+		return regroup(ctx, c, client, &f, http.MethodDelete, api.SubclusterPath(args[0]), f.Options)
 	})
 }
 

@@ -36,15 +36,14 @@ func Change[In any](ctx context.Context, c *Client, method, path string, in In, 
 		path += "?dry_run=true"
 	}
 	header := http.Header{"Idempotency-Key": {rand.Text()}}
-	for attempt := range 3 {
-		if op, err = exchange[Operation](ctx, c, method, path, header, &in); err == nil || StatusOf(err) != 0 {
-			break
+	retry := backoff.Backoff{First: 200 * time.Millisecond}
+	for attempt := 1; ; attempt++ {
+		op, err = exchange[Operation](ctx, c, method, path, header, &in)
+		if err == nil || StatusOf(err) != 0 || attempt == 3 || ctx.Err() != nil {
+			return op, err
 		}
-		if backoff.Sleep(ctx, time.Duration(attempt)*200*time.Millisecond, nil); ctx.Err() != nil {
-			break
-		}
+		retry.Wait(ctx)
 	}
-	return op, err
 }
 
 // OperationPath returns the route of an operation.

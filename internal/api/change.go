@@ -1,10 +1,8 @@
 package api
 
 import (
-	"fmt"
-	"time"
-
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -18,8 +16,8 @@ const (
 	ActionUncordon Action = "uncordon"
 )
 
-// Terms say how a change is to be made.
-type Terms struct {
+// Options say how a change is to be made.
+type Options struct {
 	Tasks          restart.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"What becomes of the tasks that the change affects. The default is wait."`
 	Deadline       string         `json:"deadline,omitempty" example:"30m" doc:"How long each node waits for its tasks."`
 	EvictAfter     string         `json:"evict_after,omitempty" example:"5m" doc:"How long tasks get to finish before they are evicted."`
@@ -28,32 +26,8 @@ type Terms struct {
 	Reason         string         `json:"reason,omitempty" maxLength:"1024"`
 }
 
-// Policy returns the task policy in t.
-func (t Terms) Policy() (restart.Policy, error) {
-	p := restart.Policy{Tasks: t.Tasks}
-	var err error
-	if p.Deadline, err = duration("deadline", t.Deadline); err != nil {
-		return p, err
-	}
-	if t.Deadline != "" && p.Deadline == 0 {
-		return p, fmt.Errorf("a deadline of %s leaves no time; to give up at once on a busy node, use 1s", t.Deadline)
-	}
-	if p.EvictAfter, err = duration("evict_after", t.EvictAfter); err != nil {
-		return p, err
-	}
-	return p, p.Check()
-}
-
-func duration(name, text string) (time.Duration, error) {
-	if text == "" {
-		return 0, nil
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil {
-		return 0, fmt.Errorf("%s is %q; want a duration such as 90s or 30m", name, text)
-	}
-	return d, nil
-}
+// Policy parses and checks the task policy.
+func (o Options) Policy() (restart.Policy, error) { return operation.Options(o).Policy() }
 
 // A Patch is a change to a node. Whatever it leaves out stays as it is.
 type Patch struct {
@@ -67,7 +41,7 @@ type Patch struct {
 	NewID       bool                 `json:"new_id,omitempty" doc:"Give the agent, which must be empty, a new ID."`
 	AcceptFiles bool                 `json:"accept_files,omitempty" doc:"Make the edits pending in the agent's files take effect."`
 	Action      Action               `json:"action,omitempty" enum:"cordon,drain,uncordon" doc:"Cannot be combined with the fields above."`
-	Terms
+	Options
 }
 
 // SetAttributes fills in Attributes from KEY=VALUE and KEY- arguments.

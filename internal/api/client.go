@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -40,11 +41,19 @@ func NewClient(servers []string, token string, trust tlsconf.Client) (*Client, e
 	if len(c.servers) == 0 {
 		return nil, errors.New("no server address")
 	}
-	tls, err := trust.Config()
+	trusted, err := trust.Config()
 	if err != nil {
 		return nil, err
 	}
-	c.http = &http.Client{Transport: newTransport(tls)}
+	trusted.ClientSessionCache = tls.NewLRUClientSessionCache(4) // spares the server a signature for each new connection
+	c.http = &http.Client{Transport: &http.Transport{
+		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		TLSClientConfig:       trusted,
+		TLSHandshakeTimeout:   10 * time.Second,
+		ResponseHeaderTimeout: headerTimeout,
+		// A node's poll keeps one connection busy. Any other costs the server memory.
+		IdleConnTimeout: 5 * time.Second,
+	}}
 	return c, nil
 }
 

@@ -65,7 +65,7 @@ type Cordon struct {
 	Since  time.Time `json:"since"`
 }
 
-// NodeGrant is a node's leave to change.
+// NodeGrant is a node's permission to change.
 type NodeGrant struct {
 	Operation string    `json:"operation"`
 	Since     time.Time `json:"since"`
@@ -78,12 +78,12 @@ type NodeList struct {
 	Nodes []Node `json:"nodes"`
 }
 
-// Readmit lets a host take an enrolled name again. The terms are for the
+// Readmit lets a host take an enrolled name again. The options are for the
 // operation that restores it.
 type Readmit struct {
 	For    string `json:"for,omitempty" example:"1h" doc:"How long the host has to enrol: 1h by default, 168h at most."`
 	Revoke bool   `json:"revoke,omitempty" doc:"End the node's present credential now, even if it is connected."`
-	Terms
+	Options
 }
 
 // A Readmission says until when a host may take a name.

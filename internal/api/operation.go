@@ -4,48 +4,46 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/restart"
 )
 
-// A State is where an operation, or one node's part in it, stands.
-type State string
+// A State is where an operation, or the change of one of its nodes, stands.
+type State = operation.State
 
-// The states. Pending and Skipped are for nodes only, and Paused for operations.
+// The states.
 const (
-	Pending   State = "pending"
-	Running   State = "running"
-	Paused    State = "paused"
-	Succeeded State = "succeeded"
-	Failed    State = "failed"
-	Skipped   State = "skipped"
-	Cancelled State = "cancelled"
+	Pending   = operation.Pending
+	Running   = operation.Running
+	Paused    = operation.Paused
+	Succeeded = operation.Succeeded
+	Failed    = operation.Failed
+	Skipped   = operation.Skipped
+	Cancelled = operation.Cancelled
 )
-
-// Ended reports whether nothing more will happen unless an operator asks.
-func (s State) Ended() bool { return s != Pending && s != Running && s != Paused }
 
 // An Operation is one request, carried out node by node.
 type Operation struct {
-	ID       string        `json:"id"`
-	State    State         `json:"state" enum:"running,paused,succeeded,failed,cancelled"`
-	Summary  string        `json:"summary" doc:"What was asked, in a line."`
-	Message  string        `json:"message,omitempty" doc:"Why it did not succeed."`
-	DryRun   bool          `json:"dry_run,omitempty"`
-	Digest   string        `json:"digest,omitempty" doc:"Of a dry run. Pass it as ?plan= to run this plan and no other."`
-	Request  Request       `json:"request"`
-	Undoes   string        `json:"undoes,omitempty" doc:"The operation that this one reverses."`
-	Deletes  []string      `json:"deletes,omitempty" doc:"The sub-clusters that it deletes."`
-	By       string        `json:"by"`
-	Created  time.Time     `json:"created"`
-	Finished time.Time     `json:"finished,omitzero" required:"false"`
-	Warnings []string      `json:"warnings,omitempty"`
-	Steered  []Steering    `json:"steered,omitempty" doc:"What operators have done to it, oldest first."`
-	Counts   map[State]int `json:"counts" doc:"How many nodes are in each state."`
-	Nodes    []NodeChange  `json:"nodes,omitempty"`
-	Revision int64         `json:"revision" doc:"Pass it as ?after= to wait for news."`
+	ID       string         `json:"id"`
+	State    State          `json:"state" enum:"running,paused,succeeded,failed,cancelled"`
+	Summary  string         `json:"summary" doc:"What was asked, in a line."`
+	Message  string         `json:"message,omitempty" doc:"Why it did not succeed."`
+	DryRun   bool           `json:"dry_run,omitempty"`
+	Digest   string         `json:"digest,omitempty" doc:"Of a dry run. Pass it as ?plan= to run this plan and no other."`
+	Request  Request        `json:"request"`
+	Undoes   string         `json:"undoes,omitempty" doc:"The operation that this one reverses."`
+	Deletes  []string       `json:"deletes,omitempty" doc:"The sub-clusters that it deletes."`
+	By       string         `json:"by"`
+	Created  time.Time      `json:"created"`
+	Finished time.Time      `json:"finished,omitzero" required:"false"`
+	Warnings []string       `json:"warnings,omitempty"`
+	Actions  []ActionRecord `json:"steered,omitempty" doc:"What operators have done to it, oldest first."`
+	Counts   map[State]int  `json:"counts" doc:"How many nodes are in each state."`
+	Nodes    []NodeChange   `json:"nodes,omitempty"`
+	Revision int64          `json:"revision" doc:"Pass it as ?after= to wait for news."`
 }
 
-// NodeChange is one node's part in an operation.
+// A NodeChange is what an operation does to one node.
 type NodeChange struct {
 	Node       string            `json:"node"`
 	State      State             `json:"state" enum:"pending,running,succeeded,failed,skipped,cancelled"`
@@ -71,27 +69,16 @@ type NodeChange struct {
 // have, if it harmed tasks on the way.
 func (c NodeChange) InEffect() bool { return c.Outcome.OK() }
 
-// SetResult records how the node's change ended. Any harm makes it a failure.
+// SetResult shows how the node's change ended.
 func (c *NodeChange) SetResult(r restart.Result) {
-	c.Outcome, c.Error, c.Plan, c.Notes = r.Outcome, r.Error, r.Change, r.Notes
+	c.State, c.Error = operation.StateOf(r)
+	c.Outcome, c.Plan, c.Notes = r.Outcome, r.Change, r.Notes
 	c.AgentID, c.OldAgentID = r.AgentID, r.OldAgentID
 	c.Step, c.Detail, c.Hint, c.Finished = "", "", "", time.Now()
 	if r.Change != nil {
 		c.Before = r.Before.Map()
 	}
-	c.Harmed = slices.Concat(c.Harmed, c.NewHarms(r))
-	switch {
-	case len(r.Harmed) > 0:
-		c.State, c.Error = Failed, harmError(r)
-	case r.Outcome.OK():
-		c.State = Succeeded
-	case r.Outcome == restart.Expired:
-		c.State = Skipped
-	case r.Outcome == restart.Cancelled:
-		c.State = Cancelled
-	default:
-		c.State = Failed
-	}
+	c.Harmed = slices.Concat(c.Harmed, operation.NewHarms(c.Harmed, r))
 }
 
 // OperationList is newest first, and leaves out each operation's nodes.
@@ -99,8 +86,8 @@ type OperationList struct {
 	Operations []Operation `json:"operations"`
 }
 
-// Steer carries the arguments of the verbs that steer an operation.
-type Steer struct {
+// ActionArgs are the arguments of an action on an operation, such as retry or amend.
+type ActionArgs struct {
 	Nodes      []string       `json:"nodes,omitempty" maxItems:"20000" doc:"For retry, skip and release: the nodes concerned."`
 	Tasks      restart.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"For amend."`
 	Deadline   string         `json:"deadline,omitempty" doc:"For amend."`
@@ -111,12 +98,12 @@ type Steer struct {
 	Reason         string `json:"reason,omitempty" maxLength:"1024"`
 }
 
-// A Steering is the record of one verb.
-type Steering struct {
+// An ActionRecord says who took an action on an operation, and when.
+type ActionRecord struct {
 	Time time.Time `json:"time"`
 	By   string    `json:"by"`
 	Verb string    `json:"verb"`
-	Steer
+	ActionArgs
 }
 
 // Freeze keeps every operation from starting on further nodes.

@@ -39,7 +39,7 @@ type Work struct {
 	Spread time.Duration `json:"spread,omitempty"`
 }
 
-// A Grant is leave to make one change.
+// A Grant is permission to make one change.
 type Grant struct {
 	ID     string         `json:"id"`
 	Target restart.Target `json:"target"`

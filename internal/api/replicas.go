@@ -71,7 +71,8 @@ func (r *replicas) pick(ctx context.Context) (*choice, error) {
 	if len(r.servers) == 1 {
 		return &choice{server: r.servers[0]}, nil
 	}
-	for began, pause := time.Now(), 200*time.Millisecond; ; pause = min(2*pause, 4*time.Second) {
+	retry := backoff.Backoff{First: 200 * time.Millisecond, Max: 4 * time.Second}
+	for began := time.Now(); ; {
 		if c := r.current.Load(); c != nil && !c.doubted.Load() {
 			return c, nil
 		}
@@ -79,7 +80,8 @@ func (r *replicas) pick(ctx context.Context) (*choice, error) {
 		if !unavailable(err) || time.Since(began) > electionPatience {
 			return c, err
 		}
-		if backoff.Sleep(ctx, pause/2+rand.N(pause/2), nil); ctx.Err() != nil {
+		retry.Wait(ctx)
+		if ctx.Err() != nil {
 			return nil, err
 		}
 	}

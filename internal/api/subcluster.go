@@ -75,24 +75,24 @@ type Definitions struct {
 }
 
 // Apply makes several definitions hold, in one operation. Like the other
-// requests here, its terms overrule the sub-clusters' own for that operation.
+// requests here, its options overrule the sub-clusters' own for that operation.
 type Apply struct {
 	Definitions
 	Prune bool `json:"prune,omitempty" doc:"Delete every other sub-cluster."`
-	Terms
+	Options
 }
 
 // Resize gives a sub-cluster a size, or makes it elastic.
 type Resize struct {
 	Sizing
-	Terms
+	Options
 }
 
 // Move takes nodes to a sub-cluster. The lists and sizes concerned follow.
 type Move struct {
 	Nodes []string `json:"nodes" minItems:"1" maxItems:"20000"`
 	To    string   `json:"to" doc:"Empty for the free pool."`
-	Terms
+	Options
 }
 
 // Demand is the work that a scheduler has queued and cannot place.
@@ -131,11 +131,11 @@ type Member struct {
 
 // Detail is what runs in a sub-cluster, and how to run there.
 type Detail struct {
-	Capacity   map[string]float64 `json:"capacity,omitempty"`
-	Used       map[string]float64 `json:"used,omitempty"`
-	Frameworks []FrameworkUse     `json:"frameworks,omitempty"`
-	Foreign    []ForeignTask      `json:"foreign_tasks,omitempty"`
-	Aim        []Aim              `json:"aim,omitempty"`
+	Capacity    map[string]float64 `json:"capacity,omitempty"`
+	Used        map[string]float64 `json:"used,omitempty"`
+	Frameworks  []FrameworkUse     `json:"frameworks,omitempty"`
+	Foreign     []ForeignTask      `json:"foreign_tasks,omitempty"`
+	Constraints []Constraint       `json:"aim,omitempty"`
 }
 
 // FrameworkUse is what one framework holds of a sub-cluster.
@@ -153,8 +153,8 @@ type ForeignTask struct {
 	Why       string `json:"why"`
 }
 
-// An Aim is a line that points a scheduler at a sub-cluster.
-type Aim struct {
+// A Constraint is a setting that has a scheduler run its tasks in a sub-cluster.
+type Constraint struct {
 	Scheduler string `json:"scheduler"`
 	Where     string `json:"where"`
 	Line      string `json:"line"`

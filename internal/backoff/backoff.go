@@ -2,6 +2,7 @@
 package backoff
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"math/rand/v2"
@@ -18,6 +19,8 @@ type Backoff struct {
 	Log *slog.Logger
 	// What is the loop's job, as in "report to attrctl".
 	What string
+	// First and Max bound the pauses. Zero means 50 ms and 5 s.
+	First, Max time.Duration
 
 	pause time.Duration
 	last  string
@@ -36,10 +39,15 @@ func (b *Backoff) After(ctx context.Context, err error) bool {
 		b.last = err.Error()
 		b.Log.Warn(b.What, "error", err)
 	}
-	// The jitter keeps a fleet from returning to its server all at once.
-	b.pause = min(max(b.pause*3/2, firstPause), lastPause)
-	Sleep(ctx, b.pause/2+rand.N(b.pause/2), nil)
+	b.Wait(ctx)
 	return false
+}
+
+// Wait pauses for longer than the time before. It logs nothing.
+func (b *Backoff) Wait(ctx context.Context) {
+	b.pause = min(max(b.pause*3/2, cmp.Or(b.First, firstPause)), cmp.Or(b.Max, lastPause))
+	// The jitter keeps a fleet from returning to its server all at once.
+	Sleep(ctx, b.pause/2+rand.N(b.pause/2), nil)
 }
 
 // Sleep returns after d, or when wake or ctx has something.
@@ -51,9 +59,9 @@ func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	}
 }
 
-// Nudge ends the Sleep that waits on wake, or else the next one. The channel must
+// Notify ends the Sleep that waits on wake, or else the next one. The channel must
 // have room for one. It never blocks.
-func Nudge(wake chan<- struct{}) {
+func Notify(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:

@@ -88,9 +88,9 @@ func TestSleepEndsWithItsContext(t *testing.T) {
 func TestANudgeEndsOneSleepEvenIfItCameFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		wake := make(chan struct{}, 1)
-		Nudge(wake)
-		Nudge(wake)
-		time.AfterFunc(time.Second, func() { Nudge(wake) })
+		Notify(wake)
+		Notify(wake)
+		time.AfterFunc(time.Second, func() { Notify(wake) })
 		for _, want := range []time.Duration{0, time.Second, time.Minute} {
 			if got := timed(func() { Sleep(t.Context(), time.Minute, wake) }); got != want {
 				t.Errorf("slept %s; want %s", got, want)

@@ -31,7 +31,7 @@ func (d *demo) adopt(ctx context.Context) error {
 			all[name] = api.Definition{Nodes: append(all[name].Nodes, nodeName(i)), Tasks: restart.Keep}
 		}
 	}
-	apply := api.Apply{Definitions: api.Definitions{Subclusters: all}, Terms: api.Terms{Reason: "the demo's own sub-clusters"}}
+	apply := api.Apply{Definitions: api.Definitions{Subclusters: all}, Options: api.Options{Reason: "the demo's own sub-clusters"}}
 	op, err := api.Change(ctx, client, http.MethodPost, api.SubclustersPath, apply, false)
 	for err == nil && !op.State.Ended() {
 		op, err = api.Get[api.Operation](ctx, client, api.OperationPath(op.ID)+"?wait=10s")

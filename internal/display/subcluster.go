@@ -82,7 +82,7 @@ func Subcluster(w io.Writer, s api.Subcluster) error {
 		section(w, d.Foreign, []string{"FOREIGN TASK", "FRAMEWORK", "NODE", "WHY"}, func(f api.ForeignTask) []string {
 			return []string{f.ID, f.Framework, f.Node, f.Why}
 		}),
-		section(w, d.Aim, []string{"TO RUN HERE", "IN", "ADD"}, func(a api.Aim) []string { return []string{a.Scheduler, a.Where, a.Line} }),
+		section(w, d.Constraints, []string{"TO RUN HERE", "IN", "ADD"}, func(a api.Constraint) []string { return []string{a.Scheduler, a.Where, a.Line} }),
 	)
 }
 

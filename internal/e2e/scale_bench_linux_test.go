@@ -88,7 +88,7 @@ func newBigSite(b *testing.B, size int) *bigSite {
 	s.startReplica = func(role string) *process {
 		i := started % 2
 		started++
-		replica := start(b, nil, "attrctl", "serve", "--master", s.masterURL, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
+		replica := start(b, []string{"GOMEMLIMIT=850MiB"}, "attrctl", "serve", "--master", s.masterURL, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
 			"--zk", zk.URL("/attrctl"), "--zk-credential-file", zktest.CredentialFile(b),
 			"--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--ca-file", cert.CertFile)
 		replica.says("msg=" + role)
@@ -137,7 +137,7 @@ const regrouped = 1000
 // startRegrouping moves the first 1,000 nodes into 100 new sub-clusters, which
 // replace any others. It returns a function that waits for the end.
 func (s *bigSite) startRegrouping(prefix string, budget int) (wait func()) {
-	apply := api.Apply{Prune: true, Terms: api.Terms{Tasks: restart.Keep, MaxUnavailable: fmt.Sprint(budget)}}
+	apply := api.Apply{Prune: true, Options: api.Options{Tasks: restart.Keep, MaxUnavailable: fmt.Sprint(budget)}}
 	apply.Subclusters = map[string]api.Definition{}
 	for i, n := range s.nodes[:regrouped] {
 		name := fmt.Sprint(prefix, i%100)

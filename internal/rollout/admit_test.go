@@ -11,7 +11,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -59,7 +59,7 @@ func roundGrants(r *rig, want string) {
 	}
 }
 
-var keeping = api.Terms{Tasks: restart.Keep}
+var keeping = api.Options{Tasks: restart.Keep}
 
 // proven submits a change of node1 to node4, and has the first of them succeed.
 func proven(r *rig) (id string) {
@@ -86,7 +86,7 @@ func TestOnASlowStoreGrantsAreSpreadOverRounds(t *testing.T) {
 
 func TestOnASlowStoreALaterOperationGetsOnlyTheRoomThatIsLeft(t *testing.T) {
 	for budget, want := range map[string]string{"3": "node2", "4": "node2 node5"} {
-		for _, terms := range []api.Terms{keeping, evicting} {
+		for _, terms := range []api.Options{keeping, evicting} {
 			synctest.Test(t, func(t *testing.T) {
 				r := unscheduled(t, 5, budget)
 				proven(r)
@@ -156,9 +156,9 @@ func TestAWaitingNodeGivesUpItsRoomInASubcluster(t *testing.T) {
 	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
 		r.ends(r.apply("web: {size: 2, max_unavailable: 1}"), api.Succeeded)
 		r.hosts[0].run("batch")
-		r.submit(retag("b", api.Terms{}, "node1"))
+		r.submit(retag("b", api.Options{}, "node1"))
 		r.pass(time.Second)
-		if op := r.ends(r.submit(retag("b", api.Terms{}, "node2")), api.Succeeded); op.Finished.Sub(op.Created) > time.Minute {
+		if op := r.ends(r.submit(retag("b", api.Options{}, "node2")), api.Succeeded); op.Finished.Sub(op.Created) > time.Minute {
 			t.Errorf("node2 waited %s", op.Finished.Sub(op.Created))
 		}
 	})

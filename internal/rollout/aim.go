@@ -11,10 +11,10 @@ import (
 
 // aim returns the lines for each scheduler. The name and the key are plain
 // words, but a role may hold almost anything.
-func (c *subcluster) aim() (lines []api.Aim) {
+func (c *subcluster) aim() (lines []api.Constraint) {
 	add := func(when bool, scheduler, where, format string, args ...any) {
 		if when {
-			lines = append(lines, api.Aim{Scheduler: scheduler, Where: where, Line: fmt.Sprintf(format, args...)})
+			lines = append(lines, api.Constraint{Scheduler: scheduler, Where: where, Line: fmt.Sprintf(format, args...)})
 		}
 	}
 	labelled, role := !c.Definition.RoleOnly, c.Definition.Role

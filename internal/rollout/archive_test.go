@@ -12,7 +12,7 @@ func TestAFoldThatFailsLosesNothingThatUndoNeeds(t *testing.T) {
 	for name, kept := range map[string]bool{"before the write": false, "after the write": true} {
 		t.Run(name, func(t *testing.T) {
 			rigged(t, archiveAfter, "100%", func(t *testing.T, r *rig) {
-				id := r.submit(retag("b", api.Terms{}))
+				id := r.submit(retag("b", api.Options{}))
 				folds := 0
 				r.store.setFault(func() (bool, error) { // under the engine's lock
 					if !r.engine.ops[id].State.Ended() {
@@ -33,7 +33,7 @@ func TestAFoldThatFailsLosesNothingThatUndoNeeds(t *testing.T) {
 				if after, _ := json.Marshal(r.op(id).Nodes); string(after) != string(before) {
 					t.Fatalf("before: %s\nafter: %s", before, after)
 				}
-				r.ends(r.started(r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Terms{})), api.Succeeded)
+				r.ends(r.started(r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Options{})), api.Succeeded)
 				r.shows("a a a a a a a a a a")
 			})
 		})
@@ -65,7 +65,7 @@ func TestAFinishedOperationIsOneRecordAndCanStillBeRetried(t *testing.T) {
 		}
 
 		r.hosts[0].stop()
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		r.until("it ends", func() bool { return r.op(id).State.Ended() })
 		stored(0, 1)
 		outlivesARestart(id)
@@ -79,7 +79,7 @@ func TestAFinishedOperationIsOneRecordAndCanStillBeRetried(t *testing.T) {
 		r.shows("b b b b b b b b b b")
 
 		for range keptOperations {
-			r.steer(r.submit(retag("b", api.Terms{}, "node1")), "cancel")
+			r.steer(r.submit(retag("b", api.Options{}, "node1")), "cancel")
 			r.pass(time.Millisecond)
 		}
 		r.pass(time.Minute)

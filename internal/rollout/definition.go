@@ -14,7 +14,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -44,14 +44,14 @@ func checkSubclusterName(name string) error {
 type rules struct {
 	group fleet.Group
 	layer fleet.Membership
-	terms api.Terms
+	terms api.Options
 	// limit is nil if only the fleet's budget applies.
 	limit *fleet.Budget
 }
 
 // compile checks a definition.
 func compile(key, name string, d api.Definition) (r rules, warnings []string, err error) {
-	r.terms = api.Terms{Tasks: cmp.Or(d.Tasks, restart.Wait), Deadline: d.Deadline, EvictAfter: d.EvictAfter}
+	r.terms = api.Options{Tasks: cmp.Or(d.Tasks, restart.Wait), Deadline: d.Deadline, EvictAfter: d.EvictAfter}
 	if d.RoleOnly {
 		r.terms.Tasks = cmp.Or(d.Tasks, restart.Keep)
 	}

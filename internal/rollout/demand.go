@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 )
 
 // Demand notes what an elastic sub-cluster's scheduler has queued. It is not

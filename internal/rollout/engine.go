@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/backoff"
-	"github.com/attrctl/attrctl/internal/fleet"
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -129,7 +129,7 @@ func (e *Engine) Run(ctx context.Context) {
 }
 
 // poke has the scheduler look again soon.
-func (e *Engine) poke() { backoff.Nudge(e.wake) }
+func (e *Engine) poke() { backoff.Notify(e.wake) }
 
 func (e *Engine) nextRevision() int64 {
 	e.clock++

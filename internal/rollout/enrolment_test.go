@@ -27,7 +27,7 @@ func (r *rig) knows(secret string) bool {
 
 func TestReadmittedNodeIsRestoredAndKeepsItsPlace(t *testing.T) {
 	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
-		r.ends(r.submit(retag("b", api.Terms{})), api.Succeeded)
+		r.ends(r.submit(retag("b", api.Options{})), api.Succeeded)
 		r.apply("web: {size: 1, from: rack=b}")
 		r.settles("web -")
 		_, err := r.engine.Readmit(admin, "node1", api.Readmit{})
@@ -85,7 +85,7 @@ func TestASecondReadmitDoesNotCallTheRestorationOff(t *testing.T) {
 	rigged(t, 1, "1", func(_ *testing.T, r *rig) {
 		h := r.hosts[0]
 		fresh := h.attributes
-		r.ends(r.submit(retag("b", api.Terms{})), api.Succeeded)
+		r.ends(r.submit(retag("b", api.Options{})), api.Succeeded)
 		reimage := func() {
 			h.stop()
 			r.locked(func() { h.attributes = fresh })

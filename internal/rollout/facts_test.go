@@ -58,7 +58,7 @@ func TestPublishedFactsLieBetweenTheFilesAndTheNodesOwn(t *testing.T) {
 	rigged(t, 3, "3", func(t *testing.T, r *rig) {
 		r.tell("node1", "", map[string]string{"rack": "x"})
 		r.tell("node2", "", map[string]string{"rack": "y"})
-		r.ends(r.submit(retag("own", api.Terms{}, "node2")), api.Succeeded)
+		r.ends(r.submit(retag("own", api.Options{}, "node2")), api.Succeeded)
 		publish := api.Request{Selector: "rack", Patch: api.Patch{Publish: []string{"rack"}}}
 		r.ends(r.submit(publish), api.Succeeded)
 		r.shows("x own a")

@@ -24,7 +24,7 @@ func TestHarmStopsARolloutWhoseChangeCanBeUndone(t *testing.T) {
 	rigged(t, 3, "100%", func(t *testing.T, r *rig) {
 		r.locked(func() { r.hosts[0].harms = killed })
 		before := r.engine.Revision()
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		namesHarm(t, r.ends(id, api.Failed, api.Failed, api.Pending, api.Pending), "the change is in effect")
 		r.pass(time.Hour)
 		r.shows("b a a")
@@ -41,7 +41,7 @@ func TestHarmStopsARolloutWhoseChangeCanBeUndone(t *testing.T) {
 		}
 
 		r.locked(func() { r.hosts[0].harms = nil })
-		r.ends(r.started(r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Terms{})), api.Succeeded, api.Succeeded)
+		r.ends(r.started(r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Options{})), api.Succeeded, api.Succeeded)
 		r.shows("a a a")
 	})
 }
@@ -50,7 +50,7 @@ func TestCarryingOnAfterHarmTakesANewCanaryAndKeepsTheRecord(t *testing.T) {
 	for _, verb := range []string{"retry", "skip"} {
 		rigged(t, 3, "100%", func(t *testing.T, r *rig) {
 			r.locked(func() { r.hosts[0].harms = killed })
-			id := r.submit(retag("b", api.Terms{}))
+			id := r.submit(retag("b", api.Options{}))
 			r.ends(id, api.Failed)
 			r.steer(id, verb)
 			r.awaitEntry("node2 stop")
@@ -68,7 +68,7 @@ func TestCarryingOnAfterHarmTakesANewCanaryAndKeepsTheRecord(t *testing.T) {
 func TestACleanRetryDoesNotHideTheHarmOfARollback(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
 		r.locked(func() { r.hosts[0].harms, r.hosts[0].broken = killed, true })
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		namesHarm(t, r.ends(id, api.Failed, api.Failed, api.Pending), "is not in effect")
 		r.locked(func() { r.hosts[0].harms, r.hosts[0].broken = nil, false })
 		r.steer(id, "retry")
@@ -80,7 +80,7 @@ func TestACleanRetryDoesNotHideTheHarmOfARollback(t *testing.T) {
 func TestHarmThatIsReportedAfterAReleaseOverturnsSuccess(t *testing.T) {
 	rigged(t, 1, "1", func(t *testing.T, r *rig) {
 		r.locked(func() { r.hosts[0].harms, r.hosts[0].broken = killed, true })
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		r.awaitEntry("node1 stop")
 		r.hosts[0].stop()
 		r.steer(id, "release", "node1")

@@ -3,7 +3,7 @@ package rollout
 import (
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )

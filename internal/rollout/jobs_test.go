@@ -10,7 +10,7 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-var evicting = api.Terms{Tasks: restart.Evict}
+var evicting = api.Options{Tasks: restart.Evict}
 
 // serve puts a task of the job web on some hosts, and has evicted ones replaced after a time.
 func serve(r *rig, relaunch time.Duration, hosts ...*fakeHost) {
@@ -52,7 +52,7 @@ func TestNodesOfOneJobTakeTurnsAndWaitForReplacements(t *testing.T) {
 func TestTheWaitForReplacementsIsBoundedAndSurvivesARestart(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
 		serve(r, 0, r.hosts...)
-		id := r.submit(retag("b", api.Terms{Tasks: restart.Evict, Deadline: "30s"}))
+		id := r.submit(retag("b", api.Options{Tasks: restart.Evict, Deadline: "30s"}))
 		r.pass(time.Minute)
 		r.restartServer()
 		r.pass(50 * time.Second)
@@ -76,7 +76,7 @@ func TestNodesOfDifferentJobsEvictTogether(t *testing.T) {
 				for i, job := range c.jobs {
 					r.hosts[i].run(job)
 				}
-				id := r.submit(retag("b", api.Terms{Tasks: restart.Evict, EvictTogether: c.together}))
+				id := r.submit(retag("b", api.Options{Tasks: restart.Evict, EvictTogether: c.together}))
 				r.awaitEntry("node3 drain")
 				r.shows("b a! a!")
 				if op := r.ends(id, api.Succeeded); op.Finished.Sub(op.Created) > 10*time.Second {
@@ -104,10 +104,10 @@ func TestEvictedTasksDoNotLandOnTheNodesNextInLine(t *testing.T) {
 func TestAmendingToEvictStillTakesTurns(t *testing.T) {
 	rigged(t, 4, "100%", func(t *testing.T, r *rig) {
 		serve(r, 20*time.Second, r.hosts[1:]...)
-		id := r.submit(retag("b", api.Terms{Deadline: "1m"}))
+		id := r.submit(retag("b", api.Options{Deadline: "1m"}))
 		r.pass(55 * time.Second)
 		r.shows("b a! a! a!")
-		r.amend(id, api.Steer{Tasks: restart.Evict})
+		r.amend(id, api.ActionArgs{Tasks: restart.Evict})
 		r.ends(id, api.Succeeded)
 		tookTurns(t, r, 3)
 	})
@@ -133,7 +133,7 @@ func TestAPauseReturnsHeldNodesToService(t *testing.T) {
 		r.pass(10 * time.Minute)
 		r.shows("b a a")
 		r.steer(id, "resume")
-		r.amend(id, api.Steer{EvictTogether: true})
+		r.amend(id, api.ActionArgs{EvictTogether: true})
 		r.pass(10 * time.Second)
 		r.shows("b b b")
 	})

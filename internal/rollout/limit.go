@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 )
 
 // This file holds the moves that attrctl makes by itself to the limits of

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 )
 
 // scrape returns each series, named by its metric and the values of its labels.
@@ -34,7 +34,7 @@ func (r *rig) scrape() map[string]float64 {
 func TestMetricsShowOutcomesAndAGrantThatIsStuck(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
 		r.hosts[1].run("web")
-		r.submit(retag("b", api.Terms{}))
+		r.submit(retag("b", api.Options{}))
 		r.pass(2 * time.Minute)
 		got := r.scrape()
 		for name, want := range map[string]float64{

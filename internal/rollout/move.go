@@ -1,7 +1,7 @@
 package rollout
 
 import (
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -37,9 +37,9 @@ func (s *survey) addMove(op *operation, all map[string]*subcluster, m fleet.Move
 	}
 	op.add(m.Node, in)
 	p := op.parts[len(op.parts)-1]
-	p.Terms, p.Move, p.Premise = owner.terms, describeMove(m), s.premiseOf(all, m)
-	if m.Spare && n.sighting.facts.Foreign > 0 && p.Terms.Tasks == restart.Evict {
-		p.Terms.Tasks, p.Terms.EvictAfter = restart.Wait, ""
+	p.Options, p.Move, p.Premise = owner.terms, describeMove(m), s.premiseOf(all, m)
+	if m.Spare && n.sighting.facts.Foreign > 0 && p.Options.Tasks == restart.Evict {
+		p.Options.Tasks, p.Options.EvictAfter = restart.Wait, ""
 	}
 	return p
 }

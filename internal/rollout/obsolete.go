@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 )
 
 // A premise is what has to hold for a move to be worth making later.

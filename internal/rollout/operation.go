@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	shared "github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -136,7 +137,7 @@ func (e *Engine) explain(p *part, detail, hint string) {
 func (op *operation) view(after int64) api.Operation {
 	v := api.Operation{
 		ID: op.ID, State: op.State, Summary: op.Summary, Message: op.Message, Request: op.Request, Undoes: op.Undoes,
-		By: op.By, Created: op.Created, Finished: op.Finished, Warnings: op.Warnings, Steered: op.Steered,
+		By: op.By, Created: op.Created, Finished: op.Finished, Warnings: op.Warnings, Actions: op.Actions,
 		Counts: map[api.State]int{}, Revision: op.revision,
 	}
 	if op.packed.count > 0 {
@@ -187,7 +188,7 @@ func (op *operation) verdict() (api.State, string) {
 			len(missed), len(op.parts), op.ID, missed[0].Node, missed[0].Error)
 	case harmed != nil:
 		return api.Failed, fmt.Sprintf("no node is left to change, but tasks were harmed; `attrctl op show %s` lists them all. %s: %s",
-			op.ID, harmed.Node, api.NameHarmed(harmed.Harmed))
+			op.ID, harmed.Node, shared.NameHarmed(harmed.Harmed))
 	}
 	return api.Succeeded, ""
 }
@@ -263,11 +264,11 @@ func (e *Engine) Operations(state api.State, limit int) []api.Operation {
 
 // terms returns the task policy for p: the operation's, as far as it has one,
 // and otherwise the sub-cluster's.
-func (p *part) terms() api.Terms {
-	t := p.op.Request.Terms
+func (p *part) terms() api.Options {
+	t := p.op.Request.Options
 	if t.Tasks == "" {
-		t.Tasks, t.EvictAfter = p.Terms.Tasks, cmp.Or(t.EvictAfter, p.Terms.EvictAfter)
+		t.Tasks, t.EvictAfter = p.Options.Tasks, cmp.Or(t.EvictAfter, p.Options.EvictAfter)
 	}
-	t.Deadline = cmp.Or(t.Deadline, p.Terms.Deadline)
+	t.Deadline = cmp.Or(t.Deadline, p.Options.Deadline)
 	return t
 }

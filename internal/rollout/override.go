@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -13,26 +13,26 @@ import (
 // that request, so that they are no rougher than what was asked for.
 type override struct {
 	// Order is that of the request's operation.
-	Order int64     `json:"order"`
-	Terms api.Terms `json:"terms,omitzero"`
-	Undo  bool      `json:"undo,omitempty"`
+	Order   int64       `json:"order"`
+	Options api.Options `json:"terms,omitzero"`
+	Undo    bool        `json:"undo,omitempty"`
 	// Met is true once the sub-cluster has become what was asked for.
 	Met bool `json:"met,omitempty"`
 }
 
-func (o override) holds() bool { return !o.Met && (o.Undo || o.Terms != api.Terms{}) }
+func (o override) holds() bool { return !o.Met && (o.Undo || o.Options != api.Options{}) }
 
 // over returns the terms for a move that would otherwise have t. It never adds
 // an eviction, since nobody has seen a plan for this node.
-func (o override) over(t api.Terms) api.Terms {
+func (o override) over(t api.Options) api.Options {
 	if !o.holds() {
 		return t
 	}
-	t.Deadline, t.EvictAfter = cmp.Or(o.Terms.Deadline, t.Deadline), cmp.Or(o.Terms.EvictAfter, t.EvictAfter)
+	t.Deadline, t.EvictAfter = cmp.Or(o.Options.Deadline, t.Deadline), cmp.Or(o.Options.EvictAfter, t.EvictAfter)
 	switch {
-	case o.Terms.Tasks == restart.Evict:
-	case o.Terms.Tasks != "":
-		t.Tasks = o.Terms.Tasks
+	case o.Options.Tasks == restart.Evict:
+	case o.Options.Tasks != "":
+		t.Tasks = o.Options.Tasks
 	case o.Undo && t.Tasks == restart.Evict:
 		t.Tasks = restart.Wait
 	}
@@ -44,8 +44,8 @@ func (o override) over(t api.Terms) api.Terms {
 
 // noteOverride records op's terms, as last amended, in the sub-clusters that it changes.
 func (e *Engine) noteOverride(op *operation) error {
-	t := op.Request.Terms
-	o := override{Order: op.Order, Undo: op.Undoes != "", Terms: api.Terms{Tasks: t.Tasks, Deadline: t.Deadline, EvictAfter: t.EvictAfter}}
+	t := op.Request.Options
+	o := override{Order: op.Order, Undo: op.Undoes != "", Options: api.Options{Tasks: t.Tasks, Deadline: t.Deadline, EvictAfter: t.EvictAfter}}
 	var writes []write
 	for name := range op.Regrouping.Before {
 		c := e.subclusters.all[name]

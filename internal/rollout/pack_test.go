@@ -101,7 +101,7 @@ func TestAPackedOperationLeavesNoRecordWhenItIsPruned(t *testing.T) {
 		id := r.ends(r.submit(retag("b", keeping)), api.Succeeded).ID
 		r.packs(id, 2)
 		for range keptOperations {
-			r.steer(r.submit(retag("b", api.Terms{}, "node1")), "cancel")
+			r.steer(r.submit(retag("b", api.Options{}, "node1")), "cancel")
 			r.pass(time.Millisecond)
 		}
 		r.pass(time.Minute)

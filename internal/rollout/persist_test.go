@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/store"
 )
 
 // The server dies at each commit of an evicting rollout in turn, just before
@@ -50,12 +50,12 @@ func TestARolloutSurvivesACrashAtAnyCommit(t *testing.T) {
 
 func TestNothingHappensThatTheStoreDoesNotHave(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		r.awaitEntry("node1 stop")
 		r.store.setFault(func() (bool, error) { return false, errDisk })
-		_, err := r.engine.Submit(t.Context(), Submission{By: admin}, retag("c", api.Terms{}))
+		_, err := r.engine.Submit(t.Context(), Submission{By: admin}, retag("c", api.Options{}))
 		refusal(t, err, 503, errDisk.Error())
-		_, err = r.engine.Steer(admin, id, "cancel", api.Steer{})
+		_, err = r.engine.Steer(admin, id, "cancel", api.ActionArgs{})
 		refusal(t, err, 503, errDisk.Error())
 		_, err = r.engine.SetFreeze(admin, api.Freeze{Frozen: true})
 		refusal(t, err, 503, errDisk.Error())
@@ -73,10 +73,10 @@ func TestNothingHappensThatTheStoreDoesNotHave(t *testing.T) {
 func TestHistoryIsBoundedAndKeepsWhatEndedLast(t *testing.T) {
 	rigged(t, 2, "2", func(t *testing.T, r *rig) {
 		r.hosts[0].run("batch")
-		long := r.submit(retag("b", api.Terms{Reason: "new switch"}, "node1"))
+		long := r.submit(retag("b", api.Options{Reason: "new switch"}, "node1"))
 		var ids []string
 		for range keptOperations + 5 {
-			ids = append(ids, r.submit(retag("b", api.Terms{}, "node1")))
+			ids = append(ids, r.submit(retag("b", api.Options{}, "node1")))
 			r.steer(ids[len(ids)-1], "cancel")
 			r.pass(time.Millisecond)
 		}
@@ -136,7 +136,7 @@ func TestEventsResumeOrSayThatSomeWereMissed(t *testing.T) {
 			}
 		}
 		start := r.engine.Revision()
-		r.ends(r.submit(retag("b", api.Terms{})), api.Succeeded)
+		r.ends(r.submit(retag("b", api.Options{})), api.Succeeded)
 		const rest = "node node2 running;node node2 succeeded;operation succeeded;"
 		expect(start, "operation running;node node1 running;node node1 succeeded;"+rest)
 		events, _ := after(start)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/proptest"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -22,7 +22,7 @@ func TestTheBudgetIsNeverExceededAndEverythingEnds(t *testing.T) {
 			r := newRig(t, rapid.IntRange(2, 6).Draw(t, "nodes"), rapid.SampledFrom([]string{"1", "2", "50%"}).Draw(t, "budget"))
 			defer r.close()
 			r.locked(func() { r.relaunch = time.Second })
-			limit, ids := r.budget.Of(len(r.hosts)), []string{r.submit(retag("b", api.Terms{Deadline: "10s"}))}
+			limit, ids := r.budget.Of(len(r.hosts)), []string{r.submit(retag("b", api.Options{Deadline: "10s"}))}
 			for range rapid.IntRange(10, 40).Draw(t, "steps") {
 				ids = upset(t, r, ids)
 				r.pass(time.Duration(rapid.IntRange(0, 8).Draw(t, "ticks")) * tick)
@@ -35,7 +35,7 @@ func TestTheBudgetIsNeverExceededAndEverythingEnds(t *testing.T) {
 			_, err := r.engine.SetFreeze(admin, api.Freeze{})
 			r.must(err)
 			for _, id := range ids {
-				_, _ = r.engine.Steer(admin, id, "resume", api.Steer{}) // some have ended
+				_, _ = r.engine.Steer(admin, id, "resume", api.ActionArgs{}) // some have ended
 			}
 			for _, h := range r.hosts {
 				h.start()
@@ -85,9 +85,9 @@ func upset(t *rapid.T, r *rig, ids []string) []string {
 	switch act := one("act", "submit", "run", "stop", "start", "restart", "submit", "release", "retry", "start", "idle",
 		"skip", "amend", "pause", "resume", "cancel", "undo", "break", "freeze", "store"); act {
 	case "submit":
-		op, _ = r.engine.Submit(t.Context(), Submission{By: admin}, retag(one("rack", "a", "b", "c"), api.Terms{Tasks: policy, Deadline: "10s"}, named...))
+		op, _ = r.engine.Submit(t.Context(), Submission{By: admin}, retag(one("rack", "a", "b", "c"), api.Options{Tasks: policy, Deadline: "10s"}, named...))
 	case "undo":
-		op, _ = r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Terms{Deadline: "10s"})
+		op, _ = r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Options{Deadline: "10s"})
 	case "run":
 		h.run(one("job", "web", "db"))
 	case "idle":
@@ -111,11 +111,11 @@ func upset(t *rapid.T, r *rig, ids []string) []string {
 	case "freeze":
 		_, _ = r.engine.SetFreeze(admin, api.Freeze{Frozen: !r.engine.Freeze().Frozen})
 	case "amend":
-		_, _ = r.engine.Steer(admin, id, act, api.Steer{Tasks: policy})
+		_, _ = r.engine.Steer(admin, id, act, api.ActionArgs{Tasks: policy})
 	case "retry", "skip", "release":
-		_, _ = r.engine.Steer(admin, id, act, api.Steer{Nodes: named})
+		_, _ = r.engine.Steer(admin, id, act, api.ActionArgs{Nodes: named})
 	default:
-		_, _ = r.engine.Steer(admin, id, act, api.Steer{})
+		_, _ = r.engine.Steer(admin, id, act, api.ActionArgs{})
 	}
 	if op.ID != "" {
 		ids = append(ids, op.ID)
@@ -132,7 +132,7 @@ func BenchmarkRollout(b *testing.B) {
 				must := (&rig{t: b}).must
 				for b.Loop() {
 					e := benchFleet(must, size)
-					op, err := e.Submit(b.Context(), Submission{By: admin}, retag("b", api.Terms{Tasks: policy}))
+					op, err := e.Submit(b.Context(), Submission{By: admin}, retag("b", api.Options{Tasks: policy}))
 					must(err)
 					for must(runRound(e)); !e.ops[op.ID].State.Ended(); must(runRound(e)) {
 						granted := e.grantees()

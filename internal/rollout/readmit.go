@@ -16,9 +16,9 @@ const longestReadmission = 7 * 24 * time.Hour
 
 // A readmission is an operator's leave for one host to take an enrolled name.
 type readmission struct {
-	By    string    `json:"by"`
-	Until time.Time `json:"until"`
-	Terms api.Terms `json:"terms,omitzero"`
+	By      string      `json:"by"`
+	Until   time.Time   `json:"until"`
+	Options api.Options `json:"terms,omitzero"`
 	// Revoked is the hash of a credential that may not come back.
 	Revoked string `json:"revoked,omitempty"`
 	// Taken is true once a host has enrolled, and Operation is what restores it.
@@ -47,7 +47,7 @@ func (e *Engine) Readmit(by Identity, name string, r api.Readmit) (api.Readmissi
 	if err == nil && window > longestReadmission {
 		err = fmt.Errorf("for is %s; want 168h at most", r.For)
 	}
-	if err = cmp.Or(err, checkTerms(r.Terms)); err != nil {
+	if err = cmp.Or(err, checkTerms(r.Options)); err != nil {
 		return api.Readmission{}, api.Invalid(err)
 	}
 	e.mu.Lock()
@@ -60,7 +60,7 @@ func (e *Engine) Readmit(by Identity, name string, r api.Readmit) (api.Readmissi
 		return api.Readmission{}, err
 	}
 	rec := n.nodeRecord
-	rec.Readmission = &readmission{By: by.String(), Until: time.Now().Add(window), Terms: r.Terms, Owed: n.Readmission.awaitsAgent()}
+	rec.Readmission = &readmission{By: by.String(), Until: time.Now().Add(window), Options: r.Options, Owed: n.Readmission.awaitsAgent()}
 	if old := n.Readmission; old != nil && !old.Taken {
 		rec.Readmission.Revoked = old.Revoked
 	}
@@ -118,7 +118,7 @@ func (e *Engine) rejoin(n *node, secretHash string) error {
 func (e *Engine) restore(n *node) error {
 	rec, r := n.nodeRecord, *n.Readmission
 	op := &operation{opRecord: opRecord{
-		Request: api.Request{Nodes: []string{n.Name}, Patch: api.Patch{Terms: r.Terms}}, Intent: intent{Restore: true},
+		Request: api.Request{Nodes: []string{n.Name}, Patch: api.Patch{Options: r.Options}}, Intent: intent{Restore: true},
 		Summary: "restore readmitted node " + n.Name, By: r.By, Created: time.Now(),
 	}}
 	if has := n.agent.Resources.String(); n.Resized != "" && !slices.Equal(entries(n.Resized), entries(has)) {

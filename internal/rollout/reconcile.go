@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 )
 
 // restPerNode spaces surveys out in a large fleet, to 4 s at 10,000 nodes. Each
@@ -94,7 +94,7 @@ func (s *survey) start(moves []fleet.Move) error {
 			p := s.addMove(op, s.subclusters.all, m, false)
 			for _, side := range []string{m.To, m.From} {
 				if c := s.subclusters.all[side]; c != nil {
-					p.Terms = c.Override.over(p.Terms)
+					p.Options = c.Override.over(p.Options)
 				}
 			}
 			switch m.To {

@@ -8,21 +8,21 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
 
 func TestEditThatWouldPutAMemberOutIsRefused(t *testing.T) {
 	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
-		tagged := r.submit(retag("b", api.Terms{}, "node1"))
+		tagged := r.submit(retag("b", api.Options{}, "node1"))
 		r.ends(tagged, api.Succeeded)
 		r.ends(r.apply("a: {size: 1, from: rack!=a, tasks: evict}"), api.Succeeded)
-		_, err := r.engine.Submit(t.Context(), Submission{By: admin}, retag("a", api.Terms{}, "node1"))
+		_, err := r.engine.Submit(t.Context(), Submission{By: admin}, retag("a", api.Options{}, "node1"))
 		refusal(t, err, http.StatusConflict, "subcluster move node1 --free")
-		_, err = r.engine.Undo(t.Context(), Submission{By: admin}, tagged, api.Terms{})
+		_, err = r.engine.Undo(t.Context(), Submission{By: admin}, tagged, api.Options{})
 		refusal(t, err, http.StatusConflict, "subcluster move node1 --free")
-		r.ends(r.submit(retag("c", api.Terms{}, "node1", "node2")), api.Succeeded)
+		r.ends(r.submit(retag("c", api.Options{}, "node1", "node2")), api.Succeeded)
 		r.settles("a -")
 	})
 }
@@ -31,7 +31,7 @@ func TestFollowUpDoesNotEvictUnlessItsRequestWould(t *testing.T) {
 	for name, shrink := range map[string]func(r *rig, grown string) string{
 		"resize": func(r *rig, _ string) string {
 			op, err := r.engine.Resize(t.Context(), Submission{By: admin}, "a",
-				api.Resize{Sizing: api.Sizing{Size: new(api.Count(1))}, Terms: api.Terms{Tasks: restart.Wait, Deadline: "2s"}})
+				api.Resize{Sizing: api.Sizing{Size: new(api.Count(1))}, Options: api.Options{Tasks: restart.Wait, Deadline: "2s"}})
 			r.must(err)
 			return op.ID
 		},

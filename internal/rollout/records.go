@@ -5,7 +5,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -107,8 +107,8 @@ type opRecord struct {
 	Created  time.Time   `json:"created"`
 	Finished time.Time   `json:"finished,omitzero"`
 	Warnings []string    `json:"warnings,omitempty"`
-	// Steered holds the latest of the verbs that operators have applied.
-	Steered []api.Steering `json:"steered,omitempty"`
+	// Actions holds the latest of the verbs that operators have applied.
+	Actions []api.ActionRecord `json:"steered,omitempty"`
 	// Queued is when the operation was submitted or last reopened.
 	Queued     time.Time `json:"queued"`
 	Cancelling bool      `json:"cancelling,omitempty"`
@@ -124,8 +124,8 @@ type partRecord struct {
 	api.NodeChange
 	// Intent, if set, replaces the operation's for this node.
 	Intent *intent `json:"intent,omitempty"`
-	// Terms are the sub-cluster's task policy, which the operation's overrules.
-	Terms api.Terms `json:"terms,omitzero"`
+	// Options are the sub-cluster's task policy, which the operation's overrules.
+	Options api.Options `json:"terms,omitzero"`
 	// Move says where the node is going among sub-clusters, and why.
 	Move string `json:"regroup,omitempty"`
 	// Premise is what the move was planned on.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -18,7 +18,7 @@ type regroup struct {
 	by Identity
 	// summary describes the request. If it is empty, the changes do.
 	summary string
-	terms   api.Terms
+	terms   api.Options
 	// definitions holds nil for a sub-cluster to delete.
 	definitions map[string]*api.Definition
 	// members overrule placement, this once.
@@ -31,7 +31,7 @@ type regroup struct {
 // two are stored in one commit.
 func (s *survey) plan(r regroup) (*operation, error) {
 	op := &operation{opRecord: opRecord{
-		Request: api.Request{Patch: api.Patch{Terms: r.terms}}, Regrouping: &regrouping{Before: map[string]earlier{}},
+		Request: api.Request{Patch: api.Patch{Options: r.terms}}, Regrouping: &regrouping{Before: map[string]earlier{}},
 	}}
 	next, err := s.redefine(op, r)
 	if err != nil {
@@ -52,8 +52,8 @@ func (s *survey) plan(r regroup) (*operation, error) {
 			}
 		}
 		p := s.addMove(op, next, m, r.undoes.adopted(m.Node))
-		if r.undoes != nil && p.Terms.Tasks == restart.Evict {
-			p.Terms.Tasks, p.Terms.EvictAfter = restart.Wait, ""
+		if r.undoes != nil && p.Options.Tasks == restart.Evict {
+			p.Options.Tasks, p.Options.EvictAfter = restart.Wait, ""
 		}
 		if _, err := p.terms().Policy(); err != nil {
 			return nil, api.Invalid(fmt.Errorf("%s, under its sub-cluster's policy: %w", m.Node, err))

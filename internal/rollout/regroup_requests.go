@@ -32,14 +32,14 @@ func (e *Engine) submitRegroup(ctx context.Context, s Submission, digest, name s
 // PutSubcluster creates a sub-cluster, or replaces its definition.
 func (e *Engine) PutSubcluster(ctx context.Context, s Submission, name string, d api.Definition, reason string) (api.Operation, error) {
 	return e.submitRegroup(ctx, s, "put"+digest(d), name, func(*survey) (regroup, error) {
-		return regroup{terms: api.Terms{Reason: reason}, definitions: map[string]*api.Definition{name: &d}}, nil
+		return regroup{terms: api.Options{Reason: reason}, definitions: map[string]*api.Definition{name: &d}}, nil
 	})
 }
 
 // Apply makes several definitions hold.
 func (e *Engine) Apply(ctx context.Context, s Submission, a api.Apply) (api.Operation, error) {
 	return e.submitRegroup(ctx, s, "apply"+digest(a), "", func(*survey) (regroup, error) {
-		r := regroup{terms: a.Terms, definitions: map[string]*api.Definition{}}
+		r := regroup{terms: a.Options, definitions: map[string]*api.Definition{}}
 		if a.Subclusters == nil {
 			return r, api.Invalid(errors.New("give subclusters; to ask for none, give {}"))
 		}
@@ -56,7 +56,7 @@ func (e *Engine) Apply(ctx context.Context, s Submission, a api.Apply) (api.Oper
 }
 
 // DeleteSubcluster gives a sub-cluster's nodes back to the free pool.
-func (e *Engine) DeleteSubcluster(ctx context.Context, s Submission, name string, terms api.Terms) (api.Operation, error) {
+func (e *Engine) DeleteSubcluster(ctx context.Context, s Submission, name string, terms api.Options) (api.Operation, error) {
 	return e.submitRegroup(ctx, s, "delete"+digest(terms), name, func(fleet *survey) (regroup, error) {
 		if fleet.vanished(e.subclusters.all[name]) {
 			return regroup{}, errNoSubcluster(name)
@@ -81,7 +81,7 @@ func (e *Engine) Resize(ctx context.Context, s Submission, name string, r api.Re
 			d.Sizing = api.Sizing{Min: cmp.Or(r.Min, d.Min), Max: cmp.Or(r.Max, d.Max)}
 		}
 		d.Nodes = nil
-		return regroup{terms: r.Terms, definitions: map[string]*api.Definition{name: d}}, nil
+		return regroup{terms: r.Options, definitions: map[string]*api.Definition{name: d}}, nil
 	})
 }
 
@@ -95,7 +95,7 @@ func (e *Engine) Move(ctx context.Context, s Submission, m api.Move) (api.Operat
 		}
 		names := slices.Compact(slices.Sorted(slices.Values(m.Nodes)))
 		r := regroup{
-			summary: "move " + some(names) + " to " + cmp.Or(m.To, "the free pool"), terms: m.Terms,
+			summary: "move " + some(names) + " to " + cmp.Or(m.To, "the free pool"), terms: m.Options,
 			definitions: map[string]*api.Definition{}, members: map[string][]string{},
 		}
 		for _, name := range names {

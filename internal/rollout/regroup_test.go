@@ -55,7 +55,7 @@ func TestOnlyThePlanThatWasAgreedToRuns(t *testing.T) {
 func TestMoveThatIsOutOfDateIsNotReplayed(t *testing.T) {
 	refused := func(r *rig, id, verb, why string) {
 		r.t.Helper()
-		_, err := r.engine.Steer(admin, id, verb, api.Steer{})
+		_, err := r.engine.Steer(admin, id, verb, api.ActionArgs{})
 		refusal(r.t, err, http.StatusConflict, why)
 	}
 	for later, why := range map[string]string{

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	shared "github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -183,7 +184,7 @@ func (e *Engine) finish(n *node, result restart.Result, rec *nodeRecord) []write
 	harmed := len(result.Harmed) > 0
 	if harmed {
 		rec.Failed = time.Now()
-		e.Log.Warn("tasks were harmed", "node", n.Name, "operation", g.Operation, "harmed", api.NameHarmed(result.Harmed))
+		e.Log.Warn("tasks were harmed", "node", n.Name, "operation", g.Operation, "harmed", shared.NameHarmed(result.Harmed))
 	}
 	e.changes.note(result, time.Since(g.Since))
 	e.Log.Info("change ended", "node", n.Name, "operation", g.Operation, "outcome", result.Outcome, "error", result.Error)
@@ -192,7 +193,7 @@ func (e *Engine) finish(n *node, result restart.Result, rec *nodeRecord) []write
 	}
 
 	p := e.partOf(n)
-	if p == nil || p.State != api.Running && !result.Outcome.OK() && len(p.NewHarms(result)) == 0 {
+	if p == nil || p.State != api.Running && !result.Outcome.OK() && len(shared.NewHarms(p.Harmed, result)) == 0 {
 		return nil
 	}
 	part := p.partRecord

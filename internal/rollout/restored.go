@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/store"
 )
 
 // Restored is a backup that has been made safe to serve from.

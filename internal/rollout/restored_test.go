@@ -10,12 +10,12 @@ import (
 
 func TestAnOldBackupRestartsNothingUntilTheFreezeIsLifted(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
-		first := r.submit(retag("b", api.Terms{}))
+		first := r.submit(retag("b", api.Options{}))
 		r.awaitEntry("node1 stop")
 		old, err := r.store.Load()
 		r.must(err)
 		r.ends(first, api.Succeeded)
-		r.ends(r.submit(retag("c", api.Terms{})), api.Succeeded)
+		r.ends(r.submit(retag("c", api.Options{})), api.Succeeded)
 		r.stopServer()
 		for _, h := range r.hosts { // as after many more changes
 			h.stop()
@@ -48,7 +48,7 @@ func TestANewLeaderSkipsNoNodeThatIsStillPollingTheOldOne(t *testing.T) {
 		r.hosts[0].stop()
 		r.restartServer()
 		r.engine.TakeOver()
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		r.pass(api.PollPeriod + 5*time.Second)
 		r.hosts[0].start()
 		r.ends(id, api.Succeeded)

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/store"
 )
 
 var admin = Identity{Kind: Admin, Name: "admin"}
@@ -142,8 +142,8 @@ func (r *rig) allOperations() (all []api.Operation) {
 }
 
 // retag returns the request that moves the nodes, or all, to a rack.
-func retag(rack string, terms api.Terms, nodes ...string) api.Request {
-	return api.Request{Nodes: nodes, Selector: "rack", Patch: api.Patch{Attributes: map[string]*string{"rack": &rack}, Terms: terms}}
+func retag(rack string, terms api.Options, nodes ...string) api.Request {
+	return api.Request{Nodes: nodes, Selector: "rack", Patch: api.Patch{Attributes: map[string]*string{"rack": &rack}, Options: terms}}
 }
 
 func (r *rig) submit(request api.Request) string {
@@ -155,11 +155,11 @@ func (r *rig) submit(request api.Request) string {
 
 func (r *rig) steer(id, verb string, nodes ...string) {
 	r.t.Helper()
-	_, err := r.engine.Steer(admin, id, verb, api.Steer{Nodes: nodes})
+	_, err := r.engine.Steer(admin, id, verb, api.ActionArgs{Nodes: nodes})
 	r.must(err)
 }
 
-func (r *rig) amend(id string, args api.Steer) {
+func (r *rig) amend(id string, args api.ActionArgs) {
 	r.t.Helper()
 	_, err := r.engine.Steer(admin, id, "amend", args)
 	r.must(err)

@@ -12,7 +12,7 @@ import (
 
 func TestOneNodeGoesFirstAndThenTheBudgetFills(t *testing.T) {
 	rigged(t, 8, "3", func(t *testing.T, r *rig) {
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		r.awaitEntry("node1 stop")
 		r.shows("a! a a a a a a a")
 		r.explains(id, 1, "one node goes first", "attrctl nodes node1")
@@ -29,8 +29,8 @@ func TestOneNodeGoesFirstAndThenTheBudgetFills(t *testing.T) {
 
 func TestANodeThatNeedsNoChangeIsNotTheOneThatGoesFirst(t *testing.T) {
 	rigged(t, 6, "100%", func(t *testing.T, r *rig) {
-		r.ends(r.submit(retag("b", api.Terms{}, "node1", "node2", "node3")), api.Succeeded)
-		id := r.submit(retag("b", api.Terms{}))
+		r.ends(r.submit(retag("b", api.Options{}, "node1", "node2", "node3")), api.Succeeded)
+		id := r.submit(retag("b", api.Options{}))
 		r.awaitEntry("node4 stop")
 		r.shows("b b b a! a a")
 		if n := r.op(id).Counts[api.Succeeded]; n != 3 {
@@ -44,7 +44,7 @@ func TestTheBudgetHoldsAcrossOperations(t *testing.T) {
 	rigged(t, 20, "10%", func(t *testing.T, r *rig) {
 		var ids []string
 		for pair := range slices.Chunk(r.hosts, 2) {
-			ids = append(ids, r.submit(retag("b", api.Terms{}, pair[0].name, pair[1].name)))
+			ids = append(ids, r.submit(retag("b", api.Options{}, pair[0].name, pair[1].name)))
 		}
 		for _, id := range ids {
 			r.ends(id, api.Succeeded)
@@ -59,7 +59,7 @@ func TestARolloutStopsAtTheFirstFailure(t *testing.T) {
 	for verb, racks := range map[string]string{"retry": "b b b b", "skip": "b a b b"} {
 		rigged(t, 4, "1", func(t *testing.T, r *rig) {
 			r.locked(func() { r.hosts[1].broken = true })
-			id := r.submit(retag("b", api.Terms{}))
+			id := r.submit(retag("b", api.Options{}))
 			op := r.ends(id, api.Failed, api.Succeeded, api.Failed, api.Pending, api.Pending)
 			if !strings.Contains(op.Message, "node2: the agent did not start") || !strings.Contains(op.Message, "attrctl op "+verb+" "+id) {
 				t.Error(op.Message)
@@ -78,7 +78,7 @@ func TestAFailureCallsOffTheNodesThatAreStillWaitingForTasks(t *testing.T) {
 	rigged(t, 3, "2", func(t *testing.T, r *rig) {
 		r.locked(func() { r.hosts[1].broken = true })
 		r.hosts[2].run("batch")
-		op := r.ends(r.submit(retag("b", api.Terms{})), api.Failed, api.Succeeded, api.Failed, api.Pending)
+		op := r.ends(r.submit(retag("b", api.Options{})), api.Failed, api.Succeeded, api.Failed, api.Pending)
 		r.shows("b a a")
 		if took := op.Finished.Sub(op.Created); took > 10*time.Second {
 			t.Errorf("the failure was told after %s", took)
@@ -90,7 +90,7 @@ func TestAPassedDeadlineSkipsTheNodeAndTheRestGoOn(t *testing.T) {
 	rigged(t, 3, "1", func(t *testing.T, r *rig) {
 		r.hosts[0].run("web")
 		r.hosts[1].run("batch")
-		id := r.submit(retag("b", api.Terms{Deadline: "1m"}))
+		id := r.submit(retag("b", api.Options{Deadline: "1m"}))
 		r.awaitEntry("node2 deactivate")
 		r.hosts[1].run()
 		op := r.ends(id, api.Failed, api.Skipped, api.Succeeded, api.Succeeded)
@@ -107,11 +107,11 @@ func TestAPassedDeadlineSkipsTheNodeAndTheRestGoOn(t *testing.T) {
 func TestABusyNodeDoesNotHoldUpIdleOnes(t *testing.T) {
 	rigged(t, 3, "1", func(t *testing.T, r *rig) {
 		r.hosts[0].run("web")
-		busy := r.submit(retag("b", api.Terms{Deadline: "1m"}, "node1"))
+		busy := r.submit(retag("b", api.Options{Deadline: "1m"}, "node1"))
 		r.pass(20 * time.Second)
 		r.explains(busy, 0, "waiting for 1", "attrctl op amend "+busy+" --tasks evict")
 
-		idle := r.ends(r.submit(retag("c", api.Terms{}, "node2", "node3")), api.Succeeded)
+		idle := r.ends(r.submit(retag("c", api.Options{}, "node2", "node3")), api.Succeeded)
 		away := idle.Finished.Sub(idle.Created)
 		op := r.ends(busy, api.Failed, api.Skipped)
 		r.shows("a c c")
@@ -126,11 +126,11 @@ func TestANodeThatYieldedGoesAheadOnceItIsIdle(t *testing.T) {
 		r.hosts[0].run("batch")
 		r.hosts[1].run("web")
 		r.hosts[2].run("web")
-		id := r.submit(retag("b", api.Terms{}, "node1"))
+		id := r.submit(retag("b", api.Options{}, "node1"))
 		r.pass(5 * time.Second)
 		// node2 takes the place while it looks idle, and then keeps it.
 		r.hosts[1].run()
-		r.submit(retag("b", api.Terms{}, "node2"))
+		r.submit(retag("b", api.Options{}, "node2"))
 		r.awaitEntry("node2 deactivate")
 		r.locked(func() { r.hosts[1].tasks = r.hosts[2].tasks })
 		r.pass(10 * time.Second)
@@ -145,7 +145,7 @@ func TestANodeThatYieldedGoesAheadOnceItIsIdle(t *testing.T) {
 func TestNodesThatOnlyLookIdleDoNotSwapForEver(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
 		r.locked(func() { r.hosts[0].hidden, r.hosts[1].hidden = true, true })
-		r.ends(r.submit(retag("b", api.Terms{Deadline: "1m"})), api.Failed, api.Skipped, api.Skipped)
+		r.ends(r.submit(retag("b", api.Options{Deadline: "1m"})), api.Failed, api.Skipped, api.Skipped)
 		if calls := r.seen(" deactivate"); len(calls) > 4 {
 			t.Errorf("%q", calls)
 		}
@@ -156,10 +156,10 @@ func TestNoNodeYieldsToOneThatCouldNotUseThePlace(t *testing.T) {
 	rigged(t, 4, "3", func(t *testing.T, r *rig) {
 		for _, h := range r.hosts[:3] {
 			h.run("web")
-			r.submit(retag("b", api.Terms{Deadline: "1m"}, h.name))
+			r.submit(retag("b", api.Options{Deadline: "1m"}, h.name))
 		}
 		r.pass(time.Second)
-		r.ends(r.submit(retag("b", api.Terms{MaxUnavailable: "1"}, "node4")), api.Succeeded)
+		r.ends(r.submit(retag("b", api.Options{MaxUnavailable: "1"}, "node4")), api.Succeeded)
 		if calls := r.seen(" deactivate"); len(calls) > 5 {
 			t.Errorf("the busy nodes went in and out of service: %q", calls)
 		}
@@ -169,7 +169,7 @@ func TestNoNodeYieldsToOneThatCouldNotUseThePlace(t *testing.T) {
 func TestAnOfflineNodeIsSkippedAndReported(t *testing.T) {
 	rigged(t, 3, "1", func(t *testing.T, r *rig) {
 		r.hosts[0].stop()
-		op := r.ends(r.submit(retag("b", api.Terms{})), api.Failed, api.Skipped, api.Succeeded, api.Succeeded)
+		op := r.ends(r.submit(retag("b", api.Options{})), api.Failed, api.Skipped, api.Succeeded, api.Succeeded)
 		if !strings.Contains(op.Message, "node1: the node is offline") || op.Finished.Sub(op.Created) > 10*time.Second {
 			t.Errorf("%s, after %s", op.Message, op.Finished.Sub(op.Created))
 		}
@@ -181,7 +181,7 @@ func TestAnOfflineNodeIsSkippedAndReported(t *testing.T) {
 
 func TestAGrantThatNeverReachedItsNodeIsTakenBack(t *testing.T) {
 	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		r.until("node1 is granted", func() bool { r.pass(0); return r.op(id).Nodes[0].State == api.Running })
 		r.hosts[0].stop()
 		r.ends(id, api.Failed, api.Skipped, api.Succeeded)
@@ -195,7 +195,7 @@ func TestAGrantThatNeverReachedItsNodeIsTakenBack(t *testing.T) {
 
 // vanish starts a rollout, and kills node1's nodeagent once the diary has entry.
 func vanish(r *rig, entry string) (id string) {
-	id = r.submit(retag("b", api.Terms{}))
+	id = r.submit(retag("b", api.Options{}))
 	r.awaitEntry(entry)
 	r.hosts[0].stop()
 	r.pass(10 * time.Minute)
@@ -209,7 +209,7 @@ func TestAVanishedNodeKeepsItsGrantUntilItReturns(t *testing.T) {
 		release := "attrctl op release " + id + " node1"
 		r.explains(id, 0, "keeps its grant", release)
 		r.explains(id, 1, "one node goes first", release)
-		other := r.submit(retag("c", api.Terms{}, "node1"))
+		other := r.submit(retag("c", api.Options{}, "node1"))
 		r.pass(time.Minute)
 		r.explains(other, 0, id+" changes this node first", "attrctl op show "+id)
 		if n, _ := r.engine.Node("node1"); n.State != api.NodeOffline || n.Grant == nil || n.Grant.Operation != id {
@@ -225,10 +225,10 @@ func TestAVanishedNodeKeepsItsGrantUntilItReturns(t *testing.T) {
 
 func TestTheWaitForTheBudgetNamesAVanishedNode(t *testing.T) {
 	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
-		first := r.submit(retag("b", api.Terms{}, "node1"))
+		first := r.submit(retag("b", api.Options{}, "node1"))
 		r.awaitEntry("node1 stop")
 		r.hosts[0].stop()
-		second := r.submit(retag("b", api.Terms{}, "node2"))
+		second := r.submit(retag("b", api.Options{}, "node2"))
 		r.pass(time.Minute)
 		r.explains(second, 0, "budget", "attrctl op release "+first+" node1")
 	})
@@ -264,7 +264,7 @@ func TestALateResultCounts(t *testing.T) {
 				r.ends(id, api.Succeeded, api.Succeeded, api.Succeeded)
 				r.shows("b b")
 
-				back, err := r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Terms{})
+				back, err := r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Options{})
 				r.must(err)
 				r.ends(back.ID, api.Succeeded)
 				r.shows("a a")
@@ -276,8 +276,8 @@ func TestALateResultCounts(t *testing.T) {
 func TestOperationsThatOverlapOnANodeRunInOrder(t *testing.T) {
 	rigged(t, 3, "3", func(t *testing.T, r *rig) {
 		r.hosts[1].run("batch")
-		first := r.submit(retag("b", api.Terms{}, "node1", "node2"))
-		second := r.submit(retag("c", api.Terms{Tasks: restart.Keep}, "node2", "node3"))
+		first := r.submit(retag("b", api.Options{}, "node1", "node2"))
+		second := r.submit(retag("c", api.Options{Tasks: restart.Keep}, "node2", "node3"))
 		r.pass(time.Minute)
 		r.shows("b a! c")
 		r.explains(second, 0, first, "attrctl op show")

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 )
 
 // This file keeps automation tokens to their scope. attrctl acts on a definition
@@ -164,7 +164,7 @@ func (e *Engine) checkScope(by Identity, op *operation) error {
 	if by.Kind != Automation {
 		return nil
 	}
-	terms := op.Request.Terms
+	terms := op.Request.Options
 	if err := by.checkGentle(terms.Tasks, unlisted(terms, automationTermsFields...)); err != nil || op.Regrouping != nil {
 		return err
 	}
@@ -218,13 +218,13 @@ func (e *Engine) checkAuthor(by Identity, op *operation) error {
 	case by.Kind != Automation:
 	case !e.startedBy(by, op):
 		return by.mayNot("steer or undo %s, which it did not start", op.ID)
-	case slices.ContainsFunc(op.Steered, func(s api.Steering) bool { return s.By != op.By }):
+	case slices.ContainsFunc(op.Actions, func(s api.ActionRecord) bool { return s.By != op.By }):
 		return by.mayNot("steer or undo %s, since an admin has steered it", op.ID)
 	}
 	return nil
 }
 
-func (e *Engine) checkSteering(by Identity, op *operation, verb string, args api.Steer) error {
+func (e *Engine) checkSteering(by Identity, op *operation, verb string, args api.ActionArgs) error {
 	if err := e.checkAuthor(by, op); err != nil || by.Kind != Automation {
 		return err
 	}

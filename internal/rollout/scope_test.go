@@ -10,7 +10,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -74,14 +74,14 @@ func TestAutomationStaysWithinItsScope(t *testing.T) {
 		ctx, as, one := context.Background(), Submission{By: teamA}, api.Sizing{Size: new(api.Count(1))}
 		for want, try := range map[string]func() (api.Operation, error){
 			"hold 4 nodes":  func() (api.Operation, error) { return r.applyAs(teamA, "team-a-2: {size: 2}", false) },
-			"did not start": func() (api.Operation, error) { return r.engine.Undo(ctx, as, theirs, api.Terms{}) },
-			"steer or undo": func() (api.Operation, error) { return r.engine.Steer(teamA, theirs, "cancel", api.Steer{}) },
-			"evict":         func() (api.Operation, error) { return r.engine.Undo(ctx, as, ours, api.Terms{Tasks: restart.Evict}) },
+			"did not start": func() (api.Operation, error) { return r.engine.Undo(ctx, as, theirs, api.Options{}) },
+			"steer or undo": func() (api.Operation, error) { return r.engine.Steer(teamA, theirs, "cancel", api.ActionArgs{}) },
+			"evict":         func() (api.Operation, error) { return r.engine.Undo(ctx, as, ours, api.Options{Tasks: restart.Evict}) },
 			"evict tasks": func() (api.Operation, error) {
-				return r.engine.Steer(teamA, ours, "amend", api.Steer{Tasks: restart.Evict})
+				return r.engine.Steer(teamA, ours, "amend", api.ActionArgs{Tasks: restart.Evict})
 			},
-			"release":      func() (api.Operation, error) { return r.engine.Steer(teamA, ours, "release", api.Steer{}) },
-			"dynamic role": func() (api.Operation, error) { return r.engine.Submit(ctx, as, retag("b", api.Terms{}, "node2")) },
+			"release":      func() (api.Operation, error) { return r.engine.Steer(teamA, ours, "release", api.ActionArgs{}) },
+			"dynamic role": func() (api.Operation, error) { return r.engine.Submit(ctx, as, retag("b", api.Options{}, "node2")) },
 			"but its dynamic role": func() (api.Operation, error) {
 				return r.engine.Submit(ctx, as, api.Request{Nodes: []string{"node4"}, Patch: api.Patch{Role: "team-a", Unpublish: []string{"os"}}})
 			},
@@ -89,16 +89,16 @@ func TestAutomationStaysWithinItsScope(t *testing.T) {
 				return r.engine.Move(ctx, as, api.Move{Nodes: []string{"node1"}, To: "team-a"})
 			},
 			`cluster "other"`: func() (api.Operation, error) {
-				return r.engine.DeleteSubcluster(ctx, Submission{By: teamA, DryRun: true}, "other", api.Terms{})
+				return r.engine.DeleteSubcluster(ctx, Submission{By: teamA, DryRun: true}, "other", api.Options{})
 			},
 			"budget": func() (api.Operation, error) {
-				return r.engine.Resize(ctx, as, "team-a", api.Resize{Sizing: one, Terms: api.Terms{MaxUnavailable: "100%"}})
+				return r.engine.Resize(ctx, as, "team-a", api.Resize{Sizing: one, Options: api.Options{MaxUnavailable: "100%"}})
 			},
 		} {
 			_, err := try()
 			refusal(t, err, http.StatusForbidden, want)
 		}
-		r.started(r.engine.Undo(ctx, as, ours, api.Terms{}))
+		r.started(r.engine.Undo(ctx, as, ours, api.Options{}))
 		r.settles("other - - - - -")
 	})
 }
@@ -125,21 +125,21 @@ func TestNodesThatACancelledShrinkLeftStillCount(t *testing.T) {
 		_, err := r.engine.SetFreeze(admin, api.Freeze{Frozen: true})
 		r.must(err)
 		shrink := r.started(r.applyAs(teamA, "team-a: {size: 0}", false))
-		r.started(r.engine.Steer(teamA, shrink, "cancel", api.Steer{}))
+		r.started(r.engine.Steer(teamA, shrink, "cancel", api.ActionArgs{}))
 		r.ends(shrink, api.Cancelled)
 		_, err = r.applyAs(teamA, "team-a-2: {size: 3}", false)
 		refusal(t, err, http.StatusForbidden, "hold 6 nodes")
 
 		again := r.started(r.applyAs(teamA, "team-a: {size: 0}", false))
 		r.steer(again, "pause")
-		_, err = r.engine.Steer(teamA, again, "resume", api.Steer{})
+		_, err = r.engine.Steer(teamA, again, "resume", api.ActionArgs{})
 		refusal(t, err, http.StatusForbidden, "an admin has steered it")
 	})
 }
 
 func TestASwapCountsTheOldMembersAndTheNew(t *testing.T) {
 	rigged(t, 5, "100%", func(t *testing.T, r *rig) {
-		r.ends(r.submit(retag("b", api.Terms{}, "node4", "node5")), api.Succeeded)
+		r.ends(r.submit(retag("b", api.Options{}, "node4", "node5")), api.Succeeded)
 		r.ends(r.started(r.applyAs(teamA, "team-a: {size: 2, from: rack=a}", false)), api.Succeeded)
 		for _, swap := range []string{"{size: 2, from: rack=b}", "{size: 2, from: rack=c}", "{nodes: [node3, node4]}"} {
 			_, err := r.applyAs(teamA, "team-a: "+swap, false)
@@ -206,7 +206,7 @@ func TestATokenInheritsNothingFromAnEarlierOneOfItsName(t *testing.T) {
 		r.ends(first, api.Succeeded)
 		_, err := r.engine.CreateToken(admin, api.TokenRequest{Name: teamA.Name, Kind: string(Automation), Scope: teamA.Scope})
 		r.must(err)
-		_, err = r.engine.Undo(context.Background(), Submission{By: teamA}, first, api.Terms{})
+		_, err = r.engine.Undo(context.Background(), Submission{By: teamA}, first, api.Options{})
 		refusal(t, err, http.StatusForbidden, "did not start")
 		if r.started(put("team-a")) == first {
 			t.Error("the idempotency key has returned the earlier token's operation")
@@ -219,7 +219,7 @@ func TestUnfinishedOperationsAreLimitedForEachCaller(t *testing.T) {
 		_, err := r.engine.SetFreeze(admin, api.Freeze{Frozen: true})
 		r.must(err)
 		ask := func(i int) (api.Operation, error) {
-			return r.engine.Submit(context.Background(), Submission{By: Identity{Kind: Node, Name: "node1"}}, retag(fmt.Sprint("r", i), api.Terms{}, "node1"))
+			return r.engine.Submit(context.Background(), Submission{By: Identity{Kind: Node, Name: "node1"}}, retag(fmt.Sprint("r", i), api.Options{}, "node1"))
 		}
 		var last string
 		for i := range maxUnfinishedNode {
@@ -227,7 +227,7 @@ func TestUnfinishedOperationsAreLimitedForEachCaller(t *testing.T) {
 		}
 		_, err = ask(0)
 		refusal(t, err, http.StatusTooManyRequests, "10 unfinished operations")
-		r.submit(retag("b", api.Terms{}))
+		r.submit(retag("b", api.Options{}))
 		r.steer(last, "cancel")
 		r.pass(time.Second)
 		r.started(ask(0))

@@ -16,7 +16,7 @@ const keptSteerings = 100
 
 // Steer applies one of the verbs pause, resume, cancel, amend, retry, skip and
 // release to an operation.
-func (e *Engine) Steer(by Identity, id, verb string, args api.Steer) (api.Operation, error) {
+func (e *Engine) Steer(by Identity, id, verb string, args api.ActionArgs) (api.Operation, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	op, err := e.operation(id)
@@ -54,8 +54,8 @@ func (e *Engine) Steer(by Identity, id, verb string, args api.Steer) (api.Operat
 		err = steerRecord(verb, args, &rec)
 	}
 	if err == nil {
-		note := api.Steering{Time: time.Now(), By: by.String(), Verb: verb, Steer: args}
-		rec.Steered = append(slices.Clone(rec.Steered[max(0, len(rec.Steered)+1-keptSteerings):]), note)
+		note := api.ActionRecord{Time: time.Now(), By: by.String(), Verb: verb, ActionArgs: args}
+		rec.Actions = append(slices.Clone(rec.Actions[max(0, len(rec.Actions)+1-keptSteerings):]), note)
 		err = e.commit(append(writes, e.putOperation(op, rec))...)
 	}
 	if err != nil {
@@ -69,11 +69,11 @@ func (e *Engine) Steer(by Identity, id, verb string, args api.Steer) (api.Operat
 	return op.view(0), nil
 }
 
-func amends(args api.Steer) bool {
+func amends(args api.ActionArgs) bool {
 	return args.Tasks != "" || args.Deadline != "" || args.EvictAfter != "" || args.MaxUnavailable != "" || args.EvictTogether
 }
 
-func steerRecord(verb string, args api.Steer, rec *opRecord) error {
+func steerRecord(verb string, args api.ActionArgs, rec *opRecord) error {
 	// A failed operation may be amended ahead of a retry.
 	if rec.State.Ended() && (verb != "amend" || rec.State != api.Failed) {
 		return api.Errorf(http.StatusConflict, "%s has ended (%s)", rec.ID, rec.State)
@@ -89,7 +89,7 @@ func steerRecord(verb string, args api.Steer, rec *opRecord) error {
 		if args.Tasks == restart.Keep && rec.Intent.Action == api.ActionDrain {
 			return api.Invalid(errors.New("a drain cannot keep tasks; use wait or evict, or cancel it"))
 		}
-		t := &rec.Request.Terms
+		t := &rec.Request.Options
 		t.MaxUnavailable, t.EvictTogether = cmp.Or(args.MaxUnavailable, t.MaxUnavailable), t.EvictTogether || args.EvictTogether
 		if t.Tasks = cmp.Or(args.Tasks, t.Tasks); t.Tasks != restart.Evict {
 			t.EvictAfter = ""

@@ -26,7 +26,7 @@ func TestPauseAndFreezeStartNoFurtherNode(t *testing.T) {
 	} {
 		t.Run(hint, func(t *testing.T) {
 			rigged(t, 3, "1", func(_ *testing.T, r *rig) {
-				id := r.submit(retag("b", api.Terms{}))
+				id := r.submit(retag("b", api.Options{}))
 				r.awaitEntry("node1 stop")
 				c.halt(r, id)
 				r.restartServer()
@@ -44,12 +44,12 @@ func TestCancelGivesUpOnAllButANodeThatHasStopped(t *testing.T) {
 	rigged(t, 4, "2", func(t *testing.T, r *rig) {
 		r.hosts[2].run("web")
 		r.hosts[3].run("web")
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		r.awaitEntry("node2 stop")
 		r.steer(id, "cancel")
 		r.ends(id, api.Cancelled, api.Succeeded, api.Succeeded, api.Cancelled, api.Cancelled)
 		r.shows("b b a a")
-		_, err := r.engine.Steer(admin, id, "retry", api.Steer{})
+		_, err := r.engine.Steer(admin, id, "retry", api.ActionArgs{})
 		refusal(t, err, 409, "was cancelled")
 	})
 }
@@ -57,7 +57,7 @@ func TestCancelGivesUpOnAllButANodeThatHasStopped(t *testing.T) {
 func TestSkipCallsOffANodeThatIsWaiting(t *testing.T) {
 	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
 		r.hosts[0].run("web")
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		r.awaitEntry("node1 deactivate")
 		r.steer(id, "skip", "node1")
 		r.ends(id, api.Succeeded, api.Cancelled, api.Succeeded)
@@ -67,17 +67,17 @@ func TestSkipCallsOffANodeThatIsWaiting(t *testing.T) {
 
 func TestAmendReachesANodeThatIsWaiting(t *testing.T) {
 	for name, c := range map[string]struct {
-		args api.Steer
+		args api.ActionArgs
 		want api.State
 	}{
-		"keep":     {api.Steer{Tasks: restart.Keep}, api.Succeeded},
-		"evict":    {api.Steer{Tasks: restart.Evict}, api.Succeeded},
-		"deadline": {api.Steer{Deadline: "10s"}, api.Failed},
+		"keep":     {api.ActionArgs{Tasks: restart.Keep}, api.Succeeded},
+		"evict":    {api.ActionArgs{Tasks: restart.Evict}, api.Succeeded},
+		"deadline": {api.ActionArgs{Deadline: "10s"}, api.Failed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rigged(t, 1, "1", func(t *testing.T, r *rig) {
 				r.hosts[0].run("web")
-				id := r.submit(retag("b", api.Terms{}))
+				id := r.submit(retag("b", api.Options{}))
 				r.pass(time.Minute)
 				r.amend(id, c.args)
 				op := r.ends(id, c.want)
@@ -85,7 +85,7 @@ func TestAmendReachesANodeThatIsWaiting(t *testing.T) {
 					t.Errorf("%q took %s", r.seen(""), op.Finished.Sub(op.Created))
 				}
 				r.restartServer()
-				if s := r.op(id).Steered; len(s) != 1 || s[0].By != "admin" || s[0].Verb != "amend" || s[0].Tasks != c.args.Tasks {
+				if s := r.op(id).Actions; len(s) != 1 || s[0].By != "admin" || s[0].Verb != "amend" || s[0].Tasks != c.args.Tasks {
 					t.Errorf("on record: %+v", s)
 				}
 			})
@@ -95,8 +95,8 @@ func TestAmendReachesANodeThatIsWaiting(t *testing.T) {
 
 func TestAmendWidensTheBudget(t *testing.T) {
 	rigged(t, 4, "1", func(t *testing.T, r *rig) {
-		id := r.submit(retag("b", api.Terms{}))
-		r.amend(id, api.Steer{MaxUnavailable: "75%"})
+		id := r.submit(retag("b", api.Options{}))
+		r.amend(id, api.ActionArgs{MaxUnavailable: "75%"})
 		if r.ends(id, api.Succeeded); r.store.mostGrants() != 3 {
 			t.Errorf("%d grants at once, want 3", r.store.mostGrants())
 		}
@@ -106,38 +106,38 @@ func TestAmendWidensTheBudget(t *testing.T) {
 func TestVerbsThatMakeNoSenseAreRefusedAndChangeNothing(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
 		r.hosts[1].run("web")
-		id := r.submit(retag("b", api.Terms{}))
+		id := r.submit(retag("b", api.Options{}))
 		r.awaitEntry("node2 deactivate")
 		node1 := []string{"node1"}
 		for _, c := range []struct {
 			verb   string
-			args   api.Steer
+			args   api.ActionArgs
 			status int
 			text   string
 		}{
-			{"cancel", api.Steer{Nodes: node1}, 422, "takes no nodes"},
-			{"retry", api.Steer{Tasks: restart.Evict}, 422, "only amend"},
-			{"amend", api.Steer{}, 422, "needs one of"},
-			{"amend", api.Steer{Deadline: "soon"}, 422, "want a duration"},
-			{"amend", api.Steer{EvictAfter: "1m"}, 422, "unless tasks is evict"},
-			{"amend", api.Steer{MaxUnavailable: "0"}, 422, "want a count"},
-			{"retry", api.Steer{}, 409, "no node"},
-			{"retry", api.Steer{Nodes: node1}, 409, "node1 is succeeded"},
-			{"skip", api.Steer{Nodes: node1}, 409, "changed already"},
-			{"skip", api.Steer{Nodes: []string{"node9"}}, 404, "does not touch"},
-			{"release", api.Steer{}, 409, "no offline node"},
-			{"release", api.Steer{Nodes: node1}, 409, "holds no grant"},
+			{"cancel", api.ActionArgs{Nodes: node1}, 422, "takes no nodes"},
+			{"retry", api.ActionArgs{Tasks: restart.Evict}, 422, "only amend"},
+			{"amend", api.ActionArgs{}, 422, "needs one of"},
+			{"amend", api.ActionArgs{Deadline: "soon"}, 422, "want a duration"},
+			{"amend", api.ActionArgs{EvictAfter: "1m"}, 422, "unless tasks is evict"},
+			{"amend", api.ActionArgs{MaxUnavailable: "0"}, 422, "want a count"},
+			{"retry", api.ActionArgs{}, 409, "no node"},
+			{"retry", api.ActionArgs{Nodes: node1}, 409, "node1 is succeeded"},
+			{"skip", api.ActionArgs{Nodes: node1}, 409, "changed already"},
+			{"skip", api.ActionArgs{Nodes: []string{"node9"}}, 404, "does not touch"},
+			{"release", api.ActionArgs{}, 409, "no offline node"},
+			{"release", api.ActionArgs{Nodes: node1}, 409, "holds no grant"},
 		} {
 			_, err := r.engine.Steer(admin, id, c.verb, c.args)
 			refusal(t, err, c.status, c.text)
 		}
-		_, err := r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Terms{})
+		_, err := r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Options{})
 		refusal(t, err, 409, "has not ended")
 		r.hosts[1].run()
-		if op := r.ends(id, api.Succeeded); len(op.Steered) > 0 {
-			t.Errorf("on record: %+v", op.Steered)
+		if op := r.ends(id, api.Succeeded); len(op.Actions) > 0 {
+			t.Errorf("on record: %+v", op.Actions)
 		}
-		_, err = r.engine.Steer(admin, id, "pause", api.Steer{})
+		_, err = r.engine.Steer(admin, id, "pause", api.ActionArgs{})
 		refusal(t, err, 409, "has ended")
 	})
 }
@@ -145,11 +145,11 @@ func TestVerbsThatMakeNoSenseAreRefusedAndChangeNothing(t *testing.T) {
 func TestUndoGivesEachNodeItsOwnValueBack(t *testing.T) {
 	rigged(t, 3, "1", func(t *testing.T, r *rig) {
 		undo := func(id string) string {
-			op, err := r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Terms{})
+			op, err := r.engine.Undo(t.Context(), Submission{By: admin}, id, api.Options{})
 			r.must(err)
 			return op.ID
 		}
-		r.ends(r.submit(retag("c", api.Terms{}, "node2")), api.Succeeded)
+		r.ends(r.submit(retag("c", api.Options{}, "node2")), api.Succeeded)
 		r.locked(func() { r.hosts[2].broken = true })
 		id := r.submit(retag("b", evicting))
 		r.ends(id, api.Failed)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/store"
 )
 
 const kindSubcluster = "subclusters"

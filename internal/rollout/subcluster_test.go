@@ -15,7 +15,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -36,7 +36,7 @@ func (r *rig) apply(text string) string {
 
 func (r *rig) undoRegroup(id string) string {
 	r.t.Helper()
-	op, err := r.engine.Undo(context.Background(), Submission{By: admin}, id, api.Terms{})
+	op, err := r.engine.Undo(context.Background(), Submission{By: admin}, id, api.Options{})
 	r.must(err)
 	return op.ID
 }
@@ -177,7 +177,7 @@ func TestUndoRestoresDefinitionsAndTheVeryMembers(t *testing.T) {
 		sized := r.apply("a: {size: 2, tasks: evict}")
 		pruned := r.apply("b: {size: 1}")
 		r.ends(pruned, api.Succeeded)
-		_, err := r.engine.Undo(t.Context(), Submission{By: admin}, sized, api.Terms{})
+		_, err := r.engine.Undo(t.Context(), Submission{By: admin}, sized, api.Options{})
 		refusal(t, err, http.StatusConflict, "undo the later operation first")
 		r.ends(r.undoRegroup(pruned), api.Succeeded)
 		r.settles("- a - a")
@@ -201,7 +201,7 @@ func TestTasksFollowThePolicyOfTheSubclusterThatTheyRunIn(t *testing.T) {
 		if r.pass(time.Minute); r.groups() != "mild mild" || !slices.Equal(r.seen("drain"), []string{"node2 drain"}) {
 			t.Fatalf("the groups are %q after %q", r.groups(), r.seen(""))
 		}
-		r.amend(id, api.Steer{Tasks: restart.Keep})
+		r.amend(id, api.ActionArgs{Tasks: restart.Keep})
 		r.ends(id, api.Succeeded)
 		if foreign := r.subcluster("rough").Foreign; len(foreign) != 1 || foreign[0].ID != "web.node1" {
 			t.Errorf("the foreign tasks are %+v", foreign)
@@ -212,7 +212,7 @@ func TestTasksFollowThePolicyOfTheSubclusterThatTheyRunIn(t *testing.T) {
 func TestSubclusterLimitCountsNodesThatJoinLeaveOrChange(t *testing.T) {
 	rigged(t, 8, "100%", func(t *testing.T, r *rig) {
 		r.ends(r.apply("a: {nodes: [node1, node2, node3, node4], max_unavailable: 2}"), api.Succeeded)
-		r.ends(r.submit(retag("b", api.Terms{}, "node1", "node2", "node3", "node4")), api.Succeeded)
+		r.ends(r.submit(retag("b", api.Options{}, "node1", "node2", "node3", "node4")), api.Succeeded)
 		r.ends(r.apply("a: {nodes: [node5, node6, node7, node8], max_unavailable: 2}"), api.Succeeded)
 		if most := r.store.mostGrants(); most != 2 {
 			t.Errorf("%d nodes changed at once, want 2", most)

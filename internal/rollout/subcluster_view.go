@@ -9,7 +9,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -110,7 +110,7 @@ func (s *survey) whyShort(g fleet.Group) string {
 }
 
 func (s *survey) detail(c *subcluster, members []api.Member) *api.Detail {
-	d := &api.Detail{Capacity: map[string]float64{}, Used: map[string]float64{}, Aim: c.aim()}
+	d := &api.Detail{Capacity: map[string]float64{}, Used: map[string]float64{}, Constraints: c.aim()}
 	uses := map[string]*api.FrameworkUse{}
 	charge := func(f restart.Framework, held resources.List) *api.FrameworkUse {
 		if uses[f.Name] == nil {

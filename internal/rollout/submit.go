@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 )
 
 // A Submission is who asks for a change, and on what conditions.
@@ -91,7 +91,7 @@ func (e *Engine) submit(ctx context.Context, s Submission, digest string, build 
 	if err != nil {
 		return api.Operation{}, err
 	}
-	if err := cmp.Or(checkTerms(op.Request.Terms), e.checkScope(s.By, op)); err != nil {
+	if err := cmp.Or(checkTerms(op.Request.Options), e.checkScope(s.By, op)); err != nil {
 		return api.Operation{}, err
 	}
 	if err := e.checkMatch(op, s.IfMatch); err != nil {
@@ -129,7 +129,7 @@ func (e *Engine) enqueue(op *operation) []write {
 	return writes
 }
 
-func checkTerms(t api.Terms) error {
+func checkTerms(t api.Options) error {
 	_, err := t.Policy()
 	if err == nil && t.MaxUnavailable != "" {
 		_, err = fleet.ParseBudget(t.MaxUnavailable)

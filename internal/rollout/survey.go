@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 )
 
 // A survey is the fleet at one moment, with each node where it is headed.

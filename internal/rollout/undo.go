@@ -10,9 +10,9 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-// Undo starts the operation that reverses what a finished one did. Terms that
+// Undo starts the operation that reverses what a finished one did. Options that
 // name no task policy take the original's, unless that was evict.
-func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Terms) (api.Operation, error) {
+func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Options) (api.Operation, error) {
 	return e.submit(ctx, s, digest(terms)+id, func() (*operation, error) {
 		done, err := e.operation(id)
 		if err == nil {
@@ -34,7 +34,7 @@ func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Te
 		if done.Regrouping != nil {
 			return e.undoRegroup(s.By, done, terms)
 		}
-		op := &operation{opRecord: opRecord{Request: api.Request{Patch: api.Patch{Terms: terms}}, Undoes: id, Summary: "undo " + done.Summary}}
+		op := &operation{opRecord: opRecord{Request: api.Request{Patch: api.Patch{Options: terms}}, Undoes: id, Summary: "undo " + done.Summary}}
 		headed := e.headed()
 		for _, p := range done.parts {
 			switch {
@@ -56,7 +56,7 @@ func (e *Engine) Undo(ctx context.Context, s Submission, id string, terms api.Te
 }
 
 // undoRegroup restores the definitions and the members that done found.
-func (e *Engine) undoRegroup(by Identity, done *operation, terms api.Terms) (*operation, error) {
+func (e *Engine) undoRegroup(by Identity, done *operation, terms api.Options) (*operation, error) {
 	before := done.Regrouping.Before
 	switch {
 	case before == nil:

@@ -11,7 +11,7 @@ import (
 func TestVerbsNeedAGrantAndTheNodesOwnAgent(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
 		r.hosts[0].run("web")
-		id := r.submit(retag("b", api.Terms{}, "node1"))
+		id := r.submit(retag("b", api.Options{}, "node1"))
 		r.pass(5 * time.Second)
 		call := func(node string, verb api.Verb, grant, agent string) error {
 			_, err := r.engine.Call(t.Context(), node, verb, api.Call{GrantID: grant, AgentID: agent})
@@ -43,7 +43,7 @@ func TestVerbsNeedAGrantAndTheNodesOwnAgent(t *testing.T) {
 func TestANodeCannotSpeakForAnother(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
 		r.hosts[0].run("web")
-		id := r.submit(retag("b", api.Terms{}, "node1"))
+		id := r.submit(retag("b", api.Options{}, "node1"))
 		r.pass(5 * time.Second)
 		r.must(r.engine.Report("node2", api.Report{
 			Status: &restart.Status{Agent: &restart.AgentView{State: restart.State{AgentID: "agent-node1"}}},
@@ -55,11 +55,11 @@ func TestANodeCannotSpeakForAnother(t *testing.T) {
 
 		node2 := Identity{Kind: Node, Name: "node2"}
 		for _, request := range []api.Request{
-			retag("c", api.Terms{}, "node1"), retag("c", api.Terms{}), retag("c", api.Terms{MaxUnavailable: "9"}, "node2"),
+			retag("c", api.Options{}, "node1"), retag("c", api.Options{}), retag("c", api.Options{MaxUnavailable: "9"}, "node2"),
 			{Nodes: []string{"node2"}, Patch: api.Patch{Role: "web"}},
 			{Nodes: []string{"node2"}, Patch: api.Patch{NewID: true}},
 			{Nodes: []string{"node2"}, Patch: api.Patch{Unpublish: []string{"os"}}},
-			retag("c", api.Terms{Tasks: restart.Evict, EvictTogether: true}, "node2"),
+			retag("c", api.Options{Tasks: restart.Evict, EvictTogether: true}, "node2"),
 		} {
 			_, err := r.engine.Submit(t.Context(), Submission{By: node2}, request)
 			refusal(t, err, 403, "only its own")

@@ -111,7 +111,7 @@ func (p *Poll) End(hungUp bool) (api.Work, error) {
 // Wait is the plain way to hold a poll and end it.
 func (p *Poll) Wait(ctx context.Context) (api.Work, error) {
 	woken := make(chan struct{}, 1)
-	p.Notify(func() { backoff.Nudge(woken) })
+	p.Notify(func() { backoff.Notify(woken) })
 	for ctx.Err() == nil && time.Now().Before(p.Due) && !p.Ready() {
 		backoff.Sleep(ctx, time.Until(p.Due), woken)
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/store"
 )
 
 // availabilityMetrics are those of the store and the lead.

@@ -7,7 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/backup"
+	"github.com/attrctl/attrctl/internal/control/backup"
 	"github.com/attrctl/attrctl/internal/rollout"
 )
 

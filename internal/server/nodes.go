@@ -59,9 +59,9 @@ func (s *Server) nodeRoutes(routes huma.API) {
 			func(ctx context.Context, in *struct {
 				NodeName
 				Conditions
-				Body *api.Terms
+				Body *api.Options
 			}) (*accepted, error) {
-				patch := api.Patch{Action: action, Terms: orZero(in.Body)}
+				patch := api.Patch{Action: action, Options: orZero(in.Body)}
 				return accept(s.engine.Submit(ctx, in.submission(ctx), api.Request{Nodes: []string{in.Name}, Patch: patch}))
 			})
 	}

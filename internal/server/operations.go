@@ -76,7 +76,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 		func(ctx context.Context, in *struct {
 			OperationID
 			Conditions
-			Body *api.Terms
+			Body *api.Options
 		}) (*accepted, error) {
 			return accept(s.engine.Undo(ctx, in.submission(ctx), in.ID, orZero(in.Body)))
 		})
@@ -93,7 +93,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 		route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/" + verb, OperationID: verb + "-operation", Summary: summary, Metadata: scoped},
 			func(ctx context.Context, in *struct {
 				OperationID
-				Body *api.Steer
+				Body *api.ActionArgs
 			}) (*reply[api.Operation], error) {
 				return replyWith(s.engine.Steer(caller(ctx), in.ID, verb, orZero(in.Body)))
 			})

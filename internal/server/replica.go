@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/rollout"
-	"github.com/attrctl/attrctl/internal/store"
 )
 
 // ReplicaConfig makes a server one of several. The zero value means the embedded store.

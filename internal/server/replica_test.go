@@ -21,10 +21,10 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/backup"
+	"github.com/attrctl/attrctl/internal/control/backup"
+	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/rollout"
-	"github.com/attrctl/attrctl/internal/store"
 	"github.com/attrctl/attrctl/internal/tlsconf"
 	"github.com/attrctl/attrctl/internal/zktest"
 )

@@ -47,7 +47,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 		func(ctx context.Context, in *struct {
 			SubclusterName
 			Conditions
-			Body *api.Terms
+			Body *api.Options
 		}) (*accepted, error) {
 			return accept(s.engine.DeleteSubcluster(ctx, in.submission(ctx), in.Name, orZero(in.Body)))
 		})

@@ -15,7 +15,7 @@ func (l *Link) post(add func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	add()
-	backoff.Nudge(l.newNews)
+	backoff.Notify(l.newNews)
 }
 
 // Status posts a status, a result, or both, which the server then shows together.
@@ -44,9 +44,9 @@ func (l *Link) Progress(grantID string, p restart.Progress) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if steers(&p) || steers(l.latest.Progress) {
-		backoff.Nudge(l.newNews)
+		backoff.Notify(l.newNews)
 	} else if l.outbox.Progress == nil {
-		time.AfterFunc(progressDelay, func() { backoff.Nudge(l.newNews) })
+		time.AfterFunc(progressDelay, func() { backoff.Notify(l.newNews) })
 	}
 	l.outbox.GrantID, l.outbox.Progress = grantID, &p
 	l.latest.GrantID, l.latest.Progress = grantID, &p

@@ -85,13 +85,13 @@ func (l *Link) pollLoop(ctx context.Context, p Peer) {
 			continue
 		}
 		revision = work.Revision
-		backoff.Nudge(l.newWork)
+		backoff.Notify(l.newWork)
 		if work.NeedStatus {
 			// Between two polls the connection is free. A whole fleet does this at
 			// once after a failover, and so costs the server one handshake a node.
 			_ = l.send(ctx, p.Client) // the report loop tries again
 		}
-		backoff.Nudge(l.newNews)
+		backoff.Notify(l.newNews)
 
 		open := map[string]bool{}
 		for _, preview := range work.Previews {

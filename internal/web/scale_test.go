@@ -17,7 +17,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/tlsconf"
 	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"

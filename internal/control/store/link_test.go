@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/zktest"
 )
 

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/store"
 )
 
 // A backend makes an empty place, and returns how to open the store there.

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/rollout"
-	"github.com/attrctl/attrctl/internal/store"
 )
 
 // A Place is a store that no server is using: the one in ZooKeeper if that has a URL, or else the file.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/store"
 )
 
 func packed(text string) []byte {

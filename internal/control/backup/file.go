@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/store"
+	"github.com/attrctl/attrctl/internal/control/store"
 )
 
 // Path is the route that serves a backup.

@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/proptest"
 )
 

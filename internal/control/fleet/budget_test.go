@@ -3,7 +3,7 @@ package fleet_test
 import (
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/fleet"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 )
 
 func TestABudgetIsRoundedDownButNeverToNothing(t *testing.T) {

@@ -1,0 +1,27 @@
+package operation
+
+import (
+	"testing"
+
+	"github.com/attrctl/attrctl/restart"
+)
+
+func TestTwoTaskPoliciesBecomeOne(t *testing.T) {
+	evict, wait, keep := Options{Tasks: restart.Evict}, Options{Tasks: restart.Wait}, Options{Tasks: restart.Keep}
+	late := Options{Tasks: restart.Evict, EvictAfter: "5m"}
+	for name, c := range map[string]struct{ got, want Options }{
+		"an amendment keeps what it leaves out":     {late.Amend(evict), late},
+		"an amendment to keep drops evict_after":    {late.Amend(keep), keep},
+		"a request with no policy inherits it":      {Options{}.Over(late), late},
+		"a request to evict does so at once":        {evict.Over(late), evict},
+		"a follow-up adds no eviction":              {keep.Restrain(late), keep},
+		"a follow-up waits if its request did":      {late.Restrain(wait), wait},
+		"a follow-up evicts if both allow it":       {evict.Restrain(late), late},
+		"a follow-up with no time to evict waits":   {late.Restrain(Options{Deadline: "1m"}), Options{Tasks: restart.Wait, Deadline: "1m"}},
+		"a follow-up with time to evict still does": {late.Restrain(Options{Deadline: "6m"}), late.Amend(Options{Deadline: "6m"})},
+	} {
+		if c.got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, c.got, c.want)
+		}
+	}
+}

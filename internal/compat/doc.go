@@ -17,5 +17,8 @@
 //	operations.json   the operations' IDs, by the labels that the tests use
 //	tokens.json       the tokens, by name; they are of no use elsewhere
 //
+// Beside it are the plans that the released nodeagent sent to a gate, and the released
+// manual's gate.
+//
 // The tests behind the build tag "long" build that commit from the repository's history.
 package compat

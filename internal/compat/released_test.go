@@ -102,7 +102,8 @@ func TestTheReleasedGateWorksUnderTodaysNodeagent(t *testing.T) {
 
 	op := s.submit("PATCH /v1/nodes/node1", `{"attributes": {"rack": "b"}, "tasks": "evict"}`)
 	s.awaitOperation(op, "failed")
-	if refusal := flatten(t, s.call("GET /v1/operations/"+op, ""))[".nodes[0].error"]; !strings.Contains(refusal, "may not be evicted") {
+	refusal := flatten(t, s.call("GET /v1/operations/"+op, ""))[".nodes[0].error"]
+	if !strings.Contains(refusal, "may not be evicted") {
 		t.Fatalf("the gate did not refuse: %s", refusal)
 	}
 	h.awaitInService("rack:a")

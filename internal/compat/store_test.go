@@ -102,3 +102,13 @@ func TestAReleasedIdempotencyKeyStillGivesItsOperation(t *testing.T) {
 		t.Errorf("got operation %s, want %s", got, want)
 	}
 }
+
+// A halt shows only in a sentence, and the comparison of answers leaves those out.
+func TestASubclusterStaysHalted(t *testing.T) {
+	t.Parallel()
+	s := serveAlone(t, releasedData(t))
+	problems := decode[struct{ Problems []string }](t, s.call("GET /v1/subclusters/halted", "")).Problems
+	if op := storedOperation(t, "cancelled"); !strings.Contains(strings.Join(problems, " "), op) {
+		t.Errorf("no problem names %s, which halted it: %q", op, problems)
+	}
+}

@@ -16,7 +16,7 @@ import (
 )
 
 func (c *cli) opCommand() *cobra.Command {
-	return group(&cobra.Command{Use: "op", Short: "Follow and steer operations", Example: "  attrctl op list\n  attrctl op watch op-k3v7q2xa"},
+	return group(&cobra.Command{Use: "op", Short: "Follow and action operations", Example: "  attrctl op list\n  attrctl op watch op-k3v7q2xa"},
 		c.opList(),
 		c.opRead("show", "Show an operation and each of its nodes", func(_ context.Context, _ *api.Client, op api.Operation) error { return c.showOperation(op) }),
 		c.opRead("watch", "Follow an operation to its end", c.watch),
@@ -68,37 +68,37 @@ func (c *cli) opRead(verb, short string, use func(context.Context, *api.Client, 
 	})
 }
 
-// opAction returns the command for one verb. If the verb sets the operation going
+// opAction returns the command for one action. If the action sets the operation going
 // again, the command can follow it.
 func (c *cli) opAction(use, short string, restarts bool) *cobra.Command {
-	var steer api.ActionArgs
+	var action api.ActionArgs
 	var watch, yes bool
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}
 	cmd.Example = "  attrctl op " + cmd.Name() + " op-k3v7q2xa"
 	if strings.Contains(use, "NODE") {
 		cmd.Args = cobra.MinimumNArgs(1)
 	}
-	cmd.Flags().StringVar(&steer.Reason, "reason", "", "why, for the record")
+	cmd.Flags().StringVar(&action.Reason, "reason", "", "why, for the record")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before evicting tasks")
 	if restarts {
 		cmd.Flags().BoolVar(&watch, "watch", false, "then follow the operation to its end")
 	}
 	if cmd.Name() == "amend" {
 		cmd.Example += " --tasks evict --evict-after 1m"
-		cmd.Flags().StringVar((*string)(&steer.Tasks), "tasks", "", "the `policy` for affected tasks: wait, keep or evict")
-		cmd.Flags().StringVar(&steer.Deadline, "deadline", "", "each node's deadline, as a `duration` from its start")
-		cmd.Flags().StringVar(&steer.EvictAfter, "evict-after", "", "the `duration` that tasks get to finish, from each node's start")
-		cmd.Flags().StringVar(&steer.MaxUnavailable, "max-unavailable", "", "how many nodes may be changing at once: a `count` or a percentage")
-		cmd.Flags().BoolVar(&steer.EvictTogether, "evict-together", false, "let nodes evict tasks of the same job at once")
+		cmd.Flags().StringVar((*string)(&action.Tasks), "tasks", "", "the `policy` for affected tasks: wait, keep or evict")
+		cmd.Flags().StringVar(&action.Deadline, "deadline", "", "each node's deadline, as a `duration` from its start")
+		cmd.Flags().StringVar(&action.EvictAfter, "evict-after", "", "the `duration` that tasks get to finish, from each node's start")
+		cmd.Flags().StringVar(&action.MaxUnavailable, "max-unavailable", "", "how many nodes may be changing at once: a `count` or a percentage")
+		cmd.Flags().BoolVar(&action.EvictTogether, "evict-together", false, "let nodes evict tasks of the same job at once")
 	}
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
-		steer.Nodes = args[1:]
-		if steer.Tasks == restart.Evict && !yes {
+		action.Nodes = args[1:]
+		if action.Tasks == restart.Evict && !yes {
 			if err := c.consentToEvict(ctx, client, args[0]); err != nil {
 				return err
 			}
 		}
-		op, err := api.Do[api.Operation](ctx, client, http.MethodPost, api.OperationPath(args[0])+"/"+cmd.Name(), steer)
+		op, err := api.Do[api.Operation](ctx, client, http.MethodPost, api.OperationPath(args[0])+"/"+cmd.Name(), action)
 		switch {
 		case err != nil:
 			return err

@@ -12,7 +12,6 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/server"
 	"github.com/attrctl/attrctl/internal/statsdb"
 )
@@ -60,7 +59,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	zooKeeperFlags(cmd, &config.Replica.ZooKeeper)
 	f.StringVar(&config.Replica.Advertise, "advertise", "", "the `URL` at which other replicas reach this one; they check its certificate against --ca-file (default from --listen)")
 	statsFlags(cmd, &config.Stats)
-	f.StringVar(&config.SubclusterKey, "subcluster-key", rollout.DefaultSubclusterKey, "the `attribute` that names a node's sub-cluster")
+	f.StringVar(&config.SubclusterKey, "subcluster-key", fleet.DefaultSubclusterKey, "the `attribute` that names a node's sub-cluster")
 	cobra.CheckErr(cmd.MarkFlagRequired("master"))
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return cmd

@@ -16,7 +16,7 @@ func TestServerAndTestCodeIsNotLinked(t *testing.T) {
 	}
 	const own = "github.com/attrctl/attrctl/internal/"
 	unwanted := []string{
-		own + "server", own + "rollout", own + "control/store", own + "statsdb", own + "statsapi",
+		own + "server", own + "control/state", own + "control/store", own + "statsdb", own + "statsapi",
 		own + "demo", own + "mesossim", own + "minicluster",
 		"github.com/danielgtaylor/huma/v2", "github.com/prometheus/client_golang/prometheus",
 		"net/http/httptest",

@@ -86,16 +86,11 @@ type OperationList struct {
 	Operations []Operation `json:"operations"`
 }
 
-// ActionArgs are the arguments of an action on an operation, such as retry or amend.
+// ActionArgs are the arguments of an action on an operation, such as retry. Only amend
+// takes any option but the reason.
 type ActionArgs struct {
-	Nodes      []string       `json:"nodes,omitempty" maxItems:"20000" doc:"For retry, skip and release: the nodes concerned."`
-	Tasks      restart.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"For amend."`
-	Deadline   string         `json:"deadline,omitempty" doc:"For amend."`
-	EvictAfter string         `json:"evict_after,omitempty" doc:"For amend."`
-
-	MaxUnavailable string `json:"max_unavailable,omitempty" doc:"For amend."`
-	EvictTogether  bool   `json:"evict_together,omitempty" doc:"For amend."`
-	Reason         string `json:"reason,omitempty" maxLength:"1024"`
+	Nodes []string `json:"nodes,omitempty" maxItems:"20000" doc:"For retry, skip and release: the nodes concerned."`
+	Options
 }
 
 // An ActionRecord says who took an action on an operation, and when.

@@ -26,9 +26,6 @@ func Errorf(status int, format string, args ...any) error {
 	return &Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
 }
 
-// Invalid returns err as the fault of the request.
-func Invalid(err error) error { return Errorf(http.StatusUnprocessableEntity, "%v", err) }
-
 // Clip returns text, or if that is longer than limit bytes, its two ends. A message
 // that quotes a long value gives its cause at one end or the other.
 func Clip(text string, limit int) string {

@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/minicluster"
 	"github.com/attrctl/attrctl/internal/node"
-	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/server"
 	"github.com/attrctl/attrctl/internal/textfile"
 	"github.com/attrctl/attrctl/internal/tlsconf"
@@ -168,7 +168,7 @@ func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framew
 		}
 		d.task = cmp.Or(d.task, task)
 	}
-	n, err := node.New(NodeConfig(agent, filepath.Join(d.Dir, "nodes", name), d.url, server.TokenFile(d.Dir, rollout.Joiner)), d.log.With("node", name))
+	n, err := node.New(NodeConfig(agent, filepath.Join(d.Dir, "nodes", name), d.url, server.TokenFile(d.Dir, auth.Joiner)), d.log.With("node", name))
 	if err != nil {
 		return err
 	}
@@ -189,7 +189,7 @@ func NodeConfig(a *minicluster.Agent, stateDir, serverURL, joinTokenFile string)
 }
 
 func (d *demo) token() (string, error) {
-	token, err := textfile.Read(server.TokenFile(d.Dir, rollout.Admin))
+	token, err := textfile.Read(server.TokenFile(d.Dir, auth.Admin))
 	return strings.TrimSpace(token), err
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/server"
 )
 
@@ -37,7 +37,7 @@ func (d *demo) greet() {
 
 // tour shows one retag, and says what to try next.
 func (d *demo) tour(ctx context.Context) error {
-	tokenFile := server.TokenFile(d.Dir, rollout.Admin)
+	tokenFile := server.TokenFile(d.Dir, auth.Admin)
 	for _, line := range []string{"nodes", "set node1 rack=b old- --tasks keep"} {
 		fmt.Fprintf(d.out, "\n$ attrctl %s\n", line)
 		if err := d.CLI(ctx, append(strings.Fields(line), "--server", d.url, "--token-file", tokenFile)...); err != nil {

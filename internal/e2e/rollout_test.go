@@ -42,7 +42,7 @@ func TestRolloutNeedsConsentAndCanBeUndone(t *testing.T) {
 	allServe(hosts, "rack:a", 1)
 
 	out := s.attrctl("set", "-l", "rack=a", "rack=b", "--yes", "--max-unavailable", "2", "--reason", "new switch").succeeds()
-	contains(t, out, "one node goes first", "succeeded (3 done)")
+	contains(t, out, "waiting for the canary", "succeeded (3 done)")
 	allServe(hosts, "rack:b", 2)
 
 	id := s.latestOperation()

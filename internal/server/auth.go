@@ -10,7 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 )
 
 // A route's metadata lists the kinds of token that it takes. With no list, a GET
@@ -18,24 +18,24 @@ import (
 const accessKey = "access"
 
 var (
-	readers = []rollout.Kind{rollout.Admin, rollout.Viewer, rollout.Automation}
+	readers = []auth.Kind{auth.Admin, auth.Viewer, auth.Automation}
 
-	public = map[string]any{accessKey: []rollout.Kind{}}
+	public = map[string]any{accessKey: []auth.Kind{}}
 	// adminOnly is for a GET whose answer is not for every reader.
-	adminOnly = allow(rollout.Admin)
-	// scoped is for a route on which the engine holds automation to its scope.
-	scoped = allow(rollout.Admin, rollout.Automation)
+	adminOnly = allow(auth.Admin)
+	// scoped is for a route on which the control plane holds automation to its scope.
+	scoped = allow(auth.Admin, auth.Automation)
 
 	errRevoked = api.Errorf(http.StatusUnauthorized, "the token has just been revoked")
 )
 
-func allow(kinds ...rollout.Kind) map[string]any { return map[string]any{accessKey: kinds} }
+func allow(kinds ...auth.Kind) map[string]any { return map[string]any{accessKey: kinds} }
 
 type identityKey struct{}
 
 // caller returns who sent the request.
-func caller(ctx context.Context) rollout.Identity {
-	id, _ := ctx.Value(identityKey{}).(rollout.Identity)
+func caller(ctx context.Context) auth.Identity {
+	id, _ := ctx.Value(identityKey{}).(auth.Identity)
 	return id
 }
 
@@ -58,13 +58,13 @@ func bearerToken(r *http.Request) string {
 
 // admit serves a request whose token is of one of the kinds and within its limits.
 // The context that serve gets names the caller, and ends if the token is revoked.
-func (s *Server) admit(w http.ResponseWriter, r *http.Request, kinds []rollout.Kind, stream bool, serve func(context.Context)) {
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, kinds []auth.Kind, stream bool, serve func(context.Context)) {
 	token := bearerToken(r)
 	if token == "" {
 		refuse(w, r, limitsOf(r.Context()).failure("no token; send `Authorization: Bearer TOKEN`, or set ATTRCTL_TOKEN for the CLI"))
 		return
 	}
-	id, valid, ok := s.engine.Identify(token)
+	id, valid, ok := s.plane.Identify(token)
 	if !ok {
 		refuse(w, r, limitsOf(r.Context()).failure("the token is not one of this server's"))
 		return
@@ -95,11 +95,11 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 
 func (s *Server) checkToken(ctx huma.Context, next func(huma.Context)) {
 	op := ctx.Operation()
-	kinds, ok := op.Metadata[accessKey].([]rollout.Kind)
+	kinds, ok := op.Metadata[accessKey].([]auth.Kind)
 	if !ok && op.Method == http.MethodGet {
 		kinds = readers
 	} else if !ok {
-		kinds = []rollout.Kind{rollout.Admin}
+		kinds = []auth.Kind{auth.Admin}
 	}
 	if len(kinds) == 0 {
 		next(ctx)
@@ -111,7 +111,7 @@ func (s *Server) checkToken(ctx huma.Context, next func(huma.Context)) {
 }
 
 // guard is checkToken for the routes that huma does not serve.
-func (s *Server) guard(next http.Handler, kinds ...rollout.Kind) http.Handler {
+func (s *Server) guard(next http.Handler, kinds ...auth.Kind) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.admit(w, r, kinds, false, func(admitted context.Context) { next.ServeHTTP(w, r.WithContext(admitted)) })
 	})

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 )
 
 // documented returns the routes that /openapi.json lists.
@@ -34,7 +34,7 @@ func (s *testServer) documented() (routes []string) {
 
 func TestTokensArePrivateAndOnlyTheirHashesAreStored(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(TokenFile(dir, rollout.Admin), []byte("left by another"), 0o644))
+	must(t, os.WriteFile(TokenFile(dir, auth.Admin), []byte("left by another"), 0o644))
 	first := startServer(t, Config{DataDir: dir})
 	first.stop()
 	for _, name := range []string{"admin.token", "join.token", "attrctl.db"} {

@@ -7,8 +7,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/backup"
-	"github.com/attrctl/attrctl/internal/rollout"
 )
 
 type backupReply struct {
@@ -23,7 +23,7 @@ func (s *Server) backupRoutes(routes huma.API) {
 		Responses: map[string]*huma.Response{"200": {Description: "Gzipped JSON.", Content: map[string]*huma.MediaType{"application/gzip": {}}}},
 	}, func(ctx context.Context, _ *struct{}) (*backupReply, error) {
 		// This is the one answer with the hashes of tokens in it, so it does not rest on the route's metadata alone.
-		if caller(ctx).Kind != rollout.Admin {
+		if caller(ctx).Kind != auth.Admin {
 			return nil, api.Errorf(http.StatusForbidden, "only an admin may take a backup")
 		}
 		file, err := backup.Take(s.store)

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/statsdb"
 	"github.com/attrctl/attrctl/internal/web"
 )
@@ -41,8 +41,8 @@ func (s *Server) dashboardRoutes(mux *http.ServeMux) {
 	}
 	// This only reads, but thousands of names do not fit in a URL.
 	mux.Handle("POST /v1/dashboard/etag", s.guard(jsonHandler(func(_ *http.Request, names []string) (string, error) {
-		return s.engine.NodesETag(names)
-	}), rollout.Admin))
+		return s.plane.Query.NodesETag(names)
+	}), auth.Admin))
 }
 
 func dashboardRead[Out any](read func(*http.Request, url.Values) (Out, error)) http.Handler {
@@ -64,15 +64,15 @@ func nodeFilter(q url.Values) api.NodeFilter {
 }
 
 func (s *Server) fleetPage(_ *http.Request, q url.Values) (api.Overview, error) {
-	return s.engine.Overview(nodeFilter(q), spanOf(q.Get("pools"), poolsPerPage), spanOf(q.Get("offset"), rowsPerPage))
+	return s.plane.Query.Overview(nodeFilter(q), spanOf(q.Get("pools"), poolsPerPage), spanOf(q.Get("offset"), rowsPerPage))
 }
 
 func (s *Server) nodeNames(_ *http.Request, q url.Values) ([]string, error) {
-	return s.engine.NodeNames(nodeFilter(q))
+	return s.plane.Query.NodeNames(nodeFilter(q))
 }
 
 func (s *Server) operationsPage(_ *http.Request, q url.Values) (api.Page[api.Operation], error) {
-	page := api.PageOf(s.engine.Operations(api.State(q.Get("state")), listedOperations), spanOf(q.Get("offset"), rowsPerPage))
+	page := api.PageOf(s.plane.Query.Operations(api.State(q.Get("state")), listedOperations), spanOf(q.Get("offset"), rowsPerPage))
 	for i := range page.Items {
 		page.Items[i].Request.Nodes = nil
 	}
@@ -85,7 +85,7 @@ var attention = map[api.State]int{api.Failed: -3, api.Running: -2, api.Skipped: 
 func (s *Server) operationPage(r *http.Request, q url.Values) (api.OperationPage, error) {
 	now, cancel := context.WithCancel(r.Context())
 	cancel() // so as not to wait for its end
-	op, err := s.engine.Operation(now, caller(now), r.PathValue("id"), 0)
+	op, err := s.plane.Query.Operation(now, caller(now), r.PathValue("id"), 0)
 	state := api.State(q.Get("state"))
 	parts := slices.DeleteFunc(op.Nodes, func(n api.NodeChange) bool { return state != "" && n.State != state })
 	if len(parts) > rowsPerPage {

@@ -9,14 +9,14 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 )
 
 func TestTheDashboardsPageIsPublicAndItsDataIsForReaders(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	s := startServer(t, Config{DataDir: dir})
-	viewer, err := os.ReadFile(TokenFile(dir, rollout.Viewer))
+	viewer, err := os.ReadFile(TokenFile(dir, auth.Viewer))
 	must(t, err)
 	if a := s.send("", "GET /", ""); a.status != http.StatusOK || !strings.Contains(a.header.Get("Content-Security-Policy"), "frame-ancestors 'none'") {
 		t.Errorf("the page: %d %v", a.status, a.header)
@@ -52,7 +52,7 @@ func TestTheDashboardGetsLongListsAPageAtATime(t *testing.T) {
 	s := startServer(t, Config{})
 	for i := range rowsPerPage {
 		name := fmt.Sprintf("host%02d", i)
-		must(t, s.engine.Join(api.Join{Name: name, SecretHash: api.HashToken(name)}))
+		must(t, s.plane.Nodes.Join(api.Join{Name: name, SecretHash: api.HashToken(name)}))
 	}
 	for _, offset := range []string{"50", "9223372036854775807"} {
 		if rows := bodyOf[api.Overview](s.send(s.admin, "GET /v1/dashboard/fleet?offset="+offset, ""), http.StatusOK).Rows; rows.Total != 51 || rows.Offset != 50 || rows.Items[0].Name != "node1" {

@@ -14,10 +14,10 @@ import (
 func (s *Server) doctorRoute(routes huma.API) {
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/doctor", OperationID: "doctor", Summary: "Check the master, its ACLs, the agents and the nodes", Metadata: adminOnly},
 		func(ctx context.Context, _ *struct{}) (*reply[api.Diagnosis], error) {
-			nodes, err := s.engine.Nodes("")
+			nodes, err := s.plane.Query.Nodes("")
 			if err != nil {
 				return nil, err
 			}
-			return replyWith(doctor.Examine(ctx, s.master, doctor.Site{Nodes: nodes, Subclusters: s.engine.Subclusters().Subclusters, Hostnames: s.engine.Hostnames()}), nil)
+			return replyWith(doctor.Examine(ctx, s.master, doctor.Site{Nodes: nodes, Subclusters: s.plane.Query.Subclusters().Subclusters, Hostnames: s.plane.Query.Hostnames()}), nil)
 		})
 }

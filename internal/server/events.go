@@ -24,7 +24,7 @@ func (s *Server) eventRoutes(routes huma.API) {
 		LastID int64 `header:"Last-Event-ID" doc:"Resume after this event."`
 		After  int64 `query:"after" doc:"The same, for clients that cannot set the header."`
 	}) (*huma.StreamResponse, error) {
-		after := cmp.Or(in.LastID, in.After, s.engine.Revision())
+		after := cmp.Or(in.LastID, in.After, s.plane.Query.Revision())
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			_, w := humago.Unwrap(ctx)
 			s.streamEvents(ctx.Context(), w, after)
@@ -43,7 +43,7 @@ func (s *Server) streamEvents(ctx context.Context, w http.ResponseWriter, after 
 			return
 		}
 		wait, cancel := context.WithTimeout(ctx, api.PollPeriod)
-		events := s.engine.Events(wait, after)
+		events := s.plane.Query.Events(wait, after)
 		cancel()
 		for _, ev := range events {
 			data, err := json.Marshal(ev)

@@ -8,7 +8,7 @@ import (
 )
 
 // A fencedMaster makes a fenced write ahead of each call that changes the
-// master. The engine does so only for a node's verbs, and not for cordons,
+// master. The control plane does so only for a node's verbs, and not for cordons,
 // released grants, top-ups, quotas or weights.
 type fencedMaster struct {
 	*mesos.Master

@@ -31,35 +31,35 @@ const (
 func (r *replica) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	// net/http would wait for ever on the body of a request that is forwarded or turned away.
 	limitBodyTime(w, req)
-	p := r.post.Load()
-	if p.handler == nil && req.URL.Path != "/healthz" {
-		p = r.awaitLeader(req.Context())
+	m := r.mode.Load()
+	if m.handler == nil && req.URL.Path != "/healthz" {
+		m = r.awaitLeader(req.Context())
 	}
 	switch {
-	case p.handler == nil || p.term != nil && p.term.Err() != nil:
-		r.turnAway(w, req, "this replica knows of no leader; try again shortly, and if it lasts, see the replica's log and check ZooKeeper")
-	case p.term == nil && req.Header.Get(forwardedHeader) != "":
+	case m.handler == nil || m.term != nil && m.term.Err() != nil:
+		unavailable(w, "this replica knows of no leader; try again shortly, and if it lasts, see the replica's log and check ZooKeeper")
+	case m.term == nil && req.Header.Get(forwardedHeader) != "":
 		unavailable(w, "the lead is changing; try again shortly")
 	default:
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
-		defer context.AfterFunc(p.ctx, cancel)()
-		p.handler.ServeHTTP(w, req.WithContext(ctx))
+		defer context.AfterFunc(m.ctx, cancel)()
+		m.handler.ServeHTTP(w, req.WithContext(ctx))
 	}
 }
 
-func (r *replica) awaitLeader(ctx context.Context) *post {
+func (r *replica) awaitLeader(ctx context.Context) *mode {
 	ctx, cancel := context.WithTimeout(ctx, leaderWait)
 	defer cancel()
 	for {
-		p := r.post.Load()
-		if p.handler != nil {
-			return p
+		m := r.mode.Load()
+		if m.handler != nil {
+			return m
 		}
 		select {
-		case <-p.ctx.Done():
+		case <-m.ctx.Done():
 		case <-ctx.Done():
-			return p
+			return m
 		}
 	}
 }
@@ -113,7 +113,7 @@ func (r *replica) forwarder(leader *url.URL) http.Handler {
 				return nil, r.ask(ctx, leader, "/healthz", nil)
 			})
 			if err != nil {
-				r.turnAway(w, req, fmt.Sprintf("the leader at %s does not serve: %v", leader, err))
+				unavailable(w, fmt.Sprintf("the leader at %s does not serve: %v", leader, err))
 				return
 			}
 			w.Header().Set("Content-Type", "application/json")

@@ -11,9 +11,27 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/fault"
 )
 
-// route registers a handler whose errors may be *api.Problem.
+// statuses has the HTTP status of each kind of fault.
+var statuses = map[fault.Kind]int{
+	fault.Invalid:           http.StatusUnprocessableEntity,
+	fault.NotFound:          http.StatusNotFound,
+	fault.Forbidden:         http.StatusForbidden,
+	fault.Conflict:          http.StatusConflict,
+	fault.Stale:             http.StatusPreconditionFailed,
+	fault.OverLimit:         http.StatusTooManyRequests,
+	fault.NoGrant:           api.StatusRevoked,
+	fault.StoreUnavailable:  http.StatusServiceUnavailable,
+	fault.MasterUnavailable: http.StatusBadGateway,
+	fault.MasterDenied:      api.StatusDenied,
+}
+
+// statusOf returns 0 for an error that is neither a fault nor one of the server's own problems.
+func statusOf(err error) int { return cmp.Or(statuses[fault.KindOf(err)], api.StatusOf(err)) }
+
+// route registers a handler, and gives its errors their statuses.
 func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
 	op.MaxBodyBytes, op.BodyReadTimeout = cmp.Or(op.MaxBodyBytes, maxBody), cmp.Or(op.BodyReadTimeout, bodyTimeout)
 	// A dry_run that is misspelt, or that the route lacks, must not let a change through.
@@ -26,7 +44,7 @@ func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.
 		if op.Method == http.MethodGet {
 			err = cmp.Or(revoked(ctx), err)
 		}
-		if status := api.StatusOf(err); status != 0 {
+		if status := statusOf(err); status != 0 {
 			err = huma.NewError(status, err.Error())
 		}
 		return out, err
@@ -87,9 +105,8 @@ func jsonHandler[In, Out any](handle func(*http.Request, In) (Out, error)) http.
 
 // writeProblem is for the routes that huma does not serve.
 func writeProblem(w http.ResponseWriter, err error) {
-	p := &api.Problem{Title: http.StatusText(http.StatusServiceUnavailable), Status: http.StatusServiceUnavailable, Detail: err.Error()}
-	errors.As(err, &p)
-	p = &api.Problem{Title: p.Title, Status: p.Status, Detail: api.Clip(p.Detail, maxDetail)}
+	status := cmp.Or(statusOf(err), http.StatusServiceUnavailable)
+	p := api.Problem{Title: http.StatusText(status), Status: status, Detail: api.Clip(err.Error(), maxDetail)}
 	if p.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}

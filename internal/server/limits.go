@@ -10,7 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 )
 
 const (
@@ -41,12 +41,12 @@ type allowance struct {
 }
 
 // A whole fleet shares the join token, and may enrol at once.
-var allowances = map[rollout.Kind]allowance{
-	rollout.Admin:      {2000, 20_000, 1024},
-	rollout.Viewer:     {200, 2000, 256},
-	rollout.Automation: {100, 1000, 256},
-	rollout.Node:       {100, 1000, 64},
-	rollout.Joiner:     {2000, 40_000, 20_000},
+var allowances = map[auth.Kind]allowance{
+	auth.Admin:      {2000, 20_000, 1024},
+	auth.Viewer:     {200, 2000, 256},
+	auth.Automation: {100, 1000, 256},
+	auth.Node:       {100, 1000, 64},
+	auth.Joiner:     {2000, 40_000, 20_000},
 }
 
 // Failures share one allowance. An address says little behind a proxy or a
@@ -61,7 +61,7 @@ type limits struct {
 	failures *rate.Limiter
 
 	mu    sync.Mutex
-	usage map[rollout.Identity]*usage
+	usage map[auth.Identity]*usage
 	swept time.Time
 }
 
@@ -71,7 +71,7 @@ type usage struct {
 }
 
 func newLimits() *limits {
-	return &limits{failures: rate.NewLimiter(failuresPerSecond, failuresBurst), usage: map[rollout.Identity]*usage{}}
+	return &limits{failures: rate.NewLimiter(failuresPerSecond, failuresBurst), usage: map[auth.Identity]*usage{}}
 }
 
 type limitsKey struct{}
@@ -88,7 +88,7 @@ func (l *limits) failure(why string) error {
 }
 
 // enter counts a request against id until leave is called.
-func (l *limits) enter(id rollout.Identity, stream bool) (leave func(), err error) {
+func (l *limits) enter(id auth.Identity, stream bool) (leave func(), err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sweep()
@@ -123,7 +123,7 @@ func (l *limits) sweep() {
 		return
 	}
 	l.swept = now
-	maps.DeleteFunc(l.usage, func(_ rollout.Identity, u *usage) bool {
+	maps.DeleteFunc(l.usage, func(_ auth.Identity, u *usage) bool {
 		return u.open+u.streams == 0 && u.requests.TokensAt(now) >= float64(u.requests.Burst())
 	})
 }

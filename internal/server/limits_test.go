@@ -12,20 +12,20 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 )
 
 func TestEachTokenHasARateOfItsOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLimits()
 		ask := func(name string) error {
-			leave, err := l.enter(rollout.Identity{Kind: rollout.Viewer, Name: name}, false)
+			leave, err := l.enter(auth.Identity{Kind: auth.Viewer, Name: name}, false)
 			if err == nil {
 				leave()
 			}
 			return err
 		}
-		for range allowances[rollout.Viewer].burst {
+		for range allowances[auth.Viewer].burst {
 			must(t, ask("greedy"))
 		}
 		if err := ask("greedy"); api.StatusOf(err) != http.StatusTooManyRequests {
@@ -50,8 +50,8 @@ func TestAFleetCanEnrolAndConnectAtOneInstantWhileOthersFail(t *testing.T) {
 			}
 		}
 		for i := range 10_000 {
-			node := rollout.Identity{Kind: rollout.Node, Name: fmt.Sprint(i)}
-			for _, id := range []rollout.Identity{{Kind: rollout.Joiner, Name: "join"}, node, node, node} {
+			node := auth.Identity{Kind: auth.Node, Name: fmt.Sprint(i)}
+			for _, id := range []auth.Identity{{Kind: auth.Joiner, Name: "join"}, node, node, node} {
 				_, err := l.enter(id, false)
 				must(t, err)
 			}
@@ -106,7 +106,7 @@ func TestABodyThatNeverComesIsNotWaitedFor(t *testing.T) {
 		{"/v1/node/report", nodeToken, http.StatusRequestTimeout, bodyTimeout},
 		{"/nowhere", "", http.StatusNotFound, bodyTimeout},
 	} {
-		s.send(c.token, "GET /v1/whoami", "") // what the engine keeps for a token must be made outside the bubble
+		s.send(c.token, "GET /v1/whoami", "") // what the server keeps for a token must be made outside the bubble
 		handler := s.handler()
 		synctest.Test(t, func(t *testing.T) {
 			client, server := net.Pipe()

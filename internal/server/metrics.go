@@ -26,8 +26,20 @@ func (s *Server) metricsHandler(more ...prometheus.Collector) http.Handler {
 }
 
 func (s *Server) metricsRoute(mux *http.ServeMux, requests prometheus.Collector) {
-	handler := s.metricsHandler(append(s.engine.Collectors(), requests, statsapi.Collector{DB: s.stats})...)
+	handler := s.metricsHandler(append(s.plane.Collectors(), requests, statsapi.Collector{DB: s.stats}, prometheus.CollectorFunc(s.collectMaster))...)
 	mux.Handle("GET /metrics", s.guard(handler, readers...))
+}
+
+var (
+	masterRequests = prometheus.NewDesc("attrctl_master_requests_total", "Requests to the Mesos master, each with its retries.", nil, nil)
+	masterErrors   = prometheus.NewDesc("attrctl_master_errors_total", "Requests that no leading master answered, or that it denied.", []string{"reason"}, nil)
+)
+
+func (s *Server) collectMaster(out chan<- prometheus.Metric) {
+	requests, unanswered, denied := s.master.Traffic()
+	out <- prometheus.MustNewConstMetric(masterRequests, prometheus.CounterValue, float64(requests))
+	out <- prometheus.MustNewConstMetric(masterErrors, prometheus.CounterValue, float64(unanswered), "unanswered")
+	out <- prometheus.MustNewConstMetric(masterErrors, prometheus.CounterValue, float64(denied), "denied")
 }
 
 // A statusWriter remembers the status of its answer.

@@ -9,7 +9,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/ops"
 )
 
 // maxWait is the longest that a client may have a request held.
@@ -23,8 +24,8 @@ type Conditions struct {
 	Key     string `header:"Idempotency-Key" maxLength:"256" doc:"A repeat under the same key returns the first operation."`
 }
 
-func (c Conditions) submission(ctx context.Context) rollout.Submission {
-	return rollout.Submission{By: caller(ctx), DryRun: c.DryRun, Plan: c.Plan, Key: c.Key, IfMatch: c.IfMatch}
+func (c Conditions) submission(ctx context.Context) ops.Submission {
+	return ops.Submission{By: caller(ctx), DryRun: c.DryRun, Plan: c.Plan, Key: c.Key, IfMatch: c.IfMatch}
 }
 
 // OperationID is an input.
@@ -51,13 +52,13 @@ func accept(op api.Operation, err error) (*accepted, error) {
 }
 
 func (s *Server) operationRoutes(routes huma.API) {
-	orNode := allow(rollout.Admin, rollout.Automation, rollout.Node)
+	orNode := allow(auth.Admin, auth.Automation, auth.Node)
 	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations", OperationID: "submit-operation", Summary: "Change nodes, by name or by selector", Metadata: orNode}),
 		func(ctx context.Context, in *struct {
 			Conditions
 			Body api.Request
 		}) (*accepted, error) {
-			return accept(s.engine.Submit(ctx, in.submission(ctx), in.Body))
+			return accept(s.plane.Ops.Submit(ctx, in.submission(ctx), in.Body))
 		})
 
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/operations", OperationID: "list-operations", Summary: "List operations, newest first"},
@@ -65,11 +66,11 @@ func (s *Server) operationRoutes(routes huma.API) {
 			State api.State `query:"state" enum:"running,paused,succeeded,failed,cancelled"`
 			Limit int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
 		}) (*reply[api.OperationList], error) {
-			return replyWith(api.OperationList{Operations: s.engine.Operations(in.State, in.Limit)}, nil)
+			return replyWith(api.OperationList{Operations: s.plane.Query.Operations(in.State, in.Limit)}, nil)
 		})
 
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/operations/{id}", OperationID: "get-operation", Summary: "Read an operation, or wait for it",
-		Metadata: allow(append(slices.Clone(readers), rollout.Node)...)},
+		Metadata: allow(append(slices.Clone(readers), auth.Node)...)},
 		s.getOperation)
 
 	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/undo", OperationID: "undo-operation", Summary: "Start the operation that reverses a finished one", Metadata: scoped}),
@@ -78,10 +79,10 @@ func (s *Server) operationRoutes(routes huma.API) {
 			Conditions
 			Body *api.Options
 		}) (*accepted, error) {
-			return accept(s.engine.Undo(ctx, in.submission(ctx), in.ID, orZero(in.Body)))
+			return accept(s.plane.Ops.Undo(ctx, in.submission(ctx), in.ID, orZero(in.Body)))
 		})
 
-	for verb, summary := range map[string]string{
+	for action, summary := range map[string]string{
 		"pause":   "Start on no further node",
 		"resume":  "Carry on after a pause",
 		"cancel":  "Give up on every node whose agent has not been stopped yet",
@@ -90,20 +91,22 @@ func (s *Server) operationRoutes(routes huma.API) {
 		"skip":    "Carry on without some nodes",
 		"release": "Take back the grant of a node that has vanished",
 	} {
-		route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/" + verb, OperationID: verb + "-operation", Summary: summary, Metadata: scoped},
+		route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/" + action, OperationID: action + "-operation", Summary: summary, Metadata: scoped},
 			func(ctx context.Context, in *struct {
 				OperationID
 				Body *api.ActionArgs
 			}) (*reply[api.Operation], error) {
-				return replyWith(s.engine.Steer(caller(ctx), in.ID, verb, orZero(in.Body)))
+				return replyWith(s.plane.Ops.Act(caller(ctx), in.ID, action, orZero(in.Body)))
 			})
 	}
 
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/freeze", OperationID: "get-freeze", Summary: "Read the fleet-wide freeze"},
-		func(context.Context, *struct{}) (*reply[api.Freeze], error) { return replyWith(s.engine.Freeze(), nil) })
+		func(context.Context, *struct{}) (*reply[api.Freeze], error) {
+			return replyWith(s.plane.Query.Freeze(), nil)
+		})
 	route(routes, huma.Operation{Method: http.MethodPut, Path: "/v1/freeze", OperationID: "set-freeze", Summary: "Keep every operation from starting on further nodes, or let them"},
 		func(ctx context.Context, in *reply[api.Freeze]) (*reply[api.Freeze], error) {
-			return replyWith(s.engine.SetFreeze(caller(ctx), in.Body))
+			return replyWith(s.plane.Ops.SetFreeze(caller(ctx), in.Body))
 		})
 }
 
@@ -118,5 +121,5 @@ func (s *Server) getOperation(ctx context.Context, in *struct {
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	return replyWith(s.engine.Operation(ctx, caller(ctx), in.ID, in.After))
+	return replyWith(s.plane.Query.Operation(ctx, caller(ctx), in.ID, in.After))
 }

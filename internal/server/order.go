@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 )
 
 // A turn is what api.TurnHeader holds.
@@ -27,8 +27,8 @@ func (s *Server) inOrder(next http.Handler) http.Handler {
 		if _, err := fmt.Sscanf(r.Header.Get(api.TurnHeader), "%32s %d", &t.client, &t.number); err != nil {
 			return false
 		}
-		id, _, ok := s.engine.Identify(bearerToken(r))
-		if !ok || id.Kind != rollout.Node {
+		id, _, ok := s.plane.Identify(bearerToken(r))
+		if !ok || id.Kind != auth.Node {
 			return false
 		}
 		mu.Lock()

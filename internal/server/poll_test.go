@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/park"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -38,7 +38,7 @@ func withPipedServer(t *testing.T, test func(*testing.T, *pipedServer)) {
 		must(t, err)
 		s := &pipedServer{Server: server, t: t, conns: make(chan net.Conn)}
 		must(t, s.listener.Close())
-		s.listener = park.New(pipeListener{s.conns, func() { close(s.conns) }})
+		s.listener = pipeListener{s.conns, sync.OnceFunc(func() { close(s.conns) })}
 		ctx, cancel := context.WithCancel(t.Context())
 		done := make(chan error, 1)
 		go func() { done <- s.Run(ctx) }()
@@ -47,7 +47,7 @@ func withPipedServer(t *testing.T, test func(*testing.T, *pipedServer)) {
 			must(t, <-done)
 		})
 		defer s.stop()
-		must(t, s.engine.Join(api.Join{Name: "node1", SecretHash: api.HashToken(nodeToken)}))
+		must(t, s.plane.Nodes.Join(api.Join{Name: "node1", SecretHash: api.HashToken(nodeToken)}))
 		first := s.dial()
 		first.poll("")
 		s.revision = first.work().Revision
@@ -95,8 +95,8 @@ func (p poller) work() (w api.Work) {
 	return w
 }
 
-// parkTwice leaves a poll waiting that net/http has never seen.
-func (s *pipedServer) parkTwice() poller {
+// pollTwice leaves a poll waiting that has begun with the node's period.
+func (s *pipedServer) pollTwice() poller {
 	p := s.dial()
 	p.poll(s.revision)
 	p.work()
@@ -106,7 +106,7 @@ func (s *pipedServer) parkTwice() poller {
 
 func TestAnIdleNodeIsAnsweredOnceInEachPeriod(t *testing.T) {
 	withPipedServer(t, func(t *testing.T, s *pipedServer) {
-		p := s.parkTwice()
+		p := s.pollTwice()
 		for range 5 {
 			began := time.Now()
 			if w := p.work(); w.Revision != s.revision || time.Since(began) != api.PollPeriod {
@@ -117,10 +117,10 @@ func TestAnIdleNodeIsAnsweredOnceInEachPeriod(t *testing.T) {
 	})
 }
 
-func TestNewWorkEndsAParkedPollAtOnce(t *testing.T) {
+func TestNewWorkEndsAPollAtOnce(t *testing.T) {
 	withPipedServer(t, func(t *testing.T, s *pipedServer) {
-		p, began := s.parkTwice(), time.Now()
-		must(t, s.engine.Report("node1", api.Report{Status: &restart.Status{}}))
+		p, began := s.pollTwice(), time.Now()
+		must(t, s.plane.Nodes.Report(t.Context(), "node1", api.Report{Status: &restart.Status{}}))
 		w := p.work()
 		if w.NeedStatus || time.Since(began) > 0 {
 			t.Errorf("%+v after %s", w, time.Since(began))
@@ -131,28 +131,44 @@ func TestNewWorkEndsAParkedPollAtOnce(t *testing.T) {
 	})
 }
 
-func TestAServerThatStopsHangsUpOnParkedPolls(t *testing.T) {
+func TestAServerThatStopsEndsItsPolls(t *testing.T) {
 	withPipedServer(t, func(t *testing.T, s *pipedServer) {
-		p, began := s.parkTwice(), time.Now()
-		s.stop()
+		p, began := s.pollTwice(), time.Now()
+		go s.stop()
+		if status, body := p.answer(); status != http.StatusServiceUnavailable {
+			t.Errorf("%d %s", status, body)
+		}
 		if _, err := p.answers.ReadByte(); !errors.Is(err, io.EOF) || time.Since(began) > time.Second {
 			t.Errorf("%v after %s", err, time.Since(began))
 		}
 	})
 }
 
+func TestRevokingANodesCredentialEndsItsPoll(t *testing.T) {
+	withPipedServer(t, func(t *testing.T, s *pipedServer) {
+		p, began := s.pollTwice(), time.Now()
+		_, err := s.plane.Nodes.Readmit(auth.Identity{Kind: auth.Admin}, "node1", api.Readmit{Revoke: true})
+		must(t, err)
+		for range 2 {
+			if status, body := p.answer(); status != http.StatusUnauthorized || time.Since(began) > 0 {
+				t.Errorf("%d %s after %s", status, body, time.Since(began))
+			}
+			p.poll(s.revision)
+		}
+	})
+}
+
 func TestTheConnectionOfANodeThatFallsSilentIsClosed(t *testing.T) {
 	withPipedServer(t, func(t *testing.T, s *pipedServer) {
-		p := s.parkTwice()
+		p := s.pollTwice()
 		p.work()
-		must(t, p.SetReadDeadline(time.Now().Add(time.Minute)))
+		must(t, p.SetReadDeadline(time.Now().Add(idleTimeout+time.Second)))
 		if _, err := p.answers.ReadByte(); !errors.Is(err, io.EOF) {
 			t.Error(err)
 		}
 	})
 }
 
-// A parked poll has left the count of open requests, and its repeats are held to no rate.
 func TestANodesPollsAreLimited(t *testing.T) {
 	withPipedServer(t, func(t *testing.T, s *pipedServer) {
 		var p poller
@@ -162,7 +178,7 @@ func TestANodesPollsAreLimited(t *testing.T) {
 		}
 		extra := s.dial()
 		extra.poll(s.revision)
-		if status, body := extra.answer(); status != http.StatusTooManyRequests || !strings.Contains(string(body), "node1 has 64 polls open") {
+		if status, body := extra.answer(); status != http.StatusTooManyRequests || !strings.Contains(string(body), "node1 has 64 requests open") {
 			t.Fatalf("%d %s", status, body)
 		}
 		must(t, p.Close())

@@ -14,8 +14,9 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/control"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/store"
-	"github.com/attrctl/attrctl/internal/rollout"
 )
 
 // ReplicaConfig makes a server one of several. The zero value means the embedded store.
@@ -34,11 +35,11 @@ type replica struct {
 	self      string
 	transport *http.Transport
 	metrics   http.Handler
-	post      atomic.Pointer[post]
+	mode      atomic.Pointer[mode]
 }
 
-// A post is what a replica does with requests until the lead next changes.
-type post struct {
+// A mode is what a replica does with requests until the lead next changes.
+type mode struct {
 	// handler is nil while there is no leader to serve them.
 	handler http.Handler
 	// term is set on the leader, and leader on a follower.
@@ -63,8 +64,8 @@ func newReplica(s *Server) (r *replica, err error) {
 	if r.transport, err = peerTransport(c.CAFile); err != nil {
 		return nil, err
 	}
-	// The engine would find fault with this only once it leads, which may be months away.
-	if err := rollout.CheckConfig(rollout.Config{SubclusterKey: s.config.SubclusterKey}); err != nil {
+	// The control plane would find fault with this only once it leads, which may be months away.
+	if err := (control.Config{SubclusterKey: s.config.SubclusterKey}).Check(); err != nil {
 		return nil, err
 	}
 	if err := c.ZooKeeper.CheckPrivate(s.config.Insecure); err != nil {
@@ -73,7 +74,7 @@ func newReplica(s *Server) (r *replica, err error) {
 	if c.ZooKeeper.CredentialFile == "" {
 		s.log.Warn("the store is open to every client of ZooKeeper; --zk-credential-file closes it")
 	}
-	r.take(&post{})
+	r.setMode(&mode{})
 	return r, nil
 }
 
@@ -90,10 +91,10 @@ func (s *Server) advertised() (string, error) {
 	return u.String(), nil
 }
 
-// take moves to a new post, and ends every request of the one before.
-func (r *replica) take(p *post) {
-	p.ctx, p.end = context.WithCancel(context.Background())
-	if old := r.post.Swap(p); old != nil {
+// setMode moves to a new mode, and ends every request of the one before.
+func (r *replica) setMode(m *mode) {
+	m.ctx, m.end = context.WithCancel(context.Background())
+	if old := r.mode.Swap(m); old != nil {
 		old.end()
 	}
 }
@@ -106,7 +107,7 @@ func (r *replica) run(ctx context.Context) error {
 		if err == nil {
 			err = r.lead(term)
 		}
-		r.take(&post{})
+		r.setMode(&mode{})
 		if ctx.Err() != nil {
 			return nil
 		} else if !errors.Is(err, store.ErrLost) {
@@ -122,10 +123,10 @@ func (r *replica) run(ctx context.Context) error {
 }
 
 func (r *replica) follow(leader store.Leader) error {
-	if leader == r.post.Load().leader {
+	if leader == r.mode.Load().leader {
 		return nil
 	}
-	p := &post{leader: leader}
+	m := &mode{leader: leader}
 	switch target, err := url.Parse(leader.URL); {
 	case leader.Term == "":
 		r.log.Info("no replica leads")
@@ -137,19 +138,19 @@ func (r *replica) follow(leader store.Leader) error {
 		r.log.Error("not forwarding tokens in the clear; give the leader --tls-cert too", "leader", leader.URL)
 	default:
 		r.log.Info("following", "leader", leader.URL)
-		p.handler = r.forwarder(target)
+		m.handler = r.forwarder(target)
 	}
-	r.take(p)
+	r.setMode(m)
 	r.transport.CloseIdleConnections()
 	return nil
 }
 
-// checkFirstStart refuses to begin an empty fleet from a data folder that has
+// checkFirstStart refuses to begin an empty fleet from a data directory that has
 // served another. New tokens would overwrite those that a backup goes with.
 func (r *replica) checkFirstStart() error {
-	embedded, token := StoreFile(r.config.DataDir), TokenFile(r.config.DataDir, rollout.Admin)
+	embedded, token := StoreFile(r.config.DataDir), TokenFile(r.config.DataDir, auth.Admin)
 	if _, err := os.Stat(embedded); err == nil {
-		return fmt.Errorf("%s is empty, but %s is there; move its state over with `attrctl backup` and `attrctl restore`, or start afresh in a new data folder", r.ensemble, embedded)
+		return fmt.Errorf("%s is empty, but %s is there; move its state over with `attrctl backup` and `attrctl restore`, or start afresh in a new data directory", r.ensemble, embedded)
 	}
 	if _, err := os.Stat(token); err == nil {
 		return fmt.Errorf("%s is empty, but %s is from an earlier store; check --zk, and if ZooKeeper has lost its data run `attrctl restore`, or move the file away to start afresh", r.ensemble, token)
@@ -157,7 +158,7 @@ func (r *replica) checkFirstStart() error {
 	return nil
 }
 
-// lead serves from an engine of its own until the term ends, and returns why it did.
+// lead serves from a control plane of its own until the term ends, and returns why it did.
 func (r *replica) lead(term *store.Term) error {
 	defer term.Close()
 	if term.Empty() {
@@ -169,19 +170,18 @@ func (r *replica) lead(term *store.Term) error {
 	if err := leader.load(term, fencedMaster{r.master, term}); err != nil {
 		return cmp.Or(term.Err(), err)
 	}
-	leader.engine.TakeOver()
 	r.availability.terms.Inc()
 	r.availability.leader.Set(1)
-	r.take(&post{handler: leader.inOrder(leader.handler()), term: term})
+	r.setMode(&mode{handler: leader.inOrder(leader.handler()), term: term})
 	r.log.Info("leading", "url", r.self, "loaded_in", time.Since(term.Began()).Round(time.Millisecond))
 
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		leader.engine.Run(term.Context())
+		leader.plane.Run(term.Context())
 	}()
 	<-term.Context().Done()
-	r.take(&post{})
+	r.setMode(&mode{})
 	r.availability.leader.Set(0)
 	r.log.Info("stepped down", "reason", term.Err())
 	<-stopped

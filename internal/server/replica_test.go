@@ -21,10 +21,11 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/backup"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/tlsconf"
 	"github.com/attrctl/attrctl/internal/zktest"
 )
@@ -48,23 +49,23 @@ func startReplica(t *testing.T, c Config) *testServer {
 	return s
 }
 
-// awaitPost returns once the replica's post satisfies holds.
-func (s *testServer) awaitPost(holds func(*post) bool) {
+// awaitMode returns once the replica's mode satisfies holds.
+func (s *testServer) awaitMode(holds func(*mode) bool) {
 	s.t.Helper()
-	for p := s.replica.post.Load(); ; p = s.replica.post.Load() {
-		if holds(p) {
+	for m := s.replica.mode.Load(); ; m = s.replica.mode.Load() {
+		if holds(m) {
 			return
 		}
 		select {
-		case <-p.ctx.Done():
+		case <-m.ctx.Done():
 		case <-time.After(90 * time.Second):
-			s.t.Fatal("the replica's post did not change")
+			s.t.Fatal("the replica's mode did not change")
 		}
 	}
 }
 
-func leads(p *post) bool   { return p.term != nil }
-func follows(p *post) bool { return p.term == nil && p.handler != nil }
+func leads(m *mode) bool   { return m.term != nil }
+func follows(m *mode) bool { return m.term == nil && m.handler != nil }
 
 func (a answer) says(text string) {
 	a.t.Helper()
@@ -87,7 +88,7 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 
 	single := startServer(t, Config{})
 	admin, b := single.admin, download(single, single.admin)
-	viewer, err := os.ReadFile(TokenFile(single.config.DataDir, rollout.Viewer))
+	viewer, err := os.ReadFile(TokenFile(single.config.DataDir, auth.Viewer))
 	must(t, err)
 	for _, token := range []string{strings.TrimSpace(string(viewer)), single.join, nodeToken} {
 		single.send(token, "GET /v1/backup", "").isProblem(http.StatusForbidden, "may not")
@@ -104,7 +105,7 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	server, err := Open(testConfig(t, hasty), slog.New(slog.DiscardHandler))
 	must(t, err)
 	if err := server.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "attrctl restore") {
-		t.Errorf("on an embedded store's folder: %v", err)
+		t.Errorf("on an embedded store's directory: %v", err)
 	}
 
 	// Nor may a ZooKeeper that has lost its data cost the tokens that go with the backup.
@@ -112,7 +113,7 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	server, err = Open(testConfig(t, hasty), slog.New(slog.DiscardHandler))
 	must(t, err)
 	if err := server.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "admin.token is from an earlier store") {
-		t.Errorf("on a folder with tokens: %v", err)
+		t.Errorf("on a directory with tokens: %v", err)
 	}
 
 	_, err = place.Restore(t.Context(), b, false)
@@ -120,10 +121,10 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 	_, err = place.Take(t.Context())
 	must(t, err)
 	leader := startReplica(t, c)
-	leader.awaitPost(leads)
+	leader.awaitMode(leads)
 	follower := startReplica(t, c)
-	follower.awaitPost(follows)
-	if _, err := os.Stat(TokenFile(leader.config.DataDir, rollout.Admin)); err == nil {
+	follower.awaitMode(follows)
+	if _, err := os.Stat(TokenFile(leader.config.DataDir, auth.Admin)); err == nil {
 		t.Error("the first tokens were made a second time")
 	}
 	if _, err := place.Restore(t.Context(), b, true); err == nil || !strings.Contains(err.Error(), leader.URL()+" leads") {
@@ -168,7 +169,7 @@ func TestStateMovesToReplicasAndBack(t *testing.T) {
 
 	// A leader that stops hands the lead on, and what was open through the follower ends.
 	leader.stop()
-	follower.awaitPost(leads)
+	follower.awaitMode(leads)
 	for events.Scan() {
 		t.Log(events.Text())
 	}
@@ -206,7 +207,7 @@ func TestAProbeThatIsTurnedAwayKeepsItsConnection(t *testing.T) {
 
 func TestAForwardedRequestEndsWhenTheLeadChanges(t *testing.T) {
 	r := &replica{Server: &Server{log: slog.New(slog.DiscardHandler)}, self: "http://follower", transport: &http.Transport{}}
-	r.take(&post{})
+	r.setMode(&mode{})
 	paused := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
 		_ = r.follow(store.Leader{})
 		<-req.Context().Done()
@@ -233,7 +234,7 @@ func (w *deadlineRecorder) SetReadDeadline(t time.Time) error {
 func TestAReplicaThatDoesNotLeadLimitsTheWaitForABody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, w := &replica{}, &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}
-		r.take(&post{})
+		r.setMode(&mode{})
 		want := time.Now().Add(bodyTimeout)
 		r.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/operations", strings.NewReader("{")))
 		if w.Code != http.StatusServiceUnavailable || !w.deadline.Equal(want) {
@@ -263,15 +264,15 @@ type endedTerm struct{}
 func (endedTerm) Fence() error             { return store.ErrLost }
 func (endedTerm) Context() context.Context { return context.Background() }
 
-// It goes by the engine's interfaces, so that a call which is added to them cannot be forgotten.
+// It goes by the control plane's interfaces, so that a call which is added to them cannot be forgotten.
 func TestADeposedLeaderCannotChangeTheMaster(t *testing.T) {
 	var calls atomic.Int32
 	mock := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
 	defer mock.Close()
 	m, err := mesos.NewMaster(mock.URL, mesos.Access{})
 	must(t, err)
-	for method := range reflect.TypeFor[master]().Methods() {
-		if slices.Contains([]string{"Observe", "Quota", "Weight"}, method.Name) {
+	for method := range reflect.TypeFor[control.Master]().Methods() {
+		if slices.Contains([]string{"Observe", "Frameworks", "Locate", "Quota", "Weight"}, method.Name) {
 			continue
 		}
 		args := []reflect.Value{reflect.ValueOf(t.Context())}

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 )
 
 const nodeToken = "the secret of node1"
@@ -49,13 +49,13 @@ func startServer(t *testing.T, c Config) *testServer {
 		must(t, <-done)
 	})
 	t.Cleanup(s.stop)
-	token := func(kind rollout.Kind) string {
+	token := func(kind auth.Kind) string {
 		text, err := os.ReadFile(TokenFile(server.config.DataDir, kind))
 		must(t, err)
 		return strings.TrimSpace(string(text))
 	}
-	s.admin, s.join = token(rollout.Admin), token(rollout.Joiner)
-	must(t, s.engine.Join(api.Join{Name: "node1", SecretHash: api.HashToken(nodeToken)}))
+	s.admin, s.join = token(auth.Admin), token(auth.Joiner)
+	must(t, s.plane.Nodes.Join(api.Join{Name: "node1", SecretHash: api.HashToken(nodeToken)}))
 	return s
 }
 

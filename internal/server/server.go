@@ -1,5 +1,5 @@
 // Package server is attrctl's HTTP service: routes, tokens and limits. The rules
-// are in package rollout.
+// are in package control.
 package server
 
 import (
@@ -17,13 +17,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/attrctl/attrctl/internal/atomicfile"
+	"github.com/attrctl/attrctl/internal/control"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/internal/park"
-	"github.com/attrctl/attrctl/internal/rollout"
 	"github.com/attrctl/attrctl/internal/statsdb"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // DefaultListen is where attrctl listens, and where its CLI looks for it.
@@ -48,7 +47,7 @@ type Config struct {
 }
 
 // TokenFile returns where the first start writes the token of a kind.
-func TokenFile(dataDir string, kind rollout.Kind) string {
+func TokenFile(dataDir string, kind auth.Kind) string {
 	return filepath.Join(dataDir, string(kind)+".token")
 }
 
@@ -57,7 +56,7 @@ func StoreFile(dataDir string) string { return filepath.Join(dataDir, "attrctl.d
 
 // A Server is listening from Open until Run returns.
 //
-// A replica has no store or engine itself. Each time that it leads, it serves
+// A replica has no store or control plane itself. Each time that it leads, it serves
 // from a copy of itself that has them.
 type Server struct {
 	config   Config
@@ -65,13 +64,13 @@ type Server struct {
 	budget   fleet.Budget
 	master   *mesos.Master
 	stats    *statsdb.DB
-	listener *park.Lot
+	listener net.Listener
 	replica  *replica // nil with the embedded store
 	// availability counts for the whole process, however often the lead changes.
 	availability *availabilityMetrics
 
-	store  store.Store
-	engine *rollout.Engine
+	store store.Store
+	plane *control.Plane
 }
 
 // Open binds the address. With the embedded store, it also loads that and writes the first tokens.
@@ -84,7 +83,7 @@ func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 		return nil, err
 	}
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
-		return nil, fmt.Errorf("make data folder: %w", err)
+		return nil, fmt.Errorf("make data directory: %w", err)
 	}
 	defer func() {
 		if err != nil {
@@ -98,10 +97,7 @@ func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 		err = s.openStats()
 	}
 	if err == nil {
-		var l net.Listener
-		if l, err = listen(c, log); err == nil {
-			s.listener = park.New(l)
-		}
+		s.listener, err = listen(c, log)
 	}
 	if err == nil && c.Replica != (ReplicaConfig{}) {
 		s.replica, err = newReplica(s)
@@ -121,23 +117,19 @@ func (s *Server) openEmbedded() error {
 	return s.load(embedded, s.master)
 }
 
-// A master is all that the engine asks of Mesos.
-type master interface {
-	restart.Master
-	rollout.Allocator
-}
-
-// load makes the engine, and the first tokens if the store has none.
-func (s *Server) load(from store.Store, m master) (err error) {
+// load makes the control plane, and the first tokens if the store has none.
+func (s *Server) load(from store.Store, master control.Master) (err error) {
 	c := s.config
 	s.store = meteredStore{from, s.availability}
-	s.engine, err = rollout.New(rollout.Config{Store: s.store, Master: m, Log: s.log, Budget: s.budget, ReplacementWait: c.ReplacementWait,
-		NodeExpiry: c.NodeExpiry, SubclusterKey: c.SubclusterKey, Allocator: m})
+	s.plane, err = control.New(control.Config{
+		Store: s.store, Master: master, Log: s.log, Budget: s.budget, Takeover: s.replica != nil,
+		ReplacementWait: c.ReplacementWait, NodeExpiry: c.NodeExpiry, SubclusterKey: c.SubclusterKey,
+	})
 	if err != nil {
 		return err
 	}
-	for _, kind := range []rollout.Kind{rollout.Admin, rollout.Viewer, rollout.Joiner} {
-		err := s.engine.EnsureToken(kind, func(token string) error {
+	for _, kind := range []auth.Kind{auth.Admin, auth.Viewer, auth.Joiner} {
+		err := s.plane.Ops.EnsureToken(kind, func(token string) error {
 			path := TokenFile(c.DataDir, kind)
 			s.log.Info("writing the first token", "kind", kind, "file", path)
 			// A file that is there already would keep its mode.
@@ -187,7 +179,7 @@ func (s *Server) Run(ctx context.Context) error {
 	} else {
 		web.Handler = s.handler()
 		g.Go(func() error {
-			s.engine.Run(ctx)
+			s.plane.Run(ctx)
 			return nil
 		})
 	}
@@ -196,7 +188,7 @@ func (s *Server) Run(ctx context.Context) error {
 		return nil
 	})
 	g.Go(func() error {
-		if err := web.Serve(&intake{Listener: s.listener, swamped: coresSwamped}); !errors.Is(err, http.ErrServerClosed) {
+		if err := web.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil

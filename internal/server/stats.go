@@ -11,7 +11,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/statsapi"
 	"github.com/attrctl/attrctl/internal/statsdb"
 	"github.com/attrctl/attrctl/internal/textfile"
@@ -45,12 +45,9 @@ func (s *Server) openStats() (err error) {
 
 func (s *Server) statsRoutes(routes huma.API) {
 	statsapi.Routes{
-		DB:   s.stats,
-		Node: func(ctx context.Context) string { return caller(ctx).Name },
-		Subcluster: func(name string) string {
-			n, _ := s.engine.Node(name) // one that has just been forgotten is in none
-			return n.Subcluster
-		},
-		ForNodes: allow(rollout.Node),
+		DB:         s.stats,
+		Node:       func(ctx context.Context) string { return caller(ctx).Name },
+		Subcluster: s.plane.Query.SubclusterOf,
+		ForNodes:   allow(auth.Node),
 	}.Register(routes)
 }

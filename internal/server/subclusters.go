@@ -7,7 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/query"
 )
 
 // SubclusterName is an input.
@@ -24,14 +24,14 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 	const one = api.SubclustersPath + "/{name}"
 	route(routes, huma.Operation{Method: http.MethodGet, Path: api.SubclustersPath, OperationID: "list-subclusters", Summary: "List sub-clusters"},
 		func(context.Context, *struct{}) (*tagged[api.SubclusterList], error) {
-			list := s.engine.Subclusters()
-			return &tagged[api.SubclusterList]{rollout.SubclusterETag(list.Subclusters...), list}, nil
+			list := s.plane.Query.Subclusters()
+			return &tagged[api.SubclusterList]{query.SubclusterETag(list.Subclusters...), list}, nil
 		})
 
 	route(routes, huma.Operation{Method: http.MethodGet, Path: one, OperationID: "get-subcluster", Summary: "Read a sub-cluster, and what runs in it"},
 		func(_ context.Context, in *SubclusterName) (*tagged[api.Subcluster], error) {
-			c, err := s.engine.Subcluster(in.Name)
-			return &tagged[api.Subcluster]{rollout.SubclusterETag(c), c}, err
+			c, err := s.plane.Query.Subcluster(in.Name)
+			return &tagged[api.Subcluster]{query.SubclusterETag(c), c}, err
 		})
 
 	route(routes, changing(huma.Operation{Method: http.MethodPut, Path: one, OperationID: "put-subcluster", Summary: "Create a sub-cluster, or replace its definition", Metadata: scoped}),
@@ -40,7 +40,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			Conditions
 			Body subclusterBody
 		}) (*accepted, error) {
-			return accept(s.engine.PutSubcluster(ctx, in.submission(ctx), in.Name, in.Body.Definition, in.Body.Reason))
+			return accept(s.plane.Ops.PutSubcluster(ctx, in.submission(ctx), in.Name, in.Body.Definition, in.Body.Reason))
 		})
 
 	route(routes, changing(huma.Operation{Method: http.MethodDelete, Path: one, OperationID: "delete-subcluster", Summary: "Delete a sub-cluster, and give its nodes back", Metadata: scoped}),
@@ -49,7 +49,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			Conditions
 			Body *api.Options
 		}) (*accepted, error) {
-			return accept(s.engine.DeleteSubcluster(ctx, in.submission(ctx), in.Name, orZero(in.Body)))
+			return accept(s.plane.Ops.DeleteSubcluster(ctx, in.submission(ctx), in.Name, orZero(in.Body)))
 		})
 
 	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: api.SubclustersPath, OperationID: "apply-subclusters", Summary: "Make several definitions hold, in one operation", Metadata: scoped}),
@@ -57,7 +57,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			Conditions
 			Body api.Apply
 		}) (*accepted, error) {
-			return accept(s.engine.Apply(ctx, in.submission(ctx), in.Body))
+			return accept(s.plane.Ops.Apply(ctx, in.submission(ctx), in.Body))
 		})
 
 	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: one + "/resize", OperationID: "resize-subcluster", Summary: "Change a sub-cluster's size, or its min and max", Metadata: scoped}),
@@ -66,7 +66,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			Conditions
 			Body api.Resize
 		}) (*accepted, error) {
-			return accept(s.engine.Resize(ctx, in.submission(ctx), in.Name, in.Body))
+			return accept(s.plane.Ops.Resize(ctx, in.submission(ctx), in.Name, in.Body))
 		})
 
 	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/moves", OperationID: "move-nodes", Summary: "Move nodes to a sub-cluster, or to the free pool", Metadata: scoped}),
@@ -74,7 +74,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			Conditions
 			Body api.Move
 		}) (*accepted, error) {
-			return accept(s.engine.Move(ctx, in.submission(ctx), in.Body))
+			return accept(s.plane.Ops.Move(ctx, in.submission(ctx), in.Body))
 		})
 
 	route(routes, huma.Operation{Method: http.MethodPost, Path: one + "/demand", OperationID: "post-demand", Summary: "Say what an elastic sub-cluster's scheduler has queued", Metadata: scoped},
@@ -82,6 +82,6 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			SubclusterName
 			Body api.Demand
 		}) (*reply[api.Subcluster], error) {
-			return replyWith(s.engine.Demand(caller(ctx), in.Name, in.Body))
+			return replyWith(s.plane.Subclusters.Demand(caller(ctx), in.Name, in.Body))
 		})
 }

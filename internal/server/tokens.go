@@ -9,10 +9,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 )
 
-// RecoveryFile returns where one who may write to the data folder proves it.
+// RecoveryFile returns where one who may write to the data directory proves it.
 func RecoveryFile(dataDir string) string { return filepath.Join(dataDir, "recovery.hash") }
 
 type secretReply struct {
@@ -28,28 +28,28 @@ func (s *Server) tokenRoutes(routes huma.API) {
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/whoami", OperationID: "whoami", Summary: "Say whose token this is"},
 		func(ctx context.Context, _ *struct{}) (*reply[api.Caller], error) {
 			id := caller(ctx)
-			return replyWith(api.Caller{Name: id.Name, Kind: string(id.Kind), Scope: id.Scope}, nil)
+			return replyWith(api.Caller{Name: id.Name, Kind: string(id.Kind), Scope: api.Scope{Prefix: id.Prefix, MaxNodes: id.MaxNodes}}, nil)
 		})
 
 	route(routes, huma.Operation{Method: http.MethodGet, Path: api.TokensPath, OperationID: "list-tokens", Summary: "List tokens, without their secrets", Metadata: adminOnly},
 		func(context.Context, *struct{}) (*reply[api.TokenList], error) {
-			return replyWith(api.TokenList{Tokens: s.engine.Tokens()}, nil)
+			return replyWith(api.TokenList{Tokens: s.plane.Query.Tokens()}, nil)
 		})
 
 	route(routes, huma.Operation{Method: http.MethodPost, Path: api.TokensPath, OperationID: "create-token", Summary: "Make a token, and show it this once", DefaultStatus: http.StatusCreated},
 		func(ctx context.Context, in *reply[api.TokenRequest]) (*secretReply, error) {
-			return shownOnce(s.engine.CreateToken(caller(ctx), in.Body))
+			return shownOnce(s.plane.Ops.CreateToken(caller(ctx), in.Body))
 		})
 
 	route(routes, huma.Operation{Method: http.MethodDelete, Path: api.TokensPath + "/{name}", OperationID: "revoke-token", Summary: "Revoke a token, and end its open requests"},
 		func(ctx context.Context, in *struct {
 			Name string `path:"name"`
 		}) (*struct{}, error) {
-			return nil, s.engine.RevokeToken(caller(ctx), in.Name)
+			return nil, s.plane.Ops.RevokeToken(caller(ctx), in.Name)
 		})
 
 	route(routes, huma.Operation{
-		Method: http.MethodPost, Path: "/v1/recovery", OperationID: "recover", Summary: "Make an admin token for one who can write to the data folder",
+		Method: http.MethodPost, Path: "/v1/recovery", OperationID: "recover", Summary: "Make an admin token for one who can write to the data directory",
 		DefaultStatus: http.StatusCreated, Security: []map[string][]string{{}}, Metadata: public, MaxBodyBytes: 4 << 10,
 	}, func(ctx context.Context, in *reply[api.Recovery]) (*secretReply, error) {
 		path := RecoveryFile(s.config.DataDir)
@@ -57,15 +57,15 @@ func (s *Server) tokenRoutes(routes huma.API) {
 		if hash, err := os.ReadFile(path); err != nil || string(hash) != api.HashToken(in.Body.Proof) || os.Remove(path) != nil {
 			return nil, limitsOf(ctx).failure(s.noProof())
 		}
-		return shownOnce(s.engine.CreateToken(rollout.Recoverer, api.TokenRequest{Name: in.Body.Name, Kind: string(rollout.Admin)}))
+		return shownOnce(s.plane.Ops.CreateToken(auth.Recoverer, api.TokenRequest{Name: in.Body.Name, Kind: string(auth.Admin)}))
 	})
 }
 
-// noProof names the leader, since a follower passes the request on without a look at its own folder.
+// noProof names the leader, since a follower passes the request on without a look at its own directory.
 func (s *Server) noProof() string {
-	whose := "this server's data folder"
+	whose := "this server's data directory"
 	if s.replica != nil {
-		whose = "the data folder of the leader, " + s.replica.self
+		whose = "the data directory of the leader, " + s.replica.self
 	}
 	return "the proof is not in " + whose + "; run `attrctl token recover` on its host, with its --data-dir"
 }

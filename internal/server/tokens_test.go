@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/rollout"
+	"github.com/attrctl/attrctl/internal/control/auth"
 )
 
 func (s *testServer) createToken(request string) string {
@@ -94,7 +94,7 @@ func TestRevokedFirstTokensStayRevokedAndTheLastAdminStays(t *testing.T) {
 	s := startServer(t, Config{DataDir: dir})
 	s.send(s.admin, "DELETE /v1/tokens/admin", "").isProblem(http.StatusConflict, "last admin token")
 	alice := s.createToken(`{"name": "alice", "kind": "admin"}`)
-	for _, kind := range []rollout.Kind{rollout.Viewer, rollout.Joiner, rollout.Admin} {
+	for _, kind := range []auth.Kind{auth.Viewer, auth.Joiner, auth.Admin} {
 		s.revoke(string(kind))
 	}
 	s.stop()
@@ -105,33 +105,17 @@ func TestRevokedFirstTokensStayRevokedAndTheLastAdminStays(t *testing.T) {
 	s.send(s.admin, "GET /v1/nodes", "").isProblem(http.StatusUnauthorized, "token")
 }
 
-func TestRecoveryNeedsTheDataFolderAndWorksOnce(t *testing.T) {
+func TestRecoveryNeedsTheDataDirectoryAndWorksOnce(t *testing.T) {
 	t.Parallel()
 	dir, proof := t.TempDir(), strings.Repeat("p", 26)
 	s := startServer(t, Config{DataDir: dir})
 	ask := func(proof string) answer {
 		return s.send("", "POST /v1/recovery", `{"name": "alice", "proof": "`+proof+`"}`)
 	}
-	ask(proof).isProblem(http.StatusUnauthorized, "data folder")
+	ask(proof).isProblem(http.StatusUnauthorized, "data directory")
 	must(t, os.WriteFile(RecoveryFile(dir), []byte(api.HashToken(proof)), 0o600))
-	ask(api.HashToken(proof)).isProblem(http.StatusUnauthorized, "data folder")
+	ask(api.HashToken(proof)).isProblem(http.StatusUnauthorized, "data directory")
 	token := bodyOf[api.Token](ask(proof), http.StatusCreated)
 	bodyOf[api.TokenList](s.send(token.Secret, "GET /v1/tokens", ""), http.StatusOK)
-	ask(proof).isProblem(http.StatusUnauthorized, "data folder")
-}
-
-func TestRevokingANodesCredentialEndsItsPoll(t *testing.T) {
-	t.Parallel()
-	s := startServer(t, Config{})
-	work := bodyOf[api.Work](s.send(nodeToken, "GET /v1/node/work", ""), http.StatusOK)
-	poll, err := s.engine.Poll("node1", work.Revision)
-	if must(t, err); poll.Ready() {
-		t.Fatal("there is no new work")
-	}
-	bodyOf[api.Readmission](s.send(s.admin, "POST /v1/nodes/node1/readmit", `{"revoke": true}`), http.StatusOK)
-	ready := poll.Ready()
-	if _, err := poll.End(false); !ready || api.StatusOf(err) != http.StatusUnauthorized {
-		t.Errorf("ready %v, ended with %v", ready, err)
-	}
-	s.send(nodeToken, "GET /v1/node/work", "").isProblem(http.StatusUnauthorized, "token")
+	ask(proof).isProblem(http.StatusUnauthorized, "data directory")
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/attrctl/attrctl/internal/control/store"
-	"github.com/attrctl/attrctl/internal/rollout"
 )
 
 // A Place is a store that no server is using: the one in ZooKeeper if that has a URL, or else the file.
@@ -77,14 +76,14 @@ func (p Place) Take(ctx context.Context) ([]byte, error) {
 
 // Restore puts a backup in the place in one commit, with the fleet frozen. Only
 // with replace does it touch a store that holds anything.
-func (p Place) Restore(ctx context.Context, b Backup, replace bool) (rollout.Restored, error) {
-	restored, err := rollout.Restore(b.Records, b.Taken)
+func (p Place) Restore(ctx context.Context, b Backup, replace bool) (Restored, error) {
+	restored, err := b.Prepare()
 	if err != nil {
 		return restored, fmt.Errorf("read the backup's records: %w", err)
 	}
 	if p.ZooKeeper.URL == "" {
 		if err := os.MkdirAll(filepath.Dir(p.File), 0o700); err != nil {
-			return restored, fmt.Errorf("make data folder: %w", err)
+			return restored, fmt.Errorf("make data directory: %w", err)
 		}
 	}
 	s, err := p.open(ctx)

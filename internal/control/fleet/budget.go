@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/attrctl/attrctl/internal/operation"
 )
 
 // A Budget is how many nodes may be changing at once.
@@ -32,4 +34,13 @@ func (b Budget) Of(nodes int) int {
 		return max(1, nodes*b.n/100)
 	}
 	return max(1, b.n)
+}
+
+// CheckOptions reports what is wrong with a request's task policy or budget.
+func CheckOptions(o operation.Options) error {
+	_, err := o.Policy()
+	if err == nil && o.MaxUnavailable != "" {
+		_, err = ParseBudget(o.MaxUnavailable)
+	}
+	return err
 }

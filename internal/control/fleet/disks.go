@@ -26,9 +26,9 @@ func (s Spec) WithDisks(changes []restart.DiskChange) Spec {
 }
 
 // Reserve returns what an agent's total becomes once s's parked disks and its
-// claim hold in full. With an error, the claim does not fit and is left out.
+// dynamic role hold in full. With an error, the role does not fit and is left out.
 func (s Spec) Reserve(total resources.List) (resources.List, error) {
-	claim, ok := s.Claim()
+	role, ok := s.DynamicRole()
 	if !ok {
 		return s.park(total), nil
 	}
@@ -37,7 +37,7 @@ func (s Spec) Reserve(total resources.List) (resources.List, error) {
 		// A disk that was unreserved may have gone to the node's role since.
 		rest, _ = restart.Role{Name: "*"}.Reserve(total) // giving back always fits
 	}
-	want, err := claim.Reserve(s.park(rest))
+	want, err := role.Reserve(s.park(rest))
 	if err != nil {
 		return s.park(total), err
 	}

@@ -73,19 +73,19 @@ type Scaler struct {
 	asked      Amount
 	askedNodes int
 	expires    time.Time
-	// The group has had more members than it needs since calm. peak is the most
+	// The group has had more members than it needs since surplusSince. peak is the most
 	// that it has needed in that time.
-	calm time.Time
-	peak int
-	// recent is the most capacity that it has needed since turned, and earlier
-	// the most in the cool-down before that. Neither goes back beyond calm.
-	turned          time.Time
-	recent, earlier Amount
+	surplusSince time.Time
+	peak         int
+	// recent is the most capacity that it has needed since windowStart, and previous
+	// the most in the cool-down before that. Neither goes back beyond surplusSince.
+	windowStart      time.Time
+	recent, previous Amount
 }
 
 // Needs returns the capacity that the group must keep if it shrinks, as of the
 // latest Size. A count of typical nodes does not say that where nodes differ.
-func (s *Scaler) Needs() Amount { return s.recent.atLeast(s.earlier) }
+func (s *Scaler) Needs() Amount { return s.recent.atLeast(s.previous) }
 
 // Demand notes what a scheduler has queued, as resources or as whole nodes. It
 // replaces the demand before.
@@ -122,19 +122,19 @@ func (s *Scaler) Size(g Group, l Load, typical Amount, now time.Time) (int, stri
 	}
 
 	if need >= l.Nodes {
-		s.calm = time.Time{}
+		s.surplusSince = time.Time{}
 		return need, why
 	}
-	if s.calm.IsZero() || l.Nodes <= s.peak {
-		s.calm, s.peak = now, need
-		s.turned, s.recent, s.earlier = now, Amount{}, Amount{}
-	} else if now.Sub(s.turned) >= g.Cooldown {
-		s.turned, s.recent, s.earlier = now, Amount{}, s.recent
+	if s.surplusSince.IsZero() || l.Nodes <= s.peak {
+		s.surplusSince, s.peak = now, need
+		s.windowStart, s.recent, s.previous = now, Amount{}, Amount{}
+	} else if now.Sub(s.windowStart) >= g.Cooldown {
+		s.windowStart, s.recent, s.previous = now, Amount{}, s.recent
 	}
 	if s.recent = s.recent.atLeast(l.Used.times(1 / g.Target)); s.Waiting(now) {
 		s.recent = s.recent.atLeast(s.asked)
 	}
-	if s.peak = max(s.peak, need); now.Sub(s.calm) < g.Cooldown {
+	if s.peak = max(s.peak, need); now.Sub(s.surplusSince) < g.Cooldown {
 		return min(l.Nodes, g.Max), fmt.Sprintf("it needs %d, and keeps the rest for its cool-down of %s", need, g.Cooldown)
 	}
 	want := min(s.peak, g.Max)

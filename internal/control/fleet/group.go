@@ -66,13 +66,13 @@ type Group struct {
 	Cooldown time.Duration
 	// Needs is the capacity below which an elastic group gives no node back.
 	Needs Amount
-	// Passed are the nodes that an operator has kept from joining.
-	Passed []string
+	// Skipped are the nodes that an operator has kept from joining.
+	Skipped []string
 	// Held groups neither grow nor shrink. They still lose a node that another
 	// group names.
 	Held bool
-	// Meek groups get free and spare nodes only, and none that another is using.
-	Meek bool
+	// Groups that are ByAutomation get free and spare nodes only, and none that another is using.
+	ByAutomation bool
 }
 
 // Elastic reports whether g's size follows its load.
@@ -92,7 +92,7 @@ func (g *Group) Obstacle(n *Node) string {
 		return "not ready"
 	case n.Cordoned:
 		return "cordoned"
-	case slices.Contains(g.Passed, n.Name):
+	case slices.Contains(g.Skipped, n.Name):
 		return "skipped by an operator"
 	case n.Failed:
 		return "with a failed change"

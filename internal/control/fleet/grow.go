@@ -7,62 +7,62 @@ import (
 	"strings"
 )
 
-// grow hands out nodes one at a time, each to the team with the best claim.
+// grow hands out nodes one at a time, each to the group that comes first by priority.
 func (p *placer) grow() {
-	claimants := p.claimants()
-	if len(claimants) == 0 {
+	short := p.shortGroups()
+	if len(short) == 0 {
 		return
 	}
-	for _, s := range p.seats {
-		if s.movable() && p.onOffer(s) {
-			p.pool = append(p.pool, s)
+	for _, n := range p.candidates {
+		if n.movable() && p.available(n) {
+			p.pool = append(p.pool, n)
 		}
 	}
 	slices.SortFunc(p.pool, byCost)
-	// Each pick alters the shares, so a team that got nothing has another turn.
-	for p.serve(claimants) {
-		claimants = p.claimants()
+	// Each pick alters the shares, so a group that got nothing has another turn.
+	for p.serve(short) {
+		short = p.shortGroups()
 	}
 }
 
-// claimants returns the teams that lack members, the best claim first.
-func (p *placer) claimants() []*team {
-	teams := slices.DeleteFunc(slices.Clone(p.teams), func(t *team) bool { return t.Held || t.Named || len(t.members) >= t.Want })
-	slices.SortFunc(teams, byClaim)
-	return teams
+// shortGroups returns the groups that lack members, by priority.
+func (p *placer) shortGroups() []*groupState {
+	short := slices.DeleteFunc(slices.Clone(p.groups), func(g *groupState) bool { return g.Held || g.Named || len(g.members) >= g.Want })
+	slices.SortFunc(short, byPriority)
+	return short
 }
 
-// serve reports whether any of the claimants got a node.
-func (p *placer) serve(claimants []*team) (served bool) {
+// serve reports whether any of the short groups got a node.
+func (p *placer) serve(short []*groupState) (served bool) {
 	// A search that fails leaves its queues marked, since the next would get no further.
-	dry := map[*queue]bool{}
-	for len(claimants) > 0 {
-		t := claimants[0]
-		claimants = claimants[1:]
-		if p.recruit(t, dry) {
-			clear(dry)
-		} else if t.Meek || !p.reclaim(t) {
+	exhausted := map[*queue]bool{}
+	for len(short) > 0 {
+		g := short[0]
+		short = short[1:]
+		if p.findNode(g, exhausted) {
+			clear(exhausted)
+		} else if g.ByAutomation || !p.reclaim(g) {
 			continue
 		}
-		if served = true; len(t.members) < t.Want {
-			i, _ := slices.BinarySearchFunc(claimants, t, byClaim)
-			claimants = slices.Insert(claimants, i, t)
+		if served = true; len(g.members) < g.Want {
+			i, _ := slices.BinarySearchFunc(short, g, byPriority)
+			short = slices.Insert(short, i, g)
 		}
 	}
 	return served
 }
 
-// byClaim puts sizes and minimums first, and then the smallest share by weight.
-func byClaim(a, b *team) int {
-	return cmp.Or(falseFirst(len(a.members) >= a.Min, len(b.members) >= b.Min), cmp.Compare(a.share(1), b.share(1)), cmp.Compare(a.Name, b.Name))
+// byPriority puts sizes and minimums first, and then the smallest share by weight.
+func byPriority(a, b *groupState) int {
+	return cmp.Or(falseFirst(len(a.members) >= a.Min, len(b.members) >= b.Min), cmp.Compare(a.perWeight(1), b.perWeight(1)), cmp.Compare(a.Name, b.Name))
 }
 
-// share returns t's members for each unit of weight, were it to gain some.
-func (t *team) share(gain int) float64 { return float64(len(t.members)+gain) / t.Weight }
+// perWeight returns g's members for each unit of weight, were it to gain some.
+func (g *groupState) perWeight(gain int) float64 { return float64(len(g.members)+gain) / g.Weight }
 
 // byCost puts idle nodes first. A node that has to leave its sub-cluster anyway
 // comes before a free one, since that makes one move of two.
-func byCost(a, b *seat) int {
+func byCost(a, b *candidate) int {
 	return cmp.Or(
 		falseFirst(a.Tasks > 0, b.Tasks > 0),
 		falseFirst(a.Subcluster == "", b.Subcluster == ""),
@@ -71,126 +71,126 @@ func byCost(a, b *seat) int {
 	)
 }
 
-func (p *placer) onOffer(s *seat) bool { return !s.picked && (s.at == nil || p.spares(s.at, s)) }
+func (p *placer) available(n *candidate) bool { return !n.picked && (n.at == nil || p.spares(n.at, n)) }
 
-func (t *team) admits(s *seat) bool { return t.Obstacle(s.Node) == "" }
+func (g *groupState) admits(n *candidate) bool { return g.Obstacle(n.Node) == "" }
 
-// A queue holds the part of the pool that suits some teams, in a line for each
+// A queue holds the part of the pool that suits some groups, in a line for each
 // value of their spread. Teams that choose alike share one, so that hundreds of
 // them cost little more than a few.
 type queue struct {
-	lines map[string][]*seat
+	lines map[string][]*candidate
 	// labelled are the nodes that carry a group's name already.
-	labelled map[string][]*seat
+	labelled map[string][]*candidate
 	// reserved are the nodes that have a role of their own, by that role.
-	reserved map[string][]*seat
+	reserved map[string][]*candidate
 }
 
 type queueKey struct {
-	from, spread, passed string
-	reserves             bool
+	from, spread, skipped string
+	reserves              bool
 }
 
-func (p *placer) queueOf(t *team) *queue {
-	if t.queue != nil {
-		return t.queue
+func (p *placer) queueOf(g *groupState) *queue {
+	if g.queue != nil {
+		return g.queue
 	}
-	key := queueKey{t.From.String(), t.Spread, strings.Join(t.Passed, " "), t.Reserves}
+	key := queueKey{g.From.String(), g.Spread, strings.Join(g.Skipped, " "), g.Reserves}
 	if p.queues[key] == nil {
-		q := &queue{lines: map[string][]*seat{}, labelled: map[string][]*seat{}, reserved: map[string][]*seat{}}
-		for _, s := range p.pool {
+		q := &queue{lines: map[string][]*candidate{}, labelled: map[string][]*candidate{}, reserved: map[string][]*candidate{}}
+		for _, n := range p.pool {
 			switch {
-			case s.Label != "":
-				q.labelled[s.Label] = append(q.labelled[s.Label], s)
-			case s.Role != "":
-				q.reserved[s.Role] = append(q.reserved[s.Role], s)
-			case t.admits(s):
-				q.lines[t.spot(s)] = append(q.lines[t.spot(s)], s)
+			case n.Label != "":
+				q.labelled[n.Label] = append(q.labelled[n.Label], n)
+			case n.Role != "":
+				q.reserved[n.Role] = append(q.reserved[n.Role], n)
+			case g.admits(n):
+				q.lines[g.domainOf(n)] = append(q.lines[g.domainOf(n)], n)
 			}
 		}
 		p.queues[key] = q
 	}
-	t.queue = p.queues[key]
-	return t.queue
+	g.queue = p.queues[key]
+	return g.queue
 }
 
-// next returns the best node of the pool for t, or nil.
-func (p *placer) next(t *team) (best *seat) {
-	q := p.queueOf(t)
-	for _, s := range q.labelled[t.Name] {
-		if p.onOffer(s) && t.admits(s) {
-			return s // it needs no restart
+// next returns the best node of the pool for g, or nil.
+func (p *placer) next(g *groupState) (best *candidate) {
+	q := p.queueOf(g)
+	for _, n := range q.labelled[g.Name] {
+		if p.available(n) && g.admits(n) {
+			return n // it needs no restart
 		}
 	}
-	var crowd int
-	for _, s := range q.reserved[t.Role] {
-		if c := t.crowd[t.spot(s)]; (best == nil || c < crowd) && p.onOffer(s) && t.admits(s) {
-			best, crowd = s, c
+	var spread int
+	for _, n := range q.reserved[g.Role] {
+		if c := g.spread[g.domainOf(n)]; (best == nil || c < spread) && p.available(n) && g.admits(n) {
+			best, spread = n, c
 		}
 	}
-	for spot, line := range q.lines {
-		i := slices.IndexFunc(line, p.onOffer)
+	for domain, line := range q.lines {
+		i := slices.IndexFunc(line, p.available)
 		if i < 0 {
-			delete(q.lines, spot)
+			delete(q.lines, domain)
 			continue
 		}
-		if q.lines[spot] = line[i:]; best == nil || cmp.Or(cmp.Compare(t.crowd[spot], crowd), byCost(line[i], best)) < 0 {
-			best, crowd = line[i], t.crowd[spot]
+		if q.lines[domain] = line[i:]; best == nil || cmp.Or(cmp.Compare(g.spread[domain], spread), byCost(line[i], best)) < 0 {
+			best, spread = line[i], g.spread[domain]
 		}
 	}
 	return best
 }
 
-// recruit finds t a node in the pool. Failing that it takes one that another
-// team has only just picked, if that team can find itself another: a team that
-// takes any node must not use up the few that suit t.
-func (p *placer) recruit(t *team, tried map[*queue]bool) bool {
-	take := func(s *seat) bool {
-		s.move(t, fmt.Sprintf("%s wants %d", t.Name, t.Want))
-		if !slices.Contains(p.takers, t) {
-			p.takers = append(p.takers, t)
+// findNode finds g a node in the pool. Failing that it takes one that another
+// group has only just picked, if that group can find itself another: a group that
+// takes any node must not use up the few that suit g.
+func (p *placer) findNode(g *groupState, tried map[*queue]bool) bool {
+	take := func(n *candidate) bool {
+		n.move(g, fmt.Sprintf("%s wants %d", g.Name, g.Want))
+		if !slices.Contains(p.gainers, g) {
+			p.gainers = append(p.gainers, g)
 		}
 		return true
 	}
-	if s := p.next(t); s != nil {
-		return take(s)
+	if n := p.next(g); n != nil {
+		return take(n)
 	}
-	if tried[t.queue] {
+	if tried[g.queue] {
 		return false
 	}
-	tried[t.queue] = true
-	for _, other := range p.takers {
+	tried[g.queue] = true
+	for _, other := range p.gainers {
 		if tried[other.queue] {
 			continue
 		}
-		s := other.cheapest(func(s *seat) bool { return s.picked && s.Subcluster != other.Name && t.admits(s) })
-		if s != nil && p.recruit(other, tried) && s.at == other {
-			return take(s)
+		n := other.cheapest(func(n *candidate) bool { return n.picked && n.Subcluster != other.Name && g.admits(n) })
+		if n != nil && p.findNode(other, tried) && n.at == other {
+			return take(n)
 		}
 	}
 	return false
 }
 
-// reclaim takes a node for t from the elastic team that is furthest over its
-// share. That team is left no worse off than t, so the node does not come back.
-func (p *placer) reclaim(t *team) bool {
-	var best *seat
-	fair := t.share(1)
-	if len(t.members) < t.Min {
+// reclaim takes a node for g from the elastic group that is furthest over its
+// share. That group is left no worse off than g, so the node does not come back.
+func (p *placer) reclaim(g *groupState) bool {
+	var best *candidate
+	fair := g.perWeight(1)
+	if len(g.members) < g.Min {
 		fair = 0
 	}
-	for _, d := range p.teams {
-		if d.share(-1) < fair || d == t || d.Held || !d.Elastic() || len(d.members) <= d.Min || best != nil && d.share(0) <= best.at.share(0) {
+	for _, d := range p.groups {
+		if d.perWeight(-1) < fair || d == g || d.Held || !d.Elastic() || len(d.members) <= d.Min || best != nil && d.perWeight(0) <= best.at.perWeight(0) {
 			continue
 		}
-		if s := d.cheapest(func(s *seat) bool { return !s.picked && s.Tenure >= d.Cooldown && t.admits(s) }); s != nil {
-			best = s
+		if n := d.cheapest(func(n *candidate) bool { return !n.picked && n.Tenure >= d.Cooldown && g.admits(n) }); n != nil {
+			best = n
 		}
 	}
 	if best == nil {
 		return false
 	}
-	best.move(t, fmt.Sprintf("the pool is short, and %s has %d at weight %g to %s's %d at weight %g",
-		best.at.Name, len(best.at.members), best.at.Weight, t.Name, len(t.members), t.Weight))
+	best.move(g, fmt.Sprintf("the pool is short, and %s has %d at weight %g to %s's %d at weight %g",
+		best.at.Name, len(best.at.members), best.at.Weight, g.Name, len(g.members), g.Weight))
 	return true
 }

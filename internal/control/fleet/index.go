@@ -8,18 +8,18 @@ import (
 
 // An Index finds the nodes that a selector may match. Trying every node costs
 // a cache miss for each attribute of the fleet.
-type Index[N comparable] map[string]map[spelling]*bearers[N]
+type Index[N comparable] map[string]map[valueKey]*bucket[N]
 
 // Values that are spelt alike are equal, but not the other way round.
-type spelling struct {
+type valueKey struct {
 	kind attributes.Kind
 	text string
 }
 
-func spell(v attributes.Value) spelling { return spelling{v.Kind, v.String()} }
+func keyOf(v attributes.Value) valueKey { return valueKey{v.Kind, v.String()} }
 
-// bearers are the nodes that have one attribute.
-type bearers[N comparable] struct {
+// A bucket holds the nodes that have one attribute.
+type bucket[N comparable] struct {
 	attribute attributes.List
 	nodes     map[N]struct{}
 }
@@ -28,11 +28,11 @@ type bearers[N comparable] struct {
 func (x Index[N]) Add(node N, attrs attributes.List) {
 	for _, a := range attrs {
 		if x[a.Name] == nil {
-			x[a.Name] = map[spelling]*bearers[N]{}
+			x[a.Name] = map[valueKey]*bucket[N]{}
 		}
-		values, value := x[a.Name], spell(a.Value)
+		values, value := x[a.Name], keyOf(a.Value)
 		if values[value] == nil {
-			values[value] = &bearers[N]{attributes.List{a}, map[N]struct{}{}}
+			values[value] = &bucket[N]{attributes.List{a}, map[N]struct{}{}}
 		}
 		values[value].nodes[node] = struct{}{}
 	}
@@ -41,7 +41,7 @@ func (x Index[N]) Add(node N, attrs attributes.List) {
 // Remove takes the attributes that Add was given.
 func (x Index[N]) Remove(node N, attrs attributes.List) {
 	for _, a := range attrs {
-		values, value := x[a.Name], spell(a.Value)
+		values, value := x[a.Name], keyOf(a.Value)
 		if b := values[value]; b != nil {
 			if delete(b.nodes, node); len(b.nodes) == 0 {
 				delete(values, value)
@@ -56,13 +56,13 @@ func (x Index[N]) Remove(node N, attrs attributes.List) {
 // Narrow yields the nodes that meet the selector's narrowest term, some perhaps
 // twice. It yields all if no term needs a node to have anything.
 func (x Index[N]) Narrow(s attributes.Selector, all iter.Seq[N]) iter.Seq[N] {
-	var narrowest []*bearers[N]
+	var narrowest []*bucket[N]
 	fewest := -1
 	for name, term := range s.Terms() {
 		if term.Matches(nil) {
 			continue
 		}
-		var meeting []*bearers[N]
+		var meeting []*bucket[N]
 		count := 0
 		for _, b := range x[name] {
 			if term.Matches(b.attribute) {

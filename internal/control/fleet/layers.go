@@ -1,6 +1,6 @@
-// Package fleet holds the rules for many nodes: how a node's attributes are
-// layered, how many nodes may change at once, which nodes make up each
-// sub-cluster, and how an elastic one follows its load. It does no I/O.
+// Package fleet holds the control plane's rules: how a node's attributes are layered,
+// what an operation asks of a node, how many nodes may change at once, which nodes make
+// up each sub-cluster, and how an elastic one follows its load. It does no I/O.
 package fleet
 
 import (
@@ -91,8 +91,8 @@ func edited(layer, set attributes.Patch, unset []string) attributes.Patch {
 	return next
 }
 
-// unedit returns the set and unset that bring a layer back.
-func unedit(layer, set attributes.Patch, unset []string) (attributes.Patch, []string) {
+// invertLayer returns the set and unset that bring a layer back.
+func invertLayer(layer, set attributes.Patch, unset []string) (attributes.Patch, []string) {
 	had, lacked := attributes.Patch{}, []string(nil)
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(set)), unset) {
 		if values, ok := layer[name]; ok {
@@ -158,9 +158,9 @@ func (s Spec) After(e Edit, before attributes.List) Spec {
 // Inverse returns the edit that brings back s after e.
 func (s Spec) Inverse(e Edit) Edit {
 	var back Edit
-	back.Set, back.Unset = unedit(s.Attributes, e.Set, e.Unset)
+	back.Set, back.Unset = invertLayer(s.Attributes, e.Set, e.Unset)
 	if len(e.Publish)+len(e.Unpublish) > 0 {
-		back.Publish, back.Unpublish = unedit(s.Facts, e.Publish, e.Unpublish)
+		back.Publish, back.Unpublish = invertLayer(s.Facts, e.Publish, e.Unpublish)
 	}
 	if e.Membership != nil {
 		back.Membership = &s.Membership
@@ -185,9 +185,9 @@ func (s Spec) Given(static resources.List) Spec {
 	return s
 }
 
-// Claim returns the dynamic role that attrctl keeps the node reserved for. It
+// DynamicRole returns the dynamic role that attrctl keeps the node reserved for. It
 // reports false for a node that has never been given a role.
-func (s Spec) Claim() (restart.Role, bool) {
+func (s Spec) DynamicRole() (restart.Role, bool) {
 	if s.Role == nil || s.Role.Static {
 		return restart.Role{Name: "*"}, s.Role != nil
 	}

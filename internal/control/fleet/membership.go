@@ -10,7 +10,7 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-func (m Membership) static() bool { return m.Role != nil && m.Role.Static }
+func (m Membership) static() bool { return isStatic(m.Role) }
 
 // Gives reports whether m gives a node all that layer does, and no more. A
 // tombstone is the node's own affair.

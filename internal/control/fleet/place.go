@@ -6,38 +6,38 @@ import (
 	"slices"
 )
 
-// A seat is a node, and where this placement has put it so far.
-type seat struct {
+// A candidate is a node, and where this placement has put it so far.
+type candidate struct {
 	*Node
-	at     *team // nil in the free pool
+	at     *groupState // nil in the free pool
 	reason string
-	// picked is true once this placement has chosen the node for a team.
+	// picked is true once this placement has chosen the node for a group.
 	picked bool
-	// spare is true if an elastic team has let it go as idle.
+	// spare is true if an elastic group has let it go as idle.
 	spare bool
 }
 
-// A team is a group, and the members that count toward its size.
-type team struct {
+// A groupState is a group, and the members that count toward its size.
+type groupState struct {
 	Group
-	members  []*seat
+	members  []*candidate
 	capacity Amount
 	// absent counts the members that are out of sight, but not yet for long.
 	absent int
-	// crowd counts the members by their value of Spread.
-	crowd map[string]int
-	queue *queue
+	// spread counts the members by their value of Spread.
+	spread map[string]int
+	queue  *queue
 }
 
 type placer struct {
-	asked  bool
-	seats  []*seat
-	teams  []*team // by name
-	queues map[queueKey]*queue
-	// pool holds the seats that a team might get, cheapest first.
-	pool []*seat
-	// takers are the teams that have had some of it.
-	takers []*team
+	asked      bool
+	candidates []*candidate
+	groups     []*groupState // by name
+	queues     map[queueKey]*queue
+	// pool holds the candidates that a group might get, cheapest first.
+	pool []*candidate
+	// gainers are the groups that have had some of it.
+	gainers []*groupState
 }
 
 // Place decides which nodes move. The result does not depend on the order of
@@ -45,90 +45,90 @@ type placer struct {
 // that have to move do so even if they are unlikely to manage it.
 func Place(groups []Group, nodes []Node, asked bool) Placement {
 	p := &placer{asked: asked, queues: map[queueKey]*queue{}}
-	p.seat(groups, nodes)
-	// A spread decides who leaves, so those teams cannot let a taker choose.
-	for _, t := range p.teams {
-		if t.Spread != "" {
-			p.shrink(t)
+	p.assign(groups, nodes)
+	// A spread decides who leaves, so those groups cannot let a gainer choose.
+	for _, g := range p.groups {
+		if g.Spread != "" {
+			p.shrink(g)
 		}
 	}
 	p.grow()
-	for _, t := range p.teams {
-		p.shrink(t)
+	for _, g := range p.groups {
+		p.shrink(g)
 	}
 
 	out := Placement{Short: map[string]int{}}
-	for _, s := range p.seats {
-		switch to := s.at.name(); {
-		case to != s.Subcluster:
-			out.Moves = append(out.Moves, Move{s.Name, s.Subcluster, to, s.reason, s.spare})
-		case s.Stale && s.at != nil && !s.at.Held && p.mayInsist(s):
-			out.Moves = append(out.Moves, Move{s.Name, to, to, "the definition has changed", false})
+	for _, n := range p.candidates {
+		switch to := n.at.name(); {
+		case to != n.Subcluster:
+			out.Moves = append(out.Moves, Move{n.Name, n.Subcluster, to, n.reason, n.spare})
+		case n.Stale && n.at != nil && !n.at.Held && p.mayForce(n):
+			out.Moves = append(out.Moves, Move{n.Name, to, to, "the definition has changed", false})
 		}
 	}
 	slices.SortFunc(out.Moves, func(a, b Move) int { return cmp.Compare(a.Node, b.Node) })
-	for _, t := range p.teams {
-		if lack := t.Want - len(t.members); lack > 0 {
-			out.Short[t.Name] = lack
+	for _, g := range p.groups {
+		if lack := g.Want - len(g.members); lack > 0 {
+			out.Short[g.Name] = lack
 		}
 	}
 	return out
 }
 
-// mayInsist reports whether a node for which no other will do may move now.
+// mayForce reports whether a node for which no other will do may move now.
 // Only an operator disturbs a member that is cordoned or has a volume.
-func (p *placer) mayInsist(s *seat) bool {
-	return p.asked || s.movable() || s.Subcluster == "" && s.Ready && !s.Failed && !s.Moving
+func (p *placer) mayForce(n *candidate) bool {
+	return p.asked || n.movable() || n.Subcluster == "" && n.Ready && !n.Failed && !n.Moving
 }
 
-// seat puts named nodes in their teams, and frees those that have no place.
-func (p *placer) seat(groups []Group, nodes []Node) {
-	teams, namedBy := make(map[string]*team, len(groups)), map[string]*team{}
-	for _, g := range groups {
-		t := &team{Group: g}
-		teams[g.Name], p.teams = t, append(p.teams, t)
+// assign puts named nodes in their groups, and frees those that have no place.
+func (p *placer) assign(groups []Group, nodes []Node) {
+	byName, namedBy := make(map[string]*groupState, len(groups)), map[string]*groupState{}
+	for _, group := range groups {
+		g := &groupState{Group: group}
+		byName[g.Name], p.groups = g, append(p.groups, g)
 		for _, name := range g.Nodes {
-			namedBy[name] = t
+			namedBy[name] = g
 		}
 	}
-	slices.SortFunc(p.teams, func(a, b *team) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(p.groups, func(a, b *groupState) int { return cmp.Compare(a.Name, b.Name) })
 
-	seats := make([]seat, len(nodes))
+	candidates := make([]candidate, len(nodes))
 	for i := range nodes {
-		s := &seats[i]
-		s.Node = &nodes[i]
-		t, named := teams[s.Subcluster], namedBy[s.Name]
-		if t == nil && s.Subcluster != "" {
+		n := &candidates[i]
+		n.Node = &nodes[i]
+		g, named := byName[n.Subcluster], namedBy[n.Name]
+		if g == nil && n.Subcluster != "" {
 			continue
 		}
-		p.seats = append(p.seats, s)
+		p.candidates = append(p.candidates, n)
 		switch {
-		case named != nil && named != t && !named.Held && p.mayInsist(s) && !slices.Contains(named.Passed, s.Name):
-			t, s.reason = named, "it is named"
-		case t == nil || t.Held || named == t || !p.mayInsist(s):
-		case t.Named:
-			t, s.reason = nil, "it is no longer a member"
-		case !t.From.Matches(s.Attributes):
-			t, s.reason = nil, "it does not match "+t.From.String()
+		case named != nil && named != g && !named.Held && p.mayForce(n) && !slices.Contains(named.Skipped, n.Name):
+			g, n.reason = named, "it is named"
+		case g == nil || g.Held || named == g || !p.mayForce(n):
+		case g.Named:
+			g, n.reason = nil, "it is no longer a member"
+		case !g.From.Matches(n.Attributes):
+			g, n.reason = nil, "it does not match "+g.From.String()
 		}
-		if s.at, s.picked = t, named != nil; t != nil && t.Counts(s.Node) {
-			t.add(s)
+		if n.at, n.picked = g, named != nil; g != nil && g.Counts(n.Node) {
+			g.add(n)
 		}
 	}
 }
 
-func (t *team) name() string {
-	if t == nil {
+func (g *groupState) name() string {
+	if g == nil {
 		return ""
 	}
-	return t.Name
+	return g.Name
 }
 
-// spot returns s's value of the attribute that t spreads over.
-func (t *team) spot(s *seat) string {
-	if t.Spread != "" {
-		for _, a := range s.Attributes {
-			if a.Name == t.Spread {
+// domainOf returns n's value of the attribute that g spreads over.
+func (g *groupState) domainOf(n *candidate) string {
+	if g.Spread != "" {
+		for _, a := range n.Attributes {
+			if a.Name == g.Spread {
 				return a.Value.String()
 			}
 		}
@@ -136,74 +136,74 @@ func (t *team) spot(s *seat) string {
 	return ""
 }
 
-func (t *team) add(s *seat) {
-	if t.capacity = t.capacity.Plus(s.Capacity); s.Absent > 0 {
-		t.absent++
+func (g *groupState) add(n *candidate) {
+	if g.capacity = g.capacity.Plus(n.Capacity); n.Absent > 0 {
+		g.absent++
 	}
-	if t.members = append(t.members, s); t.Spread != "" {
-		if t.crowd == nil {
-			t.crowd = map[string]int{}
+	if g.members = append(g.members, n); g.Spread != "" {
+		if g.spread == nil {
+			g.spread = map[string]int{}
 		}
-		t.crowd[t.spot(s)]++
+		g.spread[g.domainOf(n)]++
 	}
 }
 
-// move takes s to a team, or with nil to the free pool.
-func (s *seat) move(to *team, reason string) {
-	if from := s.at; from != nil {
-		if from.Name == s.Subcluster {
-			s.spare = s.idle() && from.Want < len(from.members) && len(from.members) <= from.Max
+// move takes n to a group, or with nil to the free pool.
+func (n *candidate) move(to *groupState, reason string) {
+	if from := n.at; from != nil {
+		if from.Name == n.Subcluster {
+			n.spare = n.idle() && from.Want < len(from.members) && len(from.members) <= from.Max
 		}
-		from.members = slices.DeleteFunc(from.members, func(m *seat) bool { return m == s })
-		if from.capacity = from.capacity.Plus(s.Capacity.times(-1)); s.Absent > 0 && from.Counts(s.Node) {
+		from.members = slices.DeleteFunc(from.members, func(m *candidate) bool { return m == n })
+		if from.capacity = from.capacity.Plus(n.Capacity.times(-1)); n.Absent > 0 && from.Counts(n.Node) {
 			from.absent--
 		}
 		if from.Spread != "" {
-			from.crowd[from.spot(s)]--
+			from.spread[from.domainOf(n)]--
 		}
 	}
-	if s.at, s.reason = to, reason; to != nil {
-		s.picked = true
-		to.add(s)
+	if n.at, n.reason = to, reason; to != nil {
+		n.picked = true
+		to.add(n)
 	}
 }
 
-// spares reports whether t would give up its member s.
-func (p *placer) spares(t *team, s *seat) bool {
+// spares reports whether g would give up its member n.
+func (p *placer) spares(g *groupState, n *candidate) bool {
 	switch {
-	case t.Held || t.Named || len(t.members) <= t.Want || !t.Counts(s.Node):
+	case g.Held || g.Named || len(g.members) <= g.Want || !g.Counts(n.Node):
 		return false
-	case !p.asked && len(t.members)-t.absent <= t.Want:
+	case !p.asked && len(g.members)-g.absent <= g.Want:
 		// The absent may not return. To a new server, even those long replaced have only just gone.
 		return false
-	case len(t.members) > t.Max:
-		return p.asked || s.movable()
+	case len(g.members) > g.Max:
+		return p.asked || n.movable()
 	}
-	return s.movable() && s.idle() && s.Tenure >= t.Cooldown && t.capacity.canLose(s.Capacity, t.Needs)
+	return n.movable() && n.idle() && n.Tenure >= g.Cooldown && g.capacity.canLose(n.Capacity, g.Needs)
 }
 
-func (p *placer) shrink(t *team) {
-	for len(t.members) > t.Want {
-		s := t.cheapest(func(s *seat) bool { return p.spares(t, s) })
-		if s == nil {
+func (p *placer) shrink(g *groupState) {
+	for len(g.members) > g.Want {
+		n := g.cheapest(func(n *candidate) bool { return p.spares(g, n) })
+		if n == nil {
 			return
 		}
-		s.move(nil, fmt.Sprintf("%s wants %d", t.Name, t.Want))
+		n.move(nil, fmt.Sprintf("%s wants %d", g.Name, g.Want))
 	}
 }
 
-// cheapest returns the member that t loses least by, of those that may go.
-func (t *team) cheapest(may func(*seat) bool) (best *seat) {
-	for _, s := range t.members {
-		if may(s) && (best == nil || cmp.Or(
-			falseFirst(s.Volume, best.Volume),
-			falseFirst(!s.Ready || s.Failed, !best.Ready || best.Failed),
-			falseFirst(!s.movable(), !best.movable()),
-			cmp.Compare(t.crowd[t.spot(best)], t.crowd[t.spot(s)]),
-			cmp.Compare(s.Tasks, best.Tasks),
-			cmp.Compare(best.Name, s.Name),
+// cheapest returns the member that g loses least by, of those that may go.
+func (g *groupState) cheapest(may func(*candidate) bool) (best *candidate) {
+	for _, n := range g.members {
+		if may(n) && (best == nil || cmp.Or(
+			falseFirst(n.Volume, best.Volume),
+			falseFirst(!n.Ready || n.Failed, !best.Ready || best.Failed),
+			falseFirst(!n.movable(), !best.movable()),
+			cmp.Compare(g.spread[g.domainOf(best)], g.spread[g.domainOf(n)]),
+			cmp.Compare(n.Tasks, best.Tasks),
+			cmp.Compare(best.Name, n.Name),
 		) < 0) {
-			best = s
+			best = n
 		}
 	}
 	return best

@@ -1,0 +1,131 @@
+package auth
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// These list what nodes and automation may ask for, by the names in JSON. A field or
+// an action that is added to the API is for admins alone until it is listed here.
+var (
+	nodeRequestFields = []string{"nodes", "selector", "attributes", "accept_files", "tasks", "deadline", "evict_after", "reason"}
+
+	// A drain ends every task on a node, whoever launched it.
+	automationPolicies     = []restart.Action{"", restart.Wait, restart.Keep}
+	automationActions      = []string{"pause", "resume", "cancel", "amend", "skip"}
+	automationOptionFields = []string{"tasks", "deadline", "evict_after", "reason"}
+	// A quota or a weight reaches nodes beyond the token's, and a static role covers
+	// the static reservations of others.
+	automationRoleFields       = []string{"name", "resources"}
+	automationDefinitionFields = []string{
+		"from", "nodes", "size", "min", "max", "spread", "attributes", "role", "role_only",
+		"tasks", "deadline", "evict_after", "max_unavailable", "replace_after", "target", "cooldown",
+	}
+)
+
+// unlisted names a field that is set in request and is not allowed, or returns "".
+func unlisted[T any](request T, allowed ...string) string {
+	var fields map[string]json.RawMessage
+	data, err := json.Marshal(request)
+	if err != nil || json.Unmarshal(data, &fields) != nil {
+		return "a value that JSON cannot hold"
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(allowed, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// CheckNodeRequest holds a node's credential to what `nodeagent apply` needs.
+func CheckNodeRequest[T any](by Identity, nodes []string, request T) error {
+	const rule = "a node may change only its own attributes and files, within the server's budget"
+	if by.Kind != Node {
+		return nil
+	}
+	if !slices.Equal(nodes, []string{by.Name}) {
+		return fault.Forbidden.Errorf(rule)
+	}
+	if field := unlisted(request, nodeRequestFields...); field != "" {
+		return fault.Forbidden.Errorf("%s; for %s, use attrctl with an admin's token", rule, field)
+	}
+	return nil
+}
+
+// Owns reports whether a sub-cluster, role or attribute is i's to change. A prefix
+// ends at a separator: team-a covers team-a-web and team-a/web, but not team-ab.
+func (i Identity) Owns(name string) bool {
+	if i.Kind != Automation {
+		return true
+	}
+	const separators = "-._/"
+	rest, ok := strings.CutPrefix(name, i.Prefix)
+	return ok && (rest == "" || strings.ContainsAny(rest[:1]+i.Prefix[len(i.Prefix)-1:], separators))
+}
+
+// MayNot returns the refusal of what is beyond an automation token's scope.
+func (i Identity) MayNot(format string, args ...any) error {
+	what := fmt.Sprintf(format, args...)
+	return fault.Forbidden.Errorf("token %s (prefix %s, %d nodes) may not %s", i.Name, i.Prefix, i.MaxNodes, what)
+}
+
+// CheckOptions refuses automation a task policy or an option that is not on its lists.
+func (i Identity) CheckOptions(o operation.Options) error {
+	if i.Kind != Automation {
+		return nil
+	}
+	if !slices.Contains(automationPolicies, o.Tasks) {
+		return i.MayNot("%s tasks; use wait or keep, and have your scheduler end its own", o.Tasks)
+	}
+	if field := unlisted(o, automationOptionFields...); field != "" {
+		return i.MayNot("set %s, since it is held to the server's budget and turns; leave that out", field)
+	}
+	return nil
+}
+
+// MayAct reports whether i may take an action on an operation of its own.
+func (i Identity) MayAct(action string) bool {
+	return i.Kind != Automation || slices.Contains(automationActions, action)
+}
+
+// CheckIntent refuses automation any change to a node but a dynamic role.
+func (i Identity) CheckIntent(in fleet.Intent) error {
+	if i.Kind != Automation {
+		return nil
+	}
+	role := in.Edit.Role
+	if role == nil || unlisted(in, "edit")+unlisted(in.Edit, "role")+unlisted(role, automationRoleFields...) != "" {
+		return i.MayNot("change anything of a node but its dynamic role; use a sub-cluster")
+	}
+	return nil
+}
+
+// Privilege names something in d that automation may not ask for, or returns "".
+func (i Identity) Privilege(d *fleet.Definition) string {
+	switch {
+	case d == nil:
+		return ""
+	case d.Role != "" && !i.Owns(d.Role):
+		return fmt.Sprintf("the role %q", d.Role)
+	case !slices.Contains(automationPolicies, d.Tasks):
+		return "tasks: " + string(d.Tasks)
+	}
+	if field := unlisted(d, automationDefinitionFields...); field != "" {
+		return "the setting " + field
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Attributes)) {
+		if !i.Owns(name) {
+			return fmt.Sprintf("the attribute %q, whose name lacks the prefix", name)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,261 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/restart"
+)
+
+const (
+	// tick is how often a fake host looks around.
+	tick        = 250 * time.Millisecond
+	restartTime = time.Second
+)
+
+// A fakeHost is an agent and its nodeagent. It plans as the real one does, and
+// takes the same steps in the same order.
+type fakeHost struct {
+	rig  *rig
+	name string
+	quit context.CancelFunc
+	gone chan struct{}
+
+	// The rig's lock guards these.
+	attributes  attributes.List
+	tasks       []restart.Task
+	deactivated bool
+	drain       restart.DrainState
+	work        *api.Work
+	// broken rolls every restart back. hidden has the host wait for a task that
+	// its status does not show. lag delays the start of each change.
+	broken, hidden bool
+	lag            time.Duration
+	// harms is what each restart costs.
+	harms []restart.Harm
+
+	// These are on disk, and outlast nodeagent.
+	journal *fakeJournal
+	results map[string]restart.Result
+}
+
+type fakeJournal struct {
+	restart.Result
+	target                restart.Target
+	given, began, stopped time.Time
+	deactivated           bool
+}
+
+func newFakeHost(r *rig, name string) *fakeHost {
+	attrs, err := attributes.Parse("rack:a")
+	r.must(err)
+	return &fakeHost{rig: r, name: name, attributes: attrs, results: map[string]restart.Result{}}
+}
+
+func (h *fakeHost) agentID() string { return "agent-" + h.name }
+
+// run replaces the host's tasks by one of each job, and lets it say so.
+func (h *fakeHost) run(jobs ...string) {
+	h.rig.locked(func() {
+		h.tasks = nil
+		for _, name := range jobs {
+			h.tasks = append(h.tasks, restart.Task{
+				ID: name + "." + h.name, Name: name, Phase: restart.Running,
+				Framework: restart.Framework{ID: "f1", Name: "marathon", Checkpoint: true},
+			})
+		}
+	})
+	h.rig.pass(tick)
+}
+
+func (h *fakeHost) start() {
+	if h.quit != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	h.quit, h.gone = cancel, make(chan struct{})
+	polled := make(chan struct{})
+	go func() { h.poll(ctx); close(polled) }()
+	go func() { h.act(ctx); <-polled; close(h.gone) }()
+}
+
+// stop kills nodeagent, wherever it is.
+func (h *fakeHost) stop() {
+	if h.quit != nil {
+		h.quit()
+		<-h.gone
+		h.quit = nil
+		h.rig.locked(func() { h.work = nil })
+	}
+}
+
+// reach makes a request, which ends if either side dies.
+func (h *fakeHost) reach(ctx context.Context, request func(context.Context, *Plane) error) error {
+	h.rig.mu.Lock()
+	e, up := h.rig.plane, h.rig.up
+	h.rig.mu.Unlock()
+	if err := errors.Join(ctx.Err(), up.Err()); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(up, cancel)()
+	return errors.Join(request(ctx, e), up.Err())
+}
+
+func rest(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(tick):
+	}
+}
+
+func (h *fakeHost) poll(ctx context.Context) {
+	for w := (api.Work{}); ctx.Err() == nil; {
+		err := h.reach(ctx, func(ctx context.Context, e *Plane) error {
+			var err error
+			w, err = e.Nodes.Poll(ctx, h.name, w.Revision)
+			return err
+		})
+		if err != nil {
+			w = api.Work{}
+			rest(ctx)
+			continue
+		}
+		latest := w
+		h.rig.locked(func() { h.work = &latest })
+	}
+}
+
+func (h *fakeHost) view() restart.AgentView {
+	return restart.AgentView{Hostname: "localhost", State: restart.State{AgentID: h.agentID(), Attributes: h.attributes}, Load: restart.Load{Tasks: slices.Clone(h.tasks)}}
+}
+
+// act takes one step of the change at each tick, and reports any news.
+func (h *fakeHost) act(ctx context.Context) {
+	var sent api.Report
+	var result *restart.Result
+	for done := ""; ctx.Err() == nil; rest(ctx) {
+		var w *api.Work
+		h.rig.locked(func() { w = h.work; h.rig.place() })
+		if w == nil {
+			continue
+		}
+		if g := w.Grant; h.journal == nil && g != nil && g.ID != done {
+			if old, ok := h.results[g.ID]; ok {
+				result, done = &old, g.ID
+			} else {
+				h.journal = &fakeJournal{Result: restart.Result{ID: g.ID}, target: g.Target, given: time.Now()}
+			}
+		}
+		var report api.Report
+		if j := h.journal; j != nil {
+			orders := restart.Orders{Cancel: true}
+			if w.Grant != nil && w.Grant.ID == j.ID {
+				orders = w.Grant.Orders
+			}
+			if p := h.step(ctx, j, orders); p.Step != "" {
+				p.Change = j.Change
+				report.GrantID, report.Progress = j.ID, &p
+			} else {
+				h.results[j.ID], h.journal, result, done = j.Result, nil, &j.Result, j.ID
+			}
+		}
+		var agent restart.AgentView
+		h.rig.locked(func() { agent = h.view() })
+		report.Status, report.Result = &restart.Status{Agent: &agent, Unfinished: report.GrantID}, result
+		for _, p := range w.Previews {
+			change, _ := p.Target.Estimate(agent, p.Policy)
+			report.Previews = append(report.Previews, restart.Result{ID: p.ID, Change: &change})
+		}
+		if !w.NeedStatus && reflect.DeepEqual(report, sent) {
+			continue
+		}
+		if h.reach(ctx, func(_ context.Context, e *Plane) error { return e.Nodes.Report(context.Background(), h.name, report) }) == nil {
+			sent, result = report, nil
+		}
+	}
+}
+
+// step returns no progress once the change is over.
+func (h *fakeHost) step(ctx context.Context, j *fakeJournal, orders restart.Orders) restart.Progress {
+	call := func(verb api.Verb) error {
+		return h.reach(ctx, func(ctx context.Context, e *Plane) error {
+			_, err := e.Nodes.Call(ctx, h.name, verb, api.Call{GrantID: j.ID, AgentID: h.agentID()})
+			return err
+		})
+	}
+	if j.Outcome == "" {
+		if j.stopped.IsZero() && call(api.Observe) != nil {
+			return restart.Progress{Step: restart.StepPlan}
+		}
+		var p restart.Progress
+		var verb api.Verb
+		h.rig.locked(func() { p, verb = h.decide(j, orders) })
+		if verb != "" {
+			_ = call(verb) // the next look shows whether it took
+		}
+		if j.Outcome == "" {
+			return p
+		}
+	}
+	if j.deactivated {
+		if err := call(api.Reactivate); err != nil && fault.KindOf(err) != fault.NoGrant {
+			return restart.Progress{Step: restart.StepReactivate}
+		}
+	}
+	return restart.Progress{}
+}
+
+func (h *fakeHost) decide(j *fakeJournal, orders restart.Orders) (p restart.Progress, verb api.Verb) {
+	change, err := j.target.Estimate(h.view(), orders.Policy)
+	if j.Change == nil {
+		j.Change, j.Before = &change, h.attributes
+	}
+	if orders.Hold {
+		j.began = time.Time{}
+	} else if j.began.IsZero() {
+		j.began = time.Now()
+	}
+	busy := h.hidden || slices.ContainsFunc(change.Tasks, func(t restart.Affected) bool { return t.Action != restart.Keep })
+	switch restarting := !j.stopped.IsZero(); {
+	case restarting && time.Since(j.stopped) < restartTime:
+		p.Step = restart.StepStart
+	case restarting && h.broken:
+		j.Outcome, j.Error, j.Harmed = restart.RolledBack, "the agent did not start", h.harms
+	case restarting:
+		j.Outcome, j.Harmed = restart.Applied, h.harms
+		h.attributes, _ = h.attributes.Apply(j.target.Attributes) // the estimate has applied it too
+		h.rig.diary = append(h.rig.diary, h.name+" applied")
+	case orders.Cancel:
+		j.Outcome = restart.Cancelled
+	case time.Since(j.given) < h.lag:
+		p.Step = restart.StepPlan
+	case err != nil:
+		j.Outcome, j.Error = restart.Refused, err.Error()
+	case change.Method == restart.None:
+		j.Outcome = restart.Unchanged
+	case !h.deactivated:
+		j.deactivated = true
+		return restart.Progress{Step: restart.StepDeactivate}, api.Deactivate
+	case orders.Hold:
+		p = restart.Progress{Step: restart.StepHold, Detail: "next in line"}
+	case change.Evicts() && time.Since(j.began) >= orders.Policy.EvictAfter:
+		return restart.Progress{Step: restart.StepDrain}, api.Drain
+	case busy && time.Since(j.began) > orders.Policy.Limit():
+		j.Outcome, j.Error = restart.Expired, "the deadline passed"
+	case busy:
+		p = restart.Progress{Step: restart.StepWait, Detail: fmt.Sprint("waiting for ", len(change.Tasks))}
+	default:
+		j.stopped, p.Step = time.Now(), restart.StepStop
+		h.rig.diary = append(h.rig.diary, h.name+" stop")
+	}
+	return p, ""
+}

@@ -1,0 +1,88 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// fakeMaster keeps its books in the rig's hosts.
+type fakeMaster struct {
+	Master // for the calls that no test here makes
+	rig    *rig
+}
+
+// An evicted task waits for its framework to launch it again.
+type evicted struct {
+	restart.Task
+	at time.Time
+}
+
+// on runs do on an agent's host. A verb goes into the diary.
+func (m fakeMaster) on(agentID, verb string, do func(*fakeHost)) error {
+	m.rig.mu.Lock()
+	defer m.rig.mu.Unlock()
+	i := slices.IndexFunc(m.rig.hosts, func(h *fakeHost) bool { return h.agentID() == agentID })
+	if i < 0 {
+		return errors.New("unknown agent")
+	}
+	if do(m.rig.hosts[i]); verb != "" {
+		m.rig.diary = append(m.rig.diary, m.rig.hosts[i].name+" "+verb)
+	}
+	return nil
+}
+
+func (m fakeMaster) Observe(_ context.Context, id string, _ bool) (v restart.MasterView, err error) {
+	err = m.on(id, "", func(h *fakeHost) {
+		v = restart.MasterView{Registered: true, Active: !h.deactivated, Deactivated: h.deactivated, Drain: h.drain, Attributes: h.attributes}
+	})
+	return v, err
+}
+
+// Locate leaves it to the tests of enrolment to put agents on different machines.
+func (m fakeMaster) Locate(_ context.Context, id string) (agent mesos.Listing, _ error) {
+	_ = m.on(id, "", func(*fakeHost) { agent = mesos.Listing{ID: id, Hostname: "localhost"} }) // or else it is not listed
+	return agent, nil
+}
+
+func (m fakeMaster) Deactivate(_ context.Context, id string) error {
+	return m.on(id, "deactivate", func(h *fakeHost) { h.deactivated = true })
+}
+
+func (m fakeMaster) Reactivate(_ context.Context, id string) error {
+	return m.on(id, "reactivate", func(h *fakeHost) { h.deactivated, h.drain = false, "" })
+}
+
+func (m fakeMaster) Drain(_ context.Context, id string) error {
+	return m.on(id, "drain", func(h *fakeHost) {
+		for _, t := range h.tasks {
+			m.rig.unplaced = append(m.rig.unplaced, evicted{t, time.Now()})
+		}
+		h.tasks, h.deactivated, h.drain = nil, true, restart.Drained
+	})
+}
+
+func (m fakeMaster) Reserve(_ context.Context, id string, _ restart.Move) error {
+	return m.on(id, "reserve", func(*fakeHost) {})
+}
+
+// place relaunches evicted tasks where it hurts most: on an active host that has
+// yet to change, if there is one.
+func (r *rig) place() {
+	r.unplaced = slices.DeleteFunc(r.unplaced, func(e evicted) bool {
+		i := slices.IndexFunc(r.hosts, func(h *fakeHost) bool { return !h.deactivated && h.attributes.Map()["rack"] == "a" })
+		if i < 0 {
+			i = slices.IndexFunc(r.hosts, func(h *fakeHost) bool { return !h.deactivated })
+		}
+		if i < 0 || r.relaunch == 0 || time.Since(e.at) < r.relaunch {
+			return false
+		}
+		r.hosts[i].tasks = append(r.hosts[i].tasks, e.Task)
+		r.diary = append(r.diary, r.hosts[i].name+" launch")
+		return true
+	})
+}

@@ -1,0 +1,104 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/resources"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// A Host is a node's spec and what it has reported.
+type Host struct {
+	Spec       Spec
+	Attributes attributes.List
+	Facts      map[string]string
+	// Inherited are the tasks that the node brought into its sub-cluster.
+	Inherited []string
+	// Agent is nil if none has been reported.
+	Agent *restart.AgentView
+}
+
+// Profile returns what placement knows of h, as far as that does not change with
+// time. key is the attribute that names a sub-cluster.
+func (h Host) Profile(key string) Node {
+	m := h.Spec.Membership
+	n := Node{Attributes: Selectable(h.Spec.Uncovered(h.Attributes), h.Facts), Subcluster: m.Subcluster}
+	if values := h.Attributes.Values(key); m.Subcluster == "" && len(values) > 0 {
+		n.Label = values[0]
+	}
+	own := h.Spec.Role
+	if m.Role != nil {
+		own = m.OwnRole
+	}
+	if own != nil && own.Name != "*" {
+		n.Role = own.Name
+	}
+	if h.Agent == nil {
+		return n
+	}
+	n.Capacity = AmountOf(h.Agent.Resources)
+	n.Volume = slices.ContainsFunc(h.Agent.Total, func(r resources.Resource) bool { return r.Volume != "" })
+	unreservedCPUs := func(r resources.Resource) bool { return r.Name == "cpus" && r.Role() == "*" }
+	n.Reserved = !m.static() && !slices.ContainsFunc(h.Agent.Resources, unreservedCPUs)
+
+	// Use leaves out foreign tasks, and the executors of frameworks that have no others here.
+	ours := map[string]bool{}
+	for _, t := range h.Agent.Live() {
+		n.Tasks++
+		if h.Foreign(t) != "" {
+			n.Foreign++
+			continue
+		}
+		n.Used = n.Used.Plus(AmountOf(t.Resources))
+		ours[t.Framework.ID] = true
+	}
+	for _, x := range h.Agent.Executors {
+		if x.Idle || ours[x.Framework.ID] {
+			n.Used = n.Used.Plus(AmountOf(x.Resources))
+		}
+	}
+	return n
+}
+
+// Foreign says why t is not the work of h's sub-cluster, or returns "". Mesos does
+// not record the constraints that a task was placed by.
+func (h Host) Foreign(t restart.Task) string {
+	role := h.Spec.Membership.Role
+	ofRole := func(r resources.Resource) bool { return strings.HasPrefix(r.Role()+"/", role.Name+"/") }
+	switch {
+	case role != nil && !slices.ContainsFunc(t.Resources, ofRole):
+		return "holds nothing of role " + role.Name
+	case role == nil && slices.Contains(h.Inherited, t.ID):
+		return "was on the node before it joined"
+	}
+	return ""
+}
+
+// InheritedAfter returns the tasks that h has brought into its sub-cluster, once e
+// has been made. One that is still launching has come since.
+func (h Host) InheritedAfter(e Edit) (ids []string) {
+	to := e.Membership
+	if to == nil || to.Subcluster == h.Spec.Membership.Subcluster {
+		return h.Inherited
+	}
+	if to.Subcluster != "" && h.Agent != nil {
+		for _, t := range h.Agent.Tasks {
+			if t.Phase == restart.Running {
+				ids = append(ids, t.ID)
+			}
+		}
+	}
+	return ids
+}
+
+// NeedsTopUp reports whether h's role, or a parked disk, is not reserved in full.
+func (h Host) NeedsTopUp() bool {
+	if h.Agent == nil || h.Spec.Role == nil && len(h.Spec.Parked) == 0 {
+		return false
+	}
+	want, _ := h.Spec.Reserve(h.Agent.Total) // the node's view gives the reason
+	missing, surplus := restart.Outstanding(h.Agent.Total, want)
+	return len(missing)+len(surplus) > 0
+}

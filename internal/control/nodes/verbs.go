@@ -1,0 +1,190 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/restart"
+)
+
+const (
+	// holdWait bounds the time that a drain waits for the nodes next in line to stop taking offers.
+	holdWait = 5 * time.Second
+	// parallelChecks is how many nodes at once may have a new agent ID checked at the master.
+	parallelChecks = 16
+)
+
+// Call puts a node's verb to the master. Only Observe fills in the view.
+func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Call) (view restart.MasterView, err error) {
+	n, err := s.state.Node(name)
+	if err != nil {
+		return view, err
+	}
+	if verb == api.Drain {
+		s.awaitHolds(ctx, n)
+	}
+	defer n.LockMasterCalls()()
+	// A grant for a new ID covers an agent that the node has yet to report.
+	if verb != api.Observe {
+		if err := s.verifyAgent(ctx, name, c.AgentID); err != nil {
+			return view, err
+		}
+	}
+	var cordoned bool
+	var refusal error
+	err = s.update(name, func(tx *state.Tx, n *state.Node) (err error) {
+		if cordoned, err = authorize(tx, n, verb, c); err == nil {
+			refusal, err = s.recordCall(tx, n, verb, c)
+		}
+		return err
+	})
+	if err := cmp.Or(err, refusal); err != nil {
+		return view, err
+	}
+
+	// A node that dies must not free the lock while its call may yet land.
+	ctx = context.WithoutCancel(ctx)
+	switch verb {
+	case api.Observe:
+		view, err = s.master.Observe(ctx, c.AgentID, c.Maintenance)
+		view.Cordoned = cordoned
+		if c.Frameworks && err == nil {
+			view.Frameworks, err = s.master.Frameworks(ctx, c.AgentID)
+		}
+	case api.Deactivate:
+		err = s.master.Deactivate(ctx, c.AgentID)
+	case api.Drain:
+		err = s.master.Drain(ctx, c.AgentID)
+	case api.Reserve:
+		err = s.master.Reserve(ctx, c.AgentID, c.Move)
+	case api.Reactivate:
+		if !cordoned {
+			err = s.master.Reactivate(ctx, c.AgentID)
+		}
+	default:
+		return view, fault.NotFound.Errorf("there is no verb %q", verb)
+	}
+	if err != nil && !errors.Is(err, restart.ErrDenied) {
+		return view, fault.MasterUnavailable.Errorf("Mesos master: %w", err)
+	}
+	return view, fault.MasterDenied.Wrap(err)
+}
+
+// authorize checks that a call is under n's grant, and about its own agent. It
+// reports whether the agent is to stay deactivated.
+func authorize(tx *state.Tx, n *state.Node, verb api.Verb, c api.Call) (cordoned bool, err error) {
+	g := n.Grant
+	granted := g.Stands() && g.ID() == c.GrantID
+	if verb != api.Observe && !granted {
+		return false, fault.NoGrant.Errorf("%s holds no grant %q", n.Name, c.GrantID)
+	}
+	ofGrant := g != nil && (c.AgentID == g.AgentID() || g.Target().NewID && tx.NodeOfAgent(c.AgentID) == "")
+	if c.AgentID == "" || c.AgentID != n.AgentID && !ofGrant {
+		return false, fault.Conflict.Errorf("%q is not known as the agent of %s", c.AgentID, n.Name)
+	}
+	if !granted {
+		return n.Cordon != nil, nil
+	}
+	tx.MarkGrantSeen(n.Name)
+	return n.StaysCordoned(), nil
+}
+
+// recordCall writes to n's grant ahead of a call that changes the master. A refusal
+// is for the node, and unlike an error leaves the transaction to be stored.
+func (s *Service) recordCall(tx *state.Tx, n *state.Node, verb api.Verb, c api.Call) (refusal, err error) {
+	switch {
+	case verb == api.Observe:
+	case verb == api.Deactivate:
+		tx.RecordDeactivate(n.Name, c.AgentID)
+	case verb == api.Drain && !n.Grant.Drained():
+		return s.recordDrain(tx, n)
+	default:
+		tx.RecordCall(n.Name)
+	}
+	return nil, nil
+}
+
+func (s *Service) recordDrain(tx *state.Tx, n *state.Node) (refusal, err error) {
+	switch control := controlOf(tx.View, n); {
+	case control.Policy.Tasks != restart.Evict:
+		// The node is behind on its work, and will catch up.
+		return fault.Conflict.Errorf("operation %s does not evict", n.Grant.Operation()), nil
+	case control.Cancel || control.Hold:
+		return fault.Conflict.Errorf("operation %s has not given %s its turn", n.Grant.Operation(), n.Name), nil
+	case n.Agent == nil:
+		return fault.Conflict.Errorf("%s has yet to report its tasks", n.Name), nil
+	}
+	jobs, refusal := s.scheduler.CheckTurn(tx, n)
+	if refusal != nil {
+		return refusal, tx.Hold(n.Name)
+	}
+	tx.RecordDrain(n.Name, jobs)
+	return nil, nil
+}
+
+// awaitHolds delays n's drain until the nodes that are held behind it have been
+// deactivated, or else its tasks could land on them after all.
+func (s *Service) awaitHolds(ctx context.Context, n *state.Node) {
+	if !n.Grant.Stands() || n.Grant.Drained() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, holdWait)
+	defer cancel()
+	s.state.Await(ctx, func(v *state.View) <-chan struct{} {
+		op, _ := v.ChangeOf(n)
+		notYetHeld := func(c *state.NodeChange) bool {
+			if c.State != operation.Running || c.Node == n.Name {
+				return false
+			}
+			other := v.Holder(op.ID, c.Node)
+			return other != nil && !other.Grant.HadTurn() && other.Online() && other.Progress.Step != restart.StepHold
+		}
+		if op == nil || op.Find(notYetHeld) == nil {
+			return nil
+		}
+		return op.Changed()
+	})
+}
+
+// verifyAgent decides whether a node may call an agent its own. Its first agent is
+// taken on its word, since whoever holds the join token could as well have enrolled
+// under that agent's name; so enrolment asks nothing of the master. Any later one
+// must be on the same host by the master's account, and the last must have gone.
+func (s *Service) verifyAgent(ctx context.Context, name, agentID string) error {
+	n, err := s.state.Node(name)
+	if err != nil {
+		return err
+	}
+	first := n.AgentID == "" || n.Readmission.AwaitsAgent() && n.Hostname == ""
+	known := agentID == n.AgentID || n.Grant != nil && agentID == n.Grant.AgentID()
+	if agentID == "" || first || known {
+		return nil
+	}
+	s.verifying <- struct{}{}
+	defer func() { <-s.verifying }()
+	next, err := s.master.Locate(ctx, agentID)
+	var old mesos.Listing
+	if err == nil {
+		old, err = s.master.Locate(ctx, n.AgentID)
+	}
+	switch hostname := cmp.Or(n.Hostname, n.Name); {
+	case err != nil:
+		return fault.MasterUnavailable.Errorf("its new agent %.80s cannot be checked: Mesos master: %w", agentID, err)
+	case next.ID == "":
+		return fault.Conflict.Errorf("the master does not list its new agent %.80s", agentID)
+	case !strings.EqualFold(next.Hostname, hostname):
+		return fault.Conflict.Errorf("agent %s is on %s, and this node enrolled on %s; check agent.url, "+
+			"or if the host was renamed, run `attrctl node readmit %s --revoke`", agentID, next.Hostname, hostname, name)
+	case old.Active && old.PID != next.PID:
+		return fault.Conflict.Errorf("it claims agent %s while its own, %s, is still active; check agent.url", agentID, n.AgentID)
+	}
+	return nil
+}

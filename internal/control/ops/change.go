@@ -1,0 +1,170 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/control/subcluster"
+	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// Submit starts an operation on some nodes, or on a dry run returns each node's plan.
+func (s *Service) Submit(ctx context.Context, sub Submission, r api.Request) (api.Operation, error) {
+	return s.submit(ctx, sub, state.Digest(r), func(v *state.View) (*state.Draft, error) {
+		in, warnings, err := intentOf(r.Patch)
+		if err := cmp.Or(fault.Invalid.Wrap(err), auth.CheckNodeRequest(sub.By, r.Nodes, r)); err != nil {
+			return nil, err
+		}
+		nodes, err := selectNodes(v, r)
+		if err != nil {
+			return nil, err
+		}
+		d := &state.Draft{}
+		d.Intent, d.Summary, d.Warnings = in, in.String(), append(warnings, unpublishWarnings(in, nodes)...)
+		if d.Request, err = requestOf(r); err != nil {
+			return nil, err
+		}
+		for _, n := range nodes {
+			c := d.Add(n.Name, nil)
+			if len(in.Edit.Publish) > 0 {
+				c.Intent = new(in.WithFacts(n.Facts))
+			}
+		}
+		return d, cmp.Or(subcluster.CheckEdits(v, d), checkPublished(in, nodes))
+	})
+}
+
+// intentOf checks a patch, and returns what it wants of each node.
+func intentOf(p api.Patch) (in fleet.Intent, warnings []string, err error) {
+	in = fleet.Intent{
+		Edit:  fleet.Edit{Set: p.AttributePatch(), Unpublish: p.Unpublish, Publish: attributes.Patch{}},
+		Disks: p.Disks, NewID: p.NewID, AcceptFiles: p.AcceptFiles,
+	}
+	if p.Role != "" {
+		in.Edit.Role = &restart.Role{Name: p.Role, Resources: p.Resources, Static: p.Static}
+	} else {
+		in.Resources = p.Resources
+	}
+	for _, name := range p.Publish {
+		if slices.Contains(p.Unpublish, name) {
+			return in, nil, fmt.Errorf("fact %q is both to be published and to be withdrawn", name)
+		}
+		in.Edit.Publish[name] = nil // the values are each node's own
+	}
+	changes := in.String() != ""
+	in.Action = fleet.Action(p.Action)
+	switch {
+	case p.Static && p.Role == "":
+		return in, nil, errors.New("static needs a role")
+	case in.Action != "" && changes:
+		return in, nil, fmt.Errorf("%s cannot be combined with another change", p.Action)
+	case in.Action == "" && !changes:
+		return in, nil, errors.New("the request changes nothing; give attributes, facts, a role, resources, disks or an action")
+	case in.Action == fleet.Drain && p.Tasks == restart.Keep:
+		return in, nil, errors.New("a drain cannot keep tasks; use wait or evict, or cordon the node instead")
+	}
+	warnings, err = in.Target(fleet.Spec{}).Check()
+	return in, warnings, err
+}
+
+func requestOf(r api.Request) (state.Request, error) {
+	options := operation.Options(r.Options)
+	r.Options = api.Options{}
+	rest, err := json.Marshal(r)
+	return state.Request{Options: options, Rest: rest}, err
+}
+
+func selectNodes(v *state.View, r api.Request) ([]*state.Node, error) {
+	if len(r.Nodes) == 0 && strings.TrimSpace(r.Selector) == "" {
+		return nil, fault.Invalid.Errorf("give nodes or a selector")
+	}
+	nodes, err := v.Select(r.Nodes, r.Selector)
+	if err == nil && len(nodes) == 0 {
+		err = fault.Invalid.Errorf("no node matches %q", r.Selector)
+	}
+	return nodes, err
+}
+
+// checkPublished refuses to publish a fact that is probably misspelt.
+func checkPublished(in fleet.Intent, nodes []*state.Node) error {
+	for _, name := range slices.Sorted(maps.Keys(in.Edit.Publish)) {
+		if !slices.ContainsFunc(nodes, func(n *state.Node) bool { return n.Facts[name] != "" || n.Spec.Facts[name] != nil }) {
+			return fault.Invalid.Errorf("none of these nodes has a fact %q; `attrctl nodes %s` lists that node's", name, nodes[0].Name)
+		}
+	}
+	return nil
+}
+
+// unpublishWarnings names the facts to withdraw that are probably misspelt. They
+// are no error, since requests are idempotent.
+func unpublishWarnings(in fleet.Intent, nodes []*state.Node) (warnings []string) {
+	for _, name := range in.Edit.Unpublish {
+		if !slices.ContainsFunc(nodes, func(n *state.Node) bool { return n.Spec.Facts[name] != nil }) {
+			warnings = append(warnings, fmt.Sprintf("none of these nodes has a published fact %q; "+
+				"`attrctl nodes %s` shows where that node's attributes come from", name, nodes[0].Name))
+		}
+	}
+	return warnings
+}
+
+// Undo starts the operation that reverses what a finished one did. Options that
+// name no task policy take the original's, unless that was evict.
+func (s *Service) Undo(ctx context.Context, sub Submission, id string, options api.Options) (api.Operation, error) {
+	return s.submit(ctx, sub, state.Digest(options)+id, func(v *state.View) (*state.Draft, error) {
+		done, err := findOwn(v, sub.By, id)
+		if err != nil {
+			return nil, err
+		}
+		d, err := reverse(v, sub.By, done)
+		if err != nil {
+			return nil, err
+		}
+		d.Undoes, d.Summary, d.Request.Options = id, "undo "+done.Summary, operation.Options(options)
+		// Nobody is evicted unless this very request says so.
+		if options.Tasks == "" && done.Request.Tasks != restart.Evict {
+			d.Request.Tasks = done.Request.Tasks
+		}
+		return d, nil
+	})
+}
+
+func reverse(v *state.View, by auth.Identity, done *state.Operation) (*state.Draft, error) {
+	if !done.State.Ended() {
+		return nil, fault.Conflict.Errorf("%s has not ended; run `attrctl op cancel %[1]s` first", done.ID)
+	}
+	if done.Regrouping != nil {
+		snapshot := subcluster.NewSnapshot(v)
+		r, err := snapshot.Undo(done)
+		if err != nil {
+			return nil, err
+		}
+		return snapshot.Plan(by, r)
+	}
+	d := &state.Draft{}
+	for _, c := range done.Changes {
+		switch {
+		case !c.InEffect() || v.Node(c.Node) == nil:
+		case c.Inverse == nil:
+			return nil, fault.Conflict.Errorf("%s (%s) cannot be undone", done.ID, done.Summary)
+		default:
+			d.Add(c.Node, c.Inverse)
+		}
+	}
+	if len(d.Changes) == 0 {
+		return nil, fault.Conflict.Errorf("%s changed no node, so there is nothing to undo", done.ID)
+	}
+	return d, subcluster.CheckEdits(v, d)
+}

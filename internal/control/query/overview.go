@@ -1,0 +1,103 @@
+package query
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/control/subcluster"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// filter returns the nodes that match all of f but its sub-cluster, by name.
+func filter(v *state.View, f api.NodeFilter) ([]*state.Node, error) {
+	nodes, err := v.Select(nil, f.Selector)
+	return slices.DeleteFunc(nodes, func(n *state.Node) bool {
+		in, _ := stateOf(n)
+		found := contains(n.Name, f.Find) || contains(n.Spec.Membership.Subcluster, f.Find)
+		return !found || f.State != "" && f.State != in
+	}), err
+}
+
+func contains(name, part string) bool {
+	return part == "" || strings.Contains(strings.ToLower(name), strings.ToLower(part))
+}
+
+func within(nodes []*state.Node, name *string) []*state.Node {
+	return slices.DeleteFunc(nodes, func(n *state.Node) bool { return name != nil && n.Spec.Membership.Subcluster != *name })
+}
+
+func useOf(n *state.Node) (u api.Use) {
+	if n.Agent == nil {
+		return u
+	}
+	u.Tasks, u.CPUs, u.Mem = n.Profile.Tasks, n.Agent.Resources.Scalar("cpus"), n.Agent.Resources.Scalar("mem")
+	for _, t := range n.Agent.Tasks {
+		if t.Phase != restart.Ended {
+			u.UsedCPUs += t.Resources.Scalar("cpus")
+			u.UsedMem += t.Resources.Scalar("mem")
+		}
+	}
+	for _, x := range n.Agent.Executors {
+		u.UsedCPUs += x.Resources.Scalar("cpus")
+		u.UsedMem += x.Resources.Scalar("mem")
+	}
+	return u
+}
+
+// Overview sums up the nodes that match, with a page of their pools and a page of the nodes.
+func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Overview, error) {
+	v := s.state.Snapshot()
+	nodes, err := filter(v, f)
+	if err != nil {
+		return api.Overview{}, err
+	}
+	o := api.Overview{Enrolled: v.NodeCount(), Subclusters: []string{}}
+	pools := []*api.Pool{{}} // the free pool comes first
+	byName := map[string]*api.Pool{"": pools[0]}
+	for _, c := range subcluster.NewSnapshot(v).List().Subclusters {
+		c.Members, c.Nodes = nil, nil
+		byName[c.Name] = &api.Pool{Subcluster: &c}
+		pools = append(pools, byName[c.Name])
+		o.Subclusters = append(o.Subclusters, c.Name)
+		o.Shortfall += c.Shortfall
+	}
+	slices.SortStableFunc(pools[1:], func(a, b *api.Pool) int { return cmp.Compare(b.Subcluster.Shortfall, a.Subcluster.Shortfall) })
+	for _, n := range nodes {
+		in, _ := stateOf(n)
+		use := useOf(n)
+		o.Add(in, use)
+		if pool := byName[n.Spec.Membership.Subcluster]; pool != nil {
+			pool.Add(in, use)
+		}
+	}
+	var shown []api.Pool
+	for _, p := range pools {
+		found := f.Find == "" || p.Subcluster != nil && contains(p.Subcluster.Name, f.Find)
+		if p.Nodes > 0 || f.Selector == "" && f.State == "" && found {
+			shown = append(shown, *p)
+		}
+	}
+	o.Pools = api.PageOf(shown, poolPage)
+	if f.Subcluster != nil {
+		o.Chosen = byName[*f.Subcluster]
+	}
+	page := api.PageOf(within(nodes, f.Subcluster), rowPage)
+	o.Rows = api.Page[api.NodeRow]{Items: []api.NodeRow{}, Offset: page.Offset, Total: page.Total}
+	for _, n := range page.Items {
+		o.Rows.Items = append(o.Rows.Items, api.NodeRow{Node: describeNode(n), Use: useOf(n)})
+	}
+	return o, nil
+}
+
+// NodeNames returns the names of the nodes that match, sorted.
+func (s *Service) NodeNames(f api.NodeFilter) ([]string, error) {
+	nodes, err := filter(s.state.Snapshot(), f)
+	names := []string{}
+	for _, n := range within(nodes, f.Subcluster) {
+		names = append(names, n.Name)
+	}
+	return names, err
+}

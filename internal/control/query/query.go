@@ -1,0 +1,173 @@
+// Package query answers reads, in the API's types. It changes nothing, and goes
+// through the fleet only on a snapshot.
+package query
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/control/subcluster"
+	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// Master is what reads need of the Mesos master.
+type Master interface {
+	Observe(ctx context.Context, agentID string, maintenance bool) (restart.MasterView, error)
+}
+
+// A Service answers reads.
+type Service struct {
+	state  *state.State
+	master Master
+}
+
+// New returns a service.
+func New(s *state.State, master Master) *Service { return &Service{s, master} }
+
+// Operation returns an operation once it is no longer running, or when ctx
+// ends. With a revision in after, any news since then is enough.
+func (s *Service) Operation(ctx context.Context, by auth.Identity, id string, after int64) (api.Operation, error) {
+	var op *state.Operation
+	var err error
+	s.state.Await(ctx, func(v *state.View) <-chan struct{} {
+		if after > v.Revision() {
+			after = 1 // from a server whose clock was ahead, so everything is news
+		}
+		op, err = v.FindOperation(id)
+		switch {
+		case err != nil:
+		case by.Kind == auth.Node && op.By != by.String():
+			err = fault.Forbidden.Errorf("a node may read only the operations that it started")
+		case after > 0 && op.Revision <= after && !op.State.Ended(), after == 0 && op.State == operation.Running:
+			return op.Changed()
+		}
+		return nil
+	})
+	if err != nil {
+		return api.Operation{}, err
+	}
+	return DescribeOperation(op, after), nil
+}
+
+// Operations returns the newest operations, without their nodes. An empty state matches all.
+func (s *Service) Operations(in api.State, limit int) []api.Operation {
+	var history []*state.Operation
+	s.state.Read(func(v *state.View) { history = v.History() })
+	list := []api.Operation{}
+	for _, op := range slices.Backward(history) {
+		if len(list) < limit && (in == "" || op.State == in) {
+			list = append(list, DescribeOperation(op, op.Revision))
+		}
+	}
+	return list
+}
+
+// DescribeOperation lists only the nodes that have news since the revision after, or with 0 all.
+func DescribeOperation(op *state.Operation, after int64) api.Operation {
+	out := api.Operation{
+		ID: op.ID, State: op.State, Summary: op.Summary, Message: op.Message, Undoes: op.Undoes, Warnings: op.Warnings,
+		By: op.By, Created: op.Created, Finished: op.Finished, Revision: op.Revision, Counts: map[api.State]int{},
+	}
+	_ = json.Unmarshal(op.Request.Rest, &out.Request) // a request about sub-clusters has only options
+	out.Request.Options = api.Options(op.Request.Options)
+	if op.Regrouping != nil {
+		out.Deletes = op.Regrouping.Deletes
+	}
+	for _, a := range op.Actions {
+		args := api.ActionArgs{Nodes: a.Nodes, Options: api.Options(a.Options)}
+		out.Actions = append(out.Actions, api.ActionRecord{Time: a.Time, By: a.By, Verb: a.Name, ActionArgs: args})
+	}
+	for _, c := range op.Changes {
+		out.Counts[c.State]++
+		if after == 0 || c.Revision > after {
+			out.Nodes = append(out.Nodes, describeChange(c))
+		}
+	}
+	return out
+}
+
+func describeChange(c *state.NodeChange) api.NodeChange {
+	return api.NodeChange{
+		Node: c.Node, State: c.State, Move: c.Move, Step: c.Step, Detail: c.Detail, Hint: c.Hint,
+		Outcome: c.Outcome, Error: c.Error, Harmed: c.Harmed, Plan: c.Plan, Before: c.Before, After: c.After,
+		AgentID: c.AgentID, OldAgentID: c.OldAgentID, Notes: c.Notes, Started: c.Started, Finished: c.Finished,
+	}
+}
+
+// Revision returns an ID after which all events are still to come.
+func (s *Service) Revision() (revision int64) {
+	s.state.Read(func(v *state.View) { revision = v.Revision() })
+	return revision
+}
+
+// Events is [state.State.Events].
+func (s *Service) Events(ctx context.Context, after int64) (events []api.Event) {
+	for _, ev := range s.state.Events(ctx, after) {
+		events = append(events, api.Event(ev))
+	}
+	return events
+}
+
+// Freeze returns the fleet-wide freeze.
+func (s *Service) Freeze() (f api.Freeze) {
+	s.state.Read(func(v *state.View) { f = api.Freeze(v.Freeze()) })
+	return f
+}
+
+// Tokens returns those in force, sorted by name.
+func (s *Service) Tokens() (list []api.Token) {
+	s.state.Read(func(v *state.View) {
+		for _, t := range v.Tokens() {
+			list = append(list, DescribeToken(t))
+		}
+	})
+	return list
+}
+
+// DescribeToken leaves the hash out.
+func DescribeToken(t auth.Token) api.Token {
+	request := api.TokenRequest{Name: t.Name, Kind: string(t.Kind), Scope: api.Scope{Prefix: t.Prefix, MaxNodes: t.MaxNodes}}
+	return api.Token{TokenRequest: request, By: t.By, Created: t.Created}
+}
+
+// Subclusters returns them all, without their detail.
+func (s *Service) Subclusters() api.SubclusterList {
+	return subcluster.NewSnapshot(s.state.Snapshot()).List()
+}
+
+// Subcluster returns one, with its detail.
+func (s *Service) Subcluster(name string) (api.Subcluster, error) {
+	return subcluster.NewSnapshot(s.state.Snapshot()).Get(name)
+}
+
+// ETag returns the entity tag of some nodes, or of some sub-clusters, by their revisions.
+func ETag(revisions []int64) string {
+	return fmt.Sprintf(`"%d-%d"`, slices.Max(append(revisions, 0)), len(revisions))
+}
+
+// NodeETag returns the entity tag of one node, or of a list of them.
+func NodeETag(nodes ...api.Node) string {
+	var revisions []int64
+	for _, n := range nodes {
+		revisions = append(revisions, n.Revision)
+	}
+	return ETag(revisions)
+}
+
+// SubclusterETag returns the entity tag of a sub-cluster, or of a list of them.
+func SubclusterETag(list ...api.Subcluster) string {
+	var revisions []int64
+	for _, c := range list {
+		if !c.Deleting {
+			revisions = append(revisions, c.Revision)
+		}
+	}
+	return ETag(revisions)
+}

@@ -1,0 +1,212 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// A NodeRecord is what is stored of a node.
+type NodeRecord struct {
+	Name       string     `json:"name"`
+	SecretHash string     `json:"secret_hash"`
+	Spec       fleet.Spec `json:"spec"`
+	Cordon     *Cordon    `json:"cordon,omitempty"`
+	// Revision rises when what the node should be changes.
+	Revision int64  `json:"revision"`
+	Grant    *Grant `json:"grant,omitempty"`
+	// Failed is when a change last failed, harmed a task or ran out of time here.
+	Failed time.Time `json:"failed,omitzero"`
+	// Evicted are the jobs that the node's last change evicted.
+	Evicted []EvictedJob `json:"evicted,omitempty"`
+	// AgentID, Attributes and Facts are as last reported, so that selectors find a
+	// node that is offline.
+	AgentID    string            `json:"agent_id,omitempty"`
+	Attributes attributes.List   `json:"attributes"`
+	Facts      map[string]string `json:"facts,omitempty"`
+	// Inherited are the tasks that the node brought into its sub-cluster.
+	Inherited []string `json:"inherited,omitempty"`
+	// Resized are the agent's static resources, written for people, if attrctl has
+	// ever set its sizes or disks. They are in the host's files, and not in Spec.
+	Resized string `json:"resized,omitempty"`
+	// Hostname is that of the node's first agent, and so must be of any later one.
+	Hostname    string       `json:"hostname,omitempty"`
+	Readmission *Readmission `json:"readmission,omitempty"`
+	// Away is when nodeagent and agent were first seen to be both gone. It is kept only under an expiry.
+	Away time.Time `json:"away,omitzero"`
+}
+
+// A Cordon keeps a node out of service until it is lifted.
+type Cordon struct {
+	Reason string    `json:"reason,omitempty"`
+	By     string    `json:"by"`
+	Since  time.Time `json:"since"`
+}
+
+// A Node is its record, and what it has told this process.
+type Node struct {
+	NodeRecord
+
+	// Status is nil until the node has reported. Agent is the latest view of a
+	// running agent, and outlasts the agent.
+	Status       *restart.Status
+	Agent        *restart.AgentView
+	FactsProblem string
+	// GrantSeen is true if the node is known to have got its grant. Progress is of that grant.
+	GrantSeen bool
+	Progress  restart.Progress
+	StepSince time.Time
+	// Previews are the plans that dry runs are waiting for.
+	Previews []Preview
+	LastSeen time.Time
+
+	// These follow from the record and the status. Version rises with either.
+	Version     int64
+	Profile     fleet.Node
+	NeedsTopUp  bool
+	MemberSince time.Time
+	selectable  attributes.List
+
+	polls       int
+	nextPollBy  time.Time
+	expectedBy  time.Time // for the first poll of this process
+	absentSince time.Time
+
+	// masterCalls is shared by all versions of the node.
+	masterCalls *sync.Mutex
+	changed     chan struct{}
+}
+
+// A Preview asks a node for its plan.
+type Preview struct {
+	ID     string
+	Target restart.Target
+	Policy restart.Policy
+	// Answer has room for one.
+	Answer chan<- restart.Result
+}
+
+func newNode(rec NodeRecord, key string) *Node {
+	n := &Node{NodeRecord: rec, MemberSince: time.Now(), absentSince: time.Now(), masterCalls: new(sync.Mutex)}
+	n.selectable = fleet.Selectable(n.Attributes, n.Facts)
+	n.derive(n, key)
+	return n
+}
+
+// Changed is closed when there is a newer version of n, or new orders for its grant.
+func (n *Node) Changed() <-chan struct{} { return n.changed }
+
+// LockMasterCalls lets one call at a time go to the master for this node. It must
+// not be called under the state's lock.
+func (n *Node) LockMasterCalls() (unlock func()) {
+	n.masterCalls.Lock()
+	return n.masterCalls.Unlock
+}
+
+// Host returns n as the pure rules take it.
+func (n *Node) Host() fleet.Host {
+	return fleet.Host{Spec: n.Spec, Attributes: n.Attributes, Facts: n.Facts, Inherited: n.Inherited, Agent: n.Agent}
+}
+
+// StaysCordoned reports whether n is cordoned, and holds no grant to lift that.
+func (n *Node) StaysCordoned() bool {
+	return n.Cordon != nil && (!n.Grant.Stands() || !n.Grant.target.Activate)
+}
+
+// derive works out what follows from n's record and status.
+func (n *Node) derive(old *Node, key string) {
+	n.Version++
+	if !n.selectsLike(old) {
+		n.selectable = fleet.Selectable(n.Attributes, n.Facts)
+	}
+	if n.Spec.Membership.Subcluster != old.Spec.Membership.Subcluster {
+		n.MemberSince = time.Now()
+	}
+	n.Profile = n.Host().Profile(key)
+	n.Profile.Name, n.Profile.Cordoned = n.Name, n.Cordon != nil
+	if len(n.Spec.Membership.Attributes) == 0 {
+		n.Profile.Attributes = n.selectable // the same list, which need not be held twice
+	}
+	n.NeedsTopUp = n.Host().NeedsTopUp()
+}
+
+func (n *Node) selectsLike(other *Node) bool {
+	return n.Attributes.Equal(other.Attributes) && maps.Equal(n.Facts, other.Facts)
+}
+
+// noteNode makes a new version of a node, and does not store it.
+func (tx *Tx) noteNode(name string, edit func(*Node)) {
+	old := tx.nodes[name]
+	n := *old
+	edit(&n)
+	n.absentSince = time.Time{}
+	if !n.inSight() {
+		n.absentSince = cmp.Or(old.AbsentSince(), time.Now())
+	}
+	tx.replaceNode(old, &n)
+}
+
+// reviseNode is noteNode for an edit of the record or the status.
+func (tx *Tx) reviseNode(name string, edit func(*Node)) {
+	old := tx.nodes[name]
+	tx.noteNode(name, func(n *Node) {
+		edit(n)
+		n.derive(old, tx.key)
+	})
+}
+
+// saveNode makes a new version of a node, and stores it.
+func (tx *Tx) saveNode(name string, edit func(*Node)) {
+	tx.reviseNode(name, edit)
+	tx.putNode(name)
+}
+
+func (tx *Tx) putNode(name string) { put(tx, kindNode, name, tx.nodes[name].NodeRecord) }
+
+// replaceNode takes nil for a node that is new, or is to be forgotten.
+func (tx *Tx) replaceNode(old, next *Node) {
+	name, none := cmp.Or(old, next).Name, &Node{}
+	replace(tx, tx.nodes, name, next)
+	if old != nil {
+		tx.AfterCommit(func() { close(old.changed) })
+	}
+	if next != nil {
+		next.changed = make(chan struct{})
+	}
+	before, after := cmp.Or(old, none), cmp.Or(next, none)
+	index := &tx.state.index
+	index.update(name, before, after)
+	tx.onRollback(func() { index.update(name, after, before) })
+	tx.AfterCommit(func() {
+		index.awaitReplacements(after.Evicted)
+		if before.SecretHash != after.SecretHash {
+			tx.state.keyring.Replace(before.SecretHash, after.SecretHash, auth.Identity{Kind: auth.Node, Name: name})
+		}
+	})
+}
+
+// Cordon puts an operation's cordon on a node. One already there keeps its date.
+func (tx *Tx) Cordon(op *Operation, name string) {
+	tx.saveNode(name, func(n *Node) {
+		c := Cordon{By: op.By, Since: time.Now()}
+		if n.Cordon != nil {
+			c = *n.Cordon
+		}
+		c.Reason = cmp.Or(op.Request.Reason, c.Reason)
+		n.Cordon, n.Revision = &c, tx.nextRevision()
+	})
+}
+
+// CordonPlan returns what a cordon would do to n.
+func (n *Node) CordonPlan() *restart.Change {
+	if n.Cordon != nil {
+		return &restart.Change{Method: restart.None}
+	}
+	return &restart.Change{Method: restart.Offers}
+}

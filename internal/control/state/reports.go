@@ -1,0 +1,123 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// pollGap is the time that a node may take between one poll and the next.
+const pollGap = 5 * time.Second
+
+// BeginPoll notes that a node has a poll open, which is its heartbeat.
+func (tx *Tx) BeginPoll(name string) {
+	if n := tx.nodes[name]; !n.Online() {
+		tx.notify = true
+		tx.showProgress(n)
+	}
+	tx.noteNode(name, func(n *Node) {
+		n.polls++
+		n.expectedBy = time.Time{}
+	})
+}
+
+// EndPoll ends what BeginPoll began. A node that has hung up is offline from then on.
+func (tx *Tx) EndPoll(name string, hungUp bool) {
+	tx.noteNode(name, func(n *Node) {
+		n.polls--
+		n.LastSeen, n.nextPollBy = time.Now(), time.Now()
+		if !hungUp {
+			n.nextPollBy = n.LastSeen.Add(pollGap)
+		}
+	})
+}
+
+// ReportStatus takes a status whose agent is known to be the node's own.
+func (tx *Tx) ReportStatus(name string, status *restart.Status) {
+	old := tx.nodes[name]
+	tx.notify = tx.notify || old.Status == nil
+	tx.reviseNode(name, func(n *Node) {
+		n.Status = status
+		if a := status.Agent; a != nil && a.AgentID != "" {
+			n.Agent, n.AgentID, n.Attributes = a, a.AgentID, a.Attributes
+			n.Hostname = cmp.Or(n.Hostname, a.Hostname, n.Name)
+		}
+	})
+	if n := tx.nodes[name]; n.AgentID != old.AgentID || n.Hostname != old.Hostname || !n.Attributes.Equal(old.Attributes) {
+		tx.putNode(name)
+	}
+}
+
+// ReportFacts takes a node's facts, and what is wrong with them.
+func (tx *Tx) ReportFacts(name string, facts map[string]string, problem string) {
+	if problem != tx.nodes[name].FactsProblem {
+		tx.noteNode(name, func(n *Node) { n.FactsProblem = problem })
+	}
+	if !maps.Equal(facts, tx.nodes[name].Facts) {
+		tx.saveNode(name, func(n *Node) { n.Facts = facts })
+	}
+}
+
+// ReportProgress takes a node's progress under the grant that it holds.
+func (tx *Tx) ReportProgress(name string, progress restart.Progress) {
+	tx.noteNode(name, func(n *Node) {
+		if progress.Step != n.Progress.Step {
+			n.StepSince = time.Now()
+		}
+		n.Progress, n.GrantSeen = progress, true
+	})
+	n := tx.nodes[name]
+	op, c := tx.ChangeOf(n)
+	if progress.Verdict != nil && c.State == operation.Running && n.Grant.state != GrantRequeued {
+		// The operation need not wait for Mesos. The grant stays until it does.
+		tx.SaveChange(op.ID, c.WithResult(*progress.Verdict))
+		return
+	}
+	tx.showProgress(n)
+}
+
+// showProgress puts a node's latest word on the change that it is making, if there is one.
+func (tx *Tx) showProgress(n *Node) {
+	if !n.Grant.Stands() {
+		return
+	}
+	op, c := tx.ChangeOf(n)
+	if c.State != operation.Running {
+		return
+	}
+	next := *c
+	next.Step, next.Plan, next.Detail, next.Hint = n.Progress.Step, n.Progress.Change, n.Progress.Detail, ""
+	switch {
+	case next.Step != restart.StepWait:
+	case op.PolicyOf(c).Tasks != restart.Evict:
+		next.Hint = "attrctl op amend " + op.ID + " --tasks evict"
+	default:
+		next.Hint = "attrctl op skip " + op.ID + " " + n.Name
+	}
+	tx.noteChange(op.ID, next)
+}
+
+// AskPreview adds a request for a plan to a node's work.
+func (s *State) AskPreview(name string, p Preview) {
+	s.editPreviews(name, func(previews []Preview) []Preview { return append(previews, p) })
+}
+
+// DropPreview takes such a request back.
+func (s *State) DropPreview(name, id string) {
+	s.editPreviews(name, func(previews []Preview) []Preview {
+		return slices.DeleteFunc(previews, func(p Preview) bool { return p.ID == id })
+	})
+}
+
+func (s *State) editPreviews(name string, edit func([]Preview) []Preview) {
+	_ = s.Update(func(tx *Tx) error { // it stores nothing, and so cannot fail
+		if tx.nodes[name] != nil {
+			tx.noteNode(name, func(n *Node) { n.Previews = edit(slices.Clone(n.Previews)) })
+		}
+		return nil
+	})
+}

@@ -1,0 +1,139 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/control/store"
+	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// A disk keeps nothing, and fails while it has an error.
+type disk struct{ err error }
+
+func (*disk) Load() ([]store.Record, error) { return nil, nil }
+func (d *disk) Commit([]store.Record) error { return d.err }
+func (*disk) Close() error                  { return nil }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// withPendingChange returns a state in which node1 is ready for a grant of an operation.
+func withPendingChange(t *testing.T) (s *State, d *disk, op *Operation) {
+	d = &disk{}
+	s, err := Open(Config{Store: d, Log: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	must(t, s.Update(func(tx *Tx) (err error) {
+		tx.Enrol("node1", "hash1")
+		tx.BeginPoll("node1")
+		tx.ReportStatus("node1", &restart.Status{Agent: &restart.AgentView{State: restart.State{AgentID: "a1"}}})
+		draft := &Draft{}
+		draft.Add("node1", nil)
+		op, err = tx.Enqueue(draft)
+		return err
+	}))
+	return s, d, op
+}
+
+func TestATransactionThatIsNotStoredLeavesNoTrace(t *testing.T) {
+	s, d, op := withPendingChange(t)
+	before, revision := s.Snapshot(), s.Snapshot().Revision()
+	d.err = errors.New("no space left on device")
+	err := s.Update(func(tx *Tx) error {
+		tx.AfterCommit(func() { t.Error("what was to follow the commit has run") })
+		tx.Enrol("node2", "hash2")
+		tx.SetFreeze(Freeze{Frozen: true})
+		tx.AddToken(auth.Token{Identity: auth.Identity{Name: "ci"}, Hash: "hash3"})
+		_, err := tx.Enqueue(&Draft{})
+		return errors.Join(err, tx.Grant(op, "node1"))
+	})
+	if fault.KindOf(err) != fault.StoreUnavailable {
+		t.Fatalf("got %v", err)
+	}
+	after := s.Snapshot()
+	after.revision = revision // the numbers that it took are spent
+	if !reflect.DeepEqual(before, after) || len(s.index.granted) > 0 {
+		t.Errorf("the state has gone from %+v to %+v", before, after)
+	}
+	now, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, _, known := s.Identify("hash2"); known || len(s.Events(now, revision)) > 0 {
+		t.Error("a credential or an event is left")
+	}
+}
+
+func TestASnapshotDoesNotChangeAndItsWatchersAreWoken(t *testing.T) {
+	s, _, op := withPendingChange(t)
+	old := s.Snapshot()
+	must(t, s.Update(func(tx *Tx) error { return tx.Grant(op, "node1") }))
+	if old.Node("node1").Grant != nil || old.Operation(op.ID).Changes[0].State != operation.Pending {
+		t.Error("the snapshot shows the grant")
+	}
+	for _, changed := range []<-chan struct{}{old.Node("node1").Changed(), op.Changed()} {
+		select {
+		case <-changed:
+		default:
+			t.Error("a watcher sleeps on")
+		}
+	}
+}
+
+func TestAGrantMovesOnlyAsListedAndIsStoredInEachState(t *testing.T) {
+	steps := map[string]func(*Tx) error{
+		"activate":   func(tx *Tx) error { return tx.Activate("node1", nil) },
+		"hold":       func(tx *Tx) error { return tx.Hold("node1") },
+		"requeue":    func(tx *Tx) error { return tx.Requeue("node1") },
+		"withdraw":   func(tx *Tx) error { return tx.Withdraw("node1") },
+		"release":    func(tx *Tx) error { return tx.Release("node1", "it is gone") },
+		"deactivate": func(tx *Tx) error { tx.RecordDeactivate("node1", "a1"); return nil },
+		"reactivate": func(tx *Tx) error { tx.RecordReactivated("node1"); return nil },
+		"finish":     func(tx *Tx) error { tx.Finish("node1", restart.Result{Outcome: restart.Cancelled}); return nil },
+	}
+	const refused = "refused"
+	for path, want := range map[string]GrantState{
+		"":                                     GrantHeld,
+		"activate":                             GrantActive,
+		"activate hold":                        GrantHeld,
+		"requeue":                              GrantRequeued,
+		"activate requeue withdraw":            GrantWithdrawn,
+		"activate deactivate finish":           NoGrant,
+		"withdraw release":                     GrantReleased,
+		"release finish":                       NoGrant,
+		"deactivate release reactivate":        GrantReleased,
+		"deactivate release finish":            GrantClosed,
+		"deactivate release finish reactivate": NoGrant,
+		"withdraw requeue":                     refused,
+		"requeue activate":                     refused,
+		"release withdraw":                     refused,
+		"finish release":                       refused,
+	} {
+		s, _, op := withPendingChange(t)
+		err := s.Update(func(tx *Tx) error { return tx.Grant(op, "node1") })
+		for _, step := range strings.Fields(path) {
+			must(t, err)
+			err = s.Update(steps[step])
+		}
+		n := s.Snapshot().Node("node1")
+		if (err != nil) != (want == refused) || err == nil && n.Grant.State() != want {
+			t.Errorf("after %q the grant is %q (%v), want %q", path, n.Grant.State(), err, want)
+		}
+		var stored NodeRecord
+		data, err := json.Marshal(n.NodeRecord)
+		must(t, errors.Join(err, json.Unmarshal(data, &stored)))
+		if stored.Grant.State() != n.Grant.State() || n.Grant != nil && stored.Grant.HadTurn() != n.Grant.HadTurn() {
+			t.Errorf("after %q the store has %s", path, data)
+		}
+	}
+}

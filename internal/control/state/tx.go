@@ -1,0 +1,124 @@
+package state
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/control/store"
+)
+
+// A Tx is a transaction. It reads its own writes, so a node or an operation that was
+// read before a write is out of date after it. Its methods take the names of records
+// that exist.
+type Tx struct {
+	*View
+	state *State
+
+	// writes encode the records to be stored, each once however often it was written.
+	writes      map[recordKey]encoder
+	rollback    []func()
+	afterCommit []func()
+	// copied holds the IDs of the operations that have a new version already.
+	copied map[string]bool
+	// notify is true if something that is not stored may let an operation go on.
+	notify bool
+}
+
+type (
+	recordKey struct{ kind, name string }
+	encoder   func() ([]byte, error)
+)
+
+// Update runs write under the lock, and stores all that it wrote in one commit. If
+// either fails, nobody ever sees any of it.
+func (s *State) Update(write func(*Tx) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	tx := &Tx{View: &s.view, state: s, writes: map[recordKey]encoder{}, copied: map[string]bool{}}
+	defer func() {
+		for _, undo := range slices.Backward(tx.rollback) {
+			undo()
+		}
+	}()
+	if err := write(tx); err != nil {
+		return err
+	}
+	if err := tx.commit(); err != nil {
+		return err
+	}
+	tx.rollback = nil
+	for _, do := range tx.afterCommit {
+		do()
+	}
+	if tx.notify || len(tx.writes) > 0 {
+		backoff.Notify(s.written)
+	}
+	return nil
+}
+
+func (tx *Tx) commit() error {
+	if len(tx.writes) == 0 {
+		return nil
+	}
+	records := make([]store.Record, 0, len(tx.writes))
+	for key, encode := range tx.writes {
+		value, err := encode()
+		if err != nil {
+			return err
+		}
+		records = append(records, store.Record{Kind: key.kind, Name: key.name, Value: value})
+	}
+	if err := tx.state.config.Store.Commit(records); err != nil {
+		return fault.StoreUnavailable.Errorf("write to attrctl's store: %w", err)
+	}
+	return nil
+}
+
+// AfterCommit has do run, still under the lock, if the transaction is stored. It is
+// for what cannot be rolled back: a log line, a metric or a goroutine.
+func (tx *Tx) AfterCommit(do func()) { tx.afterCommit = append(tx.afterCommit, do) }
+
+// Log writes a line to the server's log if the transaction is stored.
+func (tx *Tx) Log(message string, args ...any) {
+	tx.AfterCommit(func() { tx.state.config.Log.Info(message, args...) })
+}
+
+func (tx *Tx) onRollback(undo func()) { tx.rollback = append(tx.rollback, undo) }
+
+func (tx *Tx) nextRevision() int64 {
+	tx.revision++
+	return tx.revision
+}
+
+// put adds a record to the commit.
+func put[T any](tx *Tx, kind, name string, record T) {
+	tx.writes[recordKey{kind, name}] = func() ([]byte, error) { return json.Marshal(record) }
+}
+
+// remove adds the deletion of a record to the commit.
+func (tx *Tx) remove(kind, name string) {
+	tx.writes[recordKey{kind, name}] = func() ([]byte, error) { return nil, nil }
+}
+
+// assign changes a field of the view.
+func assign[T any](tx *Tx, field *T, next T) {
+	old := *field
+	*field = next
+	tx.onRollback(func() { *field = old })
+}
+
+// replace changes an entry in one of the view's maps, or with nil deletes it.
+func replace[T any](tx *Tx, m map[string]*T, name string, next *T) {
+	set := func(value *T) {
+		if value == nil {
+			delete(m, name)
+		} else {
+			m[name] = value
+		}
+	}
+	old := m[name]
+	set(next)
+	tx.onRollback(func() { set(old) })
+}

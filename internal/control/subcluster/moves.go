@@ -1,0 +1,179 @@
+package subcluster
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/operation"
+)
+
+// place marks the members that are behind their definitions in all, and places.
+func (s *Snapshot) place(all map[string]*state.Subcluster, groups []fleet.Group, asked bool) fleet.Placement {
+	for name, c := range all {
+		for _, n := range s.members[name] {
+			n.Stale = !s.membership(s.view.Node(n.Name)).Gives(c.Layer)
+		}
+	}
+	return fleet.Place(groups, s.nodes, asked)
+}
+
+// addMove gives d the change that makes a move. The tasks on a node belong to the
+// sub-cluster that it is leaving, so it is that one's policy that applies.
+func (s *Snapshot) addMove(d *state.Draft, all map[string]*state.Subcluster, m fleet.Move, unadopt bool) *state.NodeChange {
+	n, from, to := s.view.Node(m.Node), all[m.From], all[m.To]
+	t := fleet.Transfer{Key: s.view.SubclusterKey(), Via: s.headed[m.Node], Unadopt: unadopt}
+	if to != nil {
+		t.To = to.Layer
+	}
+	if n.Agent != nil {
+		t.Static = n.Agent.Resources
+	}
+	edit, restored := n.Spec.Transfer(t)
+	in := &fleet.Intent{Edit: edit}
+	if len(restored) > 0 {
+		in.Resources = restored.Flag(false)
+	}
+	c := d.Add(m.Node, in)
+	c.Move = describeMove(m)
+	c.Precondition = state.Precondition{From: m.From, Definitions: digestEnds(from, to)}
+	if from == nil {
+		c.Defaults = to.Policy
+	} else {
+		c.Defaults = from.Policy
+		c.Precondition.Surplus = s.load(from).Nodes > from.Group.Max
+	}
+	if m.Spare && n.Profile.Foreign > 0 {
+		c.Defaults = c.Defaults.WithoutEviction()
+	}
+	return c
+}
+
+func describeMove(m fleet.Move) string {
+	switch {
+	case m.From == m.To:
+		return "stays in " + m.To + ": " + m.Reason
+	case m.From == "":
+		return "joins " + m.To + ": " + m.Reason
+	case m.To == "":
+		return "leaves " + m.From + ": " + m.Reason
+	}
+	return "moves from " + m.From + " to " + m.To + ": " + m.Reason
+}
+
+func digestEnds(from, to *state.Subcluster) string {
+	return state.Digest([]*fleet.Definition{from.Defined(), to.Defined()})
+}
+
+func destination(c *state.NodeChange) string { return c.Intent.Edit.Membership.Subcluster }
+
+// CheckRetry refuses to set moves going again if they are out of date. Placement
+// has not counted on them since they, or their operation, ended.
+func (s *Snapshot) CheckRetry(moves []*state.NodeChange) error {
+	gain := map[string]int{}
+	for _, c := range moves {
+		gain[c.Precondition.From]--
+		gain[destination(c)]++
+	}
+	for _, c := range moves {
+		if why := s.obsolete(c, gain); why != "" {
+			return fault.Conflict.Errorf("the move of %s is out of date: %s; ask for the change again, and it is planned afresh", c.Node, why)
+		}
+	}
+	return nil
+}
+
+// obsolete says why a move's precondition no longer holds, or returns "". gain is how
+// many members each sub-cluster would gain by it and by those retried with it.
+func (s *Snapshot) obsolete(c *state.NodeChange, gain map[string]int) string {
+	n := s.view.Node(c.Node)
+	if n == nil {
+		return "" // it will be skipped
+	}
+	from, to := s.all[c.Precondition.From], s.all[destination(c)]
+	sized := func(x *state.Subcluster) bool { return x != nil && !x.Group.Named }
+	after := func(x *state.Subcluster) int { return s.load(x).Nodes + gain[x.Name] }
+	switch {
+	case digestEnds(from, to) != c.Precondition.Definitions:
+		return "a sub-cluster that it joins or leaves has been changed or deleted since"
+	case s.membership(n).Subcluster != c.Precondition.From:
+		return "the node has been moved since"
+	case sized(to) && gain[to.Name] > 0 && after(to) > to.Group.Max:
+		return fmt.Sprintf("its place in %s has been filled", to.Name)
+	case sized(from) && c.Precondition.Surplus && gain[from.Name] < 0 && after(from) < from.Group.Min:
+		return fmt.Sprintf("another node has left %s in its place", from.Name)
+	}
+	return ""
+}
+
+// callOffJoins has d call off the earlier moves into sub-clusters that are being
+// deleted, and returns the nodes concerned.
+func (s *Snapshot) callOffJoins(d *state.Draft, next map[string]*state.Subcluster) map[string]bool {
+	nodes := map[string]bool{}
+	for _, op := range s.view.Unfinished() {
+		if op.Regrouping == nil {
+			continue
+		}
+		for _, c := range op.Changes {
+			to := next[destination(c)]
+			if c.State.Ended() || to == nil || !to.Deleting || s.headed[c.Node].Subcluster != to.Name {
+				continue
+			}
+			nodes[c.Node] = true
+			d.CallsOff = append(d.CallsOff, state.CallOff{Operation: op.ID, Node: c.Node, Why: "sub-cluster " + to.Name + " was deleted"})
+			d.Warnings = append(d.Warnings, fmt.Sprintf("the move of %s to %s by %s is called off", c.Node, to.Name, op.ID))
+		}
+	}
+	return nodes
+}
+
+// FollowsUp reports whether op has skipped a node for which attrctl will pick another.
+func FollowsUp(v *state.View, op *state.Operation) bool {
+	if op.Regrouping == nil || op.Cancelling || op.Find(state.Stops) != nil {
+		return false
+	}
+	picks := func(name string) bool { return v.Subcluster(name) != nil && !v.Subcluster(name).Group.Named }
+	return slices.ContainsFunc(op.Changes, func(c *state.NodeChange) bool {
+		n := v.Node(c.Node)
+		if n == nil || c.State != operation.Skipped || c.Waived || n.Spec.Membership.Subcluster == destination(c) {
+			return false
+		}
+		return slices.ContainsFunc(c.Intent.Subclusters(n.Spec), picks)
+	})
+}
+
+// CheckEdits refuses a draft that would set on nodes what only membership may set,
+// or put a member out of its sub-cluster under a task policy that nobody has seen.
+func CheckEdits(v *state.View, d *state.Draft) error {
+	key := v.SubclusterKey()
+	_, set := d.Intent.Edit.Set[key]
+	if _, published := d.Intent.Edit.Publish[key]; set || published {
+		return fault.Invalid.Errorf("%q names a node's sub-cluster, and only membership sets it; use `attrctl subcluster move`", key)
+	}
+	headed := destinations(v)
+	for _, change := range d.Changes {
+		n := v.Node(change.Node)
+		for _, m := range []fleet.Membership{n.Spec.Membership, headed[n.Name]} {
+			if c := v.Subcluster(m.Subcluster); c != nil && losesMatch(c, n, d.IntentOf(change).Edit) {
+				return fault.Conflict.Errorf("%s would no longer match from (%s) of its sub-cluster %q; "+
+					"change that, or run `attrctl subcluster move %[1]s --free` first", n.Name, c.Group.From, c.Name)
+			}
+			if m.Role != nil && d.Intent.Edit.Role != nil {
+				return fault.Conflict.Errorf("%s has its role from sub-cluster %q; "+
+					"change that, or run `attrctl subcluster move %[1]s --free`", n.Name, m.Subcluster)
+			}
+		}
+	}
+	return nil
+}
+
+// losesMatch reports whether n is eligible for c, and would not be after an edit.
+func losesMatch(c *state.Subcluster, n *state.Node, edit fleet.Edit) bool {
+	free := n.Spec
+	free.Membership = fleet.Membership{}
+	// An edit that cannot be applied is refused by the node's plan.
+	after, err := n.Spec.Uncovered(n.Attributes).Apply(free.Target(edit).Attributes)
+	return err == nil && c.Group.From.Matches(n.Profile.Attributes) && !c.Group.From.Matches(fleet.Selectable(after, n.Facts))
+}

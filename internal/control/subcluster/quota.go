@@ -1,0 +1,146 @@
+package subcluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/state"
+)
+
+// quotaRetry is the pause after a quota or weight could not be set.
+const quotaRetry = 30 * time.Second
+
+// An Allocator is the Mesos master's quotas and weights.
+type Allocator interface {
+	Quota(ctx context.Context, role string) (guarantees, limits map[string]float64, err error)
+	SetQuota(ctx context.Context, role string, guarantees, limits map[string]float64, force bool) error
+	Weight(ctx context.Context, role string) (float64, error)
+	SetWeight(ctx context.Context, role string, weight float64) error
+}
+
+// quotaOf reports whether c, which may be nil, sets its role's quota or weight.
+func quotaOf(c *state.Subcluster) (state.QuotaAndWeight, bool) {
+	if c == nil || c.Deleting || c.Definition.Role == "" {
+		return state.QuotaAndWeight{}, false
+	}
+	q := state.QuotaAndWeight{Quota: c.Definition.Quota, Weight: c.Definition.Weight}
+	return q, !q.Equal(state.QuotaAndWeight{})
+}
+
+// A pendingQuota is a role that does not have what is wanted.
+type pendingQuota struct {
+	has  state.RoleQuota
+	want state.QuotaAndWeight
+}
+
+// pendingQuotas leaves out a failure if an operation has asked for the role since.
+func pendingQuotas(v *state.View) map[string]pendingQuota {
+	pending, quotas := map[string]pendingQuota{}, v.Quotas()
+	for role, has := range quotas {
+		askedSince := func(op *state.Operation) bool {
+			return op.Regrouping != nil && op.Queued.After(has.FailedAt) && slices.Contains(op.Regrouping.Roles, role)
+		}
+		if has.Err != nil && slices.ContainsFunc(v.History(), askedSince) {
+			has.Err, has.FailedAt = nil, time.Time{}
+		}
+		pending[role] = pendingQuota{has: has}
+	}
+	for _, c := range v.Subclusters() {
+		if want, ok := quotaOf(c); ok {
+			pending[c.Definition.Role] = pendingQuota{pending[c.Definition.Role].has, want}
+		}
+	}
+	maps.DeleteFunc(pending, func(_ string, p pendingQuota) bool { return p.has.Holds(p.want) })
+	return pending
+}
+
+// QuotasSet reports whether the master has the quotas and weights that op asks for.
+// The error is why one could not be set.
+func QuotasSet(v *state.View, op *state.Operation) (bool, error) {
+	if op.Regrouping == nil || len(op.Regrouping.Roles) == 0 {
+		return true, nil
+	}
+	set, pending := true, pendingQuotas(v)
+	for _, role := range op.Regrouping.Roles {
+		p, waiting := pending[role]
+		if p.has.FailedAt.After(op.Queued) {
+			return false, p.has.Err
+		}
+		set = set && !waiting
+	}
+	return set, nil
+}
+
+// SyncQuotas sets the quotas and weights that do not hold yet. Unlike a change to a
+// node this disturbs nothing, so a failure is tried again. Calls must not overlap.
+func (c *Controller) SyncQuotas(ctx context.Context, master Allocator) error {
+	began := time.Now()
+	var due map[string]pendingQuota
+	c.state.Read(func(v *state.View) { due = pendingQuotas(v) })
+	maps.DeleteFunc(due, func(_ string, p pendingQuota) bool { return time.Since(p.has.FailedAt) < quotaRetry })
+	// Guarantees that go down make room for those that go up.
+	growth := func(role string) float64 {
+		return due[role].want.Quota.Guarantees["cpus"] - due[role].has.Set.Quota.Guarantees["cpus"]
+	}
+	byGrowth := func(a, b string) int { return cmp.Or(cmp.Compare(growth(a), growth(b)), cmp.Compare(a, b)) }
+	var failures []error
+	for _, role := range slices.SortedFunc(maps.Keys(due), byGrowth) {
+		if err := c.syncQuota(ctx, master, role, due[role]); err != nil && ctx.Err() == nil {
+			err = fmt.Errorf("the quota or weight of role %q is not set: %w", role, err)
+			failures = append(failures, err, c.state.Update(func(tx *state.Tx) error {
+				tx.NoteQuotaFailure(role, began, err)
+				return nil
+			}))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (c *Controller) syncQuota(ctx context.Context, master Allocator, role string, p pendingQuota) (err error) {
+	rec, want := p.has, p.want
+	save := func(tx *state.Tx) error {
+		tx.SaveQuota(role, rec)
+		return nil
+	}
+	if rec.OldQuota == nil && !want.Quota.IsZero() {
+		rec.OldQuota = &fleet.Quota{}
+		if rec.OldQuota.Guarantees, rec.OldQuota.Limits, err = master.Quota(ctx, role); err != nil {
+			return err
+		}
+	}
+	if rec.OldWeight == 0 && want.Weight != 0 {
+		if rec.OldWeight, err = master.Weight(ctx, role); err != nil {
+			return err
+		}
+	}
+	// From here until the end, what the master has is not known.
+	rec.Set = state.QuotaAndWeight{}
+	if err := c.state.Update(save); err != nil {
+		return err
+	}
+	if rec.OldWeight != 0 {
+		if err := master.SetWeight(ctx, role, cmp.Or(want.Weight, rec.OldWeight)); err != nil {
+			return err
+		}
+	}
+	if rec.OldQuota != nil {
+		quota, puttingBack := want.Quota, want.Quota.IsZero()
+		if puttingBack {
+			quota, rec.OldQuota = *rec.OldQuota, nil
+		}
+		if err := master.SetQuota(ctx, role, quota.Guarantees, quota.Limits, puttingBack); err != nil {
+			return err
+		}
+	}
+	rec.Set, rec.Err, rec.FailedAt = want, nil, time.Time{}
+	if want.Weight == 0 {
+		rec.OldWeight = 0
+	}
+	return c.state.Update(save)
+}

@@ -1,0 +1,197 @@
+// Package upkeep makes the calls to the master that no grant covers: it keeps
+// cordons, reactivates agents after a released grant, and tops roles up.
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/resources"
+	"github.com/attrctl/attrctl/restart"
+)
+
+const (
+	// cordonPeriod is how often a cordon is checked at the master.
+	cordonPeriod = 5 * time.Second
+	// retryAfter follows a call that failed. It also gives a reservation whose reply
+	// was lost the time to show in the master's books.
+	retryAfter = 5 * time.Second
+	// parallelNodes bounds the load on the master.
+	parallelNodes = 16
+)
+
+// A Controller keeps the master as the nodes' records say.
+type Controller struct {
+	state  *state.State
+	master restart.Master
+	log    *slog.Logger
+	// notBefore belongs to Reconcile.
+	notBefore map[agent]time.Time
+}
+
+// An agent has its ID in its key, so that a cordon follows a node to a new ID at once.
+type agent struct{ node, id string }
+
+// New returns a controller.
+func New(s *state.State, master restart.Master, log *slog.Logger) *Controller {
+	return &Controller{state: s, master: master, log: log}
+}
+
+// Reconcile sees to every node that is due, and returns the first failure. Calls must not overlap.
+func (c *Controller) Reconcile(ctx context.Context) error {
+	var due []*state.Node
+	notBefore := map[agent]time.Time{}
+	for n := range c.state.Snapshot().Nodes() {
+		if n.Cordon == nil && !n.NeedsTopUp && !n.Grant.NeedsReactivation() {
+			continue
+		}
+		key := agent{n.Name, n.AgentID}
+		if at := c.notBefore[key]; time.Now().Before(at) {
+			notBefore[key] = at
+		} else {
+			due = append(due, n)
+		}
+	}
+	next := make([]time.Time, len(due))
+	var g errgroup.Group
+	g.SetLimit(parallelNodes)
+	for i, n := range due {
+		g.Go(func() error {
+			pause, err := c.reconcileNode(ctx, n)
+			next[i] = time.Now().Add(pause)
+			return err
+		})
+	}
+	err := g.Wait()
+	for i, n := range due {
+		notBefore[agent{n.Name, n.AgentID}] = next[i]
+	}
+	c.notBefore = notBefore
+	return err
+}
+
+// reconcileNode returns how long to leave n alone.
+func (c *Controller) reconcileNode(ctx context.Context, n *state.Node) (time.Duration, error) {
+	err := errors.Join(c.KeepCordon(ctx, n.Name), c.withNode(ctx, n.Name, c.reactivate), c.withNode(ctx, n.Name, c.topUp))
+	switch {
+	case err != nil:
+		return retryAfter, fmt.Errorf("%s: %w", n.Name, err)
+	case n.Cordon != nil && !n.NeedsTopUp:
+		return cordonPeriod, nil
+	}
+	return 0, nil
+}
+
+// withNode runs call on a node as it is once no other call for it is in flight. A
+// node that has been forgotten needs nothing.
+func (c *Controller) withNode(ctx context.Context, name string, call func(context.Context, *state.Node) error) error {
+	var n *state.Node
+	read := func(v *state.View) { n = v.Node(name) }
+	if c.state.Read(read); n == nil {
+		return nil
+	}
+	defer n.LockMasterCalls()()
+	if c.state.Read(read); n == nil {
+		return nil
+	}
+	return call(ctx, n)
+}
+
+// KeepCordon deactivates a cordoned node's agent if it is active. An agent that
+// the master does not list gets no offers, and is looked at again later.
+func (c *Controller) KeepCordon(ctx context.Context, name string) error {
+	return c.withNode(ctx, name, func(ctx context.Context, n *state.Node) error {
+		if n.AgentID == "" || !n.StaysCordoned() {
+			return nil
+		}
+		view, err := c.master.Observe(ctx, n.AgentID, false)
+		if err != nil || view.Deactivated {
+			return err
+		}
+		// Mesos keeps the bit for an agent that is unreachable, if it knows of it.
+		if err := c.master.Deactivate(ctx, n.AgentID); view.Registered || errors.Is(err, restart.ErrDenied) {
+			return err
+		}
+		return nil
+	})
+}
+
+// reactivate does what the node would have done last, had its grant not been released.
+func (c *Controller) reactivate(ctx context.Context, n *state.Node) error {
+	g := n.Grant
+	if !g.NeedsReactivation() {
+		return nil
+	}
+	if n.Cordon == nil && n.AgentID == g.AgentID() {
+		view, err := c.master.Observe(ctx, g.AgentID(), false)
+		switch {
+		case err != nil || !view.Registered:
+			return err
+		case view.Drain != "" && !g.Drained(): // someone else's drain, and theirs to end
+		case view.Drain == restart.Draining || view.Drain == restart.Drained && !emptied(n):
+			return nil
+		default:
+			if err := c.master.Reactivate(ctx, g.AgentID()); err != nil {
+				return err
+			}
+		}
+	}
+	return c.state.Update(func(tx *state.Tx) error {
+		if now := tx.Node(n.Name); now != nil && now.Grant.NeedsReactivation() {
+			tx.RecordReactivated(n.Name)
+		}
+		return nil
+	})
+}
+
+// emptied goes by the node's word: only it can tell that its agent has stopped killing new tasks.
+func emptied(n *state.Node) bool {
+	if !n.Online() || n.Status == nil || n.Status.Agent == nil {
+		return false
+	}
+	return !n.Status.Agent.Draining && len(n.Status.Agent.Executors) == 0
+}
+
+// topUp makes the next reservation call for a role that tasks have held back, or
+// for what a framework has unreserved.
+func (c *Controller) topUp(ctx context.Context, n *state.Node) error {
+	var frozen bool
+	c.state.Read(func(v *state.View) { frozen = v.Freeze().Frozen })
+	if obstacle, _ := n.Obstacle(state.Offline | state.Granted | state.Finishing); obstacle != 0 || frozen || !n.NeedsTopUp {
+		return nil
+	}
+	spec := n.Spec
+	if n.Grant.AwaitsResult() {
+		spec.Parked = nil // a released grant may have opened one
+	}
+	// Tasks may hold on for days, so the master is asked only once the agent shows something free.
+	if _, ok := nextReservation(spec, n.Agent.Total, n.Agent.Used()); !ok {
+		return nil
+	}
+	view, err := c.master.Observe(ctx, n.Agent.AgentID, false)
+	if err != nil || !view.Agrees(n.Agent.Total) {
+		return err
+	}
+	next, ok := nextReservation(spec, view.Total, view.Used)
+	if !ok {
+		return nil
+	}
+	to := "*"
+	if next.To != nil {
+		to = next.To.Role
+	}
+	c.log.Info("topping up role", "node", n.Name, "resources", next.Resources.String(), "to", to)
+	return c.master.Reserve(ctx, n.Agent.AgentID, next)
+}
+
+func nextReservation(spec fleet.Spec, total, used resources.List) (restart.Move, bool) {
+	want, _ := spec.Reserve(total) // the node's view gives the reason
+	return restart.NextMove(total, used, want)
+}

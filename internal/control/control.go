@@ -99,7 +99,7 @@ func New(c Config) (*Plane, error) {
 	}
 	p := &Plane{config: c, state: s, Ops: ops.New(s), Query: query.New(s, c.Master), Subclusters: subcluster.NewController(s)}
 	p.upkeep = upkeep.New(s, c.Master, c.Log)
-	p.scheduler = scheduler.New(scheduler.Config{State: s, Cordons: p.upkeep, Log: c.Log, Budget: c.Budget, ReplacementWait: c.ReplacementWait})
+	p.scheduler = scheduler.New(s, p.upkeep, c.Log, c.Budget)
 	p.Nodes = nodes.New(s, c.Master, p.scheduler, p.upkeep, c.Log)
 	return p, nil
 }
@@ -136,7 +136,7 @@ func (p *Plane) Run(ctx context.Context) {
 		"upkeep":                 func() error { return p.upkeep.Reconcile(ctx) },
 		"reconcile sub-clusters": p.Subclusters.Reconcile,
 		"quota and weight":       func() error { return p.Subclusters.SyncQuotas(ctx, p.config.Master) },
-		"trim the history":       func() error { return p.state.Update((*state.Tx).TrimHistory) },
+		"trim the history":       func() error { return p.state.Write((*state.Tx).TrimHistory) },
 	} {
 		loops.Go(func() { p.repeat(ctx, what, period, period, pass) })
 	}

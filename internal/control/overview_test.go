@@ -83,3 +83,19 @@ func BenchmarkOverview(b *testing.B) {
 		}
 	}
 }
+
+// The selector matches a hundredth of the nodes, so that the search is most of the work.
+func BenchmarkSelector(b *testing.B) {
+	nodes := make([]state.NodeRecord, 10_000)
+	for i := range nodes {
+		attrs, _ := attributes.Parse(fmt.Sprintf("os:linux;zone:z%d;tier:gold;rack:r%d", i%3, i%100))
+		facts := map[string]string{"arch": "amd64", "kernel": "v6", "distro": "debian", "gpu": "none"}
+		nodes[i] = state.NodeRecord{Name: fmt.Sprint("node", i), Attributes: attrs, Facts: facts}
+	}
+	r := storedFleet(b, nil, nodes, nil)
+	for b.Loop() {
+		if found, err := r.plane.Query.Nodes("os=linux,rack=r7"); err != nil || len(found) != 100 {
+			b.Fatal(len(found), err)
+		}
+	}
+}

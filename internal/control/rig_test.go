@@ -144,10 +144,7 @@ func (r *rig) node(name string) *state.Node {
 // write changes the state behind the services' backs.
 func (r *rig) write(do func(*state.Tx)) {
 	r.t.Helper()
-	r.must(r.plane.state.Update(func(tx *state.Tx) error {
-		do(tx)
-		return nil
-	}))
+	r.must(r.plane.state.Write(do))
 }
 
 // connect has a node online, with no nodeagent behind it.

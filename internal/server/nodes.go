@@ -2,18 +2,16 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/query"
+	"github.com/attrctl/attrctl/restart"
 )
-
-// NodeName is exported, like the other embedded inputs, for huma to fill in.
-type NodeName struct {
-	Name string `path:"name"`
-}
 
 func (s *Server) nodeRoutes(routes huma.API) {
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/nodes", OperationID: "list-nodes", Summary: "List nodes"},
@@ -25,28 +23,21 @@ func (s *Server) nodeRoutes(routes huma.API) {
 		})
 
 	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/nodes/{name}", OperationID: "get-node", Summary: "Read a node"},
-		func(_ context.Context, in *NodeName) (*tagged[api.Node], error) {
+		func(_ context.Context, in *named) (*tagged[api.Node], error) {
 			node, err := s.plane.Query.Node(in.Name)
 			return &tagged[api.Node]{query.NodeETag(node), node}, err
 		})
 
 	route(routes, changing(huma.Operation{Method: http.MethodPatch, Path: "/v1/nodes/{name}", OperationID: "change-node", Summary: "Change a node", Metadata: scoped}),
-		func(ctx context.Context, in *struct {
-			NodeName
-			Conditions
-			Body api.Patch
-		}) (*accepted, error) {
+		func(ctx context.Context, in *namedChange[api.Patch]) (*accepted, error) {
 			return accept(s.plane.Ops.Submit(ctx, in.submission(ctx), api.Request{Nodes: []string{in.Name}, Patch: in.Body}))
 		})
 
 	route(routes, huma.Operation{Method: http.MethodDelete, Path: "/v1/nodes/{name}", OperationID: "forget-node", Summary: "Forget a departed node, and free its name"},
-		func(_ context.Context, in *NodeName) (*struct{}, error) { return nil, s.plane.Nodes.Forget(in.Name) })
+		func(_ context.Context, in *named) (*struct{}, error) { return nil, s.plane.Nodes.Forget(in.Name) })
 
 	route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/nodes/{name}/readmit", OperationID: "readmit-node", Summary: "Let a reimaged host enrol under a node's name, and restore it"},
-		func(ctx context.Context, in *struct {
-			NodeName
-			Body *api.Readmit
-		}) (*reply[api.Readmission], error) {
+		func(ctx context.Context, in *namedBody[*api.Readmit]) (*reply[api.Readmission], error) {
 			return replyWith(s.plane.Nodes.Readmit(caller(ctx), in.Name, orZero(in.Body)))
 		})
 
@@ -56,11 +47,7 @@ func (s *Server) nodeRoutes(routes huma.API) {
 		api.ActionUncordon: "Return a node to service",
 	} {
 		route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/nodes/{name}/" + string(action), OperationID: string(action) + "-node", Summary: summary}),
-			func(ctx context.Context, in *struct {
-				NodeName
-				Conditions
-				Body *api.Options
-			}) (*accepted, error) {
+			func(ctx context.Context, in *namedChange[*api.Options]) (*accepted, error) {
 				patch := api.Patch{Action: action, Options: orZero(in.Body)}
 				return accept(s.plane.Ops.Submit(ctx, in.submission(ctx), api.Request{Nodes: []string{in.Name}, Patch: patch}))
 			})
@@ -72,4 +59,26 @@ func (s *Server) fitRoute(routes huma.API) {
 		func(ctx context.Context, in *api.FitQuery) (*reply[api.Fit], error) {
 			return replyWith(s.plane.Query.Fit(ctx, *in))
 		})
+}
+
+// protocolRoutes are for nodeagent alone, so they stay out of the OpenAPI
+// document. Unknown fields are let through: nodes and server upgrade apart.
+func (s *Server) protocolRoutes(mux *http.ServeMux) {
+	mux.Handle("POST /v1/node/join", s.guard(jsonHandler(func(_ *http.Request, j api.Join) (struct{}, error) {
+		return struct{}{}, s.plane.Nodes.Join(j)
+	}), auth.Joiner))
+	mux.Handle("GET /v1/node/work", s.guard(jsonHandler(func(r *http.Request, _ struct{}) (api.Work, error) {
+		work, err := s.plane.Nodes.Poll(r.Context(), caller(r.Context()).Name, r.URL.Query().Get("after"))
+		if errors.Is(err, context.Canceled) {
+			err = errors.New("this server has stopped, or no longer leads")
+		}
+		return work, err
+	}), auth.Node))
+	mux.Handle("POST /v1/node/report", s.guard(jsonHandler(func(r *http.Request, report api.Report) (struct{}, error) {
+		return struct{}{}, s.plane.Nodes.Report(r.Context(), caller(r.Context()).Name, report)
+	}), auth.Node))
+	mux.Handle("POST /v1/node/master/{verb}", s.guard(jsonHandler(func(r *http.Request, c api.Call) (restart.MasterView, error) {
+		ctx := context.WithValue(r.Context(), verbKey{}, true)
+		return s.plane.Nodes.Call(ctx, caller(ctx).Name, api.Verb(r.PathValue("verb")), c)
+	}), auth.Node))
 }

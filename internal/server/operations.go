@@ -1,12 +1,17 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
@@ -28,10 +33,25 @@ func (c Conditions) submission(ctx context.Context) ops.Submission {
 	return ops.Submission{By: caller(ctx), DryRun: c.DryRun, Plan: c.Plan, Key: c.Key, IfMatch: c.IfMatch}
 }
 
-// OperationID is an input.
-type OperationID struct {
-	ID string `path:"id"`
-}
+// These are the inputs that several routes share.
+type (
+	named struct {
+		Name string `path:"name"`
+	}
+	namedBody[T any] struct {
+		Name string `path:"name"`
+		Body T
+	}
+	bulkChange[T any] struct {
+		Conditions
+		Body T
+	}
+	namedChange[T any] struct {
+		Name string `path:"name"`
+		Conditions
+		Body T
+	}
+)
 
 type accepted struct {
 	Status   int
@@ -54,10 +74,7 @@ func accept(op api.Operation, err error) (*accepted, error) {
 func (s *Server) operationRoutes(routes huma.API) {
 	orNode := allow(auth.Admin, auth.Automation, auth.Node)
 	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations", OperationID: "submit-operation", Summary: "Change nodes, by name or by selector", Metadata: orNode}),
-		func(ctx context.Context, in *struct {
-			Conditions
-			Body api.Request
-		}) (*accepted, error) {
+		func(ctx context.Context, in *bulkChange[api.Request]) (*accepted, error) {
 			return accept(s.plane.Ops.Submit(ctx, in.submission(ctx), in.Body))
 		})
 
@@ -75,7 +92,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 
 	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/undo", OperationID: "undo-operation", Summary: "Start the operation that reverses a finished one", Metadata: scoped}),
 		func(ctx context.Context, in *struct {
-			OperationID
+			ID string `path:"id"`
 			Conditions
 			Body *api.Options
 		}) (*accepted, error) {
@@ -93,7 +110,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 	} {
 		route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/" + action, OperationID: action + "-operation", Summary: summary, Metadata: scoped},
 			func(ctx context.Context, in *struct {
-				OperationID
+				ID   string `path:"id"`
 				Body *api.ActionArgs
 			}) (*reply[api.Operation], error) {
 				return replyWith(s.plane.Ops.Act(caller(ctx), in.ID, action, orZero(in.Body)))
@@ -111,7 +128,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 }
 
 func (s *Server) getOperation(ctx context.Context, in *struct {
-	OperationID
+	ID    string `path:"id"`
 	Wait  string `query:"wait" default:"0s" example:"30s" doc:"Hold the answer for up to this long, 10m at most, until the operation is no longer running."`
 	After int64  `query:"after" minimum:"0" doc:"A revision. Answer at any news since then, and list only the nodes that it concerns."`
 }) (*reply[api.Operation], error) {
@@ -122,4 +139,45 @@ func (s *Server) getOperation(ctx context.Context, in *struct {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	return replyWith(s.plane.Query.Operation(ctx, caller(ctx), in.ID, in.After))
+}
+
+func (s *Server) eventRoutes(routes huma.API) {
+	schema := routes.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[api.Event](), true, "")
+	route(routes, huma.Operation{
+		Method: http.MethodGet, Path: "/v1/events", OperationID: "stream-events", Summary: "Stream what operations do, as server-sent events",
+		Responses: map[string]*huma.Response{"200": {Content: map[string]*huma.MediaType{"text/event-stream": {Schema: schema}}}},
+	}, func(_ context.Context, in *struct {
+		LastID int64 `header:"Last-Event-ID" doc:"Resume after this event."`
+		After  int64 `query:"after" doc:"The same, for clients that cannot set the header."`
+	}) (*huma.StreamResponse, error) {
+		after := cmp.Or(in.LastID, in.After, s.plane.Query.Revision())
+		return &huma.StreamResponse{Body: func(ctx huma.Context) {
+			_, w := humago.Unwrap(ctx)
+			s.streamEvents(ctx.Context(), w, after)
+		}}, nil
+	})
+}
+
+func (s *Server) streamEvents(ctx context.Context, w http.ResponseWriter, after int64) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Cache-Control", "no-store")
+	for ctx.Err() == nil {
+		// A client that does not read is dropped, and can resume.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(api.PollPeriod + time.Minute)) // the write fails too
+		// The comment keeps proxies from closing a quiet stream.
+		if _, err := fmt.Fprint(w, ":\n\n"); err != nil || http.NewResponseController(w).Flush() != nil {
+			return
+		}
+		wait, cancel := context.WithTimeout(ctx, api.PollPeriod)
+		events := s.plane.Query.Events(wait, after)
+		cancel()
+		for _, ev := range events {
+			data, err := json.Marshal(ev)
+			if err != nil {
+				return
+			}
+			fmt.Fprintf(w, "id: %d\ndata: %s\n\n", ev.ID, data)
+			after = ev.ID
+		}
+	}
 }

@@ -3,7 +3,10 @@ package server
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -11,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/version"
 )
 
@@ -85,4 +89,105 @@ func noRoute(w http.ResponseWriter, r *http.Request, mux *http.ServeMux) {
 
 type health struct {
 	OK bool `json:"ok"`
+}
+
+// statuses has the HTTP status of each kind of fault.
+var statuses = map[fault.Kind]int{
+	fault.Invalid:           http.StatusUnprocessableEntity,
+	fault.NotFound:          http.StatusNotFound,
+	fault.Forbidden:         http.StatusForbidden,
+	fault.Conflict:          http.StatusConflict,
+	fault.Stale:             http.StatusPreconditionFailed,
+	fault.OverLimit:         http.StatusTooManyRequests,
+	fault.NoGrant:           api.StatusRevoked,
+	fault.StoreUnavailable:  http.StatusServiceUnavailable,
+	fault.MasterUnavailable: http.StatusBadGateway,
+	fault.MasterDenied:      api.StatusDenied,
+}
+
+// statusOf returns 0 for an error that is neither a fault nor one of the server's own problems.
+func statusOf(err error) int { return cmp.Or(statuses[fault.KindOf(err)], api.StatusOf(err)) }
+
+// route registers a handler, and gives its errors their statuses.
+func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
+	op.MaxBodyBytes, op.BodyReadTimeout = cmp.Or(op.MaxBodyBytes, maxBody), cmp.Or(op.BodyReadTimeout, bodyTimeout)
+	// A dry_run that is misspelt, or that the route lacks, must not let a change through.
+	op.RejectUnknownQueryParameters = op.Method != http.MethodGet
+	huma.Register(routes, op, func(ctx context.Context, in *In) (out *Out, err error) {
+		// The token may have gone while the body arrived, or while a read was held.
+		if err = revoked(ctx); err == nil {
+			out, err = handle(ctx, in)
+		}
+		if op.Method == http.MethodGet {
+			err = cmp.Or(revoked(ctx), err)
+		}
+		if status := statusOf(err); status != 0 {
+			err = huma.NewError(status, err.Error())
+		}
+		return out, err
+	})
+}
+
+// A reply is a body with no headers of its own.
+type reply[T any] struct{ Body T }
+
+func replyWith[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }
+
+// A tagged is a body with its entity tag.
+type tagged[T any] struct {
+	ETag string `header:"ETag"`
+	Body T
+}
+
+// orZero stands in for a body that was left out.
+func orZero[T any](body *T) (zero T) {
+	if body == nil {
+		return zero
+	}
+	return *body
+}
+
+// jsonHandler is route for what huma does not serve.
+func jsonHandler[In, Out any](handle func(*http.Request, In) (Out, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		if r.Method == http.MethodPost {
+			err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&in)
+			switch {
+			case errors.As(err, new(*http.MaxBytesError)):
+				err = api.Errorf(http.StatusRequestEntityTooLarge, "the request is larger than %d MiB", maxBody>>20)
+			case errors.Is(err, os.ErrDeadlineExceeded):
+				err = api.Errorf(http.StatusRequestTimeout, "the request took over %s to arrive", bodyTimeout)
+			case err != nil:
+				err = api.Errorf(http.StatusBadRequest, "read request: %v", err)
+			}
+			if err != nil {
+				writeProblem(w, err)
+				return
+			}
+		}
+		var out Out
+		err := revoked(r.Context())
+		if err == nil {
+			out, err = handle(r, in)
+		}
+		if err != nil {
+			writeProblem(w, cmp.Or(revoked(r.Context()), err))
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(out) // the node asks again
+	})
+}
+
+// writeProblem is for the routes that huma does not serve.
+func writeProblem(w http.ResponseWriter, err error) {
+	status := cmp.Or(statusOf(err), http.StatusServiceUnavailable)
+	p := api.Problem{Title: http.StatusText(status), Status: status, Detail: api.Clip(err.Error(), maxDetail)}
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(p.Status)
+	_ = json.NewEncoder(w).Encode(p) // the client has gone
 }

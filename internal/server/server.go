@@ -5,6 +5,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/statsdb"
+	"github.com/attrctl/attrctl/internal/tlsconf"
 )
 
 // DefaultListen is where attrctl listens, and where its CLI looks for it.
@@ -202,4 +204,22 @@ func (s *Server) Run(ctx context.Context) error {
 	})
 	s.log.Info("serving", "url", s.URL())
 	return g.Wait()
+}
+
+func listen(c Config, log *slog.Logger) (net.Listener, error) {
+	addr, err := net.ResolveTCPAddr("tcp", cmp.Or(c.Listen, DefaultListen))
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	if c.TLSCert == "" && c.TLSKey == "" {
+		if !addr.IP.IsLoopback() && !c.Insecure {
+			return nil, fmt.Errorf("%s is beyond loopback, where tokens would travel in the clear; pass --tls-cert and --tls-key, or --insecure", c.Listen)
+		}
+		return net.Listen("tcp", addr.String())
+	}
+	config, err := tlsconf.Server(c.TLSCert, c.TLSKey, log)
+	if err != nil {
+		return nil, fmt.Errorf("read --tls-cert and --tls-key: %w", err)
+	}
+	return tls.Listen("tcp", addr.String(), config)
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -101,4 +102,24 @@ func (h Host) NeedsTopUp() bool {
 	want, _ := h.Spec.Reserve(h.Agent.Total) // the node's view gives the reason
 	missing, surplus := restart.Outstanding(h.Agent.Total, want)
 	return len(missing)+len(surplus) > 0
+}
+
+// FactPrefix names a fact in a selector even where an attribute hides it.
+const FactPrefix = "fact."
+
+// Selectable returns what a selector sees of a node: its agent's attributes,
+// and its host's facts. An attribute hides a fact of the same name.
+func Selectable(agent attributes.List, facts map[string]string) attributes.List {
+	all := append(make(attributes.List, 0, len(agent)+2*len(facts)), agent...)
+	for _, name := range slices.Sorted(maps.Keys(facts)) {
+		value, err := attributes.ParseValue(facts[name])
+		if err != nil {
+			continue
+		}
+		all = append(all, attributes.Attribute{Name: FactPrefix + name, Value: value})
+		if !slices.ContainsFunc(agent, func(a attributes.Attribute) bool { return a.Name == name }) {
+			all = append(all, attributes.Attribute{Name: name, Value: value})
+		}
+	}
+	return all
 }

@@ -5,6 +5,7 @@ package fleet
 
 import (
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/attrctl/attrctl/attributes"
@@ -192,4 +193,77 @@ func (s Spec) DynamicRole() (restart.Role, bool) {
 		return restart.Role{Name: "*"}, s.Role != nil
 	}
 	return *s.Role, true
+}
+
+// Whole returns what a fresh host must do to be all that s says.
+func (s Spec) Whole() restart.Target {
+	t := restart.Target{Attributes: s.managed()}
+	if s.Role != nil && s.Role.Name != "*" {
+		t.Role = s.Role
+	}
+	return t
+}
+
+// Rebased returns s for a host whose files are new, and give its agent these
+// attributes. One that has its managed value may be our own work, and keeps its base.
+func (s Spec) Rebased(agent attributes.List) Spec {
+	base := attributes.Patch{}
+	maps.Copy(base, s.Base)
+	for name, values := range s.managed() {
+		if has := agent.Values(name); !slices.Equal(has, values) {
+			base[name] = has
+		}
+	}
+	s.Base = base
+	return s
+}
+
+// WithDisks returns s once the changes have been made.
+func (s Spec) WithDisks(changes []restart.DiskChange) Spec {
+	if len(changes) == 0 {
+		return s
+	}
+	parked := map[string]string{}
+	maps.Copy(parked, s.Parked)
+	for _, c := range changes {
+		root := path.Clean(c.Root)
+		if delete(parked, root); c.Action == restart.AddDisk && c.Role != "*" {
+			parked[root] = c.Role
+		}
+	}
+	s.Parked = parked
+	return s
+}
+
+// Reserve returns what an agent's total becomes once s's parked disks and its
+// dynamic role hold in full. With an error, the role does not fit and is left out.
+func (s Spec) Reserve(total resources.List) (resources.List, error) {
+	role, ok := s.DynamicRole()
+	if !ok {
+		return s.park(total), nil
+	}
+	rest := total
+	if len(s.Parked) > 0 {
+		// A disk that was unreserved may have gone to the node's role since.
+		rest, _ = restart.Role{Name: "*"}.Reserve(total) // giving back always fits
+	}
+	want, err := role.Reserve(s.park(rest))
+	if err != nil {
+		return s.park(total), err
+	}
+	return want, nil
+}
+
+// park reserves what is unreserved of the parked disks, as [restart.AddDisk] does.
+func (s Spec) park(total resources.List) resources.List {
+	for root, role := range s.Parked {
+		free := total.Filter(func(r resources.Resource) bool {
+			return r.Disk != nil && path.Clean(r.Disk.Root) == root && r.Movable() && len(r.Reservations) == 0
+		})
+		if len(free) > 0 {
+			ours := resources.Reservation{Role: role, Dynamic: true, Labels: []resources.Label{{Key: "attrctl", Value: "disk"}}}
+			total = total.Minus(free).Plus(free.Reserved(ours))
+		}
+	}
+	return total
 }

@@ -123,23 +123,21 @@ func (s *Service) Readmit(by auth.Identity, name string, r api.Readmit) (api.Rea
 
 // restoreIfDue starts the operation that gives a readmitted node what its spec says,
 // once the new host has shown its agent.
-func restoreIfDue(tx *state.Tx, n *state.Node) (err error) {
+func restoreIfDue(tx *state.Tx, n *state.Node) {
 	if !n.Readmission.AwaitsAgent() || n.Status.Agent == nil || n.Status.Agent.AgentID == "" {
-		return nil
+		return
 	}
 	d := &state.Draft{}
 	d.Intent, d.By, d.Summary = fleet.Intent{Restore: true}, n.Readmission.By, "restore readmitted node "+n.Name
 	d.Request.Options = n.Readmission.Options
-	if d.Request.Rest, err = json.Marshal(api.Request{Nodes: []string{n.Name}}); err != nil {
-		return err
-	}
+	d.Request.Body, _ = json.Marshal(api.Request{Nodes: []string{n.Name}}) // a name cannot fail
 	entries := func(resources string) []string { return slices.Sorted(strings.SplitSeq(resources, "; ")) }
 	if has := n.Agent.Resources.String(); n.Resized != "" && !slices.Equal(entries(n.Resized), entries(has)) {
 		d.Warnings = []string{fmt.Sprintf("sizes and disks are not restored: %s had %s, and now has %s; "+
 			"set them again with `attrctl resources` and `attrctl disk add`", n.Name, n.Resized, has)}
 	}
 	d.Add(n.Name, nil)
-	return tx.StartRestore(n.Name, d)
+	tx.StartRestore(n.Name, d)
 }
 
 // Expire forgets the nodes whose nodeagent and agent have both been gone for long
@@ -160,11 +158,7 @@ func (s *Service) Expire(ctx context.Context, after time.Duration) error {
 			}
 			listed = agent.ID != ""
 		}
-		err := s.state.Update(func(tx *state.Tx) error {
-			expire(tx, tx.Node(n.Name), listed, after)
-			return nil
-		})
-		if err != nil {
+		if err := s.state.Write(func(tx *state.Tx) { expire(tx, tx.Node(n.Name), listed, after) }); err != nil {
 			return err
 		}
 	}

@@ -83,10 +83,7 @@ func (s *Service) Poll(ctx context.Context, name, revision string) (work api.Wor
 		}
 		return n.Changed()
 	})
-	err = s.state.Update(func(tx *state.Tx) error {
-		tx.EndPoll(name, ctx.Err() != nil)
-		return nil
-	})
+	err = s.state.Write(func(tx *state.Tx) { tx.EndPoll(name, ctx.Err() != nil) })
 	return work, cmp.Or(ctx.Err(), err)
 }
 

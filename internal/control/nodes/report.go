@@ -73,11 +73,11 @@ func (s *Service) record(tx *state.Tx, n *state.Node, r api.Report) error {
 	case r.Progress != nil && n.Grant.Stands() && n.Grant.ID() == r.GrantID:
 		tx.ReportProgress(n.Name, *r.Progress)
 	}
-	if r.Status == nil {
-		return nil
+	if r.Status != nil {
+		tx.MarkAway(n.Name, time.Time{})
+		restoreIfDue(tx, tx.Node(n.Name))
 	}
-	tx.MarkAway(n.Name, time.Time{})
-	return restoreIfDue(tx, tx.Node(n.Name))
+	return nil
 }
 
 // ownStatus returns st, or a problem in its place if its agent is another node's.

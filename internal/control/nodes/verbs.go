@@ -42,7 +42,7 @@ func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Ca
 	var refusal error
 	err = s.update(name, func(tx *state.Tx, n *state.Node) (err error) {
 		if cordoned, err = authorize(tx, n, verb, c); err == nil {
-			refusal, err = s.recordCall(tx, n, verb, c)
+			refusal = s.recordCall(tx, n, verb, c)
 		}
 		return err
 	})
@@ -97,9 +97,9 @@ func authorize(tx *state.Tx, n *state.Node, verb api.Verb, c api.Call) (cordoned
 	return n.StaysCordoned(), nil
 }
 
-// recordCall writes to n's grant ahead of a call that changes the master. A refusal
-// is for the node, and unlike an error leaves the transaction to be stored.
-func (s *Service) recordCall(tx *state.Tx, n *state.Node, verb api.Verb, c api.Call) (refusal, err error) {
+// recordCall writes to n's grant ahead of a call that changes the master. What it
+// writes is to be stored even if it refuses the call.
+func (s *Service) recordCall(tx *state.Tx, n *state.Node, verb api.Verb, c api.Call) (refusal error) {
 	switch {
 	case verb == api.Observe:
 	case verb == api.Deactivate:
@@ -109,25 +109,26 @@ func (s *Service) recordCall(tx *state.Tx, n *state.Node, verb api.Verb, c api.C
 	default:
 		tx.RecordCall(n.Name)
 	}
-	return nil, nil
+	return nil
 }
 
-func (s *Service) recordDrain(tx *state.Tx, n *state.Node) (refusal, err error) {
+func (s *Service) recordDrain(tx *state.Tx, n *state.Node) (refusal error) {
 	switch control := controlOf(tx.View, n); {
 	case control.Policy.Tasks != restart.Evict:
 		// The node is behind on its work, and will catch up.
-		return fault.Conflict.Errorf("operation %s does not evict", n.Grant.Operation()), nil
+		return fault.Conflict.Errorf("operation %s does not evict", n.Grant.Operation())
 	case control.Cancel || control.Hold:
-		return fault.Conflict.Errorf("operation %s has not given %s its turn", n.Grant.Operation(), n.Name), nil
+		return fault.Conflict.Errorf("operation %s has not given %s its turn", n.Grant.Operation(), n.Name)
 	case n.Agent == nil:
-		return fault.Conflict.Errorf("%s has yet to report its tasks", n.Name), nil
+		return fault.Conflict.Errorf("%s has yet to report its tasks", n.Name)
 	}
 	jobs, refusal := s.scheduler.CheckTurn(tx, n)
 	if refusal != nil {
-		return refusal, tx.Hold(n.Name)
+		tx.Hold(n.Name)
+		return refusal
 	}
 	tx.RecordDrain(n.Name, jobs)
-	return nil, nil
+	return nil
 }
 
 // awaitHolds delays n's drain until the nodes that are held behind it have been

@@ -179,9 +179,7 @@ func (a *action) skip() error {
 			next.State, next.Error = operation.Skipped, cmp.Or(c.Error, "skipped by an operator")
 			next.Detail, next.Hint = "", ""
 		case a.tx.Holder(a.op.ID, c.Node) != nil:
-			if err := a.tx.Withdraw(c.Node); err != nil {
-				return err
-			}
+			a.tx.Withdraw(c.Node)
 		}
 		a.tx.SaveChange(a.op.ID, next)
 	}
@@ -224,9 +222,7 @@ func (a *action) release() error {
 		if a.tx.Holder(a.op.ID, c.Node) == nil {
 			return fault.Conflict.Errorf("%s holds no grant of %s", c.Node, a.op.ID)
 		}
-		if err := a.tx.Release(c.Node, "its grant was released by "+a.By); err != nil {
-			return err
-		}
+		a.tx.Release(c.Node, "its grant was released by "+a.By)
 	}
 	return nil
 }
@@ -238,10 +234,9 @@ func (s *Service) SetFreeze(by auth.Identity, f api.Freeze) (api.Freeze, error) 
 		freeze = state.Freeze{Frozen: true, Reason: f.Reason, By: by.String(), Since: time.Now()}
 		message = freeze.String()
 	}
-	return api.Freeze(freeze), s.state.Update(func(tx *state.Tx) error {
+	return api.Freeze(freeze), s.state.Write(func(tx *state.Tx) {
 		tx.SetFreeze(freeze)
 		tx.Log("freeze", "frozen", f.Frozen, "by", by.String(), "reason", f.Reason)
 		tx.Emit(state.Event{Type: "freeze", Message: message})
-		return nil
 	})
 }

@@ -63,8 +63,7 @@ func (s *Service) preview(ctx context.Context, d *state.Draft, c *state.NodeChan
 	}
 	answers := make(chan restart.Result, 1)
 	ask := state.Preview{ID: rand.Text(), Target: in.Target(n.Spec), Policy: d.PolicyOf(c), Answer: answers}
-	s.state.AskPreview(c.Node, ask)
-	defer s.state.DropPreview(c.Node, ask.ID)
+	defer s.state.AskPreview(c.Node, &ask)()
 	select {
 	case <-ctx.Done():
 		c.State, c.Error = operation.Skipped, "the node did not answer in time"

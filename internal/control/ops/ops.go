@@ -53,10 +53,7 @@ func (s *Service) submit(ctx context.Context, sub Submission, digest string, bui
 		if err := checkBacklog(v, sub.By, d); err != nil {
 			return err
 		}
-		return s.state.Update(func(tx *state.Tx) (err error) {
-			op, err = tx.Enqueue(d)
-			return err
-		})
+		return s.state.Write(func(tx *state.Tx) { op = tx.Enqueue(d) })
 	})
 	switch {
 	case err != nil:

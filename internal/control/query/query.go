@@ -75,7 +75,7 @@ func DescribeOperation(op *state.Operation, after int64) api.Operation {
 		ID: op.ID, State: op.State, Summary: op.Summary, Message: op.Message, Undoes: op.Undoes, Warnings: op.Warnings,
 		By: op.By, Created: op.Created, Finished: op.Finished, Revision: op.Revision, Counts: map[api.State]int{},
 	}
-	_ = json.Unmarshal(op.Request.Rest, &out.Request) // a request about sub-clusters has only options
+	_ = json.Unmarshal(op.Request.Body, &out.Request) // a request about sub-clusters has only options
 	out.Request.Options = api.Options(op.Request.Options)
 	if op.Regrouping != nil {
 		out.Deletes = op.Regrouping.Deletes

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -15,7 +17,8 @@ import (
 const yieldAfter = 2 * time.Second
 
 // admit grants what the budgets allow.
-func (r *round) admit(ready []item) error {
+func (r *round) admit(ready []item) {
+	r.countGrants()
 	// starved has the first quick node of each operation that could not start.
 	var evictNext, starved []item
 	for _, it := range queue(ready) {
@@ -24,9 +27,7 @@ func (r *round) admit(ready []item) error {
 			w = r.waitForRoom(it)
 		}
 		if w == (wait{}) {
-			if err := r.start(it); err != nil {
-				return err
-			}
+			r.start(it)
 			continue
 		}
 		if it.pending() || it.change.Step == restart.StepHold {
@@ -40,63 +41,49 @@ func (r *round) admit(ready []item) error {
 			starved = append(starved, it)
 		}
 	}
-	if err := r.makeWay(starved); err != nil {
-		return err
-	}
-	return r.holdNext(evictNext, starved)
+	r.makeWay(starved)
+	r.holdNext(evictNext, starved)
 }
 
 // start lets a node make its change. One that is held has its grant already.
-func (r *round) start(it item) error {
-	name, jobs := it.node.Name, r.evictedJobs(it)
+func (r *round) start(it item) {
 	if it.pending() {
-		if err := r.hold(it); err != nil {
-			return err
-		}
+		r.hold(it)
 	}
-	if err := r.tx.Activate(name, jobs); err != nil {
-		return err
-	}
-	r.countTurn(r.tx.Node(name))
-	return nil
+	r.tx.Activate(it.node.Name, r.evictedJobs(it))
+	r.countTurn(r.tx.Node(it.node.Name))
 }
 
 // hold gives a node its place in the budget, but not yet its turn.
-func (r *round) hold(it item) error {
+func (r *round) hold(it item) {
 	it.note.noOp = it.noOp()
-	if err := r.tx.Grant(it.op, it.node.Name); err != nil {
-		return err
-	}
+	r.tx.Grant(it.op, it.node.Name)
 	r.countPlace(r.tx.Node(it.node.Name))
-	return nil
 }
 
 // holdNext spends what is left of the budget on deactivating the nodes that will
 // evict next, so that tasks evicted now do not land on them. A hold takes no place
 // that a quick node is waiting for.
-func (r *round) holdNext(evictNext, starved []item) error {
+func (r *round) holdNext(evictNext, starved []item) {
 	if slices.ContainsFunc(starved, func(s item) bool { return !r.hasRoom(s, nil) }) {
-		return nil
+		return
 	}
 	for _, it := range evictNext {
 		if r.hasRoom(it, nil) && !slices.ContainsFunc(starved, func(s item) bool { return s.op.ID == it.op.ID }) {
-			if err := r.hold(it); err != nil {
-				return err
-			}
+			r.hold(it)
 		}
 	}
-	return nil
 }
 
 // makeWay has one node that is only waiting give its place to a starved one. The
 // node takes offers again meanwhile, so it yields only if that lets one in.
-func (r *round) makeWay(starved []item) error {
+func (r *round) makeWay(starved []item) {
 	if len(starved) == 0 {
-		return nil
+		return
 	}
 	holders := r.tx.GrantHolders()
 	if slices.ContainsFunc(holders, func(n *state.Node) bool { return n.Grant.State() == state.GrantRequeued && n.Online() }) {
-		return nil // a place is about to come free
+		return // a place is about to come free
 	}
 	for _, n := range holders {
 		waiting := onlyWaiting(n) && time.Since(n.StepSince) > yieldAfter
@@ -109,10 +96,10 @@ func (r *round) makeWay(starved []item) error {
 			if waiting && it.quick() {
 				it.note.wrongEstimate = true
 			}
-			return r.tx.Requeue(n.Name)
+			r.tx.Requeue(n.Name)
+			return
 		}
 	}
-	return nil
 }
 
 // countGrants must come before any question of room or turns.
@@ -137,7 +124,7 @@ func (r *round) countPlace(n *state.Node) {
 
 // budget returns how many nodes may be changing, op's included, when it starts one.
 func (r *round) budget(op *state.Operation) int {
-	budget := r.scheduler.config.Budget
+	budget := r.scheduler.budget
 	if text := op.Request.MaxUnavailable; text != "" {
 		budget, _ = fleet.ParseBudget(text) // checked before it was stored
 	}
@@ -192,4 +179,91 @@ func (r *round) noRoom(why, hint string) wait {
 		return waitFor(r.vanished, why)
 	}
 	return wait{why, hint}
+}
+
+// A node with room in the budget may still have to wait for its turn: behind its
+// operation's canary, or behind another that evicts tasks of the same job, so that a
+// service never loses two of its instances to us at once.
+
+// countTurn notes that n has had its turn.
+func (r *round) countTurn(n *state.Node) {
+	if !r.itemOf(n).note.noOp {
+		r.canaries[n.Grant.Operation()] = append(r.canaries[n.Grant.Operation()], n)
+	}
+	for _, j := range n.Grant.Jobs() {
+		// A node that has begun to evict goes before one that has not.
+		if r.evictors[j.Job] == nil || n.Grant.Drained() {
+			r.evictors[j.Job] = n
+		}
+	}
+}
+
+// waitForTurn says why others must go first. The canary except, if not nil, does not count.
+func (r *round) waitForTurn(it item, except *state.Node) wait {
+	if !r.pastCanary[it.op.ID] && !it.noOp() {
+		for _, n := range r.canaries[it.op.ID] {
+			if except == nil || n.Name != except.Name {
+				return waitFor(n, "waiting for the canary, "+n.Name)
+			}
+		}
+	}
+	return r.waitForJobs(it)
+}
+
+// jobs returns those that the change is expected to evict. One that runs is asked
+// about only while it is held, or about to drain.
+func (it item) jobs() []state.Job {
+	if it.pending() && !it.evicts() || it.change.State == operation.Running && it.policy().Tasks != restart.Evict {
+		return nil
+	}
+	return it.note.jobs
+}
+
+// waitForJobs says why a node may not evict yet.
+func (r *round) waitForJobs(it item) wait {
+	if it.op.Request.EvictTogether {
+		return wait{}
+	}
+	jobs := it.jobs()
+	if len(jobs) > 0 && !r.tx.TasksKnown() {
+		return wait{"attrctl has just started, and is waiting to hear what runs on every node", "attrctl nodes"}
+	}
+	for _, j := range jobs {
+		if n := r.evictors[j]; n != nil && n.Name != it.node.Name {
+			return waitFor(n, fmt.Sprintf("%s is evicting tasks of job %q too", n.Name, j.Name))
+		}
+		if last := r.tx.LastEviction(j); time.Now().Before(last.Until) && r.runningTasks(j) < last.Tasks {
+			why := fmt.Sprintf("waiting up to %s for the evicted tasks of job %q to run again", r.tx.ReplacementWait(), j.Name)
+			return wait{why, "attrctl op amend " + it.op.ID + " --evict-together"}
+		}
+	}
+	return wait{}
+}
+
+func (r *round) runningTasks(j state.Job) int {
+	if _, counted := r.running[j]; !counted {
+		r.running[j] = r.tx.RunningTasks(j)
+	}
+	return r.running[j]
+}
+
+// evictedJobs notes how many tasks run of each job that a change evicts.
+func (r *round) evictedJobs(it item) (jobs []state.EvictedJob) {
+	for _, j := range it.jobs() {
+		jobs = append(jobs, state.EvictedJob{Job: j, Tasks: r.runningTasks(j)})
+	}
+	return jobs
+}
+
+// CheckTurn is the last word on turns, just ahead of n's drain: the policy or the
+// node's tasks may have changed since the grant. It returns the jobs that n evicts.
+func (s *Scheduler) CheckTurn(tx *state.Tx, n *state.Node) ([]state.EvictedJob, error) {
+	r := s.newRound(tx)
+	r.countGrants()
+	it := r.itemOf(n)
+	it.estimate()
+	if w := r.waitForJobs(it); w.why != "" {
+		return nil, fault.Conflict.Errorf("%s", w.why)
+	}
+	return r.evictedJobs(it), nil
 }

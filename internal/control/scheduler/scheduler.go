@@ -3,9 +3,11 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,6 +15,8 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
+	"github.com/attrctl/attrctl/internal/control/upkeep"
+	"github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -23,25 +27,12 @@ const (
 	maxRest = 20 * time.Millisecond
 )
 
-// Cordons deactivates the agents of cordoned nodes.
-type Cordons interface {
-	KeepCordon(ctx context.Context, node string) error
-}
-
-// Config is what a scheduler needs.
-type Config struct {
-	State   *state.State
-	Cordons Cordons
-	Log     *slog.Logger
-	// Budget applies to operations that name none.
-	Budget fleet.Budget
-	// ReplacementWait is the state's, for messages.
-	ReplacementWait time.Duration
-}
-
 // A Scheduler turns operations into grants.
 type Scheduler struct {
-	config  Config
+	state   *state.State
+	upkeep  *upkeep.Controller
+	log     *slog.Logger
+	budget  fleet.Budget
 	workers sync.WaitGroup
 	// notes are by operation and node. They are used only within transactions, so
 	// the state's lock guards them.
@@ -50,13 +41,11 @@ type Scheduler struct {
 
 // A note is what the scheduler remembers of a node change from round to round.
 type note struct {
-	// estimate is the plan as of a version of the node, and under a policy.
+	// estimate is the plan, and jobs are the node's, as of a version of the node and under a policy.
 	estimate restart.Change
+	jobs     []state.Job
 	version  int64
 	policy   restart.Policy
-	// jobs are those that the node had at jobsVersion.
-	jobs        []state.Job
-	jobsVersion int64
 	// noOp is true if the change was granted as one that changes nothing.
 	noOp bool
 	// wrongEstimate is true if the node has had to wait where the estimate saw no
@@ -66,20 +55,22 @@ type note struct {
 	cordoning bool
 }
 
-// New returns a scheduler.
-func New(c Config) *Scheduler { return &Scheduler{config: c, notes: map[string]map[string]*note{}} }
+// New returns a scheduler. budget applies to operations that name none.
+func New(s *state.State, up *upkeep.Controller, log *slog.Logger, budget fleet.Budget) *Scheduler {
+	return &Scheduler{state: s, upkeep: up, log: log, budget: budget, notes: map[string]map[string]*note{}}
+}
 
 // Run has a round after each write, until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) {
 	defer s.workers.Wait()
 	for {
-		backoff.Sleep(ctx, period, s.config.State.Written())
+		backoff.Sleep(ctx, period, s.state.Written())
 		if ctx.Err() != nil {
 			return
 		}
 		began := time.Now()
 		if err := s.Round(ctx); err != nil {
-			s.config.Log.Error("operations are held up", "error", err)
+			s.log.Error("operations are held up", "error", err)
 		}
 		// In a large rollout every report asks for a round. They get their turn at
 		// the lock in between, and the next round deals with all of them.
@@ -89,7 +80,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 
 // Round ends what is done, and starts what may start.
 func (s *Scheduler) Round(ctx context.Context) error {
-	return s.config.State.Update(func(tx *state.Tx) error {
+	return s.state.Write(func(tx *state.Tx) {
 		maps.DeleteFunc(s.notes, func(id string, _ map[string]*note) bool {
 			op := tx.Operation(id)
 			return op == nil || op.State.Ended()
@@ -97,20 +88,13 @@ func (s *Scheduler) Round(ctx context.Context) error {
 		r := s.newRound(tx)
 		var ready []item
 		for _, op := range tx.Unfinished() {
-			if Conclude(tx, op) {
-				continue
+			if !Conclude(tx, op) {
+				ready = append(ready, r.sift(ctx, op)...)
 			}
-			items, err := r.sift(ctx, op)
-			if err != nil {
-				return err
-			}
-			ready = append(ready, items...)
 		}
-		if len(ready) == 0 {
-			return nil
+		if len(ready) > 0 {
+			r.admit(ready)
 		}
-		r.countGrants()
-		return r.admit(ready)
 	})
 }
 
@@ -164,4 +148,87 @@ func waitFor(n *state.Node, why string) wait {
 		return wait{why, "attrctl op release " + n.Grant.Operation() + " " + n.Name}
 	}
 	return wait{why, "attrctl nodes " + n.Name}
+}
+
+// An item is a node change with all that belongs to it, as the round found them.
+type item struct {
+	op     *state.Operation
+	change *state.NodeChange
+	node   *state.Node // nil if it has been forgotten
+	note   *note
+}
+
+func (r *round) item(op *state.Operation, c *state.NodeChange) item {
+	notes := r.scheduler.notes
+	if notes[op.ID] == nil {
+		notes[op.ID] = map[string]*note{}
+	}
+	if notes[op.ID][c.Node] == nil {
+		notes[op.ID][c.Node] = &note{}
+	}
+	return item{op, c, r.tx.Node(c.Node), notes[op.ID][c.Node]}
+}
+
+// itemOf returns the item behind a grant that stands.
+func (r *round) itemOf(n *state.Node) item { return r.item(r.tx.ChangeOf(n)) }
+
+func (it item) intent() fleet.Intent   { return it.op.IntentOf(it.change) }
+func (it item) policy() restart.Policy { return it.op.PolicyOf(it.change) }
+func (it item) pending() bool          { return it.change.State == operation.Pending }
+
+// estimate brings the server's estimate of the plan up to date. A refusal counts as
+// a plan with nothing to wait for: the node will be quick to say so.
+func (it item) estimate() {
+	n, policy := it.node, it.policy()
+	if n.Agent != nil && (it.note.version != n.Version || it.note.policy != policy) {
+		it.note.estimate, _ = it.intent().Target(n.Spec).Estimate(*n.Agent, policy)
+		it.note.jobs, it.note.version, it.note.policy = n.Jobs(), n.Version, policy
+	}
+}
+
+// evicts reports whether the node is expected to be drained. A plan that evicts does so with all of its tasks.
+func (it item) evicts() bool {
+	tasks := it.note.estimate.Tasks
+	return len(tasks) > 0 && tasks[0].Action == restart.Evict
+}
+
+// quick reports whether the node should get through without waiting for any task.
+func (it item) quick() bool {
+	switch {
+	case it.note.wrongEstimate:
+		return false
+	case it.evicts():
+		return it.note.policy.EvictAfter == 0
+	}
+	return !slices.ContainsFunc(it.note.estimate.Tasks, func(t restart.Affected) bool { return t.Action == restart.Wait })
+}
+
+// noOp reports whether the change asks only for what holds already. Such a node
+// proves nothing as a canary, and risks nothing by not waiting for one.
+func (it item) noOp() bool {
+	in := it.intent()
+	return it.note.estimate.Method == restart.None && !in.AcceptFiles && in.Action == ""
+}
+
+// queue estimates each plan, and orders the items: held nodes, quick ones, and then
+// the rest; within those by operation, and then by how many tasks they affect.
+func queue(items []item) []item {
+	var held, quick, slow []item
+	for _, it := range items {
+		it.estimate()
+		switch {
+		case !it.pending():
+			held = append(held, it)
+		case it.quick():
+			quick = append(quick, it)
+		default:
+			slow = append(slow, it)
+		}
+	}
+	for _, rank := range [][]item{held, quick, slow} {
+		slices.SortStableFunc(rank, func(a, b item) int {
+			return cmp.Or(cmp.Compare(a.op.Order, b.op.Order), cmp.Compare(len(a.note.estimate.Tasks), len(b.note.estimate.Tasks)))
+		})
+	}
+	return slices.Concat(held, quick, slow)
 }

@@ -21,7 +21,7 @@ const (
 )
 
 // sift returns the changes of op that only budgets and turns hold back. It deals with the rest.
-func (r *round) sift(ctx context.Context, op *state.Operation) (ready []item, err error) {
+func (r *round) sift(ctx context.Context, op *state.Operation) (ready []item) {
 	halt, failed := r.halted(op), op.Find(state.Stops) != nil
 	for _, c := range op.Changes {
 		if c.State == operation.Succeeded && c.Outcome == restart.Applied {
@@ -31,23 +31,15 @@ func (r *round) sift(ctx context.Context, op *state.Operation) (ready []item, er
 			continue
 		}
 		it := r.item(op, c)
-		var isReady bool
-		if c.State == operation.Running && r.tx.Holder(op.ID, c.Node) != nil {
-			isReady, err = r.supervise(it, halt != wait{}, failed)
-		} else {
-			isReady = r.prepare(ctx, it, halt)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if isReady {
+		granted := c.State == operation.Running && r.tx.Holder(op.ID, c.Node) != nil
+		if granted && r.supervise(it, halt != wait{}, failed) || !granted && r.prepare(ctx, it, halt) {
 			ready = append(ready, it)
 		}
 		if _, taken := r.ahead[c.Node]; !taken {
 			r.ahead[c.Node] = it
 		}
 	}
-	return ready, nil
+	return ready
 }
 
 // halted says why op may start on no further node.
@@ -121,21 +113,21 @@ func (r *round) skipOffline(it item) {
 
 // supervise looks after a change whose node holds its grant, and reports whether
 // the node is held and waiting for its turn.
-func (r *round) supervise(it item, halted, failed bool) (bool, error) {
+func (r *round) supervise(it item, halted, failed bool) bool {
 	n := it.node
 	switch held := n.Grant.State() == state.GrantHeld; {
 	case !n.GrantSeen && r.staysOffline(n, n.Grant.Since()):
 		// The node was gone already when it was chosen.
-		return false, r.tx.Release(n.Name, state.OfflineError)
+		r.tx.Release(n.Name, state.OfflineError)
 	case n.Vanished():
 		r.explain(it, waitFor(n, "the node went offline in mid-change, and keeps its grant until it returns"))
 	case !n.Online() || n.Grant.CalledOff():
 	case held && halted, failed && onlyWaiting(n):
-		return false, r.tx.Requeue(n.Name)
+		r.tx.Requeue(n.Name)
 	case held:
-		return n.Agent != nil, nil // after a restart, its jobs are unknown until it reports
+		return n.Agent != nil // after a restart, its jobs are unknown until it reports
 	}
-	return false, nil
+	return false
 }
 
 // onlyWaiting reports whether a granted node has done nothing so far but wait for tasks.
@@ -162,15 +154,15 @@ func (r *round) cordon(ctx context.Context, it item) {
 
 func (s *Scheduler) finishCordon(ctx context.Context, it item) {
 	n, retry := it.node, backoff.Backoff{First: time.Second, Max: time.Second}
-	failure := s.config.Cordons.KeepCordon(ctx, n.Name)
+	failure := s.upkeep.KeepCordon(ctx, n.Name)
 	for began := time.Now(); failure != nil && !errors.Is(failure, restart.ErrDenied) && time.Since(began) < cordonWait; {
 		retry.Wait(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		failure = s.config.Cordons.KeepCordon(ctx, n.Name)
+		failure = s.upkeep.KeepCordon(ctx, n.Name)
 	}
-	err := s.config.State.Update(func(tx *state.Tx) error {
+	err := s.state.Write(func(tx *state.Tx) {
 		it.note.cordoning = false
 		c := tx.Operation(it.op.ID).Change(n.Name)
 		result := restart.Result{Outcome: restart.Applied, Change: c.Plan, Before: n.Attributes, AgentID: n.AgentID}
@@ -181,9 +173,8 @@ func (s *Scheduler) finishCordon(ctx context.Context, it item) {
 			result.Outcome = restart.Unchanged
 		}
 		tx.SaveChange(it.op.ID, c.WithResult(result))
-		return nil
 	})
 	if err != nil {
-		s.config.Log.Error("record cordon", "node", n.Name, "error", err)
+		s.log.Error("record cordon", "node", n.Name, "error", err)
 	}
 }

@@ -85,15 +85,11 @@ func (tx *Tx) Rejoin(name, secretHash string) {
 }
 
 // StartRestore enqueues the operation that gives a readmitted node what its spec says.
-func (tx *Tx) StartRestore(name string, d *Draft) error {
-	op, err := tx.Enqueue(d)
-	if err != nil {
-		return err
-	}
+func (tx *Tx) StartRestore(name string, d *Draft) {
+	id := tx.Enqueue(d).ID
 	tx.saveNode(name, func(n *Node) {
 		r := *n.Readmission
-		r.Operation = op.ID
+		r.Operation = id
 		n.Readmission, n.Spec = &r, n.Spec.Rebased(n.Attributes)
 	})
-	return nil
 }

@@ -45,14 +45,12 @@ func sortChanges(changes []*NodeChange) {
 }
 
 // Enqueue starts an operation, behind all that there are.
-func (tx *Tx) Enqueue(d *Draft) (*Operation, error) {
+func (tx *Tx) Enqueue(d *Draft) *Operation {
 	for _, c := range d.Subclusters {
 		tx.define(*c)
 	}
 	for _, off := range d.CallsOff {
-		if err := tx.callOff(off); err != nil {
-			return nil, err
-		}
+		tx.callOff(off)
 	}
 	rec := d.OperationRecord
 	for rec.ID == "" || tx.operations[rec.ID] != nil {
@@ -65,19 +63,18 @@ func (tx *Tx) Enqueue(d *Draft) (*Operation, error) {
 	for _, c := range d.Changes {
 		tx.SaveChange(rec.ID, *c)
 	}
-	return tx.operations[rec.ID], nil
+	return tx.operations[rec.ID]
 }
 
-func (tx *Tx) callOff(off CallOff) error {
+func (tx *Tx) callOff(off CallOff) {
 	op := tx.operations[off.Operation]
 	switch {
 	case op == nil || op.Change(off.Node).State.Ended(): // since the draft was planned
 	case tx.Holder(op.ID, off.Node) != nil:
-		return tx.Withdraw(off.Node)
+		tx.Withdraw(off.Node)
 	default:
 		tx.SaveChange(op.ID, op.Change(off.Node).GiveUp(operation.Cancelled, off.Why))
 	}
-	return nil
 }
 
 // editOperation returns the new version of an operation, for this transaction to change.
@@ -150,7 +147,7 @@ func (tx *Tx) Explain(id string, c *NodeChange, detail, hint string) {
 
 // TrimHistory forgets the operations that finished first while the history is too
 // long, and archives one operation at most, so as not to keep the lock for long.
-func (tx *Tx) TrimHistory() error {
+func (tx *Tx) TrimHistory() {
 	ended := slices.DeleteFunc(tx.History(), func(op *Operation) bool { return !op.State.Ended() })
 	slices.SortStableFunc(ended, func(a, b *Operation) int { return a.Finished.Compare(b.Finished) })
 	operations, changes := len(ended), 0
@@ -168,7 +165,6 @@ func (tx *Tx) TrimHistory() error {
 			break
 		}
 	}
-	return nil
 }
 
 func (tx *Tx) prune(op *Operation) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -46,7 +45,6 @@ type EvictedJob struct {
 // An index answers, without a look at every node, what would otherwise need one.
 // Snapshots have none.
 type index struct {
-	attributes fleet.Index[string]
 	agents     map[string]string      // the node of each agent ID
 	granted    map[string]bool        // the nodes whose grants stand
 	unreported int                    // how many nodes have an agent, and no status yet
@@ -56,20 +54,15 @@ type index struct {
 
 func newIndex() index {
 	return index{
-		attributes: fleet.Index[string]{},
-		agents:     map[string]string{},
-		granted:    map[string]bool{},
-		running:    map[Job]map[string]int{},
-		evicted:    map[Job]EvictedJob{},
+		agents:  map[string]string{},
+		granted: map[string]bool{},
+		running: map[Job]map[string]int{},
+		evicted: map[Job]EvictedJob{},
 	}
 }
 
 // update takes an empty node for one that does not exist.
 func (x *index) update(name string, old, next *Node) {
-	if !next.selectsLike(old) {
-		x.attributes.Remove(name, old.selectable)
-		x.attributes.Add(name, next.selectable)
-	}
 	if x.agents[old.AgentID] == name {
 		delete(x.agents, old.AgentID)
 	}
@@ -142,6 +135,9 @@ func (tx *Tx) RunningTasks(j Job) (count int) {
 	}
 	return count
 }
+
+// ReplacementWait returns how long an eviction waits for the tasks of the one before to run again.
+func (tx *Tx) ReplacementWait() time.Duration { return tx.state.config.ReplacementWait }
 
 // LastEviction returns the zero value for a job that has not been evicted of late.
 func (tx *Tx) LastEviction(j Job) EvictedJob { return tx.state.index.evicted[j] }

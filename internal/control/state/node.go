@@ -63,7 +63,7 @@ type Node struct {
 	Progress  restart.Progress
 	StepSince time.Time
 	// Previews are the plans that dry runs are waiting for.
-	Previews []Preview
+	Previews []*Preview
 	LastSeen time.Time
 
 	// These follow from the record and the status. Version rises with either.
@@ -122,7 +122,7 @@ func (n *Node) StaysCordoned() bool {
 // derive works out what follows from n's record and status.
 func (n *Node) derive(old *Node, key string) {
 	n.Version++
-	if !n.selectsLike(old) {
+	if !n.Attributes.Equal(old.Attributes) || !maps.Equal(n.Facts, old.Facts) {
 		n.selectable = fleet.Selectable(n.Attributes, n.Facts)
 	}
 	if n.Spec.Membership.Subcluster != old.Spec.Membership.Subcluster {
@@ -134,10 +134,6 @@ func (n *Node) derive(old *Node, key string) {
 		n.Profile.Attributes = n.selectable // the same list, which need not be held twice
 	}
 	n.NeedsTopUp = n.Host().NeedsTopUp()
-}
-
-func (n *Node) selectsLike(other *Node) bool {
-	return n.Attributes.Equal(other.Attributes) && maps.Equal(n.Facts, other.Facts)
 }
 
 // noteNode makes a new version of a node, and does not store it.
@@ -152,18 +148,12 @@ func (tx *Tx) noteNode(name string, edit func(*Node)) {
 	tx.replaceNode(old, &n)
 }
 
-// reviseNode is noteNode for an edit of the record or the status.
-func (tx *Tx) reviseNode(name string, edit func(*Node)) {
-	old := tx.nodes[name]
-	tx.noteNode(name, func(n *Node) {
-		edit(n)
-		n.derive(old, tx.key)
-	})
-}
-
 // saveNode makes a new version of a node, and stores it.
 func (tx *Tx) saveNode(name string, edit func(*Node)) {
-	tx.reviseNode(name, edit)
+	tx.noteNode(name, func(n *Node) {
+		edit(n)
+		n.derive(tx.nodes[name], tx.key)
+	})
 	tx.putNode(name)
 }
 

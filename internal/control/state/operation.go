@@ -42,17 +42,18 @@ type OperationRecord struct {
 // A Request is what was asked for. It is stored as one JSON object.
 type Request struct {
 	operation.Options
-	// Rest is the client's own JSON object, less the options. It is only ever shown.
-	Rest json.RawMessage
+	// Body is the client's own JSON object, which is only ever shown. Options overrule those in it.
+	Body json.RawMessage
 }
 
 // MarshalJSON writes the stored form.
 func (r Request) MarshalJSON() ([]byte, error) {
 	fields := map[string]json.RawMessage{}
 	options, err := json.Marshal(r.Options)
-	if err == nil && r.Rest != nil {
-		err = json.Unmarshal(r.Rest, &fields)
+	if err == nil && r.Body != nil {
+		err = json.Unmarshal(r.Body, &fields)
 	}
+	delete(fields, "evict_after") // the one option that an amendment can take away
 	if err := errors.Join(err, json.Unmarshal(options, &fields)); err != nil {
 		return nil, err
 	}
@@ -61,19 +62,8 @@ func (r Request) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads the stored form.
 func (r *Request) UnmarshalJSON(data []byte) error {
-	var fields, options map[string]json.RawMessage
-	if err := errors.Join(json.Unmarshal(data, &fields), json.Unmarshal(data, &r.Options)); err != nil {
-		return err
-	}
-	known, err := json.Marshal(r.Options)
-	if err := errors.Join(err, json.Unmarshal(known, &options)); err != nil {
-		return err
-	}
-	for name := range options {
-		delete(fields, name)
-	}
-	r.Rest, err = json.Marshal(fields)
-	return err
+	r.Body = slices.Clone(data)
+	return json.Unmarshal(data, &r.Options)
 }
 
 // An Action is the record of a pause, a retry or the like.

@@ -40,12 +40,13 @@ func (tx *Tx) EndPoll(name string, hungUp bool) {
 func (tx *Tx) ReportStatus(name string, status *restart.Status) {
 	old := tx.nodes[name]
 	tx.notify = tx.notify || old.Status == nil
-	tx.reviseNode(name, func(n *Node) {
+	tx.noteNode(name, func(n *Node) {
 		n.Status = status
 		if a := status.Agent; a != nil && a.AgentID != "" {
 			n.Agent, n.AgentID, n.Attributes = a, a.AgentID, a.Attributes
 			n.Hostname = cmp.Or(n.Hostname, a.Hostname, n.Name)
 		}
+		n.derive(old, tx.key)
 	})
 	if n := tx.nodes[name]; n.AgentID != old.AgentID || n.Hostname != old.Hostname || !n.Attributes.Equal(old.Attributes) {
 		tx.putNode(name)
@@ -101,23 +102,16 @@ func (tx *Tx) showProgress(n *Node) {
 	tx.noteChange(op.ID, next)
 }
 
-// AskPreview adds a request for a plan to a node's work.
-func (s *State) AskPreview(name string, p Preview) {
-	s.editPreviews(name, func(previews []Preview) []Preview { return append(previews, p) })
-}
-
-// DropPreview takes such a request back.
-func (s *State) DropPreview(name, id string) {
-	s.editPreviews(name, func(previews []Preview) []Preview {
-		return slices.DeleteFunc(previews, func(p Preview) bool { return p.ID == id })
-	})
-}
-
-func (s *State) editPreviews(name string, edit func([]Preview) []Preview) {
-	_ = s.Update(func(tx *Tx) error { // it stores nothing, and so cannot fail
-		if tx.nodes[name] != nil {
-			tx.noteNode(name, func(n *Node) { n.Previews = edit(slices.Clone(n.Previews)) })
-		}
-		return nil
-	})
+// AskPreview adds a request for a plan to a node's work, until done is called.
+func (s *State) AskPreview(name string, p *Preview) (done func()) {
+	edit := func(with ...*Preview) {
+		_ = s.Write(func(tx *Tx) { // it stores nothing, and so cannot fail
+			if old := tx.nodes[name]; old != nil {
+				others := slices.DeleteFunc(slices.Clone(old.Previews), func(q *Preview) bool { return q == p })
+				tx.noteNode(name, func(n *Node) { n.Previews = append(others, with...) })
+			}
+		})
+	}
+	edit(p)
+	return func() { edit() }
 }

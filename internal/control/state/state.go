@@ -10,6 +10,7 @@ package state
 import (
 	"cmp"
 	"context"
+	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -114,28 +115,6 @@ func (s *State) Node(name string) (n *Node, err error) {
 	return n, err
 }
 
-// Select is [View.Select] with no names, by way of an index.
-func (s *State) Select(selector string) ([]*Node, error) {
-	sel, err := attributes.ParseSelector(selector)
-	if err != nil {
-		return nil, fault.Invalid.Wrap(err)
-	}
-	var nodes []*Node
-	s.Read(func(v *View) {
-		for name := range s.index.attributes.Narrow(sel, maps.Keys(v.nodes)) {
-			nodes = append(nodes, v.nodes[name])
-		}
-	})
-	return matching(sel, nodes), nil
-}
-
-// matching filters and sorts nodes in place.
-func matching(sel attributes.Selector, nodes []*Node) []*Node {
-	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !sel.Matches(n.selectable) })
-	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
-	return slices.Compact(nodes)
-}
-
 // Open loads a state from its store.
 func Open(c Config) (*State, error) {
 	s := &State{config: c, written: make(chan struct{}, 1), index: newIndex()}
@@ -155,4 +134,132 @@ func Open(c Config) (*State, error) {
 	}
 	s.events = eventLog{floor: s.view.revision, changed: make(chan struct{})}
 	return s, nil
+}
+
+// A View reads the state: under the lock, in a transaction, or as a snapshot.
+type View struct {
+	key         string
+	startupEnds time.Time
+	revision    int64
+	freeze      Freeze
+	nodes       map[string]*Node
+	operations  map[string]*Operation
+	history     []string // the IDs of the operations, by Order
+	subclusters map[string]*Subcluster
+	quotas      map[string]*RoleQuota
+	tokens      map[string]*auth.Token
+}
+
+// Revision returns the latest revision. Records and events take theirs from this one counter.
+func (v *View) Revision() int64 { return v.revision }
+
+// SubclusterKey returns the attribute that names a node's sub-cluster.
+func (v *View) SubclusterKey() string { return v.key }
+
+// StartingUp reports whether nodes may have yet to find this server.
+func (v *View) StartingUp() bool { return !time.Now().After(v.startupEnds) }
+
+// Freeze returns the fleet-wide freeze.
+func (v *View) Freeze() Freeze { return v.freeze }
+
+// Node returns nil for a name that is not enrolled.
+func (v *View) Node(name string) *Node { return v.nodes[name] }
+
+// FindNode is Node for a name that a user gave.
+func (v *View) FindNode(name string) (*Node, error) {
+	if n := v.nodes[name]; n != nil {
+		return n, nil
+	}
+	return nil, fault.NotFound.Errorf("there is no node %q; `attrctl nodes` lists them", name)
+}
+
+// Nodes yields every node, in no order.
+func (v *View) Nodes() iter.Seq[*Node] { return maps.Values(v.nodes) }
+
+// NodeCount returns how many nodes are enrolled.
+func (v *View) NodeCount() int { return len(v.nodes) }
+
+// Select returns those of the named nodes, or of all, that match a selector, sorted by name.
+func (v *View) Select(names []string, selector string) ([]*Node, error) {
+	sel, err := attributes.ParseSelector(selector)
+	if err != nil {
+		return nil, fault.Invalid.Wrap(err)
+	}
+	nodes := make([]*Node, len(names))
+	for i, name := range names {
+		if nodes[i], err = v.FindNode(name); err != nil {
+			return nil, err
+		}
+	}
+	if len(names) == 0 {
+		nodes = slices.AppendSeq(make([]*Node, 0, len(v.nodes)), v.Nodes())
+	}
+	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !sel.Matches(n.selectable) })
+	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.Compact(nodes), nil
+}
+
+// Operation returns nil for an ID that is not in the history.
+func (v *View) Operation(id string) *Operation { return v.operations[id] }
+
+// FindOperation is Operation for an ID that a user gave.
+func (v *View) FindOperation(id string) (*Operation, error) {
+	if op := v.operations[id]; op != nil {
+		return op, nil
+	}
+	return nil, fault.NotFound.Errorf("there is no operation %q; `attrctl op list` lists them", id)
+}
+
+// History returns every operation, in the order in which they run.
+func (v *View) History() []*Operation {
+	ops := make([]*Operation, len(v.history))
+	for i, id := range v.history {
+		ops[i] = v.operations[id]
+	}
+	return ops
+}
+
+// Unfinished returns the operations of the history that have not ended.
+func (v *View) Unfinished() []*Operation {
+	return slices.DeleteFunc(v.History(), func(op *Operation) bool { return op.State.Ended() })
+}
+
+// Holder returns the node if it holds a grant of the operation, or else nil.
+func (v *View) Holder(id, node string) *Node {
+	if n := v.nodes[node]; n != nil && n.Grant.Stands() && n.Grant.operation == id {
+		return n
+	}
+	return nil
+}
+
+// ChangeOf returns what is behind n's grant. Both are nil only for a released grant
+// whose operation has left the history.
+func (v *View) ChangeOf(n *Node) (*Operation, *NodeChange) {
+	op := v.operations[n.Grant.operation]
+	if op == nil {
+		return nil, nil
+	}
+	return op, op.Change(n.Name)
+}
+
+// Subcluster returns nil if there is none of that name.
+func (v *View) Subcluster(name string) *Subcluster { return v.subclusters[name] }
+
+// Subclusters returns them all by name, in a map that is the caller's.
+func (v *View) Subclusters() map[string]*Subcluster { return maps.Clone(v.subclusters) }
+
+// Quotas returns, by role, the quotas and weights that attrctl has set or tried to.
+func (v *View) Quotas() map[string]*RoleQuota { return maps.Clone(v.quotas) }
+
+// Token returns the zero value for a name that no token has.
+func (v *View) Token(name string) auth.Token { return *cmp.Or(v.tokens[name], &auth.Token{}) }
+
+// Tokens returns those in force, sorted by name.
+func (v *View) Tokens() (list []auth.Token) {
+	for _, name := range slices.Sorted(maps.Keys(v.tokens)) {
+		if t := v.tokens[name]; t.InForce() {
+			list = append(list, *t)
+		}
+	}
+	return list
 }

@@ -35,14 +35,13 @@ func withPendingChange(t *testing.T) (s *State, d *disk, op *Operation) {
 	d = &disk{}
 	s, err := Open(Config{Store: d, Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
-	must(t, s.Update(func(tx *Tx) (err error) {
+	must(t, s.Write(func(tx *Tx) {
 		tx.Enrol("node1", "hash1")
 		tx.BeginPoll("node1")
 		tx.ReportStatus("node1", &restart.Status{Agent: &restart.AgentView{State: restart.State{AgentID: "a1"}}})
 		draft := &Draft{}
 		draft.Add("node1", nil)
-		op, err = tx.Enqueue(draft)
-		return err
+		op = tx.Enqueue(draft)
 	}))
 	return s, d, op
 }
@@ -51,13 +50,13 @@ func TestATransactionThatIsNotStoredLeavesNoTrace(t *testing.T) {
 	s, d, op := withPendingChange(t)
 	before, revision := s.Snapshot(), s.Snapshot().Revision()
 	d.err = errors.New("no space left on device")
-	err := s.Update(func(tx *Tx) error {
+	err := s.Write(func(tx *Tx) {
 		tx.AfterCommit(func() { t.Error("what was to follow the commit has run") })
 		tx.Enrol("node2", "hash2")
 		tx.SetFreeze(Freeze{Frozen: true})
 		tx.AddToken(auth.Token{Identity: auth.Identity{Name: "ci"}, Hash: "hash3"})
-		_, err := tx.Enqueue(&Draft{})
-		return errors.Join(err, tx.Grant(op, "node1"))
+		tx.Enqueue(&Draft{})
+		tx.Grant(op, "node1")
 	})
 	if fault.KindOf(err) != fault.StoreUnavailable {
 		t.Fatalf("got %v", err)
@@ -77,7 +76,7 @@ func TestATransactionThatIsNotStoredLeavesNoTrace(t *testing.T) {
 func TestASnapshotDoesNotChangeAndItsWatchersAreWoken(t *testing.T) {
 	s, _, op := withPendingChange(t)
 	old := s.Snapshot()
-	must(t, s.Update(func(tx *Tx) error { return tx.Grant(op, "node1") }))
+	must(t, s.Write(func(tx *Tx) { tx.Grant(op, "node1") }))
 	if old.Node("node1").Grant != nil || old.Operation(op.ID).Changes[0].State != operation.Pending {
 		t.Error("the snapshot shows the grant")
 	}
@@ -91,15 +90,15 @@ func TestASnapshotDoesNotChangeAndItsWatchersAreWoken(t *testing.T) {
 }
 
 func TestAGrantMovesOnlyAsListedAndIsStoredInEachState(t *testing.T) {
-	steps := map[string]func(*Tx) error{
-		"activate":   func(tx *Tx) error { return tx.Activate("node1", nil) },
-		"hold":       func(tx *Tx) error { return tx.Hold("node1") },
-		"requeue":    func(tx *Tx) error { return tx.Requeue("node1") },
-		"withdraw":   func(tx *Tx) error { return tx.Withdraw("node1") },
-		"release":    func(tx *Tx) error { return tx.Release("node1", "it is gone") },
-		"deactivate": func(tx *Tx) error { tx.RecordDeactivate("node1", "a1"); return nil },
-		"reactivate": func(tx *Tx) error { tx.RecordReactivated("node1"); return nil },
-		"finish":     func(tx *Tx) error { tx.Finish("node1", restart.Result{Outcome: restart.Cancelled}); return nil },
+	steps := map[string]func(*Tx){
+		"activate":   func(tx *Tx) { tx.Activate("node1", nil) },
+		"hold":       func(tx *Tx) { tx.Hold("node1") },
+		"requeue":    func(tx *Tx) { tx.Requeue("node1") },
+		"withdraw":   func(tx *Tx) { tx.Withdraw("node1") },
+		"release":    func(tx *Tx) { tx.Release("node1", "it is gone") },
+		"deactivate": func(tx *Tx) { tx.RecordDeactivate("node1", "a1") },
+		"reactivate": func(tx *Tx) { tx.RecordReactivated("node1") },
+		"finish":     func(tx *Tx) { tx.Finish("node1", restart.Result{Outcome: restart.Cancelled}) },
 	}
 	const refused = "refused"
 	for path, want := range map[string]GrantState{
@@ -120,10 +119,10 @@ func TestAGrantMovesOnlyAsListedAndIsStoredInEachState(t *testing.T) {
 		"finish release":                       refused,
 	} {
 		s, _, op := withPendingChange(t)
-		err := s.Update(func(tx *Tx) error { return tx.Grant(op, "node1") })
+		err := s.Write(func(tx *Tx) { tx.Grant(op, "node1") })
 		for _, step := range strings.Fields(path) {
 			must(t, err)
-			err = s.Update(steps[step])
+			err = s.Write(steps[step])
 		}
 		n := s.Snapshot().Node("node1")
 		if (err != nil) != (want == refused) || err == nil && n.Grant.State() != want {

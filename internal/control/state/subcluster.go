@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -194,10 +195,7 @@ func (tx *Tx) SaveQuota(role string, r RoleQuota) {
 
 // NoteQuotaFailure keeps, in memory, why a role's quota or weight could not be set.
 func (tx *Tx) NoteQuotaFailure(role string, at time.Time, err error) {
-	var r RoleQuota
-	if old := tx.quotas[role]; old != nil {
-		r = *old
-	}
+	r := *cmp.Or(tx.quotas[role], &RoleQuota{})
 	r.Err, r.FailedAt = err, at
 	replace(tx, tx.quotas, role, &r)
 	tx.notify = true

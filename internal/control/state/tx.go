@@ -1,10 +1,13 @@
 package state
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/store"
 )
@@ -17,7 +20,9 @@ type Tx struct {
 	state *State
 
 	// writes encode the records to be stored, each once however often it was written.
-	writes      map[recordKey]encoder
+	writes map[recordKey]encoder
+	// err is the first transition that was not allowed. It fails the transaction.
+	err         error
 	rollback    []func()
 	afterCommit []func()
 	// copied holds the IDs of the operations that have a new version already.
@@ -42,8 +47,8 @@ func (s *State) Update(write func(*Tx) error) error {
 			undo()
 		}
 	}()
-	if err := write(tx); err != nil {
-		return err
+	if err := write(tx); err != nil || tx.err != nil {
+		return cmp.Or(tx.err, err)
 	}
 	if err := tx.commit(); err != nil {
 		return err
@@ -56,6 +61,14 @@ func (s *State) Update(write func(*Tx) error) error {
 		backoff.Notify(s.written)
 	}
 	return nil
+}
+
+// Write is Update for a transaction that refuses nothing.
+func (s *State) Write(write func(*Tx)) error {
+	return s.Update(func(tx *Tx) error {
+		write(tx)
+		return nil
+	})
 }
 
 func (tx *Tx) commit() error {
@@ -121,4 +134,46 @@ func replace[T any](tx *Tx, m map[string]*T, name string, next *T) {
 	old := m[name]
 	set(next)
 	tx.onRollback(func() { set(old) })
+}
+
+// A Freeze keeps every operation from starting on further nodes.
+type Freeze struct {
+	Frozen bool      `json:"frozen"`
+	Reason string    `json:"reason,omitempty"`
+	By     string    `json:"by,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+}
+
+func (f Freeze) String() string {
+	return "the fleet is frozen by " + f.By + ": " + cmp.Or(f.Reason, "no reason given")
+}
+
+// SetFreeze freezes the fleet, or with the zero value lifts the freeze.
+func (tx *Tx) SetFreeze(f Freeze) {
+	assign(tx, &tx.freeze, f)
+	tx.putMeta()
+}
+
+// AddToken puts a token in force.
+func (tx *Tx) AddToken(t auth.Token) {
+	tx.replaceToken(t.Name, &t)
+	put(tx, kindToken, t.Name, t)
+}
+
+// RevokeToken ends a token, and the requests that it has open.
+func (tx *Tx) RevokeToken(name string) {
+	if holder := tx.tokens[name].Identity; name == string(holder.Kind) {
+		// A record with no hash keeps the next start from making a first token again.
+		tx.AddToken(auth.Token{Identity: holder})
+		return
+	}
+	tx.replaceToken(name, nil)
+	tx.remove(kindToken, name)
+}
+
+func (tx *Tx) replaceToken(name string, t *auth.Token) {
+	old := tx.Token(name)
+	replace(tx, tx.tokens, name, t)
+	next := tx.Token(name)
+	tx.AfterCommit(func() { tx.state.keyring.Replace(old.Hash, next.Hash, next.Identity) })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/operation"
 )
 
 // restPerNode spaces placements out in a large fleet, to 4 s at 10,000 nodes.
@@ -58,10 +59,7 @@ func (c *Controller) Demand(by auth.Identity, name string, d api.Demand) (summar
 		next.Sizing.Demand = state.Demand(d)
 		next.Sizing.Scaler.Demand(fleet.Amount{CPUs: d.CPUs, Mem: d.Mem, GPUs: d.GPUs}, d.Nodes, s.load(&next), s.now.Add(ttl))
 		summary = s.summary(&next)
-		return c.state.Update(func(tx *state.Tx) error {
-			tx.NoteSizing(name, next.Sizing)
-			return nil
-		})
+		return c.state.Write(func(tx *state.Tx) { tx.NoteSizing(name, next.Sizing) })
 	})
 	return summary, err
 }
@@ -78,86 +76,86 @@ func (c *Controller) Reconcile() error {
 			return nil
 		}
 		c.due = time.Now().Add(time.Duration(v.NodeCount()) * restPerNode)
-		s := NewSnapshot(v)
-		if orphaned := s.orphaned(); len(orphaned) > 0 {
-			return c.state.Update(func(tx *state.Tx) error { return startDeleting(tx, orphaned) })
-		}
-		return c.state.Update(s.decide().store)
+		writes, err := NewSnapshot(v).decide()
+		return cmp.Or(err, c.state.Write(func(tx *state.Tx) {
+			for _, write := range writes {
+				write(tx)
+			}
+		}))
 	})
 }
 
-// orphaned names the sub-clusters that are no more, but that a late result has put a node in.
-func (s *Snapshot) orphaned() []string {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(s.members)), func(name string) bool { return name == "" || s.all[name] != nil })
-}
-
-func startDeleting(tx *state.Tx, names []string) error {
-	for _, name := range names {
-		c, _, err := state.NewSubcluster(state.SubclusterRecord{
-			Name: name, Key: tx.SubclusterKey(), Deleting: true, Asked: tx.Revision(), Definition: fleet.Definition{Size: new(0)},
-		})
-		if err != nil {
-			return err
+// decide returns the writes that keep the sub-clusters to their definitions.
+func (s *Snapshot) decide() (writes []func(*state.Tx), err error) {
+	// A late result may have put a node in a sub-cluster that is no more.
+	for name := range s.members {
+		if name != "" && s.all[name] == nil {
+			rec := state.SubclusterRecord{Name: name, Key: s.view.SubclusterKey(), Deleting: true, Asked: s.view.Revision()}
+			rec.Definition.Size = new(0)
+			c, _, err := state.NewSubcluster(rec)
+			if err != nil {
+				return nil, err
+			}
+			s.all[name] = c
+			writes = append(writes, func(tx *state.Tx) { tx.SaveSubcluster(*c) })
 		}
-		tx.SaveSubcluster(*c)
 	}
-	return nil
-}
-
-// A decision is all that one reconciliation has to write.
-type decision struct {
-	deleted []string
-	sizings map[string]state.Sizing
-	// resized are the elastic sub-clusters that want another size than they did.
-	resized []string
-	// converged return to their own task policies.
-	converged []*state.Subcluster
-	drafts    []*state.Draft
-}
-
-func (s *Snapshot) decide() decision {
-	d := decision{sizings: map[string]state.Sizing{}}
 	// Until the nodes have found a new server, the fleet looks emptier than it is.
-	starting := s.view.StartingUp() && slices.ContainsFunc(s.nodes, func(n fleet.Node) bool { return s.view.Node(n.Name).Status == nil })
-	paused := s.paused()
+	unreported := func(n fleet.Node) bool { return s.view.Node(n.Name).Status == nil }
+	starting := s.view.StartingUp() && slices.ContainsFunc(s.nodes, unreported)
 	var groups []fleet.Group
+	sizings, paused := map[string]state.Sizing{}, s.paused()
 	for name, c := range s.all {
 		if s.gone(c) {
-			d.deleted = append(d.deleted, name)
 			delete(s.all, name)
+			writes = append(writes, func(tx *state.Tx) { tx.DeleteSubcluster(name) })
 			continue
 		}
 		g, sizing := s.size(c)
-		if g.Elastic() && g.Want != c.Sizing.Wanted && !starting {
-			d.resized = append(d.resized, name)
-		}
 		g.Held = c.Halted != "" || paused[name]
-		groups, d.sizings[name] = append(groups, g), sizing
+		groups, sizings[name] = append(groups, g), sizing
+		writes = append(writes, func(tx *state.Tx) {
+			tx.NoteSizing(name, sizing)
+			if g.Elastic() && g.Want != c.Sizing.Wanted && !starting {
+				announce(tx, name, fmt.Sprintf("wants %d node(s), and has %d: %s", g.Want, sizing.Members, sizing.Decision))
+			}
+		})
 	}
 	if starting || s.view.Freeze().Frozen || len(groups) == 0 {
-		return d
+		return writes, nil
 	}
+	return append(writes, s.decideMoves(groups, sizings)...), nil
+}
+
+// decideMoves gives each sub-cluster an operation of its own, so that a failure stops one only.
+func (s *Snapshot) decideMoves(groups []fleet.Group, sizings map[string]state.Sizing) (writes []func(*state.Tx)) {
 	for i := range s.nodes {
 		s.nodes[i] = s.unasked(s.nodes[i])
 	}
-	// Each sub-cluster gets an operation of its own, so that a failure stops one only.
 	byOwner := map[string][]fleet.Move{}
 	for _, m := range s.placeWithinLimits(groups) {
 		owner := cmp.Or(m.To, m.From)
 		byOwner[owner] = append(byOwner[owner], m)
 	}
-	// The loop over moves below must find the overrides of these ended.
+	// One that has converged returns to its own task policy, for these moves too.
 	for name, c := range s.all {
 		if overrides(c.Override) && s.converged(c) {
 			met := *c
 			met.Override.Met = true
-			s.all[name], d.converged = &met, append(d.converged, &met)
+			s.all[name] = &met
+			writes = append(writes, func(tx *state.Tx) { tx.SaveSubcluster(met) })
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byOwner)) {
-		d.drafts = append(d.drafts, s.draft(name, byOwner[name], d.sizings[name]))
+		d := s.draft(name, byOwner[name], sizings[name])
+		writes = append(writes, func(tx *state.Tx) {
+			op := tx.Enqueue(d)
+			for _, c := range op.Changes {
+				announce(tx, name, fmt.Sprintf("%s %s (%s; %s)", c.Node, c.Move, op.Request.Reason, op.ID))
+			}
+		})
 	}
-	return d
+	return writes
 }
 
 // unasked returns n as attrctl sees it when it moves nodes by itself. A member
@@ -208,34 +206,135 @@ func (s *Snapshot) draft(name string, moves []fleet.Move, sizing state.Sizing) *
 	return d
 }
 
-func (d decision) store(tx *state.Tx) error {
-	for _, name := range d.deleted {
-		tx.DeleteSubcluster(name)
-	}
-	for name, sizing := range d.sizings {
-		tx.NoteSizing(name, sizing)
-	}
-	for _, name := range d.resized {
-		sizing := d.sizings[name]
-		announce(tx, name, fmt.Sprintf("wants %d node(s), and has %d: %s", sizing.Wanted, sizing.Members, sizing.Decision))
-	}
-	for _, c := range d.converged {
-		tx.SaveSubcluster(*c)
-	}
-	for _, draft := range d.drafts {
-		op, err := tx.Enqueue(draft)
-		if err != nil {
-			return err
-		}
-		for _, c := range op.Changes {
-			announce(tx, op.Regrouping.Halts[0], fmt.Sprintf("%s %s (%s; %s)", c.Node, c.Move, op.Request.Reason, op.ID))
-		}
-	}
-	return nil
-}
-
 // announce logs a decision about a sub-cluster, and sends it as an event.
 func announce(tx *state.Tx, name, message string) {
 	tx.Log("sub-cluster", "name", name, "decision", message)
 	tx.Emit(state.Event{Type: "subcluster", Subcluster: name, Message: message})
+}
+
+// review carries the news of operations over to their sub-clusters' records, and
+// reports whether any has changed.
+func (c *Controller) review(v *state.View) (changed bool, err error) {
+	all := v.Subclusters()
+	for _, op := range v.History() {
+		if op.Regrouping != nil && op.Revision > c.reviewed {
+			noteOverride(all, op)
+			noteOutcome(v, all, op)
+		}
+	}
+	err = c.state.Write(func(tx *state.Tx) {
+		for name, next := range all {
+			old := v.Subcluster(name)
+			if next.Halted == old.Halted && next.Override == old.Override && len(next.Skipped) == len(old.Skipped) {
+				continue
+			}
+			changed = true
+			tx.SaveSubcluster(*next)
+			if old.Halted == "" && next.Halted != "" {
+				announce(tx, name, haltNotice(next))
+			}
+		}
+	})
+	if err == nil {
+		c.reviewed = v.Revision()
+	}
+	return changed, err
+}
+
+// edit returns a copy of a sub-cluster that takes its place in all. It returns nil if
+// op no longer speaks for it, because an operator has asked for its definition since.
+func edit(all map[string]*state.Subcluster, name string, op *state.Operation) *state.Subcluster {
+	if c := all[name]; c == nil || c.Asked > op.Order {
+		return nil
+	}
+	all[name] = new(*all[name])
+	return all[name]
+}
+
+// noteOutcome halts the sub-clusters of an operation that has failed or been cancelled,
+// so that nothing is tried again unasked, and frees them if the operation goes on.
+func noteOutcome(v *state.View, all map[string]*state.Subcluster, op *state.Operation) {
+	stopped := op.Cancelling && op.State != operation.Succeeded || op.Find(state.Stops) != nil
+	skipped := map[string][]string{} // by sub-cluster
+	for _, change := range op.Changes {
+		if n := v.Node(change.Node); change.Waived && n != nil {
+			for _, name := range change.Intent.Subclusters(n.Spec) {
+				skipped[name] = append(skipped[name], n.Name)
+			}
+		}
+	}
+	for _, name := range op.Regrouping.Halts {
+		c := edit(all, name, op)
+		if c == nil {
+			continue
+		}
+		if stopped {
+			c.Halted = cmp.Or(c.Halted, op.ID)
+		} else if c.Halted == op.ID {
+			c.Halted = ""
+		}
+		c.Skipped = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Skipped, skipped[name]))))
+	}
+}
+
+func haltNotice(c *state.Subcluster) string {
+	return fmt.Sprintf("no node moves by itself, because %s failed or was cancelled; retry that, or ask for the change again", c.Halted)
+}
+
+// noteOverride records op's task policy, as last amended, in the sub-clusters that it changes.
+func noteOverride(all map[string]*state.Subcluster, op *state.Operation) {
+	next := state.Override{Order: op.Order, Undo: op.Undoes != "", Policy: op.Request.OnlyPolicy()}
+	for name := range op.Regrouping.Before {
+		c := edit(all, name, op)
+		if c == nil {
+			continue
+		}
+		old := c.Override
+		current := old.Order < next.Order || old.Order == next.Order && !old.Met
+		if current && (overrides(next) || overrides(old)) {
+			c.Override = next
+		}
+	}
+}
+
+// overrides reports whether o still has a say in follow-up moves.
+func overrides(o state.Override) bool { return !o.Met && (o.Undo || o.Policy != operation.Options{}) }
+
+// restrain returns the policy for a follow-up move that would otherwise have this one.
+func restrain(policy operation.Options, o state.Override) operation.Options {
+	if o.Undo && o.Policy.Tasks == "" {
+		policy = policy.WithoutEviction()
+	}
+	return policy.Restrain(o.Policy)
+}
+
+// paused returns the sub-clusters whose operation is paused.
+func (s *Snapshot) paused() map[string]bool {
+	paused := map[string]bool{}
+	for _, op := range s.view.Unfinished() {
+		if op.Regrouping != nil && op.State == operation.Paused {
+			for _, name := range op.Regrouping.Halts {
+				paused[name] = true
+			}
+		}
+	}
+	return paused
+}
+
+// StoppedByHarm returns, by sub-cluster, the ID of an operation there that harm has
+// stopped, unless an operator has asked for the definition since.
+func StoppedByHarm(v *state.View) map[string]string {
+	harmful := func(c *state.NodeChange) bool { return state.Stops(c) && len(c.Harmed) > 0 }
+	stopped := map[string]string{}
+	for _, op := range v.History() {
+		if op.Regrouping == nil || op.State == operation.Succeeded || op.Find(harmful) == nil {
+			continue
+		}
+		for _, name := range op.Regrouping.Halts {
+			if c := v.Subcluster(name); c != nil && c.Asked <= op.Order {
+				stopped[name] = cmp.Or(stopped[name], op.ID)
+			}
+		}
+	}
+	return stopped
 }

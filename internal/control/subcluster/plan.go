@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
@@ -15,8 +16,8 @@ import (
 
 const maxSubclusters = 5000
 
-// A Request is what an operator asks of some sub-clusters.
-type Request struct {
+// A request is what an operator asks of some sub-clusters.
+type request struct {
 	// summary describes the request. If it is empty, the changes do.
 	summary string
 	// definitions holds nil for a sub-cluster to delete.
@@ -28,14 +29,14 @@ type Request struct {
 	warnings []string
 }
 
-func (r Request) names(subcluster string) bool {
+func (r request) names(subcluster string) bool {
 	_, ok := r.definitions[subcluster]
 	return ok
 }
 
-// Plan returns the operation for r. It carries the new definitions, so that the
+// plan returns the operation for r. It carries the new definitions, so that the
 // two are stored in one commit.
-func (s *Snapshot) Plan(by auth.Identity, r Request) (*state.Draft, error) {
+func (s *Snapshot) plan(by auth.Identity, r request) (*state.Draft, error) {
 	d := &state.Draft{}
 	d.Regrouping = &state.Regrouping{Before: map[string]state.PreviousState{}}
 	next, err := s.redefine(d, by, r)
@@ -86,7 +87,7 @@ func (s *Snapshot) Plan(by auth.Identity, r Request) (*state.Draft, error) {
 }
 
 // addMoves gives d a change for each move, and returns the sub-clusters that they concern.
-func (s *Snapshot) addMoves(d *state.Draft, r Request, next map[string]*state.Subcluster, moves []fleet.Move) map[string]bool {
+func (s *Snapshot) addMoves(d *state.Draft, r request, next map[string]*state.Subcluster, moves []fleet.Move) map[string]bool {
 	moved, calledOff := map[string]bool{}, s.callOffJoins(d, next)
 	for _, m := range moves {
 		if calledOff[m.Node] {
@@ -117,7 +118,7 @@ func adopted(op *state.Operation, node string) bool {
 // placeFor returns the moves into and out of the sub-clusters that r is about. Other
 // elastic ones give up nodes here as they would to reconciliation, which would
 // otherwise take them a moment later with no plan shown.
-func (s *Snapshot) placeFor(r Request, next map[string]*state.Subcluster) (fleet.Placement, map[string]state.Sizing) {
+func (s *Snapshot) placeFor(r request, next map[string]*state.Subcluster) (fleet.Placement, map[string]state.Sizing) {
 	var groups []fleet.Group
 	sizings, paused := map[string]state.Sizing{}, s.paused()
 	for name, c := range next {
@@ -137,7 +138,7 @@ func (s *Snapshot) placeFor(r Request, next map[string]*state.Subcluster) (fleet
 }
 
 // redefine returns all of the sub-clusters as r would have them.
-func (s *Snapshot) redefine(d *state.Draft, by auth.Identity, r Request) (map[string]*state.Subcluster, error) {
+func (s *Snapshot) redefine(d *state.Draft, by auth.Identity, r request) (map[string]*state.Subcluster, error) {
 	const mostErrors = 10
 	next := maps.Clone(s.all)
 	var errs []error
@@ -235,4 +236,177 @@ func describeChange(old, next *fleet.Definition) string {
 		return "resize"
 	}
 	return "change"
+}
+
+// Define plans for some definitions to hold. With prune, it deletes the others that by owns.
+func (s *Snapshot) Define(by auth.Identity, definitions map[string]api.Definition, prune bool) (*state.Draft, error) {
+	if definitions == nil {
+		return nil, fault.Invalid.Errorf("give subclusters; to ask for none, give {}")
+	}
+	r := request{definitions: map[string]*fleet.Definition{}}
+	for name := range s.all {
+		if prune && by.Owns(name) {
+			r.definitions[name] = nil
+		}
+	}
+	for name, d := range definitions {
+		r.definitions[name] = new(definitionOf(d))
+	}
+	return s.plan(by, r)
+}
+
+// Delete plans for a sub-cluster's nodes to go back to the free pool.
+func (s *Snapshot) Delete(by auth.Identity, name string) (*state.Draft, error) {
+	if s.gone(s.all[name]) {
+		return nil, errNoSubcluster(name)
+	}
+	return s.plan(by, request{definitions: map[string]*fleet.Definition{name: nil}})
+}
+
+// Resize plans for another number of members. A min or a max that is left out stays as it is.
+func (s *Snapshot) Resize(by auth.Identity, name string, to api.Sizing) (*state.Draft, error) {
+	d := s.all[name].Defined()
+	switch {
+	case d == nil:
+		return nil, errNoSubcluster(name)
+	case to == api.Sizing{}:
+		return nil, fault.Invalid.Errorf("give a size, or min and max")
+	case to.Size != nil:
+		d.Min, d.Max, d.Target, d.Cooldown = nil, nil, "", ""
+	}
+	d.Nodes, d.Size = nil, (*int)(to.Size)
+	d.Min, d.Max = cmp.Or((*int)(to.Min), d.Min), cmp.Or((*int)(to.Max), d.Max)
+	return s.plan(by, request{definitions: map[string]*fleet.Definition{name: d}})
+}
+
+// Move plans for nodes to go to a sub-cluster, or with "" to the free pool. Lists and
+// sizes change to match, or else placement would undo the move.
+func (s *Snapshot) Move(by auth.Identity, nodes []string, to string) (*state.Draft, error) {
+	target := s.all[to]
+	if to != "" && target.Defined() == nil {
+		return nil, errNoSubcluster(to)
+	}
+	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
+	r := request{
+		summary:     "move " + listSome(nodes) + " to " + cmp.Or(to, "the free pool"),
+		definitions: map[string]*fleet.Definition{},
+		members:     map[string][]string{},
+	}
+	for _, name := range nodes {
+		n, err := s.view.FindNode(name)
+		if err == nil && target != nil {
+			err = s.checkEligible(target, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		from := s.membership(n).Subcluster
+		if to == "" && s.wouldRejoin(n, s.all[from]) {
+			return nil, fault.Conflict.Errorf("%s is short of nodes, and would take %s straight back; "+
+				"lower its size or max with `attrctl subcluster resize`, or cordon the node first", from, name)
+		}
+		if from != to {
+			s.shift(r, from, name, -1)
+			s.shift(r, to, name, +1)
+		}
+	}
+	if target != nil && target.Definition.Max != nil && len(r.members[to]) > target.Group.Max {
+		return nil, fault.Conflict.Errorf("that takes %s past its max of %d; raise it with `attrctl subcluster resize`", to, target.Group.Max)
+	}
+	return s.plan(by, r)
+}
+
+// wouldRejoin reports whether n's sub-cluster is short of members, and would pick n from the free pool.
+func (s *Snapshot) wouldRejoin(n *state.Node, c *state.Subcluster) bool {
+	if c == nil || c.Group.Named {
+		return false
+	}
+	g, _ := s.size(c)
+	freed := s.profile(n)
+	freed.Moving, freed.Failed = false, false
+	return s.load(c).Nodes < g.Want && g.Obstacle(&freed) == ""
+}
+
+// shift adds a node to a sub-cluster in r, or with -1 takes it out.
+func (s *Snapshot) shift(r request, name, node string, by int) {
+	c := s.all[name]
+	if c == nil {
+		return
+	}
+	if !r.names(name) {
+		r.definitions[name], r.members[name] = c.Defined(), s.memberNames(name)
+	}
+	edit := func(nodes []string) []string {
+		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n string) bool { return n == node })
+		if by > 0 {
+			nodes = append(nodes, node)
+		}
+		return nodes
+	}
+	r.members[name] = edit(r.members[name])
+	switch d := r.definitions[name]; {
+	case d == nil:
+	case c.Group.Named:
+		d.Nodes = edit(d.Nodes)
+	case d.Size != nil && (by < 0 || len(r.members[name]) > *d.Size): // a shortfall is filled first
+		d.Size = new(max(*d.Size+by, 0))
+	case d.Min != nil && by < 0 && len(r.members[name]) < *d.Min:
+		d.Min = new(*d.Min - 1)
+	}
+}
+
+// Undo plans the way back to the definitions and the members that an operation found.
+func (s *Snapshot) Undo(by auth.Identity, done *state.Operation) (*state.Draft, error) {
+	r := request{
+		undoes:      done,
+		definitions: map[string]*fleet.Definition{},
+		members:     map[string][]string{},
+	}
+	before := done.Regrouping.Before
+	switch {
+	case before == nil:
+		return nil, fault.Conflict.Errorf("attrctl started %s to keep to a definition, and would do so again; "+
+			"change the sub-cluster instead", done.ID)
+	case len(before) == 0:
+		return nil, fault.Conflict.Errorf("%s changed nothing, so there is nothing to undo", done.ID)
+	}
+	for name, was := range before {
+		if now := state.Digest(s.all[name].Defined()); now != was.After && now != state.Digest(was.Definition) {
+			return nil, fault.Conflict.Errorf("sub-cluster %q has been changed since %s; undo the later operation first", name, done.ID)
+		}
+		r.definitions[name], r.members[name] = was.Definition, nil
+		for _, member := range was.Members {
+			n := s.view.Node(member)
+			if n == nil || was.Definition == nil {
+				continue
+			}
+			at := s.membership(n).Subcluster
+			if _, ours := before[at]; ours || at == "" {
+				r.members[name] = append(r.members[name], member)
+			} else {
+				r.warnings = append(r.warnings, fmt.Sprintf("%s has joined %s since, and does not return to %s", member, at, name))
+			}
+		}
+	}
+	slices.Sort(r.warnings)
+	return s.plan(by, r)
+}
+
+func definitionOf(d api.Definition) fleet.Definition {
+	return fleet.Definition{
+		From: d.From, Nodes: d.Nodes, Size: (*int)(d.Size), Min: (*int)(d.Min), Max: (*int)(d.Max), Spread: d.Spread,
+		Attributes: d.Attributes, Role: d.Role, RoleOnly: d.RoleOnly, Static: d.Static, Quota: fleet.Quota(d.Quota), Weight: d.Weight,
+		Tasks: d.Tasks, Deadline: d.Deadline, EvictAfter: d.EvictAfter, MaxUnavailable: d.MaxUnavailable,
+		ReplaceAfter: d.ReplaceAfter, Target: d.Target, Cooldown: d.Cooldown,
+	}
+}
+
+func describeDefinition(d fleet.Definition) api.Definition {
+	sizing := api.Sizing{Size: (*api.Count)(d.Size), Min: (*api.Count)(d.Min), Max: (*api.Count)(d.Max)}
+	return api.Definition{
+		From: d.From, Nodes: d.Nodes, Sizing: sizing, Spread: d.Spread,
+		Attributes: d.Attributes, Role: d.Role, RoleOnly: d.RoleOnly, Static: d.Static, Quota: api.Quota(d.Quota), Weight: d.Weight,
+		Tasks: d.Tasks, Deadline: d.Deadline, EvictAfter: d.EvictAfter, MaxUnavailable: d.MaxUnavailable,
+		ReplaceAfter: d.ReplaceAfter, Target: d.Target, Cooldown: d.Cooldown,
+	}
 }

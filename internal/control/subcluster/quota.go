@@ -41,8 +41,9 @@ type pendingQuota struct {
 
 // pendingQuotas leaves out a failure if an operation has asked for the role since.
 func pendingQuotas(v *state.View) map[string]pendingQuota {
-	pending, quotas := map[string]pendingQuota{}, v.Quotas()
-	for role, has := range quotas {
+	pending := map[string]pendingQuota{}
+	for role, q := range v.Quotas() {
+		has := *q
 		askedSince := func(op *state.Operation) bool {
 			return op.Regrouping != nil && op.Queued.After(has.FailedAt) && slices.Contains(op.Regrouping.Roles, role)
 		}
@@ -93,10 +94,7 @@ func (c *Controller) SyncQuotas(ctx context.Context, master Allocator) error {
 	for _, role := range slices.SortedFunc(maps.Keys(due), byGrowth) {
 		if err := c.syncQuota(ctx, master, role, due[role]); err != nil && ctx.Err() == nil {
 			err = fmt.Errorf("the quota or weight of role %q is not set: %w", role, err)
-			failures = append(failures, err, c.state.Update(func(tx *state.Tx) error {
-				tx.NoteQuotaFailure(role, began, err)
-				return nil
-			}))
+			failures = append(failures, err, c.state.Write(func(tx *state.Tx) { tx.NoteQuotaFailure(role, began, err) }))
 		}
 	}
 	return errors.Join(failures...)
@@ -104,10 +102,7 @@ func (c *Controller) SyncQuotas(ctx context.Context, master Allocator) error {
 
 func (c *Controller) syncQuota(ctx context.Context, master Allocator, role string, p pendingQuota) (err error) {
 	rec, want := p.has, p.want
-	save := func(tx *state.Tx) error {
-		tx.SaveQuota(role, rec)
-		return nil
-	}
+	save := func(tx *state.Tx) { tx.SaveQuota(role, rec) }
 	if rec.OldQuota == nil && !want.Quota.IsZero() {
 		rec.OldQuota = &fleet.Quota{}
 		if rec.OldQuota.Guarantees, rec.OldQuota.Limits, err = master.Quota(ctx, role); err != nil {
@@ -121,7 +116,7 @@ func (c *Controller) syncQuota(ctx context.Context, master Allocator, role strin
 	}
 	// From here until the end, what the master has is not known.
 	rec.Set = state.QuotaAndWeight{}
-	if err := c.state.Update(save); err != nil {
+	if err := c.state.Write(save); err != nil {
 		return err
 	}
 	if rec.OldWeight != 0 {
@@ -142,5 +137,5 @@ func (c *Controller) syncQuota(ctx context.Context, master Allocator, role strin
 	if want.Weight == 0 {
 		rec.OldWeight = 0
 	}
-	return c.state.Update(save)
+	return c.state.Write(save)
 }

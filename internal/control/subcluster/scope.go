@@ -17,7 +17,7 @@ import (
 
 // checkScope holds r to the scope of whoever asks. next are the sub-clusters as r
 // would have them, and placement is the way there.
-func (s *Snapshot) checkScope(by auth.Identity, r Request, next map[string]*state.Subcluster, placement fleet.Placement) error {
+func (s *Snapshot) checkScope(by auth.Identity, r request, next map[string]*state.Subcluster, placement fleet.Placement) error {
 	if by.Kind != auth.Automation {
 		return nil
 	}

@@ -143,11 +143,10 @@ func (c *Controller) reactivate(ctx context.Context, n *state.Node) error {
 			}
 		}
 	}
-	return c.state.Update(func(tx *state.Tx) error {
+	return c.state.Write(func(tx *state.Tx) {
 		if now := tx.Node(n.Name); now != nil && now.Grant.NeedsReactivation() {
 			tx.RecordReactivated(n.Name)
 		}
-		return nil
 	})
 }
 

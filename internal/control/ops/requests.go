@@ -15,6 +15,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/operation"
@@ -34,7 +35,8 @@ func (s *Service) Submit(ctx context.Context, sub Submission, r api.Request) (ap
 		}
 		d := &state.Draft{}
 		d.Intent, d.Summary, d.Warnings = in, in.String(), append(warnings, unpublishWarnings(in, nodes)...)
-		if d.Request, err = requestOf(r); err != nil {
+		d.Request.Options = operation.Options(r.Options)
+		if d.Request.Body, err = json.Marshal(r); err != nil {
 			return nil, err
 		}
 		for _, n := range nodes {
@@ -78,13 +80,6 @@ func intentOf(p api.Patch) (in fleet.Intent, warnings []string, err error) {
 	}
 	warnings, err = in.Target(fleet.Spec{}).Check()
 	return in, warnings, err
-}
-
-func requestOf(r api.Request) (state.Request, error) {
-	options := operation.Options(r.Options)
-	r.Options = api.Options{}
-	rest, err := json.Marshal(r)
-	return state.Request{Options: options, Rest: rest}, err
 }
 
 func selectNodes(v *state.View, r api.Request) ([]*state.Node, error) {
@@ -146,12 +141,7 @@ func reverse(v *state.View, by auth.Identity, done *state.Operation) (*state.Dra
 		return nil, fault.Conflict.Errorf("%s has not ended; run `attrctl op cancel %[1]s` first", done.ID)
 	}
 	if done.Regrouping != nil {
-		snapshot := subcluster.NewSnapshot(v)
-		r, err := snapshot.Undo(done)
-		if err != nil {
-			return nil, err
-		}
-		return snapshot.Plan(by, r)
+		return subcluster.NewSnapshot(v).Undo(by, done)
 	}
 	d := &state.Draft{}
 	for _, c := range done.Changes {
@@ -167,4 +157,81 @@ func reverse(v *state.View, by auth.Identity, done *state.Operation) (*state.Dra
 		return nil, fault.Conflict.Errorf("%s changed no node, so there is nothing to undo", done.ID)
 	}
 	return d, subcluster.CheckEdits(v, d)
+}
+
+// PutSubcluster creates a sub-cluster, or replaces its definition.
+func (s *Service) PutSubcluster(ctx context.Context, sub Submission, name string, d api.Definition, reason string) (api.Operation, error) {
+	plan := func(now *subcluster.Snapshot) (*state.Draft, error) {
+		return now.Define(sub.By, map[string]api.Definition{name: d}, false)
+	}
+	return s.regroup(ctx, sub, regrouping{name, "put" + state.Digest(d), api.Options{Reason: reason}, plan})
+}
+
+// Apply makes several definitions hold.
+func (s *Service) Apply(ctx context.Context, sub Submission, a api.Apply) (api.Operation, error) {
+	plan := func(now *subcluster.Snapshot) (*state.Draft, error) {
+		return now.Define(sub.By, a.Subclusters, a.Prune)
+	}
+	return s.regroup(ctx, sub, regrouping{"", "apply" + state.Digest(a), a.Options, plan})
+}
+
+// DeleteSubcluster gives a sub-cluster's nodes back to the free pool.
+func (s *Service) DeleteSubcluster(ctx context.Context, sub Submission, name string, options api.Options) (api.Operation, error) {
+	plan := func(now *subcluster.Snapshot) (*state.Draft, error) { return now.Delete(sub.By, name) }
+	return s.regroup(ctx, sub, regrouping{name, "delete" + state.Digest(options), options, plan})
+}
+
+// Resize changes how many members a sub-cluster has.
+func (s *Service) Resize(ctx context.Context, sub Submission, name string, r api.Resize) (api.Operation, error) {
+	plan := func(now *subcluster.Snapshot) (*state.Draft, error) { return now.Resize(sub.By, name, r.Sizing) }
+	return s.regroup(ctx, sub, regrouping{name, "resize" + state.Digest(r), r.Options, plan})
+}
+
+// Move takes nodes to a sub-cluster, or to the free pool.
+func (s *Service) Move(ctx context.Context, sub Submission, m api.Move) (api.Operation, error) {
+	plan := func(now *subcluster.Snapshot) (*state.Draft, error) { return now.Move(sub.By, m.Nodes, m.To) }
+	return s.regroup(ctx, sub, regrouping{"", "move" + state.Digest(m), m.Options, plan})
+}
+
+// A regrouping is a request about one sub-cluster, or with no name about the list of them.
+type regrouping struct {
+	name, digest string
+	options      api.Options
+	plan         func(*subcluster.Snapshot) (*state.Draft, error)
+}
+
+// regroup is submit for sub-clusters, whose definitions are what If-Match is about.
+func (s *Service) regroup(ctx context.Context, sub Submission, r regrouping) (api.Operation, error) {
+	etag := sub.IfMatch
+	sub.IfMatch = ""
+	return s.submit(ctx, sub, r.digest+r.name, func(v *state.View) (*state.Draft, error) {
+		if err := checkSubclustersMatch(v, etag, r.name); err != nil {
+			return nil, err
+		}
+		d, err := r.plan(subcluster.NewSnapshot(v))
+		if err != nil {
+			return nil, err
+		}
+		d.Request.Options = operation.Options(r.options)
+		return d, nil
+	})
+}
+
+func checkSubclustersMatch(v *state.View, etag, name string) error {
+	if etag == "" {
+		return nil
+	}
+	var revisions []int64
+	for _, c := range v.Subclusters() {
+		if !c.Deleting && (name == "" || c.Name == name) {
+			revisions = append(revisions, c.Revision)
+		}
+	}
+	switch now := query.ETag(revisions); {
+	case name != "" && len(revisions) == 0:
+		return fault.Stale.Errorf("there is no sub-cluster %q to match", name)
+	case etag != "*" && etag != now:
+		return fault.Stale.Errorf("a definition has changed since it was read: the ETag is now %s", now)
+	}
+	return nil
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/backup"
+	"github.com/attrctl/attrctl/internal/doctor"
 )
 
 // RecoveryFile returns where one who may write to the data directory proves it.
@@ -42,9 +44,7 @@ func (s *Server) tokenRoutes(routes huma.API) {
 		})
 
 	route(routes, huma.Operation{Method: http.MethodDelete, Path: api.TokensPath + "/{name}", OperationID: "revoke-token", Summary: "Revoke a token, and end its open requests"},
-		func(ctx context.Context, in *struct {
-			Name string `path:"name"`
-		}) (*struct{}, error) {
+		func(ctx context.Context, in *named) (*struct{}, error) {
 			return nil, s.plane.Ops.RevokeToken(caller(ctx), in.Name)
 		})
 
@@ -68,4 +68,40 @@ func (s *Server) noProof() string {
 		whose = "the data directory of the leader, " + s.replica.self
 	}
 	return "the proof is not in " + whose + "; run `attrctl token recover` on its host, with its --data-dir"
+}
+
+type backupReply struct {
+	ContentType  string `header:"Content-Type"`
+	CacheControl string `header:"Cache-Control"`
+	Body         []byte
+}
+
+func (s *Server) backupRoutes(routes huma.API) {
+	route(routes, huma.Operation{
+		Method: http.MethodGet, Path: backup.Path, OperationID: "backup", Summary: "Download the store, for `attrctl restore`", Metadata: adminOnly,
+		Responses: map[string]*huma.Response{"200": {Description: "Gzipped JSON.", Content: map[string]*huma.MediaType{"application/gzip": {}}}},
+	}, func(ctx context.Context, _ *struct{}) (*backupReply, error) {
+		// This is the one answer with the hashes of tokens in it, so it does not rest on the route's metadata alone.
+		if caller(ctx).Kind != auth.Admin {
+			return nil, api.Errorf(http.StatusForbidden, "only an admin may take a backup")
+		}
+		file, err := backup.Take(s.store)
+		if err != nil {
+			return nil, api.Errorf(http.StatusServiceUnavailable, "%v", err)
+		}
+		s.log.Info("backup taken", "by", caller(ctx).String(), "bytes", len(file))
+		return &backupReply{"application/gzip", "no-store", file}, nil
+	})
+}
+
+// doctorRoute is for admins, since it costs the master a read of the whole cluster.
+func (s *Server) doctorRoute(routes huma.API) {
+	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/doctor", OperationID: "doctor", Summary: "Check the master, its ACLs, the agents and the nodes", Metadata: adminOnly},
+		func(ctx context.Context, _ *struct{}) (*reply[api.Diagnosis], error) {
+			nodes, err := s.plane.Query.Nodes("")
+			if err != nil {
+				return nil, err
+			}
+			return replyWith(doctor.Examine(ctx, s.master, doctor.Site{Nodes: nodes, Subclusters: s.plane.Query.Subclusters().Subclusters, Hostnames: s.plane.Query.Hostnames()}), nil)
+		})
 }

@@ -24,7 +24,7 @@ import (
 // placeFlags returns a function that gives the store they name, which may be none.
 func placeFlags(cmd *cobra.Command) func() (backup.Place, error) {
 	var place backup.Place
-	dataDir := cmd.Flags().String("data-dir", "", "the store is the embedded one in this `folder`")
+	dataDir := cmd.Flags().String("data-dir", "", "the store is the embedded one in this `directory`")
 	zooKeeperFlags(cmd, &place.ZooKeeper)
 	cmd.MarkFlagsMutuallyExclusive("data-dir", "zk")
 	return func() (backup.Place, error) {

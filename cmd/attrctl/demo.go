@@ -25,7 +25,7 @@ func (c *cli) demoCommand() *cobra.Command {
 	}
 	cmd.Flags().IntVar(&o.Agents, "agents", 4, "how many agents to run")
 	cmd.Flags().StringVar(&o.Listen, "listen", "", "attrctl's `address` (default 127.0.0.1:7070, or a free port if that is taken)")
-	cmd.Flags().StringVar(&o.Dir, "dir", "", "keep the demo's files in this `folder` (default: a temporary one)")
-	cmd.Flags().StringVar(&o.MesosBin, "mesos-bin", "", "run real Mesos, from the programs in this `folder`")
+	cmd.Flags().StringVar(&o.Dir, "dir", "", "keep the demo's files in this `directory` (default: a temporary one)")
+	cmd.Flags().StringVar(&o.MesosBin, "mesos-bin", "", "run real Mesos, from the programs in this `directory`")
 	return cmd
 }

@@ -149,7 +149,7 @@ func (c *cli) showOperation(op api.Operation) error {
 	t.Field("Max unavailable", op.Request.MaxUnavailable)
 	t.Field("Created", stamp(op.Created))
 	for _, s := range op.Actions {
-		t.Field("Steered", strings.Join(append([]string{s.Verb}, s.Nodes...), " ")+" "+byAt(s.By, s.Time, s.Reason))
+		t.Field("Action", strings.Join(append([]string{s.Verb}, s.Nodes...), " ")+" "+byAt(s.By, s.Time, s.Reason))
 	}
 	t.Field("Finished", stamp(op.Finished))
 	if err := t.Flush(); err != nil {

@@ -21,7 +21,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve --master URL --data-dir DIR",
 		Short: "Run the attrctl service",
-		Long: "Run the attrctl service. Its first start writes admin.token, viewer.token and join.token into the data folder.\n" +
+		Long: "Run the attrctl service. Its first start writes admin.token, viewer.token and join.token into the data directory.\n" +
 			"With --zk it is one of several replicas, and only the first to lead writes them.",
 		Example: "  attrctl serve --master http://127.0.0.1:5050 --data-dir /var/lib/attrctl\n" +
 			"  attrctl serve --master zk://zk1:2181/mesos --zk zk://zk1:2181/attrctl --data-dir /var/lib/attrctl \\\n" +
@@ -48,7 +48,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	f.StringVar(&config.MasterAccess.CAFile, "master-ca-file", "", "a PEM `file` of the authorities that sign the masters' certificates")
 	f.StringVar(&config.MasterAccess.CertFile, "master-cert-file", "", "a PEM `file` with our certificate, for masters that ask for one")
 	f.StringVar(&config.MasterAccess.KeyFile, "master-key-file", "", "a PEM `file` with that certificate's key")
-	f.StringVar(&config.DataDir, "data-dir", "", "the `folder` for the store and the first tokens")
+	f.StringVar(&config.DataDir, "data-dir", "", "the `directory` for the store and the first tokens")
 	f.StringVar(&config.Listen, "listen", server.DefaultListen, "the `address` to listen on")
 	f.StringVar(&config.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	f.StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with that certificate's key")

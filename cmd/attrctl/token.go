@@ -100,17 +100,17 @@ func (c *cli) tokenRecoverCommand() *cobra.Command {
 		Use:   "recover NAME --data-dir DIR",
 		Short: "Make an admin token when all are lost",
 		Long: "Make an admin token when all are lost. It needs no token: run it on the host of the server that leads,\n" +
-			"as a user who may write to that server's data folder. The server keeps running.",
+			"as a user who may write to that server's data directory. The server keeps running.",
 		Example: "  sudo attrctl token recover alice --data-dir /var/lib/attrctl",
 		Args:    cobra.ExactArgs(1),
 	}
-	cmd.Flags().StringVar(&dataDir, "data-dir", "", "the server's data `folder`")
+	cmd.Flags().StringVar(&dataDir, "data-dir", "", "the server's data `directory`")
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		proof, path := rand.Text(), server.RecoveryFile(dataDir)
 		// The server may run as another user, and a hash is no secret.
 		if err := atomicfile.Write(path, []byte(api.HashToken(proof)), 0o644); err != nil {
-			return fmt.Errorf("prove access to the data folder: %w", err)
+			return fmt.Errorf("prove access to the data directory: %w", err)
 		}
 		err := c.showSecret(api.Do[api.Token](ctx, client, http.MethodPost, "/v1/recovery", api.Recovery{Name: args[0], Proof: proof}))
 		return errors.Join(err, atomicfile.Remove(path))

@@ -42,10 +42,10 @@ type TokenList struct {
 	Tokens []Token `json:"tokens"`
 }
 
-// A Recovery asks for an admin token on the strength of access to the data folder.
+// A Recovery asks for an admin token on the strength of access to the data directory.
 type Recovery struct {
 	Name  string `json:"name" maxLength:"63"`
-	Proof string `json:"proof" minLength:"26" maxLength:"256" doc:"A secret whose SHA-256, in hex, is in the file recovery.hash in the server's data folder."`
+	Proof string `json:"proof" minLength:"26" maxLength:"256" doc:"A secret whose SHA-256, in hex, is in the file recovery.hash in the server's data directory."`
 }
 
 // HashToken returns the form in which the server keeps a token or a node's

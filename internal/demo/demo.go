@@ -176,7 +176,7 @@ func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framew
 	return nil
 }
 
-// NodeConfig returns the config of a nodeagent beside an agent with a flag folder.
+// NodeConfig returns the config of a nodeagent beside an agent with a flag directory.
 func NodeConfig(a *minicluster.Agent, stateDir, serverURL, joinTokenFile string) node.Config {
 	return node.Config{
 		Server: []string{serverURL}, JoinTokenFile: joinTokenFile, StateDir: stateDir,

@@ -10,7 +10,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// prepareDir returns an empty folder. One that the user named is kept afterwards,
+// prepareDir returns an empty directory. One that the user named is kept afterwards,
 // and emptied of what an earlier demo left in it.
 func prepareDir(dir string) (_ string, cleanup func(), err error) {
 	if dir == "" {
@@ -26,7 +26,7 @@ func prepareDir(dir string) (_ string, cleanup func(), err error) {
 	_, notOurs := os.Stat(filepath.Join(dir, "demo.lock"))
 	for _, name := range leftovers {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil && notOurs != nil {
-			return "", nil, fmt.Errorf("%s holds a %s that is not a demo's; give an empty folder", dir, name)
+			return "", nil, fmt.Errorf("%s holds a %s that is not a demo's; give an empty directory", dir, name)
 		}
 	}
 	lock := flock.New(filepath.Join(dir, "demo.lock"))
@@ -39,5 +39,5 @@ func prepareDir(dir string) (_ string, cleanup func(), err error) {
 	return dir, func() { _ = lock.Unlock() }, err
 }
 
-// leftovers are the files and folders that a demo makes.
+// leftovers are the files and directories that a demo makes.
 var leftovers = []string{"mesos", "nodes", "stats", "attrctl", "attrctl.db", "admin.token", "viewer.token", "join.token", "demo.log"}

@@ -73,7 +73,7 @@ func (d *demo) tour(ctx context.Context) error {
 	return nil
 }
 
-// command returns what reaches this program from any folder.
+// command returns what reaches this program from any directory.
 func (d *demo) command() string {
 	if filepath.Base(d.Program) == d.Program {
 		return quote(d.Program)

@@ -43,7 +43,7 @@ const progressDelay = 100 * time.Millisecond
 func (l *Link) Progress(grantID string, p restart.Progress) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if steers(&p) || steers(l.latest.Progress) {
+	if urgent(&p) || urgent(l.latest.Progress) {
 		backoff.Notify(l.newNews)
 	} else if l.outbox.Progress == nil {
 		time.AfterFunc(progressDelay, func() { backoff.Notify(l.newNews) })
@@ -52,9 +52,9 @@ func (l *Link) Progress(grantID string, p restart.Progress) {
 	l.latest.GrantID, l.latest.Progress = grantID, &p
 }
 
-// steers reports whether the server decides anything by p, and so must learn at
+// urgent reports whether the server decides anything by p, and so must learn at
 // once when it begins and ends.
-func steers(p *restart.Progress) bool {
+func urgent(p *restart.Progress) bool {
 	return p != nil && (p.Step == restart.StepWait || p.Step == restart.StepHold || p.Verdict != nil)
 }
 

@@ -179,7 +179,7 @@ func (b *tab) logIn(url, token string) {
 }
 
 // looksRight checks a view wide and narrow, light and dark. With
-// ATTRCTL_SCREENSHOTS set to a folder, it saves a picture of each.
+// ATTRCTL_SCREENSHOTS set to a directory, it saves a picture of each.
 func (b *tab) looksRight(name string) {
 	b.t.Helper()
 	b.until("!$('.loading')")

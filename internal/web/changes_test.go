@@ -37,7 +37,7 @@ func TestAnAdminMovesANodeWatchesItFinishAndUndoesIt(t *testing.T) {
 	b.until("$$('td.name').map((e) => e.textContent).join() === 'node1,node2,node3'")
 	b.looksRight("subcluster")
 	b.click("node1")
-	b.shows("tr", "subclusteretlits sub-cluster", "rackbset on the node", "oldremoved", "oslinuxthe agent’s files", "worker.1", "work folder")
+	b.shows("tr", "subclusteretlits sub-cluster", "rackbset on the node", "oldremoved", "oslinuxthe agent’s files", "worker.1", "work directory")
 	b.looksRight("node")
 
 	b.click("Operations")

@@ -103,7 +103,7 @@ func startDemo(t testing.TB) *site {
 	return &site{t: t, dir: dir, url: printed[1], admin: printed[2]}
 }
 
-// startServer runs `attrctl serve` on a data folder. Its master knows no agent.
+// startServer runs `attrctl serve` on a data directory. Its master knows no agent.
 func startServer(t testing.TB, dir string) *site {
 	t.Helper()
 	master := httptest.NewServer(http.NotFoundHandler())

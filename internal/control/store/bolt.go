@@ -28,7 +28,7 @@ type bolt struct {
 func OpenBolt(path string) (Store, error) {
 	db, err := boltfile.Open(path, &bbolt.Options{Timeout: 2 * time.Second})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use; is another `attrctl serve` running on this data folder?", path)
+		return nil, fmt.Errorf("%s is in use; is another `attrctl serve` running on this data directory?", path)
 	} else if _, denied := errors.AsType[*fs.PathError](err); denied {
 		return nil, err
 	} else if err != nil {

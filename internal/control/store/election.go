@@ -181,7 +181,7 @@ func (s *session) prepare() error {
 		if c != '/' || i == 0 {
 			continue
 		}
-		// The folders above ours are not ours to close.
+		// The directories above ours are not ours to close.
 		err := s.do(func() error {
 			there, _, err := s.conn.Exists(s.root[:i])
 			if err == nil && !there {

@@ -53,7 +53,7 @@ func piecePath(path string, i int) string {
 type tree struct {
 	// pieces counts the znodes of each value.
 	pieces map[string]int
-	// listings holds the size of each folder's list of children.
+	// listings holds the size of each directory's list of children.
 	listings map[string]int
 }
 
@@ -89,9 +89,9 @@ func (t *Term) plan(writes []Record) (ops []request) {
 	for _, w := range writes {
 		znode := t.recordPath(w)
 		shard := path.Dir(znode)
-		for _, folder := range []string{path.Dir(shard), shard} {
-			if _, there := t.tree.listings[folder]; !there && w.Value != nil {
-				ops, t.tree.listings[folder] = append(ops, t.create(folder, nil)), 0
+		for _, dir := range []string{path.Dir(shard), shard} {
+			if _, there := t.tree.listings[dir]; !there && w.Value != nil {
+				ops, t.tree.listings[dir] = append(ops, t.create(dir, nil)), 0
 			}
 		}
 		ops = t.planValue(ops, znode, w.Value)
@@ -164,13 +164,13 @@ func (s *session) scan() ([]Record, tree, error) {
 	var mu sync.Mutex
 	for range 3 { // kinds, shards, names
 		var below []string
-		err := inParallel(znodes, func(folder string) error {
-			names, err := s.children(folder)
+		err := inParallel(znodes, func(dir string) error {
+			names, err := s.children(dir)
 			mu.Lock()
 			defer mu.Unlock()
-			found.listings[folder] = 0
+			found.listings[dir] = 0
 			for _, name := range names {
-				below = append(below, folder+"/"+name)
+				below = append(below, dir+"/"+name)
 			}
 			return err
 		})

@@ -29,4 +29,4 @@ export const login = () => h('main.login', h('form.panel', { onsubmit: submit },
   refusal ? notice('bad', refusal) : session.notice && notice('warn', session.notice),
   field('Token', input('token', '', { type: 'password', required: true })),
   h('button.primary', 'Log in'),
-  h('p.muted', 'The server writes ', code('admin.token'), ' and ', code('viewer.token'), ' into its data folder. This tab keeps the token until you close it.')));
+  h('p.muted', 'The server writes ', code('admin.token'), ' and ', code('viewer.token'), ' into its data directory. This tab keeps the token until you close it.')));

@@ -65,7 +65,7 @@ function resources(n) {
   const rows = n.resources ?? [];
   return [
     list('Resources', 'The agent has not reported yet.', [['Name', (r) => r.name, 'name'], ...columns], rows.filter((r) => r.name !== 'disk')),
-    list('Disks, in MB', 'The agent has reported none.', [['Disk', (r) => [r.disk_root ?? 'work folder', r.disk_kind && h('small', r.disk_kind)], 'name'], ...columns], rows.filter((r) => r.name === 'disk')),
+    list('Disks, in MB', 'The agent has reported none.', [['Disk', (r) => [r.disk_root ?? 'work directory', r.disk_kind && h('small', r.disk_kind)], 'name'], ...columns], rows.filter((r) => r.name === 'disk')),
   ];
 }
 

@@ -26,7 +26,7 @@ export const operation = {
       ['Deletes', op.deletes?.join(', ')],
       ...terms(op.request))),
     nodes(op, params),
-    op.steered && panel('Steering', table('Steering', [
+    op.steered && panel('Actions', table('Actions', [
       ['Verb', (s) => s.verb, 'name'],
       ['By', (s) => s.by],
       ['Reason', (s) => s.reason],
@@ -35,7 +35,7 @@ export const operation = {
   ],
 };
 
-async function steer(op, verb) {
+async function act(op, verb) {
   await call('POST', `operations/${op.id}/${verb}`, { body: {} }).catch((error) => session.token && showError(`Could not ${verb} ${op.id}`, error.message));
   dispatchEvent(new Event('changed'));
 }
@@ -47,10 +47,10 @@ function controls(op) {
   if (!underWay(op)) return h('div.actions', changedAny(op) && button('Undo…', () => undo(op), { key: 'undo' }));
   const [text, verb] = op.state === 'paused' ? ['Resume', 'resume'] : ['Pause', 'pause'];
   return h('div.actions',
-    button(text, single(() => steer(op, verb))),
+    button(text, single(() => act(op, verb))),
     button('Cancel…', () => ask(`Cancel ${op.id}?`,
       [h('strong', op.summary), ' gives up on every node whose agent has not been stopped yet. Nodes that have changed stay so, and it cannot be resumed.'],
-      'Cancel the operation', () => steer(op, 'cancel'))));
+      'Cancel the operation', () => act(op, 'cancel'))));
 }
 
 function nodes({ counts, parts }, params) {

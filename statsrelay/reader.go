@@ -85,7 +85,6 @@ func (r *reader) run(ctx context.Context) error {
 		for _, s := range r.awake {
 			s.folder.Close()
 		}
-		r.shared.Close()
 	}()
 	trouble := outage{log: r.cfg.Log, doing: "write the spool"}
 	timer := time.NewTimer(0)
@@ -119,7 +118,6 @@ func (r *reader) run(ctx context.Context) error {
 // read, and says how long to wait before doing so again.
 func (r *reader) poll(ctx context.Context) time.Duration {
 	start := time.Now()
-	r.shared.Listen(start)
 	enough := func() bool { return len(r.body) >= batchSize || time.Since(start) > pollInterval || ctx.Err() != nil }
 	var behind []*scope
 	for i, s := range r.awake {

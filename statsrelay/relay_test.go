@@ -36,7 +36,7 @@ func TestIdleFileIsReadAsPromptlyAsABusyOne(t *testing.T) {
 		for n := 1; n <= 3; n++ {
 			r.run(time.Minute + 3*time.Second)
 			r.add("s.jsonl", lines(n, n))
-			if r.run(tick); n == 1 { // a new file takes up to two polls where folders cannot doze
+			if r.run(tick); n == 1 { // a new file takes up to two polls
 				r.run(tick)
 			}
 			r.want(upTo(n)...)

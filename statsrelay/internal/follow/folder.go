@@ -38,12 +38,10 @@ type Shared struct {
 	MaxFiles    int
 	MaxFileSize int64
 
-	notifier notifier
-	dozing   map[watch][]*Folder
-	held     int
-	buffer   []byte
-	scratch  [32 << 10]byte
-	records  statswire.Records
+	held    int
+	buffer  []byte
+	scratch [32 << 10]byte
+	records statswire.Records
 }
 
 // A Rule selects files, and says how they are read and whose they are.
@@ -76,8 +74,6 @@ type Folder struct {
 	dirs     []watched
 	peekAt   time.Time // when to look at dirs next
 	rescanAt time.Time // when to scan even if they seem the same
-	watches  []watch   // set while it dozes
-	dozeAt   time.Time // when it may doze, or if it does, when to look anyway
 	turn     uint64
 
 	// For the length of one poll.
@@ -106,7 +102,6 @@ type Result struct {
 // Configure sets the rules, of which the first that matches a file applies.
 // Ending says that the writers have exited.
 func (d *Folder) Configure(rules []Rule, ending bool) {
-	d.wake(time.Now())
 	d.rules, d.ending, d.rescanAt = rules, ending, time.Time{}
 	for _, f := range d.State.Files {
 		f.rule, f.stale = d.ruleFor(f.Name), true
@@ -138,10 +133,7 @@ func (d *Folder) Close() {
 
 // Poll reads what is new, up to one turn's worth, and appends it to body.
 func (d *Folder) Poll(now time.Time, body []byte) Result {
-	if d.now = now; d.asleep(now) {
-		return Result{Body: body}
-	}
-	d.result = Result{Body: body}
+	d.now, d.result = now, Result{Body: body}
 	active := false
 	for _, f := range d.State.Files {
 		d.peek(f)
@@ -152,7 +144,7 @@ func (d *Folder) Poll(now time.Time, body []byte) Result {
 		active = true
 	}
 	if active {
-		d.wake(now)
+		d.peekAt = now
 		d.readAll()
 	}
 	d.forget()

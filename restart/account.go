@@ -63,18 +63,14 @@ func (r *run) check(ctx context.Context) error {
 	began := time.Now()
 	return poll(ctx, func() (bool, error) {
 		late := time.Since(began) > accountLimit
-		// The agent kills the executors that did not reconnect only as its recovery ends.
-		ending, err := r.Agent.EndingExecutors(ctx)
-		var agent AgentView
-		if !ending || late {
-			agent, err = r.observeAgent(ctx)
-		}
+		agent, err := r.observeAgent(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return false, ctx.Err()
 		case err != nil && (late || r.Result.Outcome == Failed && r.Agent.Health(ctx) == Down):
 			r.writeOff("may be lost, because the agent is down or cannot be read")
-		case err != nil || ending && !late:
+		case err != nil || agent.KillingExecutors && !late:
+			// It kills the executors that did not reconnect only as its recovery ends.
 			return false, nil
 		case agent.AgentID != rec.Old.AgentID:
 			r.writeOff("was lost with the agent's ID")
@@ -117,6 +113,24 @@ func (r *run) tally(ctx context.Context, agent AgentView, late bool) bool {
 		return false
 	})
 	return settled
+}
+
+// checkAbsence names the tasks of an agent that the master had given up on. They run
+// on, but their frameworks were told otherwise. Such an agent is admitted afresh, as
+// any other is only by a new leader.
+func (r *run) checkAbsence(ctx context.Context, master MasterView) error {
+	rec := r.Restart
+	if len(rec.Tasks) == 0 || r.Result.AgentID != rec.Old.AgentID || !master.Admitted.After(rec.Since) {
+		return nil
+	}
+	master, err := r.link.Master.Observe(ctx, rec.Old.AgentID, true)
+	if err == nil && !master.Elected.IsZero() && master.Elected.Before(rec.Since) {
+		for _, t := range rec.Tasks {
+			r.harmed(t, "was reported lost or unreachable, because the agent was away past the master's ping timeout")
+		}
+		rec.Tasks = nil
+	}
+	return err
 }
 
 // writeOff names every task on the ledger that did not end by itself.

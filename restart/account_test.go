@@ -88,6 +88,25 @@ func TestATaskWhoseExecutorIsBeingKilledDoesNotPassForRunning(t *testing.T) {
 	})
 }
 
+func TestAnAgentThatTheSameLeaderAdmitsAfreshWasReportedLost(t *testing.T) {
+	for _, failover := range []bool{false, true} {
+		withRig(t, func(g *rig) {
+			elected := time.Now().Add(-time.Hour)
+			g.register = func(m *MasterView) bool {
+				if m.Admitted, m.Elected = m.Since, elected; failover {
+					m.Elected = m.Since
+				}
+				return true
+			}
+			if result := g.ends(Applied); failover {
+				g.harmed(result)
+			} else {
+				g.harmed(result, "web.1 was reported lost or unreachable, because the agent was away past the master's ping timeout")
+			}
+		})
+	}
+}
+
 func TestHarmIsNamedInARollbackAndAfterACrash(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.rejectNew()

@@ -95,6 +95,9 @@ func (r *run) confirm(ctx context.Context) error {
 		case r.runsOld(agent):
 			return false, verdict{RolledBack, errors.New("the agent was started again on its old files")}
 		case r.shown(agent, master):
+			if err := r.checkAbsence(ctx, master); err != nil {
+				return r.await(StepConfirm, err.Error())
+			}
 			return r.adopt(ctx, agent, master)
 		case !r.reregistered(master):
 			stale = time.Now()

@@ -93,10 +93,6 @@ func (h *Host) estimateStop(ctx context.Context, agent AgentView) Load {
 	return load
 }
 
-func (h *Host) recentHazard(ctx context.Context, agent AgentView) string {
-	return h.estimateStop(ctx, agent).StopHazard
-}
-
 // prepareStop reports whether another stop would lose none of the agent's tasks.
 // If so it puts them on the ledger, once the last stop has been accounted for.
 func (r *run) prepareStop(ctx context.Context, agent AgentView) bool {

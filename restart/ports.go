@@ -95,15 +95,13 @@ type Agent interface {
 	Observe(ctx context.Context) (AgentView, error)
 	// Kill sends SIGTERM to an executor's container, or SIGKILL with force.
 	Kill(ctx context.Context, e Executor, force bool) error
-	// EndingExecutors reports whether the agent is killing any executor.
-	EndingExecutors(ctx context.Context) (bool, error)
 }
 
 // A Master is the leading Mesos master, or something that speaks for it. An
 // error that is neither ErrDenied nor ErrRevoked leaves the outcome unknown.
 type Master interface {
-	// Observe looks up maintenance windows only if asked to.
-	Observe(ctx context.Context, agentID string, maintenance bool) (MasterView, error)
+	// Observe looks up maintenance windows and the leader's election only if asked for details.
+	Observe(ctx context.Context, agentID string, details bool) (MasterView, error)
 	Deactivate(ctx context.Context, agentID string) error
 	// Drain kills every task on the agent, and cannot be called off.
 	Drain(ctx context.Context, agentID string) error

@@ -32,6 +32,7 @@ func (g rigAgent) Observe(ctx context.Context) (AgentView, error) {
 		return AgentView{}, errors.New("no answer")
 	}
 	view := *g.process
+	view.KillingExecutors = time.Now().Before(g.killingUntil)
 	g.tasks = slices.DeleteFunc(g.tasks, func(t Task) bool { return g.Executors.Fate(rigID, t.Ref()).Ended })
 	view.Tasks, view.Total = slices.Clone(g.tasks), view.Resources.Minus(g.reserved.Reserved()).Plus(g.reserved)
 	return view, nil
@@ -151,11 +152,6 @@ func (g rigMaster) Reserve(_ context.Context, _ string, m Move) error {
 	g.listed.Total = g.listed.Total.Minus(m.Resources).Plus(moved)
 	g.reserved = g.listed.Total.Filter(ours)
 	return nil
-}
-
-func (g rigAgent) EndingExecutors(ctx context.Context) (bool, error) {
-	_, err := g.Observe(ctx)
-	return time.Now().Before(g.killingUntil), err
 }
 
 // rigExecutors are a rig's executors.

@@ -143,6 +143,9 @@ type AgentView struct {
 	// Draining is true while the agent would kill any new task. That can
 	// outlast the master's DRAINED.
 	Draining bool `json:"draining,omitempty"`
+	// KillingExecutors is true while the agent is ending an executor. Until that has
+	// gone, its tasks are listed as running.
+	KillingExecutors bool `json:"-"`
 }
 
 // A DrainState is the master's word on a drain. It is empty when there is none.
@@ -164,6 +167,10 @@ type MasterView struct {
 	Active      bool       `json:"active"`
 	Deactivated bool       `json:"deactivated"`
 	Drain       DrainState `json:"drain,omitempty"`
+	// Admitted is when the leader first listed the agent, or did so again after losing it.
+	Admitted time.Time `json:"admitted,omitzero"`
+	// Elected is when the leader was. It is filled in only on request.
+	Elected time.Time `json:"elected,omitzero"`
 	// Cordoned is true if an operator wants the agent to stay deactivated.
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Maintenance is true if the agent's machine has a maintenance window. It

@@ -93,7 +93,7 @@ func (h *Host) fillStatus(ctx context.Context, st *Status) error {
 		return err
 	}
 	st.Agent = &agent
-	agent.StopHazard = h.recentHazard(ctx, agent)
+	agent.Load = h.estimateStop(ctx, agent)
 	if _, err := h.checkpointOf(agent); err != nil {
 		_, info, unread := h.readCheckpoint()
 		st.Unproven = agent.AgentID != "" && (errors.Is(unread, fs.ErrNotExist) || unread == nil && info.AgentID != agent.AgentID)

@@ -227,7 +227,7 @@ func (r *run) awaitReturn(ctx context.Context) error {
 	began := time.Now()
 	return poll(ctx, func() (bool, error) {
 		agent, master, err := r.observeRestarted(ctx)
-		back := agent.Started.Equal(r.Restart.Process) || err == nil && r.shown(agent, master)
+		back := agent.Started.Equal(r.Restart.Process) || err == nil && r.shown(agent, master) && r.checkAbsence(ctx, master) == nil
 		return back || time.Since(began) > returnLimit, nil
 	})
 }

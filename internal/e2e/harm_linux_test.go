@@ -35,6 +35,22 @@ func TestAnExecutorThatStallsInTheRestartIsNamed(t *testing.T) {
 	runsFreely(t, steady)
 }
 
+func TestAnAbsencePastThePingTimeoutIsNamed(t *testing.T) {
+	t.Parallel()
+	s := newSiteWith(t, siteOptions{Options: minicluster.Options{MasterFlags: map[string]string{"agent_ping_timeout": "3secs", "max_agent_ping_timeouts": "2"}}})
+	h := s.addTrappedHost(minicluster.AgentOptions{})
+	h.startDaemon()
+	h.awaitReady()
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
+
+	away := h.trapService("start-before")
+	set := s.attrctl("set", h.Name, "ssd=true")
+	eventually(t, "the master gives the task up", task.Ended)
+	away.release()
+	set.fails(task.ID, "past the master's ping timeout")
+	h.serves("ssd:true")
+}
+
 func TestAStopThatKillsTasksEndsTheRolloutAndIsRemembered(t *testing.T) {
 	s := newSite(t)
 	f := s.framework(minicluster.FrameworkOptions{})

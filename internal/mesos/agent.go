@@ -138,6 +138,7 @@ func (a *Agent) observe(ctx context.Context, f freshness) (view restart.AgentVie
 	view.AgentID, view.Hostname = info.GetID().GetValue(), info.GetHostname()
 	view.Attributes = mesospb.Attributes(info.GetAttributes())
 	view.Draining = self.GetGetAgent().GetDrainConfig() != nil
+	view.KillingExecutors = now.work["executors_terminating"] > 0
 	view.Version, view.Started = state.Version, state.StartTime.time()
 	view.Flags, view.DefaultRole = maps.Clone(state.flags), state.flags["default_role"]
 	if view.Resources, err = mesospb.Resources(info.GetResources()); err != nil {

@@ -58,21 +58,28 @@ func (m *Master) registration(ctx context.Context, agentID string) (*registratio
 }
 
 // Observe returns the leader's view of one agent.
-func (m *Master) Observe(ctx context.Context, agentID string, maintenance bool) (view restart.MasterView, err error) {
+func (m *Master) Observe(ctx context.Context, agentID string, details bool) (view restart.MasterView, err error) {
 	a, err := m.registration(ctx, agentID)
 	if a == nil {
 		return view, err
 	}
 	view = restart.MasterView{
-		Registered: true, Since: max(a.Registered, a.Reregistered).time(),
+		Registered: true, Since: max(a.Registered, a.Reregistered).time(), Admitted: a.Registered.time(),
 		Active: a.Active, Deactivated: a.Deactivated, Drain: a.Drain.State,
 		Attributes: a.Attributes.List, Used: a.Used.merged(),
 	}
 	if view.Total, err = a.total(); err != nil {
 		return view, fmt.Errorf("%w: %w", restart.ErrDenied, err)
 	}
-	if maintenance {
-		view.Maintenance, err = m.scheduled(ctx, a)
+	if !details {
+		return view, nil
+	}
+	if view.Maintenance, err = m.scheduled(ctx, a); err != nil {
+		return view, err
+	}
+	leader, err := m.call(ctx, &master.Call{Type: master.Call_GET_MASTER})
+	if elected := leader.GetGetMaster().GetElectedTime(); elected > 0 {
+		view.Elected = seconds(elected).time()
 	}
 	return view, err
 }

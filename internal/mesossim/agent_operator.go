@@ -154,10 +154,12 @@ func (a *agent) viewMetrics() *v1.Response_GetMetrics {
 		"uptime_secs": time.Since(a.started).Seconds(), "valid_status_updates": float64(a.updates),
 		// The stand-in does not time its recovery, but like Mesos gives a figure of its own for each process.
 		"recovery_time_secs": float64(a.started.Nanosecond()+1) / 1e9,
-		"executors_running":  0, "tasks_staging": 0, "tasks_starting": 0, "tasks_running": 0, "tasks_killing": 0,
+		"executors_running":  0, "executors_terminating": 0, "tasks_staging": 0, "tasks_starting": 0, "tasks_running": 0, "tasks_killing": 0,
 	}
 	for _, c := range a.containers {
-		if !c.Exited {
+		if !c.Exited && c.ending != nil {
+			values["executors_terminating"]++
+		} else if !c.Exited {
 			values["executors_running"]++
 		}
 		for _, t := range c.Tasks {

@@ -19,6 +19,8 @@ func (m *master) view(call v1.Call_Type, principal string) *v1.Response {
 		r.GetHealth = &v1.Response_GetHealth{Healthy: true}
 	case v1.Call_GET_VERSION:
 		r.GetVersion = &v1.Response_GetVersion{VersionInfo: mesos.VersionInfo{Version: version}}
+	case v1.Call_GET_MASTER:
+		r.GetMaster = &v1.Response_GetMaster{ElectedTime: new(seconds(m.leading))}
 	case v1.Call_GET_AGENTS:
 		r.GetAgents = m.viewAgents()
 	case v1.Call_GET_FRAMEWORKS:

@@ -113,3 +113,8 @@ func (l List) String() string {
 	}
 	return strings.Join(parts, "; ")
 }
+
+// Named returns the resources that have this name.
+func (l List) Named(name string) List {
+	return l.Filter(func(r Resource) bool { return r.Name == name })
+}

@@ -88,9 +88,9 @@ func (r *run) check(ctx context.Context) error {
 // agent shows all the others as running on.
 func (r *run) tally(ctx context.Context, agent AgentView, late bool) bool {
 	rec := r.Restart
-	live := map[TaskRef]bool{}
+	live := map[[2]string]bool{}
 	for _, t := range agent.Live() {
-		live[t.Ref().key()] = true
+		live[[2]string{t.Framework.ID, t.ID}] = true
 	}
 	settled := true
 	rec.Tasks = slices.DeleteFunc(rec.Tasks, func(t TaskRef) bool {
@@ -103,7 +103,7 @@ func (r *run) tally(ctx context.Context, agent AgentView, late bool) bool {
 				r.learnHazard(ctx, agent, t)
 			}
 			return true
-		case fate.Ended || live[t.key()]:
+		case fate.Ended || live[[2]string{t.FrameworkID, t.ID}]:
 			return fate.Ended
 		case late:
 			r.harmed(t, "is no longer known to the agent, which has no record of its end")

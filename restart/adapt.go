@@ -56,7 +56,7 @@ func (r *run) pinDetected(set *swapSet, flags agentcfg.Flags) (resources.List, e
 		return nil, nil
 	}
 	// GPUs have to stay detected.
-	found := named(detected, gpus)
+	found := detected.Named(gpus)
 	detected = detected.Minus(found)
 	value := old.Resources.Minus(found).Flag(false, names...)
 	if err := r.addEdit(set, agentcfg.Edit{Flags: map[string]*string{flagResources: &value}}, newSide); err != nil {

@@ -37,17 +37,3 @@ func (h *Host) addBackward(d *draft, next State) error {
 	}
 	return nil
 }
-
-// editedFlags names the flags, attributes apart, in which next differs from the
-// running agent.
-func (s *survey) editedFlags(next State) []string {
-	names := differingKeys(s.current.Flags, next.Flags)
-	if !next.Resources.Equal(s.current.Resources) || next.DefaultRole != s.current.DefaultRole {
-		for _, name := range []string{flagResources, flagDefaultRole} {
-			if s.next(name) != s.agent.Flags[name] {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}

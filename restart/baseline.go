@@ -1,13 +1,16 @@
 package restart
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/agentcfg"
+	"github.com/attrctl/attrctl/attributes"
 )
 
 // The flags that go into the checkpoint. They are compared by meaning.
@@ -68,16 +71,9 @@ func readScript(source string) (s script, err error) {
 	return s, err
 }
 
-func (h *Host) baselinePath() string { return filepath.Join(h.StateDir, "baseline.json") }
-
-// baseline returns the running agent's baseline, and whether it is on disk.
-func (h *Host) baseline(agent AgentView, files agentcfg.Flags) (b baseline, stored bool) {
-	// A baseline that cannot be read is worked out afresh, like a missing one.
-	earlier, err := readState[baseline](h.baselinePath())
-	if err == nil && earlier.Process.Equal(agent.Started) {
-		return earlier, true
-	}
-	b = baseline{Process: agent.Started, Flags: map[string]string{}, Scripts: map[string]script{}}
+// newBaseline works out that of a process which has none yet.
+func newBaseline(agent AgentView, layout agentcfg.Layout, files agentcfg.Flags, earlier baseline) baseline {
+	b := baseline{Process: agent.Started, Flags: map[string]string{}, Scripts: map[string]script{}}
 	for name, f := range files {
 		running, ok := agent.Flags[name]
 		older := f.Modified.Before(agent.Started)
@@ -97,11 +93,11 @@ func (h *Host) baseline(agent AgentView, files agentcfg.Flags) (b baseline, stor
 		}
 	}
 	for name, running := range agent.Flags {
-		if _, shown := files[name]; !shown && wasInLayout(name, running, earlier, files) && h.layout().RemovedBy(name).After(agent.Started) {
+		if _, shown := files[name]; !shown && wasInLayout(name, running, earlier, files) && layout.RemovedBy(name).After(agent.Started) {
 			b.Flags[name] = running
 		}
 	}
-	return b, false
+	return b
 }
 
 // wasInLayout guesses whether a flag that the agent runs with, and the layout
@@ -126,4 +122,34 @@ var vitalDefaults = map[string]string{
 	"ip": "", "advertise_ip": "", "hostname": "", "port": "5051", "advertise_port": "", "work_dir": "", "containerizers": "mesos",
 	"cgroups_root": "mesos", "cgroups_hierarchy": "/sys/fs/cgroup", "docker_socket": "/var/run/docker.sock",
 	"docker_volume_checkpoint_dir": "/var/run/mesos/isolators/docker/volume",
+}
+
+// startsOn reports whether an agent whose checkpoint holds old accepts the flags
+// of next.
+func startsOn(old, next State, policy string) bool {
+	if policy != "additive" {
+		return old.Attributes.Equal(next.Attributes) && old.Resources.Equal(next.Resources)
+	}
+	changed := slices.ContainsFunc(attributes.Diff(old.Attributes, next.Attributes), func(d attributes.Difference) bool { return len(d.Old) > 0 })
+	return !changed && next.Resources.Contains(old.Resources)
+}
+
+// checkAddress refuses files with which the agent would return as another.
+func checkAddress(files agentcfg.Flags, base baseline, hostname string, port int) error {
+	was := map[string]string{"hostname": hostname}
+	if _, advertised := files["advertise_port"]; !advertised {
+		was["port"] = strconv.Itoa(port)
+	}
+	for name, value := range base.Flags {
+		if fixed(name) {
+			was[name] = value
+		}
+	}
+	for name, value := range was {
+		f, ok := files[name]
+		if _, had := base.Flags[name]; ok && f.Value != value || !ok && had {
+			return errFixed(name, cmp.Or(f.Source, "its file is gone"))
+		}
+	}
+	return nil
 }

@@ -2,7 +2,6 @@ package restart
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/attrctl/attrctl/attributes"
 )
@@ -75,17 +74,4 @@ func (c Change) with(a Action) []Affected {
 		}
 	}
 	return tasks
-}
-
-// describe names the first few of tasks on one line.
-func describe(tasks []Affected) string {
-	const most = 5
-	var parts []string
-	for _, t := range tasks[:min(len(tasks), most)] {
-		parts = append(parts, t.String())
-	}
-	if len(tasks) > most {
-		parts = append(parts, fmt.Sprintf("and %d more", len(tasks)-most))
-	}
-	return strings.Join(parts, "; ")
 }

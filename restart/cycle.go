@@ -22,9 +22,9 @@ func (r *run) restart(ctx context.Context, d *draft) error {
 		}
 		return nil // settle again, on fresh facts
 	}
-	dependents, err := r.dependents(ctx)
+	dependents, err := r.Service.Dependents(ctx)
 	if err != nil {
-		return verdict{Refused, err}
+		return verdict{Refused, fmt.Errorf("find the services that stop with the agent: %w", err)}
 	}
 	if !r.holdAsPlanned(ctx, d.agent) {
 		return ctx.Err() // settle again, on fresh facts
@@ -219,5 +219,17 @@ func (r *run) launch(ctx context.Context) (AgentView, error) {
 		if err := pause(ctx, wait); err != nil {
 			return AgentView{}, err
 		}
+	}
+}
+
+// startDependents starts the services that stopped with the agent. The agent's change stands or falls without them.
+func (r *run) startDependents(ctx context.Context) {
+	if len(r.Restart.Dependents) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.startTimeout())
+	defer cancel()
+	if err := r.Service.StartDependents(ctx, r.Restart.Dependents); err != nil {
+		r.note("start the services that stopped with the agent: " + err.Error())
 	}
 }

@@ -50,18 +50,19 @@ func nearestFolder(root string) (string, error) {
 // checkRoots makes the checks on disks that the agent makes at its start. A disk
 // that it has already counts too: if that has been unmounted since, the agent
 // would start on neither its new files nor its old ones.
-func (h *Host) checkRoots(d *draft) error {
-	all := disksOf(d.desired.Resources)
+// No MOUNT disk may hold any of the precious directories.
+func checkRoots(current, desired resources.List, precious []string, warn func(format string, args ...any)) error {
+	all := disksOf(desired)
 	for _, disk := range all {
-		known := slices.Contains(disksOf(d.current.Resources), disk)
+		known := slices.Contains(disksOf(current), disk)
 		switch err := checkRoot(disk); {
 		case err != nil && known:
 			return fmt.Errorf("the agent would not start again: %w, or take it out with `attrctl disk remove`", err)
 		case err != nil:
 			return err
 		case known:
-			if !d.current.Resources.Contains(d.desired.Resources.Filter(DiskChange{Root: disk.Root}.covers)) {
-				d.warnOfSize(disk)
+			if !current.Contains(desired.Filter(DiskChange{Root: disk.Root}.covers)) {
+				warnOfSize(disk, desired, warn)
 			}
 			continue
 		}
@@ -70,19 +71,19 @@ func (h *Host) checkRoots(d *draft) error {
 				return err
 			}
 		}
-		d.warnOfSize(disk)
+		warnOfSize(disk, desired, warn)
 		if disk.Kind != mountDisk {
 			continue
 		}
 		// Destroying a volume on a MOUNT disk empties the whole root.
-		for _, dir := range []string{h.WorkDir, h.StateDir} {
+		for _, dir := range precious {
 			if holds(disk.Root, dir) {
 				return fmt.Errorf("%q holds %q, which Mesos would delete along with a volume on it; use a PATH disk in a folder of its own", disk.Root, dir)
 			}
 		}
 		entries, _ := os.ReadDir(disk.Root) // this only decides on a warning
 		if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }) {
-			d.warn("%q is not empty: a volume on it will hold those files, and destroying the volume deletes them", disk.Root)
+			warn("%q is not empty: a volume on it will hold those files, and destroying the volume deletes them", disk.Root)
 		}
 	}
 	return nil
@@ -105,14 +106,14 @@ func checkApart(a, b resources.Disk) error {
 }
 
 // warnOfSize does not refuse, since a file system may be grown later.
-func (d *draft) warnOfSize(disk resources.Disk) {
+func warnOfSize(disk resources.Disk, desired resources.List, warn func(format string, args ...any)) {
 	dir, err := nearestFolder(disk.Root)
 	if err != nil || !filepath.IsAbs(dir) {
 		return
 	}
-	declared := d.desired.Resources.Filter(DiskChange{Root: disk.Root}.covers).Reserved()[0].Value.Scalar
+	declared := desired.Filter(DiskChange{Root: disk.Root}.covers).Reserved()[0].Value.Scalar
 	if size, err := fileSystemSize(dir); err == nil && declared > float64(size>>20) {
-		d.warn("disk %q is given %.0f MB, but its file system holds %d MB; Mesos will offer space that is not there", disk.Root, declared, size>>20)
+		warn("disk %q is given %.0f MB, but its file system holds %d MB; Mesos will offer space that is not there", disk.Root, declared, size>>20)
 	}
 }
 

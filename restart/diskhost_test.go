@@ -15,7 +15,6 @@ func TestRootsAreCheckedOnTheHost(t *testing.T) {
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	h := &Host{WorkDir: dir, StateDir: dir}
 	for want, disks := range map[string]resources.List{
 		"":                         ownDisk(pathDisk, filepath.Join(dir, "yet", "to", "be"), 1),
 		"is not a folder":          ownDisk(pathDisk, file, 1),
@@ -24,7 +23,7 @@ func TestRootsAreCheckedOnTheHost(t *testing.T) {
 		"which Mesos would delete": ownDisk(mountDisk, top, 1),
 		"hand out its space twice": ownDisk(pathDisk, dir, 1).Plus(ownDisk(pathDisk, dir+"/.", 1)),
 	} {
-		err := h.checkRoots(&draft{survey: &survey{}, desired: State{Resources: disks}})
+		err := checkRoots(nil, disks, []string{dir}, t.Logf)
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", disks, err, want)
 		}
@@ -60,17 +59,16 @@ func TestADiskInsideAMountDiskIsRefused(t *testing.T) {
 	}
 
 	mount := ownDisk(mountDisk, filepath.VolumeName(dir)+string(filepath.Separator), 1)
-	d := &draft{survey: &survey{current: State{Resources: mount}}, desired: State{Resources: mount.Plus(ownDisk(pathDisk, dir, 1))}}
-	if err := new(Host).checkRoots(d); err == nil || !strings.Contains(err.Error(), "lies inside") {
+	if err := checkRoots(mount, mount.Plus(ownDisk(pathDisk, dir, 1)), nil, t.Logf); err == nil || !strings.Contains(err.Error(), "lies inside") {
 		t.Errorf("beside a disk that the agent has: %v", err)
 	}
 }
 
 func TestADiskLargerThanItsFileSystemDrawsAWarning(t *testing.T) {
 	for size, warnings := range map[float64]int{1: 0, maxDiskMB: 1} {
-		d := &draft{survey: &survey{}, desired: State{Resources: ownDisk(pathDisk, t.TempDir(), size)}}
-		if err := new(Host).checkRoots(d); err != nil || len(d.change.Warnings) != warnings {
-			t.Errorf("%v MB: %q, %v", size, d.change.Warnings, err)
+		warned := 0
+		if err := checkRoots(nil, ownDisk(pathDisk, t.TempDir(), size), nil, func(string, ...any) { warned++ }); err != nil || warned != warnings {
+			t.Errorf("%v MB: %d warnings, %v", size, warned, err)
 		}
 	}
 }

@@ -137,23 +137,6 @@ func (h *Host) observe(ctx context.Context, m Master, maintenance bool) (AgentVi
 	return agent, master, nil
 }
 
-// accepted returns the state that the files ask for, managed attributes apart.
-func (s *survey) accepted() (State, error) {
-	next, err := s.onDisk()
-	if err != nil {
-		return next, err
-	}
-	if next.Attributes, err = next.Attributes.Apply(s.managed); err != nil {
-		return next, err
-	}
-	static := next.Resources
-	if err := checkDetectable(s.next(flagResources), static); err != nil {
-		return next, err
-	}
-	next.Resources = s.current.Resources
-	return next.withResources(static)
-}
-
 // draftRestart refuses a restart that is not safe, and works out its files.
 func (h *Host) draftRestart(d *draft, t Target) error {
 	data, err := h.checkpointOf(d.agent)
@@ -172,15 +155,6 @@ func (h *Host) draftRestart(d *draft, t Target) error {
 		return fmt.Errorf("the agent's files differ from what it runs with: %s. %s", strings.Join(edits, "; "), d.pendingAdvice())
 	}
 	return h.draftFiles(d, t, next, data)
-}
-
-func (s *survey) pendingAdvice() string {
-	const advice = "Undo that, or accept it by running `nodeagent apply` on the host"
-	if f, ok := s.files[flagAttributes]; s.agent.Flags[flagAttributes] == f.Value || ok && f.Modified.After(s.agent.Started) {
-		return advice
-	}
-	return advice + ". If nobody edited them, the agent gets its attributes elsewhere. " +
-		"A literal --attributes= on its command line cannot be changed from a file: make it --attributes=file:///PATH and use the files layout"
 }
 
 // checkpointOf returns the running agent's checkpoint, if we can rewrite it.

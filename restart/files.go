@@ -14,10 +14,6 @@ import (
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
-// layout takes every well-formed name for a flag, so that a fork's files can be
-// read and edited while its agent is down. A survey is what refuses a wrong name.
-func (h *Host) layout() agentcfg.Layout { return agentcfg.ForAnyAgent(h.Layout) }
-
 func editOf(p attributes.Patch) agentcfg.Edit {
 	return agentcfg.Edit{Attributes: p, Flags: map[string]*string{}}
 }
@@ -28,7 +24,7 @@ func (h *Host) draftFiles(d *draft, t Target, next State, data []byte) error {
 	if err := d.base.Hooked.checkRestart(); err != nil {
 		return err
 	}
-	if err := h.checkRoots(d); err != nil {
+	if err := checkRoots(d.current.Resources, d.desired.Resources, []string{h.WorkDir, h.StateDir}, d.warn); err != nil {
 		return err
 	}
 	// A reservation that is on its way to the agent may need what is taken away.
@@ -127,8 +123,8 @@ func (d *draft) editResources(defaultRole string, e agentcfg.Edit) error {
 		return err
 	}
 	for _, r := range unedited.Plus(d.desired.Resources) {
-		was := named(unedited, r.Name)
-		if slices.Contains(names, r.Name) || was.Equal(named(d.desired.Resources, r.Name)) {
+		was := unedited.Named(r.Name)
+		if slices.Contains(names, r.Name) || was.Equal(d.desired.Resources.Named(r.Name)) {
 			continue
 		}
 		names = append(names, r.Name)
@@ -137,8 +133,8 @@ func (d *draft) editResources(defaultRole string, e agentcfg.Edit) error {
 		}
 	}
 	written := d.desired.Resources.Filter(func(r resources.Resource) bool { return slices.Contains(names, r.Name) })
-	zero := slices.DeleteFunc(names, func(name string) bool { return len(named(written, name)) > 0 })
+	zero := slices.DeleteFunc(names, func(name string) bool { return len(written.Named(name)) > 0 })
 	value := written.Flag(strings.HasPrefix(strings.TrimSpace(text), "["), zero...)
 	e.Flags[flagResources] = &value
-	return d.checkGPUs(value)
+	return d.checkGPUs(value, d.desired.Resources)
 }

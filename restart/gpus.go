@@ -29,8 +29,8 @@ func detectsGPUs(files agentcfg.Flags, base baseline) bool {
 }
 
 // checkGPUs refuses a text for the resources flag that would not give the agent its GPUs.
-func (d *draft) checkGPUs(text string) error {
-	if !strings.Contains(d.next("isolation"), gpuIsolator) {
+func (s *survey) checkGPUs(text string, desired resources.List) error {
+	if !strings.Contains(s.next("isolation"), gpuIsolator) {
 		return nil
 	}
 	given, err := resources.Parse(text, "*")
@@ -38,12 +38,12 @@ func (d *draft) checkGPUs(text string) error {
 		return err
 	}
 	count := given.Reserved().Scalar(gpus)
-	devices := strings.FieldsFunc(d.next(flagGPUDevices), func(r rune) bool { return r < '0' || r > '9' })
+	devices := strings.FieldsFunc(s.next(flagGPUDevices), func(r rune) bool { return r < '0' || r > '9' })
 	switch {
 	case count != float64(len(devices)):
 		return fmt.Errorf("the agent's flags would name %v GPUs while --%s lists %d, and it would not start; use a dynamic role, "+
 			"or edit both flags and run `nodeagent apply`", count, flagGPUDevices, len(devices))
-	case count == 0 && strings.Contains(text, gpus) && len(named(d.desired.Resources, gpus)) > 0:
+	case count == 0 && strings.Contains(text, gpus) && len(desired.Named(gpus)) > 0:
 		return errors.New(`the agent detects no GPUs once the word "gpus" is anywhere in its resources flag; choose another name`)
 	}
 	return nil

@@ -22,9 +22,7 @@ type stopCheck struct {
 
 // checkStop says what a stop would do to all of the agent's tasks alike.
 func (h *Host) checkStop(ctx context.Context, agent AgentView) (hazard string, err error) {
-	if checker, ok := h.Service.(StopChecker); ok {
-		hazard, err = checker.CheckStop(ctx, agent.Flags)
-	}
+	hazard, err = h.Service.CheckStop(ctx, agent.Flags)
 	if hazard == "" && err == nil {
 		hazard, err = h.learnedHazard(ctx, agent)
 	}
@@ -62,11 +60,10 @@ func executorsWait(agent AgentView) bool { return agent.Flags["http_command_exec
 // keeps the `docker run` of each as its child, and that passes signals on.
 func (h *Host) markDockerClients(ctx context.Context, tasks []Task) error {
 	exposed := func(t Task) bool { return t.Docker && !t.Command }
-	service, ok := h.Service.(Describer)
-	if !ok || !slices.ContainsFunc(tasks, exposed) {
+	if !slices.ContainsFunc(tasks, exposed) {
 		return nil
 	}
-	described, err := service.Describe(ctx)
+	described, err := h.Service.Describe(ctx)
 	for i, t := range tasks {
 		if exposed(t) && described.SignalsChildren != "" {
 			tasks[i].Hazard = "its executor's `docker run` would be signalled with the agent: " + described.SignalsChildren

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A watchful service is the rig's, with the optional methods.
+// A watchful service is the rig's, with more to say.
 type watchful struct {
 	rigAgent
 	hazard  string

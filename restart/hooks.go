@@ -57,7 +57,7 @@ func (s *survey) findHooked() (k hooked) {
 		k.Attributes = append(k.Attributes, d.Name)
 	}
 	for _, r := range static.Plus(s.current.Resources) {
-		if !named(static, r.Name).Equal(named(s.current.Resources, r.Name)) && !slices.Contains(k.Resources, r.Name) {
+		if !static.Named(r.Name).Equal(s.current.Resources.Named(r.Name)) && !slices.Contains(k.Resources, r.Name) {
 			k.Resources = append(k.Resources, r.Name)
 		}
 	}
@@ -79,9 +79,9 @@ func (s *survey) withHooks(next State) State {
 	// A name that the flag leaves out has been taken for one that is detected.
 	declared, _ := resources.Names(s.next(flagResources))
 	for _, name := range s.base.Hooked.Resources {
-		given := named(next.Resources, name)
-		if given.Equal(named(static, name)) || len(named(static, name)) == 0 && !slices.Contains(declared, name) {
-			next.Resources = next.Resources.Filter(func(r resources.Resource) bool { return r.Name != name }).Plus(named(s.current.Resources, name))
+		given := next.Resources.Named(name)
+		if given.Equal(static.Named(name)) || len(static.Named(name)) == 0 && !slices.Contains(declared, name) {
+			next.Resources = next.Resources.Filter(func(r resources.Resource) bool { return r.Name != name }).Plus(s.current.Resources.Named(name))
 		}
 	}
 	return next

@@ -1,6 +1,8 @@
 package restart
 
 import (
+	"io"
+	"os"
 	"regexp"
 	"strings"
 )
@@ -21,4 +23,24 @@ func lastStart(logs []string) (failed, known bool) {
 		}
 	}
 	return false, false
+}
+
+// logTail returns the last bytes of a log, most of them at most, or nil if it
+// cannot be read. What the file held when it stood as seen is left out.
+func logTail(path string, most int64, seen os.FileInfo) []byte {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	now, err := f.Stat()
+	if err != nil {
+		return nil
+	}
+	from := max(0, now.Size()-most)
+	if seen != nil && os.SameFile(seen, now) && seen.Size() <= now.Size() {
+		from = max(from, seen.Size())
+	}
+	text, _ := io.ReadAll(io.NewSectionReader(f, from, most))
+	return text
 }

@@ -29,14 +29,9 @@ func (h *Host) setup(ctx context.Context, agent AgentView) (string, error) {
 	for _, name := range survivalFlags {
 		fmt.Fprintf(digest, "%q", agent.Flags[name])
 	}
-	if service, ok := h.Service.(Describer); ok {
-		described, err := service.Describe(ctx)
-		if err != nil {
-			return "", err
-		}
-		fmt.Fprint(digest, described.Definition)
-	}
-	return fmt.Sprintf("%x", digest.Sum(nil)), nil
+	described, err := h.Service.Describe(ctx)
+	fmt.Fprint(digest, described.Definition)
+	return fmt.Sprintf("%x", digest.Sum(nil)), err
 }
 
 // learnHazard records the first task that a change has cost.

@@ -49,15 +49,6 @@ func heldBy(p attributes.Patch, list attributes.List) attributes.Patch {
 	return held
 }
 
-// patchBetween returns the patch that turns from into to.
-func patchBetween(from, to attributes.List) attributes.Patch {
-	p := attributes.Patch{}
-	for _, d := range attributes.Diff(from, to) {
-		p[d.Name] = d.New
-	}
-	return p
-}
-
 // putBackManaged rewrites the managed attributes that another tool has altered
 // in the agent's files, and returns the paths that it wrote. It needs a lock.
 func (h *Host) putBackManaged() ([]string, error) {

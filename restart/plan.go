@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/resources"
@@ -63,7 +64,7 @@ func differences(current, desired State) Change {
 	}
 	// With a change of resources, the default role is only a way to write them.
 	if c.Resources == nil && cmp.Or(current.DefaultRole, "*") != cmp.Or(desired.DefaultRole, "*") {
-		c.Flags = append(c.Flags, flagDefaultRole)
+		c.Flags = append(c.Flags, "default_role")
 	}
 	switch {
 	case desired.AgentID != current.AgentID:
@@ -123,4 +124,20 @@ func evictAll(affected []Affected, load Load) []Affected {
 		all = append(all, a)
 	}
 	return all
+}
+
+// clears reports whether p was chosen to get tasks out of the way.
+func (p Policy) clears() bool { return p.Tasks == Wait || p.Tasks == Evict }
+
+// describe names the first few of tasks on one line.
+func describe(tasks []Affected) string {
+	const most = 5
+	var parts []string
+	for _, t := range tasks[:min(len(tasks), most)] {
+		parts = append(parts, t.String())
+	}
+	if len(tasks) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(tasks)-most))
+	}
+	return strings.Join(parts, "; ")
 }

@@ -54,6 +54,3 @@ func (p Policy) Limit() time.Duration {
 	}
 	return p.EvictAfter + defaultDeadline
 }
-
-// clears reports whether p was chosen to get tasks out of the way.
-func (p Policy) clears() bool { return p.Tasks == Wait || p.Tasks == Evict }

@@ -6,42 +6,23 @@ import (
 	"time"
 )
 
-// A Service starts and stops the Mesos agent. Both calls are safe to repeat.
+// A Service starts and stops the Mesos agent. Every call is safe to repeat.
 type Service interface {
 	// Start returns once the process is launched.
 	Start(ctx context.Context) error
 	// Stop returns once the process has gone. It must leave executors running.
 	Stop(ctx context.Context) error
-}
-
-// A StopChecker is a [Service] that can tell what its Stop would do to the tasks
-// of an agent that is running.
-type StopChecker interface {
-	// CheckStop returns "" if the agent's executors are sure to outlive a stop.
-	// Otherwise it returns the reason and the fix, and every task is affected. An
-	// error means that not even an empty agent may be stopped.
+	// CheckStop returns the reason and the fix if a stop is known to put executors at
+	// risk, and every task is then affected. An error means that not even an empty
+	// agent may be stopped.
 	CheckStop(ctx context.Context, agentFlags map[string]string) (hazard string, err error)
-}
-
-// An ExitReporter is a [Service] that sees the agent's process end. A failed
-// start is then noticed at once, and reported in the agent's own words.
-type ExitReporter interface {
+	Describe(ctx context.Context) (Description, error)
 	// Exited says how the process of the latest Start ended, and returns what it
 	// has logged since the given time. The status is "" if no end is known.
 	Exited(ctx context.Context, since time.Time) (status, log string)
-}
-
-// A DependentKeeper is a [Service] whose Stop takes other services down with the agent.
-type DependentKeeper interface {
-	// Dependents names those that run now, and that a Stop would stop.
+	// Dependents names the services that run now, and that a Stop would stop too.
 	Dependents(ctx context.Context) ([]string, error)
-	// StartDependents starts them again. It is safe to repeat.
 	StartDependents(ctx context.Context, names []string) error
-}
-
-// A Describer is a [Service] that can say how it runs the agent.
-type Describer interface {
-	Describe(ctx context.Context) (Description, error)
 }
 
 // A Description is how a service runs the agent.
@@ -93,6 +74,9 @@ const (
 type Agent interface {
 	Health(ctx context.Context) Health
 	Observe(ctx context.Context) (AgentView, error)
+	// ObserveRecent is a cheaper Observe for a status, and never for a change. It may
+	// repeat parts of a recent view, which the caller must not alter.
+	ObserveRecent(ctx context.Context) (AgentView, error)
 	// Kill sends SIGTERM to an executor's container, or SIGKILL with force.
 	Kill(ctx context.Context, e Executor, force bool) error
 }
@@ -102,6 +86,8 @@ type Agent interface {
 type Master interface {
 	// Observe looks up maintenance windows and the leader's election only if asked for details.
 	Observe(ctx context.Context, agentID string, details bool) (MasterView, error)
+	// Frameworks returns those that could be offered the agent's resources.
+	Frameworks(ctx context.Context, agentID string) ([]Framework, error)
 	Deactivate(ctx context.Context, agentID string) error
 	// Drain kills every task on the agent, and cannot be called off.
 	Drain(ctx context.Context, agentID string) error
@@ -110,13 +96,6 @@ type Master interface {
 	// Reactivate succeeds on an agent that is already active.
 	Reactivate(ctx context.Context, agentID string) error
 }
-
-var (
-	// ErrDenied marks a call that the master will keep refusing.
-	ErrDenied = errors.New("the master refused")
-	// ErrRevoked marks a call made under a grant that no longer stands.
-	ErrRevoked = errors.New("the grant was released")
-)
 
 // A Gate sees each plan before the agent is touched. Nil allows the change and
 // an error that wraps ErrVetoed refuses it. Any other error means "not now":
@@ -135,17 +114,4 @@ type Link struct {
 	Orders func() Orders
 	// Report is told of each step. It must not block.
 	Report func(Progress)
-}
-
-// Orders are what may be altered while a change runs.
-type Orders struct {
-	Policy Policy `json:"policy"`
-	// Cancel gives the change up. It is ignored from the stop on.
-	Cancel bool `json:"cancel,omitempty"`
-	// Hold lets the change go no further than deactivating the agent. The
-	// deadline starts to run when Hold is first false.
-	Hold bool `json:"hold,omitempty"`
-	// Unknown means that whoever asked has not been heard from since a crash.
-	// The change then does only what it must.
-	Unknown bool `json:"-"`
 }

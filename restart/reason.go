@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,26 +23,6 @@ func (h *Host) logFiles(flags map[string]string) []string {
 		paths = append(paths, filepath.Join(dir, "mesos-agent.ERROR"), filepath.Join(dir, "mesos-slave.ERROR"))
 	}
 	return paths
-}
-
-// logTail returns the last bytes of a log, most of them at most, or nil if it
-// cannot be read. What the file held when it stood as seen is left out.
-func logTail(path string, most int64, seen os.FileInfo) []byte {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	now, err := f.Stat()
-	if err != nil {
-		return nil
-	}
-	from := max(0, now.Size()-most)
-	if seen != nil && os.SameFile(seen, now) && seen.Size() <= now.Size() {
-		from = max(from, seen.Size())
-	}
-	text, _ := io.ReadAll(io.NewSectionReader(f, from, most))
-	return text
 }
 
 // An exitWatch remembers how things stood before a start, so that an earlier
@@ -72,11 +51,7 @@ func (w exitWatch) reason(ctx context.Context) string {
 			return cause + "; on the host, see " + w.place(path)
 		}
 	}
-	reporter, ok := w.service.(ExitReporter)
-	if !ok {
-		return ""
-	}
-	status, log := reporter.Exited(ctx, w.since)
+	status, log := w.service.Exited(ctx, w.since)
 	if cause := causeOfExit(log); cause != "" {
 		return cause + "; " + status
 	}

@@ -84,7 +84,7 @@ func (s State) checkNew(r resources.Resource) error {
 			return fmt.Errorf("%s has fields that attrctl does not know, %s; remove them, or mend their spelling", r, r.Unknown)
 		case old.Name == r.Name && old.Value.Kind != r.Value.Kind:
 			return fmt.Errorf("%s is of another type than the agent's %s; write it in that form", r, old)
-		case old.Name != r.Name && strings.EqualFold(old.Name, r.Name) && len(named(s.Resources, r.Name)) == 0:
+		case old.Name != r.Name && strings.EqualFold(old.Name, r.Name) && len(s.Resources.Named(r.Name)) == 0:
 			return fmt.Errorf("to Mesos, %q would be a new resource beside %q; write %[2]q", r.Name, old.Name)
 		}
 	}
@@ -159,10 +159,6 @@ func sameKind(a, b resources.Resource) bool {
 		return a.Name == b.Name && a.Disk == b.Disk
 	}
 	return sameRoot(a.Disk.Root, b.Disk.Root)
-}
-
-func named(l resources.List, name string) resources.List {
-	return l.Filter(func(r resources.Resource) bool { return r.Name == name })
 }
 
 func opaque(r resources.Resource) bool { return !r.Movable() }

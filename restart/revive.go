@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/attrctl/attrctl/agentcfg"
@@ -187,7 +186,7 @@ func (v revival) backward() agentcfg.Edit {
 	// The site's own text is better than ours, if the checkpoint came from it.
 	text, role := v.lastRun[flagResources], cmp.Or(v.lastRun[flagDefaultRole], "*")
 	if gives, err := staticResources(text, role, v.detected); err != nil || text == "" || !gives.Equal(v.old.Resources) {
-		found := named(v.detected, gpus)
+		found := v.detected.Named(gpus)
 		if _, listed := v.next.Flags[flagGPUDevices]; listed {
 			found = nil
 		}
@@ -201,34 +200,4 @@ func (v revival) backward() agentcfg.Edit {
 		e.Flags[flagDefaultRole] = &role
 	}
 	return e
-}
-
-// startsOn reports whether an agent whose checkpoint holds old accepts the flags
-// of next.
-func startsOn(old, next State, policy string) bool {
-	if policy != "additive" {
-		return old.Attributes.Equal(next.Attributes) && old.Resources.Equal(next.Resources)
-	}
-	changed := slices.ContainsFunc(attributes.Diff(old.Attributes, next.Attributes), func(d attributes.Difference) bool { return len(d.Old) > 0 })
-	return !changed && next.Resources.Contains(old.Resources)
-}
-
-// checkAddress refuses files with which the agent would return as another.
-func checkAddress(files agentcfg.Flags, base baseline, hostname string, port int) error {
-	was := map[string]string{"hostname": hostname}
-	if _, advertised := files["advertise_port"]; !advertised {
-		was["port"] = strconv.Itoa(port)
-	}
-	for name, value := range base.Flags {
-		if fixed(name) {
-			was[name] = value
-		}
-	}
-	for name, value := range was {
-		f, ok := files[name]
-		if _, had := base.Flags[name]; ok && f.Value != value || !ok && had {
-			return errFixed(name, cmp.Or(f.Source, "its file is gone"))
-		}
-	}
-	return nil
 }

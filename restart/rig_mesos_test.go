@@ -200,3 +200,11 @@ func (g *rig) held() bool { return time.Now().Before(g.heldUntil) }
 func (g *rig) end(id, harm string, after time.Duration) {
 	g.fates[id] = rigEnd{Fate{Ended: true, Harm: harm}, time.Now().Add(after)}
 }
+
+func (g rigAgent) ObserveRecent(ctx context.Context) (AgentView, error)       { return g.Observe(ctx) }
+func (rigAgent) CheckStop(context.Context, map[string]string) (string, error) { return "", nil }
+func (rigAgent) Describe(context.Context) (Description, error)                { return Description{}, nil }
+func (rigAgent) Exited(context.Context, time.Time) (status, log string)       { return "", "" }
+func (rigAgent) Dependents(context.Context) ([]string, error)                 { return nil, nil }
+func (rigAgent) StartDependents(context.Context, []string) error              { return nil }
+func (rigMaster) Frameworks(context.Context, string) ([]Framework, error)     { return nil, nil }

@@ -7,31 +7,13 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-
-	"github.com/attrctl/attrctl/attributes"
 )
 
 var errAgentDown = errors.New("the Mesos agent is not running")
 
-// A RecentObserver is an [Agent] that has a cheaper way to be watched. Only
-// [Host.Status] uses it; a change never does.
-type RecentObserver interface {
-	// ObserveRecent is Observe, but may repeat parts of a recent view that seem to
-	// hold still. The caller must not alter them.
-	ObserveRecent(ctx context.Context) (AgentView, error)
-}
-
 // observeAgent is Agent.Observe with plainer errors for an agent that is not up.
 func (h *Host) observeAgent(ctx context.Context) (AgentView, error) {
 	return h.observeBy(ctx, h.Agent.Observe)
-}
-
-// watchAgent is observeAgent for a status.
-func (h *Host) watchAgent(ctx context.Context) (AgentView, error) {
-	if agent, ok := h.Agent.(RecentObserver); ok {
-		return h.observeBy(ctx, agent.ObserveRecent)
-	}
-	return h.observeAgent(ctx)
 }
 
 func (h *Host) observeBy(ctx context.Context, observe func(context.Context) (AgentView, error)) (AgentView, error) {
@@ -48,22 +30,6 @@ func (h *Host) observeBy(ctx context.Context, observe func(context.Context) (Age
 		return agent, errors.New("the Mesos agent is recovering")
 	}
 	return agent, err
-}
-
-// Status is a host at one moment.
-type Status struct {
-	// Agent is nil if the agent did not answer.
-	Agent *AgentView `json:"agent,omitempty"`
-	// Unproven is true if the work folder has no checkpoint of that agent, which
-	// may then be another host's.
-	Unproven bool `json:"unproven,omitempty"`
-	// Problem says why the host cannot take a change.
-	Problem string `json:"problem,omitempty"`
-	// Drift lists where the files, or the agent, differ from what they should be.
-	Drift   []string         `json:"drift,omitempty"`
-	Managed attributes.Patch `json:"managed,omitempty"`
-	// Unfinished is the ID of a change that is running or was interrupted.
-	Unfinished string `json:"unfinished,omitempty"`
 }
 
 // Status looks at the agent and its files. It changes neither.
@@ -83,7 +49,7 @@ func (h *Host) Status(ctx context.Context) Status {
 }
 
 func (h *Host) fillStatus(ctx context.Context, st *Status) error {
-	agent, err := h.watchAgent(ctx)
+	agent, err := h.observeBy(ctx, h.Agent.ObserveRecent)
 	if errors.Is(err, errAgentDown) {
 		if v, err := h.planRevival(); err == nil && v.incompatible {
 			st.Drift = []string{"the files disagree with the checkpoint, so the agent cannot start; `nodeagent apply` revives it with its ID"}

@@ -21,16 +21,16 @@ type survey struct {
 	current State
 }
 
-func (h *Host) survey(agent AgentView) (*survey, error) {
-	s := &survey{agent: agent, current: agent.State}
+// compare reads the files. earlier is the latest baseline on disk, if there is one.
+func compare(agent AgentView, layout agentcfg.Layout, managed attributes.Patch, earlier baseline) (*survey, error) {
+	s := &survey{agent: agent, current: agent.State, managed: managed}
 	var err error
-	if s.managed, err = h.managed(); err != nil {
+	if s.files, err = agentcfg.ForAgent(layout, agent.Flags).Read(); err != nil {
 		return nil, err
 	}
-	if s.files, err = agentcfg.ForAgent(h.Layout, agent.Flags).Read(); err != nil {
-		return nil, err
+	if s.base, s.stored = earlier, earlier.Process.Equal(agent.Started); !s.stored {
+		s.base = newBaseline(agent, agentcfg.ForAnyAgent(layout), s.files, earlier)
 	}
-	s.base, s.stored = h.baseline(agent, s.files)
 
 	// The flag's text may hold fields that the agent drops and we must keep.
 	if declared, err := staticResources(agent.Flags[flagResources], agent.DefaultRole, agent.Resources); err == nil &&
@@ -52,14 +52,6 @@ func (h *Host) survey(agent AgentView) (*survey, error) {
 		}
 	}
 	return s, nil
-}
-
-// keepBaseline stores the baseline, so that a flag's removal can be seen later.
-func (h *Host) keepBaseline(s *survey) error {
-	if s.stored {
-		return nil
-	}
-	return writeState(h.baselinePath(), s.base)
 }
 
 // next returns the value that a flag will have at the agent's next start. One
@@ -144,7 +136,7 @@ func checkDetectable(text string, static resources.List) error {
 		return err
 	}
 	for _, name := range detectable {
-		if !slices.Contains(names, name) && len(named(static, name)) == 0 {
+		if !slices.Contains(names, name) && len(static.Named(name)) == 0 {
 			return fmt.Errorf("the agent's files no longer give %s, and what the agent would detect cannot be known beforehand; give its size in the resources flag", name)
 		}
 	}
@@ -182,4 +174,53 @@ func (s *survey) checkFixed(next State) error {
 
 func errFixed(flag, source string) error {
 	return fmt.Errorf("flag %s was edited (%s), and a restart with that would cost the agent its ID or its tasks; put it back", flag, source)
+}
+
+// accepted returns the state that the files ask for, managed attributes apart.
+func (s *survey) accepted() (State, error) {
+	next, err := s.onDisk()
+	if err != nil {
+		return next, err
+	}
+	if next.Attributes, err = next.Attributes.Apply(s.managed); err != nil {
+		return next, err
+	}
+	static := next.Resources
+	if err := checkDetectable(s.next(flagResources), static); err != nil {
+		return next, err
+	}
+	next.Resources = s.current.Resources
+	return next.withResources(static)
+}
+
+func (s *survey) pendingAdvice() string {
+	const advice = "Undo that, or accept it by running `nodeagent apply` on the host"
+	if f, ok := s.files[flagAttributes]; s.agent.Flags[flagAttributes] == f.Value || ok && f.Modified.After(s.agent.Started) {
+		return advice
+	}
+	return advice + ". If nobody edited them, the agent gets its attributes elsewhere. " +
+		"A literal --attributes= on its command line cannot be changed from a file: make it --attributes=file:///PATH and use the files layout"
+}
+
+// editedFlags names the flags, attributes apart, in which next differs from the
+// running agent.
+func (s *survey) editedFlags(next State) []string {
+	names := differingKeys(s.current.Flags, next.Flags)
+	if !next.Resources.Equal(s.current.Resources) || next.DefaultRole != s.current.DefaultRole {
+		for _, name := range []string{flagResources, flagDefaultRole} {
+			if s.next(name) != s.agent.Flags[name] {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// patchBetween returns the patch that turns from into to.
+func patchBetween(from, to attributes.List) attributes.Patch {
+	p := attributes.Patch{}
+	for _, d := range attributes.Diff(from, to) {
+		p[d.Name] = d.New
+	}
+	return p
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/resources"
@@ -65,85 +64,4 @@ func (t Target) Check() (warnings []string, err error) {
 		}
 	}
 	return warnings, nil
-}
-
-// Estimate plans t from the agent's own view. It sees neither the agent's files
-// nor the master, so the plan that [Host.Run] makes may differ.
-func (t Target) Estimate(agent AgentView, p Policy) (Change, error) {
-	desired, err := t.desireUnder(agent.State, agent.Load)
-	if err != nil {
-		return Change{}, err
-	}
-	return Plan(agent.State, desired, agent.Load, p)
-}
-
-// desire returns the state that t asks of an agent in state s.
-func (t Target) desire(s State) (State, error) {
-	var err error
-	if s.Attributes, err = s.Attributes.Apply(t.Attributes); err != nil {
-		return s, err
-	}
-	if t.Resources != "" {
-		if s, err = s.resized(t.Resources); err != nil {
-			return s, err
-		}
-	}
-	for _, c := range t.Disks {
-		if s, err = c.desire(s); err != nil {
-			return s, err
-		}
-	}
-	if t.Role != nil {
-		if s, err = t.Role.desire(s); err != nil {
-			return s, err
-		}
-	}
-	s.DefaultRole = cmp.Or(t.defaultRole(), s.DefaultRole)
-	if t.NewID {
-		s.AgentID = ""
-	}
-	s.Vacant = t.Vacate
-	s.Deactivated = t.Vacate || s.Deactivated && !t.Activate
-	return s, nil
-}
-
-// defaultRole returns the --default_role that t asks for, or "".
-func (t Target) defaultRole() string {
-	if r := t.Role; t.DefaultRole == "" && r != nil && r.Static && r.Resources == "" {
-		return r.Name
-	}
-	return t.DefaultRole
-}
-
-// Restore returns a target that brings back the static resources and the disks
-// of s once t has been applied. It touches only those that t does.
-func (t Target) Restore(s State) Target {
-	var back Target
-	for _, c := range t.Disks {
-		back.Disks = append(back.Disks, c.inverse(s))
-	}
-	if t.defaultRole() != "" {
-		back.DefaultRole = s.DefaultRole
-	}
-	mentioned := mentions(t.Resources)
-	touched := s.Resources.Filter(func(r resources.Resource) bool {
-		return mentioned(r) || t.Role != nil && t.Role.Static ||
-			slices.ContainsFunc(t.Disks, func(c DiskChange) bool { return c.Action == RemoveDisk && c.covers(r) })
-	})
-	// What t brings in goes again: a disk by its root, and a name by size zero.
-	given, _ := resources.Parse(t.Resources, "*") // t has been checked
-	var zero []string
-	for _, r := range given.Reserved() {
-		switch {
-		case slices.ContainsFunc(s.Resources, func(old resources.Resource) bool { return sameKind(r, old) }):
-		case r.Disk == nil:
-			zero = append(zero, r.Name)
-		case !slices.ContainsFunc(back.Disks, func(c DiskChange) bool { return c.covers(r) }):
-			back.Disks = append(back.Disks, DiskChange{Action: RemoveDisk, Root: r.Disk.Root})
-		}
-	}
-	if len(touched)+len(zero) > 0 {
-		back.Resources = touched.Flag(false, zero...)
-	}
-	return back
 }

@@ -7,7 +7,7 @@ func TestAnAgentIsUnprovenWithoutItsCheckpoint(t *testing.T) {
 		if st := g.Status(t.Context()); st.Unproven {
 			t.Errorf("its own agent is unproven: %s", st.Problem)
 		}
-		elsewhere := &Host{Agent: g.Agent, Layout: g.Layout, WorkDir: t.TempDir(), StateDir: t.TempDir()}
+		elsewhere := &Host{Agent: g.Agent, Layout: g.Layout, Service: g.Service, WorkDir: t.TempDir(), StateDir: t.TempDir()}
 		if st := elsewhere.Status(t.Context()); !st.Unproven || st.Problem == "" {
 			t.Errorf("another host's status is %+v", st)
 		}

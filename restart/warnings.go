@@ -10,13 +10,6 @@ import (
 	"github.com/attrctl/attrctl/resources"
 )
 
-// A FrameworkLister is a [Master] that can name the cluster's frameworks. Plans
-// then say which of them would be offered an unreserved MOUNT disk.
-type FrameworkLister interface {
-	// Frameworks returns those that could be offered the agent's resources.
-	Frameworks(ctx context.Context, agentID string) ([]Framework, error)
-}
-
 func (d *draft) warn(format string, args ...any) {
 	d.change.Warnings = append(d.change.Warnings, fmt.Sprintf(format, args...))
 }
@@ -27,7 +20,7 @@ func (d *draft) addWarnings(ctx context.Context, t Target, m Master) {
 	for _, r := range d.desired.Resources.Minus(d.current.Resources) {
 		if opaque(r) {
 			d.warn("%s has fields that attrctl does not know, %s; it is written as given, and attrctl cannot change it afterwards", r, r.Unknown)
-		} else if len(named(d.current.Resources, r.Name)) == 0 {
+		} else if len(d.current.Resources.Named(r.Name)) == 0 {
 			d.warn("the agent has had no resource called %q so far", r.Name)
 		}
 	}
@@ -55,11 +48,7 @@ func openMounts(total resources.List) resources.List {
 
 // audience names those who are offered unreserved resources, whatever their role.
 func audience(ctx context.Context, m Master, agentID string) string {
-	lister, ok := m.(FrameworkLister)
-	if !ok {
-		return "every framework"
-	}
-	frameworks, err := lister.Frameworks(ctx, agentID)
+	frameworks, err := m.Frameworks(ctx, agentID)
 	if err != nil {
 		return fmt.Sprintf("every framework (the master did not list them: %v)", err)
 	}

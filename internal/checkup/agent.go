@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/discover"
-	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
@@ -84,8 +83,8 @@ func (e *exam) checkFrameworks(ctx context.Context) {
 	for _, name := range slices.Sorted(maps.Keys(tasks)) {
 		e.warn(fmt.Sprintf("%q does not checkpoint, so a restart of the agent would lose its tasks here (%d)", name, tasks[name]), fix)
 	}
-	if lister, ok := e.master.(restart.FrameworkLister); ok {
-		all, err := lister.Frameworks(ctx, e.agent.AgentID)
+	if e.master != nil {
+		all, err := e.master.Frameworks(ctx, e.agent.AgentID)
 		if err != nil {
 			e.warn("the master did not list its frameworks: "+err.Error(), "In the master's --acls, allow view_frameworks.")
 		}

@@ -94,7 +94,7 @@ func (e *exam) status(ctx context.Context) (restart.Status, error) {
 			}
 		}
 	}
-	copied := &restart.Host{Agent: e.host.Agent, Layout: e.host.Layout, WorkDir: e.host.WorkDir, LogFile: e.host.LogFile, StateDir: scratch}
+	copied := &restart.Host{Agent: e.host.Agent, Layout: e.host.Layout, Service: e.host.Service, WorkDir: e.host.WorkDir, LogFile: e.host.LogFile, StateDir: scratch}
 	st := copied.Status(ctx)
 	st.Problem = strings.ReplaceAll(st.Problem, scratch, e.host.StateDir)
 	for i, drift := range st.Drift {

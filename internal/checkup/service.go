@@ -11,14 +11,12 @@ import (
 	"github.com/attrctl/attrctl/internal/discover"
 	"github.com/attrctl/attrctl/internal/osservice"
 	"github.com/attrctl/attrctl/internal/systemctl"
-	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/service"
 )
 
 func (e *exam) checkService(ctx context.Context) {
 	c := e.config.Agent.Service
-	checker, ok := e.host.Service.(restart.StopChecker)
-	if !ok {
+	if c.Manager == "command" {
 		e.checkCommands(c.Start, c.Stop)
 		return
 	}
@@ -28,7 +26,7 @@ func (e *exam) checkService(ctx context.Context) {
 	if process, ok := e.process(ctx); ok && !e.checkOwner(ctx, process) {
 		return
 	}
-	switch hazard, err := checker.CheckStop(ctx, e.agent.Flags); {
+	switch hazard, err := e.host.Service.CheckStop(ctx, e.agent.Flags); {
 	case err != nil:
 		e.fail(err, "Fix that, or correct agent.service. "+seeInit+" "+discover.RestartCost)
 	case hazard != "":

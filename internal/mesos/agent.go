@@ -114,7 +114,7 @@ const (
 // Observe reads all that a change needs to know of the agent.
 func (a *Agent) Observe(ctx context.Context) (restart.AgentView, error) { return a.observe(ctx, fresh) }
 
-// ObserveRecent implements restart.RecentObserver.
+// ObserveRecent is Observe for a status.
 func (a *Agent) ObserveRecent(ctx context.Context) (restart.AgentView, error) {
 	return a.observe(ctx, recent)
 }

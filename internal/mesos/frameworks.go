@@ -22,7 +22,7 @@ type frameworkReads struct {
 	number uint64
 }
 
-// Frameworks implements restart.FrameworkLister. Any framework may be offered
+// Frameworks lists them all. Any framework may be offered
 // any agent, and one that is disconnected may return.
 func (m *Master) Frameworks(ctx context.Context, _ string) ([]restart.Framework, error) {
 	f := &m.frameworks

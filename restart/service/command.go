@@ -9,11 +9,13 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Command controls the agent through two programs of the site's own, run
 // without a shell. Both must be safe to repeat.
 type Command struct {
+	standalone
 	start, stop []string
 }
 
@@ -50,6 +52,14 @@ func (c *Command) Start(ctx context.Context) error { return runOwn(ctx, "start",
 
 // Stop runs the stop command in the same way as Start.
 func (c *Command) Stop(ctx context.Context) error { return runOwn(ctx, "stop", c.stop) }
+
+// CheckStop knows of no hazard. What a command does shows only in its effect.
+func (*Command) CheckStop(context.Context, map[string]string) (hazard string, err error) {
+	return "", nil
+}
+
+// Exited knows of no end: the start command leaves the agent behind.
+func (*Command) Exited(context.Context, time.Time) (status, log string) { return "", "" }
 
 // runOwn names only the program in its error, since an argument may be a flag of the agent's.
 func runOwn(ctx context.Context, verb string, argv []string) error {

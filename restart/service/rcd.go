@@ -8,11 +8,15 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"time"
+
+	"github.com/attrctl/attrctl/restart"
 )
 
 // RCD controls the agent's rc.d script through service(8). Its verbs are those
 // that work whether or not rc.conf enables the script.
 type RCD struct {
+	standalone
 	name string
 	root fs.FS
 }
@@ -24,7 +28,7 @@ func NewRCD(name string) (*RCD, error) {
 	if !scriptName.MatchString(name) {
 		return nil, fmt.Errorf("name is %q; want the agent's rc.d script as `service -l` lists it", name)
 	}
-	return &RCD{name, os.DirFS("/")}, nil
+	return &RCD{name: name, root: os.DirFS("/")}, nil
 }
 
 // Start starts the script unless it runs, which rc.subr would call a failure.
@@ -53,6 +57,9 @@ func (r *RCD) Stop(ctx context.Context) error {
 	})
 }
 
+// scriptDirs may each hold a script, or its settings, under its name.
+var scriptDirs = []string{"etc/rc.d/", "usr/local/etc/rc.d/", "etc/rc.conf.d/", "usr/local/etc/rc.conf.d/"}
+
 // stopsWithUSR1 finds rc.subr's setting for that signal, which is 30 on FreeBSD.
 var stopsWithUSR1 = regexp.MustCompile(`(?m)^[ \t]*sig_stop=["']?((?i:(SIG)?USR1)|30)\b`)
 
@@ -63,7 +70,7 @@ func (r *RCD) CheckStop(ctx context.Context, _ map[string]string) (hazard string
 	if err := r.status(ctx); err != nil {
 		return "", fmt.Errorf("the agent runs, but rc.d does not say so: %w; check agent.service.name, and that the script sets pidfile or procname", err)
 	}
-	for _, dir := range []string{"etc/rc.d/", "usr/local/etc/rc.d/", "etc/rc.conf.d/", "usr/local/etc/rc.conf.d/"} {
+	for _, dir := range scriptDirs {
 		// Most of these do not exist.
 		if text, _ := fs.ReadFile(r.root, dir+r.name); stopsWithUSR1.Match(text) {
 			return "", fmt.Errorf("/%s sets sig_stop to SIGUSR1, on which the agent kills its tasks and gives up its ID; remove that line", dir+r.name)
@@ -71,6 +78,19 @@ func (r *RCD) CheckStop(ctx context.Context, _ map[string]string) (hazard string
 	}
 	return "", nil
 }
+
+// Describe gives the text of the script and of its settings.
+func (r *RCD) Describe(context.Context) (restart.Description, error) {
+	definition := []byte(r.name)
+	for _, dir := range scriptDirs {
+		text, _ := fs.ReadFile(r.root, dir+r.name) // most of these do not exist
+		definition = append(definition, text...)
+	}
+	return restart.Description{Definition: string(definition)}, nil
+}
+
+// Exited knows of no end: rc.d keeps no record of one.
+func (*RCD) Exited(context.Context, time.Time) (status, log string) { return "", "" }
 
 func (r *RCD) status(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/svc"
 	"golang.org/x/sys/windows/svc/mgr"
+
+	"github.com/attrctl/attrctl/restart"
 )
 
 // SCM controls the Windows service that wraps mesos-agent.exe.
@@ -21,6 +23,7 @@ import (
 // again, or kill its descendants. So Stop gives the wrapper no say: it terminates
 // the wrapper, then the agent, and nothing below the agent.
 type SCM struct {
+	standalone
 	name string
 	// ranAgent is set once the service has been seen to run mesos-agent.exe.
 	ranAgent atomic.Bool
@@ -269,4 +272,9 @@ func withService(ctx context.Context, name string, use func(*mgr.Service) (strin
 		return "", fmt.Errorf("service %s: %w", name, a.err)
 	}
 	return a.text, nil
+}
+
+// Describe gives the service's name. Its wrapper's settings are not ours to read.
+func (s *SCM) Describe(context.Context) (restart.Description, error) {
+	return restart.Description{Definition: s.name}, nil
 }

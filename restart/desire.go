@@ -1,6 +1,58 @@
 package restart
 
-import "github.com/attrctl/attrctl/resources"
+import (
+	"cmp"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+// Estimate plans t from the agent's own view. It sees neither the agent's files
+// nor the master, so the plan that [Host.Run] makes may differ.
+func (t Target) Estimate(agent AgentView, p Policy) (Change, error) {
+	desired, err := t.desireUnder(agent.State, agent.Load)
+	if err != nil {
+		return Change{}, err
+	}
+	return Plan(agent.State, desired, agent.Load, p)
+}
+
+// desire returns the state that t asks of an agent in state s.
+func (t Target) desire(s State) (State, error) {
+	var err error
+	if s.Attributes, err = s.Attributes.Apply(t.Attributes); err != nil {
+		return s, err
+	}
+	if t.Resources != "" {
+		if s, err = s.resized(t.Resources); err != nil {
+			return s, err
+		}
+	}
+	for _, c := range t.Disks {
+		if s, err = c.desire(s); err != nil {
+			return s, err
+		}
+	}
+	if t.Role != nil {
+		if s, err = t.Role.desire(s); err != nil {
+			return s, err
+		}
+	}
+	s.DefaultRole = cmp.Or(t.defaultRole(), s.DefaultRole)
+	if t.NewID {
+		s.AgentID = ""
+	}
+	s.Vacant = t.Vacate
+	s.Deactivated = t.Vacate || s.Deactivated && !t.Activate
+	return s, nil
+}
+
+// defaultRole returns the --default_role that t asks for, or "".
+func (t Target) defaultRole() string {
+	if r := t.Role; t.DefaultRole == "" && r != nil && r.Static && r.Resources == "" {
+		return r.Name
+	}
+	return t.DefaultRole
+}
 
 // desireUnder is desire for an agent under load, with t's standing role.
 func (t Target) desireUnder(s State, load Load) (State, error) {

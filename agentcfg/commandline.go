@@ -32,5 +32,5 @@ func (c commandLine) overrides(s setting) error {
 		return nil
 	}
 	return fmt.Errorf("%s is overridden by a literal --%s on the agent's command line (%s), which cannot be changed from a file; "+
-		"move its value into the variable, remove the flag and restart the agent, or use the flagdir or files layout", s.name, name, c.place)
+		"move its value into the variable, remove the flag and restart the agent while it has no tasks to lose, or use the flagdir or files layout", s.name, name, c.place)
 }

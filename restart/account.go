@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/attrctl/attrctl/restart/checkpoint"
@@ -50,7 +51,17 @@ func (h *Host) boot() string {
 // account ends the hold, and names in the result each task that was there before
 // the stop and has neither run on nor ended by itself. It fails only if ctx ends.
 func (r *run) account(ctx context.Context) error {
+	// With the agent down, the hold is left to save the results for a start by hand.
+	if r.Result.Outcome == Failed && r.Agent.Health(ctx) == Down {
+		return r.check(ctx)
+	}
+	var exited []TaskRef
+	if !r.held.IsZero() {
+		// Until their executors have reaped them, the agent shows these as running.
+		exited, _ = r.Executors.Hold(r.Restart.Old.AgentID, r.Restart.Tasks, r.holdLimit())
+	}
 	r.release(ctx)
+	r.awaitEnds(ctx, r.Restart.Old.AgentID, exited)
 	return r.check(ctx)
 }
 
@@ -68,14 +79,20 @@ func (r *run) check(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return false, ctx.Err()
 		case err != nil && (late || r.Result.Outcome == Failed && r.Agent.Health(ctx) == Down):
-			r.writeOff("may be lost, because the agent is down or cannot be read")
+			for _, t := range r.writeOff() {
+				r.harmed(t, "may be lost, because the agent is down or cannot be read")
+			}
 		case err != nil || agent.KillingExecutors && !late:
 			// It kills the executors that did not reconnect only as its recovery ends.
 			return false, nil
-		case agent.AgentID != rec.Old.AgentID:
-			r.writeOff("was lost with the agent's ID")
 		case r.boot() != rec.Boot:
-			r.writeOff("was lost when the host rebooted")
+			for _, t := range r.writeOff() {
+				r.harmed(t, "was lost when the host rebooted")
+			}
+		case agent.AgentID != rec.Old.AgentID:
+			for _, t := range r.writeOff() {
+				r.killed(ctx, agent, t, "was lost with the agent's ID")
+			}
 		default:
 			rec.Accounted = r.tally(ctx, agent, late)
 			return rec.Accounted, nil
@@ -87,30 +104,37 @@ func (r *run) check(ctx context.Context) error {
 // tally takes the tasks that have ended off the ledger, and reports whether the
 // agent shows all the others as running on.
 func (r *run) tally(ctx context.Context, agent AgentView, late bool) bool {
-	rec := r.Restart
 	live := map[[2]string]bool{}
 	for _, t := range agent.Live() {
 		live[[2]string{t.Framework.ID, t.ID}] = true
 	}
+	frameworks := sync.OnceValues(func() ([]Framework, error) { return r.link.Master.Frameworks(ctx, agent.AgentID) })
 	settled := true
-	rec.Tasks = slices.DeleteFunc(rec.Tasks, func(t TaskRef) bool {
-		fate := r.Executors.Fate(agent.AgentID, t)
-		switch {
-		case fate.Harm != "":
-			r.harmed(t, fate.Harm)
-			// Only the stop itself is a lesson, and not a known risk or a long absence.
-			if !slices.Contains(rec.Risked, t) && time.Since(rec.At) < r.holdLimit() {
-				r.learnHazard(ctx, agent, t)
+	r.Restart.Tasks = slices.DeleteFunc(r.Restart.Tasks, func(t TaskRef) bool {
+		switch fate := r.Executors.Fate(agent.AgentID, t); fate.End {
+		case OwnEnd:
+		case Misreported:
+			r.harmed(t, fate.Reason)
+		case Killed:
+			r.killed(ctx, agent, t, fate.Reason)
+		case Unrecorded:
+			listed, err := frameworks()
+			if err != nil && !late {
+				settled = false
+				return false
 			}
-			return true
-		case fate.Ended || live[[2]string{t.FrameworkID, t.ID}]:
-			return fate.Ended
-		case late:
-			r.harmed(t, "is no longer known to the agent, which has no record of its end")
-			return true
+			// A framework that the master no longer lists has been torn down.
+			if err != nil || slices.ContainsFunc(listed, func(f Framework) bool { return f.ID == t.FrameworkID }) {
+				r.killed(ctx, agent, t, "was ended by a shutdown of the agent, as SIGUSR1 causes")
+			}
+		case NotEnded:
+			if running := live[[2]string{t.FrameworkID, t.ID}]; running || !late {
+				settled = settled && running
+				return false
+			}
+			r.killed(ctx, agent, t, "is no longer known to the agent, which has no record of its end")
 		}
-		settled = false
-		return false
+		return true
 	})
 	return settled
 }
@@ -133,14 +157,20 @@ func (r *run) checkAbsence(ctx context.Context, master MasterView) error {
 	return err
 }
 
-// writeOff names every task on the ledger that did not end by itself.
-func (r *run) writeOff(reason string) {
-	for _, t := range r.Restart.Tasks {
-		if fate := r.Executors.Fate(r.Restart.Old.AgentID, t); !fate.Ended || fate.Harm != "" {
-			r.harmed(t, reason)
-		}
-	}
+// writeOff empties the ledger, and returns the tasks that did not end by themselves.
+func (r *run) writeOff() []TaskRef {
+	lost := slices.DeleteFunc(r.Restart.Tasks, func(t TaskRef) bool { return r.Executors.Fate(r.Restart.Old.AgentID, t).End == OwnEnd })
 	r.Restart.Tasks = nil
+	return lost
+}
+
+// killed is harmed for a task that the stop itself is taken to have cost.
+func (r *run) killed(ctx context.Context, agent AgentView, t TaskRef, reason string) {
+	r.harmed(t, reason)
+	// A risk that the plan named, or a long absence, says nothing about the next stop.
+	if !slices.Contains(r.Restart.Risked, t) && time.Since(r.Restart.At) < r.holdLimit() {
+		r.learnHazard(ctx, agent, t)
+	}
 }
 
 func (r *run) harmed(t TaskRef, reason string) {

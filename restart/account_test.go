@@ -107,6 +107,27 @@ func TestAnAgentThatTheSameLeaderAdmitsAfreshWasReportedLost(t *testing.T) {
 	}
 }
 
+func TestAnEndWithNoRecordIsHarmUnlessItsFrameworkWasTornDown(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.listed.Frameworks = []Framework{g.tasks[0].Framework}
+		g.addTask("torn down").Framework.ID = "gone"
+		g.onStep[StepStart] = func() {
+			g.fates["web.1"], g.fates["torn down"] = rigEnd{Fate: Fate{End: Unrecorded}}, rigEnd{Fate: Fate{End: Unrecorded}}
+		}
+		g.harmed(g.ends(Applied), "web.1 was ended by a shutdown of the agent, as SIGUSR1 causes")
+	})
+}
+
+func TestHarmDoesNotKeepItsOwnChangeFromRollingBack(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.addTask("killed")
+		g.onStep[StepStart] = func() { g.end("killed", "was killed", 0) }
+		g.register = func(m *MasterView) bool { return m.Attributes.Map()["rack"] != "b" }
+		g.harmed(g.ends(RolledBack), "killed was killed")
+		g.serves(rigOld)
+	})
+}
+
 func TestHarmIsNamedInARollbackAndAfterACrash(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.rejectNew()

@@ -66,6 +66,7 @@ func (r *run) confirm(ctx context.Context) error {
 			if exits++; agent.Started.Sub(process) > reregisterLimit {
 				exits = 0
 			}
+			r.Restart.Accounted = r.Restart.Accounted && process.IsZero()
 			process, up = agent.Started, time.Now()
 		}
 		if !r.Restart.Accounted && !agent.Started.IsZero() && time.Since(up) > holdGrace {

@@ -47,6 +47,9 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master, unheld m
 	if err != nil {
 		return nil, err
 	}
+	if err := checkpoint.CheckVersion(agent.Version); err != nil && !t.Activate {
+		return nil, err
+	}
 	agent.Deactivated = master.Deactivated
 
 	d := &draft{survey: &survey{agent: agent, current: agent.State}, master: master}

@@ -35,26 +35,26 @@ func (h *Host) assess(ctx context.Context, agent AgentView, unheld map[TaskRef]e
 	load := agent.Load
 	var err error
 	if load.StopHazard, err = h.checkStop(ctx, agent); err == nil {
-		load.Tasks = h.Executors.Inspect(ctx, agent)
-		err = h.markDockerClients(ctx, load.Tasks)
+		load.Tasks, err = h.inspect(ctx, agent, unheld)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return load, unknown{fmt.Errorf("the agent's service manager does not answer: %w", err)}
 	} else if err != nil {
 		return load, fmt.Errorf("the agent cannot be restarted: %w", err)
 	}
-	for i, t := range load.Tasks {
-		if executorsWait(agent) {
-			load.Tasks[i].Unheld = ""
-		} else if why := unheld[t.Ref()]; why != nil {
-			load.Tasks[i].Unheld = why.Error()
-		}
-	}
 	return load, nil
 }
 
-// executorsWait reports whether the agent's command executors wait for it by themselves.
-func executorsWait(agent AgentView) bool { return agent.Flags["http_command_executor"] == "true" }
+// inspect returns the agent's tasks with what a stop would do to each.
+func (h *Host) inspect(ctx context.Context, agent AgentView, unheld map[TaskRef]error) ([]Task, error) {
+	tasks := h.Executors.Inspect(ctx, agent)
+	for i, t := range tasks {
+		if why := unheld[t.Ref()]; why != nil {
+			tasks[i].Unheld = why.Error()
+		}
+	}
+	return tasks, h.markDockerClients(ctx, tasks)
+}
 
 // markDockerClients finds the tasks of frameworks' own Docker executors. The agent
 // keeps the `docker run` of each as its child, and that passes signals on.
@@ -83,7 +83,7 @@ func (h *Host) estimateStop(ctx context.Context, agent AgentView) Load {
 	}
 	load.Tasks = slices.Clone(load.Tasks)
 	for i, t := range load.Tasks {
-		if hold.ErrUnsupported != nil && t.Ref().NeedsHold && !executorsWait(agent) {
+		if hold.ErrUnsupported != nil && t.Ref().NeedsHold && agent.Flags["http_command_executor"] != "true" {
 			load.Tasks[i].Unheld = hold.ErrUnsupported.Error()
 		}
 	}
@@ -97,12 +97,16 @@ func (r *run) prepareStop(ctx context.Context, agent AgentView) bool {
 		return false
 	}
 	if len(agent.Live()) > 0 {
-		load, err := r.assess(ctx, agent, r.unheld)
+		// Harm that this change has done does not count. These tasks have outlived
+		// the same stop, and a rollback that waited for them might never come.
+		hazard, err := r.Service.CheckStop(ctx, agent.Flags)
+		if err == nil {
+			agent.Tasks, err = r.inspect(ctx, agent, r.unheld)
+		}
 		doomed := func(t Task) bool { return t.Phase == Launching || !t.Framework.Checkpoint || t.Hazard != "" }
-		if err != nil || load.StopHazard != "" || slices.ContainsFunc(load.Live(), doomed) {
+		if err != nil || hazard != "" || slices.ContainsFunc(agent.Live(), doomed) {
 			return false
 		}
-		agent.Load = load
 	}
 	r.Restart.ledger = r.ledgerOf(agent)
 	r.enter(r.Phase)

@@ -30,14 +30,21 @@ func (r *run) hold(ctx context.Context, agentID string, tasks []TaskRef) map[Tas
 	ending, unheld := r.Executors.Hold(agentID, tasks, r.holdLimit())
 	r.held = time.Now()
 	// A stop would lose a result that is still on its way to the agent's disk.
-	_ = poll(ctx, func() (bool, error) { // if ctx ends, what is left counts as unheld
-		ending = r.unended(agentID, ending)
-		return len(ending) == 0 || time.Since(r.held) > endingLimit || r.Agent.Health(ctx) != Up, nil
-	})
-	for _, task := range ending {
+	for _, task := range r.awaitEnds(ctx, agentID, ending) {
 		unheld[task] = errUnreported
 	}
 	return unheld
+}
+
+// awaitEnds gives the agent a moment to checkpoint the ends of tasks that have
+// exited, and returns those that it has not.
+func (r *run) awaitEnds(ctx context.Context, agentID string, tasks []TaskRef) []TaskRef {
+	began := time.Now()
+	_ = poll(ctx, func() (bool, error) { // if ctx ends, what is left is returned
+		tasks = r.unended(agentID, tasks)
+		return len(tasks) == 0 || time.Since(began) > endingLimit || r.Agent.Health(ctx) != Up, nil
+	})
+	return tasks
 }
 
 // holdAsPlanned is hold before a change's first stop. If a task turns out not to
@@ -50,8 +57,10 @@ func (r *run) holdAsPlanned(ctx context.Context, agent AgentView) bool {
 		if !failed || t.Unheld != "" || r.unheld[t.Ref()] != nil {
 			continue
 		}
+		if planned {
+			r.note(fmt.Sprintf("the exits of some tasks could not be held, such as %q of %q: %v", t.ID, t.Framework.Name, why))
+		}
 		r.unheld[t.Ref()], planned = why, false
-		r.note(fmt.Sprintf("the exit of task %q of %q could not be held: %v", t.ID, t.Framework.Name, why))
 	}
 	return planned && ctx.Err() == nil
 }
@@ -61,6 +70,14 @@ func (r *run) renewHold(ctx context.Context) {
 	r.Restart.Accounted = false
 	if time.Since(r.held) > time.Second {
 		r.hold(ctx, r.Restart.Old.AgentID, r.Restart.Tasks)
+	}
+}
+
+// extendHold keeps a hold from ending under an agent that is slow to recover.
+func (r *run) extendHold() {
+	if !r.held.IsZero() && time.Since(r.held) > r.holdLimit()/4 {
+		r.Executors.Hold(r.Restart.Old.AgentID, r.Restart.Tasks, r.holdLimit())
+		r.held = time.Now()
 	}
 }
 
@@ -75,7 +92,7 @@ func (r *run) release(ctx context.Context) {
 
 // unended leaves out the tasks whose end the agent has checkpointed.
 func (r *run) unended(agentID string, tasks []TaskRef) []TaskRef {
-	return slices.DeleteFunc(tasks, func(t TaskRef) bool { return r.Executors.Fate(agentID, t).Ended })
+	return slices.DeleteFunc(tasks, func(t TaskRef) bool { return r.Executors.Fate(agentID, t).End != NotEnded })
 }
 
 // atStake lists the tasks whose lives or results a stop could cost. The agent

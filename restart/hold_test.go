@@ -23,6 +23,30 @@ func TestExitsAreHeldUntilTheAgentHasReregistered(t *testing.T) {
 	})
 }
 
+func TestAHoldLastsThroughASlowRecovery(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.recovery = 10 * time.Minute
+		g.onStep[StepConfirm] = func() {
+			if !g.held() {
+				t.Error("the hold ended while the agent was recovering")
+			}
+		}
+		g.ends(Applied)
+	})
+}
+
+func TestAnExitThatIsMisreportedOnceItIsReleasedIsNamed(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.onStep[StepConfirm] = func() {
+			g.onHold = func(task TaskRef) error {
+				g.fates[task.ID] = rigEnd{Fate{End: Misreported, Reason: "was late"}, time.Now().Add(time.Second)}
+				return os.ErrProcessDone
+			}
+		}
+		g.harmed(g.ends(Applied), "web.1 was late")
+	})
+}
+
 func TestAMasterThatIsAwayDoesNotKeepExitsHeld(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.onStep[StepStart] = func() { g.leaderAt = time.Now().Add(time.Minute) }
@@ -43,7 +67,7 @@ func TestTheStopWaitsForAnExitThatWasTooQuickForTheHold(t *testing.T) {
 			return os.ErrProcessDone
 		}
 		g.onStop = func(context.Context) error {
-			if !g.Executors.Fate(rigID, TaskRef{ID: "web.1"}).Ended {
+			if g.Executors.Fate(rigID, TaskRef{ID: "web.1"}).End == NotEnded {
 				t.Error("the agent was stopped before it had checkpointed the end")
 			}
 			return nil

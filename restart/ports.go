@@ -51,10 +51,26 @@ type Executors interface {
 
 // A Fate is what the agent has checkpointed of a task's end.
 type Fate struct {
-	Ended bool
-	// Harm, if set, says how the task did not end by itself.
-	Harm string
+	End End
+	// Reason says how a task was Killed or Misreported.
+	Reason string
 }
+
+// An End is the way in which a task ended.
+type End int
+
+// The ways.
+const (
+	NotEnded End = iota
+	// OwnEnd is an exit, a kill that its framework asked for, or a resource limit.
+	OwnEnd
+	Killed
+	// Misreported is an exit that was taken for a failure while it was held.
+	Misreported
+	// Unrecorded is an end with no last status. Mesos leaves that when a framework is
+	// torn down, and also when the agent shuts down and takes its tasks along.
+	Unrecorded
+)
 
 // Health is what the agent's port shows of its process.
 type Health int
@@ -114,4 +130,9 @@ type Link struct {
 	Orders func() Orders
 	// Report is told of each step. It must not block.
 	Report func(Progress)
+}
+
+// A FrameworkLister is the part of a [Master] that names frameworks.
+type FrameworkLister interface {
+	Frameworks(ctx context.Context, agentID string) ([]Framework, error)
 }

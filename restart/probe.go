@@ -25,6 +25,7 @@ type probe struct {
 // health is Agent.Health, but reports Silent only for a process that has been
 // so for long and has never been heard. Any other may be in its recovery.
 func (r *run) health(ctx context.Context) Health {
+	r.extendHold()
 	health := r.Agent.Health(ctx)
 	if health != Silent {
 		r.probe = probe{answered: health != Down}

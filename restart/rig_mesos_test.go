@@ -33,7 +33,7 @@ func (g rigAgent) Observe(ctx context.Context) (AgentView, error) {
 	}
 	view := *g.process
 	view.KillingExecutors = time.Now().Before(g.killingUntil)
-	g.tasks = slices.DeleteFunc(g.tasks, func(t Task) bool { return g.Executors.Fate(rigID, t.Ref()).Ended })
+	g.tasks = slices.DeleteFunc(g.tasks, func(t Task) bool { return g.Executors.Fate(rigID, t.Ref()).End != NotEnded })
 	view.Tasks, view.Total = slices.Clone(g.tasks), view.Resources.Minus(g.reserved.Reserved()).Plus(g.reserved)
 	return view, nil
 }
@@ -72,7 +72,7 @@ func (g rigAgent) Start(ctx context.Context) error {
 		log, _ := os.ReadFile(g.LogFile)
 		return os.WriteFile(g.LogFile, fmt.Appendf(log, "EXIT with status 1: %v\n", err), 0o644)
 	}
-	g.process, g.upAt = &view, time.Now().Add(rigRecovery)
+	g.process, g.upAt = &view, time.Now().Add(max(rigRecovery, g.recovery))
 	return nil
 }
 
@@ -117,7 +117,7 @@ func (g rigMaster) Observe(ctx context.Context, _ string, _ bool) (MasterView, e
 		return MasterView{}, errors.New("no leader")
 	}
 	if agent, err := g.Agent.Observe(ctx); err == nil && !agent.Started.Equal(g.heard) {
-		next := MasterView{Registered: true, Since: time.Now(), Deactivated: g.listed.Deactivated, Attributes: agent.Attributes, Total: agent.Total}
+		next := MasterView{Registered: true, Since: time.Now(), Deactivated: g.listed.Deactivated, Frameworks: g.listed.Frameworks, Attributes: agent.Attributes, Total: agent.Total}
 		if g.register == nil || g.register(&next) {
 			g.listed, g.heard = next, agent.Started
 		}
@@ -198,7 +198,11 @@ func (g *rig) held() bool { return time.Now().Before(g.heldUntil) }
 
 // end has the agent checkpoint a task's end after a while.
 func (g *rig) end(id, harm string, after time.Duration) {
-	g.fates[id] = rigEnd{Fate{Ended: true, Harm: harm}, time.Now().Add(after)}
+	fate := Fate{End: OwnEnd}
+	if harm != "" {
+		fate = Fate{End: Killed, Reason: harm}
+	}
+	g.fates[id] = rigEnd{fate, time.Now().Add(after)}
 }
 
 func (g rigAgent) ObserveRecent(ctx context.Context) (AgentView, error)       { return g.Observe(ctx) }
@@ -207,4 +211,6 @@ func (rigAgent) Describe(context.Context) (Description, error)                { 
 func (rigAgent) Exited(context.Context, time.Time) (status, log string)       { return "", "" }
 func (rigAgent) Dependents(context.Context) ([]string, error)                 { return nil, nil }
 func (rigAgent) StartDependents(context.Context, []string) error              { return nil }
-func (rigMaster) Frameworks(context.Context, string) ([]Framework, error)     { return nil, nil }
+func (g rigMaster) Frameworks(context.Context, string) ([]Framework, error) {
+	return g.listed.Frameworks, nil
+}

@@ -41,6 +41,7 @@ type rig struct {
 	detected      resources.List
 	reserved      resources.List
 	rebooted      bool
+	recovery      time.Duration // if it takes longer than usual
 	starts, stops int
 	// onStart may make a start fail, or doom the process.
 	onStart func(AgentView) error
@@ -204,7 +205,7 @@ func (g *rig) ends(want Outcome, words ...string) Result {
 			g.t.Errorf("%q is missing from %q", w, text)
 		}
 	}
-	if g.held() {
+	if g.held() && g.process != nil {
 		g.t.Error("the hold outlasted the change")
 	}
 	return result

@@ -127,7 +127,7 @@ func (e *exam) checkMaster(ctx context.Context) {
 	}
 	if !view.Attributes.Equal(e.agent.Attributes) || !view.Agrees(e.agent.Total) {
 		e.warn(fmt.Sprintf("the master has %q and %q, but the agent has %q and %q", view.Attributes, view.Total, e.agent.Attributes, e.agent.Total),
-			"If this lasts and no change is running, restart the agent so that it registers again.")
+			"If this lasts and no change is running, restart the agent so that it registers again. "+discover.RestartCost)
 	}
 	switch changing, _ := e.host.Unfinished(); {
 	case changing != "" && view.Deactivated:

@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"strings"
+
+	"github.com/attrctl/attrctl/internal/mesos"
 )
 
 // Advise says what to do about a failed call to the agent. setting spells a key
@@ -20,6 +22,8 @@ func Advise(err error, setting func(key string) string) string {
 		return "Set " + setting("url") + " to a name that the agent's certificate holds."
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "Set " + setting("ca_file") + " to the authority that signed the agent's certificate, and check its dates."
+	case errors.Is(err, mesos.ErrNoCipher):
+		return "Change the agent's LIBPROCESS_SSL_CIPHERS as the error says. " + RestartCost
 	case op != nil && op.Op == "remote error":
 		// TLS 1.2 has the one alert for both causes.
 		return "The agent refused the TLS handshake. If it has LIBPROCESS_SSL_REQUIRE_CLIENT_CERT, set " + setting("cert_file") + " and " + setting("key_file") +

@@ -51,6 +51,22 @@ func TestAnAbsencePastThePingTimeoutIsNamed(t *testing.T) {
 	h.serves("ssd:true")
 }
 
+func TestAStopThatShutsTheAgentDownIsNamed(t *testing.T) {
+	s := newSite(t)
+	h := s.addTrappedHost(minicluster.AgentOptions{})
+	h.startDaemon()
+	h.awaitReady()
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
+
+	stopping := h.trapService("stop-before")
+	set := s.attrctl("set", h.Name, "ssd=true")
+	eventually(t, "the agent is to stop", stopping.sprung)
+	check(t, h.Signal(syscall.SIGUSR1))
+	check(t, h.WaitExit(s.ctx))
+	stopping.release()
+	set.fails(task.ID, "harmed")
+}
+
 func TestAStopThatKillsTasksEndsTheRolloutAndIsRemembered(t *testing.T) {
 	s := newSite(t)
 	f := s.framework(minicluster.FrameworkOptions{})

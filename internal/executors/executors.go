@@ -47,10 +47,15 @@ func (l Local) run(agentID string, task restart.TaskRef) checkpoint.Run {
 }
 
 func (l Local) examine(table *table, agentID string, task restart.TaskRef) finding {
-	data, _ := os.ReadFile(l.run(agentID, task).PIDFile())
+	run := l.run(agentID, task)
+	// An executor that was launched under --http_command_executor waits for the agent by itself.
+	if _, err := os.Stat(run.HTTPMarker()); err == nil {
+		task.NeedsHold = false
+	}
+	data, _ := os.ReadFile(run.PIDFile())
 	pid, _ := strconv.Atoi(strings.TrimSpace(string(data))) // no process has the number 0
 	f := table.examine(pid, task)
-	if f.unheld != nil && l.Fate(agentID, task).Ended {
+	if f.unheld != nil && l.Fate(agentID, task).End != restart.NotEnded {
 		return finding{}
 	}
 	return f

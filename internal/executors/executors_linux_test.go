@@ -111,6 +111,14 @@ func TestATaskThatHasJustExitedIsEndingAndNoRisk(t *testing.T) {
 	}
 }
 
+func TestAnExecutorThatWaitsForTheAgentNeedsNoHold(t *testing.T) {
+	h := newHost(t)
+	h.write(h.run("S0", h.ref()).HTTPMarker(), "")
+	if ending, unheld := h.hold(); len(ending)+len(unheld) > 0 || h.inspect().Unheld != "" {
+		t.Errorf("ending %v, unheld %v", ending, unheld)
+	}
+}
+
 func TestAStrangerWithTheExecutorsNumberIsLeftAlone(t *testing.T) {
 	h := newHost(t)
 	h.write(h.run("S0", h.ref()).PIDFile(), fmt.Sprint(os.Getpid()))

@@ -43,14 +43,13 @@ func (t *table) examine(first int, task restart.TaskRef) finding {
 	if stat, _ := ps.ReadStat(executor); stat.Stopped {
 		f.hazard = fmt.Sprintf("its executor, process %d, is stopped and would not reconnect", executor)
 	}
-	// Under --http_command_executor the executor waits for the agent by itself.
-	if !task.NeedsHold || slices.Contains(env, "MESOS_HTTP_COMMAND_EXECUTOR=1") {
+	if !task.NeedsHold {
 		return f
 	}
 	// Its later children are health checks, which would time out if they were held.
 	process := t.oldestChild(executor)
 	switch err := hold.Check(process); {
-	case ended(process) && err != nil, process == 0:
+	case ended(process):
 		f.ending = true
 	case err != nil:
 		f.unheld = err

@@ -23,7 +23,7 @@ var ErrUnsupported error
 const startLimit = 10 * time.Second
 
 // ErrForbidden means that the system does not let us trace a process.
-var ErrForbidden = errors.New("nodeagent may not trace it (that takes root or CAP_SYS_PTRACE, and a kernel.yama.ptrace_scope below 3)")
+var ErrForbidden = errors.New("nodeagent may not trace it (that takes root, and a kernel.yama.ptrace_scope below 3)")
 
 // Permitted reports whether we may hold the processes of our own user.
 func Permitted() bool {

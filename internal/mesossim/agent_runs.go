@@ -19,9 +19,13 @@ func (a *agent) runPath(c *container, elements ...string) string {
 }
 
 func (a *agent) checkpointRun(c *container) {
-	if c.Framework.GetCheckpoint() {
-		pointLatest(a.runPath(c))
-		checkpoint(a.runPath(c, "pids", "forked.pid"), []byte(strconv.Itoa(c.PID)))
+	if !c.Framework.GetCheckpoint() {
+		return
+	}
+	pointLatest(a.runPath(c))
+	checkpoint(a.runPath(c, "pids", "forked.pid"), []byte(strconv.Itoa(c.PID)))
+	if !c.ForCommand || a.flags["http_command_executor"] == "true" {
+		checkpoint(a.runPath(c, "http.marker"), nil)
 	}
 }
 

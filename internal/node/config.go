@@ -99,10 +99,11 @@ func (c Config) Host() (*restart.Host, error) {
 	a := c.Agent
 	h := &restart.Host{WorkDir: a.WorkDir, StateDir: c.StateDir, LogFile: a.LogFile, StartTimeout: a.StartTimeout, StopTimeout: a.StopTimeout}
 	h.Executors = executors.New(a.WorkDir, c.StateDir)
-	var err error
-	if h.Agent, err = mesos.NewAgent(a.URL, a.Access); err != nil {
+	agent, err := mesos.NewAgent(a.URL, a.Access)
+	if err != nil {
 		return nil, fmt.Errorf("agent: %w", err)
 	}
+	h.Agent, agent.WorkDir = agent, a.WorkDir
 	if h.Layout, err = a.layout(); err != nil {
 		return nil, fmt.Errorf("agent.config: %w", err)
 	}

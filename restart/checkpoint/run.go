@@ -29,6 +29,9 @@ func (r Run) PIDFile() string { return filepath.Join(string(r), "pids", "forked.
 // AddressFile holds NAME@HOST:PORT for an executor that speaks the v0 protocol.
 func (r Run) AddressFile() string { return filepath.Join(string(r), "pids", "libprocess.pid") }
 
+// HTTPMarker exists for an executor that speaks the v1 protocol.
+func (r Run) HTTPMarker() string { return filepath.Join(string(r), "http.marker") }
+
 // Sentinel exists once the agent is done with the executor.
 func (r Run) Sentinel() string { return filepath.Join(string(r), "executor.sentinel") }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"os"
 	"regexp"
 	"slices"
@@ -44,6 +45,7 @@ func TestIsolatedGuest(t *testing.T) {
 		{"the same while nodeagent's whole unit is restarted", func(t *testing.T) {
 			g.exitWhileAway(t, "restarted", func() { run(t, "systemctl", "restart", "--no-block", "nodeagent") })
 		}},
+		{"a restart by hand does misreport such a task", g.exitInRestartByHand},
 	})
 }
 
@@ -104,16 +106,38 @@ func (g *guest) evict(t *testing.T) {
 	g.task = launch(t, g.framework, idle)
 }
 
-// exitWhileAway has two tasks exit in a retag, after meanwhile has run. The agent
-// then stays away for longer than a command executor outlives its task.
+// awaySeconds is longer than a command executor outlives its task.
+const awaySeconds = "3"
+
+// launchToExit launches a task that exits with the status when end is called.
+func (g *guest) launchToExit(t *testing.T, status string) (task *minicluster.Task, end func()) {
+	signal := "/tmp/trial-exit-" + rand.Text()
+	task = launch(t, g.framework, "until [ -e "+signal+" ]; do sleep 0.1; done; exit "+status)
+	return task, func() {
+		write(t, signal, "")
+		eventually(t, "the task has exited", func() bool { return len(processesOf(task)) == 0 })
+	}
+}
+
+func (g *guest) exitInRestartByHand(t *testing.T) {
+	task, end := g.launchToExit(t, "0")
+	dropIn(t, dropIns+"trial.conf", "ExecStartPre=/bin/sleep "+awaySeconds)
+	g.restart(t, func() {
+		run(t, "systemctl", "stop", agentUnit)
+		end()
+		restartAgent(t)
+	})
+	t.Log(ends(t, task, mesos.TASK_FAILED))
+}
+
+// exitWhileAway has two tasks exit in a retag, after meanwhile has run.
 func (g *guest) exitWhileAway(t *testing.T, rack string, meanwhile func()) {
-	signal := "/tmp/trial-exit-" + rack
-	exit := "until [ -e " + signal + " ]; do sleep 0.1; done; exit "
-	good, bad := launch(t, g.framework, exit+"0"), launch(t, g.framework, exit+"3")
-	id, resume := stallRetag(t, rack, "3")
+	good, endGood := g.launchToExit(t, "0")
+	bad, endBad := g.launchToExit(t, "3")
+	id, resume := stallRetag(t, rack, awaySeconds)
 	meanwhile()
-	write(t, signal, "")
-	eventually(t, "both tasks have exited", func() bool { return len(processesOf(good))+len(processesOf(bad)) == 0 })
+	endGood()
+	endBad()
 	resume()
 	t.Log(run(t, attrctl("op", "watch", id)...))
 	g.attributes = "rack:" + rack

@@ -268,7 +268,11 @@ func (g *guest) upgrade(t *testing.T, format string, command ...string) {
 	before := files()
 	run(t, append(command, packages("1.1.0", format)...)...)
 	for _, program := range programs {
-		contains(t, run(t, "/proc/"+show(t, program, "MainPID")+"/exe", "--version"), "v1.1.0")
+		// For a moment a unit's main process is still a fork of systemd.
+		eventually(t, program+" runs the new version", func() bool {
+			out, _ := try(t, "/proc/"+show(t, program, "MainPID")+"/exe", "--version")
+			return strings.Contains(out, "v1.1.0")
+		})
 		run(t, "systemctl", "is-enabled", program)
 	}
 	if files() != before {

@@ -17,7 +17,7 @@ var (
 	fatalLine = regexp.MustCompile(`(?m)EXIT with status \d+: .*|^F\d{4} [^\]]*\] .*|Failed to load (?:\S+ )?flag '.*|` +
 		`Flag '.*' is (?:already loaded|required).*|Expected .--\w+. .*|^.+\s+.*See .mesos-(?:agent|slave) --help`)
 	flagRejection = regexp.MustCompile(`(?:Failed to load (?:\S+ )?flag|Flag) '([\w.~-]{1,64})'`)
-	flagMention   = regexp.MustCompile("(?:--|`)(\\w+)")
+	flagMention   = regexp.MustCompile("(?:--|`|')(\\w+)")
 )
 
 // knownCauses are words of Mesos and of the C library, from the general to the particular.

@@ -29,7 +29,7 @@ func (e *exam) checkVersion(context.Context) {
 		return
 	}
 	if err := checkpoint.CheckVersion(e.agent.Version); err != nil {
-		e.fail(err, "Run Mesos 1.10 or 1.11 on this host.")
+		e.fail(err, "Run Mesos 1.10 or 1.11 on this host. "+discover.RestartCost)
 		return
 	}
 	e.ok("Mesos %s", e.agent.Version)

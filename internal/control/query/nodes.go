@@ -42,7 +42,7 @@ func (s *Service) Node(name string) (api.Node, error) {
 
 // Nodes returns the nodes that match a selector, sorted by name.
 func (s *Service) Nodes(selector string) ([]api.Node, error) {
-	nodes, err := s.state.Snapshot().Select(nil, selector)
+	nodes, err := s.state.Select(selector)
 	out := make([]api.Node, len(nodes))
 	for i, n := range nodes {
 		out[i] = describeNode(n)
@@ -151,7 +151,7 @@ func (s *Service) Fit(ctx context.Context, q api.FitQuery) (api.Fit, error) {
 		Task: fleet.Size{CPUs: q.CPUs, Mem: q.Mem}, Executor: fleet.Size{CPUs: q.ExecutorCPUs, Mem: q.ExecutorMem},
 		Framework: q.Framework, Role: q.Role,
 	}
-	nodes, err := s.state.Snapshot().Select(nil, q.Selector)
+	nodes, err := s.state.Select(q.Selector)
 	if err := cmp.Or(fault.Invalid.Wrap(shape.Check()), err); err != nil {
 		return api.Fit{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -45,6 +46,7 @@ type EvictedJob struct {
 // An index answers, without a look at every node, what would otherwise need one.
 // Snapshots have none.
 type index struct {
+	attributes fleet.Index[string]
 	agents     map[string]string      // the node of each agent ID
 	granted    map[string]bool        // the nodes whose grants stand
 	unreported int                    // how many nodes have an agent, and no status yet
@@ -54,15 +56,19 @@ type index struct {
 
 func newIndex() index {
 	return index{
-		agents:  map[string]string{},
-		granted: map[string]bool{},
-		running: map[Job]map[string]int{},
-		evicted: map[Job]EvictedJob{},
+		attributes: fleet.Index[string]{},
+		agents:     map[string]string{},
+		granted:    map[string]bool{},
+		running:    map[Job]map[string]int{},
+		evicted:    map[Job]EvictedJob{},
 	}
 }
 
 // update takes an empty node for one that does not exist.
 func (x *index) update(name string, old, next *Node) {
+	if !next.selectsLike(old) {
+		x.attributes.Replace(name, old.selectable, next.selectable)
+	}
 	if x.agents[old.AgentID] == name {
 		delete(x.agents, old.AgentID)
 	}

@@ -122,7 +122,7 @@ func (n *Node) StaysCordoned() bool {
 // derive works out what follows from n's record and status.
 func (n *Node) derive(old *Node, key string) {
 	n.Version++
-	if !n.Attributes.Equal(old.Attributes) || !maps.Equal(n.Facts, old.Facts) {
+	if !n.selectsLike(old) {
 		n.selectable = fleet.Selectable(n.Attributes, n.Facts)
 	}
 	if n.Spec.Membership.Subcluster != old.Spec.Membership.Subcluster {
@@ -134,6 +134,10 @@ func (n *Node) derive(old *Node, key string) {
 		n.Profile.Attributes = n.selectable // the same list, which need not be held twice
 	}
 	n.NeedsTopUp = n.Host().NeedsTopUp()
+}
+
+func (n *Node) selectsLike(other *Node) bool {
+	return n.Attributes.Equal(other.Attributes) && maps.Equal(n.Facts, other.Facts)
 }
 
 // noteNode makes a new version of a node, and does not store it.

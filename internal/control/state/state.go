@@ -115,6 +115,27 @@ func (s *State) Node(name string) (n *Node, err error) {
 	return n, err
 }
 
+// Select is [View.Select] with no names, by way of an index.
+func (s *State) Select(selector string) (nodes []*Node, err error) {
+	sel, err := attributes.ParseSelector(selector)
+	if err != nil {
+		return nil, fault.Invalid.Wrap(err)
+	}
+	s.Read(func(v *View) {
+		for name := range s.index.attributes.Narrow(sel, maps.Keys(v.nodes)) {
+			nodes = append(nodes, v.nodes[name])
+		}
+	})
+	return matching(sel, nodes), nil
+}
+
+// matching filters and sorts nodes in place.
+func matching(sel attributes.Selector, nodes []*Node) []*Node {
+	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !sel.Matches(n.selectable) })
+	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.Compact(nodes)
+}
+
 // Open loads a state from its store.
 func Open(c Config) (*State, error) {
 	s := &State{config: c, written: make(chan struct{}, 1), index: newIndex()}
@@ -185,18 +206,16 @@ func (v *View) Select(names []string, selector string) ([]*Node, error) {
 	if err != nil {
 		return nil, fault.Invalid.Wrap(err)
 	}
+	if len(names) == 0 {
+		return matching(sel, slices.Collect(v.Nodes())), nil
+	}
 	nodes := make([]*Node, len(names))
 	for i, name := range names {
 		if nodes[i], err = v.FindNode(name); err != nil {
 			return nil, err
 		}
 	}
-	if len(names) == 0 {
-		nodes = slices.AppendSeq(make([]*Node, 0, len(v.nodes)), v.Nodes())
-	}
-	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !sel.Matches(n.selectable) })
-	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
-	return slices.Compact(nodes), nil
+	return matching(sel, nodes), nil
 }
 
 // Operation returns nil for an ID that is not in the history.

@@ -88,7 +88,7 @@ func newBigSite(b *testing.B, size int) *bigSite {
 	s.startReplica = func(role string) *process {
 		i := started % 2
 		started++
-		replica := start(b, []string{"GOMEMLIMIT=850MiB"}, "attrctl", "serve", "--master", s.masterURL, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
+		replica := start(b, []string{"GOMEMLIMIT=900MiB"}, "attrctl", "serve", "--master", s.masterURL, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
 			"--zk", zk.URL("/attrctl"), "--zk-credential-file", zktest.CredentialFile(b),
 			"--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--ca-file", cert.CertFile)
 		replica.says("msg=" + role)

@@ -27,13 +27,13 @@ func shownOnce(token api.Token, err error) (*secretReply, error) {
 }
 
 func (s *Server) tokenRoutes(routes huma.API) {
-	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/whoami", OperationID: "whoami", Summary: "Say whose token this is"},
+	route(routes, endpoint(http.MethodGet, "/v1/whoami", "whoami", "Say whose token this is", forReaders),
 		func(ctx context.Context, _ *struct{}) (*reply[api.Caller], error) {
 			id := caller(ctx)
 			return replyWith(api.Caller{Name: id.Name, Kind: string(id.Kind), Scope: api.Scope{Prefix: id.Prefix, MaxNodes: id.MaxNodes}}, nil)
 		})
 
-	route(routes, huma.Operation{Method: http.MethodGet, Path: api.TokensPath, OperationID: "list-tokens", Summary: "List tokens, without their secrets", Metadata: adminOnly},
+	route(routes, endpoint(http.MethodGet, api.TokensPath, "list-tokens", "List tokens, without their secrets", adminOnly),
 		func(context.Context, *struct{}) (*reply[api.TokenList], error) {
 			return replyWith(api.TokenList{Tokens: s.plane.Query.Tokens()}, nil)
 		})
@@ -43,7 +43,7 @@ func (s *Server) tokenRoutes(routes huma.API) {
 			return shownOnce(s.plane.Ops.CreateToken(caller(ctx), in.Body))
 		})
 
-	route(routes, huma.Operation{Method: http.MethodDelete, Path: api.TokensPath + "/{name}", OperationID: "revoke-token", Summary: "Revoke a token, and end its open requests"},
+	route(routes, endpoint(http.MethodDelete, api.TokensPath+"/{name}", "revoke-token", "Revoke a token, and end its open requests", adminOnly),
 		func(ctx context.Context, in *named) (*struct{}, error) {
 			return nil, s.plane.Ops.RevokeToken(caller(ctx), in.Name)
 		})
@@ -96,7 +96,7 @@ func (s *Server) backupRoutes(routes huma.API) {
 
 // doctorRoute is for admins, since it costs the master a read of the whole cluster.
 func (s *Server) doctorRoute(routes huma.API) {
-	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/doctor", OperationID: "doctor", Summary: "Check the master, its ACLs, the agents and the nodes", Metadata: adminOnly},
+	route(routes, endpoint(http.MethodGet, "/v1/doctor", "doctor", "Check the master, its ACLs, the agents and the nodes", adminOnly),
 		func(ctx context.Context, _ *struct{}) (*reply[api.Diagnosis], error) {
 			nodes, err := s.plane.Query.Nodes("")
 			if err != nil {

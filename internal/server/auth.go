@@ -24,9 +24,9 @@ const accessKey = "access"
 var (
 	readers = []auth.Kind{auth.Admin, auth.Viewer, auth.Automation}
 
-	public = map[string]any{accessKey: []auth.Kind{}}
-	// adminOnly is for a GET whose answer is not for every reader.
-	adminOnly = allow(auth.Admin)
+	public     = map[string]any{accessKey: []auth.Kind{}}
+	forReaders = allow(readers...)
+	adminOnly  = allow(auth.Admin)
 	// scoped is for a route on which the control plane holds automation to its scope.
 	scoped = allow(auth.Admin, auth.Automation)
 

@@ -14,7 +14,7 @@ import (
 )
 
 func (s *Server) nodeRoutes(routes huma.API) {
-	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/nodes", OperationID: "list-nodes", Summary: "List nodes"},
+	route(routes, endpoint(http.MethodGet, "/v1/nodes", "list-nodes", "List nodes", forReaders),
 		func(_ context.Context, in *struct {
 			Selector string `query:"selector" maxLength:"4096" example:"os=linux,rack in (a,b)"`
 		}) (*tagged[api.NodeList], error) {
@@ -22,21 +22,21 @@ func (s *Server) nodeRoutes(routes huma.API) {
 			return &tagged[api.NodeList]{query.NodeETag(nodes...), api.NodeList{Nodes: nodes}}, err
 		})
 
-	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/nodes/{name}", OperationID: "get-node", Summary: "Read a node"},
+	route(routes, endpoint(http.MethodGet, "/v1/nodes/{name}", "get-node", "Read a node", forReaders),
 		func(_ context.Context, in *named) (*tagged[api.Node], error) {
 			node, err := s.plane.Query.Node(in.Name)
 			return &tagged[api.Node]{query.NodeETag(node), node}, err
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPatch, Path: "/v1/nodes/{name}", OperationID: "change-node", Summary: "Change a node", Metadata: scoped}),
+	route(routes, changeEndpoint(http.MethodPatch, "/v1/nodes/{name}", "change-node", "Change a node", scoped),
 		func(ctx context.Context, in *namedChange[api.Patch]) (*accepted, error) {
 			return accept(s.plane.Ops.Submit(ctx, in.submission(ctx), api.Request{Nodes: []string{in.Name}, Patch: in.Body}))
 		})
 
-	route(routes, huma.Operation{Method: http.MethodDelete, Path: "/v1/nodes/{name}", OperationID: "forget-node", Summary: "Forget a departed node, and free its name"},
+	route(routes, endpoint(http.MethodDelete, "/v1/nodes/{name}", "forget-node", "Forget a departed node, and free its name", adminOnly),
 		func(_ context.Context, in *named) (*struct{}, error) { return nil, s.plane.Nodes.Forget(in.Name) })
 
-	route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/nodes/{name}/readmit", OperationID: "readmit-node", Summary: "Let a reimaged host enrol under a node's name, and restore it"},
+	route(routes, endpoint(http.MethodPost, "/v1/nodes/{name}/readmit", "readmit-node", "Let a reimaged host enrol under a node's name, and restore it", adminOnly),
 		func(ctx context.Context, in *namedBody[*api.Readmit]) (*reply[api.Readmission], error) {
 			return replyWith(s.plane.Nodes.Readmit(caller(ctx), in.Name, orZero(in.Body)))
 		})
@@ -46,7 +46,7 @@ func (s *Server) nodeRoutes(routes huma.API) {
 		api.ActionDrain:    "Cordon a node and clear it of tasks",
 		api.ActionUncordon: "Return a node to service",
 	} {
-		route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/nodes/{name}/" + string(action), OperationID: string(action) + "-node", Summary: summary}),
+		route(routes, changeEndpoint(http.MethodPost, "/v1/nodes/{name}/"+string(action), string(action)+"-node", summary, adminOnly),
 			func(ctx context.Context, in *namedChange[*api.Options]) (*accepted, error) {
 				patch := api.Patch{Action: action, Options: orZero(in.Body)}
 				return accept(s.plane.Ops.Submit(ctx, in.submission(ctx), api.Request{Nodes: []string{in.Name}, Patch: patch}))
@@ -55,7 +55,7 @@ func (s *Server) nodeRoutes(routes huma.API) {
 }
 
 func (s *Server) fitRoute(routes huma.API) {
-	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/fit", OperationID: "fit", Summary: "Count how many tasks of one size fit, and where"},
+	route(routes, endpoint(http.MethodGet, "/v1/fit", "fit", "Count how many tasks of one size fit, and where", forReaders),
 		func(ctx context.Context, in *api.FitQuery) (*reply[api.Fit], error) {
 			return replyWith(s.plane.Query.Fit(ctx, *in))
 		})

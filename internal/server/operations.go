@@ -59,7 +59,9 @@ type accepted struct {
 	Body     api.Operation
 }
 
-func changing(op huma.Operation) huma.Operation {
+// changeEndpoint is endpoint for a route that starts an operation.
+func changeEndpoint(method, path, id, summary string, access map[string]any) huma.Operation {
+	op := endpoint(method, path, id, summary, access)
 	op.DefaultStatus = http.StatusAccepted
 	return op
 }
@@ -73,12 +75,12 @@ func accept(op api.Operation, err error) (*accepted, error) {
 
 func (s *Server) operationRoutes(routes huma.API) {
 	orNode := allow(auth.Admin, auth.Automation, auth.Node)
-	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations", OperationID: "submit-operation", Summary: "Change nodes, by name or by selector", Metadata: orNode}),
+	route(routes, changeEndpoint(http.MethodPost, "/v1/operations", "submit-operation", "Change nodes, by name or by selector", orNode),
 		func(ctx context.Context, in *bulkChange[api.Request]) (*accepted, error) {
 			return accept(s.plane.Ops.Submit(ctx, in.submission(ctx), in.Body))
 		})
 
-	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/operations", OperationID: "list-operations", Summary: "List operations, newest first"},
+	route(routes, endpoint(http.MethodGet, "/v1/operations", "list-operations", "List operations, newest first", forReaders),
 		func(_ context.Context, in *struct {
 			State api.State `query:"state" enum:"running,paused,succeeded,failed,cancelled"`
 			Limit int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
@@ -86,11 +88,10 @@ func (s *Server) operationRoutes(routes huma.API) {
 			return replyWith(api.OperationList{Operations: s.plane.Query.Operations(in.State, in.Limit)}, nil)
 		})
 
-	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/operations/{id}", OperationID: "get-operation", Summary: "Read an operation, or wait for it",
-		Metadata: allow(append(slices.Clone(readers), auth.Node)...)},
+	route(routes, endpoint(http.MethodGet, "/v1/operations/{id}", "get-operation", "Read an operation, or wait for it", allow(append(slices.Clone(readers), auth.Node)...)),
 		s.getOperation)
 
-	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/undo", OperationID: "undo-operation", Summary: "Start the operation that reverses a finished one", Metadata: scoped}),
+	route(routes, changeEndpoint(http.MethodPost, "/v1/operations/{id}/undo", "undo-operation", "Start the operation that reverses a finished one", scoped),
 		func(ctx context.Context, in *struct {
 			ID string `path:"id"`
 			Conditions
@@ -108,7 +109,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 		"skip":    "Carry on without some nodes",
 		"release": "Take back the grant of a node that has vanished",
 	} {
-		route(routes, huma.Operation{Method: http.MethodPost, Path: "/v1/operations/{id}/" + action, OperationID: action + "-operation", Summary: summary, Metadata: scoped},
+		route(routes, endpoint(http.MethodPost, "/v1/operations/{id}/"+action, action+"-operation", summary, scoped),
 			func(ctx context.Context, in *struct {
 				ID   string `path:"id"`
 				Body *api.ActionArgs
@@ -117,11 +118,11 @@ func (s *Server) operationRoutes(routes huma.API) {
 			})
 	}
 
-	route(routes, huma.Operation{Method: http.MethodGet, Path: "/v1/freeze", OperationID: "get-freeze", Summary: "Read the fleet-wide freeze"},
+	route(routes, endpoint(http.MethodGet, "/v1/freeze", "get-freeze", "Read the fleet-wide freeze", forReaders),
 		func(context.Context, *struct{}) (*reply[api.Freeze], error) {
 			return replyWith(s.plane.Query.Freeze(), nil)
 		})
-	route(routes, huma.Operation{Method: http.MethodPut, Path: "/v1/freeze", OperationID: "set-freeze", Summary: "Keep every operation from starting on further nodes, or let them"},
+	route(routes, endpoint(http.MethodPut, "/v1/freeze", "set-freeze", "Keep every operation from starting on further nodes, or let them", adminOnly),
 		func(ctx context.Context, in *reply[api.Freeze]) (*reply[api.Freeze], error) {
 			return replyWith(s.plane.Ops.SetFreeze(caller(ctx), in.Body))
 		})

@@ -128,6 +128,10 @@ func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.
 	})
 }
 
+func endpoint(method, path, id, summary string, access map[string]any) huma.Operation {
+	return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary, Metadata: access}
+}
+
 // A reply is a body with no headers of its own.
 type reply[T any] struct{ Body T }
 

@@ -17,44 +17,44 @@ type subclusterBody struct {
 
 func (s *Server) subclusterRoutes(routes huma.API) {
 	const one = api.SubclustersPath + "/{name}"
-	route(routes, huma.Operation{Method: http.MethodGet, Path: api.SubclustersPath, OperationID: "list-subclusters", Summary: "List sub-clusters"},
+	route(routes, endpoint(http.MethodGet, api.SubclustersPath, "list-subclusters", "List sub-clusters", forReaders),
 		func(context.Context, *struct{}) (*tagged[api.SubclusterList], error) {
 			list := s.plane.Query.Subclusters()
 			return &tagged[api.SubclusterList]{query.SubclusterETag(list.Subclusters...), list}, nil
 		})
 
-	route(routes, huma.Operation{Method: http.MethodGet, Path: one, OperationID: "get-subcluster", Summary: "Read a sub-cluster, and what runs in it"},
+	route(routes, endpoint(http.MethodGet, one, "get-subcluster", "Read a sub-cluster, and what runs in it", forReaders),
 		func(_ context.Context, in *named) (*tagged[api.Subcluster], error) {
 			c, err := s.plane.Query.Subcluster(in.Name)
 			return &tagged[api.Subcluster]{query.SubclusterETag(c), c}, err
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPut, Path: one, OperationID: "put-subcluster", Summary: "Create a sub-cluster, or replace its definition", Metadata: scoped}),
+	route(routes, changeEndpoint(http.MethodPut, one, "put-subcluster", "Create a sub-cluster, or replace its definition", scoped),
 		func(ctx context.Context, in *namedChange[subclusterBody]) (*accepted, error) {
 			return accept(s.plane.Ops.PutSubcluster(ctx, in.submission(ctx), in.Name, in.Body.Definition, in.Body.Reason))
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodDelete, Path: one, OperationID: "delete-subcluster", Summary: "Delete a sub-cluster, and give its nodes back", Metadata: scoped}),
+	route(routes, changeEndpoint(http.MethodDelete, one, "delete-subcluster", "Delete a sub-cluster, and give its nodes back", scoped),
 		func(ctx context.Context, in *namedChange[*api.Options]) (*accepted, error) {
 			return accept(s.plane.Ops.DeleteSubcluster(ctx, in.submission(ctx), in.Name, orZero(in.Body)))
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: api.SubclustersPath, OperationID: "apply-subclusters", Summary: "Make several definitions hold, in one operation", Metadata: scoped}),
+	route(routes, changeEndpoint(http.MethodPost, api.SubclustersPath, "apply-subclusters", "Make several definitions hold, in one operation", scoped),
 		func(ctx context.Context, in *bulkChange[api.Apply]) (*accepted, error) {
 			return accept(s.plane.Ops.Apply(ctx, in.submission(ctx), in.Body))
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: one + "/resize", OperationID: "resize-subcluster", Summary: "Change a sub-cluster's size, or its min and max", Metadata: scoped}),
+	route(routes, changeEndpoint(http.MethodPost, one+"/resize", "resize-subcluster", "Change a sub-cluster's size, or its min and max", scoped),
 		func(ctx context.Context, in *namedChange[api.Resize]) (*accepted, error) {
 			return accept(s.plane.Ops.Resize(ctx, in.submission(ctx), in.Name, in.Body))
 		})
 
-	route(routes, changing(huma.Operation{Method: http.MethodPost, Path: "/v1/moves", OperationID: "move-nodes", Summary: "Move nodes to a sub-cluster, or to the free pool", Metadata: scoped}),
+	route(routes, changeEndpoint(http.MethodPost, "/v1/moves", "move-nodes", "Move nodes to a sub-cluster, or to the free pool", scoped),
 		func(ctx context.Context, in *bulkChange[api.Move]) (*accepted, error) {
 			return accept(s.plane.Ops.Move(ctx, in.submission(ctx), in.Body))
 		})
 
-	route(routes, huma.Operation{Method: http.MethodPost, Path: one + "/demand", OperationID: "post-demand", Summary: "Say what an elastic sub-cluster's scheduler has queued", Metadata: scoped},
+	route(routes, endpoint(http.MethodPost, one+"/demand", "post-demand", "Say what an elastic sub-cluster's scheduler has queued", scoped),
 		func(ctx context.Context, in *namedBody[api.Demand]) (*reply[api.Subcluster], error) {
 			return replyWith(s.plane.Subclusters.Demand(caller(ctx), in.Name, in.Body))
 		})

@@ -161,58 +161,54 @@ func reverse(v *state.View, by auth.Identity, done *state.Operation) (*state.Dra
 
 // PutSubcluster creates a sub-cluster, or replaces its definition.
 func (s *Service) PutSubcluster(ctx context.Context, sub Submission, name string, d api.Definition, reason string) (api.Operation, error) {
-	plan := func(now *subcluster.Snapshot) (*state.Draft, error) {
+	return s.regroup(ctx, sub, name, "put"+state.Digest(d), api.Options{Reason: reason}, func(now *subcluster.Snapshot) (*state.Draft, error) {
 		return now.Define(sub.By, map[string]api.Definition{name: d}, false)
-	}
-	return s.regroup(ctx, sub, regrouping{name, "put" + state.Digest(d), api.Options{Reason: reason}, plan})
+	})
 }
 
 // Apply makes several definitions hold.
 func (s *Service) Apply(ctx context.Context, sub Submission, a api.Apply) (api.Operation, error) {
-	plan := func(now *subcluster.Snapshot) (*state.Draft, error) {
+	return s.regroup(ctx, sub, "", "apply"+state.Digest(a), a.Options, func(now *subcluster.Snapshot) (*state.Draft, error) {
 		return now.Define(sub.By, a.Subclusters, a.Prune)
-	}
-	return s.regroup(ctx, sub, regrouping{"", "apply" + state.Digest(a), a.Options, plan})
+	})
 }
 
 // DeleteSubcluster gives a sub-cluster's nodes back to the free pool.
 func (s *Service) DeleteSubcluster(ctx context.Context, sub Submission, name string, options api.Options) (api.Operation, error) {
-	plan := func(now *subcluster.Snapshot) (*state.Draft, error) { return now.Delete(sub.By, name) }
-	return s.regroup(ctx, sub, regrouping{name, "delete" + state.Digest(options), options, plan})
+	return s.regroup(ctx, sub, name, "delete"+state.Digest(options), options, func(now *subcluster.Snapshot) (*state.Draft, error) {
+		return now.Delete(sub.By, name)
+	})
 }
 
 // Resize changes how many members a sub-cluster has.
 func (s *Service) Resize(ctx context.Context, sub Submission, name string, r api.Resize) (api.Operation, error) {
-	plan := func(now *subcluster.Snapshot) (*state.Draft, error) { return now.Resize(sub.By, name, r.Sizing) }
-	return s.regroup(ctx, sub, regrouping{name, "resize" + state.Digest(r), r.Options, plan})
+	return s.regroup(ctx, sub, name, "resize"+state.Digest(r), r.Options, func(now *subcluster.Snapshot) (*state.Draft, error) {
+		return now.Resize(sub.By, name, r.Sizing)
+	})
 }
 
 // Move takes nodes to a sub-cluster, or to the free pool.
 func (s *Service) Move(ctx context.Context, sub Submission, m api.Move) (api.Operation, error) {
-	plan := func(now *subcluster.Snapshot) (*state.Draft, error) { return now.Move(sub.By, m.Nodes, m.To) }
-	return s.regroup(ctx, sub, regrouping{"", "move" + state.Digest(m), m.Options, plan})
+	return s.regroup(ctx, sub, "", "move"+state.Digest(m), m.Options, func(now *subcluster.Snapshot) (*state.Draft, error) {
+		return now.Move(sub.By, m.Nodes, m.To)
+	})
 }
 
-// A regrouping is a request about one sub-cluster, or with no name about the list of them.
-type regrouping struct {
-	name, digest string
-	options      api.Options
-	plan         func(*subcluster.Snapshot) (*state.Draft, error)
-}
-
-// regroup is submit for sub-clusters, whose definitions are what If-Match is about.
-func (s *Service) regroup(ctx context.Context, sub Submission, r regrouping) (api.Operation, error) {
+// regroup is submit for one sub-cluster, or with no name for the list of them. If-Match is about their definitions.
+func (s *Service) regroup(ctx context.Context, sub Submission, name, digest string, options api.Options,
+	plan func(*subcluster.Snapshot) (*state.Draft, error),
+) (api.Operation, error) {
 	etag := sub.IfMatch
 	sub.IfMatch = ""
-	return s.submit(ctx, sub, r.digest+r.name, func(v *state.View) (*state.Draft, error) {
-		if err := checkSubclustersMatch(v, etag, r.name); err != nil {
+	return s.submit(ctx, sub, digest+name, func(v *state.View) (*state.Draft, error) {
+		if err := checkSubclustersMatch(v, etag, name); err != nil {
 			return nil, err
 		}
-		d, err := r.plan(subcluster.NewSnapshot(v))
+		d, err := plan(subcluster.NewSnapshot(v))
 		if err != nil {
 			return nil, err
 		}
-		d.Request.Options = operation.Options(r.options)
+		d.Request.Options = operation.Options(options)
 		return d, nil
 	})
 }

@@ -26,7 +26,7 @@ func (s *Service) Node(name string) (api.Node, error) {
 	if n.Agent == nil {
 		return out, nil
 	}
-	out.Resources = resourceRows(n.Agent.Total, n.Agent.Load)
+	out.Resources = resourceRows(n.Agent.Total, n.WholeAgent().Load)
 	for _, x := range n.Agent.Executors {
 		out.Executors = append(out.Executors, api.ExecutorRow{
 			ID: x.ID, Framework: x.Framework.Name, Idle: x.Idle, Resources: x.Resources.String(),
@@ -187,7 +187,7 @@ func (s *Service) roomOn(ctx context.Context, n *state.Node, shape fleet.Shape) 
 		return fleet.Room{Reason: "nodeagent has reported no running agent"}, nil
 	}
 	view, err := s.master.Observe(ctx, n.Agent.AgentID, false)
-	return shape.Fit(view, *n.Agent), err
+	return shape.Fit(view, *n.WholeAgent()), err
 }
 
 // resourceRows returns a row for each resource in total, with a sum ahead of

@@ -181,7 +181,7 @@ func (it item) pending() bool          { return it.change.State == operation.Pen
 func (it item) estimate() {
 	n, policy := it.node, it.policy()
 	if n.Agent != nil && (it.note.version != n.Version || it.note.policy != policy) {
-		it.note.estimate, _ = it.intent().Target(n.Spec).Estimate(*n.Agent, policy)
+		it.note.estimate, _ = it.intent().Target(n.Spec).Estimate(*n.WholeAgent(), policy)
 		it.note.jobs, it.note.version, it.note.policy = n.Jobs(), n.Version, policy
 	}
 }

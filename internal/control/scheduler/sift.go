@@ -142,7 +142,7 @@ func (r *round) cordon(ctx context.Context, it item) {
 	if it.pending() {
 		started := it.change.Reset(operation.Running)
 		started.Step, started.Plan = restart.StepDeactivate, n.CordonPlan()
-		started.Inverse = it.intent().Inverse(n.Spec, n.Cordon != nil, n.Agent)
+		started.Inverse = it.intent().Inverse(n.Spec, n.Cordon != nil, n.WholeAgent())
 		r.tx.SaveChange(it.op.ID, started)
 		r.tx.Cordon(it.op, n.Name)
 	}

@@ -177,7 +177,7 @@ func (tx *Tx) Grant(op *Operation, name string) {
 	started.Attempts++
 	if started.Attempts == 1 || in.Action != fleet.Drain {
 		// A drain's first attempt has cordoned the node already.
-		started.Inverse = in.Inverse(n.Spec, n.Cordon != nil, n.Agent)
+		started.Inverse = in.Inverse(n.Spec, n.Cordon != nil, n.WholeAgent())
 	}
 	tx.SaveChange(op.ID, started)
 	tx.saveNode(name, func(n *Node) {

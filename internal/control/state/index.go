@@ -47,11 +47,16 @@ type EvictedJob struct {
 // Snapshots have none.
 type index struct {
 	attributes fleet.Index[string]
-	agents     map[string]string      // the node of each agent ID
-	granted    map[string]bool        // the nodes whose grants stand
-	unreported int                    // how many nodes have an agent, and no status yet
-	running    map[Job]map[string]int // running tasks, by node
-	evicted    map[Job]EvictedJob     // the latest eviction of each
+	agents     map[string]string // the node of each agent ID
+	granted    map[string]bool   // the nodes whose grants stand
+	unreported int               // how many nodes have an agent, and no status yet
+	running    map[Job]runningJob
+	evicted    map[Job]EvictedJob // the latest eviction of each
+}
+
+type runningJob struct {
+	tasks  map[string]int // by node
+	sample restart.Task   // for others to share with
 }
 
 func newIndex() index {
@@ -59,7 +64,7 @@ func newIndex() index {
 		attributes: fleet.Index[string]{},
 		agents:     map[string]string{},
 		granted:    map[string]bool{},
-		running:    map[Job]map[string]int{},
+		running:    map[Job]runningJob{},
 		evicted:    map[Job]EvictedJob{},
 	}
 }
@@ -92,8 +97,8 @@ func (x *index) update(name string, old, next *Node) {
 
 func (x *index) updateTasks(name string, old, next []restart.Task) {
 	for _, t := range old {
-		delete(x.running[jobOf(t)], name)
-		if len(x.running[jobOf(t)]) == 0 {
+		delete(x.running[jobOf(t)].tasks, name)
+		if len(x.running[jobOf(t)].tasks) == 0 {
 			delete(x.running, jobOf(t))
 		}
 	}
@@ -101,10 +106,10 @@ func (x *index) updateTasks(name string, old, next []restart.Task) {
 		if t.Phase != restart.Running {
 			continue
 		}
-		if x.running[jobOf(t)] == nil {
-			x.running[jobOf(t)] = map[string]int{}
+		if x.running[jobOf(t)].tasks == nil {
+			x.running[jobOf(t)] = runningJob{map[string]int{}, t}
 		}
-		x.running[jobOf(t)][name]++
+		x.running[jobOf(t)].tasks[name]++
 	}
 }
 
@@ -134,7 +139,7 @@ func (tx *Tx) TasksKnown() bool { return !tx.StartingUp() || tx.state.index.unre
 
 // RunningTasks returns how many of a job's tasks run on the nodes that are online.
 func (tx *Tx) RunningTasks(j Job) (count int) {
-	for name, tasks := range tx.state.index.running[j] {
+	for name, tasks := range tx.state.index.running[j].tasks {
 		if tx.nodes[name].Online() {
 			count += tasks
 		}

@@ -54,9 +54,10 @@ type Node struct {
 	NodeRecord
 
 	// Status is nil until the node has reported. Agent is the latest view of a
-	// running agent, and outlasts the agent.
+	// running agent, and outlasts the agent. Its tasks lack their ports: see WholeAgent.
 	Status       *restart.Status
 	Agent        *restart.AgentView
+	taskRanges   [][]attributes.Range
 	FactsProblem string
 	// GrantSeen is true if the node is known to have got its grant. Progress is of that grant.
 	GrantSeen bool

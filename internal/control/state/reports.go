@@ -43,7 +43,9 @@ func (tx *Tx) ReportStatus(name string, status *restart.Status) {
 	tx.noteNode(name, func(n *Node) {
 		n.Status = status
 		if a := status.Agent; a != nil && a.AgentID != "" {
-			n.Agent, n.AgentID, n.Attributes = a, a.AgentID, a.Attributes
+			n.Agent, n.taskRanges = tx.state.index.compact(*a)
+			n.Status = new(*status)
+			n.Status.Agent, n.AgentID, n.Attributes = n.Agent, a.AgentID, a.Attributes
 			n.Hostname = cmp.Or(n.Hostname, a.Hostname, n.Name)
 		}
 		n.derive(old, tx.key)

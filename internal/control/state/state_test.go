@@ -13,6 +13,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -134,5 +135,25 @@ func TestAGrantMovesOnlyAsListedAndIsStoredInEachState(t *testing.T) {
 		if stored.Grant.State() != n.Grant.State() || n.Grant != nil && stored.Grant.HadTurn() != n.Grant.HadTurn() {
 			t.Errorf("after %q the store has %s", path, data)
 		}
+	}
+}
+
+func TestTheTasksOfAJobShareTheirResourcesAndLoseNothing(t *testing.T) {
+	s, _, _ := withPendingChange(t)
+	view := restart.AgentView{State: restart.State{AgentID: "a1"}}
+	for _, text := range []string{
+		"cpus:1;mem:64;ports:[80-80]", "cpus:1;mem:64;ports:[81-82,90-90]", "cpus:1;mem:64;ports(web):[91-91]", "cpus(web):1", "ports:[0-0];lanes:[1-2]",
+	} {
+		held, err := resources.Parse(text, "*")
+		must(t, err)
+		view.Tasks = append(view.Tasks, restart.Task{ID: text, Name: "web", Phase: restart.Running, Resources: held})
+		must(t, s.Write(func(tx *Tx) { tx.ReportStatus("node1", &restart.Status{Agent: &view}) }))
+	}
+	n := s.Snapshot().Node("node1")
+	if !reflect.DeepEqual(view, *n.WholeAgent()) {
+		t.Errorf("got %+v, want %+v", n.WholeAgent(), view)
+	}
+	if &n.Agent.Tasks[0].Resources[0] != &n.Agent.Tasks[1].Resources[0] {
+		t.Error("two tasks that differ only in their ports share nothing")
 	}
 }

@@ -171,7 +171,7 @@ func (c *Controller) topUp(ctx context.Context, n *state.Node) error {
 		spec.Parked = nil // a released grant may have opened one
 	}
 	// Tasks may hold on for days, so the master is asked only once the agent shows something free.
-	if _, ok := nextReservation(spec, n.Agent.Total, n.Agent.Used()); !ok {
+	if _, ok := nextReservation(spec, n.Agent.Total, n.WholeAgent().Used()); !ok {
 		return nil
 	}
 	view, err := c.master.Observe(ctx, n.Agent.AgentID, false)

@@ -1,0 +1,51 @@
+package state
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/restart"
+)
+
+// The tasks of a job differ only in their ports, which few questions are about. So a
+// node's ranges are put aside, and the rest is shared across the fleet. That saves about
+// 100 MB at 100,000 tasks, without which 10,000 nodes do not fit in 1 GB.
+
+// compact returns agent with its tasks' ranges empty, and those ranges in order.
+func (x *index) compact(agent restart.AgentView) (_ *restart.AgentView, ranges [][]attributes.Range) {
+	agent.Tasks = slices.Clone(agent.Tasks)
+	for i := range agent.Tasks {
+		t := &agent.Tasks[i]
+		t.Resources = slices.Clone(t.Resources)
+		for j := range t.Resources {
+			if v := &t.Resources[j].Value; v.Kind == attributes.Ranges {
+				ranges, v.Ranges = append(ranges, v.Ranges), nil
+			}
+		}
+		like := x.running[jobOf(*t)].sample
+		if like.Framework == t.Framework && like.Name == t.Name && reflect.DeepEqual(like.Resources, t.Resources) {
+			t.Framework, t.Name, t.Resources = like.Framework, like.Name, like.Resources
+		}
+	}
+	return &agent, ranges
+}
+
+// WholeAgent returns Agent as the node reported it, with its tasks' ports, or nil.
+func (n *Node) WholeAgent() *restart.AgentView {
+	if n.Agent == nil {
+		return nil
+	}
+	agent, ranges := *n.Agent, n.taskRanges
+	agent.Tasks = slices.Clone(agent.Tasks)
+	for i := range agent.Tasks {
+		t := &agent.Tasks[i]
+		t.Resources = slices.Clone(t.Resources)
+		for j := range t.Resources {
+			if v := &t.Resources[j].Value; v.Kind == attributes.Ranges {
+				v.Ranges, ranges = ranges[0], ranges[1:]
+			}
+		}
+	}
+	return &agent
+}

@@ -1,3 +1,5 @@
+//go:build long
+
 package e2e
 
 import (
@@ -14,14 +16,6 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
 )
-
-const untilDone = "until [ -e done ]; do sleep 0.1; done"
-
-// finish ends a task whose command is untilDone.
-func finish(t testing.TB, task *minicluster.Task) {
-	t.Helper()
-	check(t, os.WriteFile(filepath.Join(task.Sandbox(), "done"), nil, 0o644))
-}
 
 // deactivate does by hand what an operator might.
 func (h *host) deactivate() {

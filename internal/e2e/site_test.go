@@ -159,3 +159,11 @@ func stillRuns(t testing.TB, task *minicluster.Task) {
 		t.Fatalf("task %s: process alive %v, state %v", task.ID, task.Alive(), task.State())
 	}
 }
+
+const untilDone = "until [ -e done ]; do sleep 0.1; done"
+
+// finish ends a task whose command is untilDone.
+func finish(t testing.TB, task *minicluster.Task) {
+	t.Helper()
+	check(t, os.WriteFile(filepath.Join(task.Sandbox(), "done"), nil, 0o644))
+}

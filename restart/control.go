@@ -1,7 +1,5 @@
 package restart
 
-import "errors"
-
 // Orders are what may be altered while a change runs.
 type Orders struct {
 	Policy Policy `json:"policy"`
@@ -14,10 +12,3 @@ type Orders struct {
 	// The change then does only what it must.
 	Unknown bool `json:"-"`
 }
-
-var (
-	// ErrDenied marks a call that the master will keep refusing.
-	ErrDenied = errors.New("the master refused")
-	// ErrRevoked marks a call made under a grant that no longer stands.
-	ErrRevoked = errors.New("the grant was released")
-)

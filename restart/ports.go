@@ -97,22 +97,6 @@ type Agent interface {
 	Kill(ctx context.Context, e Executor, force bool) error
 }
 
-// A Master is the leading Mesos master, or something that speaks for it. An
-// error that is neither ErrDenied nor ErrRevoked leaves the outcome unknown.
-type Master interface {
-	// Observe looks up maintenance windows and the leader's election only if asked for details.
-	Observe(ctx context.Context, agentID string, details bool) (MasterView, error)
-	// Frameworks returns those that could be offered the agent's resources.
-	Frameworks(ctx context.Context, agentID string) ([]Framework, error)
-	Deactivate(ctx context.Context, agentID string) error
-	// Drain kills every task on the agent, and cannot be called off.
-	Drain(ctx context.Context, agentID string) error
-	// Reserve makes one move. It must not retry: a repeat reserves more.
-	Reserve(ctx context.Context, agentID string, m Move) error
-	// Reactivate succeeds on an agent that is already active.
-	Reactivate(ctx context.Context, agentID string) error
-}
-
 // A Gate sees each plan before the agent is touched. Nil allows the change and
 // an error that wraps ErrVetoed refuses it. Any other error means "not now":
 // the gate is asked again until the deadline.
@@ -130,9 +114,4 @@ type Link struct {
 	Orders func() Orders
 	// Report is told of each step. It must not block.
 	Report func(Progress)
-}
-
-// A FrameworkLister is the part of a [Master] that names frameworks.
-type FrameworkLister interface {
-	Frameworks(ctx context.Context, agentID string) ([]Framework, error)
 }

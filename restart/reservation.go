@@ -93,14 +93,6 @@ func Outstanding(total, want resources.List) (missing, surplus resources.List) {
 	return claims(want).Minus(claims(total)), claims(total).Minus(claims(want))
 }
 
-// A Move is one reservation call.
-type Move struct {
-	// Resources are as they stand now, all under the same reservation or none.
-	Resources resources.List `json:"resources"`
-	// To is their next reservation. Nil releases them.
-	To *resources.Reservation `json:"to,omitempty"`
-}
-
 // Check refuses a move that touches anything but unreserved resources and our
 // own reservations.
 func (m Move) Check() error {

@@ -2,30 +2,23 @@ package statsrelay
 
 import (
 	"context"
-	"math/rand/v2"
-	"time"
 
 	"github.com/attrctl/attrctl/internal/backoff"
-)
-
-const (
-	firstRetry = 100 * time.Millisecond
-	lastRetry  = 5 * time.Second
 )
 
 // send empties the spool, oldest first and one request at a time, which keeps
 // records in order.
 func (r *reader) send(ctx context.Context) {
 	trouble := outage{log: r.cfg.Log, doing: "send to the server"}
-	for retry := firstRetry; ctx.Err() == nil; {
+	var retry backoff.Backoff
+	for ctx.Err() == nil {
 		sent, err := r.sendNext(ctx)
 		trouble.note(ctx, err)
 		if err != nil {
-			backoff.Sleep(ctx, retry/2+rand.N(retry/2), nil)
-			retry = min(2*retry, lastRetry)
+			retry.Wait(ctx)
 			continue
 		}
-		if retry = firstRetry; !sent {
+		if retry = (backoff.Backoff{}); !sent {
 			select {
 			case <-r.queued:
 			case <-ctx.Done():

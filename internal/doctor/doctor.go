@@ -70,7 +70,7 @@ func (x *exam) checkMaster(ctx context.Context) error {
 	return err
 }
 
-const versionFix = "run a version from 1.9 to 1.11"
+const versionFix = "run version 1.10 or 1.11"
 
 func (x *exam) checkAgents(agents []mesos.Listing) {
 	before := len(x.findings)

@@ -27,7 +27,7 @@ func TestEachTroubleNamesItsNodeAndItsFix(t *testing.T) {
 	x.checkNodes()
 	fixes := map[string]string{
 		"h3 (S3)": "nodeagent install", "liar (says h1, is h2)": "--revoke", "unlisted": "--master", "stuck (op-1)": "op release",
-		"away": "node forget", "edited": "nodeagent apply", "down (no agent)": "nodeagent doctor", "old (1.4.0)": "1.9 to 1.11",
+		"away": "node forget", "edited": "nodeagent apply", "down (no agent)": "nodeagent doctor", "old (1.4.0)": "1.10 or 1.11",
 	}
 	for subject, fix := range fixes {
 		if !slices.ContainsFunc(x.findings, func(f api.Finding) bool {

@@ -11,16 +11,11 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/textfile"
 )
-
-// maxFacts is how many facts a host may have.
-const maxFacts = 64
 
 // leftover matches what editors and package managers leave beside a file.
 var leftover = regexp.MustCompile(`(?i)^[.#]|(~|\.(bak|old|orig|swp|tmp|save|rpm(new|save|orig)|pac(new|save)|(dpkg|ucf)-\w+))$`)
@@ -30,7 +25,7 @@ var leftover = regexp.MustCompile(`(?i)^[.#]|(~|\.(bak|old|orig|swp|tmp|save|rpm
 func Gather(dir string) (map[string]string, error) {
 	found := map[string]string{"os": runtime.GOOS, "arch": runtime.GOARCH}
 	for name, value := range distribution() {
-		if checkOne(name, value) == nil {
+		if attributes.CheckFact(name, value) == nil {
 			found[name] = value
 		}
 	}
@@ -57,11 +52,11 @@ func addFile(found map[string]string, path string) error {
 	if err != nil {
 		return err
 	}
-	own, err := parse(text, checkOne)
+	own, err := parse(text, attributes.CheckFact)
 	if err == nil {
 		all := maps.Clone(found)
 		maps.Copy(all, own)
-		err = Check(all)
+		err = attributes.CheckFacts(all)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -96,25 +91,4 @@ func parse(text string, check func(name, value string) error) (map[string]string
 		values[name] = value
 	}
 	return values, nil
-}
-
-// Check refuses too many facts, and any that could not be a Mesos attribute.
-func Check(values map[string]string) error {
-	if len(values) > maxFacts {
-		return fmt.Errorf("a host may have %d facts, not %d", maxFacts, len(values))
-	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if err := checkOne(name, values[name]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func checkOne(name, value string) error {
-	if bare, ok := strings.CutPrefix(name, fleet.FactPrefix); ok {
-		return fmt.Errorf("%q is how selectors ask for the fact %q; leave %q out", name, bare, fleet.FactPrefix)
-	}
-	_, err := attributes.Patch{name: {value}}.Check()
-	return err
 }

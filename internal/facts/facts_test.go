@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/attrctl/attrctl/attributes"
 )
 
 func folder(t *testing.T, files map[string]string) string {
@@ -58,7 +60,7 @@ func TestLaterFileWinsAndLeftoversAreIgnored(t *testing.T) {
 
 func TestFaultyFileIsNamedAndTheOthersCount(t *testing.T) {
 	var many strings.Builder
-	for i := range maxFacts {
+	for i := range attributes.MaxFacts {
 		fmt.Fprintf(&many, "f%d=x\n", i)
 	}
 	for text, want := range map[string]string{

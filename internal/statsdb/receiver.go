@@ -14,6 +14,8 @@ import (
 
 	"github.com/klauspost/compress/snappy"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/attrctl/attrctl/internal/backoff"
 )
 
 func checkReceiver(address string) error {
@@ -57,20 +59,14 @@ func (w *remoteWriter) post(ctx context.Context, request []byte) error {
 	if len(request) == 0 {
 		return nil
 	}
-	const first, last = 100 * time.Millisecond, 30 * time.Second
+	retry := backoff.Backoff{Log: w.db.opts.Log, What: "stats: remote write failed; will keep trying", Max: 30 * time.Second}
 	body := snappy.Encode(nil, request)
-	for wait := first; ; wait = min(2*wait, last) {
+	for {
 		err := w.postOnce(ctx, body)
 		if _, refused := errors.AsType[*refusal](err); err == nil || refused || ctx.Err() != nil {
 			return err
 		}
-		if wait == first || wait == last {
-			w.db.opts.Log.Warn("stats: remote write failed; will keep trying", "error", err)
-		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+		retry.After(ctx, err)
 	}
 }
 

@@ -104,9 +104,6 @@ func (h Host) NeedsTopUp() bool {
 	return len(missing)+len(surplus) > 0
 }
 
-// FactPrefix names a fact in a selector even where an attribute hides it.
-const FactPrefix = "fact."
-
 // Selectable returns what a selector sees of a node: its agent's attributes,
 // and its host's facts. An attribute hides a fact of the same name.
 func Selectable(agent attributes.List, facts map[string]string) attributes.List {
@@ -116,7 +113,7 @@ func Selectable(agent attributes.List, facts map[string]string) attributes.List 
 		if err != nil {
 			continue
 		}
-		all = append(all, attributes.Attribute{Name: FactPrefix + name, Value: value})
+		all = append(all, attributes.Attribute{Name: attributes.FactPrefix + name, Value: value})
 		if !slices.ContainsFunc(agent, func(a attributes.Attribute) bool { return a.Name == name }) {
 			all = append(all, attributes.Attribute{Name: name, Value: value})
 		}

@@ -23,7 +23,6 @@ import (
 // Master is what nodes need of the Mesos master.
 type Master interface {
 	restart.Master
-	restart.FrameworkLister
 	// Locate returns the zero value for an agent that the master does not list.
 	Locate(ctx context.Context, agentID string) (mesos.Listing, error)
 }

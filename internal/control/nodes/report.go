@@ -9,10 +9,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/scheduler"
 	"github.com/attrctl/attrctl/internal/control/state"
-	"github.com/attrctl/attrctl/internal/facts"
 	"github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -106,7 +106,7 @@ func usableFacts(n *state.Node, f api.Facts, subclusterKey string) (values map[s
 		delete(values, subclusterKey)
 	}
 	if !maps.Equal(values, n.Facts) {
-		if err := facts.Check(values); err != nil {
+		if err := attributes.CheckFacts(values); err != nil {
 			return n.Facts, err.Error()
 		}
 	}

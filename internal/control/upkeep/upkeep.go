@@ -135,7 +135,7 @@ func (c *Controller) reactivate(ctx context.Context, n *state.Node) error {
 		case err != nil || !view.Registered:
 			return err
 		case view.Drain != "" && !g.Drained(): // someone else's drain, and theirs to end
-		case view.Drain == restart.Draining || view.Drain == restart.Drained && !emptied(n):
+		case view.Drain != "" && !emptied(n):
 			return nil
 		default:
 			if err := c.master.Reactivate(ctx, g.AgentID()); err != nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
@@ -21,9 +22,9 @@ const (
 // A ledger is the tasks for which a restart has to account.
 type ledger struct {
 	// Tasks were live before a stop, and have not been seen to end.
-	Tasks []TaskRef `json:"tasks,omitempty"`
+	Tasks []change.TaskRef `json:"tasks,omitempty"`
 	// Risked are those whose plan said that their exit could not be held.
-	Risked []TaskRef `json:"risked,omitempty"`
+	Risked []change.TaskRef `json:"risked,omitempty"`
 	// Accounted is true once Tasks have been seen to run on after the latest stop.
 	Accounted bool `json:"accounted,omitempty"`
 	// Boot is the boot of the host in which they ran.
@@ -31,7 +32,7 @@ type ledger struct {
 }
 
 // ledgerOf is for an agent that is about to be stopped.
-func (r *run) ledgerOf(agent AgentView) ledger {
+func (r *run) ledgerOf(agent change.AgentView) ledger {
 	l := ledger{Boot: r.boot()}
 	for _, t := range agent.Live() {
 		l.Tasks = append(l.Tasks, t.Ref())
@@ -52,10 +53,10 @@ func (h *Host) boot() string {
 // the stop and has neither run on nor ended by itself. It fails only if ctx ends.
 func (r *run) account(ctx context.Context) error {
 	// With the agent down, the hold is left to save the results for a start by hand.
-	if r.Result.Outcome == Failed && r.Agent.Health(ctx) == Down {
+	if r.Result.Outcome == change.Failed && r.Agent.Health(ctx) == Down {
 		return r.check(ctx)
 	}
-	var exited []TaskRef
+	var exited []change.TaskRef
 	if !r.held.IsZero() {
 		// Until their executors have reaped them, the agent shows these as running.
 		exited, _ = r.Executors.Hold(r.Restart.Old.AgentID, r.Restart.Tasks, r.holdLimit())
@@ -78,7 +79,7 @@ func (r *run) check(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 			return false, ctx.Err()
-		case err != nil && (late || r.Result.Outcome == Failed && r.Agent.Health(ctx) == Down):
+		case err != nil && (late || r.Result.Outcome == change.Failed && r.Agent.Health(ctx) == Down):
 			for _, t := range r.writeOff() {
 				r.harmed(t, "may be lost, because the agent is down or cannot be read")
 			}
@@ -103,14 +104,14 @@ func (r *run) check(ctx context.Context) error {
 
 // tally takes the tasks that have ended off the ledger, and reports whether the
 // agent shows all the others as running on.
-func (r *run) tally(ctx context.Context, agent AgentView, late bool) bool {
+func (r *run) tally(ctx context.Context, agent change.AgentView, late bool) bool {
 	live := map[[2]string]bool{}
 	for _, t := range agent.Live() {
 		live[[2]string{t.Framework.ID, t.ID}] = true
 	}
-	frameworks := sync.OnceValues(func() ([]Framework, error) { return r.link.Master.Frameworks(ctx, agent.AgentID) })
+	frameworks := sync.OnceValues(func() ([]change.Framework, error) { return r.link.Master.Frameworks(ctx, agent.AgentID) })
 	settled := true
-	r.Restart.Tasks = slices.DeleteFunc(r.Restart.Tasks, func(t TaskRef) bool {
+	r.Restart.Tasks = slices.DeleteFunc(r.Restart.Tasks, func(t change.TaskRef) bool {
 		switch fate := r.Executors.Fate(agent.AgentID, t); fate.End {
 		case OwnEnd:
 		case Misreported:
@@ -124,7 +125,7 @@ func (r *run) tally(ctx context.Context, agent AgentView, late bool) bool {
 				return false
 			}
 			// A framework that the master no longer lists has been torn down.
-			if err != nil || slices.ContainsFunc(listed, func(f Framework) bool { return f.ID == t.FrameworkID }) {
+			if err != nil || slices.ContainsFunc(listed, func(f change.Framework) bool { return f.ID == t.FrameworkID }) {
 				r.killed(ctx, agent, t, "was ended by a shutdown of the agent, as SIGUSR1 causes")
 			}
 		case NotEnded:
@@ -142,7 +143,7 @@ func (r *run) tally(ctx context.Context, agent AgentView, late bool) bool {
 // checkAbsence names the tasks of an agent that the master had given up on. They run
 // on, but their frameworks were told otherwise. Such an agent is admitted afresh, as
 // any other is only by a new leader.
-func (r *run) checkAbsence(ctx context.Context, master MasterView) error {
+func (r *run) checkAbsence(ctx context.Context, master change.MasterView) error {
 	rec := r.Restart
 	if len(rec.Tasks) == 0 || r.Result.AgentID != rec.Old.AgentID || !master.Admitted.After(rec.Since) {
 		return nil
@@ -158,25 +159,25 @@ func (r *run) checkAbsence(ctx context.Context, master MasterView) error {
 }
 
 // writeOff empties the ledger, and returns the tasks that did not end by themselves.
-func (r *run) writeOff() []TaskRef {
-	lost := slices.DeleteFunc(r.Restart.Tasks, func(t TaskRef) bool { return r.Executors.Fate(r.Restart.Old.AgentID, t).End == OwnEnd })
+func (r *run) writeOff() []change.TaskRef {
+	lost := slices.DeleteFunc(r.Restart.Tasks, func(t change.TaskRef) bool { return r.Executors.Fate(r.Restart.Old.AgentID, t).End == OwnEnd })
 	r.Restart.Tasks = nil
 	return lost
 }
 
 // killed is harmed for a task that the stop itself is taken to have cost.
-func (r *run) killed(ctx context.Context, agent AgentView, t TaskRef, reason string) {
+func (r *run) killed(ctx context.Context, agent change.AgentView, t change.TaskRef, reason string) {
 	r.harmed(t, reason)
 	// A risk that the plan named, or a long absence, says nothing about the next stop.
 	if !slices.Contains(r.Restart.Risked, t) && time.Since(r.Restart.At) < r.holdLimit() {
-		r.learnHazard(ctx, agent, t)
+		r.recordHarm(ctx, agent, t)
 	}
 }
 
-func (r *run) harmed(t TaskRef, reason string) {
+func (r *run) harmed(t change.TaskRef, reason string) {
 	if len(r.Result.Harmed) == harmsKept {
 		r.note(fmt.Sprintf("more than %d tasks were harmed, and only those are listed", harmsKept))
 		return
 	}
-	r.Result.Harmed = append(r.Result.Harmed, Harm{Task: t.ID, Framework: t.Framework, Reason: reason})
+	r.Result.Harmed = append(r.Result.Harmed, change.Harm{Task: t.ID, Framework: t.Framework, Reason: reason})
 }

@@ -8,7 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/restart/checkpoint"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
 )
 
 // A described service is the rig's, with a definition and with units that stop with it.
@@ -38,14 +41,14 @@ func (d *described) StartDependents(_ context.Context, names []string) error {
 }
 
 // addTask adds one like the first.
-func (g *rig) addTask(id string) *Task {
+func (g *rig) addTask(id string) *change.Task {
 	task := g.tasks[0]
 	task.ID = id
 	g.tasks = append(g.tasks, task)
 	return &g.tasks[len(g.tasks)-1]
 }
 
-func (g *rig) harmed(result Result, want ...string) {
+func (g *rig) harmed(result change.Result, want ...string) {
 	g.t.Helper()
 	var got []string
 	for _, h := range result.Harmed {
@@ -59,9 +62,9 @@ func (g *rig) harmed(result Result, want ...string) {
 // waitsFor returns why another retag would wait for tasks even under keep, or "".
 func (g *rig) waitsFor() string {
 	g.t.Helper()
-	plan, err := g.Preview(g.t.Context(), Target{Attributes: patchBetween(nil, g.attrs("next:true"))}, Policy{Tasks: Keep}, rigMaster{g})
+	planned, err := g.Preview(g.t.Context(), change.Target{Attributes: flagstate.PatchBetween(nil, g.attrs("next:true"))}, change.Policy{Tasks: change.Keep}, rigMaster{g})
 	g.check(err)
-	return describe(plan.with(Wait))
+	return plan.DescribeTasks(planned.With(change.Wait))
 }
 
 func TestOnlyTasksThatNeitherRanOnNorEndedByThemselvesAreNamed(t *testing.T) {
@@ -69,22 +72,22 @@ func TestOnlyTasksThatNeitherRanOnNorEndedByThemselvesAreNamed(t *testing.T) {
 		g.addTask("done")
 		g.addTask("killed")
 		g.addTask("vanished")
-		g.onStep[StepStart] = func() {
+		g.onStep[change.StepStart] = func() {
 			g.tasks = g.tasks[:3]
 			g.end("done", "", 0)
 			g.end("killed", "was killed", 0)
 		}
-		g.harmed(g.ends(Applied), "killed was killed", "vanished is no longer known to the agent, which has no record of its end")
+		g.harmed(g.ends(change.Applied), "killed was killed", "vanished is no longer known to the agent, which has no record of its end")
 	})
 }
 
 func TestATaskWhoseExecutorIsBeingKilledDoesNotPassForRunning(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.onStep[StepConfirm] = func() {
+		g.onStep[change.StepConfirm] = func() {
 			g.killingUntil = time.Now().Add(10 * time.Second)
 			g.end("web.1", "was lost", 10*time.Second)
 		}
-		g.harmed(g.ends(Applied), "web.1 was lost")
+		g.harmed(g.ends(change.Applied), "web.1 was lost")
 	})
 }
 
@@ -92,13 +95,13 @@ func TestAnAgentThatTheSameLeaderAdmitsAfreshWasReportedLost(t *testing.T) {
 	for _, failover := range []bool{false, true} {
 		withRig(t, func(g *rig) {
 			elected := time.Now().Add(-time.Hour)
-			g.register = func(m *MasterView) bool {
+			g.register = func(m *change.MasterView) bool {
 				if m.Admitted, m.Elected = m.Since, elected; failover {
 					m.Elected = m.Since
 				}
 				return true
 			}
-			if result := g.ends(Applied); failover {
+			if result := g.ends(change.Applied); failover {
 				g.harmed(result)
 			} else {
 				g.harmed(result, "web.1 was reported lost or unreachable, because the agent was away past the master's ping timeout")
@@ -109,21 +112,21 @@ func TestAnAgentThatTheSameLeaderAdmitsAfreshWasReportedLost(t *testing.T) {
 
 func TestAnEndWithNoRecordIsHarmUnlessItsFrameworkWasTornDown(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.listed.Frameworks = []Framework{g.tasks[0].Framework}
+		g.listed.Frameworks = []change.Framework{g.tasks[0].Framework}
 		g.addTask("torn down").Framework.ID = "gone"
-		g.onStep[StepStart] = func() {
+		g.onStep[change.StepStart] = func() {
 			g.fates["web.1"], g.fates["torn down"] = rigEnd{Fate: Fate{End: Unrecorded}}, rigEnd{Fate: Fate{End: Unrecorded}}
 		}
-		g.harmed(g.ends(Applied), "web.1 was ended by a shutdown of the agent, as SIGUSR1 causes")
+		g.harmed(g.ends(change.Applied), "web.1 was ended by a shutdown of the agent, as SIGUSR1 causes")
 	})
 }
 
 func TestHarmDoesNotKeepItsOwnChangeFromRollingBack(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.addTask("killed")
-		g.onStep[StepStart] = func() { g.end("killed", "was killed", 0) }
-		g.register = func(m *MasterView) bool { return m.Attributes.Map()["rack"] != "b" }
-		g.harmed(g.ends(RolledBack), "killed was killed")
+		g.onStep[change.StepStart] = func() { g.end("killed", "was killed", 0) }
+		g.register = func(m *change.MasterView) bool { return m.Attributes.Map()["rack"] != "b" }
+		g.harmed(g.ends(change.RolledBack), "killed was killed")
 		g.serves(rigOld)
 	})
 }
@@ -131,9 +134,9 @@ func TestHarmDoesNotKeepItsOwnChangeFromRollingBack(t *testing.T) {
 func TestHarmIsNamedInARollbackAndAfterACrash(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.rejectNew()
-		g.crashAt(StepStart)
+		g.crashAt(change.StepStart)
 		g.end("web.1", "was lost", 0)
-		g.harmed(g.ends(RolledBack), "web.1 was lost")
+		g.harmed(g.ends(change.RolledBack), "web.1 was lost")
 	})
 }
 
@@ -141,14 +144,14 @@ func TestHarmMakesLaterPlansWaitUntilTheSetupChanges(t *testing.T) {
 	for name, mend := range map[string]func(*rig, *described){
 		"the service":  func(_ *rig, d *described) { d.Definition = "better" },
 		"a flag":       func(g *rig, _ *described) { g.process.Flags["launcher"] = "linux" },
-		"the operator": func(g *rig, _ *described) { g.check(os.Remove(g.lessonPath())) },
+		"the operator": func(g *rig, _ *described) { g.check(os.Remove(g.pastHarmPath())) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(g *rig) {
 				service := g.described()
 				g.addTask("killed")
-				g.onStep[StepStart] = func() { g.end("killed", "was killed", 0) }
-				g.ends(Applied)
+				g.onStep[change.StepStart] = func() { g.end("killed", "was killed", 0) }
+				g.ends(change.Applied)
 				if why := g.waitsFor(); !strings.Contains(why, `a stop of this agent ends its tasks, as it did "killed"`) {
 					t.Fatalf("the next plan waits for %q", why)
 				}
@@ -164,8 +167,8 @@ func TestHarmMakesLaterPlansWaitUntilTheSetupChanges(t *testing.T) {
 func TestARiskThatThePlanNamedIsHarmButNoLesson(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.addTask("risked").Unheld = "it is traced"
-		g.onStep[StepStart] = func() { g.end("risked", "was reported as failed", 0) }
-		g.harmed(g.ends(Applied), "risked was reported as failed")
+		g.onStep[change.StepStart] = func() { g.end("risked", "was reported as failed", 0) }
+		g.harmed(g.ends(change.Applied), "risked was reported as failed")
 		if why := g.waitsFor(); why != "" {
 			t.Errorf("the next plan waits for %q", why)
 		}
@@ -175,11 +178,11 @@ func TestARiskThatThePlanNamedIsHarmButNoLesson(t *testing.T) {
 func TestARebootIsHarmButNoLesson(t *testing.T) {
 	withRig(t, func(g *rig) {
 		task := g.tasks[0]
-		g.crashAt(StepStart)
+		g.crashAt(change.StepStart)
 		g.reboot()
 		g.check(os.WriteFile(checkpoint.BootIDFile(g.WorkDir), []byte("another"), 0o600))
-		g.harmed(g.ends(Applied), "web.1 was lost when the host rebooted")
-		g.tasks = []Task{task}
+		g.harmed(g.ends(change.Applied), "web.1 was lost when the host rebooted")
+		g.tasks = []change.Task{task}
 		if why := g.waitsFor(); why != "" {
 			t.Errorf("the next plan waits for %q", why)
 		}
@@ -203,14 +206,14 @@ func TestOnlyAFrameworksOwnDockerExecutorIsSignalledWithTheAgent(t *testing.T) {
 }
 
 func TestServicesThatStopWithTheAgentAreStartedAgain(t *testing.T) {
-	for _, want := range []Outcome{Applied, RolledBack} {
+	for _, want := range []change.Outcome{change.Applied, change.RolledBack} {
 		withRig(t, func(g *rig) {
 			service := g.described()
 			service.running = []string{"exporter.service"}
-			if want == RolledBack {
+			if want == change.RolledBack {
 				g.rejectNew()
 			}
-			g.crashAt(StepWrite)
+			g.crashAt(change.StepWrite)
 			g.ends(want)
 			if !slices.Equal(service.running, []string{"exporter.service"}) {
 				t.Errorf("after a change that was %s, these run: %q", want, service.running)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/agentcfg"
+	"github.com/attrctl/attrctl/change"
 )
 
 func TestARejectedEditOfAttributesAndOfASharedLineIsRolledBackWhole(t *testing.T) {
@@ -29,14 +30,14 @@ func TestARejectedEditOfAttributesAndOfASharedLineIsRolledBackWhole(t *testing.T
 		g.serves(rigOld) // which notes the file as the agent read it
 
 		write(bad, time.Now())
-		g.onStart = func(a AgentView) error {
+		g.onStart = func(a change.AgentView) error {
 			if a.Flags["gc_delay"] != "" {
 				return errors.New("Invalid value 'never' for --gc_delay")
 			}
 			return nil
 		}
-		g.target = Target{AcceptFiles: true}
-		g.ends(RolledBack, "it rejected --gc_delay")
+		g.target = change.Target{AcceptFiles: true}
+		g.ends(change.RolledBack, "it rejected --gc_delay")
 		g.serves(rigOld)
 		if text, _ := os.ReadFile(path); string(text) != good {
 			g.t.Errorf("the file holds %q", text)

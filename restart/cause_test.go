@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/attrctl/attrctl/restart/internal/agentlog"
 )
 
 const seeHelp = "\n\nSee `mesos-agent --help` for a list of supported flags.\n"
@@ -27,7 +29,7 @@ func TestTheCauseOfAnExitNamesTheFlagAndNeverItsValue(t *testing.T) {
 		"F0101 12:00:00.000000 1 slave.cpp:1] Check failed: hunter2":    "Check failed",
 		`I0101 12:00:00.000000 1 slave.cpp:1] Flags at startup: --ip=1`: "",
 	} {
-		if got := causeOfExit(log); got != want {
+		if got := agentlog.CauseOfExit(log); got != want {
 			t.Errorf("%q gives %q, want %q", log, got, want)
 		}
 	}

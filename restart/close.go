@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
 )
 
 // close returns the agent to service if it was we who took it out, and ends the
@@ -42,7 +44,7 @@ func (r *run) finish() error {
 		if err := r.restoreManaged(); err != nil {
 			return err
 		}
-		if err := rec.Files.clean(); err != nil {
+		if err := rec.Files.Clean(); err != nil {
 			return fmt.Errorf("remove staged files: %w", err)
 		}
 	}
@@ -60,8 +62,8 @@ func (r *run) finish() error {
 // reactivate takes one step toward an active agent, and reports whether there
 // is nothing more to do.
 func (r *run) reactivate(ctx context.Context) bool {
-	if r.last.Step != StepReactivate {
-		r.report(StepReactivate, "")
+	if r.last.Step != change.StepReactivate {
+		r.report(change.StepReactivate, "")
 	}
 	id := r.Result.AgentID
 	master, err := r.link.Master.Observe(ctx, id, false)
@@ -73,7 +75,7 @@ func (r *run) reactivate(ctx context.Context) bool {
 			r.note("the master no longer lists agent " + id + "; if it returns deactivated, run `attrctl uncordon`")
 			return true
 		}
-		r.report(StepReactivate, "waiting for the agent to register with the leading master")
+		r.report(change.StepReactivate, "waiting for the agent to register with the leading master")
 		return false
 	}
 	if master.Drain != "" && !r.Drained {
@@ -101,17 +103,17 @@ func (r *run) reactivate(ctx context.Context) bool {
 // abandon reports whether err puts reactivation out of our hands.
 func (r *run) abandon(err error) bool {
 	switch {
-	case errors.Is(err, ErrRevoked):
+	case errors.Is(err, change.ErrRevoked):
 		r.note("the grant was released, so reactivation is left to attrctl")
 		return true
-	case errors.Is(err, ErrDenied) && r.Result.Outcome.OK():
-		r.Result.Outcome, r.Result.Error = Failed, "the change was made, but the agent stays deactivated: "+err.Error()
+	case errors.Is(err, change.ErrDenied) && r.Result.Outcome.OK():
+		r.Result.Outcome, r.Result.Error = change.Failed, "the change was made, but the agent stays deactivated: "+err.Error()
 		return true
-	case errors.Is(err, ErrDenied):
+	case errors.Is(err, change.ErrDenied):
 		r.note("reactivate the agent: " + err.Error())
 		return true
 	}
-	r.report(StepReactivate, err.Error())
+	r.report(change.StepReactivate, err.Error())
 	return false
 }
 
@@ -122,7 +124,7 @@ func (r *run) blocked(why string) {
 }
 
 func (r *run) blockedBy(preface, why string) {
-	p := Progress{Step: StepReactivate, Detail: why, Change: r.Result.Change}
+	p := change.Progress{Step: change.StepReactivate, Detail: why, Change: r.Result.Change}
 	if result := r.Result; !result.Outcome.OK() {
 		result.Notes = append([]string{preface + why}, result.Notes...)
 		p.Verdict = &result

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
 )
 
 const (
@@ -26,24 +28,24 @@ const (
 func (r *run) complete(ctx context.Context) error {
 	r.startDependents(ctx)
 	err := r.confirm(ctx)
-	if err == nil || errors.Is(err, ErrRevoked) {
+	if err == nil || errors.Is(err, change.ErrRevoked) {
 		err = cmp.Or(r.account(ctx), err)
 	}
 	if err == nil && r.Restart.reserves() {
 		err = r.reserveRestarted(ctx)
 	}
-	var v verdict
+	var v abort
 	switch {
-	case errors.Is(err, ErrRevoked):
+	case errors.Is(err, change.ErrRevoked):
 		r.note("the grant was released before the change was confirmed")
-	case errors.As(err, &v) && (v.outcome == Failed || r.Result.OldAgentID != ""):
-		return verdict{Failed, v.error}
+	case errors.As(err, &v) && (v.outcome == change.Failed || r.Result.OldAgentID != ""):
+		return abort{change.Failed, v.error}
 	case errors.As(err, &v):
-		return verdict{RolledBack, v.error}
+		return abort{change.RolledBack, v.error}
 	case err != nil:
 		return err
 	}
-	r.Result.Outcome = Applied
+	r.Result.Outcome = change.Applied
 	r.enter(closing)
 	return nil
 }
@@ -51,7 +53,7 @@ func (r *run) complete(ctx context.Context) error {
 // confirm waits until the master shows the restarted agent with its new values.
 // No endpoint of the agent's proves that it has registered.
 func (r *run) confirm(ctx context.Context) error {
-	r.report(StepConfirm, "")
+	r.report(change.StepConfirm, "")
 	var (
 		led, stale time.Time // since when a leader has answered, and has shown old values
 		process    time.Time
@@ -82,22 +84,22 @@ func (r *run) confirm(ctx context.Context) error {
 		case ctx.Err() != nil && !errors.Is(err, errAgentDown):
 			return false, ctx.Err()
 		case exits >= exitLimit:
-			return false, verdict{RolledBack, errors.New("the agent keeps exiting after its recovery; its log says why")}
+			return false, abort{change.RolledBack, errors.New("the agent keeps exiting after its recovery; its log says why")}
 		case errors.Is(err, errAgentDown):
 			led = time.Time{}
 			return false, r.relaunch(ctx, false)
 		case err != nil && r.Restart.Revival && time.Since(heard) > revivalPatience:
 			return false, fmt.Errorf("%w: %v", errUnconfirmed, err) //nolint:errorlint // the cause must not decide the outcome
-		case errors.Is(err, ErrRevoked) && !r.Restart.Revival:
+		case errors.Is(err, change.ErrRevoked) && !r.Restart.Revival:
 			return false, err
 		case err != nil:
 			led = time.Time{}
-			return r.await(StepConfirm, err.Error())
+			return r.await(change.StepConfirm, err.Error())
 		case r.runsOld(agent):
-			return false, verdict{RolledBack, errors.New("the agent was started again on its old files")}
+			return false, abort{change.RolledBack, errors.New("the agent was started again on its old files")}
 		case r.shown(agent, master):
 			if err := r.checkAbsence(ctx, master); err != nil {
-				return r.await(StepConfirm, err.Error())
+				return r.await(change.StepConfirm, err.Error())
 			}
 			return r.adopt(ctx, agent, master)
 		case !r.reregistered(master):
@@ -108,20 +110,20 @@ func (r *run) confirm(ctx context.Context) error {
 			return false, r.relaunch(ctx, true)
 		}
 		if time.Since(led) > reregisterLimit {
-			return false, verdict{RolledBack, fmt.Errorf("the master did not take the agent's new values within %s; its log says why, and its ACLs may forbid a static role", reregisterLimit)}
+			return false, abort{change.RolledBack, fmt.Errorf("the master did not take the agent's new values within %s; its log says why, and its ACLs may forbid a static role", reregisterLimit)}
 		} else if time.Since(led) > time.Second {
-			return r.await(StepConfirm, "waiting for the agent to re-register")
+			return r.await(change.StepConfirm, "waiting for the agent to re-register")
 		}
 		return false, nil
 	})
 }
 
-func (r *run) reregistered(master MasterView) bool {
-	return master.connected() && !master.Since.Equal(r.Restart.Since)
+func (r *run) reregistered(master change.MasterView) bool {
+	return master.Connected() && !master.Since.Equal(r.Restart.Since)
 }
 
 // shown reports whether the master has the restarted agent as it now runs.
-func (r *run) shown(agent AgentView, master MasterView) bool {
+func (r *run) shown(agent change.AgentView, master change.MasterView) bool {
 	return r.reregistered(master) && master.Attributes.Equal(agent.Attributes) && master.Agrees(agent.Total)
 }
 
@@ -133,7 +135,7 @@ func (r *run) keepManaged() {
 	}
 }
 
-func (r *run) observeRestarted(ctx context.Context) (agent AgentView, master MasterView, err error) {
+func (r *run) observeRestarted(ctx context.Context) (agent change.AgentView, master change.MasterView, err error) {
 	if agent, err = r.observeAgent(ctx); err != nil {
 		return agent, master, err
 	}
@@ -160,7 +162,7 @@ func (r *run) relaunch(ctx context.Context, stop bool) error {
 		_, err = r.startAgent(ctx)
 	}
 	if err != nil {
-		return verdict{RolledBack, err}
+		return abort{change.RolledBack, err}
 	}
 	r.startDependents(ctx)
 	return nil
@@ -168,7 +170,7 @@ func (r *run) relaunch(ctx context.Context, stop bool) error {
 
 // adopt follows the agent to a new ID. Mesos starts that one active, whatever
 // the old one was.
-func (r *run) adopt(ctx context.Context, agent AgentView, master MasterView) (bool, error) {
+func (r *run) adopt(ctx context.Context, agent change.AgentView, master change.MasterView) (bool, error) {
 	if agent.AgentID == r.Restart.Old.AgentID {
 		return true, nil
 	}
@@ -182,5 +184,5 @@ func (r *run) adopt(ctx context.Context, agent AgentView, master MasterView) (bo
 	if master.Deactivated {
 		return true, nil
 	}
-	return r.afterCall(StepConfirm, r.link.Master.Deactivate(ctx, agent.AgentID))
+	return r.afterCall(change.StepConfirm, r.link.Master.Deactivate(ctx, agent.AgentID))
 }

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/mesospb"
+	"github.com/attrctl/attrctl/internal/plan"
+	"github.com/attrctl/attrctl/restart/internal/swap"
 )
 
 var errExited = errors.New("the agent exited")
@@ -14,25 +17,25 @@ var errExited = errors.New("the agent exited")
 // restart stops the agent, swaps its files and starts it.
 func (r *run) restart(ctx context.Context, d *draft) error {
 	// Our own reservations have to go before the resources under them do.
-	removed := d.current.Resources.Minus(d.desired.Resources)
-	_, surplus := Outstanding(d.current.Total, d.desired.Total)
-	if !d.current.Total.Contains(removed) || len(surplus) > 0 && !d.current.Total.Minus(d.agent.Used()).Contains(removed) {
-		if err := r.reserve(ctx, claims(d.current.Total).Intersect(claims(d.desired.Total)), true); err != nil {
+	removed := d.Current.Resources.Minus(d.desired.Resources)
+	_, surplus := plan.Outstanding(d.Current.Total, d.desired.Total)
+	if !d.Current.Total.Contains(removed) || len(surplus) > 0 && !d.Current.Total.Minus(d.Agent.Used()).Contains(removed) {
+		if err := r.reserve(ctx, plan.OurReservations(d.Current.Total).Intersect(plan.OurReservations(d.desired.Total)), true); err != nil {
 			return err
 		}
 		return nil // settle again, on fresh facts
 	}
 	dependents, err := r.Service.Dependents(ctx)
 	if err != nil {
-		return verdict{Refused, fmt.Errorf("find the services that stop with the agent: %w", err)}
+		return abort{change.Refused, fmt.Errorf("find the services that stop with the agent: %w", err)}
 	}
-	if !r.holdAsPlanned(ctx, d.agent) {
+	if !r.holdAsPlanned(ctx, d.Agent) {
 		return ctx.Err() // settle again, on fresh facts
 	}
 	return r.begin(ctx, &restartRecord{
-		Old: d.current, New: d.desired, Files: d.swaps,
-		Process: d.agent.Started, Since: d.master.Since, Logs: r.logFiles(d.agent.Flags),
-		Dependents: dependents, ledger: r.ledgerOf(d.agent),
+		Old: d.Current, New: d.desired, Files: d.swaps,
+		Process: d.Agent.Started, Since: d.master.Since, Logs: r.logFiles(d.Agent.Flags),
+		Dependents: dependents, ledger: r.ledgerOf(d.Agent),
 	})
 }
 
@@ -48,8 +51,8 @@ func (r *run) begin(ctx context.Context, rec *restartRecord) error {
 		r.Restart = nil
 		return err
 	}
-	if err := rec.Files.stage(); err != nil {
-		return verdict{Refused, fmt.Errorf("prepare the agent's files: %w", err)}
+	if err := rec.Files.Stage(); err != nil {
+		return abort{change.Refused, fmt.Errorf("prepare the agent's files: %w", err)}
 	}
 	return r.forward(ctx, !rec.Revival)
 }
@@ -60,37 +63,37 @@ func (r *run) forward(ctx context.Context, stop bool) error {
 	// this: no network call, and no shutdown of ours.
 	ctx = context.WithoutCancel(ctx)
 	if stop {
-		r.report(StepStop, "")
+		r.report(change.StepStop, "")
 		if err := r.stopAgent(ctx); err != nil {
-			return verdict{RolledBack, err}
+			return abort{change.RolledBack, err}
 		}
 	}
-	r.report(StepWrite, "")
-	if err := errors.Join(r.Restart.Files.put(newSide)); err != nil {
-		return verdict{RolledBack, fmt.Errorf("write the agent's files: %w", err)}
+	r.report(change.StepWrite, "")
+	if err := errors.Join(r.Restart.Files.Put(swap.New)); err != nil {
+		return abort{change.RolledBack, fmt.Errorf("write the agent's files: %w", err)}
 	}
-	r.report(StepStart, "")
+	r.report(change.StepStart, "")
 	agent, err := r.startAgent(ctx)
 	if err != nil {
-		return verdict{RolledBack, err}
+		return abort{change.RolledBack, err}
 	}
 	return r.commit(agent)
 }
 
-func (r *run) commit(agent AgentView) error {
+func (r *run) commit(agent change.AgentView) error {
 	if err := r.checkIdentity(agent); err != nil {
 		return err
 	}
 	const advice = "check agent.config and agent.work_dir, and that nothing else starts the agent during a change"
 	if r.Target.NewID && agent.AgentID == r.Restart.Old.AgentID {
-		return verdict{RolledBack, errors.New("the agent started with its old ID; " + advice)}
+		return abort{change.RolledBack, errors.New("the agent started with its old ID; " + advice)}
 	}
 	if !runsWith(agent, r.Restart.New) {
-		return verdict{RolledBack, fmt.Errorf("the agent started with attributes %q and resources %q, which its files do not give; %s",
+		return abort{change.RolledBack, fmt.Errorf("the agent started with attributes %q and resources %q, which its files do not give; %s",
 			agent.Attributes, agent.Resources, advice)}
 	}
 	r.enter(committed)
-	if s, err := r.survey(agent); err == nil {
+	if s, err := r.snapshot(agent); err == nil {
 		_ = r.keepBaseline(s) // the next look at the agent tries again
 	}
 	return nil
@@ -98,15 +101,15 @@ func (r *run) commit(agent AgentView) error {
 
 // checkIdentity notices an ID that changed unasked, as after a reboot with the
 // files half swapped.
-func (r *run) checkIdentity(agent AgentView) error {
+func (r *run) checkIdentity(agent change.AgentView) error {
 	if agent.AgentID != r.Restart.Old.AgentID && !r.Target.NewID {
-		return verdict{Failed, r.lostID(agent)}
+		return abort{change.Failed, r.lostID(agent)}
 	}
 	return nil
 }
 
 // lostID puts the agent's new ID, if it has one yet, in the result.
-func (r *run) lostID(agent AgentView) error {
+func (r *run) lostID(agent change.AgentView) error {
 	old := r.Restart.Old.AgentID
 	if agent.AgentID != "" {
 		r.Result.OldAgentID, r.Result.AgentID = old, agent.AgentID
@@ -115,7 +118,7 @@ func (r *run) lostID(agent AgentView) error {
 }
 
 // runsWith reports whether the agent has the attributes and resources of s.
-func runsWith(agent AgentView, s State) bool {
+func runsWith(agent change.AgentView, s change.State) bool {
 	// The agent reports only the fields that Mesos knows.
 	wire, err := mesospb.FromResources(s.Resources)
 	if err != nil {
@@ -164,13 +167,13 @@ func (r *run) awaitHealth(ctx context.Context, want Health) error {
 
 // startAgent starts the agent and waits until it is up. A service manager's
 // "active" is not consulted: it says that of an agent that exits in a loop.
-func (r *run) startAgent(ctx context.Context) (AgentView, error) {
+func (r *run) startAgent(ctx context.Context) (change.AgentView, error) {
 	agent, err := r.launch(ctx)
 	if errors.Is(err, errExited) && r.Restart.Revival {
 		// A service manager that loops may have launched that one before our writes.
 		agent, err = r.launch(ctx)
 	}
-	if errors.Is(err, errWedged) {
+	if errors.Is(err, errHung) {
 		r.note("the agent hung before its recovery began, and was started again")
 		if err = r.stopAgent(ctx); err == nil {
 			agent, err = r.launch(ctx)
@@ -179,12 +182,12 @@ func (r *run) startAgent(ctx context.Context) (AgentView, error) {
 	return agent, err
 }
 
-func (r *run) launch(ctx context.Context) (AgentView, error) {
+func (r *run) launch(ctx context.Context) (change.AgentView, error) {
 	watch := r.watchExit(r.Restart.Logs)
 	startCtx, cancel := context.WithTimeout(ctx, r.startTimeout())
 	defer cancel()
 	if err := r.Service.Start(startCtx); err != nil {
-		return AgentView{}, explain(fmt.Errorf("start the agent: %w", err), watch.reason(ctx))
+		return change.AgentView{}, explain(fmt.Errorf("start the agent: %w", err), watch.reason(ctx))
 	}
 	r.probe = probe{}
 	began := time.Now()
@@ -193,7 +196,7 @@ func (r *run) launch(ctx context.Context) (AgentView, error) {
 		wait := portPoll
 		switch r.health(ctx) {
 		case Silent:
-			return AgentView{}, errWedged
+			return change.AgentView{}, errHung
 		case Up:
 			agent, err := r.Agent.Observe(ctx)
 			if err == nil || time.Now().After(giveUp) {
@@ -207,17 +210,17 @@ func (r *run) launch(ctx context.Context) (AgentView, error) {
 			}
 		case Down:
 			if reason := watch.reason(ctx); seen || reason != "" {
-				return AgentView{}, explain(errExited, reason)
+				return change.AgentView{}, explain(errExited, reason)
 			}
 			if time.Now().After(giveUp) {
-				return AgentView{}, fmt.Errorf("the agent did not answer within %s of its start", r.startTimeout())
+				return change.AgentView{}, fmt.Errorf("the agent did not answer within %s of its start", r.startTimeout())
 			}
 		}
 		if seen {
 			wait = min(quickPoll+time.Since(began)/100, time.Second)
 		}
 		if err := pause(ctx, wait); err != nil {
-			return AgentView{}, err
+			return change.AgentView{}, err
 		}
 	}
 }

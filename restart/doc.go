@@ -3,7 +3,7 @@
 //
 // Mesos compares an agent's flags only with that agent's own checkpoint, so
 // changing both while the agent is stopped (a soft restart) changes anything.
-// [Plan] decides, without I/O, what a change takes. [Host.Run] carries it out
+// [Host.Run] plans such a change and carries it out
 // as one journaled transaction:
 //
 //	plan, deactivate, settle tasks, [stop, write, start], confirm, [reserve], reactivate

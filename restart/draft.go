@@ -7,16 +7,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/restart/checkpoint"
+	"github.com/attrctl/attrctl/restart/internal/diskcheck"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
+	"github.com/attrctl/attrctl/restart/internal/swap"
 )
 
 // A draft is a plan together with all that it was made from.
 type draft struct {
-	*survey
-	master  MasterView
-	desired State
-	change  Change
-	swaps   swapSet // empty unless the agent restarts
+	*flagstate.Snapshot
+	master  change.MasterView
+	desired change.State
+	plan    change.Change
+	swaps   swap.Set // empty unless the agent restarts
 }
 
 // unknown marks a fact that could not be learned just now. Any other error
@@ -28,22 +33,22 @@ func (u unknown) Unwrap() error { return u.error }
 func isUnknown(err error) bool { return errors.As(err, new(unknown)) }
 
 // Preview returns the plan that Run would start from, or its refusal.
-func (h *Host) Preview(ctx context.Context, t Target, p Policy, m Master) (Change, error) {
+func (h *Host) Preview(ctx context.Context, t change.Target, p change.Policy, m change.Master) (change.Change, error) {
 	d, err := h.draft(ctx, t, p, m, nil)
 	if err != nil {
-		return Change{}, err
+		return change.Change{}, err
 	}
 	d.addWarnings(ctx, t, m)
-	return d.change, nil
+	return d.plan, nil
 }
 
 // draft makes a plan. unheld are the tasks that are known to have refused a hold.
-func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master, unheld map[TaskRef]error) (*draft, error) {
+func (h *Host) draft(ctx context.Context, t change.Target, p change.Policy, m change.Master, unheld map[change.TaskRef]error) (*draft, error) {
 	warnings, err := t.Check()
 	if err != nil {
 		return nil, err
 	}
-	agent, master, err := h.observe(ctx, m, p.Tasks == Evict)
+	agent, master, err := h.observe(ctx, m, p.Tasks == change.Evict)
 	if err != nil {
 		return nil, err
 	}
@@ -52,42 +57,42 @@ func (h *Host) draft(ctx context.Context, t Target, p Policy, m Master, unheld m
 	}
 	agent.Deactivated = master.Deactivated
 
-	d := &draft{survey: &survey{agent: agent, current: agent.State}, master: master}
-	if t.readsFiles() {
-		if d.survey, err = h.survey(agent); err != nil {
+	d := &draft{Snapshot: &flagstate.Snapshot{Agent: agent, Current: agent.State}, master: master}
+	if readsFiles(t) {
+		if d.Snapshot, err = h.snapshot(agent); err != nil {
 			return nil, err
 		}
 	}
-	from := d.current
+	from := d.Current
 	if t.AcceptFiles {
-		if from, err = d.accepted(); err != nil {
+		if from, err = d.Accepted(); err != nil {
 			return nil, err
 		}
 	}
-	if t, err = t.sized(from); err != nil {
+	if t, err = diskcheck.WithSizes(t, from); err != nil {
 		return nil, err
 	}
-	if d.desired, err = t.desireUnder(from, agent.Load); err != nil {
+	if d.desired, err = plan.Desired(t, from, agent.Load); err != nil {
 		return nil, err
 	}
-	if role := t.defaultRole(); role != "" && !h.holdsDefaultRole(d, role) {
+	if role := plan.DefaultRole(t); role != "" && !h.holdsDefaultRole(d, role) {
 		d.desired.DefaultRole = from.DefaultRole
 	}
-	if differences(d.current, d.desired).Method.restarts() {
-		if d.agent.Load, err = h.assess(ctx, agent, unheld); err != nil {
+	if plan.Differences(d.Current, d.desired).Method.Restarts() {
+		if d.Agent.Load, err = h.assess(ctx, agent, unheld); err != nil {
 			return nil, err
 		}
 	}
-	if d.change, err = Plan(d.current, d.desired, d.agent.Load, p); err != nil {
+	if d.plan, err = plan.Make(d.Current, d.desired, d.Agent.Load, p); err != nil {
 		return nil, err
 	}
-	d.change.Warnings = append(warnings, d.change.Warnings...)
-	if d.change.Evicts() && master.Drain == "" {
+	d.plan.Warnings = append(warnings, d.plan.Warnings...)
+	if d.plan.Evicts() && master.Drain == "" {
 		if err := d.checkDrain(); err != nil {
 			return nil, err
 		}
 	}
-	if d.change.Method.restarts() {
+	if d.plan.Method.Restarts() {
 		if err := h.draftRestart(d, t); err != nil {
 			return nil, err
 		}
@@ -101,7 +106,7 @@ func (d *draft) checkDrain() error {
 		return errors.New("the agent's machine has a maintenance window, and Mesos cannot drain such an agent; remove the window, or pass --tasks wait")
 	}
 	// An executor that outlives a drain leaves the agent killing every new task.
-	for _, e := range d.agent.Executors {
+	for _, e := range d.Agent.Executors {
 		if e.Docker && e.Idle {
 			return fmt.Errorf("executor %q of %q is idle in a Docker container, which Mesos cannot kill, so a drain would never end; "+
 				"pass --tasks wait, or first stop that container on the host", e.ID, e.Framework.Name)
@@ -114,54 +119,54 @@ func (d *draft) checkDrain() error {
 }
 
 // readsFiles is false for targets that work whatever state the files are in.
-func (t Target) readsFiles() bool {
-	declares := slices.ContainsFunc(t.Disks, func(c DiskChange) bool { return c.Action != OpenDisk })
+func readsFiles(t change.Target) bool {
+	declares := slices.ContainsFunc(t.Disks, func(c change.DiskChange) bool { return c.Action != change.OpenDisk })
 	return declares || len(t.Attributes)+len(t.Unmanage) > 0 || t.Resources+t.DefaultRole != "" || t.AcceptFiles || t.NewID || t.Role != nil && t.Role.Static
 }
 
 // observe reads the agent, and the master's view of it.
-func (h *Host) observe(ctx context.Context, m Master, maintenance bool) (AgentView, MasterView, error) {
+func (h *Host) observe(ctx context.Context, m change.Master, maintenance bool) (change.AgentView, change.MasterView, error) {
 	agent, err := h.observeAgent(ctx)
 	if err != nil {
-		return agent, MasterView{}, unknown{err}
+		return agent, change.MasterView{}, unknown{err}
 	}
 	if agent.AgentID == "" {
-		return agent, MasterView{}, unknown{errors.New("the agent has not registered with a master yet")}
+		return agent, change.MasterView{}, unknown{errors.New("the agent has not registered with a master yet")}
 	}
 	master, err := m.Observe(ctx, agent.AgentID, maintenance)
 	switch {
-	case errors.Is(err, ErrDenied) || errors.Is(err, ErrRevoked):
+	case errors.Is(err, change.ErrDenied) || errors.Is(err, change.ErrRevoked):
 		return agent, master, err
 	case err != nil:
 		return agent, master, unknown{err}
-	case !master.connected():
+	case !master.Connected():
 		return agent, master, unknown{fmt.Errorf("agent %s is not connected to the leading master", agent.AgentID)}
 	}
 	return agent, master, nil
 }
 
 // draftRestart refuses a restart that is not safe, and works out its files.
-func (h *Host) draftRestart(d *draft, t Target) error {
-	data, err := h.checkpointOf(d.agent)
+func (h *Host) draftRestart(d *draft, t change.Target) error {
+	data, err := h.checkpointOf(d.Agent)
 	if err != nil {
 		return err
 	}
-	next, err := d.onDisk()
+	next, err := d.OnDisk()
 	if err != nil {
 		return err
 	}
-	if err := d.checkFixed(next); err != nil {
+	if err := d.CheckFixed(next); err != nil {
 		return err
 	}
-	ours := merged(heldBy(d.managed, d.agent.Attributes), t.Attributes)
-	if edits := d.pending(next, ours); len(edits) > 0 && !t.AcceptFiles {
-		return fmt.Errorf("the agent's files differ from what it runs with: %s. %s", strings.Join(edits, "; "), d.pendingAdvice())
+	ours := merged(heldBy(d.Managed, d.Agent.Attributes), t.Attributes)
+	if edits := d.Pending(next, ours); len(edits) > 0 && !t.AcceptFiles {
+		return fmt.Errorf("the agent's files differ from what it runs with: %s. %s", strings.Join(edits, "; "), d.PendingAdvice())
 	}
 	return h.draftFiles(d, t, next, data)
 }
 
 // checkpointOf returns the running agent's checkpoint, if we can rewrite it.
-func (h *Host) checkpointOf(agent AgentView) ([]byte, error) {
+func (h *Host) checkpointOf(agent change.AgentView) ([]byte, error) {
 	if err := checkpoint.CheckVersion(agent.Version); err != nil {
 		return nil, err
 	}

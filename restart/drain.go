@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
 )
 
 const (
@@ -17,30 +20,30 @@ const (
 )
 
 // evict drains the agent once the tasks have had their time.
-func (r *run) evict(ctx context.Context, d *draft, p Policy) (bool, error) {
+func (r *run) evict(ctx context.Context, d *draft, p change.Policy) (bool, error) {
 	if time.Since(r.Began) < p.EvictAfter {
-		tasks := d.change.with(Evict)
-		return r.await(StepWait, fmt.Sprintf("evicting %d after %s: %s", len(tasks), p.EvictAfter, describe(tasks)))
+		tasks := d.plan.With(change.Evict)
+		return r.await(change.StepWait, fmt.Sprintf("evicting %d after %s: %s", len(tasks), p.EvictAfter, plan.DescribeTasks(tasks)))
 	}
 	// The gates must have seen this very list of tasks.
-	if allowed, err := r.askGates(ctx, d.change); !allowed {
+	if allowed, err := r.askGates(ctx, d.plan); !allowed {
 		return false, err
 	}
 	if !r.Drained {
-		r.Drained, r.Result.Change = true, &d.change
+		r.Drained, r.Result.Change = true, &d.plan
 		if err := r.record(); err != nil {
 			r.Drained = false
 			return false, err
 		}
 	}
-	r.report(StepDrain, "")
-	return r.afterCall(StepDrain, r.link.Master.Drain(ctx, d.agent.AgentID))
+	r.report(change.StepDrain, "")
+	return r.afterCall(change.StepDrain, r.link.Master.Drain(ctx, d.Agent.AgentID))
 }
 
 // clearDrain reports whether a drain is over on the master and on the agent.
 // If not, it ends the idle executors, which outlive a drain and keep the agent
 // killing every new task.
-func (r *run) clearDrain(ctx context.Context, agent AgentView, master MasterView, step Step) bool {
+func (r *run) clearDrain(ctx context.Context, agent change.AgentView, master change.MasterView, step change.Step) bool {
 	why := r.drainBlocker(ctx, agent, master)
 	if why != "" {
 		r.report(step, why)
@@ -48,19 +51,19 @@ func (r *run) clearDrain(ctx context.Context, agent AgentView, master MasterView
 	return why == ""
 }
 
-func (r *run) drainBlocker(ctx context.Context, agent AgentView, master MasterView) string {
+func (r *run) drainBlocker(ctx context.Context, agent change.AgentView, master change.MasterView) string {
 	if master.Drain == "" && !agent.Draining {
 		return ""
 	}
 	if live := agent.Live(); len(live) > 0 {
-		var ending []Affected
+		var ending []change.Affected
 		for _, t := range live {
-			ending = append(ending, Affected{ID: t.ID, Framework: t.Framework.Name, Reason: "is being killed"})
+			ending = append(ending, change.Affected{ID: t.ID, Framework: t.Framework.Name, Reason: "is being killed"})
 		}
-		return describe(ending)
+		return plan.DescribeTasks(ending)
 	}
 	for _, e := range agent.Executors {
-		if err := r.nudge(ctx, e); err != nil {
+		if err := r.terminate(ctx, e); err != nil {
 			return fmt.Sprintf("end idle executor %q of %q: %v", e.ID, e.Framework.Name, err)
 		}
 	}
@@ -77,7 +80,7 @@ func (r *run) drainBlocker(ctx context.Context, agent AgentView, master MasterVi
 		return fmt.Sprintf("ending idle executor %q of %q", agent.Executors[0].ID, agent.Executors[0].Framework.Name)
 	case agent.Draining:
 		return "waiting for the agent to finish the drain"
-	case master.Drain == Draining:
+	case master.Drain == change.Draining:
 		if err := r.recheckDrain(ctx, r.Result.AgentID); err != nil {
 			return "waiting for the master to finish the drain: " + err.Error()
 		}
@@ -99,7 +102,7 @@ func (r *run) recheckDrain(ctx context.Context, agentID string) error {
 	defer cancel()
 	err := poll(wait, func() (bool, error) {
 		master, err := r.link.Master.Observe(wait, agentID, false)
-		return err == nil && master.Drain != Draining, nil
+		return err == nil && master.Drain != change.Draining, nil
 	})
 	if err != nil {
 		return refusal
@@ -107,10 +110,10 @@ func (r *run) recheckDrain(ctx context.Context, agentID string) error {
 	return nil
 }
 
-// nudge asks an executor to go, and later makes it.
-func (r *run) nudge(ctx context.Context, e Executor) error {
+// terminate asks an executor to go, and later makes it.
+func (r *run) terminate(ctx context.Context, e change.Executor) error {
 	key := e.Framework.ID + "/" + e.ID
-	first, asked := r.nudged[key]
+	first, asked := r.signalled[key]
 	if asked && time.Since(first) < executorGrace {
 		return nil
 	}
@@ -118,10 +121,10 @@ func (r *run) nudge(ctx context.Context, e Executor) error {
 		return err
 	}
 	if !asked {
-		if r.nudged == nil {
-			r.nudged = map[string]time.Time{}
+		if r.signalled == nil {
+			r.signalled = map[string]time.Time{}
 		}
-		r.nudged[key] = time.Now()
+		r.signalled[key] = time.Now()
 	}
 	return nil
 }

@@ -6,11 +6,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/attrctl/attrctl/change"
 )
 
 func TestNoStateFileOfANewerFormatIsRead(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.ends(Applied)
+		g.ends(change.Applied)
 		paths, err := filepath.Glob(filepath.Join(g.StateDir, "*.json"))
 		if err != nil || len(paths) < 3 {
 			g.t.Fatalf("found %v, %v", paths, err)

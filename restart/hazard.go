@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/hold"
 )
 
@@ -21,17 +22,17 @@ type stopCheck struct {
 }
 
 // checkStop says what a stop would do to all of the agent's tasks alike.
-func (h *Host) checkStop(ctx context.Context, agent AgentView) (hazard string, err error) {
+func (h *Host) checkStop(ctx context.Context, agent change.AgentView) (hazard string, err error) {
 	hazard, err = h.Service.CheckStop(ctx, agent.Flags)
 	if hazard == "" && err == nil {
-		hazard, err = h.learnedHazard(ctx, agent)
+		hazard, err = h.hazardOfPastHarm(ctx, agent)
 	}
 	h.lastCheck.Store(&stopCheck{time.Now(), hazard})
 	return hazard, err
 }
 
 // assess returns the agent's load with all that a stop would do to it filled in.
-func (h *Host) assess(ctx context.Context, agent AgentView, unheld map[TaskRef]error) (Load, error) {
+func (h *Host) assess(ctx context.Context, agent change.AgentView, unheld map[change.TaskRef]error) (change.Load, error) {
 	load := agent.Load
 	var err error
 	if load.StopHazard, err = h.checkStop(ctx, agent); err == nil {
@@ -46,7 +47,7 @@ func (h *Host) assess(ctx context.Context, agent AgentView, unheld map[TaskRef]e
 }
 
 // inspect returns the agent's tasks with what a stop would do to each.
-func (h *Host) inspect(ctx context.Context, agent AgentView, unheld map[TaskRef]error) ([]Task, error) {
+func (h *Host) inspect(ctx context.Context, agent change.AgentView, unheld map[change.TaskRef]error) ([]change.Task, error) {
 	tasks := h.Executors.Inspect(ctx, agent)
 	for i, t := range tasks {
 		if why := unheld[t.Ref()]; why != nil {
@@ -58,8 +59,8 @@ func (h *Host) inspect(ctx context.Context, agent AgentView, unheld map[TaskRef]
 
 // markDockerClients finds the tasks of frameworks' own Docker executors. The agent
 // keeps the `docker run` of each as its child, and that passes signals on.
-func (h *Host) markDockerClients(ctx context.Context, tasks []Task) error {
-	exposed := func(t Task) bool { return t.Docker && !t.Command }
+func (h *Host) markDockerClients(ctx context.Context, tasks []change.Task) error {
+	exposed := func(t change.Task) bool { return t.Docker && !t.Command }
 	if !slices.ContainsFunc(tasks, exposed) {
 		return nil
 	}
@@ -74,7 +75,7 @@ func (h *Host) markDockerClients(ctx context.Context, tasks []Task) error {
 
 // estimateStop is assess for a status, which must cost next to nothing. What
 // forbids any stop, and all that takes a look at processes, is left to the plan.
-func (h *Host) estimateStop(ctx context.Context, agent AgentView) Load {
+func (h *Host) estimateStop(ctx context.Context, agent change.AgentView) change.Load {
 	load := agent.Load
 	if last := h.lastCheck.Load(); last != nil && time.Since(last.at) < hazardValidity {
 		load.StopHazard = last.hazard
@@ -92,7 +93,7 @@ func (h *Host) estimateStop(ctx context.Context, agent AgentView) Load {
 
 // prepareStop reports whether another stop would lose none of the agent's tasks.
 // If so it puts them on the ledger, once the last stop has been accounted for.
-func (r *run) prepareStop(ctx context.Context, agent AgentView) bool {
+func (r *run) prepareStop(ctx context.Context, agent change.AgentView) bool {
 	if r.check(ctx) != nil {
 		return false
 	}
@@ -103,7 +104,9 @@ func (r *run) prepareStop(ctx context.Context, agent AgentView) bool {
 		if err == nil {
 			agent.Tasks, err = r.inspect(ctx, agent, r.unheld)
 		}
-		doomed := func(t Task) bool { return t.Phase == Launching || !t.Framework.Checkpoint || t.Hazard != "" }
+		doomed := func(t change.Task) bool {
+			return t.Phase == change.Launching || !t.Framework.Checkpoint || t.Hazard != ""
+		}
 		if err != nil || hazard != "" || slices.ContainsFunc(agent.Live(), doomed) {
 			return false
 		}

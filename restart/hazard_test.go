@@ -6,6 +6,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
 )
 
 // A watchful service is the rig's, with more to say.
@@ -37,28 +41,28 @@ func (w *watchful) Exited(context.Context, time.Time) (status, log string) {
 func TestAHazardousStopWaitsForEveryTaskEvenUnderKeep(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.watchful().hazard = "the unit kills all (mend it so)"
-		g.target = Target{Attributes: patchBetween(nil, g.attrs("ssd:true"))}
-		plan, err := g.Preview(t.Context(), g.target, Policy{Tasks: Keep}, rigMaster{g})
+		g.target = change.Target{Attributes: flagstate.PatchBetween(nil, g.attrs("ssd:true"))}
+		planned, err := g.Preview(t.Context(), g.target, change.Policy{Tasks: change.Keep}, rigMaster{g})
 		g.check(err)
-		estimate, err := g.target.Estimate(*g.Status(t.Context()).Agent, Policy{Tasks: Keep})
+		estimate, err := plan.Estimate(g.target, *g.Status(t.Context()).Agent, change.Policy{Tasks: change.Keep})
 		g.check(err)
-		for _, c := range []Change{plan, estimate} {
-			if len(c.Tasks) != 1 || c.Tasks[0].Action != Wait || !strings.Contains(c.Tasks[0].Reason, "(mend it so)") {
+		for _, c := range []change.Change{planned, estimate} {
+			if len(c.Tasks) != 1 || c.Tasks[0].Action != change.Wait || !strings.Contains(c.Tasks[0].Reason, "(mend it so)") {
 				t.Errorf("the plan has the tasks %+v", c.Tasks)
 			}
 		}
 		g.staysOpen(time.Minute)
 		g.started(0)
 		g.tasks = nil
-		g.ends(Applied)
+		g.ends(change.Applied)
 	})
 }
 
 func TestAHazardThatIsMendedLetsAWaitingChangeGoOn(t *testing.T) {
 	withRig(t, func(g *rig) {
 		w := g.watchful()
-		w.hazard, g.onStep[StepWait] = "the unit kills all", func() { w.hazard = "" }
-		g.ends(Applied)
+		w.hazard, g.onStep[change.StepWait] = "the unit kills all", func() { w.hazard = "" }
+		g.ends(change.Applied)
 		g.serves(rigNew)
 	})
 }
@@ -66,9 +70,9 @@ func TestAHazardThatIsMendedLetsAWaitingChangeGoOn(t *testing.T) {
 func TestAForbiddenStopRefusesOnlyRestarts(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.watchful().refusal = errors.New("it would cost the ID")
-		_, err := g.Preview(t.Context(), Target{Role: &Role{Name: "web"}}, Policy{Tasks: Keep}, rigMaster{g})
+		_, err := g.Preview(t.Context(), change.Target{Role: &change.Role{Name: "web"}}, change.Policy{Tasks: change.Keep}, rigMaster{g})
 		g.check(err)
-		g.ends(Refused, "it would cost the ID")
+		g.ends(change.Refused, "it would cost the ID")
 		g.serves(rigOld)
 		g.started(0)
 	})
@@ -80,7 +84,7 @@ func TestAServiceManagerThatIsSlowIsAskedAgain(t *testing.T) {
 		w.refusal = context.DeadlineExceeded
 		g.staysOpen(10 * time.Second)
 		w.refusal = nil
-		g.ends(Applied)
+		g.ends(change.Applied)
 	})
 }
 
@@ -103,7 +107,7 @@ func TestAFailedStartIsSeenAtOnceInTheServiceManagersLog(t *testing.T) {
 		g.LogFile = ""
 		g.rejectNew()
 		began := time.Now()
-		g.ends(RolledBack, "Address already in use")
+		g.ends(change.RolledBack, "Address already in use")
 		if took := time.Since(began); took >= g.startTimeout() {
 			t.Errorf("the rollback waited out the start timeout: %s", took)
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
 )
 
 const (
@@ -26,7 +28,7 @@ func (h *Host) holdLimit() time.Duration { return h.stopTimeout() + undoAttempts
 
 // hold keeps the exits of command tasks from their executors, which would not wait
 // for an agent that is away. It returns why it could not, for each task that it could not.
-func (r *run) hold(ctx context.Context, agentID string, tasks []TaskRef) map[TaskRef]error {
+func (r *run) hold(ctx context.Context, agentID string, tasks []change.TaskRef) map[change.TaskRef]error {
 	ending, unheld := r.Executors.Hold(agentID, tasks, r.holdLimit())
 	r.held = time.Now()
 	// A stop would lose a result that is still on its way to the agent's disk.
@@ -38,7 +40,7 @@ func (r *run) hold(ctx context.Context, agentID string, tasks []TaskRef) map[Tas
 
 // awaitEnds gives the agent a moment to checkpoint the ends of tasks that have
 // exited, and returns those that it has not.
-func (r *run) awaitEnds(ctx context.Context, agentID string, tasks []TaskRef) []TaskRef {
+func (r *run) awaitEnds(ctx context.Context, agentID string, tasks []change.TaskRef) []change.TaskRef {
 	began := time.Now()
 	_ = poll(ctx, func() (bool, error) { // if ctx ends, what is left is returned
 		tasks = r.unended(agentID, tasks)
@@ -49,8 +51,8 @@ func (r *run) awaitEnds(ctx context.Context, agentID string, tasks []TaskRef) []
 
 // holdAsPlanned is hold before a change's first stop. If a task turns out not to
 // be as the plan had it, that is noted for the next plan, and the answer is false.
-func (r *run) holdAsPlanned(ctx context.Context, agent AgentView) bool {
-	unheld := r.hold(ctx, agent.AgentID, atStake(agent))
+func (r *run) holdAsPlanned(ctx context.Context, agent change.AgentView) bool {
+	unheld := r.hold(ctx, agent.AgentID, atRisk(agent))
 	planned := true
 	for _, t := range agent.Live() {
 		why, failed := unheld[t.Ref()]
@@ -91,16 +93,16 @@ func (r *run) release(ctx context.Context) {
 }
 
 // unended leaves out the tasks whose end the agent has checkpointed.
-func (r *run) unended(agentID string, tasks []TaskRef) []TaskRef {
-	return slices.DeleteFunc(tasks, func(t TaskRef) bool { return r.Executors.Fate(agentID, t).End != NotEnded })
+func (r *run) unended(agentID string, tasks []change.TaskRef) []change.TaskRef {
+	return slices.DeleteFunc(tasks, func(t change.TaskRef) bool { return r.Executors.Fate(agentID, t).End != NotEnded })
 }
 
-// atStake lists the tasks whose lives or results a stop could cost. The agent
+// atRisk lists the tasks whose lives or results a stop could cost. The agent
 // shows a task as ended a moment before it has checkpointed that.
-func atStake(agent AgentView) []TaskRef {
-	var tasks []TaskRef
+func atRisk(agent change.AgentView) []change.TaskRef {
+	var tasks []change.TaskRef
 	for _, t := range agent.Tasks {
-		if t.Phase != Ended || t.Ref().NeedsHold && t.Framework.Checkpoint {
+		if t.Phase != change.Ended || t.Ref().NeedsHold && t.Framework.Checkpoint {
 			tasks = append(tasks, t.Ref())
 		}
 	}

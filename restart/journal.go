@@ -4,7 +4,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
+	"github.com/attrctl/attrctl/restart/internal/swap"
 )
 
 // A phase says what recovery has to do.
@@ -21,9 +24,9 @@ const (
 
 // A journal records a change ahead of each act that would need undoing.
 type journal struct {
-	Phase  phase  `json:"phase"`
-	Target Target `json:"target"`
-	Result Result `json:"result"`
+	Phase  phase         `json:"phase"`
+	Target change.Target `json:"target"`
+	Result change.Result `json:"result"`
 	// Began is when the deadline started to run.
 	Began time.Time `json:"began,omitzero"`
 
@@ -36,15 +39,15 @@ type journal struct {
 	Restart *restartRecord `json:"restart,omitempty"`
 
 	// Earlier holds the last few results, so that no change runs twice.
-	Earlier []Result `json:"earlier,omitempty"`
+	Earlier []change.Result `json:"earlier,omitempty"`
 }
 
 // A restartRecord is all that it takes to finish a restart, or to roll it back,
 // with no help from the network.
 type restartRecord struct {
-	Old   State   `json:"old"`
-	New   State   `json:"new"`
-	Files swapSet `json:"files"`
+	Old   change.State `json:"old"`
+	New   change.State `json:"new"`
+	Files swap.Set     `json:"files"`
 	// Process is the start time of the process that is stopped.
 	Process time.Time `json:"process"`
 	// Since is the registration that the master had before the stop.
@@ -66,7 +69,7 @@ type restartRecord struct {
 
 // reserves reports whether reservations are to move once the agent is back.
 func (rec *restartRecord) reserves() bool {
-	missing, surplus := Outstanding(rec.Old.Total, rec.New.Total)
+	missing, surplus := plan.Outstanding(rec.Old.Total, rec.New.Total)
 	return len(missing)+len(surplus) > 0
 }
 
@@ -77,21 +80,21 @@ func (h *Host) journalPath() string { return filepath.Join(h.StateDir, "journal.
 func (h *Host) readJournal() (journal, error) { return readState[journal](h.journalPath()) }
 
 // agentFiles returns those files of a restart that the agent itself reads.
-func (h *Host) agentFiles(rec *restartRecord) swapSet { return rec.Files.without(h.managedPath()) }
+func (h *Host) agentFiles(rec *restartRecord) swap.Set { return rec.Files.Without(h.managedPath()) }
 
 func (j journal) unfinished() bool { return j.Phase != "" && j.Phase != finished }
 
 // results returns the results on record, newest first.
-func (j journal) results() []Result {
+func (j journal) results() []change.Result {
 	if j.Phase != finished {
 		return j.Earlier
 	}
-	all := append([]Result{j.Result}, j.Earlier...)
+	all := append([]change.Result{j.Result}, j.Earlier...)
 	return all[:min(len(all), resultsKept)]
 }
 
 // next returns the journal of a change that follows the finished j.
-func (j journal) next(id string, t Target) journal {
+func (j journal) next(id string, t change.Target) journal {
 	earlier := j.results()
-	return journal{Phase: settling, Target: t, Result: Result{ID: id}, Earlier: earlier}
+	return journal{Phase: settling, Target: t, Result: change.Result{ID: id}, Earlier: earlier}
 }

@@ -12,7 +12,10 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/restart/checkpoint"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
+	"github.com/attrctl/attrctl/restart/internal/swap"
 )
 
 func (h *Host) managedPath() string { return filepath.Join(h.StateDir, "managed.json") }
@@ -23,7 +26,7 @@ func (h *Host) managed() (attributes.Patch, error) {
 }
 
 // managedAfter returns the managed attributes once t has been applied.
-func (t Target) managedAfter(managed attributes.Patch) attributes.Patch {
+func managedAfter(t change.Target, managed attributes.Patch) attributes.Patch {
 	next := merged(managed, t.Attributes)
 	for _, name := range t.Unmanage {
 		delete(next, name)
@@ -73,7 +76,7 @@ func (h *Host) putBackManaged() ([]string, error) {
 		}
 	}
 	// A hook would give its attribute a second time.
-	base, _ := readState[baseline](h.baselinePath()) // without it, none is known to
+	base, _ := readState[flagstate.Baseline](h.baselinePath()) // without it, none is known to
 	for _, name := range base.Hooked.Attributes {
 		delete(safe, name)
 	}
@@ -85,7 +88,7 @@ func (h *Host) putBackManaged() ([]string, error) {
 	for _, f := range files {
 		paths = append(paths, f.Path)
 	}
-	return paths, writeFiles(files)
+	return paths, swap.WriteFiles(files)
 }
 
 // A change may wait for tasks for hours, and the agent must be able to start all
@@ -113,7 +116,7 @@ func (h *Host) putBackBeside(ctx context.Context) ([]string, error) {
 func (r *run) recordRestart() error {
 	l := r.filesLock()
 	if err := l.Lock(); err != nil {
-		return verdict{Refused, fmt.Errorf("lock the agent's files: %w", err)}
+		return abort{change.Refused, fmt.Errorf("lock the agent's files: %w", err)}
 	}
 	defer l.Close()
 	return r.record()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
 )
 
 // A Service starts and stops the Mesos agent. Every call is safe to repeat.
@@ -38,15 +40,15 @@ type Description struct {
 // the agent to be up.
 type Executors interface {
 	// Inspect returns the agent's tasks, with Hazard and Unheld filled in.
-	Inspect(ctx context.Context, agent AgentView) []Task
+	Inspect(ctx context.Context, agent change.AgentView) []change.Task
 	// Hold keeps the exits of the tasks that need it from their executors, until
 	// Release or until limit has passed since the latest Hold. It outlasts the
 	// caller's process. It returns the tasks that have exited already, and why it
 	// could not hold others.
-	Hold(agentID string, tasks []TaskRef, limit time.Duration) (ending []TaskRef, unheld map[TaskRef]error)
+	Hold(agentID string, tasks []change.TaskRef, limit time.Duration) (ending []change.TaskRef, unheld map[change.TaskRef]error)
 	// Release succeeds if nothing is held.
 	Release(ctx context.Context) error
-	Fate(agentID string, task TaskRef) Fate
+	Fate(agentID string, task change.TaskRef) Fate
 }
 
 // A Fate is what the agent has checkpointed of a task's end.
@@ -89,19 +91,19 @@ const (
 // An Agent is the HTTP API of the Mesos agent on this host.
 type Agent interface {
 	Health(ctx context.Context) Health
-	Observe(ctx context.Context) (AgentView, error)
+	Observe(ctx context.Context) (change.AgentView, error)
 	// ObserveRecent is a cheaper Observe for a status, and never for a change. It may
 	// repeat parts of a recent view, which the caller must not alter.
-	ObserveRecent(ctx context.Context) (AgentView, error)
+	ObserveRecent(ctx context.Context) (change.AgentView, error)
 	// Kill sends SIGTERM to an executor's container, or SIGKILL with force.
-	Kill(ctx context.Context, e Executor, force bool) error
+	Kill(ctx context.Context, e change.Executor, force bool) error
 }
 
 // A Gate sees each plan before the agent is touched. Nil allows the change and
 // an error that wraps ErrVetoed refuses it. Any other error means "not now":
 // the gate is asked again until the deadline.
 type Gate interface {
-	Review(ctx context.Context, c Change) error
+	Review(ctx context.Context, c change.Change) error
 }
 
 // ErrVetoed marks a gate's final refusal.
@@ -109,9 +111,9 @@ var ErrVetoed = errors.New("refused")
 
 // A Link joins a running change to whoever asked for it.
 type Link struct {
-	Master Master
-	// Orders returns the latest orders. It must not block.
-	Orders func() Orders
+	Master change.Master
+	// Control returns the latest orders. It must not block.
+	Control func() change.Control
 	// Report is told of each step. It must not block.
-	Report func(Progress)
+	Report func(change.Progress)
 }

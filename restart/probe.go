@@ -10,11 +10,11 @@ import (
 // libprocess's first on_accept takes its own lock a second time. So a starting
 // agent is probed slowly, and one that hangs all the same is started again.
 const (
-	portPoll    = 100 * time.Millisecond
-	wedgedAfter = 10 * time.Second
+	portPoll  = 100 * time.Millisecond
+	hungAfter = 10 * time.Second
 )
 
-var errWedged = errors.New("the agent hung as it opened its port")
+var errHung = errors.New("the agent hung as it opened its port")
 
 // A probe remembers what the agent's present process has answered.
 type probe struct {
@@ -34,7 +34,7 @@ func (r *run) health(ctx context.Context) Health {
 	if r.probe.silentSince.IsZero() {
 		r.probe.silentSince = time.Now()
 	}
-	if r.probe.answered || time.Since(r.probe.silentSince) < wedgedAfter {
+	if r.probe.answered || time.Since(r.probe.silentSince) < hungAfter {
 		return Recovering
 	}
 	return Silent

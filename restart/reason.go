@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/attrctl/attrctl/restart/internal/agentlog"
 )
 
 // logFiles returns the places where the agent may say why it exited.
@@ -47,12 +49,12 @@ func (h *Host) watchExit(logs []string) exitWatch {
 // the host to read more, or "".
 func (w exitWatch) reason(ctx context.Context) string {
 	for path, seen := range w.logs {
-		if cause := causeOfExit(string(logTail(path, 256<<10, seen))); cause != "" {
+		if cause := agentlog.CauseOfExit(string(agentlog.Tail(path, 256<<10, seen))); cause != "" {
 			return cause + "; on the host, see " + w.place(path)
 		}
 	}
 	status, log := w.service.Exited(ctx, w.since)
-	if cause := causeOfExit(log); cause != "" {
+	if cause := agentlog.CauseOfExit(log); cause != "" {
 		return cause + "; " + status
 	}
 	return status
@@ -74,7 +76,7 @@ func (w exitWatch) place(log string) string {
 func explain(err error, reason string) error {
 	var failed interface{ Output() string }
 	if reason == "" && errors.As(err, &failed) {
-		reason = causeOfExit(failed.Output())
+		reason = agentlog.CauseOfExit(failed.Output())
 	}
 	if reason != "" {
 		return fmt.Errorf("%w: %s", err, reason)

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/restart/internal/swap"
 )
 
 // launchGrace is how long a closed port may belong to an agent that someone has
@@ -17,7 +20,7 @@ var errInterrupted = errors.New("nodeagent was interrupted during the restart")
 // say how far it came, so the agent's process and files are asked.
 func (r *run) resumeRestart(ctx context.Context) error {
 	rec := r.Restart
-	r.report(StepStart, "recovering from an interrupted restart")
+	r.report(change.StepStart, "recovering from an interrupted restart")
 	r.renewHold(ctx)
 	agent, err := r.findAgent(ctx)
 	switch {
@@ -25,20 +28,20 @@ func (r *run) resumeRestart(ctx context.Context) error {
 		return err
 	case agent == nil:
 		// A stop halts a service manager that loops on the files as they are.
-		return r.forward(ctx, !rec.Revival && !rec.Files.written())
+		return r.forward(ctx, !rec.Revival && !rec.Files.Written())
 	case agent.Started.Equal(rec.Process):
 		return r.resumeStop(ctx, *agent)
-	case r.runsOld(*agent), !rec.Files.are(newSide) && !runsWith(*agent, rec.New):
-		return verdict{RolledBack, errInterrupted}
+	case r.runsOld(*agent), !rec.Files.Are(swap.New) && !runsWith(*agent, rec.New):
+		return abort{change.RolledBack, errInterrupted}
 	}
-	if err := errors.Join(rec.Files.put(newSide)); err != nil {
+	if err := errors.Join(rec.Files.Put(swap.New)); err != nil {
 		r.note(err.Error())
 	}
 	return r.commit(*agent)
 }
 
 // findAgent waits out any recovery, and returns nil if the agent is down or wedged.
-func (r *run) findAgent(ctx context.Context) (agent *AgentView, err error) {
+func (r *run) findAgent(ctx context.Context) (agent *change.AgentView, err error) {
 	began, answered := time.Now(), time.Now()
 	err = poll(ctx, func() (bool, error) {
 		switch r.health(ctx) {
@@ -46,16 +49,16 @@ func (r *run) findAgent(ctx context.Context) (agent *AgentView, err error) {
 			return true, nil
 		case Down:
 			// With the files written only a start is left, and that can be repeated.
-			return r.Restart.Files.written() || time.Since(began) > launchGrace, nil
+			return r.Restart.Files.Written() || time.Since(began) > launchGrace, nil
 		case Recovering:
 			answered = time.Now()
-			return r.await(StepStart, "waiting for the agent to finish its recovery")
+			return r.await(change.StepStart, "waiting for the agent to finish its recovery")
 		}
 		view, err := r.Agent.Observe(ctx)
 		if err != nil && ctx.Err() == nil && time.Since(answered) > r.startTimeout() {
-			return false, verdict{RolledBack, err}
+			return false, abort{change.RolledBack, err}
 		} else if err != nil {
-			return r.await(StepStart, err.Error())
+			return r.await(change.StepStart, err.Error())
 		}
 		agent = &view
 		return true, nil
@@ -66,19 +69,19 @@ func (r *run) findAgent(ctx context.Context) (agent *AgentView, err error) {
 // resumeStop deals with an agent that has not stopped, though a stop of ours may
 // be under way. Ordering another waits for that one, but is safe only while the
 // node is as we left it.
-func (r *run) resumeStop(ctx context.Context, agent AgentView) error {
+func (r *run) resumeStop(ctx context.Context, agent change.AgentView) error {
 	rec := r.Restart
 	rec.StopBy = rec.At.Add(r.stopTimeout())
 	if time.Now().After(rec.StopBy) || !r.prepareStop(ctx, agent) {
-		return verdict{RolledBack, errInterrupted}
+		return abort{change.RolledBack, errInterrupted}
 	}
 	ask, cancel := context.WithTimeout(ctx, launchGrace)
 	defer cancel()
 	if master, err := r.link.Master.Observe(ask, agent.AgentID, false); err != nil || !master.Deactivated {
-		return verdict{RolledBack, errInterrupted}
+		return abort{change.RolledBack, errInterrupted}
 	}
-	if err := rec.Files.stage(); err != nil {
-		return verdict{RolledBack, fmt.Errorf("prepare the agent's files: %w", err)}
+	if err := rec.Files.Stage(); err != nil {
+		return abort{change.RolledBack, fmt.Errorf("prepare the agent's files: %w", err)}
 	}
 	rec.StopBy = time.Time{}
 	return r.forward(ctx, true)
@@ -94,7 +97,7 @@ func (h *Host) Prestart(ctx context.Context) ([]string, error) {
 	// The lock's holder may be a nodeagent that has only just found the files
 	// half swapped. The agent must not start before it has mended them.
 	for giveUp := time.Now().Add(launchGrace); errors.Is(err, ErrBusy); unlock, err = h.lock(ctx) {
-		if j, err := h.readJournal(); err != nil || !h.torn(j) || time.Now().After(giveUp) {
+		if j, err := h.readJournal(); err != nil || !h.partlyApplied(j) || time.Now().After(giveUp) {
 			return h.putBackBeside(ctx)
 		}
 		if err := pause(ctx, quickPoll); err != nil {
@@ -109,25 +112,25 @@ func (h *Host) Prestart(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = h.mend(j)
+	err = h.repair(j)
 	paths, putErr := h.putBackManaged()
 	return paths, errors.Join(err, putErr)
 }
 
-// torn reports whether the agent's files are half swapped. That stops the agent
+// partlyApplied reports whether the agent's files are half swapped. That stops the agent
 // from starting, or after a reboot costs it its ID.
-func (h *Host) torn(j journal) bool {
-	return j.Restart != nil && h.agentFiles(j.Restart).shows(oldSide) && h.agentFiles(j.Restart).shows(newSide)
+func (h *Host) partlyApplied(j journal) bool {
+	return j.Restart != nil && h.agentFiles(j.Restart).Shows(swap.Old) && h.agentFiles(j.Restart).Shows(swap.New)
 }
 
-// mend brings the files of an interrupted restart to one side.
-func (h *Host) mend(j journal) error {
+// repair brings the files of an interrupted restart to one side.
+func (h *Host) repair(j journal) error {
 	switch rec := j.Restart; {
-	case rec == nil || rec.Files.reborn():
-	case j.Phase == undoing && j.Result.Outcome == RolledBack, j.Phase == restarting && !rec.Files.are(newSide):
-		return errors.Join(rec.Files.put(oldSide))
-	case j.Phase == restarting, j.Phase == committed && h.torn(j):
-		return errors.Join(rec.Files.put(newSide))
+	case rec == nil || rec.Files.HasNewID():
+	case j.Phase == undoing && j.Result.Outcome == change.RolledBack, j.Phase == restarting && !rec.Files.Are(swap.New):
+		return errors.Join(rec.Files.Put(swap.Old))
+	case j.Phase == restarting, j.Phase == committed && h.partlyApplied(j):
+		return errors.Join(rec.Files.Put(swap.New))
 	}
 	return nil
 }

@@ -9,6 +9,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
+	"github.com/attrctl/attrctl/restart/internal/swap"
 )
 
 // rigSwaps is how many files the rig's change replaces: three attributes, the
@@ -16,7 +20,7 @@ import (
 const rigSwaps = 5
 
 // rename makes the first n renames toward one side, as a run would have.
-func (g *rig) rename(n int, to side) {
+func (g *rig) rename(n int, to swap.Side) {
 	g.t.Helper()
 	j, err := g.readJournal()
 	g.check(err)
@@ -24,7 +28,7 @@ func (g *rig) rename(n int, to side) {
 		g.t.Fatalf("the change has %d files", len(j.Restart.Files.Swaps))
 	}
 	for _, s := range j.Restart.Files.Swaps[:n] {
-		g.check(s.put(to))
+		g.check(s.Put(to))
 	}
 }
 
@@ -44,8 +48,8 @@ func TestACrashBetweenAnyTwoRenames(t *testing.T) {
 		for _, next := range []string{"nodeagent", "agent", "reboot"} {
 			t.Run(fmt.Sprintf("forward %d then %s", n, next), func(t *testing.T) {
 				withRig(t, func(g *rig) {
-					g.crashAt(StepWrite)
-					g.rename(n, newSide)
+					g.crashAt(change.StepWrite)
+					g.rename(n, swap.New)
 					if next == "reboot" {
 						g.reboot()
 					}
@@ -53,10 +57,10 @@ func TestACrashBetweenAnyTwoRenames(t *testing.T) {
 						g.boot()
 					}
 					if next == "nodeagent" || n == rigSwaps {
-						g.ends(Applied)
+						g.ends(change.Applied)
 						g.serves(rigNew)
 					} else {
-						g.ends(RolledBack, "interrupted")
+						g.ends(change.RolledBack, "interrupted")
 						g.serves(rigOld)
 					}
 					g.started(1)
@@ -65,15 +69,15 @@ func TestACrashBetweenAnyTwoRenames(t *testing.T) {
 			t.Run(fmt.Sprintf("back %d then %s", n, next), func(t *testing.T) {
 				withRig(t, func(g *rig) {
 					g.rejectNew()
-					g.crashAt(StepUndo)
-					g.rename(n, oldSide)
+					g.crashAt(change.StepUndo)
+					g.rename(n, swap.Old)
 					if next == "reboot" {
 						g.reboot()
 					}
 					if next != "nodeagent" {
 						g.boot()
 					}
-					g.ends(RolledBack, "Permission denied")
+					g.ends(change.RolledBack, "Permission denied")
 					g.serves(rigOld)
 				})
 			})
@@ -82,11 +86,11 @@ func TestACrashBetweenAnyTwoRenames(t *testing.T) {
 }
 
 func TestACrashAtAnyStepIsFinishedWithOneRestart(t *testing.T) {
-	for _, step := range []Step{StepDeactivate, StepStop, StepWrite, StepStart, StepConfirm, StepReactivate} {
+	for _, step := range []change.Step{change.StepDeactivate, change.StepStop, change.StepWrite, change.StepStart, change.StepConfirm, change.StepReactivate} {
 		t.Run(string(step), func(t *testing.T) {
 			withRig(t, func(g *rig) {
 				g.crashAt(step)
-				g.ends(Applied)
+				g.ends(change.Applied)
 				g.serves(rigNew)
 				g.started(1)
 			})
@@ -96,9 +100,9 @@ func TestACrashAtAnyStepIsFinishedWithOneRestart(t *testing.T) {
 
 func TestRecoveryAddsNoDowntimeOnceTheFilesAreWritten(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.crashAt(StepStart)
+		g.crashAt(change.StepStart)
 		crashed := time.Now()
-		g.ends(Applied)
+		g.ends(change.Applied)
 		if down := g.process.Started.Sub(crashed); down > quickPoll {
 			g.t.Errorf("the agent was started after %s", down)
 		}
@@ -108,18 +112,18 @@ func TestRecoveryAddsNoDowntimeOnceTheFilesAreWritten(t *testing.T) {
 // At boot nodeagent may take the lock first, and Prestart then stands aside.
 func TestARebootInMidSwapKeepsTheIDWhenNodeagentStartsFirst(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.crashAt(StepWrite)
-		g.rename(2, newSide)
+		g.crashAt(change.StepWrite)
+		g.rename(2, swap.New)
 		g.reboot()
-		g.onStep[StepStart] = g.boot
-		g.ends(RolledBack)
+		g.onStep[change.StepStart] = g.boot
+		g.ends(change.RolledBack)
 		g.serves(rigOld)
 	})
 }
 
 func TestPrestartWaitsForTheLockOnlyWhileTheFilesAreHalfSwapped(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.crashAt(StepWrite)
+		g.crashAt(change.StepWrite)
 		unlock, err := g.lock(g.t.Context())
 		g.check(err)
 		began := time.Now()
@@ -127,7 +131,7 @@ func TestPrestartWaitsForTheLockOnlyWhileTheFilesAreHalfSwapped(t *testing.T) {
 		if err != nil || time.Since(began) > 0 {
 			g.t.Errorf("on whole files Prestart took %s: %v", time.Since(began), err)
 		}
-		g.rename(2, newSide)
+		g.rename(2, swap.New)
 		g.reboot()
 		time.AfterFunc(time.Second, unlock)
 		g.boot()
@@ -136,11 +140,11 @@ func TestPrestartWaitsForTheLockOnlyWhileTheFilesAreHalfSwapped(t *testing.T) {
 
 func TestAnIDLostToARebootWithoutPrestartIsReported(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.crashAt(StepWrite)
-		g.rename(2, newSide)
+		g.crashAt(change.StepWrite)
+		g.rename(2, swap.New)
 		g.reboot()
 		g.check(g.Service.Start(g.t.Context()))
-		g.ends(Failed, "without its ID "+rigID)
+		g.ends(change.Failed, "without its ID "+rigID)
 		g.started(1)
 	})
 }
@@ -149,18 +153,18 @@ func TestARecoveringAgentIsNeverStopped(t *testing.T) {
 	withRig(t, func(g *rig) {
 		// The agent comes up on its new files while their rollback is due.
 		g.rejectNew()
-		g.crashAt(StepUndo)
+		g.crashAt(change.StepUndo)
 		g.onStart = nil
 		g.check(g.Service.Start(g.t.Context()))
 		g.upAt = time.Now().Add(10 * time.Minute)
-		g.ends(RolledBack) // the rig fails a stop that comes too soon
+		g.ends(change.RolledBack) // the rig fails a stop that comes too soon
 		g.serves(rigOld)
 	})
 	withRig(t, func(g *rig) {
-		g.crashAt(StepStart)
+		g.crashAt(change.StepStart)
 		g.check(g.Service.Start(g.t.Context()))
 		g.upAt = time.Now().Add(10 * time.Minute)
-		g.ends(Applied)
+		g.ends(change.Applied)
 		g.started(1)
 	})
 }
@@ -174,9 +178,9 @@ func TestAnInterruptedStopIsNotRepeatedOnANodeThatHasMovedOn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(g *rig) {
-				g.crashAt(StepStop)
+				g.crashAt(change.StepStop)
 				meanwhile(g)
-				g.ends(RolledBack, "interrupted")
+				g.ends(change.RolledBack, "interrupted")
 				g.serves(rigOld)
 				g.started(0)
 			})
@@ -186,9 +190,9 @@ func TestAnInterruptedStopIsNotRepeatedOnANodeThatHasMovedOn(t *testing.T) {
 
 func TestAStopThatLandsAfterTheCrashIsFollowedByAStart(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.crashAt(StepStop)
+		g.crashAt(change.StepStop)
 		g.leaderAt, g.exitAt = time.Now().Add(time.Second), time.Now().Add(20*time.Second)
-		g.ends(RolledBack)
+		g.ends(change.RolledBack)
 		time.Sleep(time.Minute)
 		g.serves(rigOld)
 	})
@@ -196,13 +200,13 @@ func TestAStopThatLandsAfterTheCrashIsFollowedByAStart(t *testing.T) {
 
 func TestAFinishedChangeIsNeverRunAgain(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.ends(Applied)
+		g.ends(change.Applied)
 		forward := g.target
-		g.target = Target{Attributes: patchBetween(g.attrs(rigNew), g.attrs(rigOld))}
+		g.target = change.Target{Attributes: flagstate.PatchBetween(g.attrs(rigNew), g.attrs(rigOld))}
 		_, err := g.try(g.t.Context(), "c2")
 		g.check(err)
 		g.target = forward
-		g.ends(Applied)
+		g.ends(change.Applied)
 		g.serves(rigOld)
 		g.started(2)
 	})
@@ -210,7 +214,7 @@ func TestAFinishedChangeIsNeverRunAgain(t *testing.T) {
 
 func TestAnotherChangeWaitsForTheInterruptedOne(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.crashAt(StepStart)
+		g.crashAt(change.StepStart)
 		if _, err := g.try(g.t.Context(), "c2"); err == nil || !strings.Contains(err.Error(), "c1 was interrupted") {
 			g.t.Errorf("got %v", err)
 		}
@@ -220,13 +224,13 @@ func TestAnotherChangeWaitsForTheInterruptedOne(t *testing.T) {
 func TestNoResultIsGivenWhileTheJournalCannotBeClosed(t *testing.T) {
 	withRig(t, func(g *rig) {
 		var cure func()
-		g.onStep[StepConfirm] = func() { cure = g.jam(g.journalPath()) }
+		g.onStep[change.StepConfirm] = func() { cure = g.jam(g.journalPath()) }
 		g.staysOpen(10 * time.Second)
 		if g.listed.Deactivated {
 			g.t.Error("the node was kept out of service meanwhile")
 		}
 		cure()
-		g.ends(Applied)
+		g.ends(change.Applied)
 		g.serves(rigNew)
 		g.started(1)
 	})
@@ -234,7 +238,7 @@ func TestNoResultIsGivenWhileTheJournalCannotBeClosed(t *testing.T) {
 
 func TestAJournalOfANewerFormatIsRefused(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.crashAt(StepWrite)
+		g.crashAt(change.StepWrite)
 		data, err := os.ReadFile(g.journalPath())
 		g.check(err)
 		data = bytes.Replace(data, []byte(`"version": 1`), []byte(`"version": 2`), 1)
@@ -256,11 +260,11 @@ func TestAJournalOfANewerFormatIsRefused(t *testing.T) {
 }
 
 func TestAShutdownAtAnyStepLeavesTheAgentRunning(t *testing.T) {
-	for _, step := range []Step{StepStop, StepWrite, StepStart, StepUndo, StepReactivate} {
+	for _, step := range []change.Step{change.StepStop, change.StepWrite, change.StepStart, change.StepUndo, change.StepReactivate} {
 		t.Run(string(step), func(t *testing.T) {
 			withRig(t, func(g *rig) {
 				// The old files too fail once, so that the rollback has to try again.
-				g.onStart = func(AgentView) error {
+				g.onStart = func(change.AgentView) error {
 					if g.starts <= 2 {
 						return errors.New("address in use")
 					}
@@ -272,7 +276,7 @@ func TestAShutdownAtAnyStepLeavesTheAgentRunning(t *testing.T) {
 				if _, err := g.try(ctx, "c1"); !errors.Is(err, context.Canceled) || g.process == nil {
 					g.t.Fatalf("got %v, with the agent running: %v", err, g.process != nil)
 				}
-				g.ends(RolledBack)
+				g.ends(change.RolledBack)
 				g.serves(rigOld)
 			})
 		})

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -20,13 +22,13 @@ const lostReplyWait = 2 * time.Second
 // strict, it heeds the orders, and waits for the rest unless they say Keep.
 func (r *run) reserve(ctx context.Context, want resources.List, strict bool) error {
 	return poll(ctx, func() (bool, error) {
-		orders := r.link.Orders()
+		orders := r.link.Control()
 		if strict && orders.Cancel {
-			return false, verdict{Cancelled, errCancelled}
+			return false, abort{change.Cancelled, errCancelled}
 		}
 		// Only a role is topped up later, so a disk is waited for even under Keep.
-		done, err := r.move(ctx, want, func(left resources.Resource) bool {
-			return strict && (orders.Policy.Tasks != Keep || parked(left))
+		done, err := r.reserveNext(ctx, want, func(left resources.Resource) bool {
+			return strict && (orders.Policy.Tasks != change.Keep || plan.Parked(left))
 		})
 		if strict && err == nil && !done {
 			err = r.checkDeadline(orders)
@@ -40,31 +42,31 @@ func (r *run) reserve(ctx context.Context, want resources.List, strict bool) err
 // and the agent would then not start on its old files.
 func (r *run) reserveRestarted(ctx context.Context) error {
 	err := r.reserve(ctx, r.Restart.New.Total, false)
-	if !errors.Is(err, ErrDenied) {
+	if !errors.Is(err, change.ErrDenied) {
 		return err
 	}
-	back := r.reserve(ctx, claims(r.Restart.Old.Total), false)
-	if errors.Is(back, ErrDenied) {
-		return verdict{Failed, fmt.Errorf("%w; then, taking back what had been reserved: %w", err, back)}
+	back := r.reserve(ctx, plan.OurReservations(r.Restart.Old.Total), false)
+	if errors.Is(back, change.ErrDenied) {
+		return abort{change.Failed, fmt.Errorf("%w; then, taking back what had been reserved: %w", err, back)}
 	}
 	return cmp.Or(back, err)
 }
 
-// move makes the next call. With none to make it is done, unless something that
+// reserveNext makes the next call. With none to make it is done, unless something that
 // is still in use is awaited.
-func (r *run) move(ctx context.Context, want resources.List, awaited func(resources.Resource) bool) (done bool, err error) {
+func (r *run) reserveNext(ctx context.Context, want resources.List, awaited func(resources.Resource) bool) (done bool, err error) {
 	agent, master, err := r.observe(ctx, r.link.Master, false)
 	if err != nil {
-		return r.afterCall(StepReserve, err)
+		return r.afterCall(change.StepReserve, err)
 	}
 	if !master.Agrees(agent.Total) {
-		return r.await(StepReserve, "waiting for the agent to store the reservation")
+		return r.await(change.StepReserve, "waiting for the agent to store the reservation")
 	}
-	m, ok := NextMove(master.Total, master.Used, want)
+	m, ok := plan.NextCall(master.Total, master.Used, want)
 	if !ok {
-		missing, surplus := Outstanding(master.Total, want)
+		missing, surplus := plan.Outstanding(master.Total, want)
 		if left := missing.Plus(surplus); slices.ContainsFunc(left, awaited) {
-			return r.await(StepReserve, fmt.Sprintf("waiting for %s to be free", left))
+			return r.await(change.StepReserve, fmt.Sprintf("waiting for %s to be free", left))
 		} else if len(left) > 0 {
 			r.note(fmt.Sprintf("still in use, so not moved yet: %s", left))
 		}
@@ -77,9 +79,9 @@ func (r *run) move(ctx context.Context, want resources.List, awaited func(resour
 			return false, err
 		}
 	}
-	r.report(StepReserve, "")
+	r.report(change.StepReserve, "")
 	err = r.link.Master.Reserve(ctx, agent.AgentID, m)
-	if done, verdict := r.afterCall(StepReserve, err); err == nil || verdict != nil {
+	if done, verdict := r.afterCall(change.StepReserve, err); err == nil || verdict != nil {
 		return done, verdict
 	}
 	return false, pause(ctx, lostReplyWait)

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
 )
 
 // crashOnEdit leaves the agent down on an edit that its checkpoint lacks.
@@ -19,7 +22,7 @@ func (g *rig) crashOnEdit() {
 	g.starts = 0
 }
 
-func (g *rig) revives(want Outcome, words ...string) {
+func (g *rig) revives(want change.Outcome, words ...string) {
 	g.t.Helper()
 	result, err := g.Revive(g.t.Context(), "c1", g.newLink(), false)
 	g.check(err)
@@ -36,10 +39,10 @@ func (g *rig) revives(want Outcome, words ...string) {
 func TestRevivalOutlastsATurnThatBeganOnTheOldCheckpoint(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.crashOnEdit()
-		g.onStep[StepWrite] = func() {
-			g.process, g.upAt, g.exitAt = &AgentView{}, time.Now().Add(time.Hour), time.Now().Add(time.Second)
+		g.onStep[change.StepWrite] = func() {
+			g.process, g.upAt, g.exitAt = &change.AgentView{}, time.Now().Add(time.Hour), time.Now().Add(time.Second)
 		}
-		g.revives(Applied)
+		g.revives(change.Applied)
 		g.serves("old:yes;rack:b")
 		g.started(1)
 	})
@@ -49,8 +52,8 @@ func TestRevivalIsAppliedOnlyOnceTheMasterHasTheAgent(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.crashOnEdit()
 		taken := time.Now().Add(time.Minute)
-		g.register = func(*MasterView) bool { return time.Now().After(taken) }
-		g.revives(Applied)
+		g.register = func(*change.MasterView) bool { return time.Now().After(taken) }
+		g.revives(change.Applied)
 		if time.Now().Before(taken) {
 			t.Error("it was applied before the master had taken the agent")
 		}
@@ -65,7 +68,7 @@ func TestRevivalWithNoMasterStartsTheAgentAndStaysOpen(t *testing.T) {
 			t.Fatalf("the revival ended with %v", err)
 		}
 		time.Sleep(time.Minute)
-		g.ends(Applied)
+		g.ends(change.Applied)
 		g.serves("old:yes;rack:b")
 		g.started(1)
 	})
@@ -76,7 +79,7 @@ func TestRevivalRollsBackAnEditThatTheAgentRejects(t *testing.T) {
 		g.writeFlag("resources", "cpus:8")
 		g.crashOnEdit()
 		g.rejectNew()
-		g.revives(RolledBack, "the agent exited")
+		g.revives(change.RolledBack, "the agent exited")
 		g.serves(rigOld)
 		if saved, _ := filepath.Glob(filepath.Join(g.StateDir, "rejected", "*", "*")); len(saved) != 2 {
 			t.Errorf("saved %v, want both edits", saved)
@@ -90,18 +93,18 @@ func TestRevivalRollsBackAnEditThatTheAgentRejects(t *testing.T) {
 func TestRevivalRollsBackWhatTheMasterNeverTakes(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.crashOnEdit()
-		g.register = func(m *MasterView) bool { return m.Attributes.Map()["rack"] != "b" }
-		g.revives(RolledBack, "did not take")
+		g.register = func(m *change.MasterView) bool { return m.Attributes.Map()["rack"] != "b" }
+		g.revives(change.RolledBack, "did not take")
 		g.serves(rigOld)
 	})
 }
 
 func TestRevivalIsTakenUpAfterACrash(t *testing.T) {
-	for _, step := range []Step{StepWrite, StepStart, StepConfirm} {
+	for _, step := range []change.Step{change.StepWrite, change.StepStart, change.StepConfirm} {
 		withRig(t, func(g *rig) {
 			g.crashOnEdit()
 			g.crashIn(step, func() { _, _ = g.Revive(g.t.Context(), "c1", g.newLink(), false) })
-			g.ends(Applied)
+			g.ends(change.Applied)
 			g.serves("old:yes;rack:b")
 		})
 	}
@@ -112,8 +115,8 @@ func (g *rig) withGPUs() {
 	g.process = nil
 	g.detected = g.detected.Plus(g.resources("gpus:2"))
 	g.link(rigID, g.attrs(rigOld), g.resources("cpus:4").Plus(g.detected))
-	g.onStart = func(a AgentView) error {
-		if strings.Contains(a.Flags[flagResources], "gpus") {
+	g.onStart = func(a change.AgentView) error {
+		if strings.Contains(a.Flags[flagstate.Resources], "gpus") {
 			return errors.New("The `gpus` resource cannot be set without also setting `--nvidia_gpu_devices`")
 		}
 		return nil
@@ -131,7 +134,7 @@ func TestRevivalKeepsTheGPUsThatTheAgentDetects(t *testing.T) {
 				g.check(os.Remove(g.flagPath("isolation")))
 			}
 			g.crashOnEdit()
-			g.revives(Applied)
+			g.revives(change.Applied)
 			g.serves("old:yes;rack:b")
 			if _, saved, _ := g.readCheckpoint(); saved.Resources.Scalar("gpus") != 2 {
 				t.Errorf("the checkpoint has %s", saved.Resources)
@@ -145,21 +148,21 @@ func TestARolledBackRevivalDoesNotNameDetectedGPUs(t *testing.T) {
 		g.withGPUs()
 		g.writeFlag("resources", "cpus:8")
 		g.crashOnEdit()
-		g.register = func(m *MasterView) bool { return m.Total.Scalar("cpus") == 4 }
-		g.revives(RolledBack)
+		g.register = func(m *change.MasterView) bool { return m.Total.Scalar("cpus") == 4 }
+		g.revives(change.RolledBack)
 		g.serves(rigOld)
 	})
 }
 
 func TestAChangeThatWouldNameDetectedGPUsIsRefused(t *testing.T) {
-	for words, target := range map[string]Target{
+	for words, target := range map[string]change.Target{
 		"nvidia_gpu_devices": {Resources: "gpus:1"},
-		"choose another":     {Role: &Role{Name: "gpus", Resources: "cpus:1", Static: true}},
+		"choose another":     {Role: &change.Role{Name: "gpus", Resources: "cpus:1", Static: true}},
 	} {
 		withRig(t, func(g *rig) {
 			g.withGPUs()
 			g.target = target
-			g.ends(Refused, words)
+			g.ends(change.Refused, words)
 			g.started(1)
 		})
 	}
@@ -168,8 +171,8 @@ func TestAChangeThatWouldNameDetectedGPUsIsRefused(t *testing.T) {
 func TestARollbackThatFixesDetectedSizesLeavesGPUsDetected(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.withGPUs()
-		g.onStep[StepWrite] = func() { g.detected = g.detected.Plus(g.resources("disk:5")) }
-		g.ends(RolledBack, "is now fixed in its flags")
+		g.onStep[change.StepWrite] = func() { g.detected = g.detected.Plus(g.resources("disk:5")) }
+		g.ends(change.RolledBack, "is now fixed in its flags")
 		g.serves(rigOld)
 	})
 }

@@ -9,6 +9,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
 )
 
 // rigAgent is a rig's agent, and its service too.
@@ -27,18 +31,18 @@ func (g rigAgent) Health(ctx context.Context) Health {
 	return Up
 }
 
-func (g rigAgent) Observe(ctx context.Context) (AgentView, error) {
+func (g rigAgent) Observe(ctx context.Context) (change.AgentView, error) {
 	if g.Health(ctx) != Up {
-		return AgentView{}, errors.New("no answer")
+		return change.AgentView{}, errors.New("no answer")
 	}
 	view := *g.process
 	view.KillingExecutors = time.Now().Before(g.killingUntil)
-	g.tasks = slices.DeleteFunc(g.tasks, func(t Task) bool { return g.Executors.Fate(rigID, t.Ref()).End != NotEnded })
+	g.tasks = slices.DeleteFunc(g.tasks, func(t change.Task) bool { return g.Executors.Fate(rigID, t.Ref()).End != NotEnded })
 	view.Tasks, view.Total = slices.Clone(g.tasks), view.Resources.Minus(g.reserved.Reserved()).Plus(g.reserved)
 	return view, nil
 }
 
-func (g rigAgent) Kill(context.Context, Executor, bool) error { return errors.ErrUnsupported }
+func (g rigAgent) Kill(context.Context, change.Executor, bool) error { return errors.ErrUnsupported }
 
 func (g rigAgent) Stop(ctx context.Context) error {
 	if g.onStop != nil {
@@ -52,7 +56,7 @@ func (g rigAgent) Stop(ctx context.Context) error {
 	if open, _ := g.Unfinished(); open != "" && g.process != nil && len(g.tasks) > 0 && !g.held() {
 		g.t.Error("the agent was stopped with no hold on its tasks")
 	}
-	g.tasks = slices.DeleteFunc(g.tasks, func(t Task) bool { return !t.Framework.Checkpoint })
+	g.tasks = slices.DeleteFunc(g.tasks, func(t change.Task) bool { return !t.Framework.Checkpoint })
 	g.process, g.exitAt = nil, time.Time{}
 	g.stops++
 	return nil
@@ -77,8 +81,8 @@ func (g rigAgent) Start(ctx context.Context) error {
 }
 
 // recover sets the flags beside the checkpoint, as Mesos does.
-func (g rigAgent) recover() (AgentView, error) {
-	view := AgentView{State: State{DefaultRole: "*", Flags: map[string]string{}}, Version: "1.11.0", Started: time.Now()}
+func (g rigAgent) recover() (change.AgentView, error) {
+	view := change.AgentView{State: change.State{DefaultRole: "*", Flags: map[string]string{}}, Version: "1.11.0", Started: time.Now()}
 	flags, err := g.Layout.Read()
 	if err != nil {
 		return view, err
@@ -86,11 +90,11 @@ func (g rigAgent) recover() (AgentView, error) {
 	for name, f := range flags {
 		view.Flags[name] = f.Value
 	}
-	view.Attributes = g.attrs(view.Flags[flagAttributes])
-	if role := view.Flags[flagDefaultRole]; role != "" {
+	view.Attributes = g.attrs(view.Flags[flagstate.Attributes])
+	if role := view.Flags[flagstate.DefaultRole]; role != "" {
 		view.DefaultRole = role
 	}
-	if view.Resources, err = staticResources(view.Flags[flagResources], view.DefaultRole, g.detected); err != nil {
+	if view.Resources, err = flagstate.StaticResources(view.Flags[flagstate.Resources], view.DefaultRole, g.detected); err != nil {
 		return view, err
 	}
 	if !view.Resources.Contains(g.reserved.Reserved()) {
@@ -112,18 +116,18 @@ func (g rigAgent) recover() (AgentView, error) {
 // rigMaster is a rig's master. It hears of a new process when it is next asked.
 type rigMaster struct{ *rig }
 
-func (g rigMaster) Observe(ctx context.Context, _ string, _ bool) (MasterView, error) {
+func (g rigMaster) Observe(ctx context.Context, _ string, _ bool) (change.MasterView, error) {
 	if time.Now().Before(g.leaderAt) || ctx.Err() != nil {
-		return MasterView{}, errors.New("no leader")
+		return change.MasterView{}, errors.New("no leader")
 	}
 	if agent, err := g.Agent.Observe(ctx); err == nil && !agent.Started.Equal(g.heard) {
-		next := MasterView{Registered: true, Since: time.Now(), Deactivated: g.listed.Deactivated, Frameworks: g.listed.Frameworks, Attributes: agent.Attributes, Total: agent.Total}
+		next := change.MasterView{Registered: true, Since: time.Now(), Deactivated: g.listed.Deactivated, Frameworks: g.listed.Frameworks, Attributes: agent.Attributes, Total: agent.Total}
 		if g.register == nil || g.register(&next) {
 			g.listed, g.heard = next, agent.Started
 		}
 	}
 	view := g.listed
-	view.Active, view.Used = !view.Deactivated && g.process != nil && g.process.Started.Equal(g.heard), Load{Tasks: g.tasks}.Used()
+	view.Active, view.Used = !view.Deactivated && g.process != nil && g.process.Started.Equal(g.heard), change.Load{Tasks: g.tasks}.Used()
 	return view, nil
 }
 
@@ -137,9 +141,9 @@ func (g rigMaster) Reactivate(context.Context, string) error {
 	return nil
 }
 
-func (g rigMaster) Drain(context.Context, string) error { return ErrDenied }
+func (g rigMaster) Drain(context.Context, string) error { return change.ErrDenied }
 
-func (g rigMaster) Reserve(_ context.Context, _ string, m Move) error {
+func (g rigMaster) Reserve(_ context.Context, _ string, m change.ReserveCall) error {
 	if g.onReserve != nil {
 		if err := g.onReserve(m); err != nil {
 			return err
@@ -150,19 +154,19 @@ func (g rigMaster) Reserve(_ context.Context, _ string, m Move) error {
 		moved = m.Resources.Reserved(*m.To)
 	}
 	g.listed.Total = g.listed.Total.Minus(m.Resources).Plus(moved)
-	g.reserved = g.listed.Total.Filter(ours)
+	g.reserved = g.listed.Total.Filter(plan.Ours)
 	return nil
 }
 
 // rigExecutors are a rig's executors.
 type rigExecutors struct{ *rig }
 
-func (g rigExecutors) Inspect(_ context.Context, agent AgentView) []Task {
+func (g rigExecutors) Inspect(_ context.Context, agent change.AgentView) []change.Task {
 	return slices.Clone(agent.Tasks)
 }
 
-func (g rigExecutors) Hold(_ string, tasks []TaskRef, limit time.Duration) (ending []TaskRef, unheld map[TaskRef]error) {
-	g.heldUntil, unheld = time.Now().Add(limit), map[TaskRef]error{}
+func (g rigExecutors) Hold(_ string, tasks []change.TaskRef, limit time.Duration) (ending []change.TaskRef, unheld map[change.TaskRef]error) {
+	g.heldUntil, unheld = time.Now().Add(limit), map[change.TaskRef]error{}
 	for _, t := range tasks {
 		if g.onHold == nil {
 			break
@@ -181,7 +185,7 @@ func (g rigExecutors) Release(context.Context) error {
 	return nil
 }
 
-func (g rigExecutors) Fate(_ string, t TaskRef) Fate {
+func (g rigExecutors) Fate(_ string, t change.TaskRef) Fate {
 	if end, ok := g.fates[t.ID]; ok && !time.Now().Before(end.at) {
 		return end.Fate
 	}
@@ -205,12 +209,12 @@ func (g *rig) end(id, harm string, after time.Duration) {
 	g.fates[id] = rigEnd{fate, time.Now().Add(after)}
 }
 
-func (g rigAgent) ObserveRecent(ctx context.Context) (AgentView, error)       { return g.Observe(ctx) }
-func (rigAgent) CheckStop(context.Context, map[string]string) (string, error) { return "", nil }
-func (rigAgent) Describe(context.Context) (Description, error)                { return Description{}, nil }
-func (rigAgent) Exited(context.Context, time.Time) (status, log string)       { return "", "" }
-func (rigAgent) Dependents(context.Context) ([]string, error)                 { return nil, nil }
-func (rigAgent) StartDependents(context.Context, []string) error              { return nil }
-func (g rigMaster) Frameworks(context.Context, string) ([]Framework, error) {
+func (g rigAgent) ObserveRecent(ctx context.Context) (change.AgentView, error) { return g.Observe(ctx) }
+func (rigAgent) CheckStop(context.Context, map[string]string) (string, error)  { return "", nil }
+func (rigAgent) Describe(context.Context) (Description, error)                 { return Description{}, nil }
+func (rigAgent) Exited(context.Context, time.Time) (status, log string)        { return "", "" }
+func (rigAgent) Dependents(context.Context) ([]string, error)                  { return nil, nil }
+func (rigAgent) StartDependents(context.Context, []string) error               { return nil }
+func (g rigMaster) Frameworks(context.Context, string) ([]change.Framework, error) {
 	return g.listed.Frameworks, nil
 }

@@ -14,8 +14,10 @@ import (
 
 	"github.com/attrctl/attrctl/agentcfg"
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/resources"
 	"github.com/attrctl/attrctl/restart/checkpoint"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
 )
 
 const (
@@ -32,35 +34,35 @@ type rig struct {
 	*Host
 	t       *testing.T
 	flagDir string
-	target  Target
-	policy  Policy
+	target  change.Target
+	policy  change.Policy
 
-	process       *AgentView // nil while the agent is down
+	process       *change.AgentView // nil while the agent is down
 	upAt, exitAt  time.Time
-	tasks         []Task
+	tasks         []change.Task
 	detected      resources.List
 	reserved      resources.List
 	rebooted      bool
 	recovery      time.Duration // if it takes longer than usual
 	starts, stops int
 	// onStart may make a start fail, or doom the process.
-	onStart func(AgentView) error
+	onStart func(change.AgentView) error
 	onStop  func(context.Context) error
 
 	heldUntil, killingUntil time.Time
 	fates                   map[string]rigEnd
 	// onHold may refuse a hold, or say with os.ErrProcessDone that it comes too late.
-	onHold func(TaskRef) error
+	onHold func(change.TaskRef) error
 
-	listed MasterView
+	listed change.MasterView
 	heard  time.Time // the start of the process that listed came from
 	// leaderAt is when there is a leader again.
 	leaderAt time.Time
 	// register may drop a registration, or alter what the master keeps of it.
-	register  func(*MasterView) bool
-	onReserve func(Move) error
+	register  func(*change.MasterView) bool
+	onReserve func(change.ReserveCall) error
 
-	onStep map[Step]func() // each is called once
+	onStep map[change.Step]func() // each is called once
 }
 
 // withRig runs test on an active agent that has one task.
@@ -68,13 +70,13 @@ func withRig(t *testing.T, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		g := &rig{t: t, flagDir: filepath.Join(dir, "flags"), onStep: map[Step]func(){}, fates: map[string]rigEnd{}}
+		g := &rig{t: t, flagDir: filepath.Join(dir, "flags"), onStep: map[change.Step]func(){}, fates: map[string]rigEnd{}}
 		g.Host = &Host{
 			Agent: rigAgent{g}, Service: rigAgent{g}, Executors: rigExecutors{g}, Layout: agentcfg.FlagDir(g.flagDir),
 			WorkDir: filepath.Join(dir, "work"), StateDir: filepath.Join(dir, "state"), LogFile: filepath.Join(dir, "log"),
 		}
-		g.target = Target{Attributes: patchBetween(g.attrs(rigOld), g.attrs(rigNew))}
-		g.policy = Policy{Tasks: Keep}
+		g.target = change.Target{Attributes: flagstate.PatchBetween(g.attrs(rigOld), g.attrs(rigNew))}
+		g.policy = change.Policy{Tasks: change.Keep}
 		g.detected = g.resources("mem:1024;disk:1000;ports:[1-9]")
 		g.writeFlag("attributes/old", "yes")
 		g.writeFlag("attributes/rack", "a")
@@ -82,7 +84,7 @@ func withRig(t *testing.T, test func(*rig)) {
 		g.link(rigID, g.attrs(rigOld), g.resources("cpus:4").Plus(g.detected))
 		g.check(g.Service.Start(t.Context()))
 		time.Sleep(time.Hour)
-		g.tasks = []Task{{ID: "web.1", Framework: Framework{Name: "web", Checkpoint: true}, Phase: Running, Resources: cpus(1), Command: true}}
+		g.tasks = []change.Task{{ID: "web.1", Framework: change.Framework{Name: "web", Checkpoint: true}, Phase: change.Running, Resources: g.resources("cpus:1"), Command: true}}
 		g.starts = 0
 		test(g)
 	})
@@ -164,7 +166,7 @@ func (g *rig) reboot() { g.process, g.tasks, g.rebooted = nil, nil, true }
 
 // rejectNew has the agent die at its start whenever its rack is b.
 func (g *rig) rejectNew() {
-	g.onStart = func(a AgentView) error {
+	g.onStart = func(a change.AgentView) error {
 		if a.Attributes.Map()["rack"] == "b" {
 			return errors.New("Permission denied")
 		}
@@ -172,15 +174,15 @@ func (g *rig) rejectNew() {
 	}
 }
 
-func (g *rig) try(ctx context.Context, id string) (Result, error) {
+func (g *rig) try(ctx context.Context, id string) (change.Result, error) {
 	return g.Run(ctx, id, g.target, g.newLink())
 }
 
 func (g *rig) newLink() Link {
 	return Link{
-		Master: rigMaster{g},
-		Orders: func() Orders { return Orders{Policy: g.policy} },
-		Report: func(p Progress) {
+		Master:  rigMaster{g},
+		Control: func() change.Control { return change.Control{Policy: g.policy} },
+		Report: func(p change.Progress) {
 			if f := g.onStep[p.Step]; f != nil {
 				delete(g.onStep, p.Step)
 				f()
@@ -190,7 +192,7 @@ func (g *rig) newLink() Link {
 }
 
 // ends runs the change, and fails unless it ends so, with these words.
-func (g *rig) ends(want Outcome, words ...string) Result {
+func (g *rig) ends(want change.Outcome, words ...string) change.Result {
 	g.t.Helper()
 	ctx, cancel := context.WithTimeout(g.t.Context(), time.Hour)
 	defer cancel()
@@ -225,12 +227,12 @@ type crash struct{}
 
 // crashAt runs the change until a step begins. Like a process that is killed, it
 // then does nothing but let go of the lock.
-func (g *rig) crashAt(step Step) {
+func (g *rig) crashAt(step change.Step) {
 	g.t.Helper()
 	g.crashIn(step, func() { _, _ = g.try(g.t.Context(), "c1") })
 }
 
-func (g *rig) crashIn(step Step, change func()) {
+func (g *rig) crashIn(step change.Step, change func()) {
 	g.t.Helper()
 	g.onStep[step] = func() { panic(crash{}) }
 	defer func() {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
 )
 
 // Run makes the change called id, or takes it up where a crash left it. For an
@@ -13,30 +15,30 @@ import (
 //
 // An error means that there is no result yet: the host is busy, or ctx ended.
 // Between the stop and the start, the end of ctx is not heeded.
-func (h *Host) Run(ctx context.Context, id string, t Target, link Link) (Result, error) {
+func (h *Host) Run(ctx context.Context, id string, t change.Target, link Link) (change.Result, error) {
 	unlock, err := h.lock(ctx)
 	if err != nil {
-		return Result{}, err
+		return change.Result{}, err
 	}
 	defer unlock()
 	j, err := h.readJournal()
 	if err != nil {
-		return Result{}, err
+		return change.Result{}, err
 	}
-	if i := slices.IndexFunc(j.results(), func(r Result) bool { return r.ID == id }); i >= 0 {
+	if i := slices.IndexFunc(j.results(), func(r change.Result) bool { return r.ID == id }); i >= 0 {
 		return j.results()[i], nil
 	}
 	switch {
 	case !j.unfinished():
 		j = j.next(id, t)
 	case j.Result.ID != id:
-		return Result{}, fmt.Errorf("change %s was interrupted, and must be run to its end first", j.Result.ID)
-	case h.torn(j):
+		return change.Result{}, fmt.Errorf("change %s was interrupted, and must be run to its end first", j.Result.ID)
+	case h.partlyApplied(j):
 		// Prestart leaves this to whoever has the lock, and at boot the agent is
 		// about to start. What fails here is tried again below.
-		_ = h.mend(j)
+		_ = h.repair(j)
 	}
-	return (&run{Host: h, journal: j, link: link, unheld: map[TaskRef]error{}}).drive(ctx)
+	return (&run{Host: h, journal: j, link: link, unheld: map[change.TaskRef]error{}}).drive(ctx)
 }
 
 // Unfinished returns the ID of the change that is running or was interrupted,
@@ -55,24 +57,24 @@ type run struct {
 	journal
 	link Link
 
-	last    Progress
-	probe   probe
-	allowed time.Time            // when the gates last allowed the change
-	nudged  map[string]time.Time // when each idle executor first got SIGTERM
-	held    time.Time            // when the hold was last renewed
-	unheld  map[TaskRef]error    // holds that failed, though nothing foretold it
-	learned bool                 // a lesson has been recorded
+	last         change.Progress
+	probe        probe
+	allowed      time.Time                // when the gates last allowed the change
+	signalled    map[string]time.Time     // when each idle executor first got SIGTERM
+	held         time.Time                // when the hold was last renewed
+	unheld       map[change.TaskRef]error // holds that failed, though nothing foretold it
+	harmRecorded bool                     // a lesson has been recorded
 }
 
-// A verdict is an error that gives a change up.
-type verdict struct {
-	outcome Outcome
+// An abort is an error that gives a change up.
+type abort struct {
+	outcome change.Outcome
 	error
 }
 
-func (v verdict) Unwrap() error { return v.error }
+func (v abort) Unwrap() error { return v.error }
 
-func (r *run) drive(ctx context.Context) (Result, error) {
+func (r *run) drive(ctx context.Context) (change.Result, error) {
 	phases := map[phase]func(context.Context) error{
 		settling:   r.settle,
 		restarting: r.resumeRestart,
@@ -83,14 +85,14 @@ func (r *run) drive(ctx context.Context) (Result, error) {
 	for r.Phase != finished {
 		step, ok := phases[r.Phase]
 		if !ok {
-			return Result{}, fmt.Errorf("%s: unknown phase %q", r.journalPath(), r.Phase)
+			return change.Result{}, fmt.Errorf("%s: unknown phase %q", r.journalPath(), r.Phase)
 		}
 		if err := r.giveUpOn(step(ctx)); err != nil {
 			// Nobody may be left to end the hold for a while.
 			if r.Agent.Health(context.WithoutCancel(ctx)) == Up {
 				r.release(ctx)
 			}
-			return Result{}, err
+			return change.Result{}, err
 		}
 	}
 	return r.Result, nil
@@ -98,7 +100,7 @@ func (r *run) drive(ctx context.Context) (Result, error) {
 
 // giveUpOn turns a verdict into the phase of undoing. It returns any other error.
 func (r *run) giveUpOn(err error) error {
-	var v verdict
+	var v abort
 	if !errors.As(err, &v) {
 		return err
 	}
@@ -110,7 +112,7 @@ func (r *run) giveUpOn(err error) error {
 // record writes the journal ahead of an act, which must not go on if it fails.
 func (r *run) record() error {
 	if err := writeState(r.journalPath(), r.journal); err != nil {
-		return verdict{Refused, fmt.Errorf("write journal: %w", err)}
+		return abort{change.Refused, fmt.Errorf("write journal: %w", err)}
 	}
 	return nil
 }
@@ -128,11 +130,11 @@ func (r *run) note(text string) {
 	}
 }
 
-func (r *run) report(step Step, detail string) {
-	r.reportProgress(Progress{Step: step, Detail: detail, Change: r.Result.Change})
+func (r *run) report(step change.Step, detail string) {
+	r.reportProgress(change.Progress{Step: step, Detail: detail, Change: r.Result.Change})
 }
 
-func (r *run) reportProgress(p Progress) {
+func (r *run) reportProgress(p change.Progress) {
 	if p.Step != r.last.Step || p.Detail != r.last.Detail {
 		r.last = p
 		r.link.Report(p)
@@ -143,29 +145,29 @@ var errCancelled = errors.New("cancelled")
 
 // checkDeadline ends a change that is past its deadline and waiting for
 // something. One that is still getting on is left to.
-func (r *run) checkDeadline(orders Orders) error {
+func (r *run) checkDeadline(orders change.Control) error {
 	if limit := orders.Policy.Limit(); r.last.Detail != "" && time.Since(r.Began) > limit {
-		return verdict{Expired, fmt.Errorf("the deadline of %s passed: %s", limit, r.last.Detail)}
+		return abort{change.Expired, fmt.Errorf("the deadline of %s passed: %s", limit, r.last.Detail)}
 	}
 	return nil
 }
 
 // await reports what a poll is waiting for, and returns the poll's "not yet".
-func (r *run) await(step Step, detail string) (bool, error) {
+func (r *run) await(step change.Step, detail string) (bool, error) {
 	r.report(step, detail)
 	return false, nil
 }
 
 // afterCall is what a poll returns once it has asked something of the master.
 // It looks again unless the refusal is for good.
-func (r *run) afterCall(step Step, err error) (bool, error) {
+func (r *run) afterCall(step change.Step, err error) (bool, error) {
 	switch {
 	case err == nil:
 		return false, nil
-	case errors.Is(err, ErrRevoked):
-		return false, verdict{Cancelled, err}
-	case errors.Is(err, ErrDenied):
-		return false, verdict{Refused, err}
+	case errors.Is(err, change.ErrRevoked):
+		return false, abort{change.Cancelled, err}
+	case errors.Is(err, change.ErrDenied):
+		return false, abort{change.Refused, err}
 	}
 	return r.await(step, err.Error())
 }

@@ -7,16 +7,19 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
 )
 
 var errAgentDown = errors.New("the Mesos agent is not running")
 
 // observeAgent is Agent.Observe with plainer errors for an agent that is not up.
-func (h *Host) observeAgent(ctx context.Context) (AgentView, error) {
+func (h *Host) observeAgent(ctx context.Context) (change.AgentView, error) {
 	return h.observeBy(ctx, h.Agent.Observe)
 }
 
-func (h *Host) observeBy(ctx context.Context, observe func(context.Context) (AgentView, error)) (AgentView, error) {
+func (h *Host) observeBy(ctx context.Context, observe func(context.Context) (change.AgentView, error)) (change.AgentView, error) {
 	agent, err := observe(ctx)
 	if err == nil {
 		return agent, nil
@@ -33,8 +36,8 @@ func (h *Host) observeBy(ctx context.Context, observe func(context.Context) (Age
 }
 
 // Status looks at the agent and its files. It changes neither.
-func (h *Host) Status(ctx context.Context) Status {
-	var st Status
+func (h *Host) Status(ctx context.Context) change.Status {
+	var st change.Status
 	j, err := h.readJournal()
 	if j.unfinished() {
 		st.Unfinished = j.Result.ID
@@ -48,7 +51,7 @@ func (h *Host) Status(ctx context.Context) Status {
 	return st
 }
 
-func (h *Host) fillStatus(ctx context.Context, st *Status) error {
+func (h *Host) fillStatus(ctx context.Context, st *change.Status) error {
 	agent, err := h.observeBy(ctx, h.Agent.ObserveRecent)
 	if errors.Is(err, errAgentDown) {
 		if v, err := h.planRevival(); err == nil && v.incompatible {
@@ -62,16 +65,16 @@ func (h *Host) fillStatus(ctx context.Context, st *Status) error {
 	agent.Load = h.estimateStop(ctx, agent)
 	if _, err := h.checkpointOf(agent); err != nil {
 		_, info, unread := h.readCheckpoint()
-		st.Unproven = agent.AgentID != "" && (errors.Is(unread, fs.ErrNotExist) || unread == nil && info.AgentID != agent.AgentID)
+		st.NoCheckpoint = agent.AgentID != "" && (errors.Is(unread, fs.ErrNotExist) || unread == nil && info.AgentID != agent.AgentID)
 		return err
 	}
-	s, err := h.survey(agent)
-	var next State
+	s, err := h.snapshot(agent)
+	var next change.State
 	if err == nil {
 		// A reader without write access still gets its answer.
 		_ = h.keepBaseline(s)
-		st.Managed = s.managed
-		next, err = s.onDisk()
+		st.Managed = s.Managed
+		next, err = s.OnDisk()
 	}
 	if err != nil {
 		st.Drift = []string{"the next restart would fail: " + err.Error()}
@@ -80,16 +83,16 @@ func (h *Host) fillStatus(ctx context.Context, st *Status) error {
 	if st.Unfinished != "" {
 		return nil
 	}
-	for _, edit := range s.pending(next, nil) {
+	for _, edit := range s.Pending(next, nil) {
 		st.Drift = append(st.Drift, "pending edit: "+edit)
 	}
-	if err := s.checkFixed(next); err != nil {
+	if err := s.CheckFixed(next); err != nil {
 		st.Drift = append(st.Drift, err.Error())
-	} else if !startsOn(s.current, next, next.Flags["reconfiguration_policy"]) {
+	} else if !flagstate.StartsOn(s.Current, next, next.Flags["reconfiguration_policy"]) {
 		st.Drift = append(st.Drift, "the next restart would fail; undo the edit, or accept it with `nodeagent apply`")
 	}
-	held := heldBy(s.managed, agent.Attributes)
-	for _, name := range slices.Sorted(maps.Keys(s.managed)) {
+	held := heldBy(s.Managed, agent.Attributes)
+	for _, name := range slices.Sorted(maps.Keys(s.Managed)) {
 		if _, ok := held[name]; !ok {
 			st.Drift = append(st.Drift, fmt.Sprintf("the agent runs without the managed value of %q; `nodeagent apply` restores it", name))
 		}

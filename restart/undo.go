@@ -7,6 +7,10 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/restart/internal/agentlog"
+	"github.com/attrctl/attrctl/restart/internal/swap"
 )
 
 const (
@@ -20,7 +24,7 @@ const (
 // undo puts back all that can be: the files, the agent and our reservations.
 func (r *run) undo(ctx context.Context) error {
 	// A restart that was refused has touched neither the agent nor its files.
-	if r.Restart != nil && r.Result.Outcome == RolledBack {
+	if r.Restart != nil && r.Result.Outcome == change.RolledBack {
 		if err := r.rollBack(ctx); err != nil {
 			return err
 		}
@@ -29,16 +33,16 @@ func (r *run) undo(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.Restart != nil && r.Result.Outcome == Failed {
+	if r.Restart != nil && r.Result.Outcome == change.Failed {
 		r.startDependents(ctx)
 	}
-	if r.Restart == nil || r.Result.Outcome == Refused {
+	if r.Restart == nil || r.Result.Outcome == change.Refused {
 		r.release(ctx)
 	} else if err := r.account(ctx); err != nil {
 		return err
 	}
-	if r.Found != nil && r.Result.Outcome != Failed {
-		var v verdict
+	if r.Found != nil && r.Result.Outcome != change.Failed {
+		var v abort
 		if err := r.reserve(ctx, r.Found, false); errors.As(err, &v) {
 			r.fail(fmt.Errorf("put reservations back: %w", v.error))
 		} else if err != nil {
@@ -51,7 +55,7 @@ func (r *run) undo(ctx context.Context) error {
 
 // fail adds to the result what kept the change from being undone.
 func (r *run) fail(err error) {
-	r.Result.Outcome = Failed
+	r.Result.Outcome = change.Failed
 	r.Result.Error += "; then, undoing it: " + err.Error()
 }
 
@@ -61,7 +65,7 @@ type notYet struct{ error }
 // rollBack leaves the agent running on its old files. It heeds ctx only while
 // there is nothing that it can do.
 func (r *run) rollBack(ctx context.Context) error {
-	r.report(StepUndo, r.Result.Error)
+	r.report(change.StepUndo, r.Result.Error)
 	firm := context.WithoutCancel(ctx)
 	if left := time.Until(r.Restart.StopBy); left > 0 {
 		wait, cancel := context.WithTimeout(firm, min(left, r.stopTimeout()))
@@ -69,7 +73,7 @@ func (r *run) rollBack(ctx context.Context) error {
 		cancel()
 	}
 	dir := filepath.Join(r.StateDir, "rejected", r.Restart.At.UTC().Format("20060102T150405Z"))
-	if saved, err := r.Restart.Files.saveRejected(dir); err != nil {
+	if saved, err := r.Restart.Files.SaveRejected(dir); err != nil {
 		r.note("save the rejected edits: " + err.Error())
 	} else if saved {
 		r.note("the edits that were rolled back are saved in " + dir)
@@ -89,13 +93,13 @@ func (r *run) rollBack(ctx context.Context) error {
 		case attempt == undoAttempts:
 			r.fail(fmt.Errorf("%w. The agent is down; mend the cause and start it, or run `nodeagent apply`", err))
 			return nil
-		case strings.Contains(err.Error(), incompatible):
+		case strings.Contains(err.Error(), agentlog.Incompatible):
 			attempt = undoAttempts // the same files would fail the same way
 			continue
 		default:
 			attempt++
 		}
-		r.report(StepUndo, err.Error())
+		r.report(change.StepUndo, err.Error())
 		if err := pause(heed, time.Second); err != nil {
 			return err
 		}
@@ -123,7 +127,7 @@ func (r *run) restore(ctx context.Context, last bool) error {
 			r.release(ctx)
 			return notYet{errors.New("waiting for the tasks that another restart would lose")}
 		default:
-			if err := files.probe(); err != nil {
+			if err := files.Probe(); err != nil {
 				r.release(ctx)
 				return notYet{fmt.Errorf("the agent runs on until its old files can be put back: %w", err)}
 			}
@@ -136,7 +140,7 @@ func (r *run) restore(ctx context.Context, last bool) error {
 			return err
 		}
 	}
-	if files.reborn() {
+	if files.HasNewID() {
 		agent, err := r.startAgent(ctx)
 		if err == nil {
 			r.fail(r.lostID(agent))
@@ -144,7 +148,7 @@ func (r *run) restore(ctx context.Context, last bool) error {
 		return err
 	}
 
-	foreign, err := files.put(oldSide)
+	foreign, err := files.Put(swap.Old)
 	if err != nil {
 		return notYet{fmt.Errorf("put the agent's old files back: %w", err)}
 	}
@@ -165,14 +169,14 @@ func (r *run) restore(ctx context.Context, last bool) error {
 // restoreManaged puts back, in a rollback, our record of managed attributes. A
 // failure must not keep the agent down, so finish tries again.
 func (r *run) restoreManaged() error {
-	if r.Restart == nil || r.Result.Outcome != RolledBack {
+	if r.Restart == nil || r.Result.Outcome != change.RolledBack {
 		return nil
 	}
 	for _, s := range r.Restart.Files.Swaps {
 		if s.Path != r.managedPath() {
 			continue
 		}
-		if err := s.put(oldSide); err != nil && !errors.Is(err, errForeign) {
+		if err := s.Put(swap.Old); err != nil && !errors.Is(err, swap.ErrForeign) {
 			return fmt.Errorf("record managed attributes: %w", err)
 		}
 	}
@@ -205,7 +209,7 @@ func (r *run) callOffStop(ctx context.Context) error {
 }
 
 // runsOld reports whether the agent is one that did not start on the new files.
-func (r *run) runsOld(agent AgentView) bool {
+func (r *run) runsOld(agent change.AgentView) bool {
 	rec := r.Restart
 	if agent.Started.Equal(rec.Process) {
 		return true
@@ -215,13 +219,13 @@ func (r *run) runsOld(agent AgentView) bool {
 	}
 	// Where only other flags change, the values tell nothing.
 	files := r.agentFiles(rec)
-	return r.Target.NewID || !runsWith(agent, rec.New) || files.shows(oldSide) && !files.shows(newSide)
+	return r.Target.NewID || !runsWith(agent, rec.New) || files.Shows(swap.Old) && !files.Shows(swap.New)
 }
 
 // awaitReturn waits until the master shows the agent as it was put back, so that
 // the node is neither reported nor offered with the values that were given up.
 func (r *run) awaitReturn(ctx context.Context) error {
-	if r.Result.Outcome == Failed {
+	if r.Result.Outcome == change.Failed {
 		return nil
 	}
 	began := time.Now()

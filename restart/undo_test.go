@@ -6,15 +6,19 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
+	"github.com/attrctl/attrctl/restart/internal/swap"
 )
 
 func TestAnAgentThatWasDeactivatedStaysSo(t *testing.T) {
-	for _, want := range []Outcome{Applied, RolledBack} {
+	for _, want := range []change.Outcome{change.Applied, change.RolledBack} {
 		withRig(t, func(g *rig) {
-			if g.listed.Deactivated = true; want == RolledBack {
+			if g.listed.Deactivated = true; want == change.RolledBack {
 				g.rejectNew()
 			}
-			g.crashAt(StepStart)
+			g.crashAt(change.StepStart)
 			if g.ends(want); !g.listed.Deactivated {
 				g.t.Errorf("a change that ended %s reactivated the agent", want)
 			}
@@ -25,8 +29,8 @@ func TestAnAgentThatWasDeactivatedStaysSo(t *testing.T) {
 func TestAForeignEditIsNeverOverwritten(t *testing.T) {
 	t.Run("that changes no value", func(t *testing.T) {
 		withRig(t, func(g *rig) {
-			g.onStep[StepWrite] = func() { g.writeFlag("attributes/rack", "a\n") }
-			g.ends(RolledBack, "edited by someone else")
+			g.onStep[change.StepWrite] = func() { g.writeFlag("attributes/rack", "a\n") }
+			g.ends(change.RolledBack, "edited by someone else")
 			g.serves(rigOld)
 			if data, _ := os.ReadFile(g.flagPath("attributes/rack")); string(data) != "a\n\n" {
 				g.t.Errorf("the file holds %q", data)
@@ -36,16 +40,16 @@ func TestAForeignEditIsNeverOverwritten(t *testing.T) {
 	for name, want := range map[string]string{"rack": "old:yes;rack:z", "zone": rigOld + ";zone:z"} {
 		t.Run("to "+name, func(t *testing.T) {
 			withRig(t, func(g *rig) {
-				g.onStep[StepWrite] = func() { g.writeFlag("attributes/"+name, "z") }
-				g.ends(Failed, "someone edited", name)
+				g.onStep[change.StepWrite] = func() { g.writeFlag("attributes/"+name, "z") }
+				g.ends(change.Failed, "someone edited", name)
 				g.serves(want)
 			})
 		})
 	}
 	t.Run("to resources", func(t *testing.T) {
 		withRig(t, func(g *rig) {
-			g.onStep[StepWrite] = func() { g.writeFlag("resources", "cpus:0.5") }
-			g.ends(Failed, "The agent is down", "nodeagent apply")
+			g.onStep[change.StepWrite] = func() { g.writeFlag("resources", "cpus:0.5") }
+			g.ends(change.Failed, "The agent is down", "nodeagent apply")
 			if got := g.flag("resources"); got != "cpus:0.5" {
 				g.t.Errorf("the flag is now %q", got)
 			}
@@ -55,12 +59,12 @@ func TestAForeignEditIsNeverOverwritten(t *testing.T) {
 
 func TestAFolderThatIsPurgedInMidChangeIsRestored(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.target = Target{Attributes: patchBetween(g.attrs(rigOld), nil)}
-		g.onStart = func(AgentView) error {
+		g.target = change.Target{Attributes: flagstate.PatchBetween(g.attrs(rigOld), nil)}
+		g.onStart = func(change.AgentView) error {
 			g.onStart = nil
 			return errors.Join(errors.New("no attributes"), os.RemoveAll(g.flagPath("attributes")))
 		}
-		g.ends(RolledBack)
+		g.ends(change.RolledBack)
 		g.serves(rigOld)
 	})
 }
@@ -70,7 +74,7 @@ func TestAnAgentThatDetectsOtherResourcesIsPinnedToItsOldOnes(t *testing.T) {
 		before := g.process.Resources
 		g.detected = g.resources("mem:1024;disk:2000;ports:[1-9]")
 		began := time.Now()
-		g.ends(RolledBack, "Incompatible agent info", "fixed in its flags", "disk:1000")
+		g.ends(change.RolledBack, "Incompatible agent info", "fixed in its flags", "disk:1000")
 		if down := g.process.Started.Sub(began); down > time.Second || !g.process.Resources.Equal(before) {
 			g.t.Errorf("the agent was started after %s, with %s", down, g.process.Resources)
 		}
@@ -80,8 +84,8 @@ func TestAnAgentThatDetectsOtherResourcesIsPinnedToItsOldOnes(t *testing.T) {
 
 func TestAnAgentThatNothingStartsKeepsItsOldFiles(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.onStart = func(AgentView) error { return errors.New("Failed to create launcher") }
-		g.ends(Failed, "Failed to create launcher", "The agent is down")
+		g.onStart = func(change.AgentView) error { return errors.New("Failed to create launcher") }
+		g.ends(change.Failed, "Failed to create launcher", "The agent is down")
 		if rack, res := g.flag("attributes/rack"), g.flag("resources"); rack != "a" || res != "cpus:4" {
 			g.t.Errorf("the flags are left at %q and %q", rack, res)
 		}
@@ -100,7 +104,7 @@ func TestAStopThatFailsButTakesEffectIsFollowedByAStart(t *testing.T) {
 					g.onStop, g.exitAt = nil, time.Now().Add(left)
 					return errors.New("signal: killed")
 				}
-				g.ends(RolledBack, "stop")
+				g.ends(change.RolledBack, "stop")
 				time.Sleep(time.Minute)
 				g.serves(rigOld)
 			})
@@ -110,12 +114,12 @@ func TestAStopThatFailsButTakesEffectIsFollowedByAStart(t *testing.T) {
 
 func TestFilesThatCannotBeStagedRefuseTheChangeAndKeepPendingEdits(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.target = Target{AcceptFiles: true}
+		g.target = change.Target{AcceptFiles: true}
 		g.writeFlag("attributes/rack", "z")
-		cure := g.jam(staged(g.managedPath(), newSide))
+		cure := g.jam(swap.Staged(g.managedPath(), swap.New))
 		g.staysOpen(10 * time.Second)
 		cure()
-		g.ends(Refused, "prepare the agent's files")
+		g.ends(change.Refused, "prepare the agent's files")
 		if g.stops > 0 || g.listed.Deactivated || g.flag("attributes/rack") != "z" {
 			g.t.Errorf("%d stops, deactivated %v, rack %q", g.stops, g.listed.Deactivated, g.flag("attributes/rack"))
 		}
@@ -126,13 +130,13 @@ func TestAStateFolderThatCannotBeWrittenDoesNotKeepTheAgentDown(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.rejectNew()
 		var cure func()
-		g.onStep[StepStart] = func() { cure = g.jam(g.managedPath()) }
+		g.onStep[change.StepStart] = func() { cure = g.jam(g.managedPath()) }
 		g.staysOpen(10 * time.Second)
 		if g.process == nil || g.listed.Deactivated {
 			g.t.Errorf("running %v, deactivated %v", g.process != nil, g.listed.Deactivated)
 		}
 		cure()
-		g.ends(RolledBack)
+		g.ends(change.RolledBack)
 		g.serves(rigOld)
 		if managed, err := g.managed(); err != nil || len(managed) > 0 {
 			g.t.Errorf("%v stays managed: %v", managed, err)
@@ -144,7 +148,7 @@ func TestARunningAgentIsNotStoppedForARollbackThatWouldHarmIt(t *testing.T) {
 	for name, hinder := range map[string]func(*rig) (cure func()){
 		"its folder takes no writes": func(g *rig) func() { return g.jamStaging(g.flagPath("attributes/rack")) },
 		"it has a frail task": func(g *rig) func() {
-			g.tasks = append(g.tasks, Task{ID: "stage", Phase: Running})
+			g.tasks = append(g.tasks, change.Task{ID: "stage", Phase: change.Running})
 			return func() { g.tasks = g.tasks[:1] }
 		},
 	} {
@@ -152,12 +156,12 @@ func TestARunningAgentIsNotStoppedForARollbackThatWouldHarmIt(t *testing.T) {
 			withRig(t, func(g *rig) {
 				g.refuseNew()
 				var cure func()
-				g.onStep[StepConfirm] = func() { cure = hinder(g) }
+				g.onStep[change.StepConfirm] = func() { cure = hinder(g) }
 				if g.staysOpen(150 * time.Second); g.stops != 1 {
 					g.t.Errorf("the agent was stopped %d times", g.stops)
 				}
 				cure()
-				g.ends(RolledBack)
+				g.ends(change.RolledBack)
 				g.serves(rigOld)
 			})
 		})
@@ -167,8 +171,8 @@ func TestARunningAgentIsNotStoppedForARollbackThatWouldHarmIt(t *testing.T) {
 func TestARollbackIsSeenAtTheMasterBeforeTheNodeIsOffered(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.rejectNew()
-		g.register = func(*MasterView) bool { return time.Since(g.upAt) > 10*time.Second }
-		g.ends(RolledBack)
+		g.register = func(*change.MasterView) bool { return time.Since(g.upAt) > 10*time.Second }
+		g.ends(change.RolledBack)
 		if !g.heard.Equal(g.process.Started) {
 			g.t.Error("the master has yet to hear from the agent")
 		}
@@ -178,9 +182,9 @@ func TestARollbackIsSeenAtTheMasterBeforeTheNodeIsOffered(t *testing.T) {
 func TestANewIDIsNotClaimedForAnAgentThatKeptItsOld(t *testing.T) {
 	withRig(t, func(g *rig) {
 		tasks := g.tasks
-		g.tasks, g.target = nil, Target{NewID: true}
-		g.onStep[StepWrite] = func() { g.check(g.Service.Start(g.t.Context())) }
-		g.ends(RolledBack, "old ID")
+		g.tasks, g.target = nil, change.Target{NewID: true}
+		g.onStep[change.StepWrite] = func() { g.check(g.Service.Start(g.t.Context())) }
+		g.ends(change.RolledBack, "old ID")
 		g.tasks = tasks
 		g.serves(rigOld)
 	})
@@ -189,8 +193,8 @@ func TestANewIDIsNotClaimedForAnAgentThatKeptItsOld(t *testing.T) {
 func TestAnAgentThatHasTakenANewIDKeepsTheFilesThatGoWithIt(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.tasks, g.target.NewID = nil, true
-		g.onStart = func(AgentView) error { g.onStart = nil; return errors.New("Cannot allocate memory") }
-		g.ends(Failed, "Cannot allocate memory", "without its ID")
+		g.onStart = func(change.AgentView) error { g.onStart = nil; return errors.New("Cannot allocate memory") }
+		g.ends(change.Failed, "Cannot allocate memory", "without its ID")
 		if g.process == nil || !g.process.Attributes.Equal(g.attrs(rigNew)) {
 			g.t.Errorf("the agent runs as %+v", g.process)
 		}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // answered runs a command against a server that always gives the same answer.
@@ -35,7 +35,7 @@ func printed[T any](t *testing.T, answer T, args ...string) string {
 func TestADryRunShowsEachWarningOnce(t *testing.T) {
 	plan := api.Operation{
 		State: api.Succeeded, Warnings: []string{"of the request", "of the plan too"},
-		Nodes: []api.NodeChange{{Node: "node1", Plan: &restart.Change{Method: restart.None, Warnings: []string{"of the plan too"}}}},
+		Nodes: []api.NodeChange{{Node: "node1", Plan: &change.Change{Method: change.None, Warnings: []string{"of the plan too"}}}},
 	}
 	out := printed(t, plan, "set", "node1", "--unpublish", "so", "--dry-run")
 	for _, warning := range plan.Warnings {
@@ -56,21 +56,21 @@ func TestReadmitSaysWhatItDoesNotRestore(t *testing.T) {
 
 func TestAnEvictionOnANodeThatGaveNoPlanIsAskedAbout(t *testing.T) {
 	for _, state := range []api.State{api.Skipped, api.Failed} {
-		plan := api.Operation{Nodes: []api.NodeChange{{Node: "node1", State: state, Error: "not just now", TaskPolicy: restart.Evict}}}
+		plan := api.Operation{Nodes: []api.NodeChange{{Node: "node1", State: state, Error: "not just now", TaskPolicy: change.Evict}}}
 		for _, command := range []string{"set node1 rack=b --tasks evict", "drain node1 --tasks evict", "subcluster move node1 --free", "op undo op-1 --tasks evict"} {
 			out, err := answered(t, plan, strings.Fields(command+" --detach")...)
 			if err == nil || !strings.Contains(err.Error(), "may end every task on 1 node") || !strings.Contains(out, "not just now") {
 				t.Errorf("%s, %s: %v\n%s", command, state, err, out)
 			}
 		}
-		plan.Nodes[0].TaskPolicy = restart.Wait
+		plan.Nodes[0].TaskPolicy = change.Wait
 		printed(t, plan, "subcluster", "move", "node1", "--free", "--detach")
 	}
 }
 
 func TestAChangeThatHarmedATaskNamesItAndFails(t *testing.T) {
 	n := api.NodeChange{Node: "node1"}
-	n.SetResult(restart.Result{Outcome: restart.Applied, Harmed: []restart.Harm{{Task: "web.1", Framework: "marathon", Reason: "was killed"}}})
+	n.SetResult(change.Result{Outcome: change.Applied, Harmed: []change.Harm{{Task: "web.1", Framework: "marathon", Reason: "was killed"}}})
 	op := api.Operation{ID: "op-1", State: api.Failed, Message: n.Error, Nodes: []api.NodeChange{n}}
 	const want = `harmed: task "web.1" of "marathon" was killed`
 	if out, err := answered(t, op, "set", "node1", "rack=b"); err == nil || !strings.Contains(out, want) {

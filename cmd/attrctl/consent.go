@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // consent asks before a change that may evict tasks or touches several nodes, and
@@ -24,10 +24,10 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 	touched, tasks, executors, unplanned := 0, 0, 0, 0
 	for _, n := range plan.Nodes {
 		// A node that could not plan just now may yet be changed.
-		if n.Plan == nil || n.Plan.Method != restart.None {
+		if n.Plan == nil || n.Plan.Method != change.None {
 			touched++
 		}
-		if n.Plan == nil && cmp.Or(n.TaskPolicy, plan.Request.Tasks) == restart.Evict {
+		if n.Plan == nil && cmp.Or(n.TaskPolicy, plan.Request.Tasks) == change.Evict {
 			unplanned++
 		}
 		if n.Plan == nil || !n.Plan.Evicts() {
@@ -66,7 +66,7 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 // consentToEvict asks before an operation that was not to end tasks may do so.
 func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string) error {
 	op, err := client.Operation(ctx, id)
-	if err != nil || op.Request.Tasks == restart.Evict || op.State.Ended() && op.State != api.Failed {
+	if err != nil || op.Request.Tasks == change.Evict || op.State.Ended() && op.State != api.Failed {
 		return err
 	}
 	left := slices.DeleteFunc(op.Nodes, api.NodeChange.InEffect)

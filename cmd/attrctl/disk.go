@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func (c *cli) diskCommand() *cobra.Command {
-	disk := restart.DiskChange{Action: restart.AddDisk}
+	disk := change.DiskChange{Action: change.AddDisk}
 	add := c.diskVerb(&disk, &cobra.Command{
 		Short: "Add disks by soft restart, kept for one role",
 		Long: "Add disks by soft restart, and reserve them for a role before the node takes offers again.\n" +
@@ -33,11 +33,11 @@ func (c *cli) diskCommand() *cobra.Command {
 		}
 		return nil
 	}
-	open := c.diskVerb(&restart.DiskChange{Action: restart.OpenDisk}, &cobra.Command{
+	open := c.diskVerb(&change.DiskChange{Action: change.OpenDisk}, &cobra.Command{
 		Short:   "Release added disks from the role that they were kept for",
 		Example: "  attrctl disk open -l rack=a /mnt/data1 /mnt/data2 --dry-run",
 	})
-	remove := c.diskVerb(&restart.DiskChange{Action: restart.RemoveDisk}, &cobra.Command{
+	remove := c.diskVerb(&change.DiskChange{Action: change.RemoveDisk}, &cobra.Command{
 		Short:   "Take disks out of Mesos by soft restart, leaving their files",
 		Example: "  attrctl disk remove node1 /mnt/data2",
 	})
@@ -45,7 +45,7 @@ func (c *cli) diskCommand() *cobra.Command {
 }
 
 // diskVerb makes cmd apply one change to each of the roots that it is given.
-func (c *cli) diskVerb(change *restart.DiskChange, cmd *cobra.Command) *cobra.Command {
+func (c *cli) diskVerb(change *change.DiskChange, cmd *cobra.Command) *cobra.Command {
 	var f nodeFlags
 	cmd.Use, cmd.Args = string(change.Action)+" (NODE... | -l SELECTOR) ROOT...", cobra.MinimumNArgs(1)
 	f.register(cmd)

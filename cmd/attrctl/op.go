@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func (c *cli) opCommand() *cobra.Command {
@@ -93,7 +93,7 @@ func (c *cli) opAction(use, short string, restarts bool) *cobra.Command {
 	}
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		action.Nodes = args[1:]
-		if action.Tasks == restart.Evict && !yes {
+		if action.Tasks == change.Evict && !yes {
 			if err := c.consentToEvict(ctx, client, args[0]); err != nil {
 				return err
 			}
@@ -158,7 +158,7 @@ func (c *cli) showOperation(op api.Operation) error {
 	fmt.Fprintln(c.out)
 	progress := display.Progress(c.out)
 	for _, n := range op.Nodes {
-		if progress(n); !n.State.Ended() && n.Detail == "" && (n.Step == "" || n.Step == restart.StepPlan) {
+		if progress(n); !n.State.Ended() && n.Detail == "" && (n.Step == "" || n.Step == change.StepPlan) {
 			display.Line(c.out, "%s: %s", n.Node, n.State)
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // watch shows an operation's progress, and fails unless the operation succeeds.
@@ -32,7 +32,7 @@ func (c *cli) watch(ctx context.Context, client *api.Client, op api.Operation) e
 		if n.State.Ended() {
 			clear(told)
 		}
-		if n.Detail == "" || len(op.Nodes) == 1 || n.State != api.Pending && n.Step != restart.StepHold {
+		if n.Detail == "" || len(op.Nodes) == 1 || n.State != api.Pending && n.Step != change.StepHold {
 			progress(n)
 		} else if !told[n.Detail] {
 			told[n.Detail] = true

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/display"
 	"github.com/attrctl/attrctl/internal/node"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // errChanged is exit status 2.
@@ -43,24 +43,24 @@ func (c *cli) applyCommand() *cobra.Command {
 			if a.Watch = display.Progress(c.out); output == "json" {
 				a.Watch = display.Progress(c.err)
 			}
-			change, err := node.Apply(cmd.Context(), config, a)
+			nodeChange, err := node.Apply(cmd.Context(), config, a)
 			if err != nil {
-				change = api.NodeChange{State: api.Failed, Error: err.Error()}
+				nodeChange = api.NodeChange{State: api.Failed, Error: err.Error()}
 			}
-			changed := change.Outcome == restart.Applied || a.DryRun && change.State == api.Succeeded && change.Plan.Method != restart.None
+			changed := nodeChange.Outcome == change.Applied || a.DryRun && nodeChange.State == api.Succeeded && nodeChange.Plan.Method != change.None
 			switch {
 			case output == "json":
-				err = errors.Join(err, display.JSON(c.out, applyOutput{changed, a.DryRun, change}))
+				err = errors.Join(err, display.JSON(c.out, applyOutput{changed, a.DryRun, nodeChange}))
 			case err == nil && a.DryRun:
-				display.Plan(c.out, change)
+				display.Plan(c.out, nodeChange)
 			case err == nil:
-				a.Watch(change)
+				a.Watch(nodeChange)
 			}
 			switch {
 			case err != nil:
 				return err
-			case change.State.Ended() && change.State != api.Succeeded:
-				return errors.New(display.Standing(change))
+			case nodeChange.State.Ended() && nodeChange.State != api.Succeeded:
+				return errors.New(display.Standing(nodeChange))
 			case changed && detailed:
 				return errChanged
 			}

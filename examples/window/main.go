@@ -15,11 +15,15 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // Windows has no zone files.
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
+
+	_ "time/tzdata"
+
 	"github.com/attrctl/attrctl/restart/gate"
 )
+
+// Windows has no zone files.
 
 func main() {
 	log.SetFlags(0)
@@ -42,13 +46,13 @@ func (p policy) Review(_ context.Context, r gate.Request) gate.Answer {
 	return p.decide(r.Change, time.Now())
 }
 
-func (p policy) decide(c restart.Change, now time.Time) gate.Answer {
+func (p policy) decide(c change.Change, now time.Time) gate.Answer {
 	for _, t := range c.Tasks {
-		if t.Action == restart.Evict && slices.Contains(p.protected, t.Framework) {
+		if t.Action == change.Evict && slices.Contains(p.protected, t.Framework) {
 			return gate.Refuse(fmt.Sprintf("%q of %q may not be evicted; move it first, or pass --tasks wait", t.ID, t.Framework))
 		}
 	}
-	disruptive := c.Evicts() || c.Method == restart.SoftRestart || c.Method == restart.NewID
+	disruptive := c.Evicts() || c.Method == change.SoftRestart || c.Method == change.NewID
 	if disruptive && !p.window.holds(now) {
 		return gate.Delay("restarts and evictions wait for " + p.window.String())
 	}

@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/restart/gate"
 )
 
-func decide(t *testing.T, args string, c restart.Change, when string) gate.Answer {
+func decide(t *testing.T, args string, c change.Change, when string) gate.Answer {
 	t.Helper()
 	p, err := parse(strings.Fields(args), io.Discard)
 	if err != nil {
@@ -46,20 +46,20 @@ func TestRestartsWaitForTheWindow(t *testing.T) {
 		{berlin, "Mon 2026-07-06 08:30", false},
 		{berlin, "Mon 2026-07-06 07:30", true},
 	} {
-		if got := decide(t, c.args, restart.Change{Method: restart.SoftRestart}, c.when); (got == gate.Allow()) != c.open {
+		if got := decide(t, c.args, change.Change{Method: change.SoftRestart}, c.when); (got == gate.Allow()) != c.open {
 			t.Errorf("%s, at %s UTC: %v", c.args, c.when, got)
 		}
 	}
 }
 
 func TestOutsideTheWindow(t *testing.T) {
-	task := func(framework string, a restart.Action) restart.Change {
-		return restart.Change{Method: restart.Reserve, Tasks: []restart.Affected{{ID: "t", Framework: framework, Action: a}}}
+	task := func(framework string, a change.Action) change.Change {
+		return change.Change{Method: change.Reserve, Tasks: []change.Affected{{ID: "t", Framework: framework, Action: a}}}
 	}
-	for want, c := range map[string]restart.Change{
-		"allow": task("kafka", restart.Keep),
-		"delay: restarts and evictions wait for Sun 00:00-00:00 (UTC time)":              task("spark", restart.Evict),
-		`refuse: "t" of "kafka" may not be evicted; move it first, or pass --tasks wait`: task("kafka", restart.Evict),
+	for want, c := range map[string]change.Change{
+		"allow": task("kafka", change.Keep),
+		"delay: restarts and evictions wait for Sun 00:00-00:00 (UTC time)":              task("spark", change.Evict),
+		`refuse: "t" of "kafka" may not be evicted; move it first, or pass --tasks wait`: task("kafka", change.Evict),
 	} {
 		if got := decide(t, "-zone UTC -days sun -protect hdfs,kafka", c, "Mon 2026-01-05 12:00"); got.String() != want {
 			t.Errorf("got %q, want %q", got, want)

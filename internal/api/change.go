@@ -2,8 +2,8 @@ package api
 
 import (
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // An Action takes a node out of service, or returns it.
@@ -18,29 +18,29 @@ const (
 
 // Options say how a change is to be made.
 type Options struct {
-	Tasks          restart.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"What becomes of the tasks that the change affects. The default is wait."`
-	Deadline       string         `json:"deadline,omitempty" example:"30m" doc:"How long each node waits for its tasks."`
-	EvictAfter     string         `json:"evict_after,omitempty" example:"5m" doc:"How long tasks get to finish before they are evicted."`
-	MaxUnavailable string         `json:"max_unavailable,omitempty" example:"10%" doc:"How many nodes may be changing, across all operations, when this one starts another. The default is the server's."`
-	EvictTogether  bool           `json:"evict_together,omitempty" doc:"Let nodes evict tasks of the same job at once."`
-	Reason         string         `json:"reason,omitempty" maxLength:"1024"`
+	Tasks          change.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"What becomes of the tasks that the change affects. The default is wait."`
+	Deadline       string        `json:"deadline,omitempty" example:"30m" doc:"How long each node waits for its tasks."`
+	EvictAfter     string        `json:"evict_after,omitempty" example:"5m" doc:"How long tasks get to finish before they are evicted."`
+	MaxUnavailable string        `json:"max_unavailable,omitempty" example:"10%" doc:"How many nodes may be changing, across all operations, when this one starts another. The default is the server's."`
+	EvictTogether  bool          `json:"evict_together,omitempty" doc:"Let nodes evict tasks of the same job at once."`
+	Reason         string        `json:"reason,omitempty" maxLength:"1024"`
 }
 
 // Policy parses and checks the task policy.
-func (o Options) Policy() (restart.Policy, error) { return operation.Options(o).Policy() }
+func (o Options) Policy() (change.Policy, error) { return operation.Options(o).Policy() }
 
 // A Patch is a change to a node. Whatever it leaves out stays as it is.
 type Patch struct {
-	Attributes  map[string]*string   `json:"attributes,omitempty" doc:"Values to set. Null removes an attribute."`
-	Publish     []string             `json:"publish,omitempty" maxItems:"64" doc:"Facts to make into attributes, each with the value that its node has now."`
-	Unpublish   []string             `json:"unpublish,omitempty" maxItems:"64" doc:"Facts to withdraw from the attributes."`
-	Role        string               `json:"role,omitempty" doc:"The role to reserve the node for. \"*\" gives it back."`
-	Resources   string               `json:"resources,omitempty" maxLength:"65536" doc:"With role, the part of the node to reserve. Without, the node's new sizes."`
-	Static      bool                 `json:"static,omitempty" doc:"Set the role in the agent's flags, by soft restart."`
-	Disks       []restart.DiskChange `json:"disks,omitempty" maxItems:"256" doc:"MOUNT and PATH disks to add, open or remove."`
-	NewID       bool                 `json:"new_id,omitempty" doc:"Give the agent, which must be empty, a new ID."`
-	AcceptFiles bool                 `json:"accept_files,omitempty" doc:"Make the edits pending in the agent's files take effect."`
-	Action      Action               `json:"action,omitempty" enum:"cordon,drain,uncordon" doc:"Cannot be combined with the fields above."`
+	Attributes  map[string]*string  `json:"attributes,omitempty" doc:"Values to set. Null removes an attribute."`
+	Publish     []string            `json:"publish,omitempty" maxItems:"64" doc:"Facts to make into attributes, each with the value that its node has now."`
+	Unpublish   []string            `json:"unpublish,omitempty" maxItems:"64" doc:"Facts to withdraw from the attributes."`
+	Role        string              `json:"role,omitempty" doc:"The role to reserve the node for. \"*\" gives it back."`
+	Resources   string              `json:"resources,omitempty" maxLength:"65536" doc:"With role, the part of the node to reserve. Without, the node's new sizes."`
+	Static      bool                `json:"static,omitempty" doc:"Set the role in the agent's flags, by soft restart."`
+	Disks       []change.DiskChange `json:"disks,omitempty" maxItems:"256" doc:"MOUNT and PATH disks to add, open or remove."`
+	NewID       bool                `json:"new_id,omitempty" doc:"Give the agent, which must be empty, a new ID."`
+	AcceptFiles bool                `json:"accept_files,omitempty" doc:"Make the edits pending in the agent's files take effect."`
+	Action      Action              `json:"action,omitempty" enum:"cordon,drain,uncordon" doc:"Cannot be combined with the fields above."`
 	Options
 }
 

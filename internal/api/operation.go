@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A State is where an operation, or the change of one of its nodes, stands.
@@ -48,14 +48,14 @@ type NodeChange struct {
 	Node       string            `json:"node"`
 	State      State             `json:"state" enum:"pending,running,succeeded,failed,skipped,cancelled"`
 	Move       string            `json:"move,omitempty" doc:"Where the node is going among sub-clusters, and why."`
-	Step       restart.Step      `json:"step,omitempty"`
+	Step       change.Step       `json:"step,omitempty"`
 	Detail     string            `json:"detail,omitempty" doc:"What the node is waiting for."`
 	Hint       string            `json:"hint,omitempty" doc:"A command that would help."`
-	Outcome    restart.Outcome   `json:"outcome,omitempty" enum:"applied,unchanged,refused,expired,cancelled,rolled_back,failed"`
+	Outcome    change.Outcome    `json:"outcome,omitempty" enum:"applied,unchanged,refused,expired,cancelled,rolled_back,failed"`
 	Error      string            `json:"error,omitempty"`
-	Harmed     []restart.Harm    `json:"harmed,omitempty" doc:"The tasks that a restart cost, in any attempt. The outcome says whether the change is in effect."`
-	TaskPolicy restart.Action    `json:"task_policy,omitempty" enum:"wait,keep,evict" doc:"In a dry run, the policy that the request or a sub-cluster sets for this node, even if it gave no plan."`
-	Plan       *restart.Change   `json:"plan,omitempty"`
+	Harmed     []change.Harm     `json:"harmed,omitempty" doc:"The tasks that a restart cost, in any attempt. The outcome says whether the change is in effect."`
+	TaskPolicy change.Action     `json:"task_policy,omitempty" enum:"wait,keep,evict" doc:"In a dry run, the policy that the request or a sub-cluster sets for this node, even if it gave no plan."`
+	Plan       *change.Change    `json:"plan,omitempty"`
 	Before     map[string]string `json:"before,omitempty"`
 	After      map[string]string `json:"after,omitempty"`
 	AgentID    string            `json:"agent_id,omitempty"`
@@ -70,7 +70,7 @@ type NodeChange struct {
 func (c NodeChange) InEffect() bool { return c.Outcome.OK() }
 
 // SetResult shows how the node's change ended.
-func (c *NodeChange) SetResult(r restart.Result) {
+func (c *NodeChange) SetResult(r change.Result) {
 	c.State, c.Error = operation.StateOf(r)
 	c.Outcome, c.Plan, c.Notes = r.Outcome, r.Change, r.Notes
 	c.AgentID, c.OldAgentID = r.AgentID, r.OldAgentID

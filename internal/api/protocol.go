@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 // PollPeriod is how long the server holds a node's request for work.
@@ -43,28 +43,28 @@ type Work struct {
 // A Grant is permission to make one change.
 type Grant struct {
 	ID     string         `json:"id"`
-	Target restart.Target `json:"target"`
-	Orders restart.Orders `json:"orders"`
+	Target change.Target  `json:"target"`
+	Orders change.Control `json:"orders"`
 }
 
 // A Preview asks for a plan.
 type Preview struct {
-	ID     string         `json:"id"`
-	Target restart.Target `json:"target"`
-	Policy restart.Policy `json:"policy"`
+	ID     string        `json:"id"`
+	Target change.Target `json:"target"`
+	Policy change.Policy `json:"policy"`
 }
 
 // A Report is a node's news. A 2xx answer acknowledges all of it.
 type Report struct {
-	Status *restart.Status `json:"status,omitempty"`
+	Status *change.Status `json:"status,omitempty"`
 	// Facts go with every status.
 	Facts *Facts `json:"facts,omitempty"`
 	// Progress is of the grant called GrantID.
-	GrantID  string            `json:"grant_id,omitempty"`
-	Progress *restart.Progress `json:"progress,omitempty"`
-	Result   *restart.Result   `json:"result,omitempty"`
+	GrantID  string           `json:"grant_id,omitempty"`
+	Progress *change.Progress `json:"progress,omitempty"`
+	Result   *change.Result   `json:"result,omitempty"`
 	// Previews answer by ID, with a change or an error.
-	Previews []restart.Result `json:"previews,omitempty"`
+	Previews []change.Result `json:"previews,omitempty"`
 }
 
 // A Verb is one of the five things that a node may ask of the master.
@@ -81,14 +81,14 @@ const (
 
 // A Call is a verb's arguments.
 type Call struct {
-	GrantID     string       `json:"grant_id,omitempty"`
-	AgentID     string       `json:"agent_id"`
-	Maintenance bool         `json:"maintenance,omitempty"`
-	Frameworks  bool         `json:"frameworks,omitempty"`
-	Move        restart.Move `json:"move,omitzero"`
+	GrantID     string             `json:"grant_id,omitempty"`
+	AgentID     string             `json:"agent_id"`
+	Maintenance bool               `json:"maintenance,omitempty"`
+	Frameworks  bool               `json:"frameworks,omitempty"`
+	Move        change.ReserveCall `json:"move,omitzero"`
 }
 
-// The statuses that carry restart.ErrRevoked and restart.ErrDenied.
+// The statuses that carry change.ErrRevoked and restart.ErrDenied.
 const (
 	StatusRevoked = http.StatusGone
 	StatusDenied  = http.StatusFailedDependency
@@ -129,36 +129,36 @@ type Facts struct {
 }
 
 // Master returns the Mesos master as a node reaches it under one grant.
-func (c *Client) Master(grantID string) restart.Master { return remoteMaster{c, grantID} }
+func (c *Client) Master(grantID string) change.Master { return remoteMaster{c, grantID} }
 
 type remoteMaster struct {
 	client  *Client
 	grantID string
 }
 
-func (m remoteMaster) call(ctx context.Context, v Verb, call Call) (restart.MasterView, error) {
+func (m remoteMaster) call(ctx context.Context, v Verb, call Call) (change.MasterView, error) {
 	call.GrantID = m.grantID
-	view, err := Do[restart.MasterView](ctx, m.client, http.MethodPost, "/v1/node/master/"+string(v), call)
+	view, err := Do[change.MasterView](ctx, m.client, http.MethodPost, "/v1/node/master/"+string(v), call)
 	var p *Problem
 	switch {
 	case errors.As(err, &p) && p.Status == StatusRevoked:
-		err = restart.ErrRevoked
+		err = change.ErrRevoked
 	case p != nil && p.Status == StatusDenied:
 		err = denied{p}
 	}
 	return view, err
 }
 
-// denied is the server's own account of a restart.ErrDenied.
+// denied is the server's own account of a change.ErrDenied.
 type denied struct{ error }
 
-func (denied) Unwrap() error { return restart.ErrDenied }
+func (denied) Unwrap() error { return change.ErrDenied }
 
-func (m remoteMaster) Observe(ctx context.Context, agentID string, maintenance bool) (restart.MasterView, error) {
+func (m remoteMaster) Observe(ctx context.Context, agentID string, maintenance bool) (change.MasterView, error) {
 	return m.call(ctx, Observe, Call{AgentID: agentID, Maintenance: maintenance})
 }
 
-func (m remoteMaster) Frameworks(ctx context.Context, agentID string) ([]restart.Framework, error) {
+func (m remoteMaster) Frameworks(ctx context.Context, agentID string) ([]change.Framework, error) {
 	view, err := m.call(ctx, Observe, Call{AgentID: agentID, Frameworks: true})
 	return view.Frameworks, err
 }
@@ -176,7 +176,7 @@ func (m remoteMaster) Drain(ctx context.Context, agentID string) error {
 	return m.act(ctx, Drain, Call{AgentID: agentID})
 }
 
-func (m remoteMaster) Reserve(ctx context.Context, agentID string, move restart.Move) error {
+func (m remoteMaster) Reserve(ctx context.Context, agentID string, move change.ReserveCall) error {
 	return m.act(ctx, Reserve, Call{AgentID: agentID, Move: move})
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 // A Count is a number of nodes.
@@ -51,13 +51,13 @@ type Definition struct {
 	Quota      Quota             `json:"quota,omitzero" yaml:"quota,omitempty" required:"false"`
 	Weight     float64           `json:"weight,omitempty" yaml:"weight,omitempty" doc:"The share of a short pool, and the role's weight in Mesos. The default is 1."`
 
-	Tasks          restart.Action `json:"tasks,omitempty" yaml:"tasks,omitempty" enum:"wait,keep,evict" doc:"What becomes of the tasks on a node that leaves, or that joins from the free pool."`
-	Deadline       string         `json:"deadline,omitempty" yaml:"deadline,omitempty" example:"30m"`
-	EvictAfter     string         `json:"evict_after,omitempty" yaml:"evict_after,omitempty" example:"5m"`
-	MaxUnavailable string         `json:"max_unavailable,omitempty" yaml:"max_unavailable,omitempty" example:"25%" doc:"How many of its nodes may be changing at once, those that join or leave included."`
-	ReplaceAfter   string         `json:"replace_after,omitempty" yaml:"replace_after,omitempty" example:"10m" doc:"How long a member may be gone before another takes its place."`
-	Target         string         `json:"target,omitempty" yaml:"target,omitempty" example:"80%" doc:"The allocation past which an elastic sub-cluster grows."`
-	Cooldown       string         `json:"cooldown,omitempty" yaml:"cooldown,omitempty" example:"5m" doc:"How long an elastic sub-cluster keeps nodes that it does not need."`
+	Tasks          change.Action `json:"tasks,omitempty" yaml:"tasks,omitempty" enum:"wait,keep,evict" doc:"What becomes of the tasks on a node that leaves, or that joins from the free pool."`
+	Deadline       string        `json:"deadline,omitempty" yaml:"deadline,omitempty" example:"30m"`
+	EvictAfter     string        `json:"evict_after,omitempty" yaml:"evict_after,omitempty" example:"5m"`
+	MaxUnavailable string        `json:"max_unavailable,omitempty" yaml:"max_unavailable,omitempty" example:"25%" doc:"How many of its nodes may be changing at once, those that join or leave included."`
+	ReplaceAfter   string        `json:"replace_after,omitempty" yaml:"replace_after,omitempty" example:"10m" doc:"How long a member may be gone before another takes its place."`
+	Target         string        `json:"target,omitempty" yaml:"target,omitempty" example:"80%" doc:"The allocation past which an elastic sub-cluster grows."`
+	Cooldown       string        `json:"cooldown,omitempty" yaml:"cooldown,omitempty" example:"5m" doc:"How long an elastic sub-cluster keeps nodes that it does not need."`
 }
 
 // A Quota is a role's quota in Mesos, by the names of resources.

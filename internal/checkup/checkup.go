@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/facts"
 	"github.com/attrctl/attrctl/internal/node"
@@ -24,8 +25,8 @@ type exam struct {
 	config node.Config
 	host   *restart.Host
 	// agent is nil unless it answered, and master unless it can be asked.
-	agent  *restart.AgentView
-	master restart.Master
+	agent  *change.AgentView
+	master change.Master
 	// checkpointOK and layoutOK say whether those two could be read.
 	checkpointOK, layoutOK bool
 	// writes holds the directories in which a change would write.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/discover"
 	"github.com/attrctl/attrctl/internal/node"
@@ -26,7 +27,7 @@ func TestWithoutAConfigEveryOtherCheckIsSkipped(t *testing.T) {
 
 func TestAnUnknownReleaseOfMesosFails(t *testing.T) {
 	for version, want := range map[string]api.Verdict{"1.9.0": api.VerdictProblem, "1.10.0": api.VerdictOK, "1.12.0": api.VerdictProblem} {
-		e := &exam{agent: &restart.AgentView{Version: version}}
+		e := &exam{agent: &change.AgentView{Version: version}}
 		if e.checkVersion(t.Context()); e.findings[0].Verdict != want {
 			t.Errorf("%s: %+v", version, e.findings)
 		}

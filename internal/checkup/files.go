@@ -14,6 +14,7 @@ import (
 
 	"github.com/attrctl/attrctl/agentcfg"
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/atomicfile"
 	"github.com/attrctl/attrctl/restart"
@@ -73,15 +74,15 @@ func (e *exam) checkDrift(ctx context.Context) {
 }
 
 // status runs on a copy of the state, since Status keeps notes there.
-func (e *exam) status(ctx context.Context) (restart.Status, error) {
+func (e *exam) status(ctx context.Context) (change.Status, error) {
 	scratch, err := os.MkdirTemp("", "nodeagent-doctor-")
 	if err != nil {
-		return restart.Status{}, err
+		return change.Status{}, err
 	}
 	defer os.RemoveAll(scratch)
 	entries, err := os.ReadDir(e.host.StateDir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return restart.Status{}, err
+		return change.Status{}, err
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); filepath.Ext(name) == ".json" && name != "credential.json" {
@@ -90,7 +91,7 @@ func (e *exam) status(ctx context.Context) (restart.Status, error) {
 				err = os.WriteFile(filepath.Join(scratch, name), data, 0o600)
 			}
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return restart.Status{}, err
+				return change.Status{}, err
 			}
 		}
 	}

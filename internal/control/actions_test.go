@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestPauseAndFreezeStartNoFurtherNode(t *testing.T) {
@@ -72,8 +72,8 @@ func TestAmendReachesANodeThatIsWaiting(t *testing.T) {
 		args api.ActionArgs
 		want api.State
 	}{
-		"keep":     {api.ActionArgs{Options: api.Options{Tasks: restart.Keep}}, api.Succeeded},
-		"evict":    {api.ActionArgs{Options: api.Options{Tasks: restart.Evict}}, api.Succeeded},
+		"keep":     {api.ActionArgs{Options: api.Options{Tasks: change.Keep}}, api.Succeeded},
+		"evict":    {api.ActionArgs{Options: api.Options{Tasks: change.Evict}}, api.Succeeded},
 		"deadline": {api.ActionArgs{Options: api.Options{Deadline: "10s"}}, api.Failed},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,7 +118,7 @@ func TestActionsThatMakeNoSenseAreRefusedAndChangeNothing(t *testing.T) {
 			text string
 		}{
 			{"cancel", api.ActionArgs{Nodes: node1}, fault.Invalid, "takes no nodes"},
-			{"retry", api.ActionArgs{Options: api.Options{Tasks: restart.Evict}}, fault.Invalid, "only amend"},
+			{"retry", api.ActionArgs{Options: api.Options{Tasks: change.Evict}}, fault.Invalid, "only amend"},
 			{"amend", api.ActionArgs{}, fault.Invalid, "needs one of"},
 			{"amend", api.ActionArgs{Options: api.Options{Deadline: "soon"}}, fault.Invalid, "want a duration"},
 			{"amend", api.ActionArgs{Options: api.Options{EvictAfter: "1m"}}, fault.Invalid, "unless tasks is evict"},
@@ -159,7 +159,7 @@ func TestUndoGivesEachNodeItsOwnValueBack(t *testing.T) {
 
 		back := r.ends(undo(id), api.Succeeded, api.Succeeded, api.Succeeded)
 		r.shows("a c a")
-		if n, _ := r.plane.Query.Node("node1"); len(n.Layers) > 0 || back.Undoes != id || back.Request.Tasks == restart.Evict {
+		if n, _ := r.plane.Query.Node("node1"); len(n.Layers) > 0 || back.Undoes != id || back.Request.Tasks == change.Evict {
 			t.Errorf("node1 has the layers %v after %+v", n.Layers, back)
 		}
 		r.ends(undo(back.ID), api.Succeeded)

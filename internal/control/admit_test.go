@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // unscheduled returns a rig of nodes with a task each, in which nothing runs by
@@ -30,7 +30,7 @@ func unscheduled(t *testing.T, nodes int, budget string) *rig {
 		h.run("web")
 		r.must(r.plane.Nodes.Join(api.Join{Name: h.name, SecretHash: api.HashToken(h.name)}))
 		r.connect(h.name)
-		r.must(r.plane.Nodes.Report(context.Background(), h.name, api.Report{Status: &restart.Status{Agent: new(h.view())}}))
+		r.must(r.plane.Nodes.Report(context.Background(), h.name, api.Report{Status: &change.Status{Agent: new(h.view())}}))
 	}
 	return r
 }
@@ -47,13 +47,13 @@ func roundGrants(r *rig, want string) {
 	}
 }
 
-var keeping = api.Options{Tasks: restart.Keep}
+var keeping = api.Options{Tasks: change.Keep}
 
 // pastCanary submits a change of node1 to node4, and has the first of them succeed.
 func pastCanary(r *rig) (id string) {
 	id = r.submit(retag("b", keeping, "node1", "node2", "node3", "node4"))
 	roundGrants(r, "node1")
-	r.must(r.plane.Nodes.Report(context.Background(), "node1", api.Report{Result: &restart.Result{ID: id + ".1", Outcome: restart.Applied}}))
+	r.must(r.plane.Nodes.Report(context.Background(), "node1", api.Report{Result: &change.Result{ID: id + ".1", Outcome: change.Applied}}))
 	return id
 }
 
@@ -119,7 +119,7 @@ func TestALaterOperationDoesNotOvertakeAnEarlierOneInASubcluster(t *testing.T) {
 			}
 		}
 		web := state.SubclusterRecord{Name: "web", Definition: fleet.Definition{Size: new(5), MaxUnavailable: "2"}}
-		r := storedFleet(t, []state.SubclusterRecord{web}, nodes, func(state.NodeRecord) restart.AgentView { return restart.AgentView{} })
+		r := storedFleet(t, []state.SubclusterRecord{web}, nodes, func(state.NodeRecord) change.AgentView { return change.AgentView{} })
 		pastCanary(r)
 		r.submit(retag("c", keeping, "node5"))
 		r.submit(retag("d", keeping, "node6"))
@@ -132,7 +132,7 @@ func TestNoRoomIsKeptForNodesBehindTheFirst(t *testing.T) {
 		r := unscheduled(t, 5, "3")
 		moved := newFakeHost(r, "node1")
 		moved.attributes, _ = attributes.Parse("rack:b")
-		r.must(r.plane.Nodes.Report(context.Background(), moved.name, api.Report{Status: &restart.Status{Agent: new(moved.view())}}))
+		r.must(r.plane.Nodes.Report(context.Background(), moved.name, api.Report{Status: &change.Status{Agent: new(moved.view())}}))
 		r.submit(retag("b", keeping, "node1", "node2", "node3", "node4"))
 		r.submit(retag("c", keeping, "node5"))
 		roundGrants(r, "node1 node2 node5")

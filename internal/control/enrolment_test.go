@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // join enrols as node1.
@@ -147,8 +147,8 @@ func TestAnAgentWithNoCheckpointOnTheHostIsNotClaimed(t *testing.T) {
 	r := &rig{t: t, plane: planeOn(t, Config{Store: &memoryStore{}})}
 	r.must(r.join("node1"))
 	unproven := func(id string) api.Node {
-		agent := &restart.AgentView{State: restart.State{AgentID: id}, Hostname: id}
-		r.must(r.plane.Nodes.Report(context.Background(), "node1", api.Report{Status: &restart.Status{Agent: agent, Unproven: true, Problem: "check agent.url"}}))
+		agent := &change.AgentView{State: change.State{AgentID: id}, Hostname: id}
+		r.must(r.plane.Nodes.Report(context.Background(), "node1", api.Report{Status: &change.Status{Agent: agent, NoCheckpoint: true, Problem: "check agent.url"}}))
 		n, _ := r.plane.Query.Node("node1")
 		return n
 	}
@@ -207,7 +207,7 @@ func claim(e *Plane, name, agentID, hostname string) error {
 	if err := e.Nodes.Join(api.Join{Name: name, SecretHash: api.HashToken(name)}); err != nil {
 		return err
 	}
-	return e.Nodes.Report(context.Background(), name, api.Report{Status: &restart.Status{Agent: &restart.AgentView{State: restart.State{AgentID: agentID}, Hostname: hostname}}})
+	return e.Nodes.Report(context.Background(), name, api.Report{Status: &change.Status{Agent: &change.AgentView{State: change.State{AgentID: agentID}, Hostname: hostname}}})
 }
 
 func TestANodeCannotSwitchToAnotherLiveAgent(t *testing.T) {

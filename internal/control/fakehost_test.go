@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/internal/plan"
 )
 
 const (
@@ -30,25 +31,25 @@ type fakeHost struct {
 
 	// The rig's lock guards these.
 	attributes  attributes.List
-	tasks       []restart.Task
+	tasks       []change.Task
 	deactivated bool
-	drain       restart.DrainState
+	drain       change.DrainState
 	work        *api.Work
 	// broken rolls every restart back. hidden has the host wait for a task that
 	// its status does not show. lag delays the start of each change.
 	broken, hidden bool
 	lag            time.Duration
 	// harms is what each restart costs.
-	harms []restart.Harm
+	harms []change.Harm
 
 	// These are on disk, and outlast nodeagent.
 	journal *fakeJournal
-	results map[string]restart.Result
+	results map[string]change.Result
 }
 
 type fakeJournal struct {
-	restart.Result
-	target                restart.Target
+	change.Result
+	target                change.Target
 	given, began, stopped time.Time
 	deactivated           bool
 }
@@ -56,7 +57,7 @@ type fakeJournal struct {
 func newFakeHost(r *rig, name string) *fakeHost {
 	attrs, err := attributes.Parse("rack:a")
 	r.must(err)
-	return &fakeHost{rig: r, name: name, attributes: attrs, results: map[string]restart.Result{}}
+	return &fakeHost{rig: r, name: name, attributes: attrs, results: map[string]change.Result{}}
 }
 
 func (h *fakeHost) agentID() string { return "agent-" + h.name }
@@ -66,9 +67,9 @@ func (h *fakeHost) run(jobs ...string) {
 	h.rig.locked(func() {
 		h.tasks = nil
 		for _, name := range jobs {
-			h.tasks = append(h.tasks, restart.Task{
-				ID: name + "." + h.name, Name: name, Phase: restart.Running,
-				Framework: restart.Framework{ID: "f1", Name: "marathon", Checkpoint: true},
+			h.tasks = append(h.tasks, change.Task{
+				ID: name + "." + h.name, Name: name, Phase: change.Running,
+				Framework: change.Framework{ID: "f1", Name: "marathon", Checkpoint: true},
 			})
 		}
 	})
@@ -134,14 +135,14 @@ func (h *fakeHost) poll(ctx context.Context) {
 	}
 }
 
-func (h *fakeHost) view() restart.AgentView {
-	return restart.AgentView{Hostname: "localhost", State: restart.State{AgentID: h.agentID(), Attributes: h.attributes}, Load: restart.Load{Tasks: slices.Clone(h.tasks)}}
+func (h *fakeHost) view() change.AgentView {
+	return change.AgentView{Hostname: "localhost", State: change.State{AgentID: h.agentID(), Attributes: h.attributes}, Load: change.Load{Tasks: slices.Clone(h.tasks)}}
 }
 
 // act takes one step of the change at each tick, and reports any news.
 func (h *fakeHost) act(ctx context.Context) {
 	var sent api.Report
-	var result *restart.Result
+	var result *change.Result
 	for done := ""; ctx.Err() == nil; rest(ctx) {
 		var w *api.Work
 		h.rig.locked(func() { w = h.work; h.rig.place() })
@@ -152,12 +153,12 @@ func (h *fakeHost) act(ctx context.Context) {
 			if old, ok := h.results[g.ID]; ok {
 				result, done = &old, g.ID
 			} else {
-				h.journal = &fakeJournal{Result: restart.Result{ID: g.ID}, target: g.Target, given: time.Now()}
+				h.journal = &fakeJournal{Result: change.Result{ID: g.ID}, target: g.Target, given: time.Now()}
 			}
 		}
 		var report api.Report
 		if j := h.journal; j != nil {
-			orders := restart.Orders{Cancel: true}
+			orders := change.Control{Cancel: true}
 			if w.Grant != nil && w.Grant.ID == j.ID {
 				orders = w.Grant.Orders
 			}
@@ -168,12 +169,12 @@ func (h *fakeHost) act(ctx context.Context) {
 				h.results[j.ID], h.journal, result, done = j.Result, nil, &j.Result, j.ID
 			}
 		}
-		var agent restart.AgentView
+		var agent change.AgentView
 		h.rig.locked(func() { agent = h.view() })
-		report.Status, report.Result = &restart.Status{Agent: &agent, Unfinished: report.GrantID}, result
+		report.Status, report.Result = &change.Status{Agent: &agent, Unfinished: report.GrantID}, result
 		for _, p := range w.Previews {
-			change, _ := p.Target.Estimate(agent, p.Policy)
-			report.Previews = append(report.Previews, restart.Result{ID: p.ID, Change: &change})
+			planned, _ := plan.Estimate(p.Target, agent, p.Policy)
+			report.Previews = append(report.Previews, change.Result{ID: p.ID, Change: &planned})
 		}
 		if !w.NeedStatus && reflect.DeepEqual(report, sent) {
 			continue
@@ -185,7 +186,7 @@ func (h *fakeHost) act(ctx context.Context) {
 }
 
 // step returns no progress once the change is over.
-func (h *fakeHost) step(ctx context.Context, j *fakeJournal, orders restart.Orders) restart.Progress {
+func (h *fakeHost) step(ctx context.Context, j *fakeJournal, orders change.Control) change.Progress {
 	call := func(verb api.Verb) error {
 		return h.reach(ctx, func(ctx context.Context, e *Plane) error {
 			_, err := e.Nodes.Call(ctx, h.name, verb, api.Call{GrantID: j.ID, AgentID: h.agentID()})
@@ -194,9 +195,9 @@ func (h *fakeHost) step(ctx context.Context, j *fakeJournal, orders restart.Orde
 	}
 	if j.Outcome == "" {
 		if j.stopped.IsZero() && call(api.Observe) != nil {
-			return restart.Progress{Step: restart.StepPlan}
+			return change.Progress{Step: change.StepPlan}
 		}
-		var p restart.Progress
+		var p change.Progress
 		var verb api.Verb
 		h.rig.locked(func() { p, verb = h.decide(j, orders) })
 		if verb != "" {
@@ -208,53 +209,53 @@ func (h *fakeHost) step(ctx context.Context, j *fakeJournal, orders restart.Orde
 	}
 	if j.deactivated {
 		if err := call(api.Reactivate); err != nil && fault.KindOf(err) != fault.NoGrant {
-			return restart.Progress{Step: restart.StepReactivate}
+			return change.Progress{Step: change.StepReactivate}
 		}
 	}
-	return restart.Progress{}
+	return change.Progress{}
 }
 
-func (h *fakeHost) decide(j *fakeJournal, orders restart.Orders) (p restart.Progress, verb api.Verb) {
-	change, err := j.target.Estimate(h.view(), orders.Policy)
+func (h *fakeHost) decide(j *fakeJournal, orders change.Control) (p change.Progress, verb api.Verb) {
+	planned, err := plan.Estimate(j.target, h.view(), orders.Policy)
 	if j.Change == nil {
-		j.Change, j.Before = &change, h.attributes
+		j.Change, j.Before = &planned, h.attributes
 	}
 	if orders.Hold {
 		j.began = time.Time{}
 	} else if j.began.IsZero() {
 		j.began = time.Now()
 	}
-	busy := h.hidden || slices.ContainsFunc(change.Tasks, func(t restart.Affected) bool { return t.Action != restart.Keep })
+	busy := h.hidden || slices.ContainsFunc(planned.Tasks, func(t change.Affected) bool { return t.Action != change.Keep })
 	switch restarting := !j.stopped.IsZero(); {
 	case restarting && time.Since(j.stopped) < restartTime:
-		p.Step = restart.StepStart
+		p.Step = change.StepStart
 	case restarting && h.broken:
-		j.Outcome, j.Error, j.Harmed = restart.RolledBack, "the agent did not start", h.harms
+		j.Outcome, j.Error, j.Harmed = change.RolledBack, "the agent did not start", h.harms
 	case restarting:
-		j.Outcome, j.Harmed = restart.Applied, h.harms
+		j.Outcome, j.Harmed = change.Applied, h.harms
 		h.attributes, _ = h.attributes.Apply(j.target.Attributes) // the estimate has applied it too
 		h.rig.diary = append(h.rig.diary, h.name+" applied")
 	case orders.Cancel:
-		j.Outcome = restart.Cancelled
+		j.Outcome = change.Cancelled
 	case time.Since(j.given) < h.lag:
-		p.Step = restart.StepPlan
+		p.Step = change.StepPlan
 	case err != nil:
-		j.Outcome, j.Error = restart.Refused, err.Error()
-	case change.Method == restart.None:
-		j.Outcome = restart.Unchanged
+		j.Outcome, j.Error = change.Refused, err.Error()
+	case planned.Method == change.None:
+		j.Outcome = change.Unchanged
 	case !h.deactivated:
 		j.deactivated = true
-		return restart.Progress{Step: restart.StepDeactivate}, api.Deactivate
+		return change.Progress{Step: change.StepDeactivate}, api.Deactivate
 	case orders.Hold:
-		p = restart.Progress{Step: restart.StepHold, Detail: "next in line"}
-	case change.Evicts() && time.Since(j.began) >= orders.Policy.EvictAfter:
-		return restart.Progress{Step: restart.StepDrain}, api.Drain
+		p = change.Progress{Step: change.StepHold, Detail: "next in line"}
+	case planned.Evicts() && time.Since(j.began) >= orders.Policy.EvictAfter:
+		return change.Progress{Step: change.StepDrain}, api.Drain
 	case busy && time.Since(j.began) > orders.Policy.Limit():
-		j.Outcome, j.Error = restart.Expired, "the deadline passed"
+		j.Outcome, j.Error = change.Expired, "the deadline passed"
 	case busy:
-		p = restart.Progress{Step: restart.StepWait, Detail: fmt.Sprint("waiting for ", len(change.Tasks))}
+		p = change.Progress{Step: change.StepWait, Detail: fmt.Sprint("waiting for ", len(planned.Tasks))}
 	default:
-		j.stopped, p.Step = time.Now(), restart.StepStop
+		j.stopped, p.Step = time.Now(), change.StepStop
 		h.rig.diary = append(h.rig.diary, h.name+" stop")
 	}
 	return p, ""

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // fakeMaster keeps its books in the rig's hosts.
@@ -18,7 +18,7 @@ type fakeMaster struct {
 
 // An evicted task waits for its framework to launch it again.
 type evicted struct {
-	restart.Task
+	change.Task
 	at time.Time
 }
 
@@ -36,9 +36,9 @@ func (m fakeMaster) on(agentID, verb string, do func(*fakeHost)) error {
 	return nil
 }
 
-func (m fakeMaster) Observe(_ context.Context, id string, _ bool) (v restart.MasterView, err error) {
+func (m fakeMaster) Observe(_ context.Context, id string, _ bool) (v change.MasterView, err error) {
 	err = m.on(id, "", func(h *fakeHost) {
-		v = restart.MasterView{Registered: true, Active: !h.deactivated, Deactivated: h.deactivated, Drain: h.drain, Attributes: h.attributes}
+		v = change.MasterView{Registered: true, Active: !h.deactivated, Deactivated: h.deactivated, Drain: h.drain, Attributes: h.attributes}
 	})
 	return v, err
 }
@@ -62,11 +62,11 @@ func (m fakeMaster) Drain(_ context.Context, id string) error {
 		for _, t := range h.tasks {
 			m.rig.unplaced = append(m.rig.unplaced, evicted{t, time.Now()})
 		}
-		h.tasks, h.deactivated, h.drain = nil, true, restart.Drained
+		h.tasks, h.deactivated, h.drain = nil, true, change.Drained
 	})
 }
 
-func (m fakeMaster) Reserve(_ context.Context, id string, _ restart.Move) error {
+func (m fakeMaster) Reserve(_ context.Context, id string, _ change.ReserveCall) error {
 	return m.on(id, "reserve", func(*fakeHost) {})
 }
 

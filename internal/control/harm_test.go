@@ -6,12 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/ops"
-	"github.com/attrctl/attrctl/restart"
 )
 
-var killed = []restart.Harm{{Task: "web.1", Framework: "marathon", Reason: "was killed"}}
+var killed = []change.Harm{{Task: "web.1", Framework: "marathon", Reason: "was killed"}}
 
 // namesHarm fails unless op and its first node name the task that was killed.
 func namesHarm(t *testing.T, op api.Operation, message string) {
@@ -122,7 +122,7 @@ func TestADryRunGivesTheTaskPolicyOfANodeThatIsOffline(t *testing.T) {
 		r.hosts[0].stop()
 		plan, err := r.plane.Ops.Move(t.Context(), ops.Submission{By: admin, DryRun: true}, api.Move{Nodes: []string{"node1"}})
 		r.must(err)
-		if n := plan.Nodes[0]; n.Plan != nil || n.TaskPolicy != restart.Evict {
+		if n := plan.Nodes[0]; n.Plan != nil || n.TaskPolicy != change.Evict {
 			t.Errorf("the plan is %+v", n)
 		}
 	})

@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/restart"
 )
 
-var evicting = api.Options{Tasks: restart.Evict}
+var evicting = api.Options{Tasks: change.Evict}
 
 // serve puts a task of the job web on some hosts, and has evicted ones replaced after a time.
 func serve(r *rig, relaunch time.Duration, hosts ...*fakeHost) {
@@ -52,7 +52,7 @@ func TestNodesOfOneJobTakeTurnsAndWaitForReplacements(t *testing.T) {
 func TestTheWaitForReplacementsIsBoundedAndSurvivesARestart(t *testing.T) {
 	rigged(t, 2, "1", func(t *testing.T, r *rig) {
 		serve(r, 0, r.hosts...)
-		id := r.submit(retag("b", api.Options{Tasks: restart.Evict, Deadline: "30s"}))
+		id := r.submit(retag("b", api.Options{Tasks: change.Evict, Deadline: "30s"}))
 		r.pass(time.Minute)
 		r.restartServer()
 		r.pass(50 * time.Second)
@@ -76,7 +76,7 @@ func TestNodesOfDifferentJobsEvictTogether(t *testing.T) {
 				for i, job := range c.jobs {
 					r.hosts[i].run(job)
 				}
-				id := r.submit(retag("b", api.Options{Tasks: restart.Evict, EvictTogether: c.together}))
+				id := r.submit(retag("b", api.Options{Tasks: change.Evict, EvictTogether: c.together}))
 				r.awaitEntry("node3 drain")
 				r.shows("b a! a!")
 				if op := r.ends(id, api.Succeeded); op.Finished.Sub(op.Created) > 10*time.Second {
@@ -107,7 +107,7 @@ func TestAmendingToEvictStillTakesTurns(t *testing.T) {
 		id := r.submit(retag("b", api.Options{Deadline: "1m"}))
 		r.pass(55 * time.Second)
 		r.shows("b a! a! a!")
-		r.amend(id, api.Options{Tasks: restart.Evict})
+		r.amend(id, api.Options{Tasks: change.Evict})
 		r.ends(id, api.Succeeded)
 		tookTurns(t, r, 3)
 	})

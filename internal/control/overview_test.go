@@ -7,11 +7,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // overviewFleet deals nodes out to the free pool and to sub-clusters q1, q2 and
@@ -31,10 +31,10 @@ func overviewFleet(t testing.TB, nodes, subclusters, size int) *rig {
 	}
 	whole, _ := resources.Parse("cpus:6;cpus(web):2;mem:1024", "*")
 	part, _ := resources.Parse("cpus:1;mem:100", "*")
-	r := storedFleet(t, groups, records, func(state.NodeRecord) restart.AgentView {
-		return restart.AgentView{State: restart.State{Resources: whole}, Load: restart.Load{
-			Tasks:     []restart.Task{{Resources: part}, {Resources: part}, {Resources: part}, {Resources: part, Phase: restart.Ended}},
-			Executors: []restart.Executor{{Resources: part}},
+	r := storedFleet(t, groups, records, func(state.NodeRecord) change.AgentView {
+		return change.AgentView{State: change.State{Resources: whole}, Load: change.Load{
+			Tasks:     []change.Task{{Resources: part}, {Resources: part}, {Resources: part}, {Resources: part, Phase: change.Ended}},
+			Executors: []change.Executor{{Resources: part}},
 		}}
 	})
 	r.write(func(tx *state.Tx) { tx.EndPoll(records[nodes-1].Name, true) })

@@ -9,11 +9,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/ops"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/proptest"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestTheBudgetIsNeverExceededAndEverythingEnds(t *testing.T) {
@@ -80,7 +80,7 @@ func upset(t *rapid.T, r *rig, ids []string) []string {
 	one := func(label string, of ...string) string { return rapid.SampledFrom(of).Draw(t, label) }
 	h, id := r.hosts[rapid.IntRange(0, len(r.hosts)-1).Draw(t, "host")], one("operation", ids...)
 	named := []string{h.name}[:rapid.IntRange(0, 1).Draw(t, "named")]
-	policy := restart.Action(one("tasks", "evict", "wait", "keep"))
+	policy := change.Action(one("tasks", "evict", "wait", "keep"))
 	var op api.Operation
 	switch act := one("act", "submit", "run", "stop", "start", "restart", "submit", "release", "retry", "start", "idle",
 		"skip", "amend", "pause", "resume", "cancel", "undo", "break", "freeze", "store"); act {
@@ -126,7 +126,7 @@ func upset(t *rapid.T, r *rig, ids []string) []string {
 // BenchmarkRollout takes the control plane's own time for a whole rollout, with a round
 // of the scheduler after every result. Each node runs ten tasks.
 func BenchmarkRollout(b *testing.B) {
-	for _, policy := range []restart.Action{restart.Keep, restart.Evict} {
+	for _, policy := range []change.Action{change.Keep, change.Evict} {
 		for _, size := range []int{100, 1000} {
 			b.Run(fmt.Sprint(policy, "/", size), func(b *testing.B) {
 				for b.Loop() {
@@ -134,7 +134,7 @@ func BenchmarkRollout(b *testing.B) {
 					r.submit(retag("b", api.Options{Tasks: policy}))
 					for holders := r.round(); len(holders) > 0; holders = r.round() {
 						n := holders[slices.IndexFunc(holders, func(n *state.Node) bool { return n.Grant.HadTurn() })]
-						result := &restart.Result{ID: n.Grant.ID(), Outcome: restart.Applied}
+						result := &change.Result{ID: n.Grant.ID(), Outcome: change.Applied}
 						r.must(r.plane.Nodes.Report(b.Context(), n.Name, api.Report{Result: result}))
 					}
 				}
@@ -151,11 +151,11 @@ func benchFleet(b *testing.B, size int) *rig {
 		nodes[i] = state.NodeRecord{Name: fmt.Sprint("node", i), Attributes: attrs}
 	}
 	i := 0
-	return storedFleet(b, nil, nodes, func(n state.NodeRecord) (agent restart.AgentView) {
+	return storedFleet(b, nil, nodes, func(n state.NodeRecord) (agent change.AgentView) {
 		for j := range 10 {
 			// A job has a task on each of twenty nodes.
 			job := fmt.Sprint("job", (i*7+j*13)%(size/2))
-			agent.Tasks = append(agent.Tasks, restart.Task{ID: job + n.Name, Name: job, Phase: restart.Running, Framework: restart.Framework{Checkpoint: true}})
+			agent.Tasks = append(agent.Tasks, change.Task{ID: job + n.Name, Name: job, Phase: change.Running, Framework: change.Framework{Checkpoint: true}})
 		}
 		i++
 		return agent

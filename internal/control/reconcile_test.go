@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestEditThatWouldPutAMemberOutIsRefused(t *testing.T) {
@@ -30,7 +30,7 @@ func TestFollowUpDoesNotEvictUnlessItsRequestWould(t *testing.T) {
 	for name, shrink := range map[string]func(r *rig, grown string) string{
 		"resize": func(r *rig, _ string) string {
 			op, err := r.plane.Ops.Resize(t.Context(), ops.Submission{By: admin}, "a",
-				api.Resize{Sizing: api.Sizing{Size: new(api.Count(1))}, Options: api.Options{Tasks: restart.Wait, Deadline: "2s"}})
+				api.Resize{Sizing: api.Sizing{Size: new(api.Count(1))}, Options: api.Options{Tasks: change.Wait, Deadline: "2s"}})
 			r.must(err)
 			return op.ID
 		},

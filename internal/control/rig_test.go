@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
@@ -22,7 +23,6 @@ import (
 	"github.com/attrctl/attrctl/internal/control/ops"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/store"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // What the manual promises.
@@ -160,7 +160,7 @@ func (r *rig) round() (holders []*state.Node) {
 
 // storedFleet returns a rig in which nothing runs by itself, on a store that has these
 // records. Each node has reported the agent that goes with it, if there are any.
-func storedFleet(t tb, subclusters []state.SubclusterRecord, nodes []state.NodeRecord, agent func(state.NodeRecord) restart.AgentView) *rig {
+func storedFleet(t tb, subclusters []state.SubclusterRecord, nodes []state.NodeRecord, agent func(state.NodeRecord) change.AgentView) *rig {
 	r := &rig{t: t, store: &memoryStore{}}
 	records := []store.Record{{Kind: "meta", Name: "attrctl", Value: []byte(`{"version": 1}`)}}
 	for _, c := range subclusters {
@@ -183,7 +183,7 @@ func storedFleet(t tb, subclusters []state.SubclusterRecord, nodes []state.NodeR
 				view := agent(n)
 				view.AgentID, view.Attributes = n.Name, n.Attributes
 				tx.BeginPoll(n.Name)
-				tx.ReportStatus(n.Name, &restart.Status{Agent: &view})
+				tx.ReportStatus(n.Name, &change.Status{Agent: &view})
 			}
 		})
 	}

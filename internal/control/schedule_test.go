@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestACanaryGoesFirstAndThenTheBudgetFills(t *testing.T) {
@@ -256,7 +256,7 @@ func TestALateResultCounts(t *testing.T) {
 			rigged(t, 2, "1", func(t *testing.T, r *rig) {
 				id := vanish(r, "node1 stop")
 				if h := r.hosts[0]; finishedAlone {
-					r.locked(func() { h.decide(h.journal, restart.Orders{}) })
+					r.locked(func() { h.decide(h.journal, change.Control{}) })
 					h.results[h.journal.ID], h.journal = h.journal.Result, nil
 				}
 				r.act(id, "release", "node1")
@@ -279,7 +279,7 @@ func TestOperationsThatOverlapOnANodeRunInOrder(t *testing.T) {
 	rigged(t, 3, "3", func(t *testing.T, r *rig) {
 		r.hosts[1].run("batch")
 		first := r.submit(retag("b", api.Options{}, "node1", "node2"))
-		second := r.submit(retag("c", api.Options{Tasks: restart.Keep}, "node2", "node3"))
+		second := r.submit(retag("c", api.Options{Tasks: change.Keep}, "node2", "node3"))
 		r.pass(time.Minute)
 		r.shows("b a! c")
 		r.explains(second, 0, first, "attrctl op show")

@@ -8,11 +8,11 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // teamA may have three nodes.
@@ -64,10 +64,10 @@ func TestAutomationStaysWithinItsScope(t *testing.T) {
 			"did not start":  func() (api.Operation, error) { return r.plane.Ops.Undo(ctx, as, theirs, api.Options{}) },
 			"act on or undo": func() (api.Operation, error) { return r.plane.Ops.Act(teamA, theirs, "cancel", api.ActionArgs{}) },
 			"evict": func() (api.Operation, error) {
-				return r.plane.Ops.Undo(ctx, as, ours, api.Options{Tasks: restart.Evict})
+				return r.plane.Ops.Undo(ctx, as, ours, api.Options{Tasks: change.Evict})
 			},
 			"evict tasks": func() (api.Operation, error) {
-				return r.plane.Ops.Act(teamA, ours, "amend", api.ActionArgs{Options: api.Options{Tasks: restart.Evict}})
+				return r.plane.Ops.Act(teamA, ours, "amend", api.ActionArgs{Options: api.Options{Tasks: change.Evict}})
 			},
 			"release":      func() (api.Operation, error) { return r.plane.Ops.Act(teamA, ours, "release", api.ActionArgs{}) },
 			"dynamic role": func() (api.Operation, error) { return r.plane.Ops.Submit(ctx, as, retag("b", api.Options{}, "node2")) },

@@ -14,6 +14,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
@@ -21,7 +22,6 @@ import (
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // tryApply applies definitions that are written in YAML, and deletes the rest.
@@ -205,7 +205,7 @@ func TestTasksFollowThePolicyOfTheSubclusterThatTheyRunIn(t *testing.T) {
 		if r.pass(time.Minute); r.groups() != "mild mild" || !slices.Equal(r.seen("drain"), []string{"node2 drain"}) {
 			t.Fatalf("the groups are %q after %q", r.groups(), r.seen(""))
 		}
-		r.amend(id, api.Options{Tasks: restart.Keep})
+		r.amend(id, api.Options{Tasks: change.Keep})
 		r.ends(id, api.Succeeded)
 		if foreign := r.subcluster("rough").Foreign; len(foreign) != 1 || foreign[0].ID != "web.node1" {
 			t.Errorf("the foreign tasks are %+v", foreign)
@@ -339,8 +339,8 @@ func BenchmarkReconcile(b *testing.B) {
 		nodes[i] = state.NodeRecord{Name: fmt.Sprint("node", i), Attributes: attrs, Spec: fleet.Spec{Membership: layer}}
 	}
 	cpus, _ := resources.Parse("cpus:8;mem:1024", "*")
-	r := storedFleet(b, groups, nodes, func(state.NodeRecord) restart.AgentView {
-		return restart.AgentView{State: restart.State{Resources: cpus}, Load: restart.Load{Tasks: []restart.Task{{Resources: cpus}}}}
+	r := storedFleet(b, groups, nodes, func(state.NodeRecord) change.AgentView {
+		return change.AgentView{State: change.State{Resources: cpus}, Load: change.Load{Tasks: []change.Task{{Resources: cpus}}}}
 	})
 	for b.Loop() {
 		r.must(subcluster.NewController(r.plane.state).Reconcile()) // a new one is due at once

@@ -5,11 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A ledger is the master and the agent of node1, as far as their resources go.
@@ -48,34 +49,34 @@ func (l *ledger) connect() {
 	l.report(nil)
 }
 
-func (l *ledger) view() restart.AgentView {
-	return restart.AgentView{State: restart.State{AgentID: "a1", DefaultRole: "*", Resources: l.static, Total: l.total}}
+func (l *ledger) view() change.AgentView {
+	return change.AgentView{State: change.State{AgentID: "a1", DefaultRole: "*", Resources: l.static, Total: l.total}}
 }
 
-func (l *ledger) report(result *restart.Result) {
-	l.must(l.plane.Nodes.Report(context.Background(), "node1", api.Report{Status: &restart.Status{Agent: new(l.view())}, Result: result}))
+func (l *ledger) report(result *change.Result) {
+	l.must(l.plane.Nodes.Report(context.Background(), "node1", api.Report{Status: &change.Status{Agent: new(l.view())}, Result: result}))
 }
 
-func (l *ledger) Observe(context.Context, string, bool) (restart.MasterView, error) {
-	return restart.MasterView{Registered: true, Active: true, Total: l.total}, nil
+func (l *ledger) Observe(context.Context, string, bool) (change.MasterView, error) {
+	return change.MasterView{Registered: true, Active: true, Total: l.total}, nil
 }
 
-func (l *ledger) Reserve(_ context.Context, _ string, m restart.Move) error {
+func (l *ledger) Reserve(_ context.Context, _ string, m change.ReserveCall) error {
 	next := m.Resources.Reserved()
 	if m.To != nil {
 		next = next.Reserved(*m.To)
 	}
 	l.total = l.total.Minus(m.Resources).Plus(next)
-	return m.Check()
+	return plan.CheckCall(m)
 }
 
 // grant submits a patch, and returns the result that node1 would report for it.
-func (l *ledger) grant(p api.Patch) *restart.Result {
+func (l *ledger) grant(p api.Patch) *change.Result {
 	l.submit(api.Request{Nodes: []string{"node1"}, Patch: p})
 	g := l.round()[0].Grant
-	change, err := g.Target().Estimate(l.view(), restart.Policy{Tasks: restart.Wait})
+	planned, err := plan.Estimate(g.Target(), l.view(), change.Policy{Tasks: change.Wait})
 	l.must(err)
-	return &restart.Result{ID: g.ID(), Outcome: restart.Applied, Change: &change}
+	return &change.Result{ID: g.ID(), Outcome: change.Applied, Change: &planned}
 }
 
 // unreserve does what a framework of the disk's role may.
@@ -98,8 +99,8 @@ func (l *ledger) keeps(want ...string) {
 	}
 }
 
-func diskPatch(action restart.DiskAction, root, role string) api.Patch {
-	return api.Patch{Disks: []restart.DiskChange{{Action: action, Root: root, Role: role}}}
+func diskPatch(action change.DiskAction, root, role string) api.Patch {
+	return api.Patch{Disks: []change.DiskChange{{Action: action, Root: root, Role: role}}}
 }
 
 func TestADiskThatAFrameworkUnreservesIsKeptForItsRoleAgain(t *testing.T) {
@@ -110,7 +111,7 @@ func TestADiskThatAFrameworkUnreservesIsKeptForItsRoleAgain(t *testing.T) {
 				l.report(l.grant(api.Patch{Role: role}))
 			}
 			l.keeps(open)
-			add := diskPatch(restart.AddDisk, "/mnt/a/", "db")
+			add := diskPatch(change.AddDisk, "/mnt/a/", "db")
 			l.report(l.grant(add))
 			l.serve(t)
 			l.unreserve()
@@ -120,11 +121,11 @@ func TestADiskThatAFrameworkUnreservesIsKeptForItsRoleAgain(t *testing.T) {
 			}
 			l.keeps("disk(db)[MOUNT", "cpus"+tag+":2")
 			again := l.grant(add)
-			if l.report(again); again.Change.Method != restart.None {
+			if l.report(again); again.Change.Method != change.None {
 				t.Errorf("the reservation is not the one that add makes: %+v", again.Change.Reservations)
 			}
 
-			opened := l.grant(diskPatch(restart.OpenDisk, "/mnt/a", ""))
+			opened := l.grant(diskPatch(change.OpenDisk, "/mnt/a", ""))
 			l.unreserve()
 			l.report(opened)
 			l.keeps(open)
@@ -134,16 +135,16 @@ func TestADiskThatAFrameworkUnreservesIsKeptForItsRoleAgain(t *testing.T) {
 
 func TestADiskThatAnotherHasReservedIsLeftAlone(t *testing.T) {
 	l := newLedger(t)
-	l.report(l.grant(diskPatch(restart.AddDisk, "/mnt/a", "db")))
+	l.report(l.grant(diskPatch(change.AddDisk, "/mnt/a", "db")))
 	l.total = resources.List{l.static[0]}.Plus(l.static[1:].Reserved(resources.Reservation{Role: "db/own", Dynamic: true}))
 	l.keeps("disk(db/own)[MOUNT")
 }
 
 func TestADiskIsNotKeptWhileAReleasedGrantMayHaveOpenedIt(t *testing.T) {
 	l := newLedger(t)
-	l.report(l.grant(diskPatch(restart.AddDisk, "/mnt/a", "db")))
+	l.report(l.grant(diskPatch(change.AddDisk, "/mnt/a", "db")))
 	l.keeps("disk(db)[MOUNT")
-	opened := l.grant(diskPatch(restart.OpenDisk, "/mnt/a", ""))
+	opened := l.grant(diskPatch(change.OpenDisk, "/mnt/a", ""))
 	l.act(l.node("node1").Grant.Operation(), "release", "node1")
 	l.unreserve()
 	l.report(nil)

@@ -5,11 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestVerbsNeedAGrantAndTheNodesOwnAgent(t *testing.T) {
@@ -50,8 +50,8 @@ func TestANodeCannotSpeakForAnother(t *testing.T) {
 		id := r.submit(retag("b", api.Options{}, "node1"))
 		r.pass(5 * time.Second)
 		r.must(r.plane.Nodes.Report(context.Background(), "node2", api.Report{
-			Status: &restart.Status{Agent: &restart.AgentView{State: restart.State{AgentID: "agent-node1"}}},
-			Result: &restart.Result{ID: id + ".1", Outcome: restart.Applied},
+			Status: &change.Status{Agent: &change.AgentView{State: change.State{AgentID: "agent-node1"}}},
+			Result: &change.Result{ID: id + ".1", Outcome: change.Applied},
 		}))
 		if n, _ := r.plane.Query.Node("node2"); n.AgentID != "agent-node2" || n.Ready || r.op(id).Nodes[0].State != api.Running {
 			t.Errorf("node2 is %+v, and the operation %+v", n, r.op(id))
@@ -63,7 +63,7 @@ func TestANodeCannotSpeakForAnother(t *testing.T) {
 			{Nodes: []string{"node2"}, Patch: api.Patch{Role: "web"}},
 			{Nodes: []string{"node2"}, Patch: api.Patch{NewID: true}},
 			{Nodes: []string{"node2"}, Patch: api.Patch{Unpublish: []string{"os"}}},
-			retag("c", api.Options{Tasks: restart.Evict, EvictTogether: true}, "node2"),
+			retag("c", api.Options{Tasks: change.Evict, EvictTogether: true}, "node2"),
 		} {
 			_, err := r.plane.Ops.Submit(t.Context(), ops.Submission{By: node2}, request)
 			refusal(t, err, fault.Forbidden, "only its own")

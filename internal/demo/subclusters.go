@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func nodeName(i int) string { return fmt.Sprintf("node%d", i+1) }
@@ -25,10 +25,10 @@ func (d *demo) adopt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	all := map[string]api.Definition{"gpu": {From: "gpu=true", Sizing: api.Sizing{Size: new(api.Count(1))}, Tasks: restart.Keep}}
+	all := map[string]api.Definition{"gpu": {From: "gpu=true", Sizing: api.Sizing{Size: new(api.Count(1))}, Tasks: change.Keep}}
 	for i := range d.Agents {
 		if name := subclusterOf(i); name != "" {
-			all[name] = api.Definition{Nodes: append(all[name].Nodes, nodeName(i)), Tasks: restart.Keep}
+			all[name] = api.Definition{Nodes: append(all[name].Nodes, nodeName(i)), Tasks: change.Keep}
 		}
 	}
 	apply := api.Apply{Definitions: api.Definitions{Subclusters: all}, Options: api.Options{Reason: "the demo's own sub-clusters"}}

@@ -8,14 +8,14 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/display"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A Reply is what the agent's API said, or why it did not.
 type Reply struct {
-	restart.AgentView
+	change.AgentView
 	Err error
 }
 

@@ -9,8 +9,8 @@ import (
 	"unicode"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // controls holds ESC, BEL, CR, LF, tab, DEL, the one-character CSI, a change of
@@ -31,19 +31,19 @@ func TestTextSpellsOutWhatIsNotPrintable(t *testing.T) {
 
 func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	c := controls
-	change := api.NodeChange{Node: c, State: api.Running, Step: restart.StepGate, Detail: c, Hint: c, Notes: []string{c}, Plan: &restart.Change{
-		Method: restart.SoftRestart, Attributes: []attributes.Difference{{Name: c, New: []string{c}}},
-		Resources: &restart.Shift{Old: c, New: c}, Reservations: &restart.Shift{Old: c, New: c},
-		Flags: []string{c}, Tasks: []restart.Affected{{ID: c, Framework: c, Reason: c}}, Stays: []string{c}, Warnings: []string{c},
+	nodeChange := api.NodeChange{Node: c, State: api.Running, Step: change.StepGate, Detail: c, Hint: c, Notes: []string{c}, Plan: &change.Change{
+		Method: change.SoftRestart, Attributes: []attributes.Difference{{Name: c, New: []string{c}}},
+		Resources: &change.Shift{Old: c, New: c}, Reservations: &change.Shift{Old: c, New: c},
+		Flags: []string{c}, Tasks: []change.Affected{{ID: c, Framework: c, Reason: c}}, Stays: []string{c}, Warnings: []string{c},
 	}}
 	for name, show := range map[string]func(io.Writer){
 		"error":    func(w io.Writer) { Error(w, "attrctl", errors.New(c)) },
 		"refusal":  func(w io.Writer) { Plan(w, api.NodeChange{Node: c, Error: c}) },
-		"progress": func(w io.Writer) { Progress(w)(change) },
+		"progress": func(w io.Writer) { Progress(w)(nodeChange) },
 		"harm": func(w io.Writer) {
-			Progress(w)(api.NodeChange{State: api.Failed, Harmed: []restart.Harm{{Task: c, Framework: c, Reason: c}}})
+			Progress(w)(api.NodeChange{State: api.Failed, Harmed: []change.Harm{{Task: c, Framework: c, Reason: c}}})
 		},
-		"json": func(w io.Writer) { _ = JSON(w, change) },
+		"json": func(w io.Writer) { _ = JSON(w, nodeChange) },
 		"table": func(w io.Writer) {
 			table := NewTable(w, c, c)
 			table.Field(c, Attributes(map[string]string{c: c}))
@@ -70,10 +70,10 @@ func TestJSONKeepsItsValues(t *testing.T) {
 func TestProgressSaysEachThingOnce(t *testing.T) {
 	var out strings.Builder
 	show := Progress(&out)
-	n := api.NodeChange{Node: "node1", State: api.Running, Step: restart.StepStop, Plan: &restart.Change{Method: restart.SoftRestart}}
+	n := api.NodeChange{Node: "node1", State: api.Running, Step: change.StepStop, Plan: &change.Change{Method: change.SoftRestart}}
 	show(n)
 	show(n)
-	n.State, n.Outcome = api.Succeeded, restart.Applied
+	n.State, n.Outcome = api.Succeeded, change.Applied
 	show(n)
 	if want := "node1: soft restart, keeping the agent ID\nnode1: stop\nnode1: applied\n"; out.String() != want {
 		t.Errorf("got %q, want %q", out.String(), want)
@@ -81,15 +81,15 @@ func TestProgressSaysEachThingOnce(t *testing.T) {
 }
 
 func TestHarmIsAFailureThatSaysWhetherTheChangeIsInEffect(t *testing.T) {
-	for outcome, want := range map[restart.Outcome]string{
-		restart.Applied:    "is in effect, but",
-		restart.RolledBack: "was rolled back and is not in effect (why), and",
-		restart.Cancelled:  "is not in effect (why), and",
-		restart.Expired:    "is not in effect (why), and",
-		restart.Failed:     "may be partly in effect (why), and",
+	for outcome, want := range map[change.Outcome]string{
+		change.Applied:    "is in effect, but",
+		change.RolledBack: "was rolled back and is not in effect (why), and",
+		change.Cancelled:  "is not in effect (why), and",
+		change.Expired:    "is not in effect (why), and",
+		change.Failed:     "may be partly in effect (why), and",
 	} {
 		n := api.NodeChange{Node: "node1"}
-		n.SetResult(restart.Result{Outcome: outcome, Error: "why", Harmed: []restart.Harm{{Task: "web.1", Framework: "marathon", Reason: "was killed"}}})
+		n.SetResult(change.Result{Outcome: outcome, Error: "why", Harmed: []change.Harm{{Task: "web.1", Framework: "marathon", Reason: "was killed"}}})
 		var out strings.Builder
 		Progress(&out)(n)
 		want = "node1: failed: the change " + want + ` it harmed task "web.1" of "marathon"
@@ -103,8 +103,8 @@ func TestHarmIsAFailureThatSaysWhetherTheChangeIsInEffect(t *testing.T) {
 
 func TestAPlanGivesTheReasonOfATaskThatIsKept(t *testing.T) {
 	var out strings.Builder
-	kept := restart.Affected{ID: "batch.1", Framework: "spark", Action: restart.Keep, Reason: "cannot have its exit held"}
-	Plan(&out, api.NodeChange{Node: "node1", Plan: &restart.Change{Method: restart.SoftRestart, Tasks: []restart.Affected{kept}}})
+	kept := change.Affected{ID: "batch.1", Framework: "spark", Action: change.Keep, Reason: "cannot have its exit held"}
+	Plan(&out, api.NodeChange{Node: "node1", Plan: &change.Change{Method: change.SoftRestart, Tasks: []change.Affected{kept}}})
 	if want := `keep      task "batch.1" of "spark" cannot have its exit held`; !strings.Contains(out.String(), want) {
 		t.Errorf("got %q, want %q", out.String(), want)
 	}

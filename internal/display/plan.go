@@ -5,16 +5,16 @@ import (
 	"io"
 	"strings"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/restart"
 )
 
-var methods = map[restart.Method]string{
-	restart.None:        "nothing to do",
-	restart.Offers:      "no restart",
-	restart.Reserve:     "reservations only, no restart",
-	restart.SoftRestart: "soft restart, keeping the agent ID",
-	restart.NewID:       "restart with a new agent ID",
+var methods = map[change.Method]string{
+	change.None:        "nothing to do",
+	change.Offers:      "no restart",
+	change.Reserve:     "reservations only, no restart",
+	change.SoftRestart: "soft restart, keeping the agent ID",
+	change.NewID:       "restart with a new agent ID",
 }
 
 // Plan prints what will happen on one node, or why nothing can.

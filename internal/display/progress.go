@@ -4,8 +4,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // Progress returns a function that prints a line for each piece of news. It
@@ -13,12 +13,12 @@ import (
 func Progress(w io.Writer) func(api.NodeChange) {
 	said, planned := map[string]string{}, map[string]bool{}
 	return func(n api.NodeChange) {
-		if n.Plan != nil && n.Plan.Method != restart.None && !planned[n.Node] {
+		if n.Plan != nil && n.Plan.Method != change.None && !planned[n.Node] {
 			planned[n.Node] = true
 			Plan(w, api.NodeChange{Node: n.Node, Plan: n.Plan})
 		}
 		line := Standing(n)
-		if line == said[n.Node] || !n.State.Ended() && n.Detail == "" && (n.Step == "" || n.Step == restart.StepPlan) {
+		if line == said[n.Node] || !n.State.Ended() && n.Detail == "" && (n.Step == "" || n.Step == change.StepPlan) {
 			return
 		}
 		said[n.Node] = line
@@ -48,9 +48,9 @@ func Standing(n api.NodeChange) string {
 		return join(string(n.Step), n.Detail)
 	case n.State == api.Failed && len(n.Harmed) > 0:
 		return join("failed", n.Error)
-	case n.Outcome == restart.Unchanged:
+	case n.Outcome == change.Unchanged:
 		return "unchanged"
-	case n.Outcome == restart.Applied:
+	case n.Outcome == change.Applied:
 		line := "applied"
 		if !n.Started.IsZero() {
 			line += " in " + n.Finished.Sub(n.Started).Round(10*time.Millisecond).String()
@@ -59,11 +59,11 @@ func Standing(n api.NodeChange) string {
 			line += "; the agent ID was " + n.OldAgentID + " and is now " + n.AgentID
 		}
 		return line
-	case n.Outcome == restart.RolledBack:
+	case n.Outcome == change.RolledBack:
 		return join("rolled back", n.Error)
-	case n.Outcome == restart.Refused:
+	case n.Outcome == change.Refused:
 		return join("refused", n.Error)
-	case n.Outcome == restart.Expired:
+	case n.Outcome == change.Expired:
 		return join("given up", n.Error)
 	case n.State == api.Cancelled:
 		return "cancelled"

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
@@ -42,7 +42,7 @@ func (x *exam) problemWith(check string, subjects []string, message, fix string)
 // Examine makes every check that it can.
 func Examine(ctx context.Context, master *mesos.Master, site Site) api.Diagnosis {
 	x := &exam{Site: site, master: master}
-	if err := x.checkMaster(ctx); errors.Is(err, restart.ErrDenied) {
+	if err := x.checkMaster(ctx); errors.Is(err, change.ErrDenied) {
 		x.note("master", api.VerdictProblem, err.Error(), "give `attrctl serve` a --master-credential-file with a principal and secret that the master accepts")
 	} else if err != nil {
 		x.note("master", api.VerdictProblem, err.Error(), "check that a master leads, and the --master of `attrctl serve`")

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
@@ -18,7 +20,6 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
@@ -184,23 +185,23 @@ func (c faultCase) run(t *testing.T) {
 
 	s.await(id)
 	h.awaitNode("has no change open", func(n api.Node) bool { return n.Ready && n.Grant == nil })
-	change := s.await(id).Nodes[0]
-	t.Logf("outcome: %s %s", change.Outcome, change.Error)
+	nodeChange := s.await(id).Nodes[0]
+	t.Logf("outcome: %s %s", nodeChange.Outcome, nodeChange.Error)
 	want := "rack:b;ssd:true"
 	switch {
-	case change.Outcome == restart.Applied:
-	case change.Outcome == restart.RolledBack && c.fault == "kill-nodeagent" && c.step == "stop",
-		(change.Outcome == restart.RolledBack || change.Outcome == restart.Refused) && failWrites != nil && writeErrors.MatchString(change.Error):
+	case nodeChange.Outcome == change.Applied:
+	case nodeChange.Outcome == change.RolledBack && c.fault == "kill-nodeagent" && c.step == "stop",
+		(nodeChange.Outcome == change.RolledBack || nodeChange.Outcome == change.Refused) && failWrites != nil && writeErrors.MatchString(nodeChange.Error):
 		want = "rack:a;old:yes"
 	default:
-		t.Fatalf("the change ended %s: %s", change.Outcome, change.Error)
+		t.Fatalf("the change ended %s: %s", nodeChange.Outcome, nodeChange.Error)
 	}
 
 	h.awaitRegistered()
 	h.isWhole(want, !c.deactivated)
 	reserved := h.info().Total.Filter(func(r resources.Resource) bool { return r.Role() == "web" })
-	if (change.Outcome == restart.Applied) != (len(reserved) > 0) {
-		t.Errorf("the change ended %s with %q reserved", change.Outcome, reserved)
+	if (nodeChange.Outcome == change.Applied) != (len(reserved) > 0) {
+		t.Errorf("the change ended %s with %q reserved", nodeChange.Outcome, reserved)
 	}
 	if !evicts {
 		stillRuns(t, task)
@@ -225,7 +226,7 @@ func (h *trappedHost) outlastWriteFault(op string, cure func(), aborts bool) {
 	}
 	eventually(s.t, "the change ends, or waits only to be closed", func() bool {
 		op, err := s.client.Operation(s.ctx, op)
-		return err == nil && (op.State != api.Running || op.Nodes[0].Step == restart.StepReactivate && writeErrors.MatchString(op.Nodes[0].Detail))
+		return err == nil && (op.State != api.Running || op.Nodes[0].Step == change.StepReactivate && writeErrors.MatchString(op.Nodes[0].Detail))
 	})
 	eventually(s.t, "the agent takes offers", func() bool { return h.info().Active })
 	cure()

@@ -7,11 +7,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestRetagKeepsIDAndTasks(t *testing.T) {
@@ -84,7 +85,7 @@ func TestAskingForWhatHoldsRestartsNothing(t *testing.T) {
 	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a;level:1"})
 	s.operation("set", "node1", "rack=b")
 	for _, args := range [][]string{{"rack=b"}, {"level=1.0", "rack=b"}, {"absent-"}} {
-		if op := s.operation(append([]string{"set", "node1"}, args...)...); op.Nodes[0].Outcome != restart.Unchanged {
+		if op := s.operation(append([]string{"set", "node1"}, args...)...); op.Nodes[0].Outcome != change.Unchanged {
 			t.Errorf("set %v: %s", args, op.Nodes[0].Outcome)
 		}
 	}

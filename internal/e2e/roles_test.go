@@ -13,9 +13,9 @@ import (
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestRoleMovesWithNoRestartAndOffersFollow(t *testing.T) {
@@ -32,7 +32,7 @@ func TestRoleMovesWithNoRestartAndOffersFollow(t *testing.T) {
 	offered(web, "*")
 	contains(t, s.attrctl("role", "node1", "web").succeeds(), "no restart", "cpus(web):4")
 	offered(web, "web")
-	if op := s.operation("role", "node1", "web"); op.Nodes[0].Outcome != restart.Unchanged {
+	if op := s.operation("role", "node1", "web"); op.Nodes[0].Outcome != change.Unchanged {
 		t.Errorf("asking again: %s", op.Nodes[0].Outcome)
 	}
 
@@ -222,7 +222,7 @@ func BenchmarkRoleMove(b *testing.B) {
 		began := time.Now()
 		op, err := s.client.Submit(s.ctx, api.Request{Nodes: []string{h.Name}, Patch: api.Patch{Role: roles[len(took)%len(roles)]}}, false)
 		check(b, err)
-		if op, err = s.client.Follow(s.ctx, op, func(api.NodeChange) {}); err != nil || op.Nodes[0].Outcome != restart.Applied {
+		if op, err = s.client.Follow(s.ctx, op, func(api.NodeChange) {}); err != nil || op.Nodes[0].Outcome != change.Applied {
 			b.Fatalf("%s: %s (%v)", op.State, op.Message, err)
 		}
 		took = append(took, time.Since(began))

@@ -12,10 +12,10 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
 	"github.com/attrctl/attrctl/internal/node"
-	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
@@ -66,9 +66,9 @@ func TestAStoppedAgentIsStartedWithAttrctlAndTheMasterDown(t *testing.T) {
 			t.Parallel()
 			s := newSiteWith(t, siteOptions{Options: minicluster.Options{Elections: true}})
 			h := s.addTrappedHost(minicluster.AgentOptions{Attributes: "rack:a"})
-			want, step, outcome := "rack:b", "step=confirm", restart.Applied
+			want, step, outcome := "rack:b", "step=confirm", change.Applied
 			if c.rejects {
-				want, step, outcome = "rack:a", "step=undo", restart.RolledBack
+				want, step, outcome = "rack:a", "step=undo", change.RolledBack
 				h.rejectRack()
 			}
 			h.startDaemon()

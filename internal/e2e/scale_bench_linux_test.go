@@ -19,10 +19,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/tlsconf"
 	"github.com/attrctl/attrctl/internal/zktest"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A bigSite is attrctl's real processes, behind TLS, with a simulated fleet.
@@ -137,7 +137,7 @@ const regrouped = 1000
 // startRegrouping moves the first 1,000 nodes into 100 new sub-clusters, which
 // replace any others. It returns a function that waits for the end.
 func (s *bigSite) startRegrouping(prefix string, budget int) (wait func()) {
-	apply := api.Apply{Prune: true, Options: api.Options{Tasks: restart.Keep, MaxUnavailable: fmt.Sprint(budget)}}
+	apply := api.Apply{Prune: true, Options: api.Options{Tasks: change.Keep, MaxUnavailable: fmt.Sprint(budget)}}
 	apply.Subclusters = map[string]api.Definition{}
 	for i, n := range s.nodes[:regrouped] {
 		name := fmt.Sprint(prefix, i%100)

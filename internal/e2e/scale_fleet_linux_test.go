@@ -16,12 +16,13 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/internal/tlsconf"
 	"github.com/attrctl/attrctl/internal/uplink"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 const (
@@ -65,7 +66,7 @@ type simulatedNode struct {
 	name        string
 	link        *uplink.Link
 	client      *api.Client
-	agent       atomic.Pointer[restart.AgentView]
+	agent       atomic.Pointer[change.AgentView]
 	deactivated atomic.Bool
 }
 
@@ -78,7 +79,7 @@ func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
 		n := &simulatedNode{fleet: f, name: simulatedName(i), link: uplink.New(slog.New(slog.DiscardHandler))}
 		attrs, err := attributes.Parse(fmt.Sprintf("rack:r%d;zone:z%d;slice:s%d;class:general", i/40, i%3, i%10))
 		check(b, err)
-		agent := &restart.AgentView{Hostname: n.name, Version: "1.11.0", Started: time.Now(), State: restart.State{
+		agent := &change.AgentView{Hostname: n.name, Version: "1.11.0", Started: time.Now(), State: change.State{
 			AgentID: fmt.Sprint("0f6c5a1e-4c0b-4c58-9d43-5f0f2f0c9a77-S", i), Attributes: attrs, Resources: capacity, Total: capacity, DefaultRole: "*",
 		}}
 		for range simulatedTasks {
@@ -122,12 +123,12 @@ func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
 }
 
 // simulatedTask belongs to one of 2,000 jobs, each of a size of its own, and has a port.
-func simulatedTask(serial int) restart.Task {
+func simulatedTask(serial int) change.Task {
 	share, _ := resources.Parse(fmt.Sprintf("cpus:2;mem:%d;disk:1024;ports:[%d-%[2]d]", 4096+serial%2000, 31000+serial%997), "*") // well formed
 	name := fmt.Sprint("service-", serial%2000)
-	return restart.Task{
-		ID: fmt.Sprintf("%s.instance-7d1b09f4-8f3e-11f1-a2c7-%012d", name, serial), Name: name, Phase: restart.Running, Resources: share,
-		Framework: restart.Framework{ID: "0f6c5a1e-4c0b-4c58-9d43-5f0f2f0c9a77-0000", Name: "marathon", Checkpoint: true},
+	return change.Task{
+		ID: fmt.Sprintf("%s.instance-7d1b09f4-8f3e-11f1-a2c7-%012d", name, serial), Name: name, Phase: change.Running, Resources: share,
+		Framework: change.Framework{ID: "0f6c5a1e-4c0b-4c58-9d43-5f0f2f0c9a77-0000", Name: "marathon", Checkpoint: true},
 	}
 }
 
@@ -168,7 +169,7 @@ func (f *simulatedFleet) run(b *testing.B, servers []string, trust tlsconf.Clien
 		n.client, err = api.NewClient(servers, secret, trust)
 		check(b, err)
 		n.link.Facts(api.Facts{Values: map[string]string{"os": "linux", "arch": "amd64", "distro": "debian", "distro_version": "12"}})
-		n.link.Status(&restart.Status{Agent: n.agent.Load()}, nil)
+		n.link.Status(&change.Status{Agent: n.agent.Load()}, nil)
 		peer := uplink.Peer{Client: n.client, Preview: n.preview, Enrol: func(ctx context.Context) error {
 			return n.client.WithToken(joinToken).Join(ctx, api.Join{Name: n.name, SecretHash: api.HashToken(secret)})
 		}}
@@ -178,8 +179,8 @@ func (f *simulatedFleet) run(b *testing.B, servers []string, trust tlsconf.Clien
 }
 
 func (n *simulatedNode) preview(_ context.Context, p api.Preview) {
-	change, _ := p.Target.Estimate(*n.agent.Load(), p.Policy) // the benchmark asks nothing that is refused
-	n.link.Answer(restart.Result{ID: p.ID, Change: &change})
+	planned, _ := plan.Estimate(p.Target, *n.agent.Load(), p.Policy) // the benchmark asks nothing that is refused
+	n.link.Answer(change.Result{ID: p.ID, Change: &planned})
 }
 
 // replaceTask has the node report that a task has ended and another begun.
@@ -187,7 +188,7 @@ func (n *simulatedNode) replaceTask(serial int) {
 	agent := *n.agent.Load()
 	agent.Tasks = append(agent.Tasks[1:len(agent.Tasks):len(agent.Tasks)], simulatedTask(serial))
 	n.agent.Store(&agent)
-	n.link.Status(&restart.Status{Agent: &agent}, nil)
+	n.link.Status(&change.Status{Agent: &agent}, nil)
 }
 
 func (n *simulatedNode) obey(ctx context.Context) {
@@ -202,10 +203,10 @@ func (n *simulatedNode) obey(ctx context.Context) {
 // change makes the calls and the reports of a soft restart that keeps its tasks.
 func (n *simulatedNode) change(ctx context.Context, g api.Grant) {
 	agent, mesos := *n.agent.Load(), n.client.Master(g.ID)
-	plan, _ := g.Target.Estimate(agent, g.Orders.Policy) // as in preview
-	result := restart.Result{ID: g.ID, Outcome: restart.Applied, Change: &plan, Before: agent.Attributes}
-	step := func(s restart.Step, call func(ctx context.Context, agentID string) error) {
-		n.link.Progress(g.ID, restart.Progress{Step: s, Change: &plan})
+	plan, _ := plan.Estimate(g.Target, agent, g.Orders.Policy) // as in preview
+	result := change.Result{ID: g.ID, Outcome: change.Applied, Change: &plan, Before: agent.Attributes}
+	step := func(s change.Step, call func(ctx context.Context, agentID string) error) {
+		n.link.Progress(g.ID, change.Progress{Step: s, Change: &plan})
 		retry := backoff.Backoff{Log: slog.New(slog.DiscardHandler)}
 		for done := call == nil; !done && ctx.Err() == nil; {
 			done = retry.After(ctx, call(ctx, agent.AgentID))
@@ -215,15 +216,15 @@ func (n *simulatedNode) change(ctx context.Context, g api.Grant) {
 		_, err := mesos.Observe(ctx, id, false)
 		return err
 	}
-	step(restart.StepPlan, observe)
-	step(restart.StepDeactivate, mesos.Deactivate)
-	step(restart.StepDeactivate, observe)
-	step(restart.StepStop, nil)
+	step(change.StepPlan, observe)
+	step(change.StepDeactivate, mesos.Deactivate)
+	step(change.StepDeactivate, observe)
+	step(change.StepStop, nil)
 	backoff.Sleep(ctx, simulatedRestart, nil)
 	agent.Attributes, _ = agent.Attributes.Apply(g.Target.Attributes) // the plan has applied it too
 	n.agent.Store(&agent)
-	step(restart.StepConfirm, observe)
-	step(restart.StepReactivate, observe)
-	step(restart.StepReactivate, mesos.Reactivate)
-	n.link.Status(&restart.Status{Agent: &agent}, &result)
+	step(change.StepConfirm, observe)
+	step(change.StepReactivate, observe)
+	step(change.StepReactivate, mesos.Reactivate)
+	n.link.Status(&change.Status{Agent: &agent}, &result)
 }

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
 	"github.com/attrctl/attrctl/internal/api"
@@ -46,7 +48,7 @@ func TestSoak(t *testing.T) {
 	background.Go(func() { streamTasks(ctx, t, f, lengths, exits) })
 
 	random, holds := chance(t, 2), "round:r0"
-	kills, outcomes := map[string]int{}, map[restart.Outcome]int{}
+	kills, outcomes := map[string]int{}, map[change.Outcome]int{}
 	for round := 1; round <= changes; round++ {
 		// A task is on its way whenever a change begins.
 		launched := len(f.Tasks())
@@ -59,18 +61,18 @@ func TestSoak(t *testing.T) {
 		op := s.operation(args...)
 		// A moment drawn from the whole change would nearly always fall in the
 		// agent's recovery, so the step is drawn first.
-		steps := []restart.Step{restart.StepPlan, restart.StepDeactivate, restart.StepStop, restart.StepWrite, restart.StepStart, restart.StepConfirm, restart.StepReactivate}
+		steps := []change.Step{change.StepPlan, change.StepDeactivate, change.StepStop, change.StepWrite, change.StepStart, change.StepConfirm, change.StepReactivate}
 		kills[h.killNear(op.ID, steps[random.IntN(len(steps))], randomDelay(random, time.Millisecond<<random.IntN(10)))]++
 		time.Sleep(randomDelay(random, 500*time.Millisecond))
 		h.startDaemon()
 
-		change := s.await(op.ID).Nodes[0]
-		if outcomes[change.Outcome]++; change.State == api.Succeeded {
+		nodeChange := s.await(op.ID).Nodes[0]
+		if outcomes[nodeChange.Outcome]++; nodeChange.State == api.Succeeded {
 			holds = next
-		} else if change.Outcome != restart.RolledBack {
-			t.Fatalf("change %d: %s", round, change.Error)
+		} else if nodeChange.Outcome != change.RolledBack {
+			t.Fatalf("change %d: %s", round, nodeChange.Error)
 		} else {
-			t.Logf("change %d: %s: %s", round, change.Outcome, change.Error)
+			t.Logf("change %d: %s: %s", round, nodeChange.Outcome, nodeChange.Error)
 		}
 		if round%10 == 0 {
 			t.Logf("%d changes made", round)
@@ -125,7 +127,7 @@ func (s *site) runTasks(count int) {
 
 // killNear kills nodeagent a while after an operation has come to a step, and
 // returns the last step that it logged.
-func (h *host) killNear(op string, step restart.Step, after time.Duration) string {
+func (h *host) killNear(op string, step change.Step, after time.Duration) string {
 	h.site.t.Helper()
 	// The write takes milliseconds, which eventually would sleep through.
 	for began := time.Now(); !strings.Contains(h.daemon.text(), fmt.Sprintf("id=%s.1 step=%s", op, step)); time.Sleep(time.Millisecond) {

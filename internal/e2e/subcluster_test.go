@@ -15,9 +15,9 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // subclusterSite has a host for each of attrs, and room to change them all at once.
@@ -195,7 +195,7 @@ func TestSubclusterRoutesKeepTheContract(t *testing.T) {
 		return reply
 	}
 	plan := decode[api.Operation](t, call(http.StatusOK, "PUT", path+"?dry_run=true", body))
-	if len(plan.Nodes) != 1 || plan.Nodes[0].Plan.Method != restart.SoftRestart {
+	if len(plan.Nodes) != 1 || plan.Nodes[0].Plan.Method != change.SoftRestart {
 		t.Errorf("the plan is %+v", plan)
 	}
 	call(http.StatusNotFound, "GET", path, "")

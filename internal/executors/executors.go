@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/hold"
 	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/checkpoint"
@@ -42,11 +43,11 @@ type finding struct {
 	unheld  error
 }
 
-func (l Local) run(agentID string, task restart.TaskRef) checkpoint.Run {
+func (l Local) run(agentID string, task change.TaskRef) checkpoint.Run {
 	return checkpoint.RunOf(l.workDir, agentID, task.FrameworkID, task.Executor)
 }
 
-func (l Local) examine(table *table, agentID string, task restart.TaskRef) finding {
+func (l Local) examine(table *table, agentID string, task change.TaskRef) finding {
 	run := l.run(agentID, task)
 	// An executor that was launched under --http_command_executor waits for the agent by itself.
 	if _, err := os.Stat(run.HTTPMarker()); err == nil {
@@ -62,12 +63,12 @@ func (l Local) examine(table *table, agentID string, task restart.TaskRef) findi
 }
 
 // Inspect implements restart.Executors.
-func (l Local) Inspect(ctx context.Context, agent restart.AgentView) []restart.Task {
+func (l Local) Inspect(ctx context.Context, agent change.AgentView) []change.Task {
 	tasks := slices.Clone(agent.Tasks)
 	table := &table{}
 	addresses := map[int]string{}
 	for i, t := range tasks {
-		if t.Phase != restart.Running || !t.Framework.Checkpoint {
+		if t.Phase != change.Running || !t.Framework.Checkpoint {
 			continue
 		}
 		f := l.examine(table, agent.AgentID, t.Ref())
@@ -96,11 +97,11 @@ func (l Local) Inspect(ctx context.Context, agent restart.AgentView) []restart.T
 const containerAdvice = "run the agent outside a container, or nodeagent inside it"
 
 // Hold implements restart.Executors.
-func (l Local) Hold(agentID string, tasks []restart.TaskRef, limit time.Duration) (ending []restart.TaskRef, unheld map[restart.TaskRef]error) {
-	unheld = map[restart.TaskRef]error{}
+func (l Local) Hold(agentID string, tasks []change.TaskRef, limit time.Duration) (ending []change.TaskRef, unheld map[change.TaskRef]error) {
+	unheld = map[change.TaskRef]error{}
 	table := &table{}
 	var pids []int
-	owners := map[int]restart.TaskRef{}
+	owners := map[int]change.TaskRef{}
 	for _, task := range tasks {
 		if !task.NeedsHold {
 			continue

@@ -12,23 +12,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/hold"
 	"github.com/attrctl/attrctl/internal/ps"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A host has an agent with one command task.
 type host struct {
 	Local
 	t     *testing.T
-	agent restart.AgentView
+	agent change.AgentView
 }
 
 func newHost(t *testing.T) host {
 	h := host{Local: New(t.TempDir(), t.TempDir()), t: t}
 	h.agent.AgentID = "S0"
-	h.agent.Tasks = []restart.Task{{
-		ID: "job", Executor: "job", Command: true, Phase: restart.Running, Framework: restart.Framework{ID: "F0", Checkpoint: true},
+	h.agent.Tasks = []change.Task{{
+		ID: "job", Executor: "job", Command: true, Phase: change.Running, Framework: change.Framework{ID: "F0", Checkpoint: true},
 	}}
 	return h
 }
@@ -40,14 +40,14 @@ func (h host) check(err error) {
 	}
 }
 
-func (h host) ref() restart.TaskRef { return h.agent.Tasks[0].Ref() }
+func (h host) ref() change.TaskRef { return h.agent.Tasks[0].Ref() }
 
 func (h host) write(path, text string) {
 	h.check(os.MkdirAll(filepath.Dir(path), 0o755))
 	h.check(os.WriteFile(path, []byte(text), 0o644))
 }
 
-func (h host) inspect() restart.Task { return h.Inspect(h.t.Context(), h.agent)[0] }
+func (h host) inspect() change.Task { return h.Inspect(h.t.Context(), h.agent)[0] }
 
 // startExecutor runs a script that prints the PIDs of its children, and then waits.
 func (h host) startExecutor(script string, attr syscall.SysProcAttr) (children []int) {
@@ -81,11 +81,11 @@ func (h host) startExecutor(script string, attr syscall.SysProcAttr) (children [
 	return children
 }
 
-func (h host) hold() (ending []restart.TaskRef, unheld map[restart.TaskRef]error) {
+func (h host) hold() (ending []change.TaskRef, unheld map[change.TaskRef]error) {
 	if !hold.Permitted() {
 		h.t.Skip("this system does not let us trace our own processes")
 	}
-	return h.Hold("S0", []restart.TaskRef{h.ref()}, time.Minute)
+	return h.Hold("S0", []change.TaskRef{h.ref()}, time.Minute)
 }
 
 func TestTheTaskIsHeldAndItsHealthCheckIsNot(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"regexp"
 
+	"github.com/attrctl/attrctl/change"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
 	"github.com/attrctl/attrctl/internal/mesospb"
@@ -14,7 +16,7 @@ import (
 
 // Fate implements restart.Executors. It reads the agent's checkpoint, because the
 // API remembers only a framework's last 150 executors, and after a restart any 150.
-func (l Local) Fate(agentID string, task restart.TaskRef) restart.Fate {
+func (l Local) Fate(agentID string, task change.TaskRef) restart.Fate {
 	run := l.run(agentID, task)
 	// The sentinel is written after the last update, so it is read first.
 	_, notDone := os.Stat(run.Sentinel())

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/hold"
 	"github.com/attrctl/attrctl/internal/ps"
-	"github.com/attrctl/attrctl/restart"
 )
 
 var errNoProcess = errors.New("nodeagent does not see its executor's process")
@@ -30,7 +30,7 @@ type table struct {
 
 // examine starts from the first process of the task's container. The agent gives
 // that its number, which in our PID namespace may be a stranger's.
-func (t *table) examine(first int, task restart.TaskRef) finding {
+func (t *table) examine(first int, task change.TaskRef) finding {
 	executor := t.executorUnder(first)
 	env, err := ps.Env(executor)
 	if !isExecutorOf(env, task) {
@@ -59,7 +59,7 @@ func (t *table) examine(first int, task restart.TaskRef) finding {
 	return f
 }
 
-func (t *table) examineUnseen(first int, task restart.TaskRef, cause error) finding {
+func (t *table) examineUnseen(first int, task change.TaskRef, cause error) finding {
 	for _, candidate := range t.nestedAs(first) {
 		if env, _ := ps.Env(t.executorUnder(candidate)); isExecutorOf(env, task) {
 			return finding{hazard: "the agent runs in a container with PIDs of its own, whose stop ends every process in it (" + containerAdvice + ")"}
@@ -74,7 +74,7 @@ func (t *table) examineUnseen(first int, task restart.TaskRef, cause error) find
 	return finding{unheld: errNoProcess}
 }
 
-func isExecutorOf(env []string, task restart.TaskRef) bool {
+func isExecutorOf(env []string, task change.TaskRef) bool {
 	return slices.Contains(env, "MESOS_EXECUTOR_ID="+task.Executor) && slices.Contains(env, "MESOS_FRAMEWORK_ID="+task.FrameworkID)
 }
 

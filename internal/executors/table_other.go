@@ -3,14 +3,14 @@
 package executors
 
 import (
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/hold"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A table shows nothing on this system.
 type table struct{}
 
-func (*table) examine(_ int, task restart.TaskRef) finding {
+func (*table) examine(_ int, task change.TaskRef) finding {
 	if task.NeedsHold {
 		return finding{unheld: hold.ErrUnsupported}
 	}

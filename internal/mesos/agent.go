@@ -14,6 +14,7 @@ import (
 
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/mesospb"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -112,15 +113,15 @@ const (
 )
 
 // Observe reads all that a change needs to know of the agent.
-func (a *Agent) Observe(ctx context.Context) (restart.AgentView, error) { return a.observe(ctx, fresh) }
+func (a *Agent) Observe(ctx context.Context) (change.AgentView, error) { return a.observe(ctx, fresh) }
 
 // ObserveRecent is Observe for a status.
-func (a *Agent) ObserveRecent(ctx context.Context) (restart.AgentView, error) {
+func (a *Agent) ObserveRecent(ctx context.Context) (change.AgentView, error) {
 	return a.observe(ctx, recent)
 }
 
 // observe makes one call at a time: several at once can deadlock an agent that is starting.
-func (a *Agent) observe(ctx context.Context, f freshness) (view restart.AgentView, err error) {
+func (a *Agent) observe(ctx context.Context, f freshness) (view change.AgentView, err error) {
 	self, err := a.call(ctx, &agent.Call{Type: agent.Call_GET_AGENT})
 	if err != nil {
 		return view, err
@@ -155,24 +156,24 @@ func (a *Agent) observe(ctx context.Context, f freshness) (view restart.AgentVie
 	return view, err
 }
 
-func (a *Agent) load(ctx context.Context) (restart.Load, error) {
+func (a *Agent) load(ctx context.Context) (change.Load, error) {
 	resp, err := a.call(ctx, &agent.Call{Type: agent.Call_GET_STATE})
 	if err != nil {
-		return restart.Load{}, err
+		return change.Load{}, err
 	}
 	return loadOf(resp.GetGetState())
 }
 
 // A countedLoad was read after its counters were.
 type countedLoad struct {
-	restart.Load
+	change.Load
 	counters counters
 }
 
 // recentLoad spares the agent the listing of every task that it has run.
-func (a *Agent) recentLoad(ctx context.Context, now counters) (restart.Load, error) {
+func (a *Agent) recentLoad(ctx context.Context, now counters) (change.Load, error) {
 	// No counter moves when the end of a task is acknowledged.
-	ended := func(t restart.Task) bool { return t.Phase == restart.Ended }
+	ended := func(t change.Task) bool { return t.Phase == change.Ended }
 	if last := a.lastLoad.Load(); last != nil && now.sameWork(last.counters) && !slices.ContainsFunc(last.Tasks, ended) {
 		return last.Load, nil
 	}
@@ -184,7 +185,7 @@ func (a *Agent) recentLoad(ctx context.Context, now counters) (restart.Load, err
 }
 
 // Kill signals an executor's container. One that has gone is no error.
-func (a *Agent) Kill(ctx context.Context, e restart.Executor, force bool) error {
+func (a *Agent) Kill(ctx context.Context, e change.Executor, force bool) error {
 	resp, err := a.call(ctx, &agent.Call{Type: agent.Call_GET_CONTAINERS})
 	if err != nil {
 		return err

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
 
@@ -75,7 +77,7 @@ func TestAgentView(t *testing.T) {
 		t.Fatalf("got %+v, want two tasks and no command executor", v.Load)
 	}
 	for _, task := range v.Tasks {
-		if task.Phase != restart.Running || task.Framework.Checkpoint != (task.ID == "kept") {
+		if task.Phase != change.Running || task.Framework.Checkpoint != (task.ID == "kept") {
 			t.Errorf("got %+v", task)
 		}
 	}
@@ -104,7 +106,7 @@ func TestKillSignalsOnlyThatExecutor(t *testing.T) {
 	}})
 	for force, signal := range map[bool]int32{false: 15, true: 9} {
 		s := serve(t, containers, answer(http.StatusNotFound, "Container 'c2' cannot be found (or is already killed)"))
-		check(t, agentAt(t, s.URL).Kill(t.Context(), restart.Executor{ID: "e", Framework: restart.Framework{ID: "f"}}, force))
+		check(t, agentAt(t, s.URL).Kill(t.Context(), change.Executor{ID: "e", Framework: change.Framework{ID: "f"}}, force))
 		var c agent.Call
 		check(t, c.Unmarshal(s.wasAsked(t, 2)[1].body))
 		if k := c.KillContainer; k.ContainerID.Value != "c2" || k.GetSignal() != signal {

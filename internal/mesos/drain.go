@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/attrctl/attrctl/change"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
-
-	"github.com/attrctl/attrctl/restart"
 )
 
 // Drain kills the agent's tasks, each with its own grace period.
@@ -47,7 +47,7 @@ func (m *Master) Reactivate(ctx context.Context, agentID string) error {
 // only where they no longer matter.
 func (m *Master) repeatDrain(ctx context.Context, agentID string) error {
 	a, err := m.registration(ctx, agentID)
-	if a == nil || a.Drain.State != restart.Draining || a.Drain.Config.MarkGone || len(a.Used) > 0 {
+	if a == nil || a.Drain.State != change.Draining || a.Drain.Config.MarkGone || len(a.Used) > 0 {
 		return err
 	}
 	return m.Drain(ctx, agentID)

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 // redirect answers as a standby does. Without a leader, it names itself.
@@ -79,7 +79,7 @@ func TestRetriesAreBounded(t *testing.T) {
 			err := masterAt(t, s.URL).Deactivate(t.Context(), "S0")
 			wantError(t, err, "no master leads")
 			wantError(t, err, name)
-			if errors.Is(err, restart.ErrDenied) {
+			if errors.Is(err, change.ErrDenied) {
 				t.Error("the lack of a leader was taken as final")
 			}
 			s.wasAsked(t, attempts)
@@ -106,12 +106,12 @@ func TestReservationThatMayHaveArrivedIsNeverSentAgain(t *testing.T) {
 		"500":           answer(http.StatusInternalServerError, ""),
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, move := range []restart.Move{moveOf(t, "", "web"), moveOf(t, "web", "")} {
+			for _, move := range []change.ReserveCall{moveOf(t, "", "web"), moveOf(t, "web", "")} {
 				// The first call leaves a kept connection, on which net/http retries most readily.
 				s, other := serve(t, ok, h, ok), serve(t, ok)
 				m := masterAt(t, s.URL, other.URL)
 				check(t, m.Deactivate(t.Context(), "S0"))
-				if err := m.Reserve(t.Context(), "S0", move); err == nil || errors.Is(err, restart.ErrDenied) {
+				if err := m.Reserve(t.Context(), "S0", move); err == nil || errors.Is(err, change.ErrDenied) {
 					t.Errorf("got %v, want an unknown outcome", err)
 				}
 				s.wasAsked(t, 2)

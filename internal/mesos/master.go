@@ -7,16 +7,18 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/attrctl/attrctl/internal/mesospb"
 	"github.com/attrctl/attrctl/internal/textfile"
-	"github.com/attrctl/attrctl/restart"
 )
 
-// Master is the leading master's operator API. It implements restart.Master.
+// Master is the leading master's operator API. It implements change.Master.
 type Master struct {
 	leader
 	// reading is held for the length of a whole-cluster read.
@@ -90,11 +92,11 @@ func classify(call string, err error) error {
 	switch {
 	case !errors.As(err, &status):
 	case status.code == http.StatusUnauthorized:
-		return fmt.Errorf("%w %s: %w; check the Mesos credential", restart.ErrDenied, call, err)
+		return fmt.Errorf("%w %s: %w; check the Mesos credential", change.ErrDenied, call, err)
 	case status.code == http.StatusForbidden:
-		return fmt.Errorf("%w %s: %w; check the master's ACLs", restart.ErrDenied, call, err)
+		return fmt.Errorf("%w %s: %w; check the master's ACLs", change.ErrDenied, call, err)
 	case status.code == http.StatusBadRequest && !says(err, "Unknown agent") && !says(err, "No agent found") && !says(err, "DRAINING"):
-		return fmt.Errorf("%w %s: %w", restart.ErrDenied, call, err)
+		return fmt.Errorf("%w %s: %w", change.ErrDenied, call, err)
 	}
 	return fmt.Errorf("%s: %w", call, err)
 }
@@ -114,9 +116,9 @@ func (m *Master) Deactivate(ctx context.Context, agentID string) error {
 }
 
 // Reserve makes one move, in the name of our principal.
-func (m *Master) Reserve(ctx context.Context, agentID string, move restart.Move) error {
-	if err := move.Check(); err != nil {
-		return fmt.Errorf("%w: %w", restart.ErrDenied, err)
+func (m *Master) Reserve(ctx context.Context, agentID string, move change.ReserveCall) error {
+	if err := plan.CheckCall(move); err != nil {
+		return fmt.Errorf("%w: %w", change.ErrDenied, err)
 	}
 	agent := mesos.AgentID{Value: agentID}
 	from, err := mesospb.FromResources(move.Resources)

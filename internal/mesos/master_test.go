@@ -10,9 +10,9 @@ import (
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/mesospb"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func claim(role string) resources.Reservation {
@@ -20,10 +20,10 @@ func claim(role string) resources.Reservation {
 }
 
 // moveOf moves one CPU between roles. An empty role is no reservation.
-func moveOf(t *testing.T, from, to string) restart.Move {
+func moveOf(t *testing.T, from, to string) change.ReserveCall {
 	cpu, err := resources.Parse("cpus:1", "*")
 	check(t, err)
-	m := restart.Move{Resources: cpu}
+	m := change.ReserveCall{Resources: cpu}
 	if from != "" {
 		m.Resources = cpu.Reserved(claim(from))
 	}
@@ -50,7 +50,7 @@ func TestOnlyLastingRefusalsAreFinal(t *testing.T) {
 			s := serve(t, recorded(t, c.transcript, c.line).replay())
 			err := masterAt(t, s.URL).Deactivate(t.Context(), "S0")
 			wantError(t, err, c.says)
-			if errors.Is(err, restart.ErrDenied) != c.final || strings.Contains(err.Error(), "hunter2") {
+			if errors.Is(err, change.ErrDenied) != c.final || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("got %v; want final %v, and no secret", err, c.final)
 			}
 			s.wasAsked(t, 1)
@@ -70,7 +70,7 @@ func TestReservationsNameOurPrincipalAndTheirSource(t *testing.T) {
 	accepted := answer(http.StatusAccepted, "")
 	s := serve(t, accepted, masterVersion(t, "1.11.0"), listing(t), accepted)
 	m := masterAt(t, s.URL)
-	for _, move := range []restart.Move{moveOf(t, "", "web"), moveOf(t, "web", "batch"), moveOf(t, "batch", "")} {
+	for _, move := range []change.ReserveCall{moveOf(t, "", "web"), moveOf(t, "web", "batch"), moveOf(t, "batch", "")} {
 		check(t, m.Reserve(t.Context(), recordedID, move))
 	}
 	sent := s.wasAsked(t, 5)
@@ -92,7 +92,7 @@ func TestOthersReservationsAreNeverSent(t *testing.T) {
 	s := serve(t, ok)
 	move := moveOf(t, "web", "")
 	move.Resources[0].Reservations[0].Labels = nil
-	if err := masterAt(t, s.URL).Reserve(t.Context(), "S0", move); !errors.Is(err, restart.ErrDenied) {
+	if err := masterAt(t, s.URL).Reserve(t.Context(), "S0", move); !errors.Is(err, change.ErrDenied) {
 		t.Errorf("got %v", err)
 	}
 	s.wasAsked(t, 0)
@@ -111,7 +111,7 @@ func listing(t *testing.T, oldNew ...string) http.HandlerFunc {
 	return answer(e.Status, strings.NewReplacer(oldNew...).Replace(string(e.Reply)))
 }
 
-func observe(t *testing.T, h http.HandlerFunc) (restart.MasterView, error) {
+func observe(t *testing.T, h http.HandlerFunc) (change.MasterView, error) {
 	return masterAt(t, serve(t, h).URL).Observe(t.Context(), recordedID, false)
 }
 
@@ -151,7 +151,7 @@ func TestHiddenRolesAreRefused(t *testing.T) {
 	for _, sum := range []string{`"cpus": 4.0`, `"mem": 4096.0`, `"disk": 10000.0`, `"gpus": 0.0`} {
 		name, _, _ := strings.Cut(sum, ":")
 		_, err := observe(t, listing(t, sum, name+": 20000.0"))
-		if !errors.Is(err, restart.ErrDenied) || !strings.Contains(err.Error(), "view_roles") {
+		if !errors.Is(err, change.ErrDenied) || !strings.Contains(err.Error(), "view_roles") {
 			t.Errorf("with more %s than is listed: %v", name, err)
 		}
 	}

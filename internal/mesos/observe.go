@@ -11,7 +11,7 @@ import (
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 // registration is one entry of the master's /slaves. That is the only endpoint
@@ -28,7 +28,7 @@ type registration struct {
 	Active       bool         `json:"active"`
 	Deactivated  bool         `json:"deactivated"`
 	Drain        struct {
-		State  restart.DrainState `json:"state"`
+		State  change.DrainState `json:"state"`
 		Config struct {
 			MarkGone bool `json:"mark_gone"`
 		} `json:"config"`
@@ -58,18 +58,18 @@ func (m *Master) registration(ctx context.Context, agentID string) (*registratio
 }
 
 // Observe returns the leader's view of one agent.
-func (m *Master) Observe(ctx context.Context, agentID string, details bool) (view restart.MasterView, err error) {
+func (m *Master) Observe(ctx context.Context, agentID string, details bool) (view change.MasterView, err error) {
 	a, err := m.registration(ctx, agentID)
 	if a == nil {
 		return view, err
 	}
-	view = restart.MasterView{
+	view = change.MasterView{
 		Registered: true, Since: max(a.Registered, a.Reregistered).time(), Admitted: a.Registered.time(),
 		Active: a.Active, Deactivated: a.Deactivated, Drain: a.Drain.State,
 		Attributes: a.Attributes.List, Used: a.Used.merged(),
 	}
 	if view.Total, err = a.total(); err != nil {
-		return view, fmt.Errorf("%w: %w", restart.ErrDenied, err)
+		return view, fmt.Errorf("%w: %w", change.ErrDenied, err)
 	}
 	if !details {
 		return view, nil

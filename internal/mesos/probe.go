@@ -5,12 +5,14 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // nothing is the name of an agent, and of a resource, that no cluster has. Mesos
@@ -41,15 +43,15 @@ func (m *Master) ProbeAgentACLs(ctx context.Context) (map[string]bool, error) {
 func (m *Master) ProbeRoleACLs(ctx context.Context, agentID, role string) (map[string]bool, error) {
 	ctx = context.WithValue(ctx, probing{}, true)
 	absent := resources.List{{Name: nothing, Value: attributes.Value{Kind: attributes.Scalar, Scalar: 1}}}
-	wanted, err := restart.Role{Name: role}.Reserve(absent)
+	wanted, err := plan.Reserve(change.Role{Name: role}, absent)
 	if err != nil {
 		return nil, err
 	}
 	ours := wanted[0].Reservations[0]
 	ours.Principal = m.credential.Principal
 	return verdicts(http.StatusConflict, map[string]error{
-		"reserve_resources":   m.Reserve(ctx, agentID, restart.Move{Resources: absent, To: &ours}),
-		"unreserve_resources": m.Reserve(ctx, agentID, restart.Move{Resources: absent.Reserved(ours)}),
+		"reserve_resources":   m.Reserve(ctx, agentID, change.ReserveCall{Resources: absent, To: &ours}),
+		"unreserve_resources": m.Reserve(ctx, agentID, change.ReserveCall{Resources: absent.Reserved(ours)}),
 	})
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
@@ -43,4 +43,4 @@ func (m *Master) checkVersions(ctx context.Context, agentID string) error {
 // unsupported is a refusal of our own, which lasts as one of the master's does.
 type unsupported struct{ error }
 
-func (unsupported) Is(target error) bool { return target == restart.ErrDenied }
+func (unsupported) Is(target error) bool { return target == change.ErrDenied }

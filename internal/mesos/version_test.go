@@ -5,10 +5,10 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
-
-	"github.com/attrctl/attrctl/restart"
 )
 
 func masterVersion(t *testing.T, version string) http.HandlerFunc {
@@ -28,7 +28,7 @@ func TestMesos19GetsNoDrainAndNoMoveBetweenRoles(t *testing.T) {
 		} {
 			s := serve(t, answers...)
 			err := call(masterAt(t, s.URL))
-			if wantError(t, err, `"1.9.0"`); !errors.Is(err, restart.ErrDenied) {
+			if wantError(t, err, `"1.9.0"`); !errors.Is(err, change.ErrDenied) {
 				t.Errorf("old %s: %v is not final", name, err)
 			}
 			s.wasAsked(t, len(answers))

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/restart"
@@ -30,7 +31,7 @@ type Application struct {
 	Watch func(api.NodeChange)
 }
 
-func (c Config) directMaster() (restart.Master, error) {
+func (c Config) directMaster() (change.Master, error) {
 	return mesos.NewMaster(c.Master, c.MasterAccess)
 }
 
@@ -40,7 +41,7 @@ func (c Config) directMaster() (restart.Master, error) {
 // When ctx ends, a change that is run here is cancelled.
 func Apply(ctx context.Context, c Config, a Application) (api.NodeChange, error) {
 	a.Patch.AcceptFiles = len(a.Patch.Attributes) == 0
-	l := &local{Application: a, target: restart.Target{Attributes: a.Patch.AttributePatch(), AcceptFiles: a.Patch.AcceptFiles, NewID: a.Patch.NewID}}
+	l := &local{Application: a, target: change.Target{Attributes: a.Patch.AttributePatch(), AcceptFiles: a.Patch.AcceptFiles, NewID: a.Patch.NewID}}
 	if err := l.open(c); err != nil {
 		return api.NodeChange{}, err
 	}
@@ -54,31 +55,31 @@ func Apply(ctx context.Context, c Config, a Application) (api.NodeChange, error)
 	if l.host.Agent.Health(ctx) != restart.Up {
 		id := localID()
 		result, err := l.host.Revive(ctx, id, l.link(ctx, id), a.DryRun)
-		revived = result.Outcome == restart.Applied
+		revived = result.Outcome == change.Applied
 		if err != nil || !result.Outcome.OK() || len(result.Harmed) > 0 || revived && (a.DryRun || a.Patch.AcceptFiles && !a.Patch.NewID) {
 			return l.summary(result), err
 		}
 	}
-	change, err := l.apply(ctx)
+	nodeChange, err := l.apply(ctx)
 	if revived {
-		change.Notes = append(change.Notes, "the agent was down, and was revived first")
-		if change.Outcome == restart.Unchanged {
-			change.Outcome = restart.Applied
+		nodeChange.Notes = append(nodeChange.Notes, "the agent was down, and was revived first")
+		if nodeChange.Outcome == change.Unchanged {
+			nodeChange.Outcome = change.Applied
 		}
 	}
-	return change, err
+	return nodeChange, err
 }
 
 type local struct {
 	Application
 	name     string
-	target   restart.Target
-	policy   restart.Policy
+	target   change.Target
+	policy   change.Policy
 	host     *restart.Host
 	enrolled bool
 	// One of these is nil.
 	client *api.Client
-	master restart.Master
+	master change.Master
 }
 
 func (l *local) open(c Config) (err error) {
@@ -113,9 +114,9 @@ func localID() string { return "local-" + strings.ToLower(rand.Text()[:8]) }
 
 func (l *local) link(ctx context.Context, id string) restart.Link {
 	link := restart.Link{
-		Master: l.master,
-		Orders: func() restart.Orders { return restart.Orders{Policy: l.policy, Cancel: ctx.Err() != nil} },
-		Report: func(p restart.Progress) {
+		Master:  l.master,
+		Control: func() change.Control { return change.Control{Policy: l.policy, Cancel: ctx.Err() != nil} },
+		Report: func(p change.Progress) {
 			c := api.NodeChange{Node: l.name, State: api.Running, Step: p.Step, Detail: p.Detail, Plan: p.Change}
 			if p.Verdict != nil {
 				c.Notes = []string{"the change is given up (" + p.Verdict.Error + "); this command stays to return the node to service"}
@@ -131,14 +132,14 @@ func (l *local) link(ctx context.Context, id string) restart.Link {
 
 // finishInterrupted ends a change that a crash left behind, unless a running
 // nodeagent is at it already.
-func (l *local) finishInterrupted(ctx context.Context) (restart.Result, error) {
+func (l *local) finishInterrupted(ctx context.Context) (change.Result, error) {
 	id, err := l.host.Unfinished()
 	if id == "" {
-		return restart.Result{}, err
+		return change.Result{}, err
 	}
 	link := l.link(ctx, id)
-	link.Orders = func() restart.Orders { return restart.Orders{Cancel: true} }
-	result, err := l.host.Run(ctx, id, restart.Target{}, link)
+	link.Control = func() change.Control { return change.Control{Cancel: true} }
+	result, err := l.host.Run(ctx, id, change.Target{}, link)
 	if errors.Is(err, restart.ErrBusy) && l.client != nil {
 		return result, nil
 	}
@@ -157,8 +158,8 @@ func (l *local) apply(ctx context.Context) (api.NodeChange, error) {
 			}
 		}
 		if st := l.host.Status(ctx); st.Problem == "" && len(st.Drift) == 0 && st.Unfinished == "" {
-			return l.summary(restart.Result{
-				Outcome: restart.Unchanged, Change: &restart.Change{Method: restart.None}, Before: st.Agent.Attributes, AgentID: st.Agent.AgentID, Notes: notes,
+			return l.summary(change.Result{
+				Outcome: change.Unchanged, Change: &change.Change{Method: change.None}, Before: st.Agent.Attributes, AgentID: st.Agent.AgentID, Notes: notes,
 			}), nil
 		}
 	}
@@ -168,7 +169,7 @@ func (l *local) apply(ctx context.Context) (api.NodeChange, error) {
 	case l.DryRun:
 		plan, err := l.host.Preview(ctx, l.target, l.policy, l.master)
 		if err != nil {
-			return l.summary(restart.Result{Outcome: restart.Refused, Error: err.Error()}), nil
+			return l.summary(change.Result{Outcome: change.Refused, Error: err.Error()}), nil
 		}
 		return api.NodeChange{Node: l.name, State: api.Succeeded, Plan: &plan}, nil
 	}
@@ -202,7 +203,7 @@ func (l *local) submit(ctx context.Context) (api.NodeChange, error) {
 	return op.Nodes[0], nil
 }
 
-func (l *local) summary(r restart.Result) api.NodeChange {
+func (l *local) summary(r change.Result) api.NodeChange {
 	c := api.NodeChange{Node: l.name}
 	c.SetResult(r)
 	return c

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/restart"
@@ -18,7 +19,7 @@ func (n *Node) changeLoop(ctx context.Context) {
 	told := "" // the latest grant that could not be begun, and why
 	for ctx.Err() == nil {
 		id, err := n.host.Unfinished()
-		var target restart.Target
+		var target change.Target
 		if g := n.grant(); err == nil && id == "" && g != nil && g.ID != done {
 			id, target = g.ID, g.Target
 		}
@@ -27,14 +28,14 @@ func (n *Node) changeLoop(ctx context.Context) {
 			backoff.Sleep(ctx, time.Second, n.uplink.Woken())
 			continue
 		}
-		var result restart.Result
+		var result change.Result
 		if err == nil {
 			result, err = n.host.Run(ctx, id, target, n.link(id))
 		}
 		if g := n.grant(); err != nil && ctx.Err() == nil && g != nil && g.ID != done && told != g.ID+err.Error() {
 			// The operator should see why nothing happens.
 			told = g.ID + err.Error()
-			n.link(g.ID).Report(restart.Progress{Step: restart.StepPlan, Detail: err.Error()})
+			n.link(g.ID).Report(change.Progress{Step: change.StepPlan, Detail: err.Error()})
 		}
 		if errors.Is(err, restart.ErrBusy) {
 			backoff.Sleep(ctx, 100*time.Millisecond, nil)
@@ -63,11 +64,11 @@ func (n *Node) grant() *api.Grant {
 }
 
 func (n *Node) link(id string) restart.Link {
-	link := restart.Link{Master: n.master, Orders: func() restart.Orders { return n.orders(id) }}
+	link := restart.Link{Master: n.master, Control: func() change.Control { return n.orders(id) }}
 	if n.client != nil {
 		link.Master = n.client.Master(id)
 	}
-	link.Report = func(p restart.Progress) {
+	link.Report = func(p change.Progress) {
 		n.log.Info("change", "id", id, "step", p.Step, "detail", p.Detail)
 		n.uplink.Progress(id, p)
 	}
@@ -75,12 +76,12 @@ func (n *Node) link(id string) restart.Link {
 }
 
 // orders cancels a change that nobody is waiting for any more.
-func (n *Node) orders(id string) restart.Orders {
+func (n *Node) orders(id string) change.Control {
 	switch work := n.uplink.Work(); {
 	case n.client != nil && work == nil:
-		return restart.Orders{Unknown: true}
+		return change.Control{Unknown: true}
 	case work != nil && work.Grant != nil && work.Grant.ID == id:
 		return work.Grant.Orders
 	}
-	return restart.Orders{Cancel: true}
+	return change.Control{Cancel: true}
 }

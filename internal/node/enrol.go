@@ -86,7 +86,7 @@ func (n *Node) enrol(ctx context.Context) error {
 	if cred.Name = cmp.Or(cred.Name, n.config.Name); cred.Name == "" {
 		// With a wrong agent.url, this would take the name of another host.
 		st := n.look(ctx, nil)
-		if st.Agent == nil || st.Unproven {
+		if st.Agent == nil || st.NoCheckpoint {
 			return fmt.Errorf("ask the agent for its hostname (or set `name`): %s", st.Problem)
 		}
 		cred.Name = st.Agent.Hostname

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -91,8 +92,8 @@ func TestConfigErrorsNameTheCause(t *testing.T) {
 
 type namedAgent struct{ restart.Agent }
 
-func (namedAgent) Observe(context.Context) (restart.AgentView, error) {
-	return restart.AgentView{Hostname: "hostname"}, nil
+func (namedAgent) Observe(context.Context) (change.AgentView, error) {
+	return change.AgentView{Hostname: "hostname"}, nil
 }
 
 func TestGatesAreToldTheNameThatAttrctlUses(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/version"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func (c Config) checkMetrics() error {
@@ -51,7 +51,7 @@ func (n *Node) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	outcomes := maps.Clone(n.outcomes)
 	n.mu.Unlock()
 	latest := n.uplink.Latest()
-	st := cmp.Or(latest.Status, &restart.Status{})
+	st := cmp.Or(latest.Status, &change.Status{})
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	describe := func(name, kind, help string) {
 		fmt.Fprintf(w, "# HELP nodeagent_%s %s\n# TYPE nodeagent_%[1]s %[3]s\n", name, help, kind)

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/uplink"
 	"github.com/attrctl/attrctl/restart"
@@ -23,7 +24,7 @@ type Node struct {
 	host   *restart.Host
 	log    *slog.Logger
 	// A host with no server has a master, and no client or credential.
-	master     restart.Master
+	master     change.Master
 	client     *api.Client
 	credential credential
 
@@ -36,14 +37,14 @@ type Node struct {
 	mu sync.Mutex
 	// watched is when the watch loop last came round.
 	watched  time.Time
-	outcomes map[restart.Outcome]int
+	outcomes map[change.Outcome]int
 }
 
 // New checks all of the config that can be checked without the network.
 func New(c Config, log *slog.Logger) (*Node, error) {
 	n := &Node{config: c, log: log, uplink: uplink.New(log), watched: time.Now()}
 	// A counter that first shows at 1 hides that rise from an alert.
-	n.outcomes = map[restart.Outcome]int{restart.Applied: 0, restart.RolledBack: 0, restart.Failed: 0}
+	n.outcomes = map[change.Outcome]int{change.Applied: 0, change.RolledBack: 0, change.Failed: 0}
 	var err error
 	if n.host, err = c.Host(); err != nil {
 		return nil, err
@@ -87,7 +88,7 @@ func (n *Node) Alive() bool {
 }
 
 func (n *Node) preview(ctx context.Context, p api.Preview) {
-	answer := restart.Result{ID: p.ID}
+	answer := change.Result{ID: p.ID}
 	if change, err := n.host.Preview(ctx, p.Target, p.Policy, n.client.Master("")); err != nil {
 		answer.Error = err.Error()
 	} else {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/backoff"
-	"github.com/attrctl/attrctl/restart"
 )
 
 const (
@@ -47,12 +47,12 @@ func (n *Node) watchLoop(ctx context.Context) {
 
 // look takes the host's status, and posts it if it is news. A result goes in the
 // same report, so that the server shows the change and its effect together.
-func (n *Node) look(ctx context.Context, result *restart.Result) restart.Status {
+func (n *Node) look(ctx context.Context, result *change.Result) change.Status {
 	n.looking.Lock()
 	defer n.looking.Unlock()
 	st := n.host.Status(ctx)
 	encoded, _ := json.Marshal(st) // at worst every status counts as news
-	var news *restart.Status
+	var news *change.Status
 	if encoded == nil || !bytes.Equal(encoded, n.status) {
 		if was := n.uplink.Latest().Status; len(st.Drift) > 0 && (was == nil || !slices.Equal(st.Drift, was.Drift)) {
 			n.log.Warn("drift", "found", st.Drift)

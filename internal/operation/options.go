@@ -5,23 +5,23 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 // Options say how a change is to be made, as they were written. The first three are
 // its task policy. This file has every rule by which two policies become one.
 type Options struct {
-	Tasks          restart.Action `json:"tasks,omitempty"`
-	Deadline       string         `json:"deadline,omitempty"`
-	EvictAfter     string         `json:"evict_after,omitempty"`
-	MaxUnavailable string         `json:"max_unavailable,omitempty"`
-	EvictTogether  bool           `json:"evict_together,omitempty"`
-	Reason         string         `json:"reason,omitempty"`
+	Tasks          change.Action `json:"tasks,omitempty"`
+	Deadline       string        `json:"deadline,omitempty"`
+	EvictAfter     string        `json:"evict_after,omitempty"`
+	MaxUnavailable string        `json:"max_unavailable,omitempty"`
+	EvictTogether  bool          `json:"evict_together,omitempty"`
+	Reason         string        `json:"reason,omitempty"`
 }
 
 // Policy parses and checks the task policy.
-func (o Options) Policy() (restart.Policy, error) {
-	p := restart.Policy{Tasks: o.Tasks}
+func (o Options) Policy() (change.Policy, error) {
+	p := change.Policy{Tasks: o.Tasks}
 	var err error
 	if p.Deadline, err = parseDuration("deadline", o.Deadline); err != nil {
 		return p, err
@@ -54,7 +54,7 @@ func (o Options) OnlyPolicy() Options {
 // Amend returns o with what next sets, apart from the reason.
 func (o Options) Amend(next Options) Options {
 	o.Tasks = cmp.Or(next.Tasks, o.Tasks)
-	if o.Tasks != restart.Evict {
+	if o.Tasks != change.Evict {
 		o.EvictAfter = ""
 	}
 	o.Deadline = cmp.Or(next.Deadline, o.Deadline)
@@ -75,7 +75,7 @@ func (o Options) Over(defaults Options) Options {
 
 // Restrain is Amend for a move whose plan nobody has seen. It adds no eviction.
 func (o Options) Restrain(request Options) Options {
-	if request.Tasks == restart.Evict {
+	if request.Tasks == change.Evict {
 		request.Tasks = ""
 	}
 	return o.Amend(request).Consistent()
@@ -93,8 +93,8 @@ func (o Options) Consistent() Options {
 
 // WithoutEviction returns o, with wait in the place of evict.
 func (o Options) WithoutEviction() Options {
-	if o.Tasks == restart.Evict {
-		o.Tasks = restart.Wait
+	if o.Tasks == change.Evict {
+		o.Tasks = change.Wait
 	}
 	o.EvictAfter = ""
 	return o

@@ -3,12 +3,12 @@ package operation
 import (
 	"testing"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 func TestTwoTaskPoliciesBecomeOne(t *testing.T) {
-	evict, wait, keep := Options{Tasks: restart.Evict}, Options{Tasks: restart.Wait}, Options{Tasks: restart.Keep}
-	late := Options{Tasks: restart.Evict, EvictAfter: "5m"}
+	evict, wait, keep := Options{Tasks: change.Evict}, Options{Tasks: change.Wait}, Options{Tasks: change.Keep}
+	late := Options{Tasks: change.Evict, EvictAfter: "5m"}
 	for name, c := range map[string]struct{ got, want Options }{
 		"an amendment keeps what it leaves out":     {late.Amend(evict), late},
 		"an amendment to keep drops evict_after":    {late.Amend(keep), keep},
@@ -17,7 +17,7 @@ func TestTwoTaskPoliciesBecomeOne(t *testing.T) {
 		"a follow-up adds no eviction":              {keep.Restrain(late), keep},
 		"a follow-up waits if its request did":      {late.Restrain(wait), wait},
 		"a follow-up evicts if both allow it":       {evict.Restrain(late), late},
-		"a follow-up with no time to evict waits":   {late.Restrain(Options{Deadline: "1m"}), Options{Tasks: restart.Wait, Deadline: "1m"}},
+		"a follow-up with no time to evict waits":   {late.Restrain(Options{Deadline: "1m"}), Options{Tasks: change.Wait, Deadline: "1m"}},
 		"a follow-up with time to evict still does": {late.Restrain(Options{Deadline: "6m"}), late.Amend(Options{Deadline: "6m"})},
 	} {
 		if c.got != c.want {

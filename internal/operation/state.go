@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 // A State is where an operation, or the change of one of its nodes, stands.
@@ -30,15 +30,15 @@ func (s State) Ended() bool { return s != Pending && s != Running && s != Paused
 
 // StateOf returns the state in which a result leaves its node, and what went
 // wrong. Any harm makes it a failure.
-func StateOf(r restart.Result) (_ State, problem string) {
+func StateOf(r change.Result) (_ State, problem string) {
 	switch {
 	case len(r.Harmed) > 0:
 		return Failed, describeHarm(r)
 	case r.Outcome.OK():
 		return Succeeded, r.Error
-	case r.Outcome == restart.Expired:
+	case r.Outcome == change.Expired:
 		return Skipped, r.Error
-	case r.Outcome == restart.Cancelled:
+	case r.Outcome == change.Cancelled:
 		return Cancelled, r.Error
 	}
 	return Failed, r.Error
@@ -48,13 +48,13 @@ func StateOf(r restart.Result) (_ State, problem string) {
 const maxHarms = 100
 
 // NewHarms returns those of a result's harms that are not known yet.
-func NewHarms(known []restart.Harm, r restart.Result) []restart.Harm {
+func NewHarms(known []change.Harm, r change.Result) []change.Harm {
 	harms := slices.Clone(r.Harmed[:min(len(r.Harmed), maxHarms)])
-	return slices.DeleteFunc(harms, func(h restart.Harm) bool { return slices.Contains(known, h) })
+	return slices.DeleteFunc(harms, func(h change.Harm) bool { return slices.Contains(known, h) })
 }
 
 // NameHarmed names the first few tasks of harms, as in `2 tasks: "a" of "web", "b" of "web"`.
-func NameHarmed(harms []restart.Harm) string {
+func NameHarmed(harms []change.Harm) string {
 	const most = 5
 	var names []string
 	for _, h := range harms[:min(len(harms), most)] {
@@ -71,14 +71,14 @@ func NameHarmed(harms []restart.Harm) string {
 }
 
 // describeHarm says whether the change is in effect, and which tasks it cost.
-func describeHarm(r restart.Result) string {
+func describeHarm(r change.Result) string {
 	standing := "the change may be partly in effect"
 	switch r.Outcome {
-	case restart.Applied, restart.Unchanged:
+	case change.Applied, change.Unchanged:
 		return "the change is in effect, but it harmed " + NameHarmed(r.Harmed)
-	case restart.RolledBack:
+	case change.RolledBack:
 		standing = "the change was rolled back and is not in effect"
-	case restart.Refused, restart.Expired, restart.Cancelled:
+	case change.Refused, change.Expired, change.Cancelled:
 		standing = "the change is not in effect"
 	}
 	if r.Error != "" {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/query"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func (s *Server) nodeRoutes(routes huma.API) {
@@ -77,7 +77,7 @@ func (s *Server) protocolRoutes(mux *http.ServeMux) {
 	mux.Handle("POST /v1/node/report", s.guard(jsonHandler(func(r *http.Request, report api.Report) (struct{}, error) {
 		return struct{}{}, s.plane.Nodes.Report(r.Context(), caller(r.Context()).Name, report)
 	}), auth.Node))
-	mux.Handle("POST /v1/node/master/{verb}", s.guard(jsonHandler(func(r *http.Request, c api.Call) (restart.MasterView, error) {
+	mux.Handle("POST /v1/node/master/{verb}", s.guard(jsonHandler(func(r *http.Request, c api.Call) (change.MasterView, error) {
 		ctx := context.WithValue(r.Context(), verbKey{}, true)
 		return s.plane.Nodes.Call(ctx, caller(ctx).Name, api.Verb(r.PathValue("verb")), c)
 	}), auth.Node))

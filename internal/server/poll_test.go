@@ -16,9 +16,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A pipedServer runs on synctest's clock, with node1 enrolled. The test fails if
@@ -120,7 +120,7 @@ func TestAnIdleNodeIsAnsweredOnceInEachPeriod(t *testing.T) {
 func TestNewWorkEndsAPollAtOnce(t *testing.T) {
 	withPipedServer(t, func(t *testing.T, s *pipedServer) {
 		p, began := s.pollTwice(), time.Now()
-		must(t, s.plane.Nodes.Report(t.Context(), "node1", api.Report{Status: &restart.Status{}}))
+		must(t, s.plane.Nodes.Report(t.Context(), "node1", api.Report{Status: &change.Status{}}))
 		w := p.work()
 		if w.NeedStatus || time.Since(began) > 0 {
 			t.Errorf("%+v after %s", w, time.Since(began))

@@ -13,12 +13,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/control"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // ReplicaConfig makes a server one of several. The zero value means the embedded store.
@@ -225,7 +225,7 @@ func (m fencedMaster) Drain(ctx context.Context, agentID string) error {
 	return m.fenced(ctx, func(ctx context.Context) error { return m.Master.Drain(ctx, agentID) })
 }
 
-func (m fencedMaster) Reserve(ctx context.Context, agentID string, move restart.Move) error {
+func (m fencedMaster) Reserve(ctx context.Context, agentID string, move change.ReserveCall) error {
 	return m.fenced(ctx, func(ctx context.Context) error { return m.Master.Reserve(ctx, agentID, move) })
 }
 

@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/backoff"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // post adds to the next report.
@@ -19,7 +19,7 @@ func (l *Link) post(add func()) {
 }
 
 // Status posts a status, a result, or both, which the server then shows together.
-func (l *Link) Status(st *restart.Status, result *restart.Result) {
+func (l *Link) Status(st *change.Status, result *change.Result) {
 	l.post(func() {
 		if st != nil {
 			l.outbox.Status, l.latest.Status = st, st
@@ -40,7 +40,7 @@ func (l *Link) Facts(f api.Facts) {
 const progressDelay = 100 * time.Millisecond
 
 // Progress posts how far the change under a grant is.
-func (l *Link) Progress(grantID string, p restart.Progress) {
+func (l *Link) Progress(grantID string, p change.Progress) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if urgent(&p) || urgent(l.latest.Progress) {
@@ -54,12 +54,12 @@ func (l *Link) Progress(grantID string, p restart.Progress) {
 
 // urgent reports whether the server decides anything by p, and so must learn at
 // once when it begins and ends.
-func urgent(p *restart.Progress) bool {
-	return p != nil && (p.Step == restart.StepWait || p.Step == restart.StepHold || p.Verdict != nil)
+func urgent(p *change.Progress) bool {
+	return p != nil && (p.Step == change.StepWait || p.Step == change.StepHold || p.Verdict != nil)
 }
 
 // Answer posts the answer to a preview.
-func (l *Link) Answer(plan restart.Result) {
+func (l *Link) Answer(plan change.Result) {
 	l.post(func() { l.outbox.Previews = append(l.outbox.Previews, plan) })
 }
 

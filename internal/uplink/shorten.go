@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // maxText is for each text in a report that has been shortened, and maxPiece for each
@@ -51,7 +51,7 @@ func size[T any](v T) int {
 // cutStatus leaves out the whole agent, since one with only some of its tasks would look safer to change than it is.
 func cutStatus(r api.Report, why string) api.Report {
 	if r.Status != nil {
-		r.Status = &restart.Status{
+		r.Status = &change.Status{
 			Problem:    "its status cannot be sent (" + why + "); run `nodeagent status` on the host",
 			Unfinished: r.Status.Unfinished,
 		}
@@ -63,7 +63,7 @@ func cutStatus(r api.Report, why string) api.Report {
 func cutPreviews(r api.Report, why string) api.Report {
 	r.Previews = slices.Clone(r.Previews)
 	for i, p := range r.Previews {
-		r.Previews[i] = restart.Result{ID: p.ID, Error: "its plan cannot be sent (" + why + ")"}
+		r.Previews[i] = change.Result{ID: p.ID, Error: "its plan cannot be sent (" + why + ")"}
 	}
 	return r
 }
@@ -71,13 +71,13 @@ func cutPreviews(r api.Report, why string) api.Report {
 func cutChange(r api.Report, why string) api.Report {
 	r.Result = cutResult(r.Result, why)
 	if p := r.Progress; p != nil {
-		r.Progress = &restart.Progress{Step: p.Step, Detail: api.Clip(p.Detail, maxText), Verdict: cutResult(p.Verdict, why)}
+		r.Progress = &change.Progress{Step: p.Step, Detail: api.Clip(p.Detail, maxText), Verdict: cutResult(p.Verdict, why)}
 	}
 	return r
 }
 
 // cutResult keeps what the server decides by: the outcome, the harm, and what the node had and has.
-func cutResult(whole *restart.Result, why string) *restart.Result {
+func cutResult(whole *change.Result, why string) *change.Result {
 	if whole == nil {
 		return nil
 	}
@@ -85,14 +85,14 @@ func cutResult(whole *restart.Result, why string) *restart.Result {
 	r.Error, r.Notes = api.Clip(r.Error, maxText), []string{"the result was shortened (" + why + ")"}
 	r.Before = slices.DeleteFunc(slices.Clone(r.Before), func(a attributes.Attribute) bool { return size(a) > maxPiece })
 	if c := r.Change; c != nil {
-		r.Change = &restart.Change{Method: c.Method, Attributes: c.Attributes, Resources: c.Resources, Reservations: c.Reservations}
+		r.Change = &change.Change{Method: c.Method, Attributes: c.Attributes, Resources: c.Resources, Reservations: c.Reservations}
 		if size(r.Change) > maxPiece {
-			r.Change = &restart.Change{Method: c.Method}
+			r.Change = &change.Change{Method: c.Method}
 		}
 	}
 	r.Harmed = slices.Clone(r.Harmed)
 	for i, h := range r.Harmed {
-		r.Harmed[i] = restart.Harm{Task: api.Clip(h.Task, maxText), Framework: api.Clip(h.Framework, maxText), Reason: api.Clip(h.Reason, maxText)}
+		r.Harmed[i] = change.Harm{Task: api.Clip(h.Task, maxText), Framework: api.Clip(h.Framework, maxText), Reason: api.Clip(h.Reason, maxText)}
 	}
 	return &r
 }

@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/tlsconf"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A server is driven by the test: it answers each poll with the next of work, and
@@ -54,7 +54,7 @@ func connect(t *testing.T) (*Link, *server) {
 	l := New(slog.New(slog.DiscardHandler))
 	var running sync.WaitGroup
 	running.Go(func() {
-		l.Run(t.Context(), Peer{Client: client, Enrolled: true, Preview: func(_ context.Context, p api.Preview) { l.Answer(restart.Result{ID: p.ID}) }})
+		l.Run(t.Context(), Peer{Client: client, Enrolled: true, Preview: func(_ context.Context, p api.Preview) { l.Answer(change.Result{ID: p.ID}) }})
 	})
 	t.Cleanup(running.Wait)
 	return l, s
@@ -68,10 +68,10 @@ func (s *server) acknowledge() api.Report {
 
 func TestRefusedResultIsSentAgainWithTheNewerStatus(t *testing.T) {
 	l, s := connect(t)
-	l.Status(&restart.Status{Problem: "old"}, &restart.Result{ID: "g1"})
+	l.Status(&change.Status{Problem: "old"}, &change.Result{ID: "g1"})
 	s.work <- api.Work{Revision: "1"}
 	<-s.reports
-	l.Status(&restart.Status{Problem: "new"}, nil)
+	l.Status(&change.Status{Problem: "new"}, nil)
 	s.statuses <- http.StatusServiceUnavailable
 	if r := s.acknowledge(); r.Result == nil || r.Result.ID != "g1" || r.Status.Problem != "new" {
 		t.Errorf("the second report is %+v", r)
@@ -81,8 +81,8 @@ func TestRefusedResultIsSentAgainWithTheNewerStatus(t *testing.T) {
 func TestNewServerIsToldTheStatusFactsAndProgressAgain(t *testing.T) {
 	l, s := connect(t)
 	l.Facts(api.Facts{Values: map[string]string{"os": "linux"}})
-	l.Status(&restart.Status{Unfinished: "g1"}, nil)
-	l.Progress("g1", restart.Progress{Step: restart.StepWait})
+	l.Status(&change.Status{Unfinished: "g1"}, nil)
+	l.Progress("g1", change.Progress{Step: change.StepWait})
 	for _, w := range []api.Work{{Revision: "1"}, {Revision: "2", NeedStatus: true}} {
 		s.work <- w
 		if r := s.acknowledge(); r.Status == nil || r.Facts == nil || r.Progress == nil || r.GrantID != "g1" {
@@ -106,12 +106,12 @@ func TestEachPreviewIsAnsweredOnce(t *testing.T) {
 func TestQuickStepsMakeOneReport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, began := New(slog.New(slog.DiscardHandler)), time.Now()
-		for _, step := range []restart.Step{restart.StepPlan, restart.StepDeactivate, restart.StepStop} {
-			l.Progress("g1", restart.Progress{Step: step})
+		for _, step := range []change.Step{change.StepPlan, change.StepDeactivate, change.StepStop} {
+			l.Progress("g1", change.Progress{Step: step})
 			time.Sleep(progressDelay / 4)
 		}
 		<-l.newNews
-		if took := time.Since(began); took != progressDelay || l.outbox.Progress.Step != restart.StepStop {
+		if took := time.Since(began); took != progressDelay || l.outbox.Progress.Step != change.StepStop {
 			t.Errorf("after %s the report is of %+v", took, l.outbox.Progress)
 		}
 	})
@@ -120,10 +120,10 @@ func TestQuickStepsMakeOneReport(t *testing.T) {
 func TestWaitsAndVerdictsAreReportedAtOnceAsTheyBeginAndEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, began := New(slog.New(slog.DiscardHandler)), time.Now()
-		for _, p := range []restart.Progress{
-			{Step: restart.StepHold}, {Step: restart.StepPlan},
-			{Step: restart.StepWait}, {Step: restart.StepStop},
-			{Step: restart.StepReactivate, Verdict: new(restart.Result)}, {Step: restart.StepReactivate},
+		for _, p := range []change.Progress{
+			{Step: change.StepHold}, {Step: change.StepPlan},
+			{Step: change.StepWait}, {Step: change.StepStop},
+			{Step: change.StepReactivate, Verdict: new(change.Result)}, {Step: change.StepReactivate},
 		} {
 			l.Progress("g1", p)
 			if <-l.newNews; time.Since(began) > 0 {
@@ -135,13 +135,13 @@ func TestWaitsAndVerdictsAreReportedAtOnceAsTheyBeginAndEnd(t *testing.T) {
 
 func TestAnOversizedStatusKeepsNeitherTheResultNorLaterReportsBack(t *testing.T) {
 	l, s := connect(t)
-	agent := &restart.AgentView{Load: restart.Load{Tasks: []restart.Task{{Name: strings.Repeat("x", 5<<20)}}}}
-	l.Status(&restart.Status{Agent: agent}, &restart.Result{ID: "g1", Notes: []string{"kept"}})
+	agent := &change.AgentView{Load: change.Load{Tasks: []change.Task{{Name: strings.Repeat("x", 5<<20)}}}}
+	l.Status(&change.Status{Agent: agent}, &change.Result{ID: "g1", Notes: []string{"kept"}})
 	s.work <- api.Work{Revision: "1"}
 	if r := s.acknowledge(); r.Status.Agent != nil || !strings.Contains(r.Status.Problem, "larger than 4 MiB") || r.Result.Notes[0] != "kept" {
 		t.Errorf("the report is %.200v and %.200v", r.Status, r.Result)
 	}
-	l.Status(&restart.Status{Agent: &restart.AgentView{}}, nil)
+	l.Status(&change.Status{Agent: &change.AgentView{}}, nil)
 	if r := s.acknowledge(); r.Status.Agent == nil || r.Status.Problem != "" {
 		t.Errorf("the next status is %+v", r.Status)
 	}
@@ -150,19 +150,19 @@ func TestAnOversizedStatusKeepsNeitherTheResultNorLaterReportsBack(t *testing.T)
 func TestAnOversizedResultKeepsItsOutcomeAndItsHarm(t *testing.T) {
 	l, s := connect(t)
 	huge := strings.Repeat("x", 5<<20)
-	l.Status(&restart.Status{Problem: "kept"}, &restart.Result{
-		ID: "g1", Outcome: restart.Applied, Error: huge, Harmed: []restart.Harm{{Task: "web.1", Framework: huge}},
-		Change: &restart.Change{Method: restart.SoftRestart, Tasks: []restart.Affected{{Framework: huge}}},
+	l.Status(&change.Status{Problem: "kept"}, &change.Result{
+		ID: "g1", Outcome: change.Applied, Error: huge, Harmed: []change.Harm{{Task: "web.1", Framework: huge}},
+		Change: &change.Change{Method: change.SoftRestart, Tasks: []change.Affected{{Framework: huge}}},
 	})
 	s.work <- api.Work{Revision: "1"}
-	if r := s.acknowledge(); r.Status.Problem != "kept" || r.Result.Outcome != restart.Applied || r.Result.Harmed[0].Task != "web.1" {
+	if r := s.acknowledge(); r.Status.Problem != "kept" || r.Result.Outcome != change.Applied || r.Result.Harmed[0].Task != "web.1" {
 		t.Errorf("the report is %.200v and %.200v", r.Status, r.Result)
 	}
 }
 
 func TestAReportThatAProxyFindsTooLargeIsShortened(t *testing.T) {
 	l, s := connect(t)
-	l.Answer(restart.Result{ID: "p1", Change: &restart.Change{Warnings: []string{strings.Repeat("x", 1<<20)}}})
+	l.Answer(change.Result{ID: "p1", Change: &change.Change{Warnings: []string{strings.Repeat("x", 1<<20)}}})
 	s.work <- api.Work{Revision: "1"}
 	<-s.reports
 	s.statuses <- http.StatusRequestEntityTooLarge

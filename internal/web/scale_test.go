@@ -16,17 +16,17 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/tlsconf"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A pretender is a node with no host behind it.
 type pretender struct {
 	name   string
-	status restart.Status
+	status change.Status
 }
 
 // startLargeSite runs the real server on a store that holds a large fleet
@@ -54,11 +54,11 @@ func startLargeSite(t testing.TB, nodes, subclusters int) *site {
 			name, api.HashToken(name), attrs, membership))
 		list, err := attributes.Parse(attrs)
 		check(t, err)
-		agent := &restart.AgentView{State: restart.State{AgentID: name, Attributes: list, Resources: whole, Total: whole}}
+		agent := &change.AgentView{State: change.State{AgentID: name, Attributes: list, Resources: whole, Total: whole}}
 		for j := range 1 + (i/size+i%3)%7 {
-			agent.Tasks = append(agent.Tasks, restart.Task{ID: fmt.Sprintf("task-%d-%d", i, j), Name: "task", Phase: restart.Running, Resources: part})
+			agent.Tasks = append(agent.Tasks, change.Task{ID: fmt.Sprintf("task-%d-%d", i, j), Name: "task", Phase: change.Running, Resources: part})
 		}
-		if all[i] = (pretender{name, restart.Status{Agent: agent}}); i%777 == 9 {
+		if all[i] = (pretender{name, change.Status{Agent: agent}}); i%777 == 9 {
 			all[i].status.Drift = []string{"the attributes file was edited"}
 		}
 	}
@@ -90,14 +90,14 @@ func startLargeSite(t testing.TB, nodes, subclusters int) *site {
 
 // serve answers dry runs, with a plan that differs from every other node's.
 func (p pretender) serve(ctx context.Context, client *api.Client) (err error) {
-	plan := &restart.Change{Method: restart.SoftRestart, Attributes: []attributes.Difference{{Name: "zone", Old: p.status.Agent.Attributes.Values("zone"), New: []string{"new"}}}}
+	plan := &change.Change{Method: change.SoftRestart, Attributes: []attributes.Difference{{Name: "zone", Old: p.status.Agent.Attributes.Values("zone"), New: []string{"new"}}}}
 	for _, task := range p.status.Agent.Tasks {
-		plan.Tasks = append(plan.Tasks, restart.Affected{ID: task.ID, Framework: "batch", Reason: `may have been placed by attribute "zone"`, Action: restart.Wait})
+		plan.Tasks = append(plan.Tasks, change.Affected{ID: task.ID, Framework: "batch", Reason: `may have been placed by attribute "zone"`, Action: change.Wait})
 	}
 	for work := (api.Work{}); err == nil; {
 		work, err = client.Work(ctx, work.Revision)
 		for _, ask := range work.Previews {
-			err = errors.Join(err, client.Report(ctx, api.Report{Previews: []restart.Result{{ID: ask.ID, Change: plan}}}))
+			err = errors.Join(err, client.Report(ctx, api.Report{Previews: []change.Result{{ID: ask.ID, Change: plan}}}))
 		}
 	}
 	return err

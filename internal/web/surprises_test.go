@@ -11,8 +11,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestOnlyThePlanThatWasReadIsConfirmed(t *testing.T) {
@@ -140,7 +140,7 @@ func TestHarmAndAnEvictionWithNoPlanAreShown(t *testing.T) {
 	demo := startDemo(t)
 	p, b := demo.proxy(), newTab(t)
 	harmed := api.NodeChange{Node: "node1"}
-	harmed.SetResult(restart.Result{Outcome: restart.Applied, Harmed: []restart.Harm{{Task: "<u>web.1</u>", Framework: "marathon", Reason: "was killed"}}})
+	harmed.SetResult(change.Result{Outcome: change.Applied, Harmed: []change.Harm{{Task: "<u>web.1</u>", Framework: "marathon", Reason: "was killed"}}})
 	p.answerWith(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/v1/dashboard/operations/op-1":
@@ -148,7 +148,7 @@ func TestHarmAndAnEvictionWithNoPlanAreShown(t *testing.T) {
 			page := api.OperationPage{Operation: op, Parts: api.Page[api.NodeChange]{Items: []api.NodeChange{harmed}, Total: 1}}
 			_ = json.NewEncoder(w).Encode(page) // the page may have left
 		case "/v1/operations/op-1/undo":
-			offline := api.NodeChange{Node: "node1", State: api.Skipped, Error: "offline", TaskPolicy: restart.Evict}
+			offline := api.NodeChange{Node: "node1", State: api.Skipped, Error: "offline", TaskPolicy: change.Evict}
 			_ = json.NewEncoder(w).Encode(api.Operation{Nodes: []api.NodeChange{offline}}) // the page may have left
 		default:
 			p.site.ServeHTTP(w, r)

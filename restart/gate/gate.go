@@ -9,7 +9,7 @@ package gate
 import (
 	"context"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 // A Reviewer is what a gate's author writes.
@@ -21,8 +21,8 @@ type Reviewer interface {
 
 // A Request is a change that is about to be made.
 type Request struct {
-	Node   string         `json:"node"`
-	Change restart.Change `json:"change"`
+	Node   string        `json:"node"`
+	Change change.Change `json:"change"`
 }
 
 // An Answer comes from [Allow], [Delay] or [Refuse]. The zero value counts as a

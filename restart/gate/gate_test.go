@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -78,10 +79,10 @@ func (a actor) Review(_ context.Context, r Request) Answer {
 	return Answer{}
 }
 
-var plan = restart.Change{
-	Method:     restart.SoftRestart,
+var plan = change.Change{
+	Method:     change.SoftRestart,
 	Attributes: []attributes.Difference{{Name: "rack", Old: []string{"a"}, New: []string{"b"}}},
-	Tasks:      []restart.Affected{{ID: "t1", Framework: "spark", Reason: "may depend on rack", Action: restart.Evict}},
+	Tasks:      []change.Affected{{ID: "t1", Framework: "spark", Reason: "may depend on rack", Action: change.Evict}},
 }
 
 func self() string {

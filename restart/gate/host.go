@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -69,7 +70,7 @@ type host struct {
 	answer  error
 }
 
-func (h *host) Review(ctx context.Context, c restart.Change) error {
+func (h *host) Review(ctx context.Context, c change.Change) error {
 	node, err := h.node(ctx)
 	if err != nil {
 		return fmt.Errorf("gate %q needs the node's name: %w", h.name, err)

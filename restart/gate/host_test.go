@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 func counting(a Answer, err error) (h *host, launches *int) {
@@ -42,7 +42,7 @@ func TestOnlyADelayCarriesOverToAnotherPlan(t *testing.T) {
 	for answer, want := range map[Answer]int{Allow(): 2, Refuse("no"): 2, Delay("busy"): 1} {
 		synctest.Test(t, func(t *testing.T) {
 			h, launches := counting(answer, nil)
-			_ = h.Review(t.Context(), restart.Change{Method: restart.SoftRestart})
+			_ = h.Review(t.Context(), change.Change{Method: change.SoftRestart})
 			_ = h.Review(t.Context(), plan)
 			if *launches != want {
 				t.Errorf("%v: %d launches, want %d", answer, *launches, want)

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // These list what nodes and automation may ask for, by the names in JSON. A field or
@@ -19,7 +19,7 @@ var (
 	nodeRequestFields = []string{"nodes", "selector", "attributes", "accept_files", "tasks", "deadline", "evict_after", "reason"}
 
 	// A drain ends every task on a node, whoever launched it.
-	automationPolicies     = []restart.Action{"", restart.Wait, restart.Keep}
+	automationPolicies     = []change.Action{"", change.Wait, change.Keep}
 	automationActions      = []string{"pause", "resume", "cancel", "amend", "skip"}
 	automationOptionFields = []string{"tasks", "deadline", "evict_after", "reason"}
 	// A quota or a weight reaches nodes beyond the token's, and a static role covers

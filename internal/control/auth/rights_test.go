@@ -3,8 +3,8 @@ package auth
 import (
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fleet"
-	"github.com/attrctl/attrctl/restart"
 )
 
 var teamA = Identity{Kind: Automation, Name: "ci", Prefix: "team-a", MaxNodes: 3}
@@ -24,13 +24,13 @@ func TestAPrefixEndsAtASeparator(t *testing.T) {
 }
 
 func TestOnlyADynamicRoleCountsAsOne(t *testing.T) {
-	role := fleet.Edit{Role: &restart.Role{Name: "team-a", Resources: "cpus:1"}}
+	role := fleet.Edit{Role: &change.Role{Name: "team-a", Resources: "cpus:1"}}
 	if teamA.CheckIntent(fleet.Intent{Edit: role}) != nil {
 		t.Error("a part of a node for a role is refused")
 	}
 	for _, in := range []fleet.Intent{
 		{}, {Edit: role, DefaultRole: "web"}, {Edit: role, Restore: true}, {Edit: role, NewID: true},
-		{Edit: fleet.Edit{Role: role.Role, Unset: []string{"rack"}}}, {Edit: fleet.Edit{Role: &restart.Role{Name: "team-a", Static: true}}},
+		{Edit: fleet.Edit{Role: role.Role, Unset: []string{"rack"}}}, {Edit: fleet.Edit{Role: &change.Role{Name: "team-a", Static: true}}},
 	} {
 		if teamA.CheckIntent(in) == nil {
 			t.Errorf("%+v is allowed", in)

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 const (
@@ -41,7 +41,7 @@ type Definition struct {
 	Static         bool              `json:"static,omitempty"`
 	Quota          Quota             `json:"quota,omitzero"`
 	Weight         float64           `json:"weight,omitempty"`
-	Tasks          restart.Action    `json:"tasks,omitempty"`
+	Tasks          change.Action     `json:"tasks,omitempty"`
 	Deadline       string            `json:"deadline,omitempty"`
 	EvictAfter     string            `json:"evict_after,omitempty"`
 	MaxUnavailable string            `json:"max_unavailable,omitempty"`
@@ -94,9 +94,9 @@ func (d Definition) Normalized() Definition {
 
 // Compile checks the definition of a sub-cluster whose name goes in the attribute key.
 func (d Definition) Compile(key, name string) (r Rules, warnings []string, err error) {
-	r.Policy = operation.Options{Tasks: cmp.Or(d.Tasks, restart.Wait), Deadline: d.Deadline, EvictAfter: d.EvictAfter}
+	r.Policy = operation.Options{Tasks: cmp.Or(d.Tasks, change.Wait), Deadline: d.Deadline, EvictAfter: d.EvictAfter}
 	if d.RoleOnly {
-		r.Policy.Tasks = cmp.Or(d.Tasks, restart.Keep)
+		r.Policy.Tasks = cmp.Or(d.Tasks, change.Keep)
 	}
 	var groupErr, layerErr, limitErr error
 	if d.MaxUnavailable != "" {
@@ -186,9 +186,9 @@ func (d Definition) layer(key, name string) (m Membership, warnings []string, er
 		m.Attributes[key] = []string{name}
 	}
 	if d.Role != "" {
-		m.Role = &restart.Role{Name: d.Role, Static: d.Static}
+		m.Role = &change.Role{Name: d.Role, Static: d.Static}
 	}
-	warnings, err = restart.Target{Attributes: m.Attributes, Role: m.Role}.Check()
+	warnings, err = change.Target{Attributes: m.Attributes, Role: m.Role}.Check()
 	return m, warnings, err
 }
 

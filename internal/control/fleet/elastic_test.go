@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 var tenCPUs = Amount{CPUs: 10, Mem: 1000}
@@ -108,9 +108,9 @@ func TestNodesOfMixedSizesDoNotFlap(t *testing.T) {
 }
 
 func TestLeavingRestoresTheNodesOwnRole(t *testing.T) {
-	own := &restart.Role{Name: "ops", Resources: "cpus:1"}
+	own := &change.Role{Name: "ops", Resources: "cpus:1"}
 	spec := Spec{Role: own}
-	for _, to := range []Membership{{Subcluster: "a", Role: &restart.Role{Name: "a"}}, {Subcluster: "b", Role: &restart.Role{Name: "b"}}, {}} {
+	for _, to := range []Membership{{Subcluster: "a", Role: &change.Role{Name: "a"}}, {Subcluster: "b", Role: &change.Role{Name: "b"}}, {}} {
 		edit, _ := spec.Transfer(Transfer{Key: "pool", To: to})
 		spec = spec.After(edit, attributes.List{})
 	}
@@ -121,7 +121,7 @@ func TestLeavingRestoresTheNodesOwnRole(t *testing.T) {
 
 func TestLeavingAStaticRoleKeepsALaterResize(t *testing.T) {
 	parse := func(text string) resources.List { return must(resources.Parse(text, "*")) }
-	edit, _ := Spec{}.Transfer(Transfer{To: Membership{Subcluster: "db", Role: &restart.Role{Name: "db", Static: true}}, Static: parse("cpus:3;cpus(ops):1;mem:10")})
+	edit, _ := Spec{}.Transfer(Transfer{To: Membership{Subcluster: "db", Role: &change.Role{Name: "db", Static: true}}, Static: parse("cpus:3;cpus(ops):1;mem:10")})
 	_, got := Spec{}.After(edit, nil).Transfer(Transfer{Static: parse("cpus(db):8;mem(db):10;gpus(ml):1")})
 	if want := parse("cpus:7;cpus(ops):1;mem:10;gpus(ml):1"); !got.Equal(want) {
 		t.Errorf("got %s, want %s", got, want)

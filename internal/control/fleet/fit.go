@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A Size is an amount of cpus, and of mem in MB.
@@ -46,7 +46,7 @@ type Room struct {
 }
 
 // Fit works out how many tasks of a valid shape an agent can take now.
-func (s Shape) Fit(master restart.MasterView, agent restart.AgentView) Room {
+func (s Shape) Fit(master change.MasterView, agent change.AgentView) Room {
 	switch {
 	case !master.Registered || !master.Active && !master.Deactivated:
 		return Room{Reason: "the agent is not connected to the master"}
@@ -58,7 +58,7 @@ func (s Shape) Fit(master restart.MasterView, agent restart.AgentView) Room {
 	free := master.Total.Minus(master.Used).Filter(resources.Resource.Movable)
 	offered := free.Filter(s.isOffered)
 	room := Room{Tasks: math.MaxInt64, Free: Size{offered.Scalar("cpus"), offered.Scalar("mem")}}
-	room.ExecutorRunning = s.Framework != "" && slices.ContainsFunc(agent.Executors, func(e restart.Executor) bool {
+	room.ExecutorRunning = s.Framework != "" && slices.ContainsFunc(agent.Executors, func(e change.Executor) bool {
 		// Mesos runs a task only in an executor of the same role.
 		return (e.Framework.Name == s.Framework || e.Framework.ID == s.Framework) && (e.Role == "" || e.Role == cmp.Or(s.Role, "*"))
 	})

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestFit(t *testing.T) {
 	task, executor := Size{CPUs: 1, Mem: 512}, Size{CPUs: 0.1, Mem: 32}
-	agent := restart.AgentView{Load: restart.Load{Executors: []restart.Executor{{Framework: restart.Framework{ID: "f-1", Name: "spark"}}}}}
+	agent := change.AgentView{Load: change.Load{Executors: []change.Executor{{Framework: change.Framework{ID: "f-1", Name: "spark"}}}}}
 	for name, c := range map[string]struct {
 		shape       Shape
 		total, used string
@@ -30,7 +30,7 @@ func TestFit(t *testing.T) {
 		"a child's does not":                        {Shape{Task: task, Role: "eng"}, "cpus(eng/etl):1;mem:512", "", 0, "1 more is reserved for other roles"},
 		"nor one with a like name":                  {Shape{Task: task, Role: "engine"}, "cpus(eng):1;mem:512", "", 0, "other roles"},
 	} {
-		master := restart.MasterView{Registered: true, Active: true}
+		master := change.MasterView{Registered: true, Active: true}
 		var err error
 		if master.Total, err = resources.Parse(c.total, "*"); err == nil {
 			master.Used, err = resources.Parse(c.used, "*")
@@ -44,12 +44,12 @@ func TestFit(t *testing.T) {
 
 func TestNothingFitsOnAnAgentThatTakesNoOffers(t *testing.T) {
 	total, _ := resources.Parse("cpus:8", "*")
-	for reason, master := range map[string]restart.MasterView{
+	for reason, master := range map[string]change.MasterView{
 		"not connected": {Registered: true, Total: total},
 		"deactivated":   {Registered: true, Deactivated: true, Total: total},
-		"drained":       {Registered: true, Deactivated: true, Drain: restart.Drained, Total: total},
+		"drained":       {Registered: true, Deactivated: true, Drain: change.Drained, Total: total},
 	} {
-		if room := (Shape{Task: Size{CPUs: 1}}).Fit(master, restart.AgentView{}); room.Tasks != 0 || !strings.Contains(room.Reason, reason) {
+		if room := (Shape{Task: Size{CPUs: 1}}).Fit(master, change.AgentView{}); room.Tasks != 0 || !strings.Contains(room.Reason, reason) {
 			t.Errorf("%s: %+v", reason, room)
 		}
 	}
@@ -68,8 +68,8 @@ func TestShapesThatMakeNoSenseAreRefused(t *testing.T) {
 
 func TestAnExecutorServesOnlyItsOwnRole(t *testing.T) {
 	total, _ := resources.Parse("cpus:1", "*")
-	master := restart.MasterView{Registered: true, Active: true, Total: total}
-	agent := restart.AgentView{Load: restart.Load{Executors: []restart.Executor{{Framework: restart.Framework{Name: "spark"}, Role: "web"}}}}
+	master := change.MasterView{Registered: true, Active: true, Total: total}
+	agent := change.AgentView{Load: change.Load{Executors: []change.Executor{{Framework: change.Framework{Name: "spark"}, Role: "web"}}}}
 	for role, want := range map[string]int64{"web": 1, "batch": 0, "": 0} {
 		if room := (Shape{Size{CPUs: 1}, Size{CPUs: 0.1}, "spark", role}).Fit(master, agent); room.Tasks != want {
 			t.Errorf("role %q: %+v", role, room)

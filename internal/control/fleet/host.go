@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A Host is a node's spec and what it has reported.
@@ -18,7 +19,7 @@ type Host struct {
 	// Inherited are the tasks that the node brought into its sub-cluster.
 	Inherited []string
 	// Agent is nil if none has been reported.
-	Agent *restart.AgentView
+	Agent *change.AgentView
 }
 
 // Profile returns what placement knows of h, as far as that does not change with
@@ -65,7 +66,7 @@ func (h Host) Profile(key string) Node {
 
 // Foreign says why t is not the work of h's sub-cluster, or returns "". Mesos does
 // not record the constraints that a task was placed by.
-func (h Host) Foreign(t restart.Task) string {
+func (h Host) Foreign(t change.Task) string {
 	role := h.Spec.Membership.Role
 	ofRole := func(r resources.Resource) bool { return strings.HasPrefix(r.Role()+"/", role.Name+"/") }
 	switch {
@@ -86,7 +87,7 @@ func (h Host) InheritedAfter(e Edit) (ids []string) {
 	}
 	if to.Subcluster != "" && h.Agent != nil {
 		for _, t := range h.Agent.Tasks {
-			if t.Phase == restart.Running {
+			if t.Phase == change.Running {
 				ids = append(ids, t.ID)
 			}
 		}
@@ -100,7 +101,7 @@ func (h Host) NeedsTopUp() bool {
 		return false
 	}
 	want, _ := h.Spec.Reserve(h.Agent.Total) // the node's view gives the reason
-	missing, surplus := restart.Outstanding(h.Agent.Total, want)
+	missing, surplus := plan.Outstanding(h.Agent.Total, want)
 	return len(missing)+len(surplus) > 0
 }
 

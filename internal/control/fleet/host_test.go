@@ -3,16 +3,16 @@ package fleet
 import (
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestForeignTasksAreNotASubclustersUse(t *testing.T) {
 	one, _ := resources.Parse("cpus:1", "*")
-	ours, theirs := restart.Framework{ID: "ours"}, restart.Framework{ID: "theirs"}
-	h := Host{Inherited: []string{"old"}, Agent: &restart.AgentView{Load: restart.Load{
-		Tasks:     []restart.Task{{ID: "new", Framework: ours, Resources: one}, {ID: "old", Framework: theirs, Resources: one}},
-		Executors: []restart.Executor{{Framework: ours, Resources: one}, {Framework: theirs, Resources: one}},
+	ours, theirs := change.Framework{ID: "ours"}, change.Framework{ID: "theirs"}
+	h := Host{Inherited: []string{"old"}, Agent: &change.AgentView{Load: change.Load{
+		Tasks:     []change.Task{{ID: "new", Framework: ours, Resources: one}, {ID: "old", Framework: theirs, Resources: one}},
+		Executors: []change.Executor{{Framework: ours, Resources: one}, {Framework: theirs, Resources: one}},
 	}}}
 	if n := h.Profile(DefaultSubclusterKey); n.Used.CPUs != 2 || n.Tasks != 2 || n.Foreign != 1 {
 		t.Errorf("got %+v", n)
@@ -24,20 +24,20 @@ func TestTaskThatHoldsOnlyPortsOfTheRoleIsNotForeign(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := Host{Spec: Spec{Membership: Membership{Role: &restart.Role{Name: "web"}}}}
-	if why := h.Foreign(restart.Task{Resources: held}); why != "" {
+	h := Host{Spec: Spec{Membership: Membership{Role: &change.Role{Name: "web"}}}}
+	if why := h.Foreign(change.Task{Resources: held}); why != "" {
 		t.Error("it is foreign:", why)
 	}
 }
 
 func TestOnlyARoleGivenByHandIsANodesOwn(t *testing.T) {
-	web, spark := &restart.Role{Name: "web"}, &restart.Role{Name: "spark"}
+	web, spark := &change.Role{Name: "web"}, &change.Role{Name: "spark"}
 	for _, c := range []struct {
 		spec Spec
 		want string
 	}{
 		{Spec{Role: web}, "web"},
-		{Spec{Role: &restart.Role{Name: "*"}}, ""},
+		{Spec{Role: &change.Role{Name: "*"}}, ""},
 		{Spec{Role: spark, Membership: Membership{Role: spark}}, ""},
 		{Spec{Role: spark, Membership: Membership{Role: spark, OwnRole: web}}, "web"},
 	} {

@@ -7,19 +7,20 @@ import (
 	"strings"
 
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
 )
 
 // An Intent is what an operation wants of a node. It is stored. A new kind of change
 // is a field here, with its line in each of Target, Inverse and String.
 type Intent struct {
-	Edit        Edit                 `json:"edit,omitzero"`
-	Resources   string               `json:"resources,omitempty"`
-	DefaultRole string               `json:"default_role,omitempty"`
-	Disks       []restart.DiskChange `json:"disks,omitempty"`
-	NewID       bool                 `json:"new_id,omitempty"`
-	AcceptFiles bool                 `json:"accept_files,omitempty"`
-	Action      Action               `json:"action,omitempty"`
+	Edit        Edit                `json:"edit,omitzero"`
+	Resources   string              `json:"resources,omitempty"`
+	DefaultRole string              `json:"default_role,omitempty"`
+	Disks       []change.DiskChange `json:"disks,omitempty"`
+	NewID       bool                `json:"new_id,omitempty"`
+	AcceptFiles bool                `json:"accept_files,omitempty"`
+	Action      Action              `json:"action,omitempty"`
 	// Restore asks for the whole of the node's spec, as it is when its turn comes.
 	Restore bool `json:"restore,omitempty"`
 }
@@ -35,7 +36,7 @@ const (
 )
 
 // Target returns what a node with the spec s has to do.
-func (in Intent) Target(s Spec) restart.Target {
+func (in Intent) Target(s Spec) change.Target {
 	if in.Restore {
 		return s.Whole()
 	}
@@ -52,7 +53,7 @@ func (in Intent) Target(s Spec) restart.Target {
 
 // Inverse returns what would bring a node back to its present state after in, or
 // nil if nothing can. agent is nil if the node has not reported one.
-func (in Intent) Inverse(s Spec, cordoned bool, agent *restart.AgentView) *Intent {
+func (in Intent) Inverse(s Spec, cordoned bool, agent *change.AgentView) *Intent {
 	back := &Intent{Edit: s.Inverse(in.Edit)}
 	switch {
 	case in.NewID || in.AcceptFiles || in.Restore:
@@ -69,18 +70,18 @@ func (in Intent) Inverse(s Spec, cordoned bool, agent *restart.AgentView) *Inten
 		}
 		return back
 	}
-	t = t.Restore(agent.State)
+	t = plan.Restore(t, agent.State)
 	back.Resources, back.DefaultRole, back.Disks = t.Resources, t.DefaultRole, t.Disks
 	if isStatic(back.Edit.Role) && changesResources(back.Edit.Role, agent) {
-		back.Edit.Role = &restart.Role{Name: "*"} // it would overwrite the resources that come back
+		back.Edit.Role = &change.Role{Name: "*"} // it would overwrite the resources that come back
 	}
 	return back
 }
 
-func isStatic(r *restart.Role) bool { return r != nil && r.Static }
+func isStatic(r *change.Role) bool { return r != nil && r.Static }
 
-func changesResources(r *restart.Role, agent *restart.AgentView) bool {
-	c, err := restart.Target{Role: r}.Estimate(*agent, restart.Policy{})
+func changesResources(r *change.Role, agent *change.AgentView) bool {
+	c, err := plan.Estimate(change.Target{Role: r}, *agent, change.Policy{})
 	return err != nil || c.Resources != nil
 }
 

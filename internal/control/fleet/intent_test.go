@@ -3,8 +3,8 @@ package fleet
 import (
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestAStaticRoleThatIsGoneIsNotBroughtBack(t *testing.T) {
@@ -13,10 +13,10 @@ func TestAStaticRoleThatIsGoneIsNotBroughtBack(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		agent := &restart.AgentView{State: restart.State{Resources: list, Total: list, DefaultRole: "web"}}
-		spec := Spec{Role: &restart.Role{Name: "web", Static: true}}
+		agent := &change.AgentView{State: change.State{Resources: list, Total: list, DefaultRole: "web"}}
+		spec := Spec{Role: &change.Role{Name: "web", Static: true}}
 		for _, static := range []bool{false, true} {
-			back := Intent{Edit: Edit{Role: &restart.Role{Name: "db", Static: static}}}.Inverse(spec, false, agent)
+			back := Intent{Edit: Edit{Role: &change.Role{Name: "db", Static: static}}}.Inverse(spec, false, agent)
 			if r := back.Edit.Role; r.Static != (static && comesBack) || !r.Static && r.Name != "*" {
 				t.Errorf("%s, static %v: the inverse has role %+v", text, static, r)
 			}
@@ -25,7 +25,7 @@ func TestAStaticRoleThatIsGoneIsNotBroughtBack(t *testing.T) {
 }
 
 func TestAChangeOfResourcesDoesNotAskForTheRoleAgain(t *testing.T) {
-	got := Intent{Resources: "mem:8192"}.Target(Spec{Role: &restart.Role{Name: "web"}})
+	got := Intent{Resources: "mem:8192"}.Target(Spec{Role: &change.Role{Name: "web"}})
 	if got.Role != nil || got.Standing == nil || got.Standing.Name != "web" {
 		t.Errorf("the target is %+v", got)
 	}

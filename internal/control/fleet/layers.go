@@ -9,8 +9,9 @@ import (
 	"slices"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A Spec is what a node should be. Its attributes are those that its files had,
@@ -23,7 +24,7 @@ type Spec struct {
 	Facts attributes.Patch `json:"facts,omitempty"`
 	// Base holds what the files had for each name that a layer covers.
 	Base attributes.Patch `json:"base,omitempty"`
-	Role *restart.Role    `json:"role,omitempty"`
+	Role *change.Role     `json:"role,omitempty"`
 	// Parked holds, by root, the role of each disk that has been added and not yet opened.
 	Parked map[string]string `json:"parked,omitempty"`
 }
@@ -34,8 +35,8 @@ type Membership struct {
 	Attributes attributes.Patch `json:"attributes,omitempty"`
 	// Role is the sub-cluster's. It covers OwnRole, the role that the node had,
 	// and if it is static, the static reservations in Covered.
-	Role    *restart.Role  `json:"role,omitempty"`
-	OwnRole *restart.Role  `json:"own_role,omitempty"`
+	Role    *change.Role   `json:"role,omitempty"`
+	OwnRole *change.Role   `json:"own_role,omitempty"`
 	Covered resources.List `json:"covered,omitempty"`
 }
 
@@ -43,9 +44,9 @@ type Membership struct {
 type Edit struct {
 	Set attributes.Patch `json:"set,omitempty"`
 	// Unset takes names off the node's own layer, uncovering what lies below.
-	Unset      []string      `json:"unset,omitempty"`
-	Membership *Membership   `json:"membership,omitempty"`
-	Role       *restart.Role `json:"role,omitempty"`
+	Unset      []string     `json:"unset,omitempty"`
+	Membership *Membership  `json:"membership,omitempty"`
+	Role       *change.Role `json:"role,omitempty"`
 	// Publish and Unpublish are Set and Unset for the layer of facts.
 	Publish   attributes.Patch `json:"publish,omitempty"`
 	Unpublish []string         `json:"unpublish,omitempty"`
@@ -121,14 +122,14 @@ func (s Spec) with(e Edit) Spec {
 
 // Target returns what the node must do to make e hold. It names only the
 // attributes that e touches.
-func (s Spec) Target(e Edit) restart.Target {
+func (s Spec) Target(e Edit) change.Target {
 	touched := slices.Concat(slices.Collect(maps.Keys(e.Set)), e.Unset, slices.Collect(maps.Keys(e.Publish)), e.Unpublish)
 	if e.Membership != nil {
 		touched = slices.AppendSeq(slices.AppendSeq(touched, maps.Keys(s.Membership.Attributes)), maps.Keys(e.Membership.Attributes))
 	}
 	slices.Sort(touched)
 
-	t := restart.Target{Attributes: attributes.Patch{}, Role: e.Role}
+	t := change.Target{Attributes: attributes.Patch{}, Role: e.Role}
 	managed := s.with(e).managed()
 	for _, name := range slices.Compact(touched) {
 		if values, ok := managed[name]; ok {
@@ -169,7 +170,7 @@ func (s Spec) Inverse(e Edit) Edit {
 	if e.Role != nil {
 		if back.Role = s.Role; back.Role == nil || back.Role.Static && !e.Role.Static {
 			// A dynamic role leaves the agent's flags alone, and so does its inverse.
-			back.Role = &restart.Role{Name: "*"}
+			back.Role = &change.Role{Name: "*"}
 		}
 	}
 	return back
@@ -181,23 +182,23 @@ func (s Spec) Given(static resources.List) Spec {
 	r := s.Role
 	if r != nil && r.Static && s.Membership.Role == nil && len(static) > 0 &&
 		!slices.ContainsFunc(static, func(res resources.Resource) bool { return res.Role() == r.Name }) {
-		s.Role = &restart.Role{Name: "*"}
+		s.Role = &change.Role{Name: "*"}
 	}
 	return s
 }
 
 // DynamicRole returns the dynamic role that attrctl keeps the node reserved for. It
 // reports false for a node that has never been given a role.
-func (s Spec) DynamicRole() (restart.Role, bool) {
+func (s Spec) DynamicRole() (change.Role, bool) {
 	if s.Role == nil || s.Role.Static {
-		return restart.Role{Name: "*"}, s.Role != nil
+		return change.Role{Name: "*"}, s.Role != nil
 	}
 	return *s.Role, true
 }
 
 // Whole returns what a fresh host must do to be all that s says.
-func (s Spec) Whole() restart.Target {
-	t := restart.Target{Attributes: s.managed()}
+func (s Spec) Whole() change.Target {
+	t := change.Target{Attributes: s.managed()}
 	if s.Role != nil && s.Role.Name != "*" {
 		t.Role = s.Role
 	}
@@ -219,7 +220,7 @@ func (s Spec) Rebased(agent attributes.List) Spec {
 }
 
 // WithDisks returns s once the changes have been made.
-func (s Spec) WithDisks(changes []restart.DiskChange) Spec {
+func (s Spec) WithDisks(changes []change.DiskChange) Spec {
 	if len(changes) == 0 {
 		return s
 	}
@@ -227,7 +228,7 @@ func (s Spec) WithDisks(changes []restart.DiskChange) Spec {
 	maps.Copy(parked, s.Parked)
 	for _, c := range changes {
 		root := path.Clean(c.Root)
-		if delete(parked, root); c.Action == restart.AddDisk && c.Role != "*" {
+		if delete(parked, root); c.Action == change.AddDisk && c.Role != "*" {
 			parked[root] = c.Role
 		}
 	}
@@ -245,16 +246,16 @@ func (s Spec) Reserve(total resources.List) (resources.List, error) {
 	rest := total
 	if len(s.Parked) > 0 {
 		// A disk that was unreserved may have gone to the node's role since.
-		rest, _ = restart.Role{Name: "*"}.Reserve(total) // giving back always fits
+		rest, _ = plan.Reserve(change.Role{Name: "*"}, total) // giving back always fits
 	}
-	want, err := role.Reserve(s.park(rest))
+	want, err := plan.Reserve(role, s.park(rest))
 	if err != nil {
 		return s.park(total), err
 	}
 	return want, nil
 }
 
-// park reserves what is unreserved of the parked disks, as [restart.AddDisk] does.
+// park reserves what is unreserved of the parked disks, as [change.AddDisk] does.
 func (s Spec) park(total resources.List) resources.List {
 	for root, role := range s.Parked {
 		free := total.Filter(func(r resources.Resource) bool {

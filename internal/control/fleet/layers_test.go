@@ -8,9 +8,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/proptest"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // layered is an agent's attributes and the spec that goes with them.
@@ -77,11 +77,11 @@ func TestATargetNamesOnlyWhatTheEditTouches(t *testing.T) {
 }
 
 func TestTheInverseOfAFirstRoleGivesTheNodeBack(t *testing.T) {
-	web := fleet.Edit{Role: &restart.Role{Name: "web"}}
+	web := fleet.Edit{Role: &change.Role{Name: "web"}}
 	if back := (fleet.Spec{}).Inverse(web); back.Role.Name != "*" {
 		t.Errorf("%+v", back.Role)
 	}
-	if back := (fleet.Spec{Role: &restart.Role{Name: "db"}}).Inverse(web); back.Role.Name != "db" {
+	if back := (fleet.Spec{Role: &change.Role{Name: "db"}}).Inverse(web); back.Role.Name != "db" {
 		t.Errorf("%+v", back.Role)
 	}
 }

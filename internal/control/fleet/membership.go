@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func (m Membership) static() bool { return isStatic(m.Role) }
@@ -82,7 +82,7 @@ func (s Spec) Transfer(t Transfer) (Edit, resources.List) {
 	case to.Role != nil:
 		edit.Role, to.OwnRole = to.Role, own
 	case from.Role != nil || t.Via.Role != nil:
-		edit.Role = cmp.Or(own, &restart.Role{Name: "*"})
+		edit.Role = cmp.Or(own, &change.Role{Name: "*"})
 	}
 	switch {
 	case to.static():

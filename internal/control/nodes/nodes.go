@@ -12,17 +12,17 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/scheduler"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/upkeep"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // Master is what nodes need of the Mesos master.
 type Master interface {
-	restart.Master
+	change.Master
 	// Locate returns the zero value for an agent that the master does not list.
 	Locate(ctx context.Context, agentID string) (mesos.Listing, error)
 }
@@ -104,10 +104,10 @@ func workOf(v *state.View, n *state.Node) api.Work {
 }
 
 // controlOf returns what may still be altered of the change under n's grant.
-func controlOf(v *state.View, n *state.Node) restart.Orders {
+func controlOf(v *state.View, n *state.Node) change.Control {
 	if !n.Grant.Stands() {
-		return restart.Orders{Cancel: true}
+		return change.Control{Cancel: true}
 	}
 	op, c := v.ChangeOf(n)
-	return restart.Orders{Policy: op.PolicyOf(c), Hold: !n.Grant.HadTurn(), Cancel: n.Grant.CalledOff() || op.Cancelling}
+	return change.Control{Policy: op.PolicyOf(c), Hold: !n.Grant.HadTurn(), Cancel: n.Grant.CalledOff() || op.Cancelling}
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/scheduler"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // Report takes in a node's news. A result is stored before it returns. A status
@@ -29,11 +29,11 @@ func (s *Service) Report(ctx context.Context, name string, r api.Report) error {
 	var refusal error
 	st := r.Status
 	newAgent := st != nil && st.Agent != nil && st.Agent.AgentID != n.AgentID
-	if newAgent && st.Unproven {
-		r.Status = &restart.Status{Problem: st.Problem, Unfinished: st.Unfinished}
+	if newAgent && st.NoCheckpoint {
+		r.Status = &change.Status{Problem: st.Problem, Unfinished: st.Unfinished}
 	} else if newAgent {
 		if refusal = s.verifyAgent(ctx, name, st.Agent.AgentID); refusal != nil {
-			r.Status = &restart.Status{Problem: refusal.Error(), Unfinished: st.Unfinished}
+			r.Status = &change.Status{Problem: refusal.Error(), Unfinished: st.Unfinished}
 		}
 	}
 	if err := s.update(name, func(tx *state.Tx, n *state.Node) error { return s.record(tx, n, r) }); err != nil {
@@ -45,7 +45,7 @@ func (s *Service) Report(ctx context.Context, name string, r api.Report) error {
 	return refusal
 }
 
-func deliverPreviews(n *state.Node, answers []restart.Result) {
+func deliverPreviews(n *state.Node, answers []change.Result) {
 	for _, answer := range answers {
 		for _, p := range n.Previews {
 			if p.ID != answer.ID {
@@ -81,11 +81,11 @@ func (s *Service) record(tx *state.Tx, n *state.Node, r api.Report) error {
 }
 
 // ownStatus returns st, or a problem in its place if its agent is another node's.
-func ownStatus(tx *state.Tx, n *state.Node, st *restart.Status) *restart.Status {
+func ownStatus(tx *state.Tx, n *state.Node, st *change.Status) *change.Status {
 	if st.Agent != nil {
 		if other := tx.NodeOfAgent(st.Agent.AgentID); other != "" && other != n.Name {
 			const problem = "its agent %s belongs to node %s; check agent.url, or forget that node"
-			return &restart.Status{Problem: fmt.Sprintf(problem, st.Agent.AgentID, other)}
+			return &change.Status{Problem: fmt.Sprintf(problem, st.Agent.AgentID, other)}
 		}
 	}
 	return st
@@ -115,7 +115,7 @@ func usableFacts(n *state.Node, f api.Facts, subclusterKey string) (values map[s
 
 // finish ends n's grant. The result is logged and counted only once it is stored,
 // since the node repeats it until then.
-func (s *Service) finish(tx *state.Tx, n *state.Node, result restart.Result) {
+func (s *Service) finish(tx *state.Tx, n *state.Node, result change.Result) {
 	id, took, harmed := n.Grant.Operation(), time.Since(n.Grant.Since()), len(result.Harmed) > 0
 	tx.Finish(n.Name, result)
 	if op := tx.Operation(id); op != nil && op.State.Ended() && (result.Outcome.OK() || harmed) {
@@ -132,7 +132,7 @@ func (s *Service) finish(tx *state.Tx, n *state.Node, result restart.Result) {
 
 type resultMetrics struct {
 	total     *prometheus.CounterVec
-	byOutcome map[restart.Outcome]prometheus.Counter
+	byOutcome map[change.Outcome]prometheus.Counter
 	durations prometheus.Histogram
 	harmed    prometheus.Counter
 }
@@ -142,7 +142,7 @@ func newResultMetrics() resultMetrics {
 		total: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "attrctl_changes_total", Help: "Changes that nodes have ended.",
 		}, []string{"outcome"}),
-		byOutcome: map[restart.Outcome]prometheus.Counter{},
+		byOutcome: map[change.Outcome]prometheus.Counter{},
 		durations: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "attrctl_change_duration_seconds", Help: "From grant to result, of changes that were applied.",
 			Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600},
@@ -152,8 +152,8 @@ func newResultMetrics() resultMetrics {
 		}),
 	}
 	// A counter must be there at 0 for its first rise to be seen.
-	for _, o := range []restart.Outcome{
-		restart.Applied, restart.Unchanged, restart.Refused, restart.Expired, restart.Cancelled, restart.RolledBack, restart.Failed,
+	for _, o := range []change.Outcome{
+		change.Applied, change.Unchanged, change.Refused, change.Expired, change.Cancelled, change.RolledBack, change.Failed,
 	} {
 		m.byOutcome[o] = m.total.WithLabelValues(string(o))
 	}
@@ -162,10 +162,10 @@ func newResultMetrics() resultMetrics {
 
 // count takes an outcome that it does not know for a failure, as operations do. The
 // word is a node's, and must not make new series.
-func (m resultMetrics) count(r restart.Result, took time.Duration) {
+func (m resultMetrics) count(r change.Result, took time.Duration) {
 	m.harmed.Add(float64(len(r.Harmed)))
-	cmp.Or(m.byOutcome[r.Outcome], m.byOutcome[restart.Failed]).Inc()
-	if r.Outcome == restart.Applied {
+	cmp.Or(m.byOutcome[r.Outcome], m.byOutcome[change.Failed]).Inc()
+	if r.Outcome == change.Applied {
 		m.durations.Observe(took.Seconds())
 	}
 }

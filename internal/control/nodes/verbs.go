@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 )
 
 // Call puts a node's verb to the master. Only Observe fills in the view.
-func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Call) (view restart.MasterView, err error) {
+func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Call) (view change.MasterView, err error) {
 	n, err := s.state.Node(name)
 	if err != nil {
 		return view, err
@@ -72,7 +72,7 @@ func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Ca
 	default:
 		return view, fault.NotFound.Errorf("there is no verb %q", verb)
 	}
-	if err != nil && !errors.Is(err, restart.ErrDenied) {
+	if err != nil && !errors.Is(err, change.ErrDenied) {
 		return view, fault.MasterUnavailable.Errorf("Mesos master: %w", err)
 	}
 	return view, fault.MasterDenied.Wrap(err)
@@ -114,7 +114,7 @@ func (s *Service) recordCall(tx *state.Tx, n *state.Node, verb api.Verb, c api.C
 
 func (s *Service) recordDrain(tx *state.Tx, n *state.Node) (refusal error) {
 	switch control := controlOf(tx.View, n); {
-	case control.Policy.Tasks != restart.Evict:
+	case control.Policy.Tasks != change.Evict:
 		// The node is behind on its work, and will catch up.
 		return fault.Conflict.Errorf("operation %s does not evict", n.Grant.Operation())
 	case control.Cancel || control.Hold:
@@ -146,7 +146,7 @@ func (s *Service) awaitHolds(ctx context.Context, n *state.Node) {
 				return false
 			}
 			other := v.Holder(op.ID, c.Node)
-			return other != nil && !other.Grant.HadTurn() && other.Online() && other.Progress.Step != restart.StepHold
+			return other != nil && !other.Grant.HadTurn() && other.Online() && other.Progress.Step != change.StepHold
 		}
 		if op == nil || op.Find(notYetHeld) == nil {
 			return nil

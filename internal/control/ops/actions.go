@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
@@ -13,7 +14,6 @@ import (
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // keptActions is how many actions an operation remembers.
@@ -104,7 +104,7 @@ func (a *action) apply() error {
 	case "cancel":
 		a.rec.State, a.rec.Cancelling = operation.Running, true
 	case "amend":
-		if a.Tasks == restart.Keep && a.op.Intent.Action == fleet.Drain {
+		if a.Tasks == change.Keep && a.op.Intent.Action == fleet.Drain {
 			return fault.Invalid.Errorf("a drain cannot keep tasks; use wait or evict, or cancel it")
 		}
 		a.rec.Request.Options = a.rec.Request.Amend(a.Options)

@@ -7,13 +7,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/control/scheduler"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 const (
@@ -61,7 +61,7 @@ func (s *Service) preview(ctx context.Context, d *state.Draft, c *state.NodeChan
 		c.State, c.Error = operation.Skipped, state.OfflineError
 		return
 	}
-	answers := make(chan restart.Result, 1)
+	answers := make(chan change.Result, 1)
 	ask := state.Preview{ID: rand.Text(), Target: in.Target(n.Spec), Policy: d.PolicyOf(c), Answer: answers}
 	defer s.state.AskPreview(c.Node, &ask)()
 	select {
@@ -69,7 +69,7 @@ func (s *Service) preview(ctx context.Context, d *state.Draft, c *state.NodeChan
 		c.State, c.Error = operation.Skipped, "the node did not answer in time"
 	case answer := <-answers:
 		if answer.Error != "" {
-			c.State, c.Outcome, c.Error = operation.Failed, restart.Refused, answer.Error
+			c.State, c.Outcome, c.Error = operation.Failed, change.Refused, answer.Error
 		} else {
 			c.State, c.Plan = operation.Succeeded, answer.Change
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
@@ -19,7 +20,6 @@ import (
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // Submit starts an operation on some nodes, or on a dry run returns each node's plan.
@@ -56,7 +56,7 @@ func intentOf(p api.Patch) (in fleet.Intent, warnings []string, err error) {
 		Disks: p.Disks, NewID: p.NewID, AcceptFiles: p.AcceptFiles,
 	}
 	if p.Role != "" {
-		in.Edit.Role = &restart.Role{Name: p.Role, Resources: p.Resources, Static: p.Static}
+		in.Edit.Role = &change.Role{Name: p.Role, Resources: p.Resources, Static: p.Static}
 	} else {
 		in.Resources = p.Resources
 	}
@@ -75,7 +75,7 @@ func intentOf(p api.Patch) (in fleet.Intent, warnings []string, err error) {
 		return in, nil, fmt.Errorf("%s cannot be combined with another change", p.Action)
 	case in.Action == "" && !changes:
 		return in, nil, errors.New("the request changes nothing; give attributes, facts, a role, resources, disks or an action")
-	case in.Action == fleet.Drain && p.Tasks == restart.Keep:
+	case in.Action == fleet.Drain && p.Tasks == change.Keep:
 		return in, nil, errors.New("a drain cannot keep tasks; use wait or evict, or cordon the node instead")
 	}
 	warnings, err = in.Target(fleet.Spec{}).Check()
@@ -129,7 +129,7 @@ func (s *Service) Undo(ctx context.Context, sub Submission, id string, options a
 		}
 		d.Undoes, d.Summary, d.Request.Options = id, "undo "+done.Summary, operation.Options(options)
 		// Nobody is evicted unless this very request says so.
-		if options.Tasks == "" && done.Request.Tasks != restart.Evict {
+		if options.Tasks == "" && done.Request.Tasks != change.Evict {
 			d.Request.Tasks = done.Request.Tasks
 		}
 		return d, nil

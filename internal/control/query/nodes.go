@@ -8,12 +8,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // Node returns one node, with its tasks and resources.
@@ -125,13 +126,13 @@ func describeRole(n *state.Node) *api.NodeRole {
 	out := &api.NodeRole{Name: role.Name, Resources: role.Resources, Static: role.Static}
 	if n.Agent != nil {
 		dynamic, _ := n.Spec.DynamicRole()
-		want, err := dynamic.Reserve(n.Agent.Total)
+		want, err := plan.Reserve(dynamic, n.Agent.Total)
 		if err != nil {
 			out.Pending = err.Error()
 			return out
 		}
-		missing, surplus := restart.Outstanding(n.Agent.Total, want)
-		whole, _ := restart.Outstanding(nil, want)
+		missing, surplus := plan.Outstanding(n.Agent.Total, want)
+		whole, _ := plan.Outstanding(nil, want)
 		out.Reserved = whole.Minus(missing).Filter(func(r resources.Resource) bool { return r.Role() == role.Name }).String()
 		out.Pending = cmp.Or(missing.String(), surplus.String())
 	}
@@ -192,14 +193,14 @@ func (s *Service) roomOn(ctx context.Context, n *state.Node, shape fleet.Shape) 
 
 // resourceRows returns a row for each resource in total, with a sum ahead of
 // the rows of a name or a disk that has several.
-func resourceRows(total resources.List, load restart.Load) []api.ResourceRow {
+func resourceRows(total resources.List, load change.Load) []api.ResourceRow {
 	var executors, idle resources.List
 	for _, e := range load.Executors {
 		if executors = append(executors, e.Resources...); e.Idle {
 			idle = append(idle, e.Resources...)
 		}
 	}
-	tasks, executors, idle := restart.Load{Tasks: load.Tasks}.Used(), executors.Plus(nil), idle.Plus(nil)
+	tasks, executors, idle := change.Load{Tasks: load.Tasks}.Used(), executors.Plus(nil), idle.Plus(nil)
 	row := func(l resources.List) api.ResourceRow {
 		return api.ResourceRow{
 			Name: l[0].Name, DiskKind: diskOf(l[0]).Kind, DiskRoot: diskOf(l[0]).Root,

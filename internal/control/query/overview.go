@@ -8,10 +8,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // filter returns the nodes that match all of f but its sub-cluster, by name.
@@ -38,7 +38,7 @@ func useOf(n *state.Node) (u api.Use) {
 	}
 	u.Tasks, u.CPUs, u.Mem = n.Profile.Tasks, n.Agent.Resources.Scalar("cpus"), n.Agent.Resources.Scalar("mem")
 	for _, t := range n.Agent.Tasks {
-		if t.Phase != restart.Ended {
+		if t.Phase != change.Ended {
 			u.UsedCPUs += t.Resources.Scalar("cpus")
 			u.UsedMem += t.Resources.Scalar("mem")
 		}

@@ -8,18 +8,18 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // Master is what reads need of the Mesos master.
 type Master interface {
-	Observe(ctx context.Context, agentID string, maintenance bool) (restart.MasterView, error)
+	Observe(ctx context.Context, agentID string, maintenance bool) (change.MasterView, error)
 }
 
 // A Service answers reads.

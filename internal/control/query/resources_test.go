@@ -4,10 +4,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 func TestResourceRowsSplitByRoleAndNeverAddDisksUp(t *testing.T) {
@@ -25,12 +25,12 @@ func TestResourceRowsSplitByRoleAndNeverAddDisksUp(t *testing.T) {
 	}
 	volume := mount("/a").Reserved(resources.Reservation{Role: "db", Dynamic: true, Principal: "cassandra"})
 	volume[0].Volume = "table"
-	got := resourceRows(slices.Concat(mount("/b"), parse("cpus(web):3;disk:100;cpus:1;ports:[1-9]"), volume), restart.Load{
-		Tasks: []restart.Task{
-			{Phase: restart.Running, Resources: parse("cpus(web):1;ports:[4-4]").Plus(volume)},
-			{Phase: restart.Ended, Resources: parse("cpus:1")},
+	got := resourceRows(slices.Concat(mount("/b"), parse("cpus(web):3;disk:100;cpus:1;ports:[1-9]"), volume), change.Load{
+		Tasks: []change.Task{
+			{Phase: change.Running, Resources: parse("cpus(web):1;ports:[4-4]").Plus(volume)},
+			{Phase: change.Ended, Resources: parse("cpus:1")},
 		},
-		Executors: []restart.Executor{{Resources: parse("cpus(web):0.1")}, {Idle: true, Resources: parse("cpus:0.2")}},
+		Executors: []change.Executor{{Resources: parse("cpus(web):0.1")}, {Idle: true, Resources: parse("cpus:0.2")}},
 	})
 	want := []api.ResourceRow{
 		{Name: "cpus", Total: "4", Reserved: "3", Tasks: "1", Executors: "0.3", IdleExecutors: "0.2", Free: "2.7"},
@@ -52,8 +52,8 @@ func TestAStaticRoleThatIsGoneIsNotShown(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		n := &state.Node{Agent: &restart.AgentView{State: restart.State{Resources: static, Total: static, DefaultRole: "web"}}}
-		n.Spec.Role = &restart.Role{Name: "web", Static: true}
+		n := &state.Node{Agent: &change.AgentView{State: change.State{Resources: static, Total: static, DefaultRole: "web"}}}
+		n.Spec.Role = &change.Role{Name: "web", Static: true}
 		if role := describeRole(n); (role != nil) != shown {
 			t.Errorf("%s: the role shown is %+v", text, role)
 		}

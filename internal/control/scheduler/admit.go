@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // yieldAfter is how long a node may wait for its tasks before it gives its
@@ -30,7 +30,7 @@ func (r *round) admit(ready []item) {
 			r.start(it)
 			continue
 		}
-		if it.pending() || it.change.Step == restart.StepHold {
+		if it.pending() || it.change.Step == change.StepHold {
 			r.explain(it, w)
 		}
 		switch {
@@ -213,7 +213,7 @@ func (r *round) waitForTurn(it item, except *state.Node) wait {
 // jobs returns those that the change is expected to evict. One that runs is asked
 // about only while it is held, or about to drain.
 func (it item) jobs() []state.Job {
-	if it.pending() && !it.evicts() || it.change.State == operation.Running && it.policy().Tasks != restart.Evict {
+	if it.pending() && !it.evicts() || it.change.State == operation.Running && it.policy().Tasks != change.Evict {
 		return nil
 	}
 	return it.note.jobs

@@ -11,13 +11,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/control/upkeep"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/internal/plan"
 )
 
 const (
@@ -42,10 +43,10 @@ type Scheduler struct {
 // A note is what the scheduler remembers of a node change from round to round.
 type note struct {
 	// estimate is the plan, and jobs are the node's, as of a version of the node and under a policy.
-	estimate restart.Change
+	estimate change.Change
 	jobs     []state.Job
 	version  int64
-	policy   restart.Policy
+	policy   change.Policy
 	// noOp is true if the change was granted as one that changes nothing.
 	noOp bool
 	// wrongEstimate is true if the node has had to wait where the estimate saw no
@@ -172,16 +173,16 @@ func (r *round) item(op *state.Operation, c *state.NodeChange) item {
 // itemOf returns the item behind a grant that stands.
 func (r *round) itemOf(n *state.Node) item { return r.item(r.tx.ChangeOf(n)) }
 
-func (it item) intent() fleet.Intent   { return it.op.IntentOf(it.change) }
-func (it item) policy() restart.Policy { return it.op.PolicyOf(it.change) }
-func (it item) pending() bool          { return it.change.State == operation.Pending }
+func (it item) intent() fleet.Intent  { return it.op.IntentOf(it.change) }
+func (it item) policy() change.Policy { return it.op.PolicyOf(it.change) }
+func (it item) pending() bool         { return it.change.State == operation.Pending }
 
 // estimate brings the server's estimate of the plan up to date. A refusal counts as
 // a plan with nothing to wait for: the node will be quick to say so.
 func (it item) estimate() {
 	n, policy := it.node, it.policy()
 	if n.Agent != nil && (it.note.version != n.Version || it.note.policy != policy) {
-		it.note.estimate, _ = it.intent().Target(n.Spec).Estimate(*n.WholeAgent(), policy)
+		it.note.estimate, _ = plan.Estimate(it.intent().Target(n.Spec), *n.WholeAgent(), policy)
 		it.note.jobs, it.note.version, it.note.policy = n.Jobs(), n.Version, policy
 	}
 }
@@ -189,7 +190,7 @@ func (it item) estimate() {
 // evicts reports whether the node is expected to be drained. A plan that evicts does so with all of its tasks.
 func (it item) evicts() bool {
 	tasks := it.note.estimate.Tasks
-	return len(tasks) > 0 && tasks[0].Action == restart.Evict
+	return len(tasks) > 0 && tasks[0].Action == change.Evict
 }
 
 // quick reports whether the node should get through without waiting for any task.
@@ -200,14 +201,14 @@ func (it item) quick() bool {
 	case it.evicts():
 		return it.note.policy.EvictAfter == 0
 	}
-	return !slices.ContainsFunc(it.note.estimate.Tasks, func(t restart.Affected) bool { return t.Action == restart.Wait })
+	return !slices.ContainsFunc(it.note.estimate.Tasks, func(t change.Affected) bool { return t.Action == change.Wait })
 }
 
 // noOp reports whether the change asks only for what holds already. Such a node
 // proves nothing as a canary, and risks nothing by not waiting for one.
 func (it item) noOp() bool {
 	in := it.intent()
-	return it.note.estimate.Method == restart.None && !in.AcceptFiles && in.Action == ""
+	return it.note.estimate.Method == change.None && !in.AcceptFiles && in.Action == ""
 }
 
 // queue estimates each plan, and orders the items: held nodes, quick ones, and then

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 func (r *round) sift(ctx context.Context, op *state.Operation) (ready []item) {
 	halt, failed := r.halted(op), op.Find(state.Stops) != nil
 	for _, c := range op.Changes {
-		if c.State == operation.Succeeded && c.Outcome == restart.Applied {
+		if c.State == operation.Succeeded && c.Outcome == change.Applied {
 			r.pastCanary[op.ID] = true
 		}
 		if c.State.Ended() {
@@ -132,7 +132,7 @@ func (r *round) supervise(it item, halted, failed bool) bool {
 
 // onlyWaiting reports whether a granted node has done nothing so far but wait for tasks.
 func onlyWaiting(n *state.Node) bool {
-	return n.Progress.Step == restart.StepWait && !n.Grant.Drained()
+	return n.Progress.Step == change.StepWait && !n.Grant.Drained()
 }
 
 // cordon stores the cordon and then deactivates the agent. attrctl does this itself,
@@ -141,7 +141,7 @@ func (r *round) cordon(ctx context.Context, it item) {
 	n := it.node
 	if it.pending() {
 		started := it.change.Reset(operation.Running)
-		started.Step, started.Plan = restart.StepDeactivate, n.CordonPlan()
+		started.Step, started.Plan = change.StepDeactivate, n.CordonPlan()
 		started.Inverse = it.intent().Inverse(n.Spec, n.Cordon != nil, n.WholeAgent())
 		r.tx.SaveChange(it.op.ID, started)
 		r.tx.Cordon(it.op, n.Name)
@@ -155,7 +155,7 @@ func (r *round) cordon(ctx context.Context, it item) {
 func (s *Scheduler) finishCordon(ctx context.Context, it item) {
 	n, retry := it.node, backoff.Backoff{First: time.Second, Max: time.Second}
 	failure := s.upkeep.KeepCordon(ctx, n.Name)
-	for began := time.Now(); failure != nil && !errors.Is(failure, restart.ErrDenied) && time.Since(began) < cordonWait; {
+	for began := time.Now(); failure != nil && !errors.Is(failure, change.ErrDenied) && time.Since(began) < cordonWait; {
 		retry.Wait(ctx)
 		if ctx.Err() != nil {
 			return
@@ -165,12 +165,12 @@ func (s *Scheduler) finishCordon(ctx context.Context, it item) {
 	err := s.state.Write(func(tx *state.Tx) {
 		it.note.cordoning = false
 		c := tx.Operation(it.op.ID).Change(n.Name)
-		result := restart.Result{Outcome: restart.Applied, Change: c.Plan, Before: n.Attributes, AgentID: n.AgentID}
+		result := change.Result{Outcome: change.Applied, Change: c.Plan, Before: n.Attributes, AgentID: n.AgentID}
 		if failure != nil {
-			result.Outcome = restart.Failed
+			result.Outcome = change.Failed
 			result.Error = "the cordon is stored and attrctl keeps trying, but the agent still takes offers: " + failure.Error()
-		} else if c.Plan.Method == restart.None {
-			result.Outcome = restart.Unchanged
+		} else if c.Plan.Method == change.None {
+			result.Outcome = change.Unchanged
 		}
 		tx.SaveChange(it.op.ID, c.WithResult(result))
 	})

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/restart"
+	"github.com/attrctl/attrctl/change"
 )
 
 // The tasks of a job differ only in their ports, which few questions are about. So a
@@ -13,7 +13,7 @@ import (
 // 100 MB at 100,000 tasks, without which 10,000 nodes do not fit in 1 GB.
 
 // compact returns agent with its tasks' ranges empty, and those ranges in order.
-func (x *index) compact(agent restart.AgentView) (_ *restart.AgentView, ranges [][]attributes.Range) {
+func (x *index) compact(agent change.AgentView) (_ *change.AgentView, ranges [][]attributes.Range) {
 	agent.Tasks = slices.Clone(agent.Tasks)
 	for i := range agent.Tasks {
 		t := &agent.Tasks[i]
@@ -32,7 +32,7 @@ func (x *index) compact(agent restart.AgentView) (_ *restart.AgentView, ranges [
 }
 
 // WholeAgent returns Agent as the node reported it, with its tasks' ports, or nil.
-func (n *Node) WholeAgent() *restart.AgentView {
+func (n *Node) WholeAgent() *change.AgentView {
 	if n.Agent == nil {
 		return nil
 	}

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A GrantState is where a grant stands.
@@ -43,7 +43,7 @@ type Grant struct {
 	operation string
 	agentID   string
 	intent    fleet.Intent
-	target    restart.Target
+	target    change.Target
 	since     time.Time
 	jobs      []EvictedJob
 	// hadTurn is false if the grant is held, or was when it was called off.
@@ -85,7 +85,7 @@ func (g *Grant) AgentID() string { return g.agentID }
 func (g *Grant) Intent() fleet.Intent { return g.intent }
 
 // Target returns what the node has to do.
-func (g *Grant) Target() restart.Target { return g.target }
+func (g *Grant) Target() change.Target { return g.target }
 
 // Since returns when g was given, or got its turn.
 func (g *Grant) Since() time.Time { return g.since }
@@ -111,19 +111,19 @@ func (g *Grant) closed() *Grant {
 
 // A grantRecord is the stored form, which spells the state in flags and an empty ID.
 type grantRecord struct {
-	ID          string         `json:"id"`
-	Operation   string         `json:"operation"`
-	AgentID     string         `json:"agent_id"`
-	Intent      fleet.Intent   `json:"intent"`
-	Target      restart.Target `json:"target"`
-	Since       time.Time      `json:"since"`
-	Jobs        []EvictedJob   `json:"jobs,omitempty"`
-	Hold        bool           `json:"hold,omitempty"`
-	Withdrawn   bool           `json:"withdrawn,omitempty"`
-	Requeue     bool           `json:"requeue,omitempty"`
-	Deactivated bool           `json:"deactivated,omitempty"`
-	Drained     bool           `json:"drained,omitempty"`
-	Released    bool           `json:"released,omitempty"`
+	ID          string        `json:"id"`
+	Operation   string        `json:"operation"`
+	AgentID     string        `json:"agent_id"`
+	Intent      fleet.Intent  `json:"intent"`
+	Target      change.Target `json:"target"`
+	Since       time.Time     `json:"since"`
+	Jobs        []EvictedJob  `json:"jobs,omitempty"`
+	Hold        bool          `json:"hold,omitempty"`
+	Withdrawn   bool          `json:"withdrawn,omitempty"`
+	Requeue     bool          `json:"requeue,omitempty"`
+	Deactivated bool          `json:"deactivated,omitempty"`
+	Drained     bool          `json:"drained,omitempty"`
+	Released    bool          `json:"released,omitempty"`
 }
 
 // MarshalJSON writes the stored form.
@@ -185,7 +185,7 @@ func (tx *Tx) Grant(op *Operation, name string) {
 			state: GrantHeld, id: fmt.Sprintf("%s.%d", op.ID, started.Attempts), operation: op.ID,
 			agentID: n.AgentID, intent: in, target: in.Target(n.Spec), since: time.Now(),
 		}
-		n.Progress, n.GrantSeen = restart.Progress{}, false
+		n.Progress, n.GrantSeen = change.Progress{}, false
 	})
 	if in.Action == fleet.Drain {
 		tx.Cordon(op, name)
@@ -278,7 +278,7 @@ func (tx *Tx) RecordReactivated(name string) {
 }
 
 // Finish ends a grant with the node's result. A spec advances here and nowhere else.
-func (tx *Tx) Finish(name string, result restart.Result) {
+func (tx *Tx) Finish(name string, result change.Result) {
 	old := tx.nodes[name]
 	g := old.Grant
 	tx.saveNode(name, func(n *Node) {
@@ -290,7 +290,7 @@ func (tx *Tx) Finish(name string, result restart.Result) {
 			n.advance(g.intent, result)
 			n.Revision = tx.nextRevision()
 		}
-		if len(result.Harmed) > 0 || !result.Outcome.OK() && result.Outcome != restart.Cancelled {
+		if len(result.Harmed) > 0 || !result.Outcome.OK() && result.Outcome != change.Cancelled {
 			n.Failed = time.Now()
 		}
 	})
@@ -300,7 +300,7 @@ func (tx *Tx) Finish(name string, result restart.Result) {
 }
 
 // advance makes an intent that has been carried out part of n's record.
-func (n *Node) advance(in fleet.Intent, result restart.Result) {
+func (n *Node) advance(in fleet.Intent, result change.Result) {
 	n.Inherited = n.Host().InheritedAfter(in.Edit)
 	n.Spec = n.Spec.After(in.Edit, result.Before).WithDisks(in.Disks)
 	n.Failed = time.Time{}
@@ -312,11 +312,11 @@ func (n *Node) advance(in fleet.Intent, result restart.Result) {
 	}
 }
 
-func (tx *Tx) finishChange(id string, c *NodeChange, g *Grant, result restart.Result) {
+func (tx *Tx) finishChange(id string, c *NodeChange, g *Grant, result change.Result) {
 	switch {
 	case c.State != operation.Running && !result.Outcome.OK() && len(operation.NewHarms(c.Harmed, result)) == 0:
 		// It has ended already, and a late result overturns that only by success or harm.
-	case g.state == GrantRequeued && result.Outcome == restart.Cancelled && len(result.Harmed) == 0:
+	case g.state == GrantRequeued && result.Outcome == change.Cancelled && len(result.Harmed) == 0:
 		pending := c.Reset(operation.Pending)
 		if g.hadTurn {
 			pending.Waited += time.Since(g.since)

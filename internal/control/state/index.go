@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fleet"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A Job is the tasks of one name in one framework.
@@ -15,19 +15,19 @@ type Job struct {
 	Name      string `json:"name"`
 }
 
-func jobOf(t restart.Task) Job { return Job{t.Framework.ID, t.Name} }
+func jobOf(t change.Task) Job { return Job{t.Framework.ID, t.Name} }
 
 // Jobs returns those that a drain of n would evict.
 func (n *Node) Jobs() (jobs []Job) {
 	for _, t := range n.tasks() {
-		if t.Phase != restart.Ended && !slices.Contains(jobs, jobOf(t)) {
+		if t.Phase != change.Ended && !slices.Contains(jobs, jobOf(t)) {
 			jobs = append(jobs, jobOf(t))
 		}
 	}
 	return jobs
 }
 
-func (n *Node) tasks() []restart.Task {
+func (n *Node) tasks() []change.Task {
 	if n.Agent == nil {
 		return nil
 	}
@@ -56,7 +56,7 @@ type index struct {
 
 type runningJob struct {
 	tasks  map[string]int // by node
-	sample restart.Task   // for others to share with
+	sample change.Task    // for others to share with
 }
 
 func newIndex() index {
@@ -95,7 +95,7 @@ func (x *index) update(name string, old, next *Node) {
 	}
 }
 
-func (x *index) updateTasks(name string, old, next []restart.Task) {
+func (x *index) updateTasks(name string, old, next []change.Task) {
 	for _, t := range old {
 		delete(x.running[jobOf(t)].tasks, name)
 		if len(x.running[jobOf(t)].tasks) == 0 {
@@ -103,7 +103,7 @@ func (x *index) updateTasks(name string, old, next []restart.Task) {
 		}
 	}
 	for _, t := range next {
-		if t.Phase != restart.Running {
+		if t.Phase != change.Running {
 			continue
 		}
 		if x.running[jobOf(t)].tasks == nil {

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A NodeRecord is what is stored of a node.
@@ -55,13 +55,13 @@ type Node struct {
 
 	// Status is nil until the node has reported. Agent is the latest view of a
 	// running agent, and outlasts the agent. Its tasks lack their ports: see WholeAgent.
-	Status       *restart.Status
-	Agent        *restart.AgentView
+	Status       *change.Status
+	Agent        *change.AgentView
 	taskRanges   [][]attributes.Range
 	FactsProblem string
 	// GrantSeen is true if the node is known to have got its grant. Progress is of that grant.
 	GrantSeen bool
-	Progress  restart.Progress
+	Progress  change.Progress
 	StepSince time.Time
 	// Previews are the plans that dry runs are waiting for.
 	Previews []*Preview
@@ -87,10 +87,10 @@ type Node struct {
 // A Preview asks a node for its plan.
 type Preview struct {
 	ID     string
-	Target restart.Target
-	Policy restart.Policy
+	Target change.Target
+	Policy change.Policy
 	// Answer has room for one.
-	Answer chan<- restart.Result
+	Answer chan<- change.Result
 }
 
 func newNode(rec NodeRecord, key string) *Node {
@@ -199,9 +199,9 @@ func (tx *Tx) Cordon(op *Operation, name string) {
 }
 
 // CordonPlan returns what a cordon would do to n.
-func (n *Node) CordonPlan() *restart.Change {
+func (n *Node) CordonPlan() *change.Change {
 	if n.Cordon != nil {
-		return &restart.Change{Method: restart.None}
+		return &change.Change{Method: change.None}
 	}
-	return &restart.Change{Method: restart.Offers}
+	return &change.Change{Method: change.Offers}
 }

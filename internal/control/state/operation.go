@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // An OperationRecord is what is stored of an operation, apart from its node changes.
@@ -93,7 +93,7 @@ type NodeChange struct {
 	State operation.State `json:"state"`
 	Attempt
 	// Harmed lists the tasks that any attempt has cost.
-	Harmed []restart.Harm `json:"harmed,omitempty"`
+	Harmed []change.Harm `json:"harmed,omitempty"`
 
 	// Intent, if set, replaces the operation's for this node. Inverse is what undo asks of it.
 	Intent  *fleet.Intent `json:"intent,omitempty"`
@@ -118,12 +118,12 @@ type NodeChange struct {
 
 // An Attempt is what is shown of the latest try at a change.
 type Attempt struct {
-	Step       restart.Step      `json:"step,omitempty"`
+	Step       change.Step       `json:"step,omitempty"`
 	Detail     string            `json:"detail,omitempty"`
 	Hint       string            `json:"hint,omitempty"`
-	Outcome    restart.Outcome   `json:"outcome,omitempty"`
+	Outcome    change.Outcome    `json:"outcome,omitempty"`
 	Error      string            `json:"error,omitempty"`
-	Plan       *restart.Change   `json:"plan,omitempty"`
+	Plan       *change.Change    `json:"plan,omitempty"`
 	Before     map[string]string `json:"before,omitempty"`
 	After      map[string]string `json:"after,omitempty"`
 	AgentID    string            `json:"agent_id,omitempty"`
@@ -149,7 +149,7 @@ func (c NodeChange) GiveUp(state operation.State, why string) NodeChange {
 }
 
 // WithResult returns c as a result leaves it.
-func (c NodeChange) WithResult(r restart.Result) NodeChange {
+func (c NodeChange) WithResult(r change.Result) NodeChange {
 	c.State, c.Error = operation.StateOf(r)
 	c.Outcome, c.Plan, c.Notes = r.Outcome, r.Change, r.Notes
 	c.AgentID, c.OldAgentID = r.AgentID, r.OldAgentID
@@ -210,7 +210,7 @@ func (op *Operation) OptionsOf(c *NodeChange) operation.Options {
 }
 
 // PolicyOf returns the task policy for c's node, less the time already waited.
-func (op *Operation) PolicyOf(c *NodeChange) restart.Policy {
+func (op *Operation) PolicyOf(c *NodeChange) change.Policy {
 	policy, _ := op.OptionsOf(c).Consistent().Policy() // each duration was checked before it was stored
 	if c.Waited > 0 {
 		policy.Deadline = max(policy.Limit()-c.Waited, time.Second)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // pollGap is the time that a node may take between one poll and the next.
@@ -37,7 +37,7 @@ func (tx *Tx) EndPoll(name string, hungUp bool) {
 }
 
 // ReportStatus takes a status whose agent is known to be the node's own.
-func (tx *Tx) ReportStatus(name string, status *restart.Status) {
+func (tx *Tx) ReportStatus(name string, status *change.Status) {
 	old := tx.nodes[name]
 	tx.notify = tx.notify || old.Status == nil
 	tx.noteNode(name, func(n *Node) {
@@ -66,7 +66,7 @@ func (tx *Tx) ReportFacts(name string, facts map[string]string, problem string) 
 }
 
 // ReportProgress takes a node's progress under the grant that it holds.
-func (tx *Tx) ReportProgress(name string, progress restart.Progress) {
+func (tx *Tx) ReportProgress(name string, progress change.Progress) {
 	tx.noteNode(name, func(n *Node) {
 		if progress.Step != n.Progress.Step {
 			n.StepSince = time.Now()
@@ -95,8 +95,8 @@ func (tx *Tx) showProgress(n *Node) {
 	next := *c
 	next.Step, next.Plan, next.Detail, next.Hint = n.Progress.Step, n.Progress.Change, n.Progress.Detail, ""
 	switch {
-	case next.Step != restart.StepWait:
-	case op.PolicyOf(c).Tasks != restart.Evict:
+	case next.Step != change.StepWait:
+	case op.PolicyOf(c).Tasks != change.Evict:
 		next.Hint = "attrctl op amend " + op.ID + " --tasks evict"
 	default:
 		next.Hint = "attrctl op skip " + op.ID + " " + n.Name

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // A disk keeps nothing, and fails while it has an error.
@@ -39,7 +39,7 @@ func withPendingChange(t *testing.T) (s *State, d *disk, op *Operation) {
 	must(t, s.Write(func(tx *Tx) {
 		tx.Enrol("node1", "hash1")
 		tx.BeginPoll("node1")
-		tx.ReportStatus("node1", &restart.Status{Agent: &restart.AgentView{State: restart.State{AgentID: "a1"}}})
+		tx.ReportStatus("node1", &change.Status{Agent: &change.AgentView{State: change.State{AgentID: "a1"}}})
 		draft := &Draft{}
 		draft.Add("node1", nil)
 		op = tx.Enqueue(draft)
@@ -99,7 +99,7 @@ func TestAGrantMovesOnlyAsListedAndIsStoredInEachState(t *testing.T) {
 		"release":    func(tx *Tx) { tx.Release("node1", "it is gone") },
 		"deactivate": func(tx *Tx) { tx.RecordDeactivate("node1", "a1") },
 		"reactivate": func(tx *Tx) { tx.RecordReactivated("node1") },
-		"finish":     func(tx *Tx) { tx.Finish("node1", restart.Result{Outcome: restart.Cancelled}) },
+		"finish":     func(tx *Tx) { tx.Finish("node1", change.Result{Outcome: change.Cancelled}) },
 	}
 	const refused = "refused"
 	for path, want := range map[string]GrantState{
@@ -140,14 +140,14 @@ func TestAGrantMovesOnlyAsListedAndIsStoredInEachState(t *testing.T) {
 
 func TestTheTasksOfAJobShareTheirResourcesAndLoseNothing(t *testing.T) {
 	s, _, _ := withPendingChange(t)
-	view := restart.AgentView{State: restart.State{AgentID: "a1"}}
+	view := change.AgentView{State: change.State{AgentID: "a1"}}
 	for _, text := range []string{
 		"cpus:1;mem:64;ports:[80-80]", "cpus:1;mem:64;ports:[81-82,90-90]", "cpus:1;mem:64;ports(web):[91-91]", "cpus(web):1", "ports:[0-0];lanes:[1-2]",
 	} {
 		held, err := resources.Parse(text, "*")
 		must(t, err)
-		view.Tasks = append(view.Tasks, restart.Task{ID: text, Name: "web", Phase: restart.Running, Resources: held})
-		must(t, s.Write(func(tx *Tx) { tx.ReportStatus("node1", &restart.Status{Agent: &view}) }))
+		view.Tasks = append(view.Tasks, change.Task{ID: text, Name: "web", Phase: change.Running, Resources: held})
+		must(t, s.Write(func(tx *Tx) { tx.ReportStatus("node1", &change.Status{Agent: &view}) }))
 	}
 	n := s.Snapshot().Node("node1")
 	if !reflect.DeepEqual(view, *n.WholeAgent()) {

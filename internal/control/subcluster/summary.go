@@ -11,11 +11,11 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 // List returns the sub-clusters, without their detail.
@@ -115,7 +115,7 @@ func (s *Snapshot) whyShort(g fleet.Group) string {
 func (s *Snapshot) detail(c *state.Subcluster, members []api.Member) *api.Detail {
 	d := &api.Detail{Capacity: map[string]float64{}, Used: map[string]float64{}, Constraints: constraints(c)}
 	uses := map[string]*api.FrameworkUse{}
-	charge := func(f restart.Framework, held resources.List) *api.FrameworkUse {
+	charge := func(f change.Framework, held resources.List) *api.FrameworkUse {
 		if uses[f.Name] == nil {
 			uses[f.Name] = &api.FrameworkUse{Name: f.Name, Used: map[string]float64{}}
 		}

@@ -11,10 +11,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
-	"github.com/attrctl/attrctl/restart"
 )
 
 const (
@@ -30,7 +31,7 @@ const (
 // A Controller keeps the master as the nodes' records say.
 type Controller struct {
 	state  *state.State
-	master restart.Master
+	master change.Master
 	log    *slog.Logger
 	// notBefore belongs to Reconcile.
 	notBefore map[agent]time.Time
@@ -40,7 +41,7 @@ type Controller struct {
 type agent struct{ node, id string }
 
 // New returns a controller.
-func New(s *state.State, master restart.Master, log *slog.Logger) *Controller {
+func New(s *state.State, master change.Master, log *slog.Logger) *Controller {
 	return &Controller{state: s, master: master, log: log}
 }
 
@@ -116,7 +117,7 @@ func (c *Controller) KeepCordon(ctx context.Context, name string) error {
 			return err
 		}
 		// Mesos keeps the bit for an agent that is unreachable, if it knows of it.
-		if err := c.master.Deactivate(ctx, n.AgentID); view.Registered || errors.Is(err, restart.ErrDenied) {
+		if err := c.master.Deactivate(ctx, n.AgentID); view.Registered || errors.Is(err, change.ErrDenied) {
 			return err
 		}
 		return nil
@@ -190,7 +191,7 @@ func (c *Controller) topUp(ctx context.Context, n *state.Node) error {
 	return c.master.Reserve(ctx, n.Agent.AgentID, next)
 }
 
-func nextReservation(spec fleet.Spec, total, used resources.List) (restart.Move, bool) {
+func nextReservation(spec fleet.Spec, total, used resources.List) (change.ReserveCall, bool) {
 	want, _ := spec.Reserve(total) // the node's view gives the reason
-	return restart.NextMove(total, used, want)
+	return plan.NextCall(total, used, want)
 }

@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/resources"
+)
+
+// A workload is a live task or an executor.
+type workload struct {
+	id        string
+	framework change.Framework
+	executor  bool
+	launching bool
+	hazard    string // why a restart could end it
+	unheld    string // why a restart could lose its result
+	resources resources.List
+}
+
+func workloads(load change.Load) []workload {
+	var all []workload
+	for _, t := range load.Live() {
+		all = append(all, workload{
+			id: t.ID, framework: t.Framework, launching: t.Phase == change.Launching, resources: t.Resources,
+			hazard: cmp.Or(t.Hazard, load.StopHazard), unheld: t.Unheld,
+		})
+	}
+	for _, e := range load.Executors {
+		all = append(all, workload{id: e.ID, framework: e.Framework, executor: true, resources: e.Resources})
+	}
+	return all
+}
+
+// A cost is what a change would do to a holder that stayed.
+type cost int
+
+const (
+	unaffected  cost = iota
+	passing          // it is at risk only for the moment, so it is waited for and never evicted
+	tolerable        // it runs on, perhaps where it no longer belongs
+	intolerable      // it has to end first
+	prohibitive      // it has to end first, and the user has to say how
+)
+
+// impact is what a change takes away.
+type impact struct {
+	method    change.Method
+	vacate    bool
+	attribute string         // an attribute that is changed or removed
+	moving    resources.List // in use, and absent from the desired total
+	removed   resources.List // static resources that go
+}
+
+func impactOf(c change.Change, current, desired change.State, load change.Load) impact {
+	s := impact{
+		method:  c.Method,
+		vacate:  desired.Vacant,
+		moving:  anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total)),
+		removed: current.Resources.Minus(desired.Resources),
+	}
+	for _, d := range c.Attributes {
+		if len(d.Old) > 0 {
+			s.attribute = d.Name
+			break
+		}
+	}
+	return s
+}
+
+// on returns the highest cost of the change to h, and the reason for it.
+func (s impact) on(h workload, policy change.Policy) (string, cost) {
+	moving := anonymous(h.resources).Intersect(s.moving)
+	// Mesos does not check new resources against tasks. It would book the node twice.
+	uncovered := releaseIf(moving, Ours).Intersect(s.removed)
+	switch {
+	case s.method == change.NewID:
+		return "would be lost with the agent's ID", prohibitive
+	case len(uncovered) > 0:
+		return fmt.Sprintf("holds %s, which the new resources would not cover", uncovered), prohibitive
+	case s.vacate && (!h.executor || policy.Tasks == change.Evict):
+		return "is still on the node", intolerable
+	case s.method.Restarts() && !h.executor && !h.framework.Checkpoint:
+		return "does not checkpoint and would be lost in a restart", intolerable
+	case s.method.Restarts() && h.hazard != "":
+		return "could be lost in a restart, because " + h.hazard, intolerable
+	case slices.ContainsFunc(moving, Parked):
+		// Unlike a role, a disk is not moved later, once it is free.
+		return fmt.Sprintf("holds %s, which moves", moving.Filter(Parked)), intolerable
+	}
+
+	reason, c := "", unaffected
+	if s.method.Restarts() && h.unheld != "" {
+		reason, c = "would be reported as failed if it exited during the restart, because its exit cannot be held: "+h.unheld, tolerable
+	} else if len(moving) > 0 {
+		reason, c = fmt.Sprintf("holds %s, which moves", moving), tolerable
+	} else if s.attribute != "" && !h.executor {
+		reason, c = fmt.Sprintf("may have been placed by attribute %q", s.attribute), tolerable
+	}
+	if s.method.Restarts() && h.launching && (c == unaffected || policy.Tasks == change.Keep) {
+		return "is still launching and would be lost in a restart", passing
+	}
+	return reason, c
+}

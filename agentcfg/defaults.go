@@ -11,7 +11,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/attrctl/attrctl/internal/ps"
+	"github.com/attrctl/attrctl/internal/sys/ps"
 )
 
 // A shell follows what sourcing some files would do to the variables.

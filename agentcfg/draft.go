@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attrctl/attrctl/internal/atomicfile"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
 const maxFileBytes = 1 << 20

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/atomicfile"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
 // EnvFiles describes an agent that takes its flags from MESOS_ variables.

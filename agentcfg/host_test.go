@@ -13,7 +13,7 @@ import (
 
 	"github.com/attrctl/attrctl/agentcfg"
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/internal/atomicfile"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
 // A tree is the contents of files by path. A path that ends in "/" is an empty

@@ -11,7 +11,7 @@ import (
 
 	"github.com/attrctl/attrctl/agentcfg"
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/internal/proptest"
+	"github.com/attrctl/attrctl/internal/testing/proptest"
 	"github.com/attrctl/attrctl/resources"
 )
 

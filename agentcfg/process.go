@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/ps"
+	"github.com/attrctl/attrctl/internal/sys/ps"
 )
 
 // A process is the running agent. The zero value stands for none that can be seen.

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/ps"
+	"github.com/attrctl/attrctl/internal/sys/ps"
 )
 
 // vet reports whether a process may be the agent of a work folder. It returns

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/ps"
+	"github.com/attrctl/attrctl/internal/sys/ps"
 )
 
 // vet goes by the program's name alone, and knows no time.

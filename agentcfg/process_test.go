@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/agentcfg"
-	"github.com/attrctl/attrctl/internal/ps"
+	"github.com/attrctl/attrctl/internal/sys/ps"
 )
 
 // The test program plays the agent, so that this runs on every system.

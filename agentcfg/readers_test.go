@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/agentcfg"
-	"github.com/attrctl/attrctl/internal/needs"
+	"github.com/attrctl/attrctl/internal/testing/needs"
 )
 
 // A reader is a real program that reads one dialect. Given files, it prints

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/systemctl"
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
 )
 
 const (

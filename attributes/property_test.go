@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/internal/proptest"
+	"github.com/attrctl/attrctl/internal/testing/proptest"
 )
 
 var (

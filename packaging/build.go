@@ -81,7 +81,7 @@ func (b *builder) compile(ctx context.Context, system, arch string) (string, err
 	}
 	_, err := b.run(ctx, []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch},
 		// gRPC's trace pages use templates, which keep the linker from dropping unused methods.
-		"go", "build", "-tags", "grpcnotrace", "-trimpath", "-ldflags", "-s -w -X "+module+"/internal/version.release=v"+b.version,
+		"go", "build", "-tags", "grpcnotrace", "-trimpath", "-ldflags", "-s -w -X "+module+"/internal/sys/version.release=v"+b.version,
 		"-o", dir+string(filepath.Separator), "./cmd/attrctl", "./cmd/nodeagent")
 	return dir, err
 }

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/mesossim"
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/mesossim"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // The container runs this same test program, as its test and as the stand-in.

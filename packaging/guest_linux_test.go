@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/mesospb"
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 const (

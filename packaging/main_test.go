@@ -16,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/needs"
+	"github.com/attrctl/attrctl/internal/testing/needs"
 )
 
 func check(t *testing.T, err error) {

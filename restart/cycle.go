@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/mesospb"
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
 	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/restart/internal/swap"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/hold"
+	"github.com/attrctl/attrctl/internal/sys/hold"
 )
 
 // hazardValidity is how long a status may repeat the service manager's answer.

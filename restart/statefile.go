@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/atomicfile"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
 // stateVersion is the format of every file in the state folder.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/format"
 )
 
@@ -31,12 +31,12 @@ func Parse(w io.Writer, file io.Reader, name string, opts Options, problem func(
 			record := struct {
 				Time time.Time `json:"time,omitzero"`
 				File string    `json:"file"`
-				statswire.Content
+				wire.Content
 			}{File: name, Content: fields.Content()}
 			if nanos != 0 {
 				record.Time = time.Unix(0, nanos).UTC()
 			}
-			line, err := statswire.JSONLine(record)
+			line, err := wire.JSONLine(record)
 			if err == nil {
 				_, err = buffered.Write(line)
 			}

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/follow"
 	"github.com/attrctl/attrctl/statsrelay/internal/spool"
 )
@@ -171,19 +171,19 @@ func (r *reader) hasRoom() bool {
 		r.warned = time.Now()
 		const message = "the spool is full, so reading waits for the server; lines stay in their files, but versions of rewritten files are missed; see stats_limits.spool_mb"
 		r.cfg.Log.Warn("stats: " + message)
-		r.note(statswire.Problem{Reason: statswire.Limit, Count: 1, Message: message})
+		r.note(wire.Problem{Reason: wire.Limit, Count: 1, Message: message})
 	}
 	return !r.full
 }
 
 // note holds a problem of the spool's own for the next batch.
-func (r *reader) note(p statswire.Problem) {
-	r.body = statswire.Chunk{Source: statswire.Source{File: r.cfg.Dir}, Problems: []statswire.Problem{p}}.Append(r.body)
+func (r *reader) note(p wire.Problem) {
+	r.body = wire.Chunk{Source: wire.Source{File: r.cfg.Dir}, Problems: []wire.Problem{p}}.Append(r.body)
 }
 
 func (r *reader) commit() error {
 	if n := r.damaged.Swap(0); n > 0 {
-		r.note(statswire.Problem{Reason: statswire.Lost, Count: n, Message: "a batch in the spool failed its checksum; check the node's disk"})
+		r.note(wire.Problem{Reason: wire.Lost, Count: n, Message: "a batch in the spool failed its checksum; check the node's disk"})
 	}
 	if len(r.body)+len(r.dirty) == 0 {
 		return nil

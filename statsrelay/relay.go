@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 	"github.com/attrctl/attrctl/statsrelay/internal/spool"
 )
 

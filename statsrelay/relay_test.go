@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/spool"
 )
 
@@ -24,7 +24,7 @@ func TestRecordsAreTaggedWithTheirTask(t *testing.T) {
 		r.write("out/a/other.jsonl", lines(2, 2))
 		r.run(time.Second)
 		r.want(1)
-		want := statswire.Source{FrameworkID: "f1", Framework: "spark", Task: "t1", TaskName: "etl", File: "out/a/stats.jsonl"}
+		want := wire.Source{FrameworkID: "f1", Framework: "spark", Task: "t1", TaskName: "etl", File: "out/a/stats.jsonl"}
 		if got := r.records[0].Source; got != want {
 			t.Errorf("got %+v", got)
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 // A rig runs a relay on a fake clock, and plays its agent and its server. It
@@ -42,8 +42,8 @@ type rig struct {
 }
 
 type received struct {
-	statswire.Source
-	statswire.Content
+	wire.Source
+	wire.Content
 }
 
 func withRig(t *testing.T, glob string, test func(*rig)) {
@@ -115,7 +115,7 @@ func (r *rig) Send(_ context.Context, request []byte) error {
 	if r.serverDown {
 		return errors.New("connection refused")
 	}
-	batches, err := statswire.ParseRequest(request)
+	batches, err := wire.ParseRequest(request)
 	r.check(err)
 	for _, b := range batches {
 		if b.Seq <= r.marks[b.Epoch] {

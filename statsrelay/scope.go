@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/follow"
 )
 
@@ -175,7 +175,7 @@ func byPrecedence(tasks, before []Task) []Task {
 func (r *reader) assign(s *scope, tasks []Task) {
 	var rules []follow.Rule
 	add := func(rule follow.Rule, t Task) {
-		rule.Source = statswire.Source{FrameworkID: t.FrameworkID, Framework: t.Framework, Task: t.ID, TaskName: t.Name}
+		rule.Source = wire.Source{FrameworkID: t.FrameworkID, Framework: t.Framework, Task: t.ID, TaskName: t.Name}
 		rules = append(rules, rule)
 	}
 	for _, t := range tasks {

@@ -3,7 +3,7 @@ package statsrelay
 import (
 	"context"
 
-	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // send empties the spool, oldest first and one request at a time, which keeps

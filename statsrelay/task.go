@@ -3,7 +3,7 @@ package statsrelay
 import (
 	"strings"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 // maxLabel is the most bytes in a stats label. It leaves room for a wide table's columns.
@@ -12,7 +12,7 @@ const maxLabel = 64 << 10
 // trimmed returns as much of the task as the relay uses. Mesos takes names and
 // labels of any size, and a task is saved with each advance in its files.
 func (t Task) trimmed() Task {
-	t.Name, t.Framework = clip(t.Name, statswire.MaxName), clip(t.Framework, statswire.MaxName)
+	t.Name, t.Framework = clip(t.Name, wire.MaxName), clip(t.Framework, wire.MaxName)
 	// Other labels can hold secrets, and need not reach the spool.
 	all := t.Labels
 	t.Labels = map[string]string{}

@@ -10,8 +10,8 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/internal/textfile"
+	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
 
 func (c *cli) applyCommand() *cobra.Command {

@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/attrctl/attrctl/internal/atomicfile"
+	"github.com/attrctl/attrctl/internal/cli/display"
 	"github.com/attrctl/attrctl/internal/control/backup"
 	"github.com/attrctl/attrctl/internal/control/store"
-	"github.com/attrctl/attrctl/internal/display"
 	"github.com/attrctl/attrctl/internal/server"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
 // placeFlags returns a function that gives the store they name, which may be none.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/internal/cli/display"
 )
 
 // changeNodes submits a patch and sees it through.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/internal/cli/display"
 )
 
 // consent asks before a change that may evict tasks or touches several nodes, and

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/attrctl/attrctl/internal/demo"
+	"github.com/attrctl/attrctl/internal/cli/demo"
 )
 
 func (c *cli) demoCommand() *cobra.Command {

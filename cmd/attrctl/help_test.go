@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/attrctl/attrctl/internal/cmdhelp/helptest"
+	"github.com/attrctl/attrctl/internal/testing/helptest"
 )
 
 func TestEveryCommandHasAnExampleThatParses(t *testing.T) {

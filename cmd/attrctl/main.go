@@ -16,14 +16,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/cmdhelp"
-	"github.com/attrctl/attrctl/internal/demo"
-	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/cli/cmdhelp"
+	"github.com/attrctl/attrctl/internal/cli/demo"
+	"github.com/attrctl/attrctl/internal/cli/display"
 	"github.com/attrctl/attrctl/internal/server"
-	"github.com/attrctl/attrctl/internal/textfile"
-	"github.com/attrctl/attrctl/internal/tlsconf"
-	"github.com/attrctl/attrctl/internal/version"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
+	"github.com/attrctl/attrctl/internal/sys/version"
 )
 
 func main() {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/internal/cli/display"
 )
 
 func (c *cli) opCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/textfile"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
 
 func (c *cli) resourcesCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/server"
-	"github.com/attrctl/attrctl/internal/statsdb"
+	"github.com/attrctl/attrctl/internal/stats/db"
 )
 
 func (c *cli) serveCommand() *cobra.Command {
@@ -79,7 +79,7 @@ func zooKeeperFlags(cmd *cobra.Command, c *store.ZooKeeper) {
 // statsFlags adds serve's flags for stats.
 func statsFlags(cmd *cobra.Command, config *server.StatsConfig) {
 	f := cmd.Flags()
-	f.DurationVar(&config.MaxAge, "stats-max-age", statsdb.DefaultMaxAge, "how long stats records are kept")
-	f.Int64Var(&config.MaxMB, "stats-max-mb", statsdb.DefaultMaxBytes>>20, "how many `MiB` stats records may take; the oldest go first")
+	f.DurationVar(&config.MaxAge, "stats-max-age", db.DefaultMaxAge, "how long stats records are kept")
+	f.Int64Var(&config.MaxMB, "stats-max-mb", db.DefaultMaxBytes>>20, "how many `MiB` stats records may take; the oldest go first")
 	f.StringVar(&config.RemoteWrite, "stats-remote-write", "", "also send stats to this Prometheus remote write `URL`; @FILE reads the URL from a file")
 }

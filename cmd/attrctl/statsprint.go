@@ -12,9 +12,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/internal/statsdb"
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/stats/db"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 // A statsPrinter prints records a page at a time, under one header.
@@ -32,7 +32,7 @@ func newStatsPrinter(out io.Writer, format string) (*statsPrinter, error) {
 	return &statsPrinter{out: out, format: format}, nil
 }
 
-func (p *statsPrinter) records(records []statsdb.Record) error {
+func (p *statsPrinter) records(records []db.Record) error {
 	var rows [][]string
 	switch p.format {
 	case "json":
@@ -58,7 +58,7 @@ func (p *statsPrinter) records(records []statsdb.Record) error {
 	return p.table("TIME NODE FRAMEWORK TASK FILE VALUES LABELS", rows)
 }
 
-func (p *statsPrinter) problems(problems []statsdb.Problem) error {
+func (p *statsPrinter) problems(problems []db.Problem) error {
 	var rows [][]string
 	for _, q := range problems {
 		rows = append(rows, []string{q.Last.Format(time.RFC3339), q.Node, q.Framework, q.Task, q.File, q.Reason, strconv.FormatUint(q.Count, 10), q.Message})
@@ -79,7 +79,7 @@ func (p *statsPrinter) problems(problems []statsdb.Problem) error {
 func printJSONLines[T any](out io.Writer, items []T) error {
 	var text []byte
 	for _, item := range items {
-		line, err := statswire.JSONLine(item)
+		line, err := wire.JSONLine(item)
 		if err != nil {
 			return err
 		}
@@ -156,7 +156,7 @@ func word(text string) string {
 	return text
 }
 
-func figure(n statswire.Number) string {
+func figure(n wire.Number) string {
 	if size := math.Abs(float64(n)); size != 0 && (size < 1e-6 || size >= 1e21) {
 		return strconv.FormatFloat(float64(n), 'e', -1, 64)
 	}

@@ -7,16 +7,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/attrctl/attrctl/internal/statsdb"
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/db"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 func TestAJobsTextStaysText(t *testing.T) {
-	records := []statsdb.Record{{
+	records := []db.Record{{
 		ID: "1", Time: time.Date(2026, 3, 4, 10, 0, 0, 0, time.UTC),
-		Origin: statsdb.Origin{Node: "node1", Framework: "=1+1", Task: "\x1b[2J", File: " @s"},
-		Content: statswire.Content{
-			Values: map[string]statswire.Number{"-n": -1.5, "rows": 2500000},
+		Origin: db.Origin{Node: "node1", Framework: "=1+1", Task: "\x1b[2J", File: " @s"},
+		Content: wire.Content{
+			Values: map[string]wire.Number{"-n": -1.5, "rows": 2500000},
 			Labels: map[string]string{"+note": "a b\n\u009b"},
 		},
 	}}

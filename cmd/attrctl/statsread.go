@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/internal/statsapi"
-	"github.com/attrctl/attrctl/internal/statsdb"
+	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/stats/db"
+	"github.com/attrctl/attrctl/internal/stats/httpapi"
 )
 
 type statsReader struct {
@@ -39,8 +39,8 @@ func (r statsReader) warnMissed(n uint64) {
 
 func (r statsReader) list(ctx context.Context) error {
 	count := 0
-	for after := statsdb.Start; after != ""; {
-		page, err := api.Get[statsapi.StatsPage](ctx, r.client, r.path("/v1/stats", after))
+	for after := db.Start; after != ""; {
+		page, err := api.Get[httpapi.StatsPage](ctx, r.client, r.path("/v1/stats", after))
 		if err == nil {
 			err = r.printer.records(page.Records)
 		}
@@ -60,8 +60,8 @@ func (r statsReader) list(ctx context.Context) error {
 	return err
 }
 
-func (r statsReader) getProblems(ctx context.Context) ([]statsdb.Problem, error) {
-	list, err := api.Get[statsapi.StatsProblems](ctx, r.client, "/v1/stats/problems?"+r.query.Encode())
+func (r statsReader) getProblems(ctx context.Context) ([]db.Problem, error) {
+	list, err := api.Get[httpapi.StatsProblems](ctx, r.client, "/v1/stats/problems?"+r.query.Encode())
 	return list.Problems, err
 }
 
@@ -75,7 +75,7 @@ func (r statsReader) problems(ctx context.Context) error {
 
 // follow prints until ctx ends. Once it has reached the server, it rides out restarts.
 func (r statsReader) follow(ctx context.Context) error {
-	for after, reached := statsdb.Start, false; ctx.Err() == nil; {
+	for after, reached := db.Start, false; ctx.Err() == nil; {
 		events, err := r.client.Open(ctx, http.MethodGet, r.path("/v1/stats/stream", after), nil, nil)
 		if err == nil {
 			reached = true
@@ -96,12 +96,12 @@ func (r statsReader) follow(ctx context.Context) error {
 
 // printEvents prints a stream until it breaks, and returns where to resume.
 func (r statsReader) printEvents(events io.Reader, after string) (string, error) {
-	var pending []statsdb.Record
+	var pending []db.Record
 	for in := bufio.NewReaderSize(events, 64<<10); ; {
 		line, broken := in.ReadBytes('\n')
 		if data, ok := bytes.CutPrefix(line, []byte("data: ")); ok && broken == nil {
 			var event struct {
-				statsdb.Record
+				db.Record
 				Missed uint64 `json:"missed"`
 			}
 			if err := json.Unmarshal(data, &event); err != nil {

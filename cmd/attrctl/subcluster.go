@@ -13,7 +13,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/internal/cli/display"
 )
 
 func (c *cli) subclusterCommand() *cobra.Command {

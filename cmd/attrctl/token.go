@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/atomicfile"
-	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/internal/cli/display"
 	"github.com/attrctl/attrctl/internal/server"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
 func (c *cli) tokenCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/internal/cli/display"
 )
 
 // watch shows an operation's progress, and fails unless the operation succeeds.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/nodeagent"
 )
 
 // errChanged is exit status 2.
@@ -23,7 +23,7 @@ type applyOutput struct {
 }
 
 func (c *cli) applyCommand() *cobra.Command {
-	var a node.Application
+	var a nodeagent.Application
 	var output format
 	var detailed bool
 	cmd := &cobra.Command{
@@ -33,7 +33,7 @@ func (c *cli) applyCommand() *cobra.Command {
 			"in place of a service restart. Either form revives an agent that is down with \"Incompatible agent info\".",
 		Example: "  nodeagent apply rack=b old- --tasks keep\n  nodeagent apply --tasks keep --detailed-exitcode",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			config, err := node.LoadConfig(c.configPath)
+			config, err := nodeagent.LoadConfig(c.configPath)
 			if err != nil {
 				return err
 			}
@@ -43,7 +43,7 @@ func (c *cli) applyCommand() *cobra.Command {
 			if a.Watch = display.Progress(c.out); output == "json" {
 				a.Watch = display.Progress(c.err)
 			}
-			nodeChange, err := node.Apply(cmd.Context(), config, a)
+			nodeChange, err := nodeagent.Apply(cmd.Context(), config, a)
 			if err != nil {
 				nodeChange = api.NodeChange{State: api.Failed, Error: err.Error()}
 			}

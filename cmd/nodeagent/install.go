@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/internal/node"
-	"github.com/attrctl/attrctl/internal/osservice"
+	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/nodeagent/install"
 	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/service"
 )
@@ -34,7 +34,7 @@ func (c *cli) installCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			system, err := osservice.Local()
+			system, err := install.Local()
 			if err != nil {
 				return err
 			}
@@ -53,8 +53,8 @@ func (c *cli) installCommand() *cobra.Command {
 }
 
 // serviceSpec checks the config, so that a service that cannot run is refused.
-func (c *cli) serviceSpec() (spec osservice.Spec, err error) {
-	config, err := node.LoadConfig(c.configPath)
+func (c *cli) serviceSpec() (spec install.Spec, err error) {
+	config, err := nodeagent.LoadConfig(c.configPath)
 	if err != nil {
 		return spec, err
 	}
@@ -101,18 +101,18 @@ func (c *cli) uninstallCommand() *cobra.Command {
 		Example: "  nodeagent uninstall",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			system, err := osservice.Local()
+			system, err := install.Local()
 			if err != nil {
 				return err
 			}
-			unfinished := (&restart.Host{StateDir: node.StateDir(c.configPath)}).Unfinished
+			unfinished := (&restart.Host{StateDir: nodeagent.StateDir(c.configPath)}).Unfinished
 			if force {
 				unfinished = func() (string, error) { return "", nil }
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), installLimit)
 			defer cancel()
-			err = osservice.Uninstall(ctx, system, unfinished)
-			if errors.As(err, new(osservice.UnfinishedError)) {
+			err = install.Uninstall(ctx, system, unfinished)
+			if errors.As(err, new(install.UnfinishedError)) {
 				return fmt.Errorf("%w; let it end, cancel it with `attrctl op cancel`, or pass --force", err)
 			} else if err != nil {
 				return err

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/attrctl/attrctl/internal/cmdhelp"
-	"github.com/attrctl/attrctl/internal/display"
-	"github.com/attrctl/attrctl/internal/node"
-	"github.com/attrctl/attrctl/internal/version"
+	"github.com/attrctl/attrctl/internal/cli/cmdhelp"
+	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sys/version"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -56,7 +56,7 @@ func rootCommand(out, errOut io.Writer) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.PersistentFlags().StringVar(&c.configPath, "config", node.DefaultConfigPath(), "the config `file`")
+	root.PersistentFlags().StringVar(&c.configPath, "config", nodeagent.DefaultConfigPath(), "the config `file`")
 	root.AddCommand(
 		c.runCommand(),
 		c.installCommand(),
@@ -74,7 +74,7 @@ func rootCommand(out, errOut io.Writer) *cobra.Command {
 }
 
 func (c *cli) host() (*restart.Host, error) {
-	config, err := node.LoadConfig(c.configPath)
+	config, err := nodeagent.LoadConfig(c.configPath)
 	if err != nil {
 		return nil, err
 	}

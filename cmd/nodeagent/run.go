@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/attrctl/attrctl/internal/node"
-	"github.com/attrctl/attrctl/internal/osservice"
-	"github.com/attrctl/attrctl/internal/version"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/nodeagent/install"
+	"github.com/attrctl/attrctl/internal/sys/version"
 )
 
 func (c *cli) runCommand() *cobra.Command {
@@ -18,17 +18,17 @@ func (c *cli) runCommand() *cobra.Command {
 		Example: "  nodeagent run --config /etc/nodeagent/nodeagent.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return osservice.Run(cmd.Context(), c.err, c.openNode)
+			return install.Run(cmd.Context(), c.err, c.openNode)
 		},
 	}
 }
 
-func (c *cli) openNode(log *slog.Logger) (osservice.Daemon, error) {
-	config, err := node.LoadConfig(c.configPath)
+func (c *cli) openNode(log *slog.Logger) (install.Daemon, error) {
+	config, err := nodeagent.LoadConfig(c.configPath)
 	if err != nil {
 		return nil, err
 	}
-	n, err := node.New(config, log)
+	n, err := nodeagent.New(config, log)
 	if err != nil {
 		return nil, err
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/checkup"
-	"github.com/attrctl/attrctl/internal/discover"
-	"github.com/attrctl/attrctl/internal/display"
+	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/nodeagent/discover"
+	"github.com/attrctl/attrctl/internal/nodeagent/doctor"
 )
 
 func (c *cli) setupCommands() []*cobra.Command {
@@ -96,7 +96,7 @@ func (c *cli) doctorCommand() *cobra.Command {
 		Example: "  nodeagent doctor\n  nodeagent doctor -o json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			report := checkup.Run(cmd.Context(), c.configPath)
+			report := doctor.Run(cmd.Context(), c.configPath)
 			if output == "json" {
 				err = display.JSON(c.out, report)
 			} else {

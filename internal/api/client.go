@@ -18,8 +18,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/backoff"
-	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
 
 // headerTimeout outlasts the longest that the server holds a request of ours.

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // LeaderHeader is on what a follower passes back. It holds the leader's address.

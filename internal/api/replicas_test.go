@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
 
 // A fakeService is replicas a, b and c. Each is "leads", "paused", "dead",

@@ -17,7 +17,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/nodes"
@@ -28,6 +27,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/control/upkeep"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // period is the pause between two passes of a controller.

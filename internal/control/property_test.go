@@ -13,7 +13,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/ops"
 	"github.com/attrctl/attrctl/internal/control/state"
-	"github.com/attrctl/attrctl/internal/proptest"
+	"github.com/attrctl/attrctl/internal/testing/proptest"
 )
 
 func TestTheBudgetIsNeverExceededAndEverythingEnds(t *testing.T) {

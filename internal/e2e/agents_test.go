@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // addClusterdHost has clusterd's wrapper and, on the stand-in, a flag of the fork's.

@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // addLoneHost adds a host that has no server.
 func (s *site) addLoneHost(o minicluster.AgentOptions) *host {
 	s.t.Helper()
-	return s.addIdleHost(o, func(c *node.Config) { c.Server, c.JoinTokenFile, c.Master = nil, "", s.MasterURL })
+	return s.addIdleHost(o, func(c *nodeagent.Config) { c.Server, c.JoinTokenFile, c.Master = nil, "", s.MasterURL })
 }
 
 type applied struct {
@@ -198,7 +198,7 @@ func TestApplyDoesNotTakeAWrongAddressForADeadAgent(t *testing.T) {
 	s := newSite(t)
 	closed, err := s.FreeAddress()
 	check(t, err)
-	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *node.Config) {
+	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *nodeagent.Config) {
 		c.Server, c.Master, c.Agent.URL, c.Agent.LogFile = nil, s.MasterURL, "http://"+closed, ""
 	})
 	task := s.launch(s.framework(minicluster.FrameworkOptions{NoCheckpoint: true}), minicluster.TaskOptions{})

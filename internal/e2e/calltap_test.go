@@ -12,7 +12,7 @@ import (
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // A callTap stands between attrctl and the master, and counts operator calls.

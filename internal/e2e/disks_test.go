@@ -11,7 +11,7 @@ import (
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 	"github.com/attrctl/attrctl/resources"
 )
 

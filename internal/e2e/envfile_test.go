@@ -8,16 +8,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 func TestEnvFileRetagResizeRollbackAndPutBack(t *testing.T) {
 	s := newSite(t)
 	var path string
-	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a", Layout: minicluster.AttributeFile}, func(c *node.Config) {
+	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a", Layout: minicluster.AttributeFile}, func(c *nodeagent.Config) {
 		path = filepath.Join(filepath.Dir(c.Agent.Config.Path), "default", "mesos-slave")
-		c.Agent.Config = node.LayoutConfig{Layout: "envfile", Dialect: "shell", Path: path}
+		c.Agent.Config = nodeagent.LayoutConfig{Layout: "envfile", Dialect: "shell", Path: path}
 	})
 	write := func(text string) { check(t, os.WriteFile(path, []byte(text), 0o644)) }
 	read := func() string {

@@ -15,15 +15,15 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 func TestFactsSelectNodesAndBecomeAttributesWhenAsked(t *testing.T) {
 	s := newSite(t)
 	metrics, err := s.FreeAddress()
 	check(t, err)
-	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *node.Config) { c.MetricsListen = metrics })
+	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *nodeagent.Config) { c.MetricsListen = metrics })
 	file := filepath.Join(h.Dir, "facts.d", "site")
 	check(t, os.Mkdir(filepath.Dir(file), 0o755))
 	check(t, os.WriteFile(file, []byte("gpu=a100\r\n"), 0o644))

@@ -17,11 +17,11 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/mesossim/proc"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
-	"github.com/attrctl/attrctl/internal/tlsconf"
-	"github.com/attrctl/attrctl/internal/zktest"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/proc"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
+	"github.com/attrctl/attrctl/internal/testing/zktest"
 	"github.com/attrctl/attrctl/statsrelay"
 )
 
@@ -50,7 +50,7 @@ func newReplicaSet(t testing.TB, zoo zktest.Ensemble, session string) *replicaSe
 	return r
 }
 
-func (r *replicaSet) knowsAll(c *node.Config) { c.Server = r.urls }
+func (r *replicaSet) knowsAll(c *nodeagent.Config) { c.Server = r.urls }
 
 // leader waits until a replica other than not leads.
 func (r *replicaSet) leader(not *process) (leader *process) {
@@ -92,7 +92,7 @@ func TestRolloutOutlivesItsLeadersAndAZooKeeperServer(t *testing.T) {
 	var hosts []*host
 	var tasks []*minicluster.Task
 	for i := range 3 {
-		h := r.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, r.knowsAll, func(c *node.Config) {
+		h := r.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, r.knowsAll, func(c *nodeagent.Config) {
 			if i == 0 {
 				c.Stats = []statsrelay.Source{{Path: statsFile}}
 			}

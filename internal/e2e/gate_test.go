@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 	"github.com/attrctl/attrctl/restart/gate"
 )
 
@@ -47,8 +47,8 @@ func TestGateDelaysRefusesAndAllows(t *testing.T) {
 	check(t, err)
 	orders := filepath.Join(s.dir, "gate-orders")
 	tell := func(order string) { check(t, os.WriteFile(orders, []byte(order), 0o600)) }
-	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *node.Config) {
-		c.Gates = []node.GateConfig{{Name: "guard", Command: []string{self, gateCommand, orders}, Timeout: patience}}
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *nodeagent.Config) {
+		c.Gates = []nodeagent.GateConfig{{Name: "guard", Command: []string{self, gateCommand, orders}, Timeout: patience}}
 	})
 	untouched := func() {
 		t.Helper()

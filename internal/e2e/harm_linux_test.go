@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 func TestAnExecutorThatStallsInTheRestartIsNamed(t *testing.T) {
@@ -79,7 +79,7 @@ func TestAStopThatKillsTasksEndsTheRolloutAndIsRemembered(t *testing.T) {
 	var tasks []*minicluster.Task
 	for range 2 {
 		list := filepath.Join(t.TempDir(), "pids")
-		h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *node.Config) {
+		h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *nodeagent.Config) {
 			c.Agent.Service.Stop = slices.Concat([]string{"/bin/sh", script, list}, c.Agent.Service.Stop)
 		})
 		task := s.launch(f, minicluster.TaskOptions{Agent: h.Name})

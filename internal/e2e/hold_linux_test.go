@@ -11,9 +11,9 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"golang.org/x/sys/unix"
 
-	"github.com/attrctl/attrctl/internal/hold"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/ps"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/sys/hold"
+	"github.com/attrctl/attrctl/internal/sys/ps"
 )
 
 func needsHold(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/demo"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/cli/demo"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // A host is a Mesos agent with a nodeagent.
@@ -21,13 +21,13 @@ type host struct {
 	site *site
 	// id is the agent's ID when the host was added.
 	id         string
-	config     node.Config
+	config     nodeagent.Config
 	configPath string
 	daemon     *process
 }
 
 // addHost returns once the node is ready. Each edit changes its config.
-func (s *site) addHost(o minicluster.AgentOptions, edits ...func(*node.Config)) *host {
+func (s *site) addHost(o minicluster.AgentOptions, edits ...func(*nodeagent.Config)) *host {
 	s.t.Helper()
 	h := s.addIdleHost(o, edits...)
 	h.startDaemon()
@@ -36,7 +36,7 @@ func (s *site) addHost(o minicluster.AgentOptions, edits ...func(*node.Config)) 
 }
 
 // addIdleHost writes nodeagent's config, but does not start it.
-func (s *site) addIdleHost(o minicluster.AgentOptions, edits ...func(*node.Config)) *host {
+func (s *site) addIdleHost(o minicluster.AgentOptions, edits ...func(*nodeagent.Config)) *host {
 	s.t.Helper()
 	agent, err := s.AddAgent(s.ctx, o)
 	check(s.t, err)
@@ -49,7 +49,7 @@ func (s *site) addIdleHost(o minicluster.AgentOptions, edits ...func(*node.Confi
 	h.id = h.info().ID
 	h.config = demo.NodeConfig(agent, filepath.Join(agent.Dir, "nodeagent"), s.url, filepath.Join(s.dataDir, "join.token"))
 	if o.Layout == minicluster.Files {
-		h.config.Agent.Config = node.LayoutConfig{Layout: "files", Attributes: agent.AttributesPath, Resources: agent.ResourcesPath}
+		h.config.Agent.Config = nodeagent.LayoutConfig{Layout: "files", Attributes: agent.AttributesPath, Resources: agent.ResourcesPath}
 	}
 	for _, edit := range edits {
 		edit(&h.config)

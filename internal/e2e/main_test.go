@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 const childCommand = "e2e-child"

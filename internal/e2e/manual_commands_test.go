@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/cmdhelp/helptest"
+	"github.com/attrctl/attrctl/internal/testing/helptest"
 )
 
 // With -v, this lists the commands that no test of the manual runs, and what each lacks.

@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/cmdhelp/helptest"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/needs"
-	"github.com/attrctl/attrctl/internal/textfile"
-	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
+	"github.com/attrctl/attrctl/internal/testing/helptest"
+	"github.com/attrctl/attrctl/internal/testing/needs"
 )
 
 // hostless keeps nodeagent from this machine's own config.

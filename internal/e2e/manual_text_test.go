@@ -18,7 +18,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/nodeagent"
 )
 
 func TestManualsLinksResolve(t *testing.T) {
@@ -85,7 +85,7 @@ func loadConfigPart(t *testing.T, text string) error {
 	check(t, err)
 	file := filepath.Join(t.TempDir(), "nodeagent.yaml")
 	check(t, os.WriteFile(file, whole, 0o600))
-	config, err := node.LoadConfig(file)
+	config, err := nodeagent.LoadConfig(file)
 	if err == nil {
 		_, err = config.Host()
 	}
@@ -113,7 +113,7 @@ func TestManualListsEveryFlagOfServeAndEveryKey(t *testing.T) {
 	p.names(t, slices.DeleteFunc(helpTexts{}.flags(t, "attrctl", "serve"), func(flag string) bool {
 		return slices.Contains([]string{"-h", "--help", "--server", "--token-file"}, flag)
 	}))
-	p.names(t, yamlKeys(reflect.TypeFor[node.Config]()))
+	p.names(t, yamlKeys(reflect.TypeFor[nodeagent.Config]()))
 }
 
 func yamlKeys(of reflect.Type) (keys []string) {

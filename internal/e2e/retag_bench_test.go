@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // BenchmarkRetagAgainstBareRestart sets `attrctl set` beside a plain stop, start

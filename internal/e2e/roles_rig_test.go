@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 	"github.com/attrctl/attrctl/resources"
 )
 

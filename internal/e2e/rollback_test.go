@@ -14,8 +14,8 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
@@ -128,7 +128,7 @@ func TestASlowStopIsWaitedForBeforeAnythingIsWritten(t *testing.T) {
 
 func TestAnAgentThatStopsTooLateIsStartedAgain(t *testing.T) {
 	s := newSite(t)
-	h := s.addTrappedHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *node.Config) { c.Agent.StopTimeout = 2 * time.Second })
+	h := s.addTrappedHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *nodeagent.Config) { c.Agent.StopTimeout = 2 * time.Second })
 	h.startDaemon()
 	h.awaitReady()
 	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
@@ -147,7 +147,7 @@ func TestAnAgentThatStopsTooLateIsStartedAgain(t *testing.T) {
 
 func TestTheHostLockKeepsTwoChangesApart(t *testing.T) {
 	s := newSite(t)
-	h := s.addTrappedHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *node.Config) { c.Master = s.MasterURL })
+	h := s.addTrappedHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *nodeagent.Config) { c.Master = s.MasterURL })
 	// Without a server, no grant stands between two callers.
 	h.config.Server = nil
 	data, err := yaml.Marshal(h.config)

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // addRack returns hosts that are ready, in rack a.

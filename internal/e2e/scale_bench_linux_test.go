@@ -21,8 +21,8 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/tlsconf"
-	"github.com/attrctl/attrctl/internal/zktest"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
+	"github.com/attrctl/attrctl/internal/testing/zktest"
 )
 
 // A bigSite is attrctl's real processes, behind TLS, with a simulated fleet.

@@ -18,10 +18,10 @@ import (
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/nodeagent/uplink"
 	"github.com/attrctl/attrctl/internal/plan"
-	"github.com/attrctl/attrctl/internal/tlsconf"
-	"github.com/attrctl/attrctl/internal/uplink"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 	"github.com/attrctl/attrctl/resources"
 )
 

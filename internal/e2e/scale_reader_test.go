@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
 
 const readerCommand = "e2e-reader"

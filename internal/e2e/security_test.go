@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
-	"github.com/attrctl/attrctl/internal/zktest"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/testing/zktest"
 )
 
 func TestOverTLSOnlyThePinnedAuthorityIsTrustedAndNoSecretShows(t *testing.T) {
@@ -29,7 +29,7 @@ func TestOverTLSOnlyThePinnedAuthorityIsTrustedAndNoSecretShows(t *testing.T) {
 
 	pinned := filepath.Join(t.TempDir(), "ca.pem")
 	check(t, os.Link(other, pinned))
-	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *node.Config) { c.ServerCAFile = pinned })
+	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *nodeagent.Config) { c.ServerCAFile = pinned })
 	keep(h.nodeagent("run")).says("certificate signed by unknown authority")
 	all[1].kill()
 	keep(s.attrctl("nodes", "--ca-file", other)).fails("certificate signed by unknown authority")
@@ -86,7 +86,7 @@ func TestPasswordInAnArgumentIsRefused(t *testing.T) {
 func TestAWrongAgentURLTakesNeitherNameNorAgent(t *testing.T) {
 	s := newSite(t)
 	owner := s.addIdleHost(minicluster.AgentOptions{})
-	stray := s.addIdleHost(minicluster.AgentOptions{}, func(c *node.Config) { c.Name, c.Agent.URL = "", owner.URL })
+	stray := s.addIdleHost(minicluster.AgentOptions{}, func(c *nodeagent.Config) { c.Name, c.Agent.URL = "", owner.URL })
 	stray.startDaemon()
 	stray.daemon.says("check agent.work_dir and agent.url")
 	owner.startDaemon()

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
 
 // A site is a Mesos cluster with an attrctl server.

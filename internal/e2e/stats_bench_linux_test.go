@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/statsdb"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/stats/db"
 )
 
 // cpuTime adds up the time that the process's threads have run.
@@ -114,7 +114,7 @@ func BenchmarkStatsLatency(b *testing.B) {
 		for events.Scan() && !strings.HasPrefix(events.Text(), "data: ") {
 			continue
 		}
-		delays = append(delays, time.Since(decode[statsdb.Record](b, strings.TrimPrefix(events.Text(), "data: ")).Time))
+		delays = append(delays, time.Since(decode[db.Record](b, strings.TrimPrefix(events.Text(), "data: ")).Time))
 	}
 	slices.Sort(delays)
 	for unit, share := range map[string]float64{"p50-ms": 0.5, "p99-ms": 0.99, "max-ms": 1} {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 // Mesos looks up a name in DNS for each /state, and lists its whole history for each GET_STATE.
@@ -49,7 +49,7 @@ func TestHugeNamesAndLabelsStopNoStats(t *testing.T) {
 	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{
 		ID: "huge", Name: huge, Labels: map[string]string{"note": huge}, Command: `echo '{"n":1}' > stats.jsonl; exec sleep 1000`,
 	})
-	if got := s.awaitStats("task="+task.ID, 1)[0].TaskName; got != huge[:statswire.MaxName] {
+	if got := s.awaitStats("task="+task.ID, 1)[0].TaskName; got != huge[:wire.MaxName] {
 		t.Errorf("the task's name has %d bytes", len(got))
 	}
 }

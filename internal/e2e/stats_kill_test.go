@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/statsdb"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/stats/db"
 )
 
 // A rotatingLog numbers its lines, and rotates as logrotate does.
@@ -90,9 +90,9 @@ func TestStatsArriveOnceAndInOrderThroughKills(t *testing.T) {
 		t.Fatal("the run is too short to show anything")
 	}
 
-	seen, after := map[string]int{}, statsdb.Start
+	seen, after := map[string]int{}, db.Start
 	for seen[filepath.Base(logs[0].path)]+seen[filepath.Base(logs[1].path)] < 2*total {
-		var records []statsdb.Record
+		var records []db.Record
 		eventually(t, fmt.Sprint("there is more than ", seen), func() bool {
 			records = s.statsPage("limit=10000&after=" + after).Records
 			return len(records) > 0

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/needs"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/testing/needs"
 )
 
 // promValues gives the values of a range query's one series.

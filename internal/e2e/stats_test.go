@@ -9,27 +9,27 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
-	"github.com/attrctl/attrctl/internal/statsapi"
-	"github.com/attrctl/attrctl/internal/statsdb"
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/stats/db"
+	"github.com/attrctl/attrctl/internal/stats/httpapi"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay"
 )
 
-func readsStats(c *node.Config) { c.Stats = []statsrelay.Source{{Sandbox: "stats*.jsonl"}} }
+func readsStats(c *nodeagent.Config) { c.Stats = []statsrelay.Source{{Sandbox: "stats*.jsonl"}} }
 
-func unlimitedRate(c *node.Config) { c.StatsLimits.RateKB = 1 << 22 }
+func unlimitedRate(c *nodeagent.Config) { c.StatsLimits.RateKB = 1 << 22 }
 
-func (s *site) statsPage(query string) statsapi.StatsPage {
+func (s *site) statsPage(query string) httpapi.StatsPage {
 	s.t.Helper()
-	page, err := api.Get[statsapi.StatsPage](s.ctx, s.client, "/v1/stats?"+query)
+	page, err := api.Get[httpapi.StatsPage](s.ctx, s.client, "/v1/stats?"+query)
 	check(s.t, err)
 	return page
 }
 
 // awaitStats returns the records that match a query once there are n, and fails if there are more.
-func (s *site) awaitStats(query string, n int) (records []statsdb.Record) {
+func (s *site) awaitStats(query string, n int) (records []db.Record) {
 	s.t.Helper()
 	eventually(s.t, "there are stats for "+query, func() bool {
 		records = s.statsPage(query).Records
@@ -62,7 +62,7 @@ func TestStatsShowUpUnderTheirTask(t *testing.T) {
 
 	s.awaitStats("task=0", 2)
 	r := s.awaitStats("task=0&framework=spark", 1)[0]
-	if want := (statsdb.Origin{Node: "node1", Framework: "spark", FrameworkID: spark.ID(), Task: "0", TaskName: "etl", File: "stats.jsonl"}); r.Origin != want {
+	if want := (db.Origin{Node: "node1", Framework: "spark", FrameworkID: spark.ID(), Task: "0", TaskName: "etl", File: "stats.jsonl"}); r.Origin != want {
 		t.Errorf("got %+v", r.Origin)
 	}
 	contains(t, s.attrctl("stats", "0", "--framework", "spark", "--node", "node1", "--since", "1h").succeeds(), "rows=7", "stage=map")
@@ -74,7 +74,7 @@ func TestStatsShowUpUnderTheirTask(t *testing.T) {
 		return strings.Contains(s.attrctl("stats", "--problems").succeeds(), `stats.jsonl  unparsable  1      line 2: "oops"`)
 	})
 	s.attrctl("stats", "--since", "yesterday").fails("such as 15m")
-	if status, reply := s.request(http.MethodPost, statswire.Path, "x"); status != http.StatusForbidden {
+	if status, reply := s.request(http.MethodPost, wire.Path, "x"); status != http.StatusForbidden {
 		t.Errorf("an admin sent stats: %d %s", status, reply)
 	}
 }
@@ -109,7 +109,7 @@ func TestStatsOfATaskGroup(t *testing.T) {
 	check(t, s.framework(minicluster.FrameworkOptions{}).SubmitGroup(s.ctx, map[string]string{
 		"main": `echo '{"n":1}' >> stats.jsonl; exec sleep 1000`, "init": `echo '{"n":2}' >> stats.jsonl`,
 	}))
-	for task, n := range map[string]statswire.Number{"main": 1, "init": 2} {
+	for task, n := range map[string]wire.Number{"main": 1, "init": 2} {
 		if r := s.awaitStats("task="+task, 1)[0]; r.Values["n"] != n || r.File != "stats.jsonl" {
 			t.Errorf("got %+v", r)
 		}

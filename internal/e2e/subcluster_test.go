@@ -17,7 +17,7 @@ import (
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // subclusterSite has a host for each of attrs, and room to change them all at once.

@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // A trappedHost is a host whose change can be held at any step from outside: its
@@ -55,7 +55,7 @@ hold() {
 hold "$0-before"; "$@" || exit; hold "$0-after"`
 
 // addTrappedHost leaves nodeagent to be started.
-func (s *site) addTrappedHost(o minicluster.AgentOptions, edits ...func(*node.Config)) *trappedHost {
+func (s *site) addTrappedHost(o minicluster.AgentOptions, edits ...func(*nodeagent.Config)) *trappedHost {
 	s.t.Helper()
 	h := &trappedHost{marks: s.t.TempDir()}
 	if mesosBin != "" {
@@ -65,7 +65,7 @@ func (s *site) addTrappedHost(o minicluster.AgentOptions, edits ...func(*node.Co
 	}
 	proxy := httptest.NewServer(h.proxyTo(s))
 	s.t.Cleanup(proxy.Close)
-	h.host = s.addIdleHost(o, append(edits, func(c *node.Config) {
+	h.host = s.addIdleHost(o, append(edits, func(c *nodeagent.Config) {
 		c.Server = []string{proxy.URL}
 		c.Agent.StartTimeout = patience
 		wrap := func(verb string, argv []string) []string {

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // A unitHost has its agent in a real systemd unit, and nodeagent installed.
@@ -39,15 +39,15 @@ RestartSec=1h
 `
 )
 
-func newUnitHost(t *testing.T, edits ...func(*node.Config)) *unitHost {
+func newUnitHost(t *testing.T, edits ...func(*nodeagent.Config)) *unitHost {
 	if os.Getenv("ATTRCTL_SYSTEMD") == "" {
 		t.Skip("this installs units; set ATTRCTL_SYSTEMD=1 as root on a throwaway system that systemd has booted")
 	}
 	s := newSiteWith(t, siteOptions{})
-	managed := func(c *node.Config) {
-		c.Agent.LogFile, c.Agent.Service = "", node.ServiceConfig{Manager: "systemd", Name: agentUnit}
+	managed := func(c *nodeagent.Config) {
+		c.Agent.LogFile, c.Agent.Service = "", nodeagent.ServiceConfig{Manager: "systemd", Name: agentUnit}
 	}
-	h := &unitHost{host: s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a", Layout: minicluster.AttributeFile}, append([]func(*node.Config){managed}, edits...)...)}
+	h := &unitHost{host: s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a", Layout: minicluster.AttributeFile}, append([]func(*nodeagent.Config){managed}, edits...)...)}
 	odd := filepath.Join(h.Dir, `a b %h $HOME ${X} "'\; {{Name}}.yaml`)
 	check(t, os.Rename(h.configPath, odd))
 	h.configPath = odd
@@ -233,11 +233,11 @@ func TestUnitOfNodeagentStopsSafelyInMidChange(t *testing.T) {
 }
 
 func TestUnitOfNodeagentSparesAnAgentThatItStarted(t *testing.T) {
-	h := newUnitHost(t, func(c *node.Config) {
+	h := newUnitHost(t, func(c *nodeagent.Config) {
 		self, err := os.Executable()
 		check(t, err)
 		dir := filepath.Dir(c.Agent.WorkDir)
-		c.Agent.Service = node.ServiceConfig{Manager: "command", Start: []string{self, childCommand, "start", dir}, Stop: []string{self, childCommand, "stop", dir}}
+		c.Agent.Service = nodeagent.ServiceConfig{Manager: "command", Start: []string{self, childCommand, "start", dir}, Stop: []string{self, childCommand, "stop", dir}}
 	})
 	h.retag("b")
 	agent := h.PID()

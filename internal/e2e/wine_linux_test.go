@@ -13,9 +13,9 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"gopkg.in/yaml.v3"
 
-	"github.com/attrctl/attrctl/internal/mesospb"
-	"github.com/attrctl/attrctl/internal/minicluster"
-	"github.com/attrctl/attrctl/internal/node"
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 // winePrefix is the throwaway Wine prefix that .ci/wine has prepared.
@@ -66,12 +66,12 @@ func newWineHost(t *testing.T, w wineWrapper) *wineHost {
 	h.write(`C:\mesos\attributes`, "rack:a")
 	h.write(`C:\mesos\resources`, minicluster.DefaultResources)
 	h.write(`C:\mesos\wrapper.yaml`, asYAML(t, w))
-	h.write(`C:\ProgramData\nodeagent\nodeagent.yaml`, asYAML(t, node.Config{
+	h.write(`C:\ProgramData\nodeagent\nodeagent.yaml`, asYAML(t, nodeagent.Config{
 		Server: []string{s.url}, JoinTokenFile: "Z:" + filepath.Join(s.dataDir, "join.token"),
-		Agent: node.AgentConfig{
+		Agent: nodeagent.AgentConfig{
 			URL: "http://" + address, WorkDir: `C:\mesos\work`, LogFile: `C:\mesos\agent.log`,
-			Config:  node.LayoutConfig{Layout: "files", Path: `C:\mesos`},
-			Service: node.ServiceConfig{Manager: "windows", Name: "mesos"},
+			Config:  nodeagent.LayoutConfig{Layout: "files", Path: `C:\mesos`},
+			Service: nodeagent.ServiceConfig{Manager: "windows", Name: "mesos"},
 		},
 	}))
 	h.succeeds("sc", "create", "mesos", "binpath=", `C:\mesos\wrapper.exe`)

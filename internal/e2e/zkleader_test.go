@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/internal/minicluster"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
 func TestLeaderIsFoundThroughZooKeeper(t *testing.T) {

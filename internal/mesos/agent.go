@@ -15,7 +15,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
 
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/mesospb"
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
 	"github.com/attrctl/attrctl/restart"
 )
 

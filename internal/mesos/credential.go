@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/attrctl/attrctl/internal/textfile"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
 
 type credential struct {

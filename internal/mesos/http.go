@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
 
 const (

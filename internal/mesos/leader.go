@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/backoff"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 const (

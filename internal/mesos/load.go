@@ -10,7 +10,7 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
 
-	"github.com/attrctl/attrctl/internal/mesospb"
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
 )
 
 // loadOf reads an agent's GET_STATE. The result is sorted, since the agent's

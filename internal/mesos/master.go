@@ -14,8 +14,8 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/attrctl/attrctl/internal/mesospb"
-	"github.com/attrctl/attrctl/internal/textfile"
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
 
 // Master is the leading master's operator API. It implements change.Master.

@@ -11,7 +11,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/mesospb"
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
 	"github.com/attrctl/attrctl/resources"
 )
 

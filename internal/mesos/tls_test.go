@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 	"github.com/attrctl/attrctl/restart"
 )
 

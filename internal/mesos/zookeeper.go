@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/attrctl/attrctl/internal/zkhosts"
+	"github.com/attrctl/attrctl/internal/sys/zkhosts"
 )
 
 // fromZooKeeper returns a guess that reads the masters' election. The address

@@ -11,7 +11,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/proptest"
+	"github.com/attrctl/attrctl/internal/testing/proptest"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -36,11 +36,11 @@ func TestPlanDealsWithEachTaskByPolicy(t *testing.T) {
 		launching = change.Task{ID: "launching", Phase: change.Launching, Framework: change.Framework{Checkpoint: true}, Resources: cpus(1)}
 		ended     = change.Task{ID: "ended", Phase: change.Ended, Resources: cpus(1)}
 
-		add        = change.Target{Attributes: attributes.Patch{"ssd": {"true"}}}
-		retag = change.Target{Attributes: attributes.Patch{"rack": {"b"}}}
-		remove     = change.Target{Attributes: attributes.Patch{"rack": nil}}
-		same       = change.Target{Attributes: attributes.Patch{"rack": {"a"}, "level": {"1.0"}}}
-		role       = change.Target{Role: &change.Role{Name: "web"}}
+		add    = change.Target{Attributes: attributes.Patch{"ssd": {"true"}}}
+		retag  = change.Target{Attributes: attributes.Patch{"rack": {"b"}}}
+		remove = change.Target{Attributes: attributes.Patch{"rack": nil}}
+		same   = change.Target{Attributes: attributes.Patch{"rack": {"a"}, "level": {"1.0"}}}
+		role   = change.Target{Role: &change.Role{Name: "web"}}
 	)
 	for _, c := range []struct {
 		name   string

@@ -10,7 +10,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/proptest"
+	"github.com/attrctl/attrctl/internal/testing/proptest"
 	"github.com/attrctl/attrctl/resources"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/backup"
-	"github.com/attrctl/attrctl/internal/doctor"
+	"github.com/attrctl/attrctl/internal/server/doctor"
 )
 
 // RecoveryFile returns where one who may write to the data directory proves it.

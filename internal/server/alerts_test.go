@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/needs"
+	"github.com/attrctl/attrctl/internal/testing/needs"
 )
 
 const alertsFile = "../../packaging/alerts.yml"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
-	"github.com/attrctl/attrctl/internal/statsdb"
-	"github.com/attrctl/attrctl/internal/web"
+	"github.com/attrctl/attrctl/internal/server/dashboard"
+	"github.com/attrctl/attrctl/internal/stats/db"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 // large fleet at a time. They are for that page alone, so they stay out of the
 // OpenAPI document. It makes its changes through the same routes as the CLI.
 func (s *Server) dashboardRoutes(mux *http.ServeMux) {
-	web.Register(mux)
+	dashboard.Register(mux)
 	for pattern, handler := range map[string]http.Handler{
 		"GET /v1/dashboard/fleet":           dashboardRead(s.fleetPage),
 		"GET /v1/dashboard/names":           dashboardRead(s.nodeNames),
@@ -104,7 +104,7 @@ func chartWindow(q url.Values) (time.Duration, error) {
 }
 
 type jobsPage struct {
-	api.Page[statsdb.Job]
+	api.Page[db.Job]
 	// Cut is how far back the list goes, if there was too much to read the whole window.
 	Cut time.Time `json:"cut,omitzero"`
 }
@@ -116,7 +116,7 @@ func (s *Server) jobsPage(r *http.Request, q url.Values) (page jobsPage, err err
 	}
 	since, find := time.Now().Add(-window), strings.ToLower(q.Get("find"))
 	jobs, reached, err := s.stats.Jobs(r.Context(), since)
-	jobs = slices.DeleteFunc(jobs, func(j statsdb.Job) bool {
+	jobs = slices.DeleteFunc(jobs, func(j db.Job) bool {
 		return !strings.Contains(strings.ToLower(j.Framework+" "+j.Name+" "+j.File), find)
 	})
 	if page.Page = api.PageOf(jobs, spanOf(q.Get("offset"), rowsPerPage)); reached.After(since) {
@@ -125,13 +125,13 @@ func (s *Server) jobsPage(r *http.Request, q url.Values) (page jobsPage, err err
 	return page, err
 }
 
-func (s *Server) charts(r *http.Request, q url.Values) (statsdb.Charts, error) {
+func (s *Server) charts(r *http.Request, q url.Values) (db.Charts, error) {
 	window, err := chartWindow(q)
 	if err != nil {
-		return statsdb.Charts{}, err
+		return db.Charts{}, err
 	}
-	query := statsdb.ChartQuery{
-		Job:   statsdb.JobID{Framework: q.Get("framework"), Name: q.Get("name"), File: q.Get("file")},
+	query := db.ChartQuery{
+		Job:   db.JobID{Framework: q.Get("framework"), Name: q.Get("name"), File: q.Get("file")},
 		Until: time.Now(), Window: window, BySubcluster: q.Get("by") == "subcluster", Sum: q.Get("combine") == "sum",
 		Metric: q.Get("metric"), Line: q.Get("line"),
 	}

@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/control"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // ReplicaConfig makes a server one of several. The zero value means the embedded store.

@@ -26,8 +26,8 @@ import (
 	"github.com/attrctl/attrctl/internal/control/backup"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/internal/tlsconf"
-	"github.com/attrctl/attrctl/internal/zktest"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
+	"github.com/attrctl/attrctl/internal/testing/zktest"
 )
 
 func startReplica(t *testing.T, c Config) *testServer {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
-	"github.com/attrctl/attrctl/internal/version"
+	"github.com/attrctl/attrctl/internal/sys/version"
 )
 
 // routes returns them all. requests is the counter that /metrics shows.

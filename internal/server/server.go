@@ -17,14 +17,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/attrctl/attrctl/internal/atomicfile"
 	"github.com/attrctl/attrctl/internal/control"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/internal/statsdb"
-	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/stats/db"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
 
 // DefaultListen is where attrctl listens, and where its CLI looks for it.
@@ -65,7 +65,7 @@ type Server struct {
 	log      *slog.Logger
 	budget   fleet.Budget
 	master   *mesos.Master
-	stats    *statsdb.DB
+	stats    *db.DB
 	listener net.Listener
 	replica  *replica // nil with the embedded store
 	// availability counts for the whole process, however often the lead changes.

@@ -12,9 +12,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/control/auth"
-	"github.com/attrctl/attrctl/internal/statsapi"
-	"github.com/attrctl/attrctl/internal/statsdb"
-	"github.com/attrctl/attrctl/internal/textfile"
+	"github.com/attrctl/attrctl/internal/stats/db"
+	"github.com/attrctl/attrctl/internal/stats/httpapi"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
 
 // StatsConfig says how long stats are kept, and where else they go. Zero means the default.
@@ -37,14 +37,14 @@ func (s *Server) openStats() (err error) {
 	} else if u, err := url.Parse(c.RemoteWrite); err == nil && u.User != nil {
 		return errors.New("--stats-remote-write holds a password, which the process list shows; put the URL in a file, and give @FILE")
 	}
-	s.stats, err = statsdb.Open(filepath.Join(s.config.DataDir, "stats"), statsdb.Options{
+	s.stats, err = db.Open(filepath.Join(s.config.DataDir, "stats"), db.Options{
 		MaxAge: c.MaxAge, MaxBytes: c.MaxMB << 20, RemoteWrite: strings.TrimSpace(c.RemoteWrite), Log: s.log,
 	})
 	return err
 }
 
 func (s *Server) statsRoutes(routes huma.API) {
-	statsapi.Routes{
+	httpapi.Routes{
 		DB:         s.stats,
 		Node:       func(ctx context.Context) string { return caller(ctx).Name },
 		Subcluster: s.plane.Query.SubclusterOf,

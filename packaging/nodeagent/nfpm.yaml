@@ -23,5 +23,5 @@ contents:
   - {src: docs/install.md, dst: /usr/share/doc/nodeagent/install.md, file_info: {mode: 0o644}}
   - {dst: /etc/nodeagent, type: dir, file_info: {mode: 0o755}}
   - {dst: /etc/nodeagent/facts.d, type: dir, file_info: {mode: 0o755}}
-  - {src: internal/osservice/nodeagent.service, dst: /lib/systemd/system/nodeagent.service, file_info: {mode: 0o644}, packager: deb}
-  - {src: internal/osservice/nodeagent.service, dst: /usr/lib/systemd/system/nodeagent.service, file_info: {mode: 0o644}, packager: rpm}
+  - {src: internal/nodeagent/install/nodeagent.service, dst: /lib/systemd/system/nodeagent.service, file_info: {mode: 0o644}, packager: deb}
+  - {src: internal/nodeagent/install/nodeagent.service, dst: /usr/lib/systemd/system/nodeagent.service, file_info: {mode: 0o644}, packager: rpm}

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/internal/mesospb"
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
 	"github.com/attrctl/attrctl/resources"
 )
 

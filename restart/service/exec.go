@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/systemctl"
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
 )
 
 const (

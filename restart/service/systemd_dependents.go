@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attrctl/attrctl/internal/systemctl"
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
 )
 
 // stopsAlong are the properties that list the units which systemd stops with a

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/attrctl/attrctl/internal/systemctl"
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
 )
 
 // soundUnit is an agent's unit whose own stop harms nothing.

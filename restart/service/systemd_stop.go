@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attrctl/attrctl/internal/systemctl"
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
 )
 
 // sigusr1 is the signal's number as systemctl shows it, on x86 and ARM.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attrctl/attrctl/internal/systemctl"
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
 )
 
 // startedBy are the properties that list the units which start a unit unasked:

@@ -10,7 +10,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/control/fleet"
-	"github.com/attrctl/attrctl/internal/proptest"
+	"github.com/attrctl/attrctl/internal/testing/proptest"
 )
 
 func TestIndexMissesNoMatchAndKeepsNothingStale(t *testing.T) {

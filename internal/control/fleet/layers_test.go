@@ -10,7 +10,7 @@ import (
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fleet"
-	"github.com/attrctl/attrctl/internal/proptest"
+	"github.com/attrctl/attrctl/internal/testing/proptest"
 )
 
 // layered is an agent's attributes and the spec that goes with them.

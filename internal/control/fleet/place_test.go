@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/internal/proptest"
+	"github.com/attrctl/attrctl/internal/testing/proptest"
 )
 
 func must[T any](v T, err error) T {

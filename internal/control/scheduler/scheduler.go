@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/control/upkeep"
 	"github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/internal/plan"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 const (

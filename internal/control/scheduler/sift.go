@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 const (

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/backoff"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/store"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // A Tx is a transaction. It reads its own writes, so a node or an operation that was

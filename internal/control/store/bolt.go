@@ -13,7 +13,7 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/attrctl/attrctl/internal/boltfile"
+	"github.com/attrctl/attrctl/internal/sys/boltfile"
 )
 
 type bolt struct {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/attrctl/attrctl/internal/textfile"
-	"github.com/attrctl/attrctl/internal/tlsconf"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
 
 // DefaultSessionTimeout is how long a leader may be silent before it is replaced.

@@ -15,7 +15,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/attrctl/attrctl/internal/control/store"
-	"github.com/attrctl/attrctl/internal/zktest"
+	"github.com/attrctl/attrctl/internal/testing/zktest"
 )
 
 // The old leader's session lives on and it has yet to look, so only the fence can stop it.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/control/store"
-	"github.com/attrctl/attrctl/internal/zktest"
+	"github.com/attrctl/attrctl/internal/testing/zktest"
 )
 
 // A fate is what a link does with a transaction.

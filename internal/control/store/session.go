@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/attrctl/attrctl/internal/backoff"
-	"github.com/attrctl/attrctl/internal/zkhosts"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
+	"github.com/attrctl/attrctl/internal/sys/zkhosts"
 )
 
 // ErrLost marks the end of a ZooKeeper session, or of the lead. A new session may do better.

@@ -17,8 +17,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/attrctl/attrctl/internal/control/store"
-	"github.com/attrctl/attrctl/internal/tlsconf"
-	"github.com/attrctl/attrctl/internal/zktest"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
+	"github.com/attrctl/attrctl/internal/testing/zktest"
 )
 
 func lead(t testing.TB, c store.ZooKeeper) (*store.Term, error) {

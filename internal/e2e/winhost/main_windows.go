@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/svc"
 
-	"github.com/attrctl/attrctl/internal/mesossim"
-	"github.com/attrctl/attrctl/internal/mesossim/proc"
-	"github.com/attrctl/attrctl/internal/textfile"
+	"github.com/attrctl/attrctl/internal/sim/mesossim"
+	"github.com/attrctl/attrctl/internal/sim/proc"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
 
 func main() {

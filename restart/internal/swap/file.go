@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/attrctl/attrctl/agentcfg"
-	"github.com/attrctl/attrctl/internal/atomicfile"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
 // content is one version of a file.

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/attrctl/attrctl/agentcfg"
-	"github.com/attrctl/attrctl/internal/atomicfile"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
 // A Set is every file of one restart.

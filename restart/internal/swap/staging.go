@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/attrctl/attrctl/internal/atomicfile"
+	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
 // Staged names a copy of path, in a hidden subdirectory of path's own. That is on

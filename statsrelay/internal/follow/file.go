@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/confine"
 	"github.com/attrctl/attrctl/statsrelay/internal/format"
 )
@@ -86,7 +86,7 @@ func (d *Folder) read(f *file) {
 			return
 		}
 	} else if err != nil && !f.failing {
-		d.report(f.rule, f.Name, statswire.Refused, "not read, for now: %v", err)
+		d.report(f.rule, f.Name, wire.Refused, "not read, for now: %v", err)
 	}
 	if f.failing = err != nil; f.failing {
 		f.seen, f.stale = confine.Peek(f.fullPath), false
@@ -175,7 +175,7 @@ func (d *Folder) parse(f *file, h *os.File, data []byte, busy bool) error {
 		}
 	}
 	if size > limit && f.Size <= limit {
-		out.Report(statswire.Limit, "only the first %d MiB of a file are read; rotate it, or raise stats_limits.file_mb", limit>>20)
+		out.Report(wire.Limit, "only the first %d MiB of a file are read; rotate it, or raise stats_limits.file_mb", limit>>20)
 	}
 	d.emit(f.rule, f.Name, &out)
 	d.Shared.records = out.Records

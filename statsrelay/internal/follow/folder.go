@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/confine"
 	"github.com/attrctl/attrctl/statsrelay/internal/format"
 )
@@ -41,14 +41,14 @@ type Shared struct {
 	held    int
 	buffer  []byte
 	scratch [32 << 10]byte
-	records statswire.Records
+	records wire.Records
 }
 
 // A Rule selects files, and says how they are read and whose they are.
 type Rule struct {
 	Glob   string
 	Parser *format.Parser
-	Source statswire.Source
+	Source wire.Source
 	// Err, if set, says why the rule cannot be used. It is reported once.
 	Err error
 }
@@ -256,14 +256,14 @@ func (d *Folder) emit(rule *Rule, name string, out *format.Output) {
 	if len(out.Records)+len(out.Problems) == 0 || rule == nil {
 		return
 	}
-	c := statswire.Chunk{Source: rule.Source, Records: out.Records, Problems: out.Problems}
+	c := wire.Chunk{Source: rule.Source, Records: out.Records, Problems: out.Problems}
 	if c.Source.File = name; !d.Sandbox {
 		c.Source.File = d.fullPath(name)
 	}
 	d.result.Body, d.result.Changed = c.Append(d.result.Body), true
 }
 
-func (d *Folder) report(rule *Rule, name string, reason statswire.Reason, message string, args ...any) {
+func (d *Folder) report(rule *Rule, name string, reason wire.Reason, message string, args ...any) {
 	var out format.Output
 	out.Report(reason, message, args...)
 	d.emit(rule, name, &out)
@@ -271,6 +271,6 @@ func (d *Folder) report(rule *Rule, name string, reason statswire.Reason, messag
 
 func (d *Folder) reportUnread(f *file, how string) {
 	if unread := f.Size - f.Offset; unread > 0 && !f.Copy && !f.Spent {
-		d.report(f.rule, f.Name, statswire.Lost, "%d bytes were not yet read when the file was %s; rotate by renaming, and end each line with a newline", unread, how)
+		d.report(f.rule, f.Name, wire.Lost, "%d bytes were not yet read when the file was %s; rotate by renaming, and end each line with a newline", unread, how)
 	}
 }

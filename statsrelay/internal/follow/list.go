@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/confine"
 )
 
@@ -46,7 +46,7 @@ type entry struct {
 type standing struct {
 	rule    *Rule
 	name    string
-	reason  statswire.Reason
+	reason  wire.Reason
 	message string
 }
 
@@ -66,7 +66,7 @@ func (d *Folder) list() *listing {
 	l := &listing{Folder: d, names: map[string][]string{}, room: maxEntries, deadline: time.Now().Add(maxListTime)}
 	for i := range d.rules {
 		if rule := &d.rules[i]; rule.Err != nil {
-			l.problem(rule, rule.Glob, statswire.Refused, rule.Err.Error())
+			l.problem(rule, rule.Glob, wire.Refused, rule.Err.Error())
 		} else if !slices.ContainsFunc(d.rules[:i], func(r Rule) bool { return r.Glob == rule.Glob && r.Err == nil }) {
 			l.walk(rule, ".", rule.Glob)
 		}
@@ -74,7 +74,7 @@ func (d *Folder) list() *listing {
 	return l
 }
 
-func (l *listing) problem(rule *Rule, name string, reason statswire.Reason, message string) {
+func (l *listing) problem(rule *Rule, name string, reason wire.Reason, message string) {
 	if len(l.problems) < maxStanding {
 		l.problems = append(l.problems, standing{rule, name, reason, message})
 	}
@@ -98,7 +98,7 @@ func (l *listing) walk(rule *Rule, dir, glob string) {
 	for _, base := range l.read(rule, dir) {
 		if time.Now().After(l.deadline) {
 			l.partial = true
-			l.problem(rule, rule.Glob, statswire.Limit, fmt.Sprintf("the search for files was cut off after %v; use fewer or narrower globs", maxListTime))
+			l.problem(rule, rule.Glob, wire.Limit, fmt.Sprintf("the search for files was cut off after %v; use fewer or narrower globs", maxListTime))
 			return
 		}
 		name, ok := unrotated(pattern, base)
@@ -114,11 +114,11 @@ func (l *listing) walk(rule *Rule, dir, glob string) {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			l.partial = true
-			l.problem(rule, e.path, statswire.Refused, err.Error())
+			l.problem(rule, e.path, wire.Refused, err.Error())
 		case deeper && e.stat.Mode.IsDir():
 			l.walk(rule, e.path, below)
 		case deeper && e.stat.Mode&fs.ModeSymlink != 0:
-			l.problem(rule, e.path, statswire.Refused, "it is a symbolic link, and links are not followed; name the folder itself")
+			l.problem(rule, e.path, wire.Refused, "it is a symbolic link, and links are not followed; name the folder itself")
 		case !deeper && !e.stat.Mode.IsDir():
 			l.entries = append(l.entries, e)
 		}
@@ -149,10 +149,10 @@ func (l *listing) read(rule *Rule, dir string) []string {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		l.partial = true
-		l.problem(rule, rule.Glob, statswire.Refused, err.Error())
+		l.problem(rule, rule.Glob, wire.Refused, err.Error())
 	case len(names) > l.room:
 		l.partial, names = true, names[:l.room]
-		l.problem(rule, rule.Glob, statswire.Limit, fmt.Sprintf("only %d names are searched; keep stats files in a smaller folder", maxEntries))
+		l.problem(rule, rule.Glob, wire.Limit, fmt.Sprintf("only %d names are searched; keep stats files in a smaller folder", maxEntries))
 	}
 	slices.Sort(names)
 	l.names[dir], l.room = names, l.room-len(names)

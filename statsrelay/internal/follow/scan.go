@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/confine"
 )
 
@@ -85,7 +85,7 @@ func (l *listing) identify() []sighting {
 			continue
 		}
 		if most := l.Shared.MaxFiles; f == nil && (!names[e.name] && len(names) >= most || e.path != e.name && count >= generations*most) {
-			l.problem(e.rule, e.path, statswire.Limit, fmt.Sprintf("not read: only %d files are, or %d with their rotated forms; write fewer, or raise stats_limits.files", most, generations*most))
+			l.problem(e.rule, e.path, wire.Limit, fmt.Sprintf("not read: only %d files are, or %d with their rotated forms; write fewer, or raise stats_limits.files", most, generations*most))
 			continue
 		}
 		switch id, err := l.idOf(e.path); {
@@ -96,7 +96,7 @@ func (l *listing) identify() []sighting {
 			}
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, confine.ErrChanged):
 		default:
-			l.problem(e.rule, e.path, statswire.Refused, "not read: "+err.Error())
+			l.problem(e.rule, e.path, wire.Refused, "not read: "+err.Error())
 			if f != nil { // keep its offset: it may be a backup's hard link, or a writer's lock
 				found = append(found, sighting{e, f.ID})
 			} else {

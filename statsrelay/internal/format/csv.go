@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 const (
@@ -91,7 +91,7 @@ func (p *Parser) row(text []byte, ended bool) int {
 	n := rowLength(text, ended)
 	if n < 0 {
 		line, _, _ := bytes.Cut(text, newline)
-		p.problem(statswire.Unparsable, "%s opens a quote that is never closed", quote(line))
+		p.problem(wire.Unparsable, "%s opens a quote that is never closed", quote(line))
 		return min(len(line)+1, len(text))
 	}
 	t, row := &p.state.Table, text[:n]
@@ -102,11 +102,11 @@ func (p *Parser) row(text []byte, ended bool) int {
 	switch {
 	case row[0] == '#' && len(cells) == 1:
 	case len(cells) == 1 && len(t.Header) > 1 && !bytes.ContainsRune(row, t.Delimiter):
-		p.problem(statswire.Unparsable, "%s has no %q, but the header has %d cells", quote(bytes.TrimSpace(row)), t.Delimiter, len(t.Header))
+		p.problem(wire.Unparsable, "%s has no %q, but the header has %d cells", quote(bytes.TrimSpace(row)), t.Delimiter, len(t.Header))
 	case namesAll(cells, t.Header) && len(row) <= maxHeader: // a second run appended its own header
 		t.setHeader(cells)
 	case len(cells) > len(t.Header):
-		p.problem(statswire.Unparsable, "%s has %d cells, but the header has %d; quote cells that hold %q, or set delimiter",
+		p.problem(wire.Unparsable, "%s has %d cells, but the header has %d; quote cells that hold %q, or set delimiter",
 			quote(bytes.TrimSpace(row)), len(cells), len(t.Header), t.Delimiter)
 	default:
 		p.cells(cells)
@@ -162,11 +162,11 @@ func (p *Parser) findHeader(row []byte) bool {
 	case len(p.opts.Columns) > 0:
 		t.Header, t.Delimiter, t.Settled = p.opts.Columns, delimiter, true
 	case hasData && (width == 0 || width == 1 && len(cells) > 2):
-		p.problem(statswire.Unparsable, "%s holds numbers, but no header row has named the columns; add one, or set columns", quote(bytes.TrimSpace(row)))
+		p.problem(wire.Unparsable, "%s holds numbers, but no header row has named the columns; add one, or set columns", quote(bytes.TrimSpace(row)))
 	case hasData, width > 1 && (len(cells) < width || len(cells) == width && !t.Gap):
 		t.Settled = true
 	case len(row) > maxHeader:
-		p.problem(statswire.Limit, "the header is longer than %d KiB", maxHeader>>10)
+		p.problem(wire.Limit, "the header is longer than %d KiB", maxHeader>>10)
 	default:
 		t.Delimiter, t.Gap = delimiter, slices.Contains(cells, "") || len(slices.Compact(slices.Clone(cells))) < len(cells)
 		t.setHeader(cells)

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 const (
@@ -49,15 +49,15 @@ type Output struct {
 	Deadline time.Time
 	// Paused is set when Parse stopped for lack of room or time, not of input.
 	Paused   bool
-	Records  statswire.Records
-	Problems []statswire.Problem
+	Records  wire.Records
+	Problems []wire.Problem
 	// Each, if set, is told of every problem. Problems keeps only the first
 	// message for each reason.
 	Each func(message string)
 }
 
 // Report counts one problem.
-func (o *Output) Report(reason statswire.Reason, format string, args ...any) {
+func (o *Output) Report(reason wire.Reason, format string, args ...any) {
 	if o.Each != nil {
 		o.Each(fmt.Sprintf(format, args...))
 	}
@@ -67,7 +67,7 @@ func (o *Output) Report(reason statswire.Reason, format string, args ...any) {
 			return
 		}
 	}
-	o.Problems = append(o.Problems, statswire.Problem{Reason: reason, Count: 1, Message: fmt.Sprintf(format, args...)})
+	o.Problems = append(o.Problems, wire.Problem{Reason: reason, Count: 1, Message: fmt.Sprintf(format, args...)})
 }
 
 func (o *Output) late() bool { return !o.Deadline.IsZero() && time.Now().After(o.Deadline) }
@@ -83,7 +83,7 @@ func (p *Parser) Parse(state *State, name string, raw []byte, ended bool, out *O
 	}
 	used := p.steps(name, text, ended)
 	if used == 0 && len(raw) >= MaxLine {
-		p.problem(statswire.Limit, "left out: longer than %d MiB; write smaller records, one a line", MaxLine>>20)
+		p.problem(wire.Limit, "left out: longer than %d MiB; write smaller records, one a line", MaxLine>>20)
 		state.Skipping, used = true, len(text)
 	}
 	return min(bom+state.rawSize(text[:used]), len(raw))
@@ -134,7 +134,7 @@ func (p *Parser) step(name string, text []byte, ended bool) int {
 	}
 	line = bytes.TrimSpace(line)
 	if s.Unended && len(line) > 0 && s.Format != jsonLines {
-		p.problem(statswire.Lost, "it was sent before it was finished, and its end %s is left out; write each line at once", quote(line))
+		p.problem(wire.Lost, "it was sent before it was finished, and its end %s is left out; write each line at once", quote(line))
 		s.Skipping = true
 	}
 	s.Unended = false
@@ -170,15 +170,15 @@ func (p *Parser) step(name string, text []byte, ended bool) int {
 	case s.Format == logFmt:
 		p.pairs(line)
 	case bytes.IndexByte(line, 0) >= 0:
-		p.problem(statswire.Unparsable, "%s is not text; save the file as UTF-8, or as UTF-16 with a BOM", quote(line))
+		p.problem(wire.Unparsable, "%s is not text; save the file as UTF-8, or as UTF-16 with a BOM", quote(line))
 	default:
-		p.problem(statswire.Unparsable, "cannot tell the format of %s; set format", quote(line))
+		p.problem(wire.Unparsable, "cannot tell the format of %s; set format", quote(line))
 	}
 	s.Unended = text[n-1] != '\n'
 	return n
 }
 
-func (p *Parser) problem(reason statswire.Reason, format string, args ...any) {
+func (p *Parser) problem(reason wire.Reason, format string, args ...any) {
 	p.out.Report(reason, "line %d: "+format, append([]any{p.state.Lines + 1}, args...)...)
 }
 

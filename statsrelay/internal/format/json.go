@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-faster/jx"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 type jsonReader struct {
@@ -51,7 +51,7 @@ func replaceNaN(text []byte, with func(token []byte) []byte) []byte {
 
 func (p *Parser) jsonLine(line []byte) {
 	if line[0] != '{' {
-		p.problem(statswire.Unparsable, "%s is not a JSON object", quote(line))
+		p.problem(wire.Unparsable, "%s is not a JSON object", quote(line))
 		return
 	}
 	err := p.object(line)
@@ -61,7 +61,7 @@ func (p *Parser) jsonLine(line []byte) {
 		p.json.quotedNaN = false
 	}
 	if err != nil {
-		p.problem(statswire.Unparsable, "%s is not valid JSON: %.200v", quote(line), err)
+		p.problem(wire.Unparsable, "%s is not valid JSON: %.200v", quote(line), err)
 	}
 }
 
@@ -164,7 +164,7 @@ func (p *Parser) document(text []byte, ended bool) int {
 	case !ended && (errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || !bytes.Contains(text, []byte("\n}"))):
 		return 0
 	}
-	p.problem(statswire.Unparsable, "%s is not valid JSON, and is left out up to the next line that starts with {: %.200v", quote(text), err)
+	p.problem(wire.Unparsable, "%s is not valid JSON, and is left out up to the next line that starts with {: %.200v", quote(text), err)
 	p.state.Skipping = true
 	return 1
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-logfmt/logfmt"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 // pairs reads a line of logfmt as one record. Lines that hold a single pair
@@ -20,7 +20,7 @@ func (p *Parser) pairs(line []byte) {
 	}
 	p.flush()
 	if !bytes.Contains(line, []byte{'='}) {
-		p.problem(statswire.Unparsable, "%s has no key=value", quote(line))
+		p.problem(wire.Unparsable, "%s has no key=value", quote(line))
 		return
 	}
 	var words []byte
@@ -37,7 +37,7 @@ func (p *Parser) pairs(line []byte) {
 	}
 	if err := d.Err(); err != nil {
 		p.rec.reset()
-		p.problem(statswire.Unparsable, "%s is not logfmt: %v", quote(line), err)
+		p.problem(wire.Unparsable, "%s is not logfmt: %v", quote(line), err)
 		return
 	}
 	if len(words) > 0 {

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 type promReader struct {
@@ -32,7 +32,7 @@ func (p *Parser) sample(line []byte) {
 	if err != nil || len(families) == 0 {
 		r.parser = nil // it keeps state from a line that failed
 		syntax, _ := errors.AsType[expfmt.ParseError](err)
-		p.problem(statswire.Unparsable, "%s is not a Prometheus sample: %.200q", quote(line), syntax.Msg)
+		p.problem(wire.Unparsable, "%s is not a Prometheus sample: %.200q", quote(line), syntax.Msg)
 		return
 	}
 	for name, family := range families {
@@ -46,7 +46,7 @@ func (p *Parser) sample(line []byte) {
 				if p.rec.time, p.rec.timed = epoch(float64(ms), nil); p.rec.timed {
 					p.rec.time = time.Unix(0, p.rec.time).Round(time.Millisecond).UnixNano()
 				} else {
-					p.problem(statswire.Ambiguous, "the timestamp %d is not in this century, so it is ignored; write milliseconds since 1970", ms)
+					p.problem(wire.Ambiguous, "the timestamp %d is not in this century, so it is ignored; write milliseconds since 1970", ms)
 				}
 			}
 			p.flush()

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"unicode/utf8"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 // Limits on one record.
@@ -16,7 +16,7 @@ const (
 
 // A record is being built.
 type record struct {
-	fields  statswire.Fields
+	fields  wire.Fields
 	count   int
 	time    int64
 	timed   bool
@@ -89,7 +89,7 @@ func (p *Parser) cell(name, text []byte, decimal byte) {
 		case isNumber:
 			p.number(name, v, text)
 		case isAmbiguous:
-			p.problem(statswire.Ambiguous, "%s in %s could be a fraction or thousands, so it is kept as text; set decimal to point or comma", quote(text), quote(name))
+			p.problem(wire.Ambiguous, "%s in %s could be a fraction or thousands, so it is kept as text; set decimal to point or comma", quote(text), quote(name))
 			p.rec.label(name, text)
 		default:
 			p.text(name, text)
@@ -102,7 +102,7 @@ func (p *Parser) flush() {
 	r := &p.rec
 	switch {
 	case r.tooBig:
-		p.problem(statswire.Limit, "left out: a record may have %d fields, with names of %d bytes and %d KiB in all", maxFields, maxName, maxRecord>>10)
+		p.problem(wire.Limit, "left out: a record may have %d fields, with names of %d bytes and %d KiB in all", maxFields, maxName, maxRecord>>10)
 	case r.timed && r.count > 0:
 		p.state.Timed = true
 		p.out.Records = p.out.Records.Append(r.time, r.fields)
@@ -110,7 +110,7 @@ func (p *Parser) flush() {
 		p.out.Records = p.out.Records.Append(p.out.Time, r.fields)
 	}
 	if r.notUTF8 {
-		p.problem(statswire.Ambiguous, "text that is not UTF-8 is shown as U+FFFD; save the file as UTF-8, or as UTF-16 with a BOM")
+		p.problem(wire.Ambiguous, "text that is not UTF-8 is shown as U+FFFD; save the file as UTF-8, or as UTF-16 with a BOM")
 	}
 	r.reset()
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 var timeKeys = [][]byte{[]byte("t"), []byte("ts"), []byte("time"), []byte("timestamp"), []byte("@timestamp"), []byte("datetime")}
@@ -55,13 +55,13 @@ func (p *Parser) setTime(name, text []byte) bool {
 		}
 		iso, ambiguous := p.yearFirst(s)
 		if ambiguous {
-			p.problem(statswire.Ambiguous, "%s could have the day or the month first, so it is kept as text; set date_order to dmy or mdy", quote(text))
+			p.problem(wire.Ambiguous, "%s could have the day or the month first, so it is kept as text; set date_order to dmy or mdy", quote(text))
 			return false
 		}
 		t, ok = p.parseLayouts(iso)
 	}
 	if !ok || t.Year() < 1971 || t.Year() > 2200 {
-		p.problem(statswire.Ambiguous, "%s in %s is not a time, so it is kept as text; write RFC 3339, or set time_key to another field or to none", quote(text), quote(name))
+		p.problem(wire.Ambiguous, "%s in %s is not a time, so it is kept as text; write RFC 3339, or set time_key to another field or to none", quote(text), quote(name))
 		return false
 	}
 	p.rec.time, p.rec.timed = t.UnixNano(), true

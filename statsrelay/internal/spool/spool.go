@@ -17,8 +17,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/attrctl/attrctl/internal/boltfile"
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
+	"github.com/attrctl/attrctl/internal/sys/boltfile"
 )
 
 const (
@@ -122,7 +122,7 @@ func (s *Spool) Commit(body []byte, changed map[string][]byte) error {
 		if err != nil {
 			return err
 		}
-		frame := statswire.Frame(s.epoch, seq, body)
+		frame := wire.Frame(s.epoch, seq, body)
 		tx.OnCommit(func() { s.size.Add(int64(len(frame) + overhead)) })
 		return b.Put(binary.BigEndian.AppendUint64(nil, seq), frame)
 	})
@@ -147,7 +147,7 @@ func (s *Spool) Next() (Request, error) {
 		var epoch uint64
 		size, c := 0, tx.Bucket(batches).Cursor()
 		for k, frame := c.First(); k != nil && size < requestSize; k, frame = c.Next() {
-			h, _, _, err := statswire.Cut(frame)
+			h, _, _, err := wire.Cut(frame)
 			switch {
 			case err != nil:
 				r.Damaged++

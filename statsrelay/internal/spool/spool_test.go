@@ -6,7 +6,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/attrctl/attrctl/internal/statswire"
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 func must[T any](v T, err error) T {
@@ -23,7 +23,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-var body = statswire.Chunk{Problems: []statswire.Problem{{Reason: statswire.Lost, Count: 1}}}.Append(nil)
+var body = wire.Chunk{Problems: []wire.Problem{{Reason: wire.Lost, Count: 1}}}.Append(nil)
 
 func TestBatchesStayUntilAcknowledged(t *testing.T) {
 	dir := t.TempDir()
@@ -41,7 +41,7 @@ func TestBatchesStayUntilAcknowledged(t *testing.T) {
 	check(t, s.Commit(body, nil))
 	for _, want := range []int{2, 1} { // each run's batches go together
 		r := must(s.Next())
-		if got := len(must(statswire.ParseRequest(r.Data))); got != want {
+		if got := len(must(wire.ParseRequest(r.Data))); got != want {
 			t.Fatalf("got %d batches, want %d", got, want)
 		}
 		check(t, s.Ack(r))
@@ -60,7 +60,7 @@ func TestDamagedBatchHoldsUpNoOther(t *testing.T) {
 		k, _ := tx.Bucket(batches).Cursor().First()
 		return tx.Bucket(batches).Put(k, []byte("rot"))
 	}))
-	if r := must(s.Next()); r.Damaged != 1 || must(statswire.ParseRequest(r.Data))[0].Seq != 2 {
+	if r := must(s.Next()); r.Damaged != 1 || must(wire.ParseRequest(r.Data))[0].Seq != 2 {
 		t.Errorf("got %+v", r)
 	}
 }

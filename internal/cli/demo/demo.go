@@ -1,0 +1,219 @@
+// Package demo runs the real server and real node agents against a small Mesos
+// cluster on loopback.
+package demo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/server"
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
+)
+
+// ChildCommand is the first argument with which the demo starts this program
+// again. The rest is for minicluster.Main.
+const ChildCommand = "demo-child"
+
+const (
+	maxAgents    = 50
+	startupLimit = 3 * time.Minute
+)
+
+// Options are the flags of `attrctl demo`.
+type Options struct {
+	Agents                int
+	Listen, Dir, MesosBin string
+	// Program is how this program was called, and CLI runs one of its commands.
+	Program string
+	CLI     func(ctx context.Context, args ...string) error
+}
+
+type demo struct {
+	Options
+	out     io.Writer
+	log     *slog.Logger
+	cluster *minicluster.Cluster
+	url     string
+	// services are the server and the node agents, which run until life ends.
+	services sync.WaitGroup
+	life     context.Context
+	// task runs on the first agent.
+	task *minicluster.Task
+}
+
+// Run starts everything, shows one retag, and waits until ctx ends. It leaves
+// no process behind.
+func Run(ctx context.Context, o Options, out io.Writer) (err error) {
+	if o.Agents < 1 || o.Agents > maxAgents {
+		return fmt.Errorf("--agents is %d; want 1 to %d", o.Agents, maxAgents)
+	}
+	dir, cleanup, err := prepareDir(o.Dir)
+	if err != nil {
+		return err
+	}
+	defer cleanup()
+	o.Dir = dir
+	logFile, err := os.Create(filepath.Join(dir, "demo.log"))
+	if err != nil {
+		return err
+	}
+	defer logFile.Close()
+
+	life, end := context.WithCancel(ctx)
+	d := &demo{Options: o, out: out, life: life, log: slog.New(slog.NewTextHandler(logFile, nil))}
+	defer func() {
+		end()
+		d.services.Wait()
+		if d.cluster != nil {
+			err = errors.Join(err, d.cluster.Close())
+		}
+	}()
+	d.greet()
+	if err = d.start(ctx); err == nil {
+		err = d.tour(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
+	<-ctx.Done()
+	fmt.Fprintln(out, "\nStopping the demo.")
+	return nil
+}
+
+func (d *demo) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startupLimit)
+	defer cancel()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	d.cluster, err = minicluster.Start(ctx, minicluster.Options{Dir: filepath.Join(d.Dir, "mesos"), MesosBin: d.MesosBin, Self: []string{self, ChildCommand}})
+	if err != nil {
+		return fmt.Errorf("start Mesos: %w", err)
+	}
+	if err := d.serve(); err != nil {
+		return err
+	}
+	framework, err := d.cluster.AddFramework(ctx, minicluster.FrameworkOptions{Name: "demo"})
+	if err != nil {
+		return err
+	}
+	for i := range d.Agents {
+		if err := d.addNode(ctx, i, framework); err != nil {
+			return err
+		}
+	}
+	if err := d.awaitNodes(ctx); err != nil {
+		return err
+	}
+	if err := d.adopt(ctx); err != nil {
+		return err
+	}
+	return d.load(ctx, framework)
+}
+
+func (d *demo) serve() error {
+	config := server.Config{Master: d.cluster.MasterURL, DataDir: d.Dir, Listen: d.Listen, MaxUnavailable: "50%"}
+	s, err := server.Open(config, d.log)
+	if d.Listen == "" && errors.As(err, new(*net.OpError)) {
+		config.Listen = "127.0.0.1:0"
+		s, err = server.Open(config, d.log)
+	}
+	if err != nil {
+		return err
+	}
+	d.url = s.URL()
+	d.services.Go(func() {
+		if err := s.Run(d.life); err != nil {
+			fmt.Fprintln(d.out, "The server has stopped:", err)
+		}
+	})
+	return nil
+}
+
+// addNode starts an agent and its nodeagent. The first half get a task.
+func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framework) error {
+	name, subcluster := nodeName(i), subclusterOf(i)
+	attrs := fmt.Sprintf("os:linux;rack:%c", 'a'+i%2)
+	if i == 0 {
+		attrs += ";old:yes"
+	}
+	if subcluster != "" {
+		attrs += ";subcluster:" + subcluster
+	}
+	agent, err := d.cluster.AddAgent(ctx, minicluster.AgentOptions{Name: name, Attributes: attrs})
+	if err != nil {
+		return fmt.Errorf("start %s: %w", name, err)
+	}
+	if 2*i < d.Agents {
+		task, err := framework.Launch(ctx, job("worker", worker, name, 1, 512))
+		if err != nil {
+			return fmt.Errorf("launch a task on %s: %w", name, err)
+		}
+		d.task = cmp.Or(d.task, task)
+	}
+	n, err := nodeagent.New(NodeConfig(agent, filepath.Join(d.Dir, "nodes", name), d.url, server.TokenFile(d.Dir, auth.Joiner)), d.log.With("node", name))
+	if err != nil {
+		return err
+	}
+	d.services.Go(func() { n.Run(d.life) })
+	return nil
+}
+
+// NodeConfig returns the config of a nodeagent beside an agent with a flag directory.
+func NodeConfig(a *minicluster.Agent, stateDir, serverURL, joinTokenFile string) nodeagent.Config {
+	return nodeagent.Config{
+		Server: []string{serverURL}, JoinTokenFile: joinTokenFile, StateDir: stateDir,
+		Agent: nodeagent.AgentConfig{
+			URL: a.URL, WorkDir: a.WorkDir, LogFile: a.LogFile,
+			Config:  nodeagent.LayoutConfig{Layout: "flagdir", Path: a.FlagDir},
+			Service: nodeagent.ServiceConfig{Manager: "command", Start: a.StartCommand, Stop: a.StopCommand},
+		},
+	}
+}
+
+func (d *demo) token() (string, error) {
+	token, err := textfile.Read(server.TokenFile(d.Dir, auth.Admin))
+	return strings.TrimSpace(token), err
+}
+
+func (d *demo) client() (*api.Client, error) {
+	token, err := d.token()
+	if err != nil {
+		return nil, err
+	}
+	return api.NewClient([]string{d.url}, token, tlsconf.Client{})
+}
+
+func (d *demo) awaitNodes(ctx context.Context) error {
+	client, err := d.client()
+	if err != nil {
+		return err
+	}
+	for {
+		list, err := client.Nodes(ctx, "")
+		if err != nil {
+			return fmt.Errorf("wait for the nodes: %w", err)
+		}
+		if len(list.Nodes) == d.Agents && !slices.ContainsFunc(list.Nodes, func(n api.Node) bool { return !n.Ready }) {
+			return nil
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}

@@ -1,0 +1,87 @@
+package doctor
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/nodeagent/discover"
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
+	"github.com/attrctl/attrctl/restart"
+)
+
+func TestWithoutAConfigEveryOtherCheckIsSkipped(t *testing.T) {
+	r := Run(t.Context(), filepath.Join(t.TempDir(), "absent.yaml"))
+	if first := r.Findings[0]; r.OK || first.Verdict != api.VerdictProblem || !strings.Contains(first.Fix, "nodeagent init") {
+		t.Errorf("ok is %v, and the first finding %+v", r.OK, first)
+	}
+	for _, f := range r.Findings[1:] {
+		if f.Verdict != api.VerdictUnknown {
+			t.Errorf("%+v", f)
+		}
+	}
+}
+
+func TestAnUnknownReleaseOfMesosFails(t *testing.T) {
+	for version, want := range map[string]api.Verdict{"1.9.0": api.VerdictProblem, "1.10.0": api.VerdictOK, "1.12.0": api.VerdictProblem} {
+		e := &exam{agent: &change.AgentView{Version: version}}
+		if e.checkVersion(t.Context()); e.findings[0].Verdict != want {
+			t.Errorf("%s: %+v", version, e.findings)
+		}
+	}
+}
+
+func TestLittleSpaceWarnsAndNoneFails(t *testing.T) {
+	for s, want := range map[space]api.Verdict{{1 << 30, false}: api.VerdictOK, {8 << 20, false}: api.VerdictWarning, {4096, false}: api.VerdictProblem, {1 << 30, true}: api.VerdictProblem} {
+		if got := s.verdict(); got != want {
+			t.Errorf("%s gives %s, want %s", s, got, want)
+		}
+	}
+	if s, err := freeSpace(t.TempDir()); err != nil || s.bytes == 0 {
+		t.Errorf("the temporary folder has %s: %v", s, err)
+	}
+}
+
+func TestTheHookIsToldFromOtherCommands(t *testing.T) {
+	const other = "{ path=/bin/ping ; argv[]=/bin/ping -c1 leader ; ignore_errors=no ; pid=0 }\n"
+	for commands, want := range map[string]string{
+		other: "",
+		other + "{ path=/usr/bin/env ; argv[]=/usr/bin/env -i timeout 8 /usr/bin/nodeagent prestart --config /c ; ignore_errors=yes ; pid=0 }": "yes",
+		"{ path=/usr/bin/nodeagent ; argv[]=/usr/bin/nodeagent prestart ; ignore_errors=no ; pid=0 }":                                          "no",
+	} {
+		got := ""
+		if hook, found := findHook(systemctl.Properties{"ExecStartPre": commands}); found {
+			got = map[bool]string{true: "yes", false: "no"}[hook.MayFail]
+		}
+		if got != want {
+			t.Errorf("%s: failures are ignored: %q, want %q", commands, got, want)
+		}
+	}
+}
+
+func TestAUnitWhoseStopMayMissTheAgentDoesNotPass(t *testing.T) {
+	for name, c := range map[string]struct {
+		unit discover.Unit
+		want api.Verdict
+	}{
+		"its main process":   {discover.Unit{Name: "mesos", MainPID: 7}, ""},
+		"behind a script":    {discover.Unit{Name: "mesos", MainPID: 6}, api.VerdictWarning},
+		"in no unit":         {discover.Unit{}, api.VerdictWarning},
+		"another unit's":     {discover.Unit{Name: "other", MainPID: 7}, api.VerdictProblem},
+		"under a supervisor": {discover.Unit{Name: "supervisor", MainPID: 6}, api.VerdictProblem},
+	} {
+		e := &exam{host: &restart.Host{}}
+		e.config.Agent.Service = nodeagent.ServiceConfig{Manager: "systemd", Name: "mesos.service"}
+		goOn := e.checkOwner(t.Context(), discover.Host{OS: "linux", Agent: discover.Process{PID: 7}, Unit: c.unit})
+		var got api.Verdict
+		for _, f := range e.findings {
+			got = f.Verdict
+		}
+		if got != c.want || goOn != (c.want != api.VerdictProblem) {
+			t.Errorf("%s: %+v", name, e.findings)
+		}
+	}
+}

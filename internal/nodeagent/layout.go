@@ -1,0 +1,49 @@
+package nodeagent
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/attrctl/attrctl/agentcfg"
+)
+
+// LayoutConfig says where the agent's flags are kept.
+type LayoutConfig struct {
+	Layout     string `yaml:"layout"`
+	Dialect    string `yaml:"dialect,omitempty"`
+	Path       string `yaml:"path,omitempty"`
+	Attributes string `yaml:"attributes,omitempty"`
+	Resources  string `yaml:"resources,omitempty"`
+	// Sources are all the environment files that the agent reads, in order.
+	Sources []string `yaml:"sources,omitempty"`
+}
+
+func (a AgentConfig) layout() (agentcfg.Layout, error) {
+	c := a.Config
+	named := c.Attributes != "" || c.Resources != ""
+	switch {
+	case c.Layout == "envfile" && c.Path != "" && c.Attributes == "":
+		files := agentcfg.EnvFiles{Dialect: strings.ToLower(c.Dialect), Path: c.Path, Resources: c.Resources, Sources: c.Sources, WorkDir: a.WorkDir}
+		if a.Service.Manager == "systemd" {
+			files.Unit = a.Service.Name
+		}
+		return agentcfg.EnvFile(files)
+	case c.Layout == "envfile":
+		return nil, errors.New("layout envfile takes `dialect` and `path`, the file to write, and may have `resources` and `sources`")
+	case len(c.Sources) > 0:
+		return nil, errors.New("only layout envfile takes `sources`")
+	case c.Layout == "flagdir" && c.Path != "" && !named:
+		return agentcfg.FlagDir(c.Path), nil
+	case c.Layout == "flagdir":
+		return nil, errors.New("layout flagdir takes just `path`, the folder of flag files")
+	case c.Layout == "files" && c.Path != "" && !named:
+		return agentcfg.Files(filepath.Join(c.Path, "attributes"), filepath.Join(c.Path, "resources")), nil
+	case c.Layout == "files" && c.Path == "" && named:
+		return agentcfg.Files(c.Attributes, c.Resources), nil
+	case c.Layout == "files":
+		return nil, errors.New("layout files takes `attributes` and `resources`, or `path` for a folder with files of those names")
+	}
+	return nil, fmt.Errorf("layout is %q; want flagdir, envfile or files", c.Layout)
+}

@@ -1,0 +1,140 @@
+// Package wire is the encoding of stats records that nodeagent's spool,
+// the request to the server and the server's history share. Records are built
+// and read in place, so that neither side allocates for each one.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"iter"
+	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// A Field is a number or a piece of text in a record. Its slices alias the record.
+type Field struct {
+	Name    []byte
+	IsLabel bool
+	Value   float64 // unless IsLabel
+	Text    []byte  // if IsLabel
+}
+
+// Fields is the encoded content of one record.
+type Fields []byte
+
+const (
+	valueTag = 0
+	labelTag = 1
+)
+
+// AppendValue adds a number.
+func (f Fields) AppendValue(name []byte, value float64) Fields {
+	return protowire.AppendFixed64(protowire.AppendBytes(append(f, valueTag), name), math.Float64bits(value))
+}
+
+// AppendLabel adds a piece of text.
+func (f Fields) AppendLabel(name, text []byte) Fields {
+	return protowire.AppendBytes(protowire.AppendBytes(append(f, labelTag), name), text)
+}
+
+// All yields the fields in the order in which they were added.
+func (f Fields) All() iter.Seq[Field] {
+	return func(yield func(Field) bool) {
+		var field Field
+		for r := (reader{rest: f}); len(r.rest) > 0; {
+			if r.field(&field); r.damaged || !yield(field) {
+				return
+			}
+		}
+	}
+}
+
+// Records is a run of encoded records.
+type Records []byte
+
+// Append adds a record. Its time is in Unix nanoseconds.
+func (rs Records) Append(time int64, fields Fields) Records {
+	return protowire.AppendBytes(protowire.AppendFixed64(rs, uint64(time)), fields)
+}
+
+// All yields the time and the fields of each record.
+func (rs Records) All() iter.Seq2[int64, Fields] {
+	return func(yield func(int64, Fields) bool) {
+		for r := (reader{rest: rs}); len(r.rest) > 0; {
+			time, fields := int64(r.fixed()), r.bytes()
+			if r.damaged || !yield(time, fields) {
+				return
+			}
+		}
+	}
+}
+
+func (rs Records) wellFormed() bool {
+	var field Field
+	r := reader{rest: rs}
+	for len(r.rest) > 0 {
+		r.fixed()
+		fields := reader{rest: r.bytes()}
+		for len(fields.rest) > 0 {
+			fields.field(&field)
+		}
+		if fields.damaged {
+			return false
+		}
+	}
+	return !r.damaged
+}
+
+// ErrDamaged reports bytes that no version of the encoder would have written.
+var ErrDamaged = errors.New("damaged stats batch")
+
+// A reader consumes primitives. After the first error it is empty and damaged.
+type reader struct {
+	rest    []byte
+	damaged bool
+}
+
+func (r *reader) fail() { r.rest, r.damaged = nil, true }
+
+func (r *reader) take(n uint64) []byte {
+	if n > uint64(len(r.rest)) {
+		r.fail()
+		return nil
+	}
+	b := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return b
+}
+
+func (r *reader) varint() uint64 {
+	v, n := binary.Uvarint(r.rest)
+	if n <= 0 {
+		r.fail()
+		return 0
+	}
+	r.rest = r.rest[n:]
+	return v
+}
+
+func (r *reader) fixed() uint64 {
+	if b := r.take(8); !r.damaged {
+		return binary.LittleEndian.Uint64(b)
+	}
+	return 0
+}
+
+func (r *reader) bytes() []byte { return r.take(r.varint()) }
+
+func (r *reader) field(f *Field) {
+	tag := r.varint()
+	f.Name, f.IsLabel = r.bytes(), tag == labelTag
+	switch tag {
+	case valueTag:
+		f.Value, f.Text = math.Float64frombits(r.fixed()), nil
+	case labelTag:
+		f.Value, f.Text = 0, r.bytes()
+	default:
+		r.fail()
+	}
+}

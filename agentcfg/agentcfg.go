@@ -35,7 +35,7 @@ type Flags map[string]Flag
 // A Flag is the value of one flag, and where it comes from.
 type Flag struct {
 	Value    string
-	Source   string    // the file or folder that holds the value
+	Source   string    // the file or directory that holds the value
 	Modified time.Time // the newest change to anything that contributes to it
 }
 
@@ -49,7 +49,7 @@ type Edit struct {
 	Flags map[string]*string
 }
 
-// A File is the next state of one file, in a folder that exists.
+// A File is the next state of one file, in a directory that exists.
 type File struct {
 	Path   string // with symlinks resolved, unless the file is to be removed
 	Data   []byte

@@ -77,7 +77,7 @@ func (l flagDir) cannotTell(s setting) error {
 
 // resolve returns the value that a setting stands for.
 func (l *launch) resolve(d draft, s setting) (Flag, error) {
-	if s.origin == folder {
+	if s.origin == directory {
 		return s.Flag, l.listing.blameEntry(d, s)
 	}
 	path, err := s.target()

@@ -67,8 +67,8 @@ func removeFlag(d draft, launch *launch, name string) error {
 	switch s.origin {
 	case wrapperVar, environment:
 		return fmt.Errorf("%s is set in %q, which a flag file cannot undo; remove it there", name, s.Source)
-	case folder:
-		return launch.listing.storeFolder(d, s.Source, "", "*")
+	case directory:
+		return launch.listing.storeDirectory(d, s.Source, "", "*")
 	case valueFile, switchFile:
 		d.remove(s.Source)
 	}
@@ -111,7 +111,7 @@ func (l flagDir) editAttributes(d draft, patch attributes.Patch) error {
 	return l.store(d, launch, attributesFlag, text, ending)
 }
 
-// store makes the flag folder give the flag a value, in the form that it
+// store makes the flag directory give the flag a value, in the form that it
 // already uses. The ending is as for replaceValue.
 func (l flagDir) store(d draft, launch *launch, name, value, ending string) error {
 	s, path := launch.lookup(name), l.path(name)
@@ -126,9 +126,9 @@ func (l flagDir) store(d draft, launch *launch, name, value, ending string) erro
 	if isList(name) && isDir(path) {
 		if source := launch.beneath(name); source != "" && strings.Trim(value, ";\n") == "" {
 			return fmt.Errorf("emptying %q would expose MESOS_%s from %q; remove that variable, or %s",
-				path, strings.ToUpper(name), source, folderFix(path))
+				path, strings.ToUpper(name), source, directoryFix(path))
 		}
-		return launch.listing.storeFolder(d, path, value, launch.defaultRole())
+		return launch.listing.storeDirectory(d, path, value, launch.defaultRole())
 	}
 	if !launch.listing.shows(path) {
 		return errUnlisted(path)

@@ -58,7 +58,7 @@ func TestFlagDirNamesWhatWouldStopTheAgent(t *testing.T) {
 		"no- with a value":    {tree{"agent/no-strict": "true"}, []string{"no-strict", "no value"}},
 		"bad boolean":         {tree{"agent/strict": "yes"}, []string{"agent/strict", "true or false"}},
 		"blank attribute":     {tree{"agent/attributes/a": "1", "agent/attributes/rack": "\n"}, []string{"attributes/rack"}},
-		"nested folder":       {tree{"agent/attributes/peloton/exclusive": "x"}, []string{"attributes/peloton"}},
+		"nested directory":    {tree{"agent/attributes/peloton/exclusive": "x"}, []string{"attributes/peloton"}},
 		"missing target":      {tree{"agent/attributes": "file://ROOT/gone"}, []string{"agent/attributes", "gone", "missing"}},
 		"relative target":     {tree{"agent/attributes": "file://a"}, []string{"absolute"}},
 		"long argument":       {tree{"agent/attributes": "a:" + strings.Repeat("b", 128<<10)}, []string{"128 KiB"}},
@@ -138,18 +138,18 @@ func TestFlagDirEditsAttributes(t *testing.T) {
 		{name: "recreates a target", files: tree{a: "file://ROOT/gone"}, edit: patch("x=1"), want: tree{"gone": "x:1"}},
 		{name: "refuses beside a stray", files: tree{"agent/port.bak": "1"}, edit: patch("x=1"), refused: []string{"port.bak"}},
 
-		{name: "folder: only what differs", files: tree{a + "/w": "1.0", a + "/x": "1\r\n", a + "/y": "2", a + "/z": "3"},
+		{name: "directory: only what differs", files: tree{a + "/w": "1.0", a + "/x": "1\r\n", a + "/y": "2", a + "/z": "3"},
 			edit: patch("w=1", "x=1", "y-", "v=5"), want: tree{a + "/x": "1\n", a + "/y": removed, a + "/v": "5\n"}},
-		{name: "folder: a final CR", files: tree{a + "/x": "1\r\n"}, edit: patch("a=1"), want: tree{a + "/a": "1\n"}},
-		{name: "folder: copies the variable", files: tree{defaultsFile: variable, a + "/": ""}, edit: patch("y=3"), want: tree{a + "/x": "1.0\n", a + "/y": "3\n"}},
-		{name: "folder: would expose the variable", files: tree{defaultsFile: variable, a + "/z": "1"}, edit: patch("z-"), refused: []string{"expose MESOS_ATTRIBUTES", defaultsFile}},
-		{name: "folder: would expose a CR", files: tree{a + "/x": "1\r\n"}, edit: patch("y=1"), refused: []string{"LF line endings"}},
-		{name: "folder: repeated name", files: tree{a + "/": ""}, edit: patch("x=1", "x=2"), refused: []string{`"x" twice`, "replace the folder"}},
-		{name: "folder: slash", files: tree{a + "/": ""}, edit: patch("peloton/exclusive=x"), refused: []string{"replace the folder"}},
-		{name: "folder: way out", files: tree{a + "/": ""}, edit: patch("x/../../port=1"), refused: []string{"replace the folder"}},
-		{name: "folder: parent", files: tree{a + "/": ""}, edit: patch("..=1"), refused: []string{"replace the folder"}},
-		{name: "folder: dot", files: tree{a + "/": ""}, edit: patch(".x=1"), refused: []string{"replace the folder"}},
-		{name: "folder: sorts into a pointer", files: tree{a + "/x": "1"}, edit: patch("file=//elsewhere"), refused: []string{"file://"}},
+		{name: "directory: a final CR", files: tree{a + "/x": "1\r\n"}, edit: patch("a=1"), want: tree{a + "/a": "1\n"}},
+		{name: "directory: copies the variable", files: tree{defaultsFile: variable, a + "/": ""}, edit: patch("y=3"), want: tree{a + "/x": "1.0\n", a + "/y": "3\n"}},
+		{name: "directory: would expose the variable", files: tree{defaultsFile: variable, a + "/z": "1"}, edit: patch("z-"), refused: []string{"expose MESOS_ATTRIBUTES", defaultsFile}},
+		{name: "directory: would expose a CR", files: tree{a + "/x": "1\r\n"}, edit: patch("y=1"), refused: []string{"LF line endings"}},
+		{name: "directory: repeated name", files: tree{a + "/": ""}, edit: patch("x=1", "x=2"), refused: []string{`"x" twice`, "replace the directory"}},
+		{name: "directory: slash", files: tree{a + "/": ""}, edit: patch("peloton/exclusive=x"), refused: []string{"replace the directory"}},
+		{name: "directory: way out", files: tree{a + "/": ""}, edit: patch("x/../../port=1"), refused: []string{"replace the directory"}},
+		{name: "directory: parent", files: tree{a + "/": ""}, edit: patch("..=1"), refused: []string{"replace the directory"}},
+		{name: "directory: dot", files: tree{a + "/": ""}, edit: patch(".x=1"), refused: []string{"replace the directory"}},
+		{name: "directory: sorts into a pointer", files: tree{a + "/x": "1"}, edit: patch("file=//elsewhere"), refused: []string{"file://"}},
 	})
 }
 
@@ -169,13 +169,13 @@ func TestFlagDirEditsFlags(t *testing.T) {
 		{name: "JSON in a file", files: tree{r: "cpus:1\n"}, edit: set("resources=" + jsonCPUs), want: tree{r: jsonCPUs + "\n"}},
 		{name: "an explicit default role holds", files: tree{r: "cpus:1", "agent/default_role": "web"}, edit: set("resources=cpus(web):1")},
 
-		{name: "folder: only what differs", files: tree{r + "/cpus": "2\n", r + "/mem": "64\n", r + "/disk(db)": "9\n"},
+		{name: "directory: only what differs", files: tree{r + "/cpus": "2\n", r + "/mem": "64\n", r + "/disk(db)": "9\n"},
 			edit: set("resources=cpus(*):2;mem(*):32;mem(web):32"), want: tree{r + "/mem": "32\n", r + "/mem(web)": "32\n", r + "/disk(db)": removed}},
-		{name: "folder: new default role", files: tree{r + "/cpus": "2\n"}, edit: set("resources=cpus(*):2", "default_role=web"),
+		{name: "directory: new default role", files: tree{r + "/cpus": "2\n"}, edit: set("resources=cpus(*):2", "default_role=web"),
 			want: tree{r + "/cpus": removed, r + "/cpus(*)": "2\n", "agent/default_role": "web\n"}},
-		{name: "folder: removed", files: tree{r + "/cpus": "2\n"}, edit: set("resources"), want: tree{r + "/cpus": removed}},
-		{name: "folder: JSON", files: tree{r + "/": ""}, edit: set("resources=" + jsonCPUs), refused: []string{"JSON", "replace the folder"}},
-		{name: "folder: nested role", files: tree{r + "/": ""}, edit: set("resources=cpus(a/b):1"), refused: []string{"replace the folder"}},
+		{name: "directory: removed", files: tree{r + "/cpus": "2\n"}, edit: set("resources"), want: tree{r + "/cpus": removed}},
+		{name: "directory: JSON", files: tree{r + "/": ""}, edit: set("resources=" + jsonCPUs), refused: []string{"JSON", "replace the directory"}},
+		{name: "directory: nested role", files: tree{r + "/": ""}, edit: set("resources=cpus(a/b):1"), refused: []string{"replace the directory"}},
 	})
 }
 

@@ -6,17 +6,17 @@ import (
 	"strings"
 )
 
-// storeFolder makes attributes/ or resources/ give a valid value of its flag,
+// storeDirectory makes attributes/ or resources/ give a valid value of its flag,
 // and changes only the files that differ.
-func (how listing) storeFolder(d draft, dir, value, defaultRole string) error {
+func (how listing) storeDirectory(d draft, dir, value, defaultRole string) error {
 	flag := filepath.Base(dir)
 	refuse := func(what string) error {
-		return fmt.Errorf("the folder %q cannot hold %s; %s", dir, what, folderFix(dir))
+		return fmt.Errorf("the directory %q cannot hold %s; %s", dir, what, directoryFix(dir))
 	}
 	if flag == resourcesFlag && isJSON(value) {
 		return refuse("JSON resources")
 	}
-	entries, err := how.readFolder(d, dir)
+	entries, err := how.readDirectory(d, dir)
 	if err != nil {
 		return err
 	}
@@ -62,15 +62,15 @@ func (how listing) storeFolder(d draft, dir, value, defaultRole string) error {
 		}
 	}
 
-	got, err := how.joinFolder(d, dir)
+	got, err := how.joinDirectory(d, dir)
 	if err == nil && !sameValue(flag, got.Value, value, defaultRole) {
 		err = fmt.Errorf("the files in %q would give %q in place of %q; save each as a file of its own with one value and LF line endings", dir, got.Value, value)
 	}
 	return err
 }
 
-func folderFix(dir string) string {
-	return fmt.Sprintf(`replace the folder with a file named %s that holds its entries as name:value, joined by ";"`, filepath.Base(dir))
+func directoryFix(dir string) string {
+	return fmt.Sprintf(`replace the directory with a file named %s that holds its entries as name:value, joined by ";"`, filepath.Base(dir))
 }
 
 func splitList(flag, value string) []string {
@@ -86,12 +86,12 @@ func entryKey(flag, name, defaultRole string) string {
 	return name
 }
 
-// blameEntry names the file at fault when a folder's value is bad.
+// blameEntry names the file at fault when a directory's value is bad.
 func (how listing) blameEntry(d draft, s setting) error {
 	if checkValue(s.spelling, s.Value) == nil {
 		return nil
 	}
-	entries, err := how.readFolder(d, s.Source)
+	entries, err := how.readDirectory(d, s.Source)
 	for _, entry := range entries {
 		if err := checkValue(s.spelling, entry.Value); err != nil {
 			return wouldNotStart(entry.Source, err)

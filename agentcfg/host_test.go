@@ -17,7 +17,7 @@ import (
 )
 
 // A tree is the contents of files by path. A path that ends in "/" is an empty
-// folder, and ROOT in contents stands for the folder that holds the tree.
+// directory, and ROOT in contents stands for the directory that holds the tree.
 type tree map[string]string
 
 // tester is what testing.T and rapid.T share.

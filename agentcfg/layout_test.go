@@ -47,7 +47,7 @@ var forms = []form{
 	{"powershell", envFile("powershell"), func(attrs, res string) tree {
 		return tree{"env": "\ufeff$env:MESOS_ATTRIBUTES='" + attrs + "'\r\n$env:MESOS_RESOURCES=\"" + res + "\"\r\n"}
 	}},
-	{"folders", flagDir, func(attrs, res string) tree {
+	{"directories", flagDir, func(attrs, res string) tree {
 		files := tree{}
 		for dir, list := range map[string]string{"agent/attributes/": attrs, "agent/resources/": res} {
 			files[dir] = ""
@@ -176,7 +176,7 @@ func TestEditThenReadGivesThePatchedList(t *testing.T) {
 				values := []string{"a", "1", "1.0", "007", "x y", "h:80", "[1-2, 4-5]", "$(id)"}
 				list, most := rapid.SliceOfNDistinct(names, 0, 4, rapid.ID), 1
 				oldValues := values
-				if f.name != "folders" {
+				if f.name != "directories" {
 					list, most, oldValues = rapid.SliceOfN(names, 0, 5), 2, append([]string{"a\r", "1\t"}, values...)
 				}
 				text := ""

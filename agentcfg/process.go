@@ -20,7 +20,7 @@ type process struct {
 	attributes variable  // from its environment; nameless if there is none
 }
 
-// A processCache finds the agent that runs in a work folder, and keeps track of it.
+// A processCache finds the agent that runs in a work directory, and keeps track of it.
 type processCache struct {
 	workDir string
 
@@ -43,7 +43,7 @@ func (c *processCache) get(fresh bool) process {
 	return p
 }
 
-// findAgent returns the agent that runs in a work folder. If a wrapper has the
+// findAgent returns the agent that runs in a work directory. If a wrapper has the
 // same flags, the agent is the younger. Where ages are not known, it has to be
 // the only one.
 func findAgent(workDir string) (found process) {
@@ -62,7 +62,7 @@ func findAgent(workDir string) (found process) {
 	return found
 }
 
-// inspectAgent returns a process if it is the agent of a work folder.
+// inspectAgent returns a process if it is the agent of a work directory.
 func inspectAgent(pid int, workDir string) (process, bool) {
 	ours, err := os.Stat(workDir)
 	if err != nil || pid == 0 {
@@ -91,7 +91,7 @@ func inspectAgent(pid int, workDir string) (process, bool) {
 			p.attributes = variable{Flag: Flag{Value: value, Source: "the environment of " + p.place}, name: name}
 		}
 	}
-	// An agent in a container has other folders of the same names.
+	// An agent in a container has other directories of the same names.
 	if theirs, err := os.Stat(root + dir); err != nil || !os.SameFile(ours, theirs) {
 		return process{}, false
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/attrctl/attrctl/internal/sys/ps"
 )
 
-// vet reports whether a process may be the agent of a work folder. It returns
+// vet reports whether a process may be the agent of a work directory. It returns
 // when that started, and the way into its view of the file system.
 func vet(pid int, workDir os.FileInfo) (started time.Time, root string, ok bool) {
 	// A task can give itself any command line, but not this owner.

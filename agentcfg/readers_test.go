@@ -168,7 +168,7 @@ func FuzzEnvFile(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, dialect uint8, text, value string) {
 		if strings.Contains(text, "/") {
-			t.Skip("it might name a file outside the test's folder")
+			t.Skip("it might name a file outside the test's directory")
 		}
 		h := newHost(t, envFile(dialects[int(dialect)%len(dialects)]), tree{"env": text})
 		before, readErr := h.Read()

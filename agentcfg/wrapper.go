@@ -30,7 +30,7 @@ const (
 	unset       origin = iota
 	valueFile          // port
 	switchFile         // ?strict, or any other file whose name holds part of the value
-	folder             // attributes/
+	directory          // attributes/
 	wrapperVar         // IP=
 	environment        // MESOS_PORT=
 )
@@ -128,17 +128,17 @@ func (l *launch) add(s setting) error {
 	return nil
 }
 
-// readArguments returns the arguments that the wrapper makes of the flag folder.
+// readArguments returns the arguments that the wrapper makes of the flag directory.
 func (how listing) readArguments(d draft, dir string) ([]setting, error) {
 	paths, err := d.list(dir)
 	if err != nil {
-		return nil, fmt.Errorf("read the flag folder: %w; check the layout's path", err)
+		return nil, fmt.Errorf("read the flag directory: %w; check the layout's path", err)
 	}
 	var arguments []setting
 	for _, path := range paths {
 		name := filepath.Base(path)
 		if isList(name) && isDir(path) {
-			s, err := how.joinFolder(d, path)
+			s, err := how.joinDirectory(d, path)
 			if err != nil {
 				return nil, err
 			}
@@ -171,9 +171,9 @@ func (how listing) readArguments(d draft, dir string) ([]setting, error) {
 	return arguments, nil
 }
 
-// readFolder returns the files of attributes/ or resources/ that the wrapper
+// readDirectory returns the files of attributes/ or resources/ that the wrapper
 // uses, each as "name:contents".
-func (how listing) readFolder(d draft, dir string) ([]Flag, error) {
+func (how listing) readDirectory(d draft, dir string) ([]Flag, error) {
 	paths, err := d.list(dir)
 	if err != nil {
 		return nil, err
@@ -195,17 +195,17 @@ func (how listing) readFolder(d draft, dir string) ([]Flag, error) {
 	return entries, nil
 }
 
-func (how listing) joinFolder(d draft, dir string) (setting, error) {
+func (how listing) joinDirectory(d draft, dir string) (setting, error) {
 	info, err := os.Stat(dir)
 	if err != nil {
 		return setting{}, err
 	}
-	entries, err := how.readFolder(d, dir)
+	entries, err := how.readDirectory(d, dir)
 	if err != nil {
 		return setting{}, err
 	}
-	s := setting{origin: folder, spelling: filepath.Base(dir)}
-	s.Source, s.Modified = dir, info.ModTime() // a deleted file shows only in the folder's time
+	s := setting{origin: directory, spelling: filepath.Base(dir)}
+	s.Source, s.Modified = dir, info.ModTime() // a deleted file shows only in the directory's time
 	var texts []string
 	for _, entry := range entries {
 		texts = append(texts, entry.Value)

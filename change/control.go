@@ -1,6 +1,6 @@
 package change
 
-// Control are what may be altered while a change runs.
+// Control is what may be altered while a change runs.
 type Control struct {
 	Policy Policy `json:"policy"`
 	// Cancel gives the change up. It is ignored from the stop on.

@@ -6,7 +6,7 @@ import "github.com/attrctl/attrctl/attributes"
 type Status struct {
 	// Agent is nil if the agent did not answer.
 	Agent *AgentView `json:"agent,omitempty"`
-	// NoCheckpoint is true if the work folder has no checkpoint of that agent, which
+	// NoCheckpoint is true if the work directory has no checkpoint of that agent, which
 	// may then be another host's.
 	NoCheckpoint bool `json:"unproven,omitempty"`
 	// Problem says why the host cannot take a change.

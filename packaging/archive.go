@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// A member is one file of an archive. Folders get no entries, so that unpacking
+// A member is one file of an archive. Directories get no entries, so that unpacking
 // over /usr/local leaves the owners and modes of those that exist.
 type member struct {
 	name, source string

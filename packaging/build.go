@@ -20,10 +20,10 @@ const (
 	nfpm = "github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0"
 )
 
-// A builder makes one release in a scratch folder.
+// A builder makes one release in a scratch directory.
 type builder struct {
 	release
-	// root is the module's folder.
+	// root is the module's directory.
 	root, scratch string
 	// made holds the names of the finished files.
 	made []string
@@ -60,7 +60,7 @@ func (r release) build(ctx context.Context, log io.Writer) (err error) {
 	return b.checksums()
 }
 
-// run runs a command in the module's folder, and returns its output.
+// run runs a command in the module's directory, and returns its output.
 func (b *builder) run(ctx context.Context, env []string, argv ...string) ([]byte, error) {
 	var complaints bytes.Buffer
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
@@ -73,7 +73,7 @@ func (b *builder) run(ctx context.Context, env []string, argv ...string) ([]byte
 	return out, nil
 }
 
-// compile returns the folder that holds both programs for a system.
+// compile returns the directory that holds both programs for a system.
 func (b *builder) compile(ctx context.Context, system, arch string) (string, error) {
 	dir := filepath.Join(b.scratch, system+"_"+arch)
 	if _, err := os.Stat(dir); err == nil {

@@ -156,7 +156,7 @@ func TestGoInstallFromAFreshCloneRunsTheDemo(t *testing.T) {
 	runDemo(t, filepath.Join(bin, "attrctl"), nil)
 }
 
-// runDemo runs the demo from the root folder until its tour has ended.
+// runDemo runs the demo from the root directory until its tour has ended.
 func runDemo(t *testing.T, program string, user *syscall.Credential) {
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	check(t, err)

@@ -52,7 +52,7 @@ func parse(args []string, usage io.Writer) (release, error) {
 	f := flag.NewFlagSet("go run ./packaging", flag.ContinueOnError)
 	f.SetOutput(usage)
 	f.StringVar(&r.version, "version", "0.0.0-dev", "the `version` that the packages bear and the programs report")
-	f.StringVar(&r.out, "out", "dist", "the `folder` to write to")
+	f.StringVar(&r.out, "out", "dist", "the `directory` to write to")
 	subset := func(name string, all []string, into *[]string) {
 		f.Func(name, "a `list` out of "+strings.Join(all, ",")+" (default all)", func(text string) error {
 			*into = slices.Compact(slices.Sorted(strings.SplitSeq(text, ",")))

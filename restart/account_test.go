@@ -141,7 +141,7 @@ func TestHarmIsNamedInARollbackAndAfterACrash(t *testing.T) {
 }
 
 func TestHarmMakesLaterPlansWaitUntilTheSetupChanges(t *testing.T) {
-	for name, mend := range map[string]func(*rig, *described){
+	for name, fix := range map[string]func(*rig, *described){
 		"the service":  func(_ *rig, d *described) { d.Definition = "better" },
 		"a flag":       func(g *rig, _ *described) { g.process.Flags["launcher"] = "linux" },
 		"the operator": func(g *rig, _ *described) { g.check(os.Remove(g.pastHarmPath())) },
@@ -155,7 +155,7 @@ func TestHarmMakesLaterPlansWaitUntilTheSetupChanges(t *testing.T) {
 				if why := g.waitsFor(); !strings.Contains(why, `a stop of this agent ends its tasks, as it did "killed"`) {
 					t.Fatalf("the next plan waits for %q", why)
 				}
-				mend(g, service)
+				fix(g, service)
 				if why := g.waitsFor(); why != "" {
 					t.Errorf("the plan still waits for %q", why)
 				}
@@ -164,7 +164,7 @@ func TestHarmMakesLaterPlansWaitUntilTheSetupChanges(t *testing.T) {
 	}
 }
 
-func TestARiskThatThePlanNamedIsHarmButNoLesson(t *testing.T) {
+func TestARiskThatThePlanNamedIsHarmButIsNotRemembered(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.addTask("risked").Unheld = "it is traced"
 		g.onStep[change.StepStart] = func() { g.end("risked", "was reported as failed", 0) }
@@ -175,7 +175,7 @@ func TestARiskThatThePlanNamedIsHarmButNoLesson(t *testing.T) {
 	})
 }
 
-func TestARebootIsHarmButNoLesson(t *testing.T) {
+func TestARebootIsHarmButIsNotRemembered(t *testing.T) {
 	withRig(t, func(g *rig) {
 		task := g.tasks[0]
 		g.crashAt(change.StepStart)

@@ -40,14 +40,14 @@ func (w *watchful) Exited(context.Context, time.Time) (status, log string) {
 
 func TestAHazardousStopWaitsForEveryTaskEvenUnderKeep(t *testing.T) {
 	withRig(t, func(g *rig) {
-		g.watchful().hazard = "the unit kills all (mend it so)"
+		g.watchful().hazard = "the unit kills all (fix it so)"
 		g.target = change.Target{Attributes: flagstate.PatchBetween(nil, g.attrs("ssd:true"))}
 		planned, err := g.Preview(t.Context(), g.target, change.Policy{Tasks: change.Keep}, rigMaster{g})
 		g.check(err)
 		estimate, err := plan.Estimate(g.target, *g.Status(t.Context()).Agent, change.Policy{Tasks: change.Keep})
 		g.check(err)
 		for _, c := range []change.Change{planned, estimate} {
-			if len(c.Tasks) != 1 || c.Tasks[0].Action != change.Wait || !strings.Contains(c.Tasks[0].Reason, "(mend it so)") {
+			if len(c.Tasks) != 1 || c.Tasks[0].Action != change.Wait || !strings.Contains(c.Tasks[0].Reason, "(fix it so)") {
 				t.Errorf("the plan has the tasks %+v", c.Tasks)
 			}
 		}
@@ -58,7 +58,7 @@ func TestAHazardousStopWaitsForEveryTaskEvenUnderKeep(t *testing.T) {
 	})
 }
 
-func TestAHazardThatIsMendedLetsAWaitingChangeGoOn(t *testing.T) {
+func TestAHazardThatIsFixedLetsAWaitingChangeGoOn(t *testing.T) {
 	withRig(t, func(g *rig) {
 		w := g.watchful()
 		w.hazard, g.onStep[change.StepWait] = "the unit kills all", func() { w.hazard = "" }

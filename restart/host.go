@@ -50,7 +50,7 @@ var ErrBusy = errors.New("another change is running on this host; see `nodeagent
 // wait unless a change is on record.
 func (h *Host) lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.MkdirAll(h.StateDir, 0o700); err != nil {
-		return nil, fmt.Errorf("make state folder: %w", err)
+		return nil, fmt.Errorf("make state directory: %w", err)
 	}
 	l := flock.New(filepath.Join(h.StateDir, "lock"))
 	for giveUp := time.Now().Add(2 * time.Second); ; {

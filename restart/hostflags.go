@@ -19,7 +19,7 @@ func (h *Host) keepBaseline(s *flagstate.Snapshot) error {
 func (h *Host) baselinePath() string { return filepath.Join(h.StateDir, "baseline.json") }
 
 // layout takes every well-formed name for a flag, so that a fork's files can be
-// read and edited while its agent is down. A survey is what refuses a wrong name.
+// read and edited while its agent is down. A snapshot is what refuses a wrong name.
 func (h *Host) layout() agentcfg.Layout { return agentcfg.ForAnyAgent(h.Layout) }
 
 // snapshot sets the running agent beside its files.

@@ -14,7 +14,7 @@ import (
 type pastHarm struct {
 	At   time.Time `json:"at"`
 	Task string    `json:"task"`
-	// Setup is a digest of how the agent was run. The lesson holds while that stays.
+	// Setup is a digest of how the agent was run. The record holds while that stays.
 	Setup string `json:"setup"`
 }
 

@@ -112,7 +112,7 @@ var ErrVetoed = errors.New("refused")
 // A Link joins a running change to whoever asked for it.
 type Link struct {
 	Master change.Master
-	// Control returns the latest orders. It must not block.
+	// Control returns the latest word of whoever asked. It must not block.
 	Control func() change.Control
 	// Report is told of each step. It must not block.
 	Report func(change.Progress)

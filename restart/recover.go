@@ -95,7 +95,7 @@ func (r *run) resumeStop(ctx context.Context, agent change.AgentView) error {
 func (h *Host) Prestart(ctx context.Context) ([]string, error) {
 	unlock, err := h.lock(ctx)
 	// The lock's holder may be a nodeagent that has only just found the files
-	// half swapped. The agent must not start before it has mended them.
+	// half swapped. The agent must not start before it has fixed them.
 	for giveUp := time.Now().Add(launchGrace); errors.Is(err, ErrBusy); unlock, err = h.lock(ctx) {
 		if j, err := h.readJournal(); err != nil || !h.partlyApplied(j) || time.Now().After(giveUp) {
 			return h.putBackBeside(ctx)

@@ -19,19 +19,19 @@ const lostReplyWait = 2 * time.Second
 
 // reserve moves our reservations toward those in want, one call at a time. It
 // returns once master and agent agree and nothing free is left to move. If
-// strict, it heeds the orders, and waits for the rest unless they say Keep.
+// strict, it heeds a cancel and the deadline, and waits for the rest unless the policy is Keep.
 func (r *run) reserve(ctx context.Context, want resources.List, strict bool) error {
 	return poll(ctx, func() (bool, error) {
-		orders := r.link.Control()
-		if strict && orders.Cancel {
+		control := r.link.Control()
+		if strict && control.Cancel {
 			return false, abort{change.Cancelled, errCancelled}
 		}
 		// Only a role is topped up later, so a disk is waited for even under Keep.
 		done, err := r.reserveNext(ctx, want, func(left resources.Resource) bool {
-			return strict && (orders.Policy.Tasks != change.Keep || plan.Parked(left))
+			return strict && (control.Policy.Tasks != change.Keep || plan.Parked(left))
 		})
 		if strict && err == nil && !done {
-			err = r.checkDeadline(orders)
+			err = r.checkDeadline(control)
 		}
 		return done, err
 	})

@@ -133,7 +133,7 @@ func (g *rig) link(id string, attrs attributes.List, res resources.List) {
 	g.check(os.WriteFile(filepath.Join(dir, "slave.info"), data, 0o600))
 	g.check(os.RemoveAll(latest))
 	if !symlink(dir, latest) {
-		// The folder itself will do for the link.
+		// The directory itself will do for the link.
 		g.check(os.Rename(dir, latest))
 	}
 }
@@ -148,7 +148,7 @@ func symlink(target, link string) bool {
 	return err == nil
 }
 
-// jam makes every write to path fail, for root too, until it is cured: a folder
+// jam makes every write to path fail, for root too, until it is cured: a directory
 // stands where the file has to go.
 func (g *rig) jam(path string) (cure func()) {
 	aside := filepath.Join(g.t.TempDir(), "aside")

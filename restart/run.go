@@ -63,7 +63,7 @@ type run struct {
 	signalled    map[string]time.Time     // when each idle executor first got SIGTERM
 	held         time.Time                // when the hold was last renewed
 	unheld       map[change.TaskRef]error // holds that failed, though nothing foretold it
-	harmRecorded bool                     // a lesson has been recorded
+	harmRecorded bool                     // harm.json has been written
 }
 
 // An abort is an error that gives a change up.
@@ -145,8 +145,8 @@ var errCancelled = errors.New("cancelled")
 
 // checkDeadline ends a change that is past its deadline and waiting for
 // something. One that is still getting on is left to.
-func (r *run) checkDeadline(orders change.Control) error {
-	if limit := orders.Policy.Limit(); r.last.Detail != "" && time.Since(r.Began) > limit {
+func (r *run) checkDeadline(control change.Control) error {
+	if limit := control.Policy.Limit(); r.last.Detail != "" && time.Since(r.Began) > limit {
 		return abort{change.Expired, fmt.Errorf("the deadline of %s passed: %s", limit, r.last.Detail)}
 	}
 	return nil

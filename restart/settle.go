@@ -28,21 +28,21 @@ func (r *run) settle(ctx context.Context) error {
 	var d *draft
 	began := time.Now()
 	err := poll(ctx, func() (bool, error) {
-		orders := r.link.Control()
-		if orders.Unknown {
+		control := r.link.Control()
+		if control.Unknown {
 			return r.await(change.StepPlan, "waiting to hear whether the change still stands")
 		}
-		if orders.Hold {
+		if control.Hold {
 			r.Began = time.Time{} // the deadline runs from the node's turn
 		} else if r.Began.IsZero() {
 			r.Began = time.Now()
 		}
-		if orders.Cancel {
+		if control.Cancel {
 			return false, abort{change.Cancelled, errCancelled}
 		}
-		ready, err := r.look(ctx, orders, began, &d)
-		if err == nil && !ready && !orders.Hold {
-			err = r.checkDeadline(orders)
+		ready, err := r.look(ctx, control, began, &d)
+		if err == nil && !ready && !control.Hold {
+			err = r.checkDeadline(control)
 		}
 		return ready, err
 	})
@@ -53,12 +53,12 @@ func (r *run) settle(ctx context.Context) error {
 }
 
 // look drafts the plan into d, and takes the next step toward readiness.
-func (r *run) look(ctx context.Context, orders change.Control, began time.Time, d **draft) (ready bool, err error) {
+func (r *run) look(ctx context.Context, control change.Control, began time.Time, d **draft) (ready bool, err error) {
 	// On a host with no daemon, nobody else puts managed attributes back.
 	// Whatever is wrong with the files, the draft will say.
 	_, _ = r.putBackManaged()
 
-	*d, err = r.draft(ctx, r.Target, orders.Policy, r.link.Master, r.unheld)
+	*d, err = r.draft(ctx, r.Target, control.Policy, r.link.Master, r.unheld)
 	untouched := r.Result.Change == nil
 	switch {
 	case ctx.Err() != nil:
@@ -75,11 +75,11 @@ func (r *run) look(ctx context.Context, orders change.Control, began time.Time, 
 	case (*d).Agent.AgentID != r.Result.AgentID:
 		return false, abort{change.Refused, fmt.Errorf("someone gave the agent a new ID (%s) during the change", (*d).Agent.AgentID)}
 	}
-	return r.clear(ctx, *d, orders)
+	return r.clear(ctx, *d, control)
 }
 
 // clear takes one step toward a node on which d can be applied.
-func (r *run) clear(ctx context.Context, d *draft, orders change.Control) (ready bool, err error) {
+func (r *run) clear(ctx context.Context, d *draft, control change.Control) (ready bool, err error) {
 	switch {
 	case r.Target.Activate:
 		return r.clearDrain(ctx, d.Agent, d.master, change.StepReactivate), nil
@@ -89,10 +89,10 @@ func (r *run) clear(ctx context.Context, d *draft, orders change.Control) (ready
 		return r.await(change.StepWait, "someone else is draining the agent")
 	case !d.master.Deactivated:
 		return r.deactivate(ctx, d)
-	case orders.Hold:
+	case control.Hold:
 		return r.await(change.StepHold, "next in line; taking no new tasks until its turn")
 	case d.plan.Evicts() && d.master.Drain == "":
-		return r.evict(ctx, d, orders.Policy)
+		return r.evict(ctx, d, control.Policy)
 	case (r.Drained || d.plan.Evicts()) && !r.clearDrain(ctx, d.Agent, d.master, change.StepDrain):
 		return false, nil
 	}
@@ -101,7 +101,7 @@ func (r *run) clear(ctx context.Context, d *draft, orders change.Control) (ready
 	}
 	// The master may have sent a task that the agent has yet to see, and the
 	// agent's ACLs may hide tasks from us. The master's count shows both.
-	if d.plan.Method != change.Reserve || orders.Policy.Tasks != change.Keep {
+	if d.plan.Method != change.Reserve || control.Policy.Tasks != change.Keep {
 		for _, name := range []string{"cpus", "mem"} {
 			if unseen := d.master.Used.Scalar(name) - d.Agent.Used().Scalar(name); unseen > 0.0005 {
 				return r.await(change.StepWait, fmt.Sprintf("the master counts %.4g %s more in use than the agent shows: a task is on its way, or ACLs hide it", unseen, name))

@@ -11,7 +11,7 @@ import (
 	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 )
 
-// stateVersion is the format of every file in the state folder.
+// stateVersion is the format of every file in the state directory.
 const stateVersion = 1
 
 type stateFile[T any] struct {

@@ -91,7 +91,7 @@ func (r *run) rollBack(ctx context.Context) error {
 			r.fail(err)
 			return nil
 		case attempt == undoAttempts:
-			r.fail(fmt.Errorf("%w. The agent is down; mend the cause and start it, or run `nodeagent apply`", err))
+			r.fail(fmt.Errorf("%w. The agent is down; fix the cause and start it, or run `nodeagent apply`", err))
 			return nil
 		case strings.Contains(err.Error(), agentlog.Incompatible):
 			attempt = undoAttempts // the same files would fail the same way

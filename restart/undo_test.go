@@ -57,7 +57,7 @@ func TestAForeignEditIsNeverOverwritten(t *testing.T) {
 	})
 }
 
-func TestAFolderThatIsPurgedInMidChangeIsRestored(t *testing.T) {
+func TestADirectoryThatIsPurgedInMidChangeIsRestored(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.target = change.Target{Attributes: flagstate.PatchBetween(g.attrs(rigOld), nil)}
 		g.onStart = func(change.AgentView) error {
@@ -126,7 +126,7 @@ func TestFilesThatCannotBeStagedRefuseTheChangeAndKeepPendingEdits(t *testing.T)
 	})
 }
 
-func TestAStateFolderThatCannotBeWrittenDoesNotKeepTheAgentDown(t *testing.T) {
+func TestAStateDirectoryThatCannotBeWrittenDoesNotKeepTheAgentDown(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.rejectNew()
 		var cure func()
@@ -146,7 +146,7 @@ func TestAStateFolderThatCannotBeWrittenDoesNotKeepTheAgentDown(t *testing.T) {
 
 func TestARunningAgentIsNotStoppedForARollbackThatWouldHarmIt(t *testing.T) {
 	for name, hinder := range map[string]func(*rig) (cure func()){
-		"its folder takes no writes": func(g *rig) func() { return g.jamStaging(g.flagPath("attributes/rack")) },
+		"its directory takes no writes": func(g *rig) func() { return g.jamStaging(g.flagPath("attributes/rack")) },
 		"it has a frail task": func(g *rig) func() {
 			g.tasks = append(g.tasks, change.Task{ID: "stage", Phase: change.Running})
 			return func() { g.tasks = g.tasks[:1] }

@@ -51,7 +51,7 @@ func (s Source) Check() error {
 	return err
 }
 
-// rule also gives the folder that a glob on the host starts from.
+// rule also gives the directory that a glob on the host starts from.
 func (s Source) rule() (root string, rule follow.Rule, err error) {
 	switch {
 	case (s.Sandbox == "") == (s.Path == ""):
@@ -75,7 +75,7 @@ func (s Source) rule() (root string, rule follow.Rule, err error) {
 }
 
 // Limits keep one job from starving the others. Zero means the default. The
-// first three apply to each sandbox, and to each folder named on the host.
+// first three apply to each sandbox, and to each directory named on the host.
 type Limits struct {
 	// RateKB is the KiB read each second: 1024. A job that writes faster falls behind.
 	RateKB int64 `yaml:"rate_kb,omitempty"`

@@ -71,7 +71,7 @@ func TestSandboxOfATaskInAGroupCannotBeSwapped(t *testing.T) {
 
 func TestPrivateFileOfAnotherUserIsRefused(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("only root can give a folder away")
+		t.Skip("only root can give a directory away")
 	}
 	withRig(t, "s.jsonl", func(r *rig) {
 		r.write("s.jsonl", lines(1, 1))

@@ -17,14 +17,14 @@ const (
 	pollInterval = 500 * time.Millisecond
 	// batchSize is the size of body at which a batch is closed early.
 	batchSize = 1 << 20
-	// burst is how much unused rate a folder may save up.
+	// burst is how much unused rate a directory may save up.
 	burst = 4 * time.Second
-	// Time spent on a folder counts against its rate too, at this many bytes a
-	// second, so that neither costly text nor huge folders can take a whole core.
+	// Time spent on a directory counts against its rate too, at this many bytes a
+	// second, so that neither costly text nor huge directories can take a whole core.
 	bytesPerBusySecond = 10 << 20
 )
 
-// A reader polls every folder in turn and fills the spool. One goroutine does
+// A reader polls every directory in turn and fills the spool. One goroutine does
 // all reading, so stats never take more than one core.
 type reader struct {
 	cfg          Config
@@ -68,13 +68,13 @@ func newReader(cfg Config, queue *spool.Spool) (*reader, error) {
 		}
 	}
 	for root := range hostRules {
-		r.scopes[root] = &scope{key: root, folder: follow.Folder{Shared: r.shared, Root: root}}
+		r.scopes[root] = &scope{key: root, directory: follow.Directory{Shared: r.shared, Root: root}}
 	}
 	if err := queue.States(r.restore); err != nil {
 		return nil, fmt.Errorf("stats spool in %s: %w", cfg.Dir, err)
 	}
 	for root, rules := range hostRules {
-		r.scopes[root].folder.Configure(rules, false)
+		r.scopes[root].directory.Configure(rules, false)
 		r.wake(r.scopes[root])
 	}
 	return r, nil
@@ -83,7 +83,7 @@ func newReader(cfg Config, queue *spool.Spool) (*reader, error) {
 func (r *reader) run(ctx context.Context) error {
 	defer func() {
 		for _, s := range r.awake {
-			s.folder.Close()
+			s.directory.Close()
 		}
 	}()
 	trouble := outage{log: r.cfg.Log, doing: "write the spool"}
@@ -114,7 +114,7 @@ func (r *reader) run(ctx context.Context) error {
 	}
 }
 
-// poll gives folders their turns until a batch is full or there is no more to
+// poll gives directories their turns until a batch is full or there is no more to
 // read, and says how long to wait before doing so again.
 func (r *reader) poll(ctx context.Context) time.Duration {
 	start := time.Now()
@@ -141,13 +141,13 @@ func (r *reader) poll(ctx context.Context) time.Duration {
 	return pollInterval
 }
 
-// turn polls one folder if its rate allows, and reports whether it could go on at once.
+// turn polls one directory if its rate allows, and reports whether it could go on at once.
 func (r *reader) turn(s *scope) bool {
 	now := time.Now()
 	if now.Before(s.paidUntil) {
 		return false
 	}
-	result := s.folder.Poll(now, r.body)
+	result := s.directory.Poll(now, r.body)
 	if r.body = result.Body; result.Changed {
 		r.dirty[s.key] = s
 	}
@@ -155,7 +155,7 @@ func (r *reader) turn(s *scope) bool {
 	return result.More
 }
 
-// charge makes a folder wait until its rate has paid for so many bytes.
+// charge makes a directory wait until its rate has paid for so many bytes.
 func (r *reader) charge(s *scope, now time.Time, bytes float64) {
 	if earliest := now.Add(-burst); s.paidUntil.Before(earliest) {
 		s.paidUntil = earliest

@@ -26,7 +26,7 @@ type Task struct {
 	FrameworkID string            `json:"framework_id"`
 	Framework   string            `json:"framework"`
 	Labels      map[string]string `json:"labels,omitempty"`
-	// Sandbox is the executor's sandbox. The folders above it must not be writable by tasks.
+	// Sandbox is the executor's sandbox. The directories above it must not be writable by tasks.
 	Sandbox string `json:"sandbox"`
 	// Dir is the task's own sandbox within that, if it is in a task group. It has slashes.
 	Dir   string `json:"dir,omitempty"`

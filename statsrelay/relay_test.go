@@ -130,7 +130,7 @@ func TestTaskThatTheAgentRecallsMuchLaterIsNotReadAgain(t *testing.T) {
 	}
 }
 
-// savedKeys stops the relay, and lists the folders whose offsets are in its spool.
+// savedKeys stops the relay, and lists the directories whose offsets are in its spool.
 func (r *rig) savedKeys() (keys []string) {
 	r.stop()
 	queue, err := spool.Open(r.cfg.Dir)
@@ -144,7 +144,7 @@ func (r *rig) savedKeys() (keys []string) {
 	return keys
 }
 
-func TestHostFolderThatIsConfiguredAgainIsNotReadAgain(t *testing.T) {
+func TestHostDirectoryThatIsConfiguredAgainIsNotReadAgain(t *testing.T) {
 	withRig(t, "", func(r *rig) {
 		sources := []Source{{Path: filepath.Join(r.tasks[0].Sandbox, "*.jsonl")}}
 		for n, sources := range [][]Source{sources, nil, sources} {

@@ -23,11 +23,11 @@ const (
 	sweepInterval = time.Hour
 )
 
-// A scope is a folder with its share of the reader: a sandbox, or a folder on the host.
+// A scope is a directory with its share of the reader: a sandbox, or a directory on the host.
 type scope struct {
-	key    string
-	folder follow.Folder
-	tasks  []Task // none on the host
+	key       string
+	directory follow.Directory
+	tasks     []Task // none on the host
 
 	awake     bool
 	paidUntil time.Time
@@ -43,7 +43,7 @@ type savedScope struct {
 }
 
 func (s *scope) saved() savedScope {
-	return savedScope{Tasks: s.tasks, State: s.folder.State, Done: !s.awake}
+	return savedScope{Tasks: s.tasks, State: s.directory.State, Done: !s.awake}
 }
 
 func decodeScope(key string, data []byte) (saved savedScope, err error) {
@@ -53,14 +53,14 @@ func decodeScope(key string, data []byte) (saved savedScope, err error) {
 	return saved, nil
 }
 
-// restore takes up a folder that was being read. Others stay on disk until they are named again.
+// restore takes up a directory that was being read. Others stay on disk until they are named again.
 func (r *reader) restore(key string, data []byte) error {
 	saved, err := decodeScope(key, data)
 	switch s := r.scopes[key]; {
 	case err != nil:
 		return err
 	case s != nil:
-		s.folder.State = saved.State
+		s.directory.State = saved.State
 	case len(saved.Tasks) > 0 && !saved.Done:
 		r.assign(r.addSandbox(saved.Tasks[0], saved), saved.Tasks)
 	}
@@ -73,7 +73,7 @@ func sandboxKey(t Task) string { return t.Sandbox + keySeparator + t.Dir }
 
 func (r *reader) addSandbox(t Task, saved savedScope) *scope {
 	s := &scope{key: sandboxKey(t), tasks: saved.Tasks}
-	s.folder = follow.Folder{State: saved.State, Shared: r.shared, Root: t.Sandbox, Sub: t.Dir, Sandbox: true}
+	s.directory = follow.Directory{State: saved.State, Shared: r.shared, Root: t.Sandbox, Sub: t.Dir, Sandbox: true}
 	r.scopes[s.key] = s
 	return s
 }
@@ -134,7 +134,7 @@ func (r *reader) setTasks(listed []Task) error {
 	}
 	for key, s := range r.scopes {
 		tasks := bySandbox[key]
-		if !s.folder.Sandbox {
+		if !s.directory.Sandbox {
 			continue
 		}
 		if tasks == nil {
@@ -189,7 +189,7 @@ func (r *reader) assign(s *scope, tasks []Task) {
 	if s.tasks, s.ended = tasks, (time.Time{}); tasks[0].Ended {
 		s.ended = time.Now()
 	}
-	s.folder.Configure(rules, tasks[0].Ended)
+	s.directory.Configure(rules, tasks[0].Ended)
 	r.wake(s)
 }
 
@@ -202,10 +202,10 @@ func (r *reader) wake(s *scope) {
 // retire stops polling the sandboxes that have nothing more to give.
 func (r *reader) retire(now time.Time) {
 	r.awake = slices.DeleteFunc(r.awake, func(s *scope) bool {
-		if s.ended.IsZero() || now.Sub(s.ended) < grace || !s.folder.Drained() {
+		if s.ended.IsZero() || now.Sub(s.ended) < grace || !s.directory.Drained() {
 			return false
 		}
-		s.folder.Close()
+		s.directory.Close()
 		s.awake, r.dirty[s.key] = false, s
 		return true
 	})

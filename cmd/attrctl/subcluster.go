@@ -40,7 +40,7 @@ func (c *cli) subclusterList() *cobra.Command {
 
 func (c *cli) subclusterShow() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "show NAME", Short: "Show a sub-cluster's members and use, and how to aim schedulers at it",
+		Use: "show NAME", Short: "Show a sub-cluster's members and use, and the constraints for its schedulers",
 		Example: "  attrctl subcluster show spark", Args: cobra.ExactArgs(1),
 	}
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {

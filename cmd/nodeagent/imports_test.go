@@ -16,8 +16,8 @@ func TestServerAndTestCodeIsNotLinked(t *testing.T) {
 	}
 	const own = "github.com/attrctl/attrctl/internal/"
 	unwanted := []string{
-		own + "server", own + "control/state", own + "control/store", own + "statsdb", own + "statsapi",
-		own + "demo", own + "mesossim", own + "minicluster",
+		own + "server", own + "control/state", own + "control/store", own + "control/fleet", own + "stats/db", own + "stats/httpapi",
+		own + "cli/demo", own + "sim/mesossim", own + "sim/minicluster",
 		"github.com/danielgtaylor/huma/v2", "github.com/prometheus/client_golang/prometheus",
 		"net/http/httptest",
 	}
@@ -26,7 +26,7 @@ func TestServerAndTestCodeIsNotLinked(t *testing.T) {
 		list.Env, list.Stderr = append(os.Environ(), "GOOS="+system, "CGO_ENABLED=0"), os.Stderr
 		out, err := list.Output()
 		linked := strings.Fields(string(out))
-		if err != nil || !slices.Contains(linked, own+"node") {
+		if err != nil || !slices.Contains(linked, own+"nodeagent") {
 			t.Fatalf("go list for %s gave %d packages: %v", system, len(linked), err)
 		}
 		for _, name := range unwanted {

@@ -42,9 +42,9 @@ type Work struct {
 
 // A Grant is permission to make one change.
 type Grant struct {
-	ID     string         `json:"id"`
-	Target change.Target  `json:"target"`
-	Orders change.Control `json:"orders"`
+	ID      string         `json:"id"`
+	Target  change.Target  `json:"target"`
+	Control change.Control `json:"orders"`
 }
 
 // A Preview asks for a plan.

@@ -158,11 +158,11 @@ func (h *fakeHost) act(ctx context.Context) {
 		}
 		var report api.Report
 		if j := h.journal; j != nil {
-			orders := change.Control{Cancel: true}
+			control := change.Control{Cancel: true}
 			if w.Grant != nil && w.Grant.ID == j.ID {
-				orders = w.Grant.Orders
+				control = w.Grant.Control
 			}
-			if p := h.step(ctx, j, orders); p.Step != "" {
+			if p := h.step(ctx, j, control); p.Step != "" {
 				p.Change = j.Change
 				report.GrantID, report.Progress = j.ID, &p
 			} else {
@@ -186,7 +186,7 @@ func (h *fakeHost) act(ctx context.Context) {
 }
 
 // step returns no progress once the change is over.
-func (h *fakeHost) step(ctx context.Context, j *fakeJournal, orders change.Control) change.Progress {
+func (h *fakeHost) step(ctx context.Context, j *fakeJournal, control change.Control) change.Progress {
 	call := func(verb api.Verb) error {
 		return h.reach(ctx, func(ctx context.Context, e *Plane) error {
 			_, err := e.Nodes.Call(ctx, h.name, verb, api.Call{GrantID: j.ID, AgentID: h.agentID()})
@@ -199,7 +199,7 @@ func (h *fakeHost) step(ctx context.Context, j *fakeJournal, orders change.Contr
 		}
 		var p change.Progress
 		var verb api.Verb
-		h.rig.locked(func() { p, verb = h.decide(j, orders) })
+		h.rig.locked(func() { p, verb = h.decide(j, control) })
 		if verb != "" {
 			_ = call(verb) // the next look shows whether it took
 		}
@@ -215,12 +215,12 @@ func (h *fakeHost) step(ctx context.Context, j *fakeJournal, orders change.Contr
 	return change.Progress{}
 }
 
-func (h *fakeHost) decide(j *fakeJournal, orders change.Control) (p change.Progress, verb api.Verb) {
-	planned, err := plan.Estimate(j.target, h.view(), orders.Policy)
+func (h *fakeHost) decide(j *fakeJournal, control change.Control) (p change.Progress, verb api.Verb) {
+	planned, err := plan.Estimate(j.target, h.view(), control.Policy)
 	if j.Change == nil {
 		j.Change, j.Before = &planned, h.attributes
 	}
-	if orders.Hold {
+	if control.Hold {
 		j.began = time.Time{}
 	} else if j.began.IsZero() {
 		j.began = time.Now()
@@ -235,7 +235,7 @@ func (h *fakeHost) decide(j *fakeJournal, orders change.Control) (p change.Progr
 		j.Outcome, j.Harmed = change.Applied, h.harms
 		h.attributes, _ = h.attributes.Apply(j.target.Attributes) // the estimate has applied it too
 		h.rig.diary = append(h.rig.diary, h.name+" applied")
-	case orders.Cancel:
+	case control.Cancel:
 		j.Outcome = change.Cancelled
 	case time.Since(j.given) < h.lag:
 		p.Step = change.StepPlan
@@ -246,11 +246,11 @@ func (h *fakeHost) decide(j *fakeJournal, orders change.Control) (p change.Progr
 	case !h.deactivated:
 		j.deactivated = true
 		return change.Progress{Step: change.StepDeactivate}, api.Deactivate
-	case orders.Hold:
+	case control.Hold:
 		p = change.Progress{Step: change.StepHold, Detail: "next in line"}
-	case planned.Evicts() && time.Since(j.began) >= orders.Policy.EvictAfter:
+	case planned.Evicts() && time.Since(j.began) >= control.Policy.EvictAfter:
 		return change.Progress{Step: change.StepDrain}, api.Drain
-	case busy && time.Since(j.began) > orders.Policy.Limit():
+	case busy && time.Since(j.began) > control.Policy.Limit():
 		j.Outcome, j.Error = change.Expired, "the deadline passed"
 	case busy:
 		p = change.Progress{Step: change.StepWait, Detail: fmt.Sprint("waiting for ", len(planned.Tasks))}

@@ -46,7 +46,7 @@ func TestTheDemosCommandsWorkAsPrintedAndCtrlCLeavesNothing(t *testing.T) {
 		stat, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "stat"))
 		return err != nil || task.Signal(syscall.Signal(0)) != nil || strings.Contains(string(stat), ") Z ")
 	})
-	// Where there is a /proc, it shows all that still works in the demo's folder.
+	// Where there is a /proc, it shows all that still works in the demo's directory.
 	commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, path := range commands {
 		if line, _ := os.ReadFile(path); strings.Contains(string(line), dir) {

@@ -15,7 +15,7 @@ import (
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
-// edit writes a file in the flag folder, as another tool would.
+// edit writes a file in the flag directory, as another tool would.
 func (h *host) edit(name, value string) {
 	h.site.t.Helper()
 	check(h.site.t, os.WriteFile(filepath.Join(h.FlagDir, name), []byte(value+"\n"), 0o644))
@@ -79,7 +79,7 @@ func TestTheSameValuesSpelledAnotherWayRestartNothing(t *testing.T) {
 
 func TestRemovingAnAttributeDeletesItsFile(t *testing.T) {
 	t.Parallel()
-	for file, layout := range map[string]minicluster.Layout{"attributes/rack": minicluster.AttributeFolder, "attributes": minicluster.AttributeFile} {
+	for file, layout := range map[string]minicluster.Layout{"attributes/rack": minicluster.AttributeDirectory, "attributes": minicluster.AttributeFile} {
 		t.Run(file, func(t *testing.T) {
 			s := newSite(t)
 			h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a", Layout: layout})

@@ -116,13 +116,13 @@ func (h *trappedHost) prepareWriteFault(fault string) writeFault {
 	if !slices.Contains(writeFaults, fault) {
 		return nil
 	}
-	kind, folder, _ := strings.Cut(fault, "-")
+	kind, directory, _ := strings.Cut(fault, "-")
 	dir := h.FlagDir
-	switch folder {
+	switch directory {
 	case "state":
 		dir = h.config.StateDir
 	case "checkpoint":
-		dir = h.checkpointFolder()
+		dir = h.checkpointDirectory()
 	}
 	if kind == "full" {
 		return fullDisk(h.site.t, dir)

@@ -109,7 +109,7 @@ var (
 // following is a command that prints until it is stopped.
 var following = regexp.MustCompile(`(?m)^attrctl [^#\n]*--follow[^#\n]*`)
 
-// run runs a script in a folder that holds the files that the page shows.
+// run runs a script in a directory that holds the files that the page shows.
 func (p page) run(t *testing.T, script string) {
 	t.Helper()
 	if strings.Contains(script, "curl ") {

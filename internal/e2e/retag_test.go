@@ -18,11 +18,11 @@ import (
 func TestRetagKeepsIDAndTasks(t *testing.T) {
 	t.Parallel()
 	for name, o := range map[string]minicluster.AgentOptions{
-		"attribute folder": {Layout: minicluster.AttributeFolder},
-		"attribute file":   {Layout: minicluster.AttributeFile},
-		"files layout":     {Layout: minicluster.Files},
-		"additive policy":  {Flags: map[string]string{"reconfiguration_policy": "additive"}},
-		"detected sizes":   {Flags: map[string]string{"resources": ""}},
+		"attribute directory": {Layout: minicluster.AttributeDirectory},
+		"attribute file":      {Layout: minicluster.AttributeFile},
+		"files layout":        {Layout: minicluster.Files},
+		"additive policy":     {Flags: map[string]string{"reconfiguration_policy": "additive"}},
+		"detected sizes":      {Flags: map[string]string{"resources": ""}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)

@@ -203,7 +203,7 @@ func (n *simulatedNode) obey(ctx context.Context) {
 // change makes the calls and the reports of a soft restart that keeps its tasks.
 func (n *simulatedNode) change(ctx context.Context, g api.Grant) {
 	agent, mesos := *n.agent.Load(), n.client.Master(g.ID)
-	plan, _ := plan.Estimate(g.Target, agent, g.Orders.Policy) // as in preview
+	plan, _ := plan.Estimate(g.Target, agent, g.Control.Policy) // as in preview
 	result := change.Result{ID: g.ID, Outcome: change.Applied, Change: &plan, Before: agent.Attributes}
 	step := func(s change.Step, call func(ctx context.Context, agentID string) error) {
 		n.link.Progress(g.ID, change.Progress{Step: s, Change: &plan})

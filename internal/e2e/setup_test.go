@@ -47,7 +47,7 @@ func (h *host) examine() (text string) {
 	return text
 }
 
-// inventory describes every file and folder of the host, but for those that
+// inventory describes every file and directory of the host, but for those that
 // the agent itself keeps changing.
 func (h *host) inventory() map[string]string {
 	all := map[string]string{}

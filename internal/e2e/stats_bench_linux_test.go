@@ -89,7 +89,7 @@ func BenchmarkStatsIdle(b *testing.B) {
 		s.launch(f, minicluster.TaskOptions{Command: `echo '{"n":1}' > stats.jsonl; exec sleep 100000`})
 	}
 	s.awaitStored(tasks)
-	<-time.After(15 * time.Second) // folders that have just changed are watched more closely
+	<-time.After(15 * time.Second) // directories that have just changed are watched more closely
 	before := h.daemon.cpuTime()
 	for b.Loop() {
 		<-time.After(time.Second)

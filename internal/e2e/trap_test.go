@@ -24,7 +24,7 @@ import (
 // nodeagent reaches attrctl through a proxy, and its service through a wrapper.
 type trappedHost struct {
 	*host
-	marks string // the folder through which the wrapper is steered
+	marks string // the directory through which the wrapper is steered
 	call  atomic.Pointer[callTrap]
 }
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 )
 
-// A writeFault makes writes to one folder fail for real, and returns the cure.
+// A writeFault makes writes to one directory fail for real, and returns the cure.
 type writeFault func() (cure func())
 
 // mountOver moves what dir holds onto a small tmpfs at the same place.
@@ -92,10 +92,10 @@ func readOnly(t testing.TB, dir string) writeFault {
 	}
 }
 
-// checkpointFolder returns the folder of slave.info. What the agent itself writes
+// checkpointDirectory returns the directory of slave.info. What the agent itself writes
 // at each start is linked out of it first: an agent that cannot write there
 // aborts, whatever we do.
-func (h *host) checkpointFolder() string {
+func (h *host) checkpointDirectory() string {
 	t := h.site.t
 	// The agent opens its registry just after it has registered, and aborts if that
 	// moves meanwhile. This route is a 503 before then, and waits for the opening.

@@ -28,7 +28,7 @@ type exchange struct {
 // recorded returns a transcript's first exchange whose line holds all of parts.
 func recorded(t *testing.T, transcript string, parts ...string) (e exchange) {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join("..", "mesossim", "testdata", "transcripts", transcript+".jsonl"))
+	data, err := os.ReadFile(filepath.Join("..", "sim", "mesossim", "testdata", "transcripts", transcript+".jsonl"))
 	check(t, err)
 	for line := range strings.Lines(string(data)) {
 		if strings.HasPrefix(line, `{"to"`) && !slices.ContainsFunc(parts, func(p string) bool { return !strings.Contains(line, p) }) {

@@ -152,7 +152,7 @@ func (l *local) apply(ctx context.Context) (api.NodeChange, error) {
 		// neither attrctl nor the master.
 		var notes []string
 		if !l.DryRun {
-			paths, _ := l.host.Prestart(ctx) // the status shows what it cannot mend
+			paths, _ := l.host.Prestart(ctx) // the status shows what it cannot fix
 			for _, path := range paths {
 				notes = append(notes, path+" held an edit to a managed attribute, and was put back; change such an attribute with KEY=VALUE")
 			}

@@ -64,7 +64,7 @@ func (n *Node) grant() *api.Grant {
 }
 
 func (n *Node) link(id string) restart.Link {
-	link := restart.Link{Master: n.master, Control: func() change.Control { return n.orders(id) }}
+	link := restart.Link{Master: n.master, Control: func() change.Control { return n.control(id) }}
 	if n.client != nil {
 		link.Master = n.client.Master(id)
 	}
@@ -75,13 +75,13 @@ func (n *Node) link(id string) restart.Link {
 	return link
 }
 
-// orders cancels a change that nobody is waiting for any more.
-func (n *Node) orders(id string) change.Control {
+// control cancels a change that nobody is waiting for any more.
+func (n *Node) control(id string) change.Control {
 	switch work := n.uplink.Work(); {
 	case n.client != nil && work == nil:
 		return change.Control{Unknown: true}
 	case work != nil && work.Grant != nil && work.Grant.ID == id:
-		return work.Grant.Orders
+		return work.Grant.Control
 	}
 	return change.Control{Cancel: true}
 }

@@ -37,13 +37,13 @@ func (a AgentConfig) layout() (agentcfg.Layout, error) {
 	case c.Layout == "flagdir" && c.Path != "" && !named:
 		return agentcfg.FlagDir(c.Path), nil
 	case c.Layout == "flagdir":
-		return nil, errors.New("layout flagdir takes just `path`, the folder of flag files")
+		return nil, errors.New("layout flagdir takes just `path`, the directory of flag files")
 	case c.Layout == "files" && c.Path != "" && !named:
 		return agentcfg.Files(filepath.Join(c.Path, "attributes"), filepath.Join(c.Path, "resources")), nil
 	case c.Layout == "files" && c.Path == "" && named:
 		return agentcfg.Files(c.Attributes, c.Resources), nil
 	case c.Layout == "files":
-		return nil, errors.New("layout files takes `attributes` and `resources`, or `path` for a folder with files of those names")
+		return nil, errors.New("layout files takes `attributes` and `resources`, or `path` for a directory with files of those names")
 	}
 	return nil, fmt.Errorf("layout is %q; want flagdir, envfile or files", c.Layout)
 }

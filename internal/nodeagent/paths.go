@@ -16,7 +16,7 @@ func defaultStateDir() string {
 	return dir
 }
 
-// StateDir returns the state folder that the config at path gives. If that file
+// StateDir returns the state directory that the config at path gives. If that file
 // is gone or damaged, it returns the usual one.
 func StateDir(configPath string) string {
 	c, _ := LoadConfig(configPath)

@@ -52,6 +52,7 @@ type impact struct {
 	attribute string         // an attribute that is changed or removed
 	moving    resources.List // in use, and absent from the desired total
 	removed   resources.List // static resources that go
+	gained    resources.List // in the desired total, and absent from the current
 }
 
 func impactOf(c change.Change, current, desired change.State, load change.Load) impact {
@@ -59,6 +60,7 @@ func impactOf(c change.Change, current, desired change.State, load change.Load) 
 		method:  c.Method,
 		vacate:  desired.Vacant,
 		moving:  anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total)),
+		gained:  anonymous(desired.Total).Minus(anonymous(current.Total)),
 		removed: current.Resources.Minus(desired.Resources),
 	}
 	for _, d := range c.Attributes {
@@ -79,7 +81,7 @@ func (s impact) on(h workload, policy change.Policy) (string, cost) {
 	case s.method == change.NewID:
 		return "would be lost with the agent's ID", prohibitive
 	case len(uncovered) > 0:
-		return fmt.Sprintf("holds %s, which the new resources would not cover", uncovered), prohibitive
+		return fmt.Sprintf("uses %s, which the new resources would not cover", uncovered), prohibitive
 	case s.vacate && (!h.executor || policy.Tasks == change.Evict):
 		return "is still on the node", intolerable
 	case s.method.Restarts() && !h.executor && !h.framework.Checkpoint:
@@ -88,14 +90,14 @@ func (s impact) on(h workload, policy change.Policy) (string, cost) {
 		return "could be lost in a restart, because " + h.hazard, intolerable
 	case slices.ContainsFunc(moving, Parked):
 		// Unlike a role, a disk is not moved later, once it is free.
-		return fmt.Sprintf("holds %s, which moves", moving.Filter(Parked)), intolerable
+		return s.describeMove(moving.Filter(Parked)), intolerable
 	}
 
 	reason, c := "", unaffected
 	if s.method.Restarts() && h.unheld != "" {
 		reason, c = "would be reported as failed if it exited during the restart, because its exit cannot be held: "+h.unheld, tolerable
 	} else if len(moving) > 0 {
-		reason, c = fmt.Sprintf("holds %s, which moves", moving), tolerable
+		reason, c = s.describeMove(moving), tolerable
 	} else if s.attribute != "" && !h.executor {
 		reason, c = fmt.Sprintf("may have been placed by attribute %q", s.attribute), tolerable
 	}
@@ -103,4 +105,14 @@ func (s impact) on(h workload, policy change.Policy) (string, cost) {
 		return "is still launching and would be lost in a restart", passing
 	}
 	return reason, c
+}
+
+// describeMove says what becomes of resources that are in use.
+func (s impact) describeMove(used resources.List) string {
+	for _, r := range s.gained {
+		if r.Role() != "*" && sameKind(r, used[0]) {
+			return fmt.Sprintf("uses %s, which will be reserved for role %q", used, r.Role())
+		}
+	}
+	return fmt.Sprintf("uses %s, which will be unreserved", used)
 }

@@ -82,7 +82,7 @@ func checkNew(s change.State, r resources.Resource) error {
 	for _, old := range s.Resources {
 		switch {
 		case Opaque(r) && !Opaque(old) && sameKind(r, old):
-			return fmt.Errorf("%s has fields that attrctl does not know, %s; remove them, or mend their spelling", r, r.Unknown)
+			return fmt.Errorf("%s has fields that attrctl does not know, %s; remove them, or fix their spelling", r, r.Unknown)
 		case old.Name == r.Name && old.Value.Kind != r.Value.Kind:
 			return fmt.Errorf("%s is of another type than the agent's %s; write it in that form", r, old)
 		case old.Name != r.Name && strings.EqualFold(old.Name, r.Name) && len(s.Resources.Named(r.Name)) == 0:

@@ -198,7 +198,7 @@ func TestTargetsThatAreRefused(t *testing.T) {
 		`since volume "table"`:     disk(change.DiskChange{Action: change.AddDisk, Root: "/a", Role: "new"}),
 		"change its kind or size":  disk(change.DiskChange{Action: change.AddDisk, Root: "/b", Role: "new", SizeMB: 60}),
 		"a request of their own":   {NewID: true, Disks: []change.DiskChange{{Action: change.AddDisk, Root: "/c", Role: "new"}}},
-		"mend their spelling":      {Resources: `[{"name":"mem","type":"SCALAR","scalar":{"value":900},"rol":"web"}]`},
+		"fix their spelling":       {Resources: `[{"name":"mem","type":"SCALAR","scalar":{"value":900},"rol":"web"}]`},
 		"spaces around it":         {Resources: `[{"name":"mem ","type":"SCALAR","scalar":{"value":900}}]`},
 		"has no disk":              disk(change.DiskChange{Action: change.OpenDisk, Root: "/c"}),
 		"absolute path":            disk(change.DiskChange{Action: change.OpenDisk, Root: "mnt/c"}),

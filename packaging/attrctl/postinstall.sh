@@ -7,7 +7,7 @@ set -e
 getent group attrctl >/dev/null || groupadd --system attrctl
 getent passwd attrctl >/dev/null ||
 	useradd --system --gid attrctl --home-dir /var/lib/attrctl --no-create-home --shell /bin/false attrctl
-# systemd before 235 does not make a unit's state folder.
+# systemd before 235 does not make a unit's state directory.
 [ -d /var/lib/attrctl ] || install -d -m 0700 -o attrctl -g attrctl /var/lib/attrctl
 
 if [ -d /run/systemd/system ]; then

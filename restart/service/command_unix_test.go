@@ -64,7 +64,7 @@ func TestDaemonCanStillWriteAfterStartReturns(t *testing.T) {
 		t.Errorf("the daemon's writes ended with status %s", status)
 	}
 	if left, _ := os.ReadDir(temp); len(left) > 0 {
-		t.Errorf("left %v in the temp folder", left)
+		t.Errorf("left %v in the temp directory", left)
 	}
 }
 
@@ -120,7 +120,7 @@ func TestWhatTheAgentPrintsThroughRCDStaysOnTheHost(t *testing.T) {
 	}
 }
 
-func TestStartWorksWithoutATempFolder(t *testing.T) {
+func TestStartWorksWithoutATempDirectory(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
 	must(t, script(t, "echo started").Start(t.Context()))
 }

@@ -84,7 +84,7 @@ func execute(ctx context.Context, argv []string) (string, error) {
 
 	// The agent inherits this output. A pipe would keep Run waiting for the
 	// agent, and would break under it when we exit. A full or read-only temp
-	// folder must not keep the agent down, so then the output is dropped.
+	// directory must not keep the agent down, so then the output is dropped.
 	output, outputErr := namelessFile()
 	if outputErr == nil {
 		defer output.Close()

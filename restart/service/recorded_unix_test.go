@@ -11,7 +11,7 @@ import (
 )
 
 // A recorder puts scripts on the path in place of a system's tools, and notes
-// each call. The scripts run in its folder.
+// each call. The scripts run in its directory.
 type recorder struct {
 	t   *testing.T
 	dir string

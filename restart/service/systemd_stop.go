@@ -115,7 +115,7 @@ func wipesID(u systemctl.Properties, workDir string) string {
 	latest := path.Join(workDir, "meta/slaves/latest")
 	reaches := func(word string) bool {
 		word = strings.TrimRight(word, "/*")
-		if strings.Contains(word, "$") { // the work folder may be a variable
+		if strings.Contains(word, "$") { // the work directory may be a variable
 			return slices.ContainsFunc([]string{"/meta", "/meta/slaves", "/meta/slaves/latest"}, func(end string) bool { return strings.HasSuffix(word, end) })
 		}
 		return path.IsAbs(word) && within(latest, word)

@@ -140,8 +140,8 @@ type elasticDay struct {
 }
 
 type simOp struct {
-	nodes  []int
-	proven bool
+	nodes        []int
+	canaryPassed bool
 }
 
 func newElasticDay(teams [simTeams][]simTask, move time.Duration, demand bool) *elasticDay {
@@ -223,7 +223,7 @@ func (d *elasticDay) roll(now time.Duration) {
 		op.nodes = slices.DeleteFunc(op.nodes, func(i int) bool {
 			h := &d.hosts[i]
 			if h.granted && now >= h.done {
-				h.granted, h.settled, d.nodes[i].Moving, op.proven = false, now, false, true
+				h.granted, h.settled, d.nodes[i].Moving, op.canaryPassed = false, now, false, true
 			} else if h.granted {
 				room--
 			}
@@ -233,7 +233,7 @@ func (d *elasticDay) roll(now time.Duration) {
 	d.ops = slices.DeleteFunc(d.ops, func(op *simOp) bool { return len(op.nodes) == 0 })
 	for _, op := range d.ops {
 		for _, i := range op.nodes {
-			turn := op.proven || !slices.ContainsFunc(op.nodes, func(j int) bool { return d.hosts[j].granted })
+			turn := op.canaryPassed || !slices.ContainsFunc(op.nodes, func(j int) bool { return d.hosts[j].granted })
 			if h := &d.hosts[i]; turn && room > 0 && !h.granted && len(h.ends) == 0 {
 				h.granted, h.done, room = true, now+d.move, room-1
 			}

@@ -90,7 +90,7 @@ func workOf(v *state.View, n *state.Node) api.Work {
 	w := api.Work{NeedStatus: n.Status == nil, Eager: n.NeedsTopUp}
 	// A released grant is sent too: only so is a node that has restarted brought to tell its result again.
 	if n.Grant.AwaitsResult() {
-		w.Grant = &api.Grant{ID: n.Grant.ID(), Target: n.Grant.Target(), Orders: controlOf(v, n)}
+		w.Grant = &api.Grant{ID: n.Grant.ID(), Target: n.Grant.Target(), Control: controlOf(v, n)}
 	}
 	for _, p := range n.Previews {
 		w.Previews = append(w.Previews, api.Preview{ID: p.ID, Target: p.Target, Policy: p.Policy})

@@ -98,7 +98,7 @@ func (tx *Tx) SaveOperation(rec OperationRecord) {
 	}
 	op.OperationRecord, op.Revision = rec, tx.nextRevision()
 	put(tx, kindOperation, rec.ID, rec)
-	// A node's orders come from its operation, so its poll has to look again.
+	// A grant's control comes from its operation, so its poll has to look again.
 	for _, c := range op.Changes {
 		if tx.Holder(rec.ID, c.Node) != nil {
 			tx.noteNode(c.Node, func(*Node) {})

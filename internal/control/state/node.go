@@ -100,7 +100,7 @@ func newNode(rec NodeRecord, key string) *Node {
 	return n
 }
 
-// Changed is closed when there is a newer version of n, or new orders for its grant.
+// Changed is closed when there is a newer version of n, or a new control for its grant.
 func (n *Node) Changed() <-chan struct{} { return n.changed }
 
 // LockMasterCalls lets one call at a time go to the master for this node. It must

@@ -27,7 +27,7 @@ type verdict[T any] struct {
 
 func verdicts[T any](t *testing.T, name string) []verdict[T] {
 	t.Helper()
-	f, err := os.Open(filepath.Join("..", "..", "..", "shared", "mesos", "grammar", name))
+	f, err := os.Open(filepath.Join("..", "..", "..", "..", "shared", "mesos", "grammar", name))
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Skip("no recorded verdicts beside the repository")
 	} else if err != nil {

@@ -67,7 +67,7 @@ func (h Host) workDir(reported string) (string, error) {
 	case reported != "" && dir != reported:
 		return "", fmt.Errorf("process %d works in %s, but the agent that answers works in %s; check --pid and --agent-url", h.Agent.PID, own, reported)
 	case !absolute(dir) && h.Dir == "":
-		return "", fmt.Errorf("the agent's --work_dir, %s, is relative to a folder that is not known", dir)
+		return "", fmt.Errorf("the agent's --work_dir, %s, is relative to a directory that is not known", dir)
 	case !absolute(dir):
 		dir = path.Join(h.Dir, dir)
 	}

@@ -46,7 +46,7 @@ func (contained) Shared(string) bool { return false }
 
 const workDir = "--work_dir=/var/lib/mesos"
 
-// wrapperScript has the lines of mesos-init-wrapper that name its folders.
+// wrapperScript has the lines of mesos-init-wrapper that name its directories.
 func wrapperScript(word string) string {
 	return strings.ReplaceAll(`#!/bin/bash
 cat <<USAGE
@@ -146,7 +146,7 @@ func TestEachKindOfHostGetsItsLayoutAndService(t *testing.T) {
 			mesosphere(files{}, "--attributes=rack:a"),
 			layout{Layout: "flagdir", Path: "/etc/mesos-slave"}, "systemd mesos-slave",
 		},
-		"Apache's package, beside the folder that it never reads": {
+		"Apache's package, beside the directory that it never reads": {
 			linux("mesos-slave", wrapperPath+" agent", files{wrapperPath: wrapperScript("agent"), "/etc/mesos-slave/work_dir": "/var/lib/mesos\n"}),
 			layout{Layout: "flagdir", Path: "/etc/mesos-agent"}, "systemd mesos-slave",
 		},
@@ -158,7 +158,7 @@ func TestEachKindOfHostGetsItsLayoutAndService(t *testing.T) {
 			mesosphere(files{"/etc/default/mesos-slave": "export MESOS_attributes='rack:a'\n"}).withEnv("MESOS_attributes=rack:a"),
 			layout{Layout: "envfile", Dialect: "shell", Path: "/etc/default/mesos-slave"}, "systemd mesos-slave",
 		},
-		"the wrapper with attributes in its defaults and other flags in its folder": {
+		"the wrapper with attributes in its defaults and other flags in its directory": {
 			mesosphere(files{"/etc/default/mesos-slave": "MESOS_ATTRIBUTES=rack:a\n", "/etc/mesos-slave/hostname": "n1"}, "--hostname=n1").withEnv("MESOS_ATTRIBUTES=rack:a"),
 			layout{Layout: "flagdir", Path: "/etc/mesos-slave"}, "systemd mesos-slave",
 		},
@@ -200,7 +200,7 @@ func TestEachKindOfHostGetsItsLayoutAndService(t *testing.T) {
 				"/usr/local/etc/mesos/mesos-agent-env.sh": "export MESOS_attributes=x:1\n"}),
 			layout{Layout: "envfile", Dialect: "shell", Path: "/usr/local/etc/mesos/mesos-agent-env.sh"}, "rcd mesos_agent",
 		},
-		"FreeBSD, with the folder moved in rc.conf": {
+		"FreeBSD, with the directory moved in rc.conf": {
 			freebsd(files{"/usr/local/etc/rc.d/mesos_agent": rcScript, "/etc/rc.conf": "mesos_agent_conf=\"/site\"\n",
 				"/site/mesos-agent-env.sh": "export MESOS_attributes=x:1\n", "/usr/local/etc/mesos/mesos-agent-env.sh": "export MESOS_attributes=x:0\n"}),
 			layout{Layout: "envfile", Dialect: "shell", Path: "/site/mesos-agent-env.sh"}, "rcd mesos_agent",
@@ -238,7 +238,7 @@ func TestWhatCannotBeDeterminedIsSaidAndLeftOut(t *testing.T) {
 		"a literal flag on Windows":  {onWindows("mesos", files{}, nil, "--attributes=a:it's"), "config", `-Value 'a:it''s'`},
 		"Environment= in the unit":   {plainUnit(files{"/etc/e": "MESOS_PORT=1\n"}).reading("/etc/e").withEnv("MESOS_ATTRIBUTES=x:1"), "config", "from no file"},
 		"no file at all":             {plainUnit(files{}), "config", "no file was found"},
-		"a rewritten wrapper":        {linux("m", wrapperPath+" slave", files{wrapperPath: "#!/bin/sh\n"}), "config", "does not name its flag folder"},
+		"a rewritten wrapper":        {linux("m", wrapperPath+" slave", files{wrapperPath: "#!/bin/sh\n"}), "config", "does not name its flag directory"},
 		"a relative file":            {plainUnit(files{}, "--attributes=file://a"), "config", "absolute path"},
 		"a path that is computed":    {linux("m", "/s", files{"/s": "#!/bin/sh\n. $DIR/env\n", "/env": "MESOS_ATTRIBUTES=x:1\n"}), "config", "no file was found"},
 		"a container's files":        {plainUnit(nil, inFile).with(func(h *Host) { h.Files = contained{} }), "work_dir", "file system of its own"},
@@ -290,7 +290,7 @@ func TestAnAgentWithTLSLendsItsCAUnlessOneIsGiven(t *testing.T) {
 	}
 }
 
-func TestTheWorkFolderOfAnotherAgentIsNotTaken(t *testing.T) {
+func TestTheWorkDirectoryOfAnotherAgentIsNotTaken(t *testing.T) {
 	var reply Reply
 	reply.Flags = map[string]string{"work_dir": "/other"}
 	if d := Decide(mesosphere(files{}), toServer, reply); len(d.Gaps) != 1 || !strings.Contains(d.Gaps[0], "the agent that answers works in /other") {
@@ -360,7 +360,7 @@ func TestTheAgentIsPickedOnlyWhenThereIsOne(t *testing.T) {
 		t.Errorf("with two: %v", err)
 	}
 	if p, err := ByWorkDir("/a")(all); p.PID != 4 {
-		t.Errorf("by folder: %v, %v", p, err)
+		t.Errorf("by directory: %v, %v", p, err)
 	}
 }
 

@@ -35,7 +35,7 @@ type Host struct {
 	Agent Process
 	// Ancestors are the processes above the agent, nearest first.
 	Ancestors []Process
-	// Dir is the agent's working folder, if known.
+	// Dir is the agent's working directory, if known.
 	Dir string
 	// Listens holds the agent's open ports, if known.
 	Listens []netip.AddrPort
@@ -61,7 +61,7 @@ type Unit struct {
 // Files is the host's file system.
 type Files interface {
 	Read(path string) (string, error)
-	// List returns the names in a folder, and none if it cannot be read.
+	// List returns the names in a directory, and none if it cannot be read.
 	List(dir string) []string
 	// Shared reports whether a path means the same to the agent as to us.
 	Shared(path string) bool
@@ -149,7 +149,7 @@ func ByPID(pid int) func([]Process) (Process, error) {
 	}
 }
 
-// ByWorkDir picks the agent that was started with this work folder.
+// ByWorkDir picks the agent that was started with this work directory.
 func ByWorkDir(dir string) func([]Process) (Process, error) {
 	return func(all []Process) (Process, error) {
 		return only(slices.DeleteFunc(agents(all), func(p Process) bool {

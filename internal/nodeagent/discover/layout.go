@@ -51,10 +51,10 @@ func (h Host) attributes() setting {
 	return h.Agent.flag("attributes")
 }
 
-var flagFolder = regexp.MustCompile(`(?m)^\s*(?:local\s+)?etc_(slave|agent)=["']?(/[^\s"'$]+)["']?\s*$`)
+var flagDirectory = regexp.MustCompile(`(?m)^\s*(?:local\s+)?etc_(slave|agent)=["']?(/[^\s"'$]+)["']?\s*$`)
 
 // wrapper returns the mesos-init-wrapper that started the agent, if one did,
-// and the folder that it reads. A package may install other folders beside it.
+// and the directory that it reads. A package may install other directories beside it.
 func (h Host) wrapper() (program, dir string, err error) {
 	words := strings.Fields(h.Unit.Command)
 	i := slices.IndexFunc(words, func(w string) bool { return base(w) == base(wrapperPath) })
@@ -62,7 +62,7 @@ func (h Host) wrapper() (program, dir string, err error) {
 		program = words[i]
 	}
 	text, err := h.Files.Read(program)
-	for _, m := range flagFolder.FindAllStringSubmatch(text, -1) {
+	for _, m := range flagDirectory.FindAllStringSubmatch(text, -1) {
 		if dir == "" || slices.Contains(words, m[1]) {
 			dir = m[2]
 		}
@@ -73,7 +73,7 @@ func (h Host) wrapper() (program, dir string, err error) {
 	case err != nil:
 		return "", "", fmt.Errorf("read the agent's wrapper: %w", err)
 	case dir == "":
-		return "", "", fmt.Errorf("%s does not name its flag folder as the packaged wrappers do", program)
+		return "", "", fmt.Errorf("%s does not name its flag directory as the packaged wrappers do", program)
 	}
 	return program, dir, nil
 }
@@ -84,7 +84,7 @@ func (h Host) startedDirectly() bool {
 	return slices.Index(h.Agent.Args, program) == 0
 }
 
-// startedFrom reports whether the agent's arguments are those of a flag folder.
+// startedFrom reports whether the agent's arguments are those of a flag directory.
 // The wrapper ends in exec, so where no unit names it, that is its only trace.
 func (h Host) startedFrom(dir string) (matched bool) {
 	for _, name := range h.Files.List(dir) {
@@ -108,14 +108,14 @@ func (h Host) wrapperLayout(wrapper, dir string) (nodeagent.LayoutConfig, string
 			text, _ := h.Files.Read("/etc/default/" + name)
 			all = append(all, source{"/etc/default/" + name, shell, text})
 		}
-		// The folder's layout sees the defaults files too, but not the unit's. It
-		// alone sees an edit in the folder, which a restart would take up unchecked.
+		// The directory's layout sees the defaults files too, but not the unit's. It
+		// alone sees an edit in the directory, which a restart would take up unchecked.
 		isFlag := func(name string) bool { return !strings.HasPrefix(name, ".") }
 		if lastToSet(all, "attributes") < fromUnit || !slices.ContainsFunc(h.Files.List(dir), isFlag) {
 			return h.envLayout(all)
 		}
 	}
-	return nodeagent.LayoutConfig{Layout: "flagdir", Path: dir}, wrapper + " reads this folder", h.checkShared(dir)
+	return nodeagent.LayoutConfig{Layout: "flagdir", Path: dir}, wrapper + " reads this directory", h.checkShared(dir)
 }
 
 func (h Host) filesLayout() (nodeagent.LayoutConfig, string, error) {

@@ -41,7 +41,7 @@ func TestLittleSpaceWarnsAndNoneFails(t *testing.T) {
 		}
 	}
 	if s, err := freeSpace(t.TempDir()); err != nil || s.bytes == 0 {
-		t.Errorf("the temporary folder has %s: %v", s, err)
+		t.Errorf("the temporary directory has %s: %v", s, err)
 	}
 }
 

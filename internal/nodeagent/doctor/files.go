@@ -42,7 +42,7 @@ func (e *exam) checkLayout(ctx context.Context) {
 		files, err = layout.Edit(agentcfg.Edit{Attributes: attributes.Patch{"nodeagent_doctor": {"trial"}}})
 	}
 	if err != nil {
-		e.fail(err, "Mend that file, or correct agent.config. "+seeInit)
+		e.fail(err, "Fix that file, or correct agent.config. "+seeInit)
 		return
 	}
 	for _, f := range files {
@@ -60,14 +60,14 @@ func (e *exam) checkDrift(ctx context.Context) {
 	st, err := e.status(ctx)
 	switch {
 	case err != nil:
-		e.fail(err, "Make room in the folder for temporary files.")
+		e.fail(err, "Make room in the directory for temporary files.")
 	case len(st.Drift) > 0:
 		e.fail(errors.New(strings.Join(st.Drift, "\n")), "Undo the edit, or accept it with `nodeagent apply`. If nobody made one, agent.config is wrong: "+seeInit)
 	case e.needsAgent():
 	case st.Unfinished != "":
 		e.skip("a change is unfinished")
 	case st.Problem != "":
-		e.fail(errors.New(st.Problem), "No change can be made until that is mended; `nodeagent status` shows it too.")
+		e.fail(errors.New(st.Problem), "No change can be made until that is fixed; `nodeagent status` shows it too.")
 	default:
 		e.ok("the files give what the agent runs with")
 	}
@@ -115,9 +115,9 @@ func (e *exam) checkJournal(context.Context) {
 	}
 }
 
-// folders returns each folder that a change writes in. For a state folder that
+// directories returns each directory that a change writes in. For a state directory that
 // is yet to be made, that is the one in which it would be.
-func (e *exam) folders() []string {
+func (e *exam) directories() []string {
 	state := e.host.StateDir
 	for filepath.Dir(state) != state {
 		if _, err := os.Stat(state); !errors.Is(err, fs.ErrNotExist) {
@@ -129,9 +129,9 @@ func (e *exam) folders() []string {
 }
 
 func (e *exam) checkPermissions(context.Context) {
-	for _, dir := range e.folders() {
+	for _, dir := range e.directories() {
 		if err := atomicfile.Writable(dir); err != nil {
-			e.add(api.VerdictProblem, fmt.Sprintf("cannot write in %s: %v", dir, err), asRoot+" It must be a folder, on a file system that is not read-only.")
+			e.add(api.VerdictProblem, fmt.Sprintf("cannot write in %s: %v", dir, err), asRoot+" It must be a directory, on a file system that is not read-only.")
 		}
 	}
 	// Windows keeps its permissions in ACLs, which the mode does not show.
@@ -146,7 +146,7 @@ func (e *exam) checkPermissions(context.Context) {
 			}
 		}
 	}
-	e.okUnlessFound("the folders that a change writes in can be written")
+	e.okUnlessFound("the directories that a change writes in can be written")
 }
 
 // mode is zero for a file that is absent.
@@ -159,7 +159,7 @@ func mode(path string) fs.FileMode {
 }
 
 func (e *exam) checkDisk(context.Context) {
-	for _, dir := range e.folders() {
+	for _, dir := range e.directories() {
 		free, err := freeSpace(dir)
 		if err != nil {
 			e.warn(fmt.Sprintf("the free space in %s is not known: %v", dir, err), asRoot)

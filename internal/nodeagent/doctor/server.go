@@ -128,7 +128,7 @@ func (e *exam) checkCredential(ctx context.Context) {
 }
 
 func (e *exam) checkJoinToken(ctx context.Context, client *api.Client, why string) {
-	const fix = "Copy join.token from the server's data folder to this host, and name it in join_token_file."
+	const fix = "Copy join.token from the server's data directory to this host, and name it in join_token_file."
 	path := e.config.JoinTokenFile
 	if path == "" {
 		e.fail(errors.New(why+", and join_token_file is not set"), fix)

@@ -1,5 +1,5 @@
 // Package facts finds out what a host is: its system, and whatever its
-// administrators have written in a drop-in folder.
+// administrators have written in a drop-in directory.
 package facts
 
 import (

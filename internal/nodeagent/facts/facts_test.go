@@ -13,7 +13,7 @@ import (
 	"github.com/attrctl/attrctl/attributes"
 )
 
-func folder(t *testing.T, files map[string]string) string {
+func directory(t *testing.T, files map[string]string) string {
 	dir := t.TempDir()
 	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
@@ -23,7 +23,7 @@ func folder(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-func TestHostWithNoFolderHasItsSystemsFacts(t *testing.T) {
+func TestHostWithNoDirectoryHasItsSystemsFacts(t *testing.T) {
 	got, err := Gather(filepath.Join(t.TempDir(), "absent"))
 	if err != nil || got["os"] != runtime.GOOS || got["arch"] != runtime.GOARCH {
 		t.Errorf("got %v, %v", got, err)
@@ -42,7 +42,7 @@ func TestFilesAreReadHoweverTheyWereSaved(t *testing.T) {
 		"gpu=a100\nzone=eu-1", "\ufeffgpu=a100\r\nzone=eu-1\r\n", "gpu=a100\rzone=eu-1\r", wide,
 		"# hardware\n\n  gpu = \"a100\"\t\nzone='eu-1'\ngpu=a100\n",
 	} {
-		got, err := Gather(folder(t, map[string]string{"site": text}))
+		got, err := Gather(directory(t, map[string]string{"site": text}))
 		if err != nil || got["gpu"] != "a100" || got["zone"] != "eu-1" {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}
@@ -50,7 +50,7 @@ func TestFilesAreReadHoweverTheyWereSaved(t *testing.T) {
 }
 
 func TestLaterFileWinsAndLeftoversAreIgnored(t *testing.T) {
-	got, err := Gather(folder(t, map[string]string{
+	got, err := Gather(directory(t, map[string]string{
 		"10-site": "zone=a\ndistro=ours", "20-host": "zone=b", "20-host.bak": "zone=c", "20-host~": "zone=d", ".20-host.swp": "\x00", "30.dpkg-old": "zone=e",
 	}))
 	if err != nil || got["zone"] != "b" || got["distro"] != "ours" {
@@ -71,7 +71,7 @@ func TestFaultyFileIsNamedAndTheOthersCount(t *testing.T) {
 		"fact.os=linux":      "line 2: \"fact.os\" is how selectors ask",
 		many.String():        "may have 64 facts",
 	} {
-		got, err := Gather(folder(t, map[string]string{"a": "zone=a", "faulty": "own=x\n" + text}))
+		got, err := Gather(directory(t, map[string]string{"a": "zone=a", "faulty": "own=x\n" + text}))
 		if err == nil || !strings.Contains(err.Error(), "faulty: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q gave error %v, want %q", text, err, want)
 		}

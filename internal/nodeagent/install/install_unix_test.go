@@ -21,7 +21,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// A machine is a folder for service files, with tools that only note their calls.
+// A machine is a directory for service files, with tools that only note their calls.
 type machine struct {
 	t       *testing.T
 	dir     string

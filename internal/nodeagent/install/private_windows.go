@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// privateSDDL gives a folder and all below it to the system and administrators,
+// privateSDDL gives a directory and all below it to the system and administrators,
 // and inherits nothing. The owner counts too: it may always change the list.
 const privateSDDL = "O:BAD:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)"
 

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func TestAPrivateFolderAdmitsNoOrdinaryUser(t *testing.T) {
+func TestAPrivateDirectoryAdmitsNoOrdinaryUser(t *testing.T) {
 	if !windows.GetCurrentProcessToken().IsElevated() {
 		t.Skip("this takes an elevated prompt")
 	}

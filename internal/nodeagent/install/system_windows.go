@@ -29,7 +29,7 @@ type scm struct{}
 
 func (m scm) Install(ctx context.Context, s Spec) (notes []string, err error) {
 	// Whoever can write the config can have any command run as the system. A
-	// folder that is not named after us may be shared, and is the site's to guard.
+	// directory that is not named after us may be shared, and is the site's to guard.
 	private := []string{s.StateDir}
 	if dir := filepath.Dir(s.Config); strings.EqualFold(filepath.Base(dir), Name) {
 		private = append(private, dir)

@@ -26,7 +26,7 @@ const (
 	stragglerTimeout = 2 * time.Second
 )
 
-// recover reads the work folder, and exits if that does not agree with the flags.
+// recover reads the work directory, and exits if that does not agree with the flags.
 func (a *agent) recover() {
 	// Systems other than Linux have no such file, and so never seem to have rebooted.
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")

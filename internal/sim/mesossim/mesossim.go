@@ -7,7 +7,7 @@
 //
 // Not modelled: isolation, fetching, fair sharing, the effect of quota and
 // weights on offers, the operator event stream, ZooKeeper, and the check that a
-// MOUNT disk's folder is a mount point.
+// MOUNT disk's directory is a mount point.
 package mesossim
 
 import (

@@ -135,7 +135,7 @@ func TestCheckpointsAreWrittenByteForByte(t *testing.T) {
 	for _, path := range recorded {
 		private := strings.HasPrefix(path, "./meta/") && strings.Count(path, "/") > 4
 		if !private && !slices.Contains(sandboxes, canonicalText(path)) {
-			t.Errorf("the work folder has no %s", path)
+			t.Errorf("the work directory has no %s", path)
 		}
 	}
 }

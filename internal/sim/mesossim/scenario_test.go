@@ -25,7 +25,7 @@ import (
 	"github.com/attrctl/attrctl/resources"
 )
 
-// These tests run on real Mesos too, when MESOS_BIN names a folder of its programs.
+// These tests run on real Mesos too, when MESOS_BIN names a directory of its programs.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "minicluster" {
 		minicluster.Main(os.Args[2:])

@@ -36,14 +36,14 @@ type AgentOptions struct {
 	Flags map[string]string
 }
 
-// An Agent is a Mesos agent with the folders and the service of a host of its own.
+// An Agent is a Mesos agent with the directories and the service of a host of its own.
 type Agent struct {
 	Name, URL string
 	// Dir is the root of the host. Dir/etc/default/mesos-slave is sourced at each start if it exists.
 	Dir, WorkDir, LogFile string
 	// FlagDir is Dir/etc/mesos-slave, with a file for each flag.
 	FlagDir string
-	// AttributesPath, a folder or a file as the layout has it, and ResourcesPath hold those two flags.
+	// AttributesPath, a directory or a file as the layout has it, and ResourcesPath hold those two flags.
 	AttributesPath, ResourcesPath string
 	// StartCommand returns once the agent is launched, and StopCommand once it
 	// has gone. Both may be repeated, and run at the same time.

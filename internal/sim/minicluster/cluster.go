@@ -25,7 +25,7 @@ import (
 type Options struct {
 	// Dir holds all of the cluster's files. Close leaves them there.
 	Dir string
-	// MesosBin is the folder of real Mesos's programs. Empty means the stand-in.
+	// MesosBin is the directory of real Mesos's programs. Empty means the stand-in.
 	MesosBin string
 	// Self is a command line that calls Main with any arguments added to it.
 	Self []string
@@ -89,7 +89,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	return c, nil
 }
 
-// resolvePaths makes every path hold from any working folder.
+// resolvePaths makes every path hold from any working directory.
 func (o *Options) resolvePaths() (err error) {
 	if o.Self[0], err = absoluteProgram(o.Self[0]); err != nil {
 		return err
@@ -97,7 +97,7 @@ func (o *Options) resolvePaths() (err error) {
 	if o.MesosBin != "" {
 		program, err := absoluteProgram(filepath.Join(o.MesosBin, "mesos-master"))
 		if err != nil {
-			return fmt.Errorf("%s is not a folder of Mesos's programs: %w", o.MesosBin, err)
+			return fmt.Errorf("%s is not a directory of Mesos's programs: %w", o.MesosBin, err)
 		}
 		o.MesosBin = filepath.Dir(program)
 	}
@@ -105,7 +105,7 @@ func (o *Options) resolvePaths() (err error) {
 		return err
 	}
 	if _, err := os.Stat(filepath.Join(o.Dir, "master")); err == nil {
-		return fmt.Errorf("%s holds an earlier cluster; remove it or choose another folder", o.Dir)
+		return fmt.Errorf("%s holds an earlier cluster; remove it or choose another directory", o.Dir)
 	}
 	return os.MkdirAll(filepath.Join(o.Dir, pidsDir), 0o755)
 }

@@ -96,7 +96,7 @@ func eventually(ctx context.Context, t *testing.T, what string, holds func() boo
 func run(argv []string) error { return exec.Command(argv[0], argv[1:]...).Run() }
 
 func TestEveryLayoutGivesTheAgentItsFlags(t *testing.T) {
-	for name, layout := range map[string]minicluster.Layout{"folder": minicluster.AttributeFolder, "file": minicluster.AttributeFile, "files": minicluster.Files} {
+	for name, layout := range map[string]minicluster.Layout{"directory": minicluster.AttributeDirectory, "file": minicluster.AttributeFile, "files": minicluster.Files} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, minicluster.AgentOptions{Attributes: "level:1.5;rack:a", Resources: "cpus:2;mem:64;disk:9;ports:[1-2]", Layout: layout}, minicluster.FrameworkOptions{})
 			offer, err := f.framework.WaitOffer(f.ctx, "node1", nil)
@@ -104,8 +104,8 @@ func TestEveryLayoutGivesTheAgentItsFlags(t *testing.T) {
 			if offer.Attributes.String() != "level:1.5;rack:a" || offer.Resources.Scalar("cpus") != 2 {
 				t.Errorf("offer = %v", offer)
 			}
-			if folder := must(os.Stat(f.agent.AttributesPath)).IsDir(); folder != (layout == minicluster.AttributeFolder) {
-				t.Errorf("%s is a folder: %v", f.agent.AttributesPath, folder)
+			if directory := must(os.Stat(f.agent.AttributesPath)).IsDir(); directory != (layout == minicluster.AttributeDirectory) {
+				t.Errorf("%s is a directory: %v", f.agent.AttributesPath, directory)
 			}
 		})
 	}

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 )
 
-// mountedSuffix marks, beside a disk's folder, that something is mounted there.
+// mountedSuffix marks, beside a disk's directory, that something is mounted there.
 const mountedSuffix = ".mounted"
 
-// AddDisk returns an empty folder that can be the root of a MOUNT disk. Real
+// AddDisk returns an empty directory that can be the root of a MOUNT disk. Real
 // Mesos insists on a mount point, so there it is a tmpfs until Close, and without
 // the right to mount one the error is errors.ErrUnsupported.
 func (c *Cluster) AddDisk(name string) (string, error) {

@@ -16,8 +16,8 @@ import (
 type Layout int
 
 const (
-	// AttributeFolder has a file for each attribute in FlagDir/attributes.
-	AttributeFolder Layout = iota
+	// AttributeDirectory has a file for each attribute in FlagDir/attributes.
+	AttributeDirectory Layout = iota
 	// AttributeFile has them all in the file FlagDir/attributes.
 	AttributeFile
 	// Files has them outside FlagDir, behind file:// flags.
@@ -43,15 +43,15 @@ func (a *Agent) install(options AgentOptions, address string) error {
 	flags = merged(flags, options.Flags)
 	a.AttributesPath, a.ResourcesPath = filepath.Join(a.FlagDir, "attributes"), filepath.Join(a.FlagDir, "resources")
 	files := map[string]string{}
-	folder := a.FlagDir
+	directory := a.FlagDir
 	switch options.Layout {
-	case AttributeFolder:
-		folder = a.AttributesPath
+	case AttributeDirectory:
+		directory = a.AttributesPath
 		for attribute := range strings.FieldsFuncSeq(flags["attributes"], func(r rune) bool { return r == ';' }) {
 			name, value, _ := strings.Cut(attribute, ":")
-			path := filepath.Join(folder, name)
+			path := filepath.Join(directory, name)
 			if files[path] != "" || strings.Contains(name, "/") {
-				return fmt.Errorf("a folder cannot hold the attribute %q; use the AttributeFile layout", name)
+				return fmt.Errorf("a directory cannot hold the attribute %q; use the AttributeFile layout", name)
 			}
 			files[path] = value + "\n"
 		}
@@ -65,7 +65,7 @@ func (a *Agent) install(options AgentOptions, address string) error {
 	for name, value := range flags {
 		files[filepath.Join(a.FlagDir, name)] = value + "\n"
 	}
-	err := os.MkdirAll(folder, 0o755)
+	err := os.MkdirAll(directory, 0o755)
 	for path, text := range files {
 		err = errors.Join(err, os.WriteFile(path, []byte(text), 0o644))
 	}

@@ -30,7 +30,7 @@ func (f *Framework) Reserve(ctx context.Context, a *Agent, role, text string) (r
 }
 
 // CreateVolume makes a persistent volume of one reserved disk resource, such as
-// Reserve returns. It returns the volume's folder once the agent has made that.
+// Reserve returns. It returns the volume's directory once the agent has made that.
 func (f *Framework) CreateVolume(ctx context.Context, a *Agent, disk resources.Resource, id string) (string, error) {
 	pb, err := mesospb.FromResources(resources.List{disk})
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/attrctl/attrctl/internal/sim/proc"
 )
 
-// A service is an agent's folder. All of its state is in files there, so that
+// A service is an agent's directory. All of its state is in files there, so that
 // any process can start and stop the agent.
 type service string
 

@@ -94,7 +94,7 @@ func (t *Task) PID() int { return readPID(t.pidFile) }
 // Alive reports whether the task's process runs, whatever Mesos says of it.
 func (t *Task) Alive() bool { return proc.Alive(t.PID()) }
 
-// Sandbox is the folder of the latest run of the task's executor.
+// Sandbox is the directory of the latest run of the task's executor.
 func (t *Task) Sandbox() string {
 	return t.framework.cluster.path("agents", t.Agent, "work", "slaves", t.AgentID, "frameworks", t.framework.ID(), "executors", t.executorID, "runs", "latest")
 }

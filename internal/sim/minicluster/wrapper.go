@@ -36,7 +36,7 @@ func (a *Agent) UseClusterdWrapper() error {
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(findingWrapper), 0o644))
 }
 
-// wrapperFlags reads a flag folder as the host's mesos-init-wrapper does, which
+// wrapperFlags reads a flag directory as the host's mesos-init-wrapper does, which
 // is Apache's unless the host has another.
 func wrapperFlags(dir string) ([]string, error) {
 	if own := filepath.Join(dir, wrapperFile); exists(own) {

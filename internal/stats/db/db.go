@@ -90,7 +90,7 @@ func Open(dir string, opts Options) (*DB, error) {
 	path := filepath.Join(dir, "stats.db")
 	b, err := boltfile.Open(path, &bolt.Options{Timeout: 2 * time.Second, FreelistType: bolt.FreelistMapType})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another attrctl; give each its own data folder", path)
+		return nil, fmt.Errorf("%s is in use by another attrctl; give each its own data directory", path)
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w; if it is damaged, move it away to start an empty history", path, err)
 	}

@@ -31,7 +31,7 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 }
 
 // Target returns the file that a write to path would reach once symlinks are
-// followed. That file need not exist, but its folder must.
+// followed. That file need not exist, but its directory must.
 func Target(path string) (string, error) {
 	for {
 		target, err := filepath.EvalSymlinks(path) // also refuses a loop
@@ -121,7 +121,7 @@ func copyAccess(f *os.File, like string, old fs.FileInfo) error {
 	return f.Chmod(old.Mode())
 }
 
-// Rename moves from over to, and syncs the folder of to.
+// Rename moves from over to, and syncs the directory of to.
 func Rename(from, to string) error {
 	if err := pastReaders(to, func() error { return os.Rename(from, to) }); err != nil {
 		return err
@@ -129,7 +129,7 @@ func Rename(from, to string) error {
 	return syncDir(filepath.Dir(to))
 }
 
-// Remove deletes path and syncs its folder. An absent file is fine.
+// Remove deletes path and syncs its directory. An absent file is fine.
 func Remove(path string) error {
 	err := pastReaders(path, func() error { return os.Remove(path) })
 	if err == nil || errors.Is(err, fs.ErrNotExist) {

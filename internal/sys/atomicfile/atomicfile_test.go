@@ -25,7 +25,7 @@ func wantEntries(t *testing.T, dir string, want int) {
 	t.Helper()
 	got, err := os.ReadDir(dir)
 	if err != nil || len(got) != want {
-		t.Errorf("folder holds %v (%v), want %d entries", got, err, want)
+		t.Errorf("directory holds %v (%v), want %d entries", got, err, want)
 	}
 }
 
@@ -44,7 +44,7 @@ func TestFailedWriteLeavesNoTempFile(t *testing.T) {
 	path := filepath.Join(dir, "attributes")
 	must(t, os.Mkdir(path, 0o755))
 	if err := Write(path, []byte("x"), 0o644); err == nil {
-		t.Error("a folder was overwritten")
+		t.Error("a directory was overwritten")
 	}
 	wantEntries(t, dir, 1)
 }

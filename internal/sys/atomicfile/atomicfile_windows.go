@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// syncDir does nothing: Windows cannot sync a folder.
+// syncDir does nothing: Windows cannot sync a directory.
 func syncDir(string) error { return nil }
 
 // Writable fails if no file could be renamed into dir. It opens the directory
@@ -42,7 +42,7 @@ func pastReaders(path string, change func() error) error {
 		if !busy || time.Now().After(giveUp) {
 			return err
 		}
-		// A folder in the way gives the same error, and will not go by itself.
+		// A directory in the way gives the same error, and will not go by itself.
 		if info, statErr := os.Lstat(path); statErr == nil && info.IsDir() {
 			return err
 		}

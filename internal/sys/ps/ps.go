@@ -14,7 +14,7 @@ type Process struct {
 // IsAgent reports whether a path, of any system, names the Mesos agent's program.
 func IsAgent(program string) bool {
 	name := strings.ToLower(program[strings.LastIndexAny(program, `/\`)+1:])
-	// libtool puts lt- before a program that runs from its build folder.
+	// libtool puts lt- before a program that runs from its build directory.
 	name = strings.TrimPrefix(strings.TrimSuffix(name, ".exe"), "lt-")
 	return name == "mesos-agent" || name == "mesos-slave"
 }

@@ -35,7 +35,7 @@ type Stat struct {
 	Ended bool
 }
 
-// Path returns the path of a file in the process's folder of /proc.
+// Path returns the path of a file in the process's directory of /proc.
 func Path(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
 
 // List returns every process.

@@ -36,13 +36,13 @@ func WithSizes(t change.Target, s change.State) (change.Target, error) {
 	return t, nil
 }
 
-// nearestDir returns root, or the folder in which the agent would make it.
+// nearestDir returns root, or the directory in which the agent would make it.
 func nearestDir(root string) (string, error) {
 	for dir := filepath.Clean(root); ; dir = filepath.Dir(dir) {
 		info, err := os.Stat(dir)
 		switch {
 		case err == nil && !info.IsDir():
-			return "", fmt.Errorf("%q is not a folder", dir)
+			return "", fmt.Errorf("%q is not a directory", dir)
 		case !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir):
 			return dir, err
 		}
@@ -80,7 +80,7 @@ func Roots(current, desired resources.List, precious []string, warn func(format 
 		// Destroying a volume on a MOUNT disk empties the whole root.
 		for _, dir := range precious {
 			if holds(disk.Root, dir) {
-				return fmt.Errorf("%q holds %q, which Mesos would delete along with a volume on it; use a PATH disk in a folder of its own", disk.Root, dir)
+				return fmt.Errorf("%q holds %q, which Mesos would delete along with a volume on it; use a PATH disk in a directory of its own", disk.Root, dir)
 			}
 		}
 		entries, _ := os.ReadDir(disk.Root) // this only decides on a warning
@@ -97,7 +97,7 @@ func checkApart(a, b resources.Disk) error {
 		return nil
 	}
 	if sameFile(a.Root, b.Root) {
-		return fmt.Errorf("%q and %q are one folder, and Mesos would hand out its space twice; keep one", a.Root, b.Root)
+		return fmt.Errorf("%q and %q are one directory, and Mesos would hand out its space twice; keep one", a.Root, b.Root)
 	}
 	for _, pair := range [][2]resources.Disk{{a, b}, {b, a}} {
 		if outer, inner := pair[0], pair[1]; outer.Kind == change.MountDisk && holds(outer.Root, inner.Root) {
@@ -124,12 +124,12 @@ func checkRoot(disk resources.Disk) error {
 		return fmt.Errorf(`a %s disk has no "root"; give it one`, disk.Kind)
 	}
 	if !filepath.IsAbs(disk.Root) {
-		// It is relative to the agent's working folder, which we do not know.
+		// It is relative to the agent's working directory, which we do not know.
 		return nil
 	}
 	if disk.Kind == change.PathDisk {
 		if _, err := nearestDir(disk.Root); err != nil {
-			return fmt.Errorf("PATH disk %q: %w; make it a folder", disk.Root, err)
+			return fmt.Errorf("PATH disk %q: %w; make it a directory", disk.Root, err)
 		}
 		return nil
 	}

@@ -19,7 +19,7 @@ func TestRootsAreCheckedOnTheHost(t *testing.T) {
 	}
 	for want, disks := range map[string]resources.List{
 		"":                         diskOf(change.PathDisk, filepath.Join(dir, "yet", "to", "be"), 1),
-		"is not a folder":          diskOf(change.PathDisk, file, 1),
+		"is not a directory":       diskOf(change.PathDisk, file, 1),
 		"mount it first":           diskOf(change.MountDisk, filepath.Join(dir, "none"), 1),
 		`has no "root"`:            diskOf(change.MountDisk, "", 1),
 		"which Mesos would delete": diskOf(change.MountDisk, top, 1),

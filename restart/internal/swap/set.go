@@ -73,7 +73,7 @@ func (set Set) Put(to Side) (foreign, err error) {
 	return errors.Join(edited...), errors.Join(errs...)
 }
 
-// Probe fails if a folder would refuse the renames of put. It needs no more
+// Probe fails if a directory would refuse the renames of put. It needs no more
 // free space than they do.
 func (set Set) Probe() error {
 	for _, s := range set.Swaps {

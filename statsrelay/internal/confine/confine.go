@@ -1,6 +1,6 @@
-// Package confine lets a privileged process list and open files in a folder
+// Package confine lets a privileged process list and open files in a directory
 // that someone else controls. Nothing placed there, be it a link, a FIFO or a
-// device, makes it read outside the folder or wait.
+// device, makes it read outside the directory or wait.
 package confine
 
 import (
@@ -52,17 +52,17 @@ type ID struct {
 	Device uint64 `json:"device,omitempty"`
 }
 
-// A Dir is a folder that cannot be left. Names in it are separated by slashes.
+// A Dir is a directory that cannot be left. Names in it are separated by slashes.
 type Dir struct {
 	root *os.Root
 	// owner, unless it is root, is the user whose rights reading must not exceed.
 	owner uint32
 }
 
-// Open opens the folder at path, whose parents must be trusted. In a sandbox,
-// files that the folder's owner could not read are refused.
+// Open opens the directory at path, whose parents must be trusted. In a sandbox,
+// files that the directory's owner could not read are refused.
 func Open(path string, sandbox bool) (*Dir, error) {
-	// OpenRoot would wait on a FIFO; only a folder has a ".".
+	// OpenRoot would wait on a FIFO; only a directory has a ".".
 	root, err := os.OpenRoot(path + string(filepath.Separator) + ".")
 	if err != nil {
 		return nil, err
@@ -78,13 +78,13 @@ func Open(path string, sandbox bool) (*Dir, error) {
 	return d, nil
 }
 
-// Close releases the folder. Files opened through it stay open.
+// Close releases the directory. Files opened through it stay open.
 func (d *Dir) Close() error { return d.root.Close() }
 
 // Lstat describes a name itself, not what it links to.
 func (d *Dir) Lstat(name string) (Stat, error) { return statOf(d.root.Lstat(name)) }
 
-// List returns up to limit names in a subfolder, in no order.
+// List returns up to limit names in a subdirectory, in no order.
 func (d *Dir) List(name string, limit int) ([]string, error) {
 	f, err := d.root.OpenFile(name, listFlags, 0)
 	if err != nil {

@@ -51,7 +51,7 @@ type file struct {
 }
 
 // with calls use on the open file.
-func (d *Folder) with(f *file, use func(*os.File) error) error {
+func (d *Directory) with(f *file, use func(*os.File) error) error {
 	h := f.handle
 	if h != nil {
 		f.handle = nil
@@ -72,7 +72,7 @@ func (d *Folder) with(f *file, use func(*os.File) error) error {
 	return use(h)
 }
 
-func (d *Folder) read(f *file) {
+func (d *Directory) read(f *file) {
 	f.stale, f.due, f.lastRead = false, time.Time{}, d.now
 	if f.rule == nil || f.Spent || !f.gone.IsZero() && f.handle == nil {
 		f.seen = confine.Peek(f.fullPath)
@@ -96,7 +96,7 @@ func (d *Folder) read(f *file) {
 	}
 }
 
-func (d *Folder) readOpen(f *file, h *os.File) error {
+func (d *Directory) readOpen(f *file, h *os.File) error {
 	stat, err := confine.Fstat(h)
 	if err != nil {
 		return err
@@ -147,14 +147,14 @@ func (d *Folder) readOpen(f *file, h *os.File) error {
 }
 
 // fill reads the bytes behind the cursor, and up to n after it.
-func (d *Folder) fill(f *file, h *os.File, n int64) ([]byte, error) {
+func (d *Directory) fill(f *file, h *os.File, n int64) ([]byte, error) {
 	size := int(f.behind() + max(0, min(n, min(f.seen.Size, d.Shared.MaxFileSize)-f.Offset)))
 	d.Shared.buffer = slices.Grow(d.Shared.buffer[:0], size)
 	got, err := h.ReadAt(d.Shared.buffer[:size], f.Offset-f.behind())
 	return d.Shared.buffer[:got], unlessEOF(err)
 }
 
-func (d *Folder) parse(f *file, h *os.File, data []byte, busy bool) error {
+func (d *Directory) parse(f *file, h *os.File, data []byte, busy bool) error {
 	size, limit, from := f.seen.Size, d.Shared.MaxFileSize, f.Offset
 	out := format.Output{
 		Time: min(f.seen.Modified, time.Now().UnixNano()), Deadline: time.Now().Add(turnTime), Records: d.Shared.records[:0],
@@ -196,7 +196,7 @@ func (d *Folder) parse(f *file, h *os.File, data []byte, busy bool) error {
 
 // newlineWait says how long a file must be left alone before a last line with
 // no newline is taken as it is. Negative means for ever.
-func (d *Folder) newlineWait(f *file, busy bool) time.Duration {
+func (d *Directory) newlineWait(f *file, busy bool) time.Duration {
 	switch {
 	case f.replaces && (!busy || f.seen.Size%512 != 0): // buffered writers stop at the end of a block
 		return 0

@@ -1,6 +1,6 @@
-// Package follow keeps up with the stats files in one folder as jobs append to,
+// Package follow keeps up with the stats files in one directory as jobs append to,
 // rewrite, rotate and delete them. It polls, which works alike on every platform
-// and file system. Notifications serve only to spare idle folders their polls.
+// and file system. Notifications serve only to spare idle directories their polls.
 package follow
 
 import (
@@ -25,14 +25,14 @@ const (
 	linger = 10 * time.Second
 	// recheck is how often a file that seems the same is read, where a write may leave no trace.
 	recheck = 10 * time.Second
-	// A poll ends at the first of these limits, to give other folders their turn.
+	// A poll ends at the first of these limits, to give other directories their turn.
 	turnBytes = 256 << 10
 	turnTime  = 50 * time.Millisecond
 	// maxHeld leaves file descriptors for the rest of the process.
 	maxHeld = 1000
 )
 
-// Shared holds the limits and the resources that all folders have in common.
+// Shared holds the limits and the resources that all directories have in common.
 // They must all be polled from one goroutine.
 type Shared struct {
 	MaxFiles    int
@@ -60,8 +60,8 @@ type State struct {
 	Reported []string `json:"reported,omitempty"`
 }
 
-// A Folder is a sandbox, or the fixed part of a glob on the host.
-type Folder struct {
+// A Directory is a sandbox, or the fixed part of a glob on the host.
+type Directory struct {
 	State  State
 	Shared *Shared
 	Root   string
@@ -101,14 +101,14 @@ type Result struct {
 
 // Configure sets the rules, of which the first that matches a file applies.
 // Ending says that the writers have exited.
-func (d *Folder) Configure(rules []Rule, ending bool) {
+func (d *Directory) Configure(rules []Rule, ending bool) {
 	d.rules, d.ending, d.rescanAt = rules, ending, time.Time{}
 	for _, f := range d.State.Files {
 		f.rule, f.stale = d.ruleFor(f.Name), true
 	}
 }
 
-func (d *Folder) ruleFor(name string) *Rule {
+func (d *Directory) ruleFor(name string) *Rule {
 	for i, r := range d.rules {
 		if ok, _ := path.Match(r.Glob, name); ok && r.Err == nil {
 			return &d.rules[i]
@@ -118,21 +118,21 @@ func (d *Folder) ruleFor(name string) *Rule {
 }
 
 // Drained reports whether all that could be read has been.
-func (d *Folder) Drained() bool {
+func (d *Directory) Drained() bool {
 	return !d.rescanAt.IsZero() && !slices.ContainsFunc(d.State.Files, func(f *file) bool {
 		return f.stale || !f.due.IsZero() || !f.gone.IsZero()
 	})
 }
 
-// Close releases open files. The folder may be polled again later.
-func (d *Folder) Close() {
+// Close releases open files. The directory may be polled again later.
+func (d *Directory) Close() {
 	for _, f := range d.State.Files {
 		d.release(f)
 	}
 }
 
 // Poll reads what is new, up to one turn's worth, and appends it to body.
-func (d *Folder) Poll(now time.Time, body []byte) Result {
+func (d *Directory) Poll(now time.Time, body []byte) Result {
 	d.now, d.result = now, Result{Body: body}
 	active := false
 	for _, f := range d.State.Files {
@@ -157,7 +157,7 @@ func (d *Folder) Poll(now time.Time, body []byte) Result {
 }
 
 // peek marks a file stale if it needs reading.
-func (d *Folder) peek(f *file) {
+func (d *Directory) peek(f *file) {
 	if f.stale = f.stale || !f.due.IsZero() && !d.now.Before(f.due); f.stale {
 		return
 	}
@@ -170,14 +170,14 @@ func (d *Folder) peek(f *file) {
 	}
 }
 
-func (d *Folder) dirsChanged() bool {
+func (d *Directory) dirsChanged() bool {
 	d.peekAt = d.now.Add(900 * time.Millisecond)
 	return slices.ContainsFunc(d.dirs, func(w watched) bool { return confine.Peek(w.path) != w.stat })
 }
 
 // readAll gives a read to each name that needs one, longest waiting first. Of
 // the files that have had a name in turn, the oldest goes first.
-func (d *Folder) readAll() {
+func (d *Directory) readAll() {
 	var next []*file
 	waiting := map[string]bool{}
 	for _, f := range d.State.Files {
@@ -195,7 +195,7 @@ func (d *Folder) readAll() {
 }
 
 // forget drops files that have been gone for a while, and counts what they took along.
-func (d *Folder) forget() {
+func (d *Directory) forget() {
 	for i := len(d.State.Files) - 1; i >= 0; i-- {
 		f := d.State.Files[i]
 		if f.gone.IsZero() || f.stale || d.now.Sub(f.gone) < linger || d.now.Sub(f.changed) < linger {
@@ -211,7 +211,7 @@ func (d *Folder) forget() {
 }
 
 // live finds the file that has the name now.
-func (d *Folder) live(name string) *file {
+func (d *Directory) live(name string) *file {
 	for _, f := range d.State.Files {
 		if f.Path == name && f.gone.IsZero() {
 			return f
@@ -220,7 +220,7 @@ func (d *Folder) live(name string) *file {
 	return nil
 }
 
-func (d *Folder) open() (*confine.Dir, error) {
+func (d *Directory) open() (*confine.Dir, error) {
 	var err error
 	if d.dir == nil {
 		d.dir, err = confine.Open(d.Root, d.Sandbox)
@@ -228,13 +228,13 @@ func (d *Folder) open() (*confine.Dir, error) {
 	return d.dir, err
 }
 
-func (d *Folder) inRoot(name string) string { return path.Join(d.Sub, name) }
+func (d *Directory) inRoot(name string) string { return path.Join(d.Sub, name) }
 
-func (d *Folder) fullPath(name string) string { return filepath.Join(d.Root, d.Sub, name) }
+func (d *Directory) fullPath(name string) string { return filepath.Join(d.Root, d.Sub, name) }
 
 // hold keeps a file open, so that it can be read to its end wherever it is moved.
 // Below the top of a sandbox there may be a volume, which Mesos could then not unmount.
-func (d *Folder) hold(f *file, h *os.File) {
+func (d *Directory) hold(f *file, h *os.File) {
 	volume := d.Sandbox && path.Dir(f.Path) != "."
 	if confine.CanHold && !volume && !f.Format.Snapshot && d.Shared.held < maxHeld && (f.Path == f.Name || f.stale) {
 		f.handle = h
@@ -244,7 +244,7 @@ func (d *Folder) hold(f *file, h *os.File) {
 	_ = h.Close() // opened only for reading
 }
 
-func (d *Folder) release(f *file) {
+func (d *Directory) release(f *file) {
 	if f.handle != nil {
 		_ = f.handle.Close() // opened only for reading
 		f.handle = nil
@@ -252,7 +252,7 @@ func (d *Folder) release(f *file) {
 	}
 }
 
-func (d *Folder) emit(rule *Rule, name string, out *format.Output) {
+func (d *Directory) emit(rule *Rule, name string, out *format.Output) {
 	if len(out.Records)+len(out.Problems) == 0 || rule == nil {
 		return
 	}
@@ -263,13 +263,13 @@ func (d *Folder) emit(rule *Rule, name string, out *format.Output) {
 	d.result.Body, d.result.Changed = c.Append(d.result.Body), true
 }
 
-func (d *Folder) report(rule *Rule, name string, reason wire.Reason, message string, args ...any) {
+func (d *Directory) report(rule *Rule, name string, reason wire.Reason, message string, args ...any) {
 	var out format.Output
 	out.Report(reason, message, args...)
 	d.emit(rule, name, &out)
 }
 
-func (d *Folder) reportUnread(f *file, how string) {
+func (d *Directory) reportUnread(f *file, how string) {
 	if unread := f.Size - f.Offset; unread > 0 && !f.Copy && !f.Spent {
 		d.report(f.rule, f.Name, wire.Lost, "%d bytes were not yet read when the file was %s; rotate by renaming, and end each line with a newline", unread, how)
 	}

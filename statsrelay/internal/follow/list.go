@@ -18,11 +18,11 @@ const (
 	// These bound the names that one listing looks through, and its time.
 	maxEntries  = 20000
 	maxListTime = time.Second
-	// maxStanding bounds the standing problems that one folder reports.
+	// maxStanding bounds the standing problems that one directory reports.
 	maxStanding = 32
 )
 
-// CheckGlob says why a glob cannot be used inside a folder.
+// CheckGlob says why a glob cannot be used inside a directory.
 func CheckGlob(glob string) error {
 	switch _, err := path.Match(glob, ""); {
 	case err != nil:
@@ -30,7 +30,7 @@ func CheckGlob(glob string) error {
 	case !fs.ValidPath(glob) || glob == "." || len(glob) > 512:
 		return fmt.Errorf("%.80q must be a relative path of up to 512 bytes, without .., such as out/stats.jsonl", glob)
 	case strings.Contains(glob, "**"):
-		return fmt.Errorf("%q: ** is not supported; write a * for each level of folders", glob)
+		return fmt.Errorf("%q: ** is not supported; write a * for each level of directories", glob)
 	}
 	return nil
 }
@@ -50,11 +50,11 @@ type standing struct {
 	message string
 }
 
-// A listing is one look at the folders that the rules reach.
+// A listing is one look at the directories that the rules reach.
 type listing struct {
-	*Folder
+	*Directory
 	entries  []entry
-	names    map[string][]string // by folder
+	names    map[string][]string // by directory
 	watch    []watched
 	problems []standing
 	room     int
@@ -62,8 +62,8 @@ type listing struct {
 	partial  bool // so a file that is not listed may still be there
 }
 
-func (d *Folder) list() *listing {
-	l := &listing{Folder: d, names: map[string][]string{}, room: maxEntries, deadline: time.Now().Add(maxListTime)}
+func (d *Directory) list() *listing {
+	l := &listing{Directory: d, names: map[string][]string{}, room: maxEntries, deadline: time.Now().Add(maxListTime)}
 	for i := range d.rules {
 		if rule := &d.rules[i]; rule.Err != nil {
 			l.problem(rule, rule.Glob, wire.Refused, rule.Err.Error())
@@ -118,21 +118,21 @@ func (l *listing) walk(rule *Rule, dir, glob string) {
 		case deeper && e.stat.Mode.IsDir():
 			l.walk(rule, e.path, below)
 		case deeper && e.stat.Mode&fs.ModeSymlink != 0:
-			l.problem(rule, e.path, wire.Refused, "it is a symbolic link, and links are not followed; name the folder itself")
+			l.problem(rule, e.path, wire.Refused, "it is a symbolic link, and links are not followed; name the directory itself")
 		case !deeper && !e.stat.Mode.IsDir():
 			l.entries = append(l.entries, e)
 		}
 	}
 }
 
-// read gives the sorted names in a folder, and watches it from now on.
+// read gives the sorted names in a directory, and watches it from now on.
 func (l *listing) read(rule *Rule, dir string) []string {
 	if names, ok := l.names[dir]; ok {
 		return names
 	}
 	full := l.fullPath(dir)
 	if dir == "." {
-		full += "/." // the folder itself, should the administrator have named a link to it
+		full += "/." // the directory itself, should the administrator have named a link to it
 	}
 	l.watch = append(l.watch, watched{full, confine.Peek(full)})
 	var names []string
@@ -152,7 +152,7 @@ func (l *listing) read(rule *Rule, dir string) []string {
 		l.problem(rule, rule.Glob, wire.Refused, err.Error())
 	case len(names) > l.room:
 		l.partial, names = true, names[:l.room]
-		l.problem(rule, rule.Glob, wire.Limit, fmt.Sprintf("only %d names are searched; keep stats files in a smaller folder", maxEntries))
+		l.problem(rule, rule.Glob, wire.Limit, fmt.Sprintf("only %d names are searched; keep stats files in a smaller directory", maxEntries))
 	}
 	slices.Sort(names)
 	l.names[dir], l.room = names, l.room-len(names)

@@ -12,7 +12,7 @@ import (
 // inherit lets a new file go on from one that it replaced. A job that writes
 // its whole history to a new file each time repeats records, and their own
 // times show that they are the same ones. Without times, equal lines prove nothing.
-func (d *Folder) inherit(f *file, h *os.File) {
+func (d *Directory) inherit(f *file, h *os.File) {
 	for _, old := range slices.Backward(d.State.Files[:slices.Index(d.State.Files, f)]) {
 		if old.Name != f.Name || old.gone.IsZero() || old.Offset == 0 {
 			continue
@@ -26,7 +26,7 @@ func (d *Folder) inherit(f *file, h *os.File) {
 }
 
 // restart moves a truncated or rewritten file's cursor to its start.
-func (d *Folder) restart(f *file) {
+func (d *Directory) restart(f *file) {
 	if !f.Format.Snapshot {
 		d.reportUnread(f, "truncated or rewritten")
 	}
@@ -36,7 +36,7 @@ func (d *Folder) restart(f *file) {
 
 // wakeCopies reports whether a copy of f holds lines that f no longer does.
 // They were written before anything that f holds now, so they are read first.
-func (d *Folder) wakeCopies(f *file, original *os.File) bool {
+func (d *Directory) wakeCopies(f *file, original *os.File) bool {
 	woken := false
 	for _, c := range d.State.Files {
 		if c.Copy && c.Name == f.Name && c.gone.IsZero() {
@@ -49,7 +49,7 @@ func (d *Folder) wakeCopies(f *file, original *os.File) bool {
 }
 
 // readCopy is read for a file that is, so far, only a copy.
-func (d *Folder) readCopy(c *file) {
+func (d *Directory) readCopy(c *file) {
 	original := d.live(c.Name)
 	if original != nil && original != c {
 		original.stale = true
@@ -61,7 +61,7 @@ func (d *Folder) readCopy(c *file) {
 }
 
 // judgeCopy leaves a copy unread for as long as its content is in the original.
-func (d *Folder) judgeCopy(c *file, h *os.File, f *file, original *os.File) error {
+func (d *Directory) judgeCopy(c *file, h *os.File, f *file, original *os.File) error {
 	stat, err := confine.Fstat(h)
 	if err != nil {
 		return err

@@ -17,12 +17,12 @@ import (
 const generations = 4
 
 // scan brings the list of files up to date.
-func (d *Folder) scan(changed bool) {
+func (d *Directory) scan(changed bool) {
 	// A listing made in the middle of a rotation can miss a file, and then its
 	// successor would be read first. One that is the same after its files were
 	// identified is sound.
 	l := d.list()
-	var found []sighting
+	var found []candidate
 	for range 4 {
 		found = l.identify()
 		if l.partial || l.same(d.list()) {
@@ -55,13 +55,13 @@ func (d *Folder) scan(changed bool) {
 	}
 }
 
-// A sighting is an entry that is safe to read.
-type sighting struct {
+// A candidate is an entry that is safe to read.
+type candidate struct {
 	entry
 	id confine.ID
 }
 
-func (l *listing) identify() []sighting {
+func (l *listing) identify() []candidate {
 	known := make(map[string]*file, len(l.State.Files))
 	for _, f := range l.State.Files {
 		if f.gone.IsZero() {
@@ -77,11 +77,11 @@ func (l *listing) identify() []sighting {
 			count++
 		}
 	}
-	found := []sighting{}
+	found := []candidate{}
 	for _, e := range l.entries {
 		f := known[e.path]
 		if f != nil && f.seen == e.stat {
-			found = append(found, sighting{e, f.ID})
+			found = append(found, candidate{e, f.ID})
 			continue
 		}
 		if most := l.Shared.MaxFiles; f == nil && (!names[e.name] && len(names) >= most || e.path != e.name && count >= generations*most) {
@@ -90,7 +90,7 @@ func (l *listing) identify() []sighting {
 		}
 		switch id, err := l.idOf(e.path); {
 		case err == nil:
-			found = append(found, sighting{e, id})
+			found = append(found, candidate{e, id})
 			if names[e.name] = true; f == nil {
 				count++
 			}
@@ -98,7 +98,7 @@ func (l *listing) identify() []sighting {
 		default:
 			l.problem(e.rule, e.path, wire.Refused, "not read: "+err.Error())
 			if f != nil { // keep its offset: it may be a backup's hard link, or a writer's lock
-				found = append(found, sighting{e, f.ID})
+				found = append(found, candidate{e, f.ID})
 			} else {
 				l.watch = append(l.watch, watched{l.fullPath(e.path), e.stat})
 			}
@@ -107,7 +107,7 @@ func (l *listing) identify() []sighting {
 	return found
 }
 
-func (d *Folder) idOf(name string) (confine.ID, error) {
+func (d *Directory) idOf(name string) (confine.ID, error) {
 	root, err := d.open()
 	if err != nil {
 		return confine.ID{}, err
@@ -120,12 +120,12 @@ func (d *Folder) idOf(name string) (confine.ID, error) {
 }
 
 // apply matches what was found with the files already followed.
-func (l *listing) apply(found []sighting) {
+func (l *listing) apply(found []candidate) {
 	missing := make(map[confine.ID]*file, len(l.State.Files))
 	for _, f := range l.State.Files {
 		missing[f.ID] = f
 	}
-	var added []sighting
+	var added []candidate
 	taken := map[confine.ID]bool{}
 	for _, s := range found {
 		if f := missing[s.id]; f != nil && !l.reused(f, s.path) {
@@ -138,7 +138,7 @@ func (l *listing) apply(found []sighting) {
 	}
 	l.search(missing)
 	// Times can tie. Then the current name is the newest, and .2 is older than .1.
-	slices.SortFunc(added, func(a, b sighting) int {
+	slices.SortFunc(added, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.stat.Modified, b.stat.Modified), cmp.Compare(a.id.Born, b.id.Born),
 			cmp.Compare(len(b.path), len(a.path)), cmp.Compare(b.path, a.path))
 	})
@@ -179,7 +179,7 @@ func (l *listing) place(f *file, name string) {
 }
 
 // search looks for missing files under names that no rule selects, in the
-// folders where they were. Those that it does not find have gone.
+// directories where they were. Those that it does not find have gone.
 func (l *listing) search(missing map[confine.ID]*file) {
 	dirs, inodes := map[string]bool{}, map[uint64]bool{}
 	for id, f := range missing {

@@ -16,13 +16,13 @@ func TestInodeThatComesBackIsANewFileOnlyIfAnotherHadItsName(t *testing.T) {
 		{"moved away and back", []uint64{1, 0, 1}, 1},
 		{"replaced twice", []uint64{1, 2, 1, 1}, 3},
 	} {
-		d := &Folder{Shared: &Shared{}, Root: t.TempDir(), now: time.Now()}
+		d := &Directory{Shared: &Shared{}, Root: t.TempDir(), now: time.Now()}
 		for _, inode := range c.inodes {
-			var found []sighting
+			var found []candidate
 			if inode != 0 {
-				found = []sighting{{entry{path: "s.csv", name: "s.csv"}, confine.ID{Inode: inode}}}
+				found = []candidate{{entry{path: "s.csv", name: "s.csv"}, confine.ID{Inode: inode}}}
 			}
-			(&listing{Folder: d}).apply(found)
+			(&listing{Directory: d}).apply(found)
 		}
 		if err := d.dir.Close(); err != nil {
 			t.Error(err)

@@ -23,6 +23,7 @@ const (
 	NewID Method = "new_id"
 )
 
+// Restarts reports whether m stops the agent.
 func (m Method) Restarts() bool { return m == SoftRestart || m == NewID }
 
 // A Change is a plan: what will differ, how, and what becomes of the tasks.
@@ -66,6 +67,7 @@ func (a Affected) String() string {
 // Evicts reports whether c drains the agent.
 func (c Change) Evicts() bool { return len(c.With(Evict)) > 0 }
 
+// With returns the affected tasks to which a is done.
 func (c Change) With(a Action) []Affected {
 	var tasks []Affected
 	for _, t := range c.Tasks {

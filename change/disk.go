@@ -26,6 +26,7 @@ const (
 	RemoveDisk DiskAction = "remove"
 )
 
+// The kinds of disk, as Mesos spells them.
 const (
 	MountDisk = "MOUNT"
 	PathDisk  = "PATH"
@@ -77,6 +78,7 @@ func checkDisks(changes []DiskChange) error {
 	return nil
 }
 
+// SameRoot reports whether two spellings name one disk.
 func SameRoot(a, b string) bool { return path.Clean(a) == path.Clean(b) }
 
 // Covers reports whether r is the disk, or a part of it.

@@ -83,7 +83,9 @@ func (r *run) check(ctx context.Context) error {
 			for _, t := range r.writeOff() {
 				r.harmed(t, "may be lost, because the agent is down or cannot be read")
 			}
-		case err != nil || agent.KillingExecutors && !late:
+		case err != nil:
+			return r.await(r.last.Step, err.Error())
+		case agent.KillingExecutors && !late:
 			// It kills the executors that did not reconnect only as its recovery ends.
 			return false, nil
 		case r.boot() != rec.Boot:

@@ -94,11 +94,12 @@ func (s impact) on(h workload, policy change.Policy) (string, cost) {
 	}
 
 	reason, c := "", unaffected
-	if s.method.Restarts() && h.unheld != "" {
+	switch {
+	case s.method.Restarts() && h.unheld != "":
 		reason, c = "would be reported as failed if it exited during the restart, because its exit cannot be held: "+h.unheld, tolerable
-	} else if len(moving) > 0 {
+	case len(moving) > 0:
 		reason, c = s.describeMove(moving), tolerable
-	} else if s.attribute != "" && !h.executor {
+	case s.attribute != "" && !h.executor:
 		reason, c = fmt.Sprintf("may have been placed by attribute %q", s.attribute), tolerable
 	}
 	if s.method.Restarts() && h.launching && (c == unaffected || policy.Tasks == change.Keep) {

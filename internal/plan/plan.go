@@ -96,6 +96,7 @@ func Differences(current, desired change.State) change.Change {
 	return c
 }
 
+// ShiftOf returns nil if nothing differs.
 func ShiftOf(from, to resources.List) *change.Shift {
 	if from.Equal(to) {
 		return nil
@@ -103,6 +104,7 @@ func ShiftOf(from, to resources.List) *change.Shift {
 	return &change.Shift{Old: from.String(), New: to.String()}
 }
 
+// DifferingKeys returns, in order, the keys whose values differ or that one map lacks.
 func DifferingKeys(a, b map[string]string) []string {
 	both := map[string]string{}
 	maps.Copy(both, a)

@@ -162,4 +162,5 @@ func sameKind(a, b resources.Resource) bool {
 	return change.SameRoot(a.Disk.Root, b.Disk.Root)
 }
 
+// Opaque reports whether r has a volume, or fields that attrctl does not know.
 func Opaque(r resources.Resource) bool { return !r.Movable() }

@@ -10,10 +10,10 @@ import (
 )
 
 // manyKeys returns the members of an object, each with the same value.
-func manyKeys(n int, format, value string) string {
+func manyKeys(n int, value string) string {
 	members := make([]string, n)
 	for i := range members {
-		members[i] = fmt.Sprintf(`"`+format+`":%s`, i, value)
+		members[i] = fmt.Sprintf(`"k%d":%s`, i, value)
 	}
 	return strings.Join(members, ",")
 }
@@ -33,15 +33,15 @@ func TestABadRequestGetsASmallErrorForWorkInProportionToIt(t *testing.T) {
 		status             int
 		says               string
 	}{
-		{s.admin, "POST /v1/operations", "{" + manyKeys(14_000, "k%d", "1") + "}", 422, "10 of 14000 errors"},
-		{"", "POST /v1/recovery", "{" + manyKeys(400, "k%d", "1") + "}", 422, "10 of 402 errors"},
+		{s.admin, "POST /v1/operations", "{" + manyKeys(14_000, "1") + "}", 422, "10 of 14000 errors"},
+		{"", "POST /v1/recovery", "{" + manyKeys(400, "1") + "}", 422, "10 of 402 errors"},
 		{"", "POST /v1/recovery?" + strings.Repeat("x", 50_000), "{}", 422, "unknown query parameter"},
 		{"", "POST /" + long[:50_000], "", http.StatusNotFound, "/openapi.json lists them"},
-		{s.admin, "POST /v1/subclusters", `{"subclusters":{"` + long + `":{` + manyKeys(10_000, "k%d", "1") + "}}}", 400, "longer than 128 bytes"},
+		{s.admin, "POST /v1/subclusters", `{"subclusters":{"` + long + `":{` + manyKeys(10_000, "1") + "}}}", 400, "longer than 128 bytes"},
 		{s.admin, "POST /v1/operations", `{"disks":[` + strings.Repeat("{},", 300_000) + "{}]}", 400, "split the request"},
 		{s.admin, "POST /v1/operations", `{"reason":"` + long, 400, "unexpected EOF"},
 		{s.admin, "PATCH /v1/nodes/node1", `{"role":"web","deadline":"` + long + `"}`, 422, "want a duration"},
-		{nodeToken, "POST /v1/operations", `{"nodes":["node1"],"attributes":{` + manyKeys(10_000, "k%d", `"v"`) + "}}", 422, "over the limit"},
+		{nodeToken, "POST /v1/operations", `{"nodes":["node1"],"attributes":{` + manyKeys(10_000, `"v"`) + "}}", 422, "over the limit"},
 		{s.join, "POST /v1/node/join", `{"name":"` + long + `"}`, 422, "cannot be a node's name"},
 	} {
 		before := allocated()

@@ -34,7 +34,7 @@ func (s *Service) Submit(ctx context.Context, sub Submission, r api.Request) (ap
 			return nil, err
 		}
 		d := &state.Draft{}
-		d.Intent, d.Summary, d.Warnings = in, in.String(), append(warnings, unpublishWarnings(in, nodes)...)
+		d.Intent, d.Summary, d.Warnings = in, in.String(), slices.Concat(warnings, unpublishWarnings(in, nodes))
 		d.Request.Options = operation.Options(r.Options)
 		if d.Request.Body, err = json.Marshal(r); err != nil {
 			return nil, err

@@ -110,7 +110,7 @@ func (s *State) AskPreview(name string, p *Preview) (done func()) {
 		_ = s.Write(func(tx *Tx) { // it stores nothing, and so cannot fail
 			if old := tx.nodes[name]; old != nil {
 				others := slices.DeleteFunc(slices.Clone(old.Previews), func(q *Preview) bool { return q == p })
-				tx.noteNode(name, func(n *Node) { n.Previews = append(others, with...) })
+				tx.noteNode(name, func(n *Node) { n.Previews = slices.Concat(others, with) })
 			}
 		})
 	}

@@ -85,11 +85,12 @@ func passSignalsOn() {
 		// process, and is delivered even if we die before passing it on.
 		var info childInfo
 		err := unix.Waitid(unix.P_ALL, 0, (*unix.Siginfo)(unsafe.Pointer(&info)), unix.WSTOPPED|unix.WNOWAIT|unix.WALL, nil)
-		if errors.Is(err, unix.EINTR) {
+		switch {
+		case errors.Is(err, unix.EINTR):
 			continue
-		} else if errors.Is(err, unix.ECHILD) {
+		case errors.Is(err, unix.ECHILD):
 			return
-		} else if err != nil {
+		case err != nil:
 			syscall.Exit(1) // no hold is better than one that keeps signals back
 		}
 		// These calls fail only for a process that has just been killed.

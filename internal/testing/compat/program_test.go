@@ -81,14 +81,13 @@ func today(t *testing.T, program string) string {
 	return filepath.Join(bin, program)
 }
 
-// run runs a command that must succeed, and returns what it printed.
-func run(t *testing.T, program string, args ...string) string {
+// run runs a command that must succeed.
+func run(t *testing.T, program string, args ...string) {
 	t.Helper()
 	out, err := exec.CommandContext(t.Context(), program, args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, out)
 	}
-	return string(out)
 }
 
 // launch starts a daemon, which lasts until stop is called or the test ends.

@@ -37,7 +37,7 @@ func (c cluster) reviveFrom(dir, name string) *host {
 	c.t.Helper()
 	h := c.addHost(name, "")
 	h.stopAndUnpack(dir)
-	must(c.t, h.Agent.Start())
+	must(c.t, h.Start())
 	h.awaitListed(func(*master.Response_GetAgents_Agent) error { return nil })
 	return h
 }

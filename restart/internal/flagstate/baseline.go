@@ -59,6 +59,7 @@ type Baseline struct {
 	Hooked hooked `json:"hooked,omitzero"`
 }
 
+// A Script is the text of a file that sets several flags.
 type Script struct {
 	// Path has its symlinks resolved.
 	Path string `json:"path"`

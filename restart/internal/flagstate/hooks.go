@@ -74,7 +74,7 @@ func (s *Snapshot) withHooks(next change.State) change.State {
 		if _, ok := edited[name]; !ok {
 			others := slices.DeleteFunc(slices.Clone(next.Attributes), func(a attributes.Attribute) bool { return a.Name == name })
 			theirs := slices.DeleteFunc(slices.Clone(s.Current.Attributes), func(a attributes.Attribute) bool { return a.Name != name })
-			next.Attributes = append(others, theirs...)
+			next.Attributes = slices.Concat(others, theirs)
 		}
 	}
 	// A name that the flag leaves out has been taken for one that is detected.

@@ -199,6 +199,7 @@ func (s *Snapshot) Accepted() (change.State, error) {
 	return plan.WithResources(next, static)
 }
 
+// PendingAdvice says what to do about a pending edit.
 func (s *Snapshot) PendingAdvice() string {
 	const advice = "Undo that, or accept it by running `nodeagent apply` on the host"
 	if f, ok := s.Files[Attributes]; s.Agent.Flags[Attributes] == f.Value || ok && f.Modified.After(s.Agent.Started) {

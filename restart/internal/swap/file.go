@@ -31,6 +31,7 @@ func readContent(path string) (content, error) {
 // A Side is one of the two ends of a swap.
 type Side string
 
+// The sides.
 const (
 	Old Side = "old"
 	New Side = "new"
@@ -58,6 +59,7 @@ func (s File) at(to Side) content {
 // ErrForeign marks a file that someone else wrote during the change.
 var ErrForeign = errors.New("was edited by someone else during the change, and is left as it is")
 
+// Put brings the file to one side, unless someone else has edited it.
 func (s File) Put(to Side) error {
 	s.restage()
 	now, err := readContent(s.Path)

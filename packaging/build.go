@@ -140,7 +140,7 @@ func (b *builder) pack(ctx context.Context, format, arch string) error {
 // freebsdMembers are to be unpacked in /usr/local.
 func (b *builder) freebsdMembers(bin string) []member {
 	all := []member{
-		{"etc/rc.d/nodeagent", filepath.Join(b.root, "internal", "osservice", "nodeagent.rc"), 0o755},
+		{"etc/rc.d/nodeagent", filepath.Join(b.root, "internal", "nodeagent", "install", "nodeagent.rc"), 0o755},
 		{"share/doc/attrctl/install.md", filepath.Join(b.root, "docs", "install.md"), 0o644},
 	}
 	for _, p := range programs {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/sim/mesossim"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/simexec"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
@@ -29,7 +30,7 @@ const (
 func TestMain(m *testing.M) {
 	switch {
 	case filepath.Base(os.Args[0]) == "mesos-agent":
-		mesossim.Agent(os.Args[1:], []string{guestProgram, childCommand, "executor", string(mesossim.CommandExecutor)})
+		mesossim.Agent(os.Args[1:], []string{guestProgram, childCommand, "executor", string(simexec.Command)})
 	case len(os.Args) > 1 && os.Args[1] == childCommand:
 		minicluster.Main(os.Args[2:])
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/windows/svc"
 
 	"github.com/attrctl/attrctl/internal/sim/mesossim"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/simexec"
 	"github.com/attrctl/attrctl/internal/sim/proc"
 	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
@@ -27,7 +28,7 @@ func main() {
 		check(textfile.ReadYAML(filepath.Join(dir, "wrapper.yaml"), &w))
 		check(svc.Run("wrapper", w))
 	case "mesos-executor.exe":
-		mesossim.Executor(mesossim.CommandExecutor)
+		simexec.Run(simexec.Command)
 	case "sh.exe":
 		task()
 	default:

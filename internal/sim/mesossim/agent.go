@@ -14,13 +14,14 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/internal/sim/proc"
 	"github.com/attrctl/attrctl/resources"
 )
 
 type agent struct {
-	flags    flags
-	guard    guard
+	flags    daemon.Flags
+	guard    daemon.Guard
 	address  string
 	started  time.Time
 	executor []string // the command executor's argv
@@ -47,26 +48,26 @@ const (
 )
 
 // Agent is the main function of mesos-agent. It runs the argv in executor,
-// which must reach Executor, for each command task. It does not return.
+// which must reach simexec.Run, for each command task. It does not return.
 func Agent(args, executor []string) {
-	f := mustLoadFlags(agentFlags, args)
-	master := f.required("master")
+	f := daemon.MustLoadFlags(daemon.AgentFlags, args)
+	master := f.Required("master")
 	if strings.HasPrefix(master, "zk://") {
-		exit("The stand-in cannot find its master through ZooKeeper; set --master to a host and port")
+		daemon.Exit("The stand-in cannot find its master through ZooKeeper; set --master to a host and port")
 	}
-	if f.duration("executor_reregistration_timeout") > 15*time.Second {
+	if f.Duration("executor_reregistration_timeout") > 15*time.Second {
 		fmt.Fprintln(os.Stderr, "Expected `--executor_reregistration_timeout` to be not more than 15secs") // as Mesos does, with no log prefix
 		os.Exit(1)
 	}
 	if policy := f["reconfiguration_policy"]; policy != "equal" && policy != "additive" {
-		exit("Unknown option for 'reconfiguration_policy' flag %s. Please run the agent with '--help' to see the valid options.", policy)
+		daemon.Exit("Unknown option for 'reconfiguration_policy' flag %s. Please run the agent with '--help' to see the valid options.", policy)
 	}
-	if err := os.MkdirAll(f.required("work_dir"), 0o755); err != nil {
-		exit("Failed to create agent work directory '%s': %v", f["work_dir"], err)
+	if err := os.MkdirAll(f.Required("work_dir"), 0o755); err != nil {
+		daemon.Exit("Failed to create agent work directory '%s': %v", f["work_dir"], err)
 	}
-	listener := f.listen()
+	listener := f.Listen()
 	a := &agent{
-		flags: f, guard: newGuard(f, "http_credentials"), address: listener.Addr().String(),
+		flags: f, guard: daemon.NewGuard(f, "http_credentials"), address: listener.Addr().String(),
 		started: time.Now(), executor: executor, info: configuredInfo(f), recovering: true,
 	}
 	log.Printf("Agent (a stand-in for Mesos %s) started on %s with %s", version, a.address, describe(fromPB(a.info.Resources)...))
@@ -76,7 +77,7 @@ func Agent(args, executor []string) {
 	a.mu.Lock()
 	a.recover()
 	a.mu.Unlock()
-	go func() { exit("%v", http.Serve(listener, a.routes())) }()
+	go func() { daemon.Exit("%v", http.Serve(listener, a.routes())) }()
 	a.awaitExecutors()
 	go a.follow(master)
 
@@ -99,7 +100,7 @@ func (a *agent) statePath(name string) string { return a.metaPath("slaves", a.in
 
 // follow keeps the agent registered.
 func (a *agent) follow(master string) {
-	time.Sleep(rand.N(a.flags.duration("registration_backoff_factor") + 1))
+	time.Sleep(rand.N(a.flags.Duration("registration_backoff_factor") + 1))
 	for ; ; time.Sleep(redialInterval) {
 		l, err := dialLink(master)
 		if err != nil {
@@ -149,8 +150,8 @@ func (a *agent) obey(l *link[toAgent, toMaster], said toAgent) {
 		// Mesos writes slave.info this once, so under the additive policy it goes stale.
 		if a.info.ID == nil {
 			a.info.ID = said.Registered
-			checkpoint(a.statePath("slave.info"), encodeSlaveInfo(a.info))
-			pointLatest(a.statePath(""))
+			daemon.Checkpoint(a.statePath("slave.info"), encodeSlaveInfo(a.info))
+			daemon.PointLatest(a.statePath(""))
 		}
 		log.Printf("Registered with master; agent ID %s", a.info.ID.Value)
 		a.resendUpdates()
@@ -194,7 +195,7 @@ func (a *agent) startDrain(config *mesos.DrainConfig) {
 		return
 	}
 	a.drain, a.drainStarted = config, time.Now()
-	save(a.statePath("drain.config"), config)
+	daemon.Save(a.statePath("drain.config"), config)
 	for _, c := range a.containers {
 		for _, t := range c.Tasks {
 			a.kill(c, t)
@@ -216,7 +217,7 @@ func (a *agent) settle() {
 		}
 	}
 	if a.info.ID != nil {
-		save(a.statePath("frameworks/executors.json"), recoverable)
+		daemon.Save(a.statePath("frameworks/executors.json"), recoverable)
 	}
 	if len(a.containers) > 0 {
 		return

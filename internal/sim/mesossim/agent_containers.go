@@ -7,13 +7,13 @@ import (
 	"log"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/executor"
 
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/internal/sim/proc"
 	"github.com/attrctl/attrctl/resources"
 )
@@ -33,7 +33,7 @@ type container struct {
 	Tasks      []*agentTask // until their last update is acknowledged
 
 	completed []mesos.Task
-	stream    *stream
+	stream    *daemon.Stream
 	ending    *verdict // why the agent is destroying it
 }
 
@@ -68,7 +68,7 @@ func (a *agent) commandExecutor(framework mesos.FrameworkInfo, task mesos.TaskIn
 	if len(command) > 15 {
 		command = command[:12] + "..."
 	}
-	overhead := toPB(must(resources.Parse("cpus:0.1;mem:32", "*")))
+	overhead := toPB(daemon.Must(resources.Parse("cpus:0.1;mem:32", "*")))
 	return mesos.ExecutorInfo{
 		ExecutorID: mesos.ExecutorID(task.TaskID), FrameworkID: framework.ID, Source: &task.TaskID.Value,
 		Name:      new(fmt.Sprintf("Command Executor (Task: %s) (Command: sh -c '%s')", task.TaskID.Value, command)),
@@ -77,23 +77,9 @@ func (a *agent) commandExecutor(framework mesos.FrameworkInfo, task mesos.TaskIn
 	}
 }
 
-// process prepares a CommandInfo to run with the given environment and its own.
-func process(command *mesos.CommandInfo, environment []string) *exec.Cmd {
-	cmd := exec.Command("/bin/sh", "-c", command.GetValue())
-	if !command.GetShell() {
-		cmd = exec.Command(command.GetValue())
-		cmd.Args = command.Arguments
-	}
-	cmd.Env = environment
-	for _, variable := range command.GetEnvironment().GetVariables() {
-		cmd.Env = append(cmd.Env, variable.Name+"="+variable.GetValue())
-	}
-	return cmd
-}
-
 func (a *agent) start(c *container) error {
 	sandbox := a.sandbox(c)
-	pointLatest(sandbox)
+	daemon.PointLatest(sandbox)
 	stdout, err := os.Create(filepath.Join(sandbox, "stdout"))
 	if err != nil {
 		return err
@@ -112,7 +98,7 @@ func (a *agent) start(c *container) error {
 	if a.flags["http_command_executor"] == "true" {
 		waits = "1"
 	}
-	cmd := process(c.Info.Command, []string{
+	cmd := daemon.Process(c.Info.Command, []string{
 		"MESOS_HTTP_COMMAND_EXECUTOR=" + waits,
 		"PATH=" + os.Getenv("PATH"), "MESOS_SANDBOX=" + sandbox, "MESOS_DIRECTORY=" + sandbox,
 		"MESOS_FRAMEWORK_ID=" + c.Framework.ID.Value, "MESOS_EXECUTOR_ID=" + c.Info.ExecutorID.Value,
@@ -124,16 +110,16 @@ func (a *agent) start(c *container) error {
 		return err
 	}
 	c.PID = cmd.Process.Pid
-	checkpoint(filepath.Join(a.runtimeDir(c), "pid"), []byte(strconv.Itoa(c.PID)))
+	daemon.Checkpoint(filepath.Join(a.runtimeDir(c), "pid"), []byte(strconv.Itoa(c.PID)))
 	a.checkpointRun(c)
 	go func() {
 		_ = cmd.Wait()
 		a.reap(c)
 	}()
-	timeout := a.flags.duration("executor_registration_timeout")
-	after(timeout, &a.mu, func() {
+	timeout := a.flags.Duration("executor_registration_timeout")
+	daemon.After(timeout, &a.mu, func() {
 		if !c.Subscribed {
-			a.destroy(c, &verdict{mesos.TASK_FAILED, mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT, "Executor did not register within " + formatDuration(timeout)})
+			a.destroy(c, &verdict{mesos.TASK_FAILED, mesos.REASON_EXECUTOR_REGISTRATION_TIMEOUT, "Executor did not register within " + daemon.FormatDuration(timeout)})
 		}
 	})
 	return nil
@@ -159,7 +145,7 @@ func (a *agent) reap(c *container) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	c.Exited = true
-	c.stream.close()
+	c.stream.Close()
 	_ = os.RemoveAll(a.runtimeDir(c))
 	for _, t := range c.Tasks {
 		a.judge(c, t, *cmp.Or(c.ending, &verdict{mesos.TASK_FAILED, mesos.REASON_EXECUTOR_TERMINATED, "Executor terminated"}))
@@ -184,14 +170,14 @@ func (a *agent) abandon(c *container) {
 	if c.stream == nil {
 		a.destroy(c, why)
 	}
-	c.stream.send(&executor.Event{Type: executor.Event_SHUTDOWN})
-	after(a.flags.duration("executor_shutdown_grace_period"), &a.mu, func() { a.destroy(c, why) })
+	c.stream.Send(&executor.Event{Type: executor.Event_SHUTDOWN})
+	daemon.After(a.flags.Duration("executor_shutdown_grace_period"), &a.mu, func() { a.destroy(c, why) })
 	a.settle()
 }
 
 func (a *agent) serveExecutor(w http.ResponseWriter, r *http.Request) {
 	var call executor.Call
-	media, ok := readCall(w, r, &call)
+	media, ok := daemon.ReadCall(w, r, &call)
 	if !ok {
 		return
 	}
@@ -199,32 +185,32 @@ func (a *agent) serveExecutor(w http.ResponseWriter, r *http.Request) {
 	defer a.mu.Unlock()
 	switch c := a.container(call.FrameworkID, call.ExecutorID); {
 	case c == nil || c.ending != nil:
-		badRequest("Executor cannot be found").write(w, media)
+		daemon.BadRequest("Executor cannot be found").Write(w, media)
 	case call.Type == executor.Call_SUBSCRIBE:
-		s := newStream(w, media)
+		s := daemon.NewStream(w, media)
 		a.subscribe(c, s, call.Subscribe.GetUnacknowledgedUpdates())
-		s.wait(r, &a.mu)
+		s.Wait(r, &a.mu)
 		if c.stream == s {
 			c.stream = nil
 		}
 	case call.Type == executor.Call_UPDATE && call.Update != nil:
 		a.hear(c, call.Update.Status)
-		replyAccepted.write(w, media)
+		daemon.ReplyAccepted.Write(w, media)
 	default:
-		notModelled(call.Type).write(w, media)
+		daemon.NotModelled(call.Type).Write(w, media)
 	}
 }
 
-func (a *agent) subscribe(c *container, s *stream, unacknowledged []executor.Call_Update) {
-	c.stream.close()
+func (a *agent) subscribe(c *container, s *daemon.Stream, unacknowledged []executor.Call_Update) {
+	c.stream.Close()
 	c.stream, c.Subscribed = s, true
-	s.send(&executor.Event{Type: executor.Event_SUBSCRIBED, Subscribed: &executor.Event_Subscribed{
+	s.Send(&executor.Event{Type: executor.Event_SUBSCRIBED, Subscribed: &executor.Event_Subscribed{
 		ExecutorInfo: c.Info, FrameworkInfo: c.Framework, AgentInfo: a.info, ContainerID: &c.ID,
 	}})
 	if a.recovering {
 		log.Printf("Received re-registration message from executor '%s'", c.Info.ExecutorID.Value)
 	} else {
-		s.send(&executor.Event{Type: executor.Event_HEARTBEAT})
+		s.Send(&executor.Event{Type: executor.Event_HEARTBEAT})
 	}
 	for _, t := range c.Tasks {
 		switch state := t.Task.GetState(); {
@@ -243,7 +229,7 @@ func (a *agent) subscribe(c *container, s *stream, unacknowledged []executor.Cal
 		a.hear(c, update.Status)
 	}
 	if c.Abandoned {
-		s.send(&executor.Event{Type: executor.Event_SHUTDOWN})
+		s.Send(&executor.Event{Type: executor.Event_SHUTDOWN})
 	}
 	a.settle()
 }

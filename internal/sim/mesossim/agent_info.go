@@ -15,6 +15,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -22,10 +23,10 @@ import (
 const testHook = "org_apache_mesos_TestHook"
 
 // configuredInfo is the agent as its flags, its hooks and its host describe it.
-func configuredInfo(f flags) mesos.AgentInfo {
+func configuredInfo(f daemon.Flags) mesos.AgentInfo {
 	list, err := configuredResources(f)
 	if err != nil {
-		exit("Failed to determine agent resources: %v", err)
+		daemon.Exit("Failed to determine agent resources: %v", err)
 	}
 	attrs, err := attributes.Parse(f["attributes"])
 	if err != nil {
@@ -33,27 +34,27 @@ func configuredInfo(f flags) mesos.AgentInfo {
 		os.Exit(134)
 	}
 	if hook := f["hooks"]; hook == testHook {
-		list = list.Filter(func(r resources.Resource) bool { return r.Name != "cpus" }).Plus(must(resources.Parse("cpus:4;foo:{bar,baz}", "*")))
-		attrs = append(attrs, must(attributes.Parse("rack:rack1"))...)
+		list = list.Filter(func(r resources.Resource) bool { return r.Name != "cpus" }).Plus(daemon.Must(resources.Parse("cpus:4;foo:{bar,baz}", "*")))
+		attrs = append(attrs, daemon.Must(attributes.Parse("rack:rack1"))...)
 	} else if hook != "" {
-		exit("Error installing hooks: No hook module named '%s' available", hook)
+		daemon.Exit("Error installing hooks: No hook module named '%s' available", hook)
 	}
 	info := mesos.AgentInfo{
-		Hostname: f["hostname"], Port: new(int32(f.number("port"))),
+		Hostname: f["hostname"], Port: new(int32(f.Number("port"))),
 		Resources: toPB(list), Attributes: mesospb.FromAttributes(attrs),
 	}
 	if info.Hostname == "" {
-		info.Hostname = must(os.Hostname())
+		info.Hostname = daemon.Must(os.Hostname())
 	}
 	if domain, set := f["domain"]; set {
 		if err := json.Unmarshal([]byte(domain), &info.Domain); err != nil {
-			exit("Failed to load flag 'domain': %v", err)
+			daemon.Exit("Failed to load flag 'domain': %v", err)
 		}
 	}
 	return info
 }
 
-func configuredResources(f flags) (resources.List, error) {
+func configuredResources(f daemon.Flags) (resources.List, error) {
 	list, err := resources.Parse(f["resources"], f["default_role"])
 	if err != nil {
 		return nil, err
@@ -96,20 +97,20 @@ func configuredResources(f flags) (resources.List, error) {
 			_, err = os.Stat(r.Disk.Root)
 		}
 		if err != nil {
-			return nil, complaint("Failed to determine `realpath` for DiskInfo in resource '%s': %w", describe(r), err)
+			return nil, daemon.Complaint("Failed to determine `realpath` for DiskInfo in resource '%s': %w", describe(r), err)
 		}
 	}
 	return list, nil
 }
 
 // withGPUs is what the isolator gpu/nvidia makes of a host that has two.
-func withGPUs(f flags, list resources.List) (resources.List, error) {
+func withGPUs(f daemon.Flags, list resources.List) (resources.List, error) {
 	declared := list.Reserved().Scalar("gpus") > 0
 	switch _, listed := f["nvidia_gpu_devices"]; {
 	case declared && !listed:
-		return nil, complaint("The `gpus` resource cannot be set without also setting `--nvidia_gpu_devices`")
+		return nil, daemon.Complaint("The `gpus` resource cannot be set without also setting `--nvidia_gpu_devices`")
 	case listed && !declared:
-		return nil, complaint("'--nvidia_gpus_devices' cannot be set without also setting 'gpus' in '--resources'")
+		return nil, daemon.Complaint("'--nvidia_gpus_devices' cannot be set without also setting 'gpus' in '--resources'")
 	case strings.Contains(f["resources"], "gpus"):
 		return list, nil
 	}
@@ -122,11 +123,11 @@ const fieldCheckpoint, fieldPort, fieldDomain = 7, 8, 10
 
 func encodeSlaveInfo(info mesos.AgentInfo) []byte {
 	head := mesos.AgentInfo{Hostname: info.Hostname, Resources: oldFormat(fromPB(info.Resources)), Attributes: info.Attributes, ID: info.ID}
-	body := must(head.Marshal())
+	body := daemon.Must(head.Marshal())
 	body = protowire.AppendVarint(protowire.AppendTag(body, fieldCheckpoint, protowire.VarintType), 1)
 	body = protowire.AppendVarint(protowire.AppendTag(body, fieldPort, protowire.VarintType), uint64(info.GetPort()))
 	if info.Domain != nil {
-		body = protowire.AppendBytes(protowire.AppendTag(body, fieldDomain, protowire.BytesType), must(info.Domain.Marshal()))
+		body = protowire.AppendBytes(protowire.AppendTag(body, fieldDomain, protowire.BytesType), daemon.Must(info.Domain.Marshal()))
 	}
 	return append(binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body...)
 }
@@ -134,16 +135,16 @@ func encodeSlaveInfo(info mesos.AgentInfo) []byte {
 // decodeSlaveInfo also reports the `checkpoint` field, which the equal policy compares.
 func decodeSlaveInfo(data []byte) (info mesos.AgentInfo, checkpoints bool, err error) {
 	if len(data) < 4 || int64(binary.LittleEndian.Uint32(data)) > int64(len(data)-4) {
-		return info, false, complaint("Failed to read message: hit EOF unexpectedly, possible corruption")
+		return info, false, daemon.Complaint("Failed to read message: hit EOF unexpectedly, possible corruption")
 	}
 	body := data[4:][:binary.LittleEndian.Uint32(data)]
 	if err := info.Unmarshal(body); err != nil {
-		return info, false, complaint("Failed to deserialize message")
+		return info, false, daemon.Complaint("Failed to deserialize message")
 	}
 	for len(body) > 0 {
 		field, _, size := protowire.ConsumeField(body)
 		if size < 0 {
-			return info, false, complaint("Failed to deserialize message")
+			return info, false, daemon.Complaint("Failed to deserialize message")
 		}
 		checkpoints = checkpoints || field == fieldCheckpoint && body[size-1] == 1
 		body = body[size:]
@@ -158,12 +159,12 @@ func checkEqual(old, current mesos.AgentInfo, checkpoints bool) error {
 		return nil
 	}
 	rule := strings.Repeat("-", 60)
-	return complaint("Incompatible agent info detected. \n\n%s\nOld agent info:\n%s\n\n%[1]s\nNew agent info:\n%[3]s\n\n%[1]s", rule, mesosJSON(&old), mesosJSON(&current))
+	return daemon.Complaint("Incompatible agent info detected. \n\n%s\nOld agent info:\n%s\n\n%[1]s\nNew agent info:\n%[3]s\n\n%[1]s", rule, daemon.MesosJSON(&old), daemon.MesosJSON(&current))
 }
 
 func checkAdditive(old, current mesos.AgentInfo) error {
 	refuse := func(format string, args ...any) error {
-		return complaint("Configuration change not permitted under 'additive' policy: "+format, args...)
+		return daemon.Complaint("Configuration change not permitted under 'additive' policy: "+format, args...)
 	}
 	switch {
 	case old.Hostname != current.Hostname:
@@ -190,7 +191,7 @@ func checkAdditive(old, current mesos.AgentInfo) error {
 			return refuse("Type of attribute '%s' changed", was.Name)
 		case now.Kind == attributes.Ranges:
 			if !(resources.List{{Name: was.Name, Value: now}}).Contains(resources.List{{Name: was.Name, Value: was.Value}}) {
-				return complaint("Previous value of ranges resource '%s' (%s) not included in current %s", was.Name, was.Value, now)
+				return daemon.Complaint("Previous value of ranges resource '%s' (%s) not included in current %s", was.Name, was.Value, now)
 			}
 		case now.Equal(was.Value):
 		case now.Kind == attributes.Scalar:

@@ -12,10 +12,12 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	v1 "github.com/mesos/mesos-go/api/v1/lib/agent"
 
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/internal/sim/proc"
 )
 
-var replyRecovering = reply{status: http.StatusServiceUnavailable, text: "Agent has not finished recovery"}
+var replyRecovering = daemon.Reply{Status: http.StatusServiceUnavailable, Text: "Agent has not finished recovery"}
 
 func (a *agent) routes() http.Handler {
 	mux := http.NewServeMux()
@@ -29,19 +31,19 @@ func (a *agent) routes() http.Handler {
 }
 
 func (a *agent) serveOperator(w http.ResponseWriter, r *http.Request) {
-	if _, ok := a.guard.authenticate(w, r, "readwrite"); !ok {
+	if _, ok := a.guard.Authenticate(w, r, "readwrite"); !ok {
 		return
 	}
 	var call v1.Call
-	if media, ok := readCall(w, r, &call); ok {
+	if media, ok := daemon.ReadCall(w, r, &call); ok {
 		log.Printf("Processing %s call", call.Type)
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.operatorCall(&call).write(w, media)
+		a.operatorCall(&call).Write(w, media)
 	}
 }
 
-func (a *agent) operatorCall(call *v1.Call) reply {
+func (a *agent) operatorCall(call *v1.Call) daemon.Reply {
 	if a.recovering {
 		return replyRecovering
 	}
@@ -72,36 +74,36 @@ func (a *agent) operatorCall(call *v1.Call) reply {
 		r.GetResourceProviders = &v1.Response_GetResourceProviders{}
 	case v1.Call_GET_METRICS:
 		if call.GetMetrics == nil {
-			return missing("get_metrics")
+			return daemon.Missing("get_metrics")
 		}
 		r.GetMetrics = a.viewMetrics()
 	case v1.Call_KILL_CONTAINER:
 		return a.killContainer(call.KillContainer)
 	default:
-		return notModelled(call.Type)
+		return daemon.NotModelled(call.Type)
 	}
-	return answer(r)
+	return daemon.Answer(r)
 }
 
 // killContainer signals the executor, not its tasks.
-func (a *agent) killContainer(call *v1.Call_KillContainer) reply {
+func (a *agent) killContainer(call *v1.Call_KillContainer) daemon.Reply {
 	if call == nil {
-		return missing("kill_container")
+		return daemon.Missing("kill_container")
 	}
 	c := find(a.containers, func(c *container) bool { return c.ID.Value == call.ContainerID.Value && !c.Exited })
 	if c == nil {
-		return reply{status: http.StatusNotFound, text: "Container '" + call.ContainerID.Value + "' cannot be found (or is already killed)"}
+		return daemon.Reply{Status: http.StatusNotFound, Text: "Container '" + call.ContainerID.Value + "' cannot be found (or is already killed)"}
 	}
 	if c.Info.Container != nil && c.Info.Container.GetType() == mesos.ContainerInfo_DOCKER {
 		// The Docker containerizer has no kill, and libprocess answers a failed future with its text.
-		return reply{status: http.StatusInternalServerError, text: "Unsupported"}
+		return daemon.Reply{Status: http.StatusInternalServerError, Text: "Unsupported"}
 	}
 	sig := syscall.SIGKILL
 	if call.Signal != nil {
 		sig = syscall.Signal(*call.Signal)
 	}
 	_ = proc.Signal(c.PID, sig)
-	return replyOK
+	return daemon.ReplyOK
 }
 
 func (a *agent) viewState() *v1.Response_GetState {
@@ -123,7 +125,7 @@ func (a *agent) viewState() *v1.Response_GetState {
 			switch {
 			case t.Queued != nil:
 				tasks.QueuedTasks = append(tasks.QueuedTasks, t.Task)
-			case Terminal(t.Task.GetState()):
+			case mesospb.Terminal(t.Task.GetState()):
 				tasks.TerminatedTasks = append(tasks.TerminatedTasks, t.Task)
 			default:
 				tasks.LaunchedTasks = append(tasks.LaunchedTasks, t.Task)
@@ -163,7 +165,7 @@ func (a *agent) viewMetrics() *v1.Response_GetMetrics {
 			values["executors_running"]++
 		}
 		for _, t := range c.Tasks {
-			if state := t.Task.GetState(); !Terminal(state) {
+			if state := t.Task.GetState(); !mesospb.Terminal(state) {
 				values["tasks_"+strings.ToLower(strings.TrimPrefix(state.String(), "TASK_"))]++
 			}
 		}
@@ -176,20 +178,20 @@ func (a *agent) viewMetrics() *v1.Response_GetMetrics {
 }
 
 func (a *agent) serveState(w http.ResponseWriter, r *http.Request) {
-	if _, ok := a.guard.authenticate(w, r, "readonly"); !ok {
+	if _, ok := a.guard.Authenticate(w, r, "readonly"); !ok {
 		return
 	}
 	log.Printf("HTTP GET for /slave(1)/state from %s", r.RemoteAddr)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.recovering {
-		replyRecovering.write(w, "")
+		replyRecovering.Write(w, "")
 		return
 	}
-	writeJSON(w, struct {
+	daemon.WriteJSON(w, struct {
 		agentSummary
 		Started float64            `json:"start_time"`
-		Flags   flags              `json:"flags"`
+		Flags   daemon.Flags       `json:"flags"`
 		Drain   *mesos.DrainConfig `json:"drain_config"`
-	}{summarizeAgent(a.info, a.pid(), a.total), seconds(a.started), a.flags, a.drain})
+	}{summarizeAgent(a.info, a.pid(), a.total), daemon.Seconds(a.started), a.flags, a.drain})
 }

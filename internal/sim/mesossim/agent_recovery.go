@@ -14,6 +14,7 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/executor"
 
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/internal/sim/proc"
 	"github.com/attrctl/attrctl/resources"
 )
@@ -35,22 +36,22 @@ func (a *agent) recover() {
 	rebooted := err == nil && !bytes.Equal(bootID, bytes.TrimSpace(lastBootID))
 
 	var state resourceState
-	load(a.metaPath("resources", "resources.json"), &state)
+	daemon.Load(a.metaPath("resources", "resources.json"), &state)
 	err = a.applyCheckpointed(fromPB(state.Resources))
 	if err == nil {
 		err = a.recoverID(rebooted)
 	}
 	if err != nil {
-		exit("Failed to perform recovery: %v\nIf recovery failed due to a change in configuration and you want to\n"+
+		daemon.Exit("Failed to perform recovery: %v\nIf recovery failed due to a change in configuration and you want to\n"+
 			"keep the current agent id, you might want to change the\n`--reconfiguration_policy` flag to a more permissive value.\n\n"+
 			"To restart this agent with a new agent id instead, do as follows:\nrm -f %s", err, a.metaPath("slaves", "latest"))
 	}
-	checkpoint(a.metaPath("boot_id"), bootID)
+	daemon.Checkpoint(a.metaPath("boot_id"), bootID)
 	if a.info.ID == nil {
 		return
 	}
-	load(a.statePath("drain.config"), &a.drain)
-	load(a.statePath("frameworks/executors.json"), &a.containers)
+	daemon.Load(a.statePath("drain.config"), &a.drain)
+	daemon.Load(a.statePath("frameworks/executors.json"), &a.containers)
 	for _, c := range a.containers {
 		if rebooted {
 			c.ending = &verdict{mesos.TASK_LOST, mesos.REASON_AGENT_RESTARTED, "The agent's host rebooted"}
@@ -80,7 +81,7 @@ func (a *agent) recoverID(rebooted bool) error {
 	}
 	old, checkpoints, err := decodeSlaveInfo(data)
 	if err != nil {
-		return complaint("Failed to read agent info from '%s': %w", path, err)
+		return daemon.Complaint("Failed to read agent info from '%s': %w", path, err)
 	}
 	current := a.info
 	current.ID = old.ID
@@ -99,7 +100,7 @@ func (a *agent) recoverID(rebooted bool) error {
 // awaitExecutors ends recovery. If there are executors it takes the whole
 // timeout, however soon they are back.
 func (a *agent) awaitExecutors() {
-	timeout := a.flags.duration("executor_reregistration_timeout")
+	timeout := a.flags.Duration("executor_reregistration_timeout")
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	away := func(c *container) bool { return !c.Exited && c.stream == nil }
@@ -114,9 +115,9 @@ func (a *agent) awaitExecutors() {
 		if !c.Subscribed {
 			a.destroy(c, &verdict{mesos.TASK_FAILED, mesos.REASON_EXECUTOR_TERMINATED, "Executor terminated"})
 		} else if away(c) {
-			a.destroy(c, &verdict{mesos.TASK_LOST, mesos.REASON_EXECUTOR_REREGISTRATION_TIMEOUT, "Executor did not reregister within " + formatDuration(timeout)})
+			a.destroy(c, &verdict{mesos.TASK_LOST, mesos.REASON_EXECUTOR_REREGISTRATION_TIMEOUT, "Executor did not reregister within " + daemon.FormatDuration(timeout)})
 		}
-		c.stream.send(&executor.Event{Type: executor.Event_HEARTBEAT})
+		c.stream.Send(&executor.Event{Type: executor.Event_HEARTBEAT})
 	}
 	if a.drain != nil {
 		a.startDrain(a.drain)
@@ -132,8 +133,8 @@ func (a *agent) applyCheckpointed(checkpointed resources.List) error {
 	for _, r := range checkpointed {
 		var err error
 		if total, err = (conversion{resources.List{withoutDynamic(withoutVolume(r))}, resources.List{r}}).apply(total); err != nil {
-			return complaint("Checkpointed resources %s are incompatible with agent resources %s: Incompatible agent resources: %w",
-				describe(checkpointed...), mesosJSON(a.info.Resources), err)
+			return daemon.Complaint("Checkpointed resources %s are incompatible with agent resources %s: Incompatible agent resources: %w",
+				describe(checkpointed...), daemon.MesosJSON(a.info.Resources), err)
 		}
 	}
 	a.checkpointed, a.total = checkpointed, total
@@ -156,9 +157,9 @@ func (a *agent) checkpointResources(checkpointed resources.List) {
 		err = errors.Join(err, os.MkdirAll(a.volumePath(volume), 0o755))
 	}
 	if err = errors.Join(err, a.applyCheckpointed(checkpointed)); err != nil {
-		exit("Failed to sync checkpointed resources: %v", err)
+		daemon.Exit("Failed to sync checkpointed resources: %v", err)
 	}
-	save(a.metaPath("resources", "resources.json"), resourceState{toPB(checkpointed)})
+	daemon.Save(a.metaPath("resources", "resources.json"), resourceState{toPB(checkpointed)})
 }
 
 func (a *agent) volumePath(volume resources.Resource) string {

@@ -8,6 +8,8 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 )
 
 // The files here are those of Mesos's checkpoint that others read. The stand-in
@@ -22,16 +24,16 @@ func (a *agent) checkpointRun(c *container) {
 	if !c.Framework.GetCheckpoint() {
 		return
 	}
-	pointLatest(a.runPath(c))
-	checkpoint(a.runPath(c, "pids", "forked.pid"), []byte(strconv.Itoa(c.PID)))
+	daemon.PointLatest(a.runPath(c))
+	daemon.Checkpoint(a.runPath(c, "pids", "forked.pid"), []byte(strconv.Itoa(c.PID)))
 	if !c.ForCommand || a.flags["http_command_executor"] == "true" {
-		checkpoint(a.runPath(c, "http.marker"), nil)
+		daemon.Checkpoint(a.runPath(c, "http.marker"), nil)
 	}
 }
 
 func (a *agent) checkpointEnd(c *container) {
 	if c.Framework.GetCheckpoint() {
-		checkpoint(a.runPath(c, "executor.sentinel"), nil)
+		daemon.Checkpoint(a.runPath(c, "executor.sentinel"), nil)
 	}
 }
 
@@ -44,8 +46,8 @@ func (a *agent) checkpointUpdate(c *container, status mesos.TaskStatus) {
 	wrap := func(field protowire.Number, message []byte) []byte {
 		return protowire.AppendBytes(protowire.AppendTag(nil, field, protowire.BytesType), message)
 	}
-	record := wrap(updateField, wrap(statusField, must(status.Marshal())))
+	record := wrap(updateField, wrap(statusField, daemon.Must(status.Marshal())))
 	path := a.runPath(c, "tasks", status.TaskID.Value, "task.updates")
 	earlier, _ := os.ReadFile(path) // there is none before the first
-	checkpoint(path, append(binary.LittleEndian.AppendUint32(earlier, uint32(len(record))), record...))
+	daemon.Checkpoint(path, append(binary.LittleEndian.AppendUint32(earlier, uint32(len(record))), record...))
 }

@@ -6,6 +6,9 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/executor"
+
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 )
 
 type agentTask struct {
@@ -29,7 +32,7 @@ func (a *agent) task(ref *taskRef) (*container, *agentTask) {
 
 func (a *agent) launch(framework mesos.FrameworkInfo, info mesos.TaskInfo) {
 	defer a.settle()
-	c := &container{ID: mesos.ContainerID{Value: newID()}, Framework: framework, ForCommand: info.Executor == nil}
+	c := &container{ID: mesos.ContainerID{Value: daemon.NewID()}, Framework: framework, ForCommand: info.Executor == nil}
 	if c.ForCommand {
 		c.Info = a.commandExecutor(framework, info)
 	} else {
@@ -68,14 +71,14 @@ func (a *agent) launch(framework mesos.FrameworkInfo, info mesos.TaskInfo) {
 }
 
 func (a *agent) deliver(c *container, t *agentTask) {
-	c.stream.send(&executor.Event{Type: executor.Event_LAUNCH, Launch: &executor.Event_Launch{Task: *t.Queued}})
+	c.stream.Send(&executor.Event{Type: executor.Event_LAUNCH, Launch: &executor.Event_Launch{Task: *t.Queued}})
 	t.Queued = nil
 }
 
 // kill passes no kill policy on: the command executor would ignore a drain's max_grace_period anyway.
 func (a *agent) kill(c *container, t *agentTask) {
 	switch {
-	case t == nil || Terminal(t.Task.GetState()):
+	case t == nil || mesospb.Terminal(t.Task.GetState()):
 	case t.Queued != nil:
 		killed := verdict{mesos.TASK_KILLED, mesos.REASON_TASK_KILLED_DURING_LAUNCH, "Killed before delivery to the executor"}
 		a.judge(c, t, killed)
@@ -84,7 +87,7 @@ func (a *agent) kill(c *container, t *agentTask) {
 		}
 		a.settle()
 	default:
-		c.stream.send(&executor.Event{Type: executor.Event_KILL, Kill: &executor.Event_Kill{TaskID: t.Task.TaskID}})
+		c.stream.Send(&executor.Event{Type: executor.Event_KILL, Kill: &executor.Event_Kill{TaskID: t.Task.TaskID}})
 	}
 }
 
@@ -94,18 +97,18 @@ func (a *agent) hear(c *container, status mesos.TaskStatus) {
 	if t := c.task(status.TaskID); t != nil && !slices.ContainsFunc(t.Task.Statuses, repeated) {
 		a.record(c, t, status)
 	}
-	c.stream.send(&executor.Event{Type: executor.Event_ACKNOWLEDGED, Acknowledged: &executor.Event_Acknowledged{TaskID: status.TaskID, UUID: status.UUID}})
+	c.stream.Send(&executor.Event{Type: executor.Event_ACKNOWLEDGED, Acknowledged: &executor.Event_Acknowledged{TaskID: status.TaskID, UUID: status.UUID}})
 }
 
 func (a *agent) judge(c *container, t *agentTask, v verdict) {
-	status := newStatus(t.Task.TaskID, v.state, mesos.SOURCE_AGENT, v.message)
-	status.Reason, status.UUID = &v.reason, newUUID()
+	status := daemon.NewStatus(t.Task.TaskID, v.state, mesos.SOURCE_AGENT, v.message)
+	status.Reason, status.UUID = &v.reason, daemon.NewUUID()
 	t.Queued = nil
 	a.record(c, t, status)
 }
 
 func (a *agent) record(c *container, t *agentTask, status mesos.TaskStatus) {
-	if Terminal(t.Task.GetState()) {
+	if mesospb.Terminal(t.Task.GetState()) {
 		return
 	}
 	a.updates++
@@ -142,7 +145,7 @@ func (a *agent) acknowledge(ref *taskRef) {
 	if t == nil || len(t.Updates) == 0 || !bytes.Equal(t.Updates[0].UUID, ref.UUID) {
 		return
 	}
-	if t.Updates = t.Updates[1:]; len(t.Updates) == 0 && Terminal(t.Task.GetState()) {
+	if t.Updates = t.Updates[1:]; len(t.Updates) == 0 && mesospb.Terminal(t.Task.GetState()) {
 		c.Tasks, c.completed = without(c.Tasks, t), append(c.completed, t.Task)
 	}
 	a.settle()

@@ -12,12 +12,14 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/maintenance"
 	"github.com/mesos/mesos-go/api/v1/lib/quota"
+
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 )
 
 type master struct {
 	id      string
-	flags   flags
-	guard   guard
+	flags   daemon.Flags
+	guard   daemon.Guard
 	leading time.Time // when it has recovered
 
 	mu         sync.Mutex
@@ -52,17 +54,17 @@ const startupPhase = 20 * time.Millisecond
 
 // Master is the main function of mesos-master. It does not return.
 func Master(args []string) {
-	f := mustLoadFlags(masterFlags, args)
-	m := &master{id: newID(), flags: f, guard: newGuard(f, "credentials"), leading: time.Now()}
+	f := daemon.MustLoadFlags(daemon.MasterFlags, args)
+	m := &master{id: daemon.NewID(), flags: f, guard: daemon.NewGuard(f, "credentials"), leading: time.Now()}
 	m.registry = registry{Agents: map[string]*admission{}, Quotas: map[string]quota.QuotaConfig{}, Weights: map[string]float64{}}
-	load(m.registryPath(), &m.registry)
-	listener := f.listen()
+	daemon.Load(m.registryPath(), &m.registry)
+	listener := f.Listen()
 	if _, err := os.Stat(m.registryPath()); err == nil {
 		m.leading = time.Now().Add(3 * startupPhase)
 	}
 	m.saveRegistry()
-	go m.ping(f.duration("agent_ping_timeout"), f.number("max_agent_ping_timeouts"))
-	after(f.duration("agent_reregister_timeout"), &m.mu, func() {
+	go m.ping(f.Duration("agent_ping_timeout"), f.Number("max_agent_ping_timeouts"))
+	daemon.After(f.Duration("agent_reregister_timeout"), &m.mu, func() {
 		for _, info := range m.recovered() {
 			m.registry.Agents[info.ID.Value].Unreachable = true
 		}
@@ -78,14 +80,14 @@ func Master(args []string) {
 	}
 	mux.HandleFunc(linkPath, m.serveLink)
 	log.Printf("Master %s (a stand-in for Mesos %s) started on %s", m.id, version, listener.Addr())
-	exit("%v", http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	daemon.Exit("%v", http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch left := time.Until(m.leading); {
 		case left > 2*startupPhase:
-			reply{status: http.StatusNotFound, text: "404 Not Found."}.write(w, "")
+			daemon.Reply{Status: http.StatusNotFound, Text: "404 Not Found."}.Write(w, "")
 		case left > startupPhase:
 			redirect(w, r, listener.Addr().String())
 		case left > 0:
-			reply{status: http.StatusServiceUnavailable, text: "Master has not finished recovery"}.write(w, "")
+			daemon.Reply{Status: http.StatusServiceUnavailable, Text: "Master has not finished recovery"}.Write(w, "")
 		default:
 			mux.ServeHTTP(w, r)
 		}
@@ -96,9 +98,9 @@ func Master(args []string) {
 // one at leader, a host and port. It does not return.
 func Standby(leader string, args []string) {
 	if _, _, err := net.SplitHostPort(leader); err != nil {
-		exit("%v", err)
+		daemon.Exit("%v", err)
 	}
-	exit("%v", http.Serve(mustLoadFlags(masterFlags, args).listen(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	daemon.Exit("%v", http.Serve(daemon.MustLoadFlags(daemon.MasterFlags, args).Listen(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		redirect(w, r, leader)
 	})))
 }
@@ -114,10 +116,10 @@ func redirect(w http.ResponseWriter, r *http.Request, leader string) {
 }
 
 func (m *master) registryPath() string {
-	return filepath.Join(m.flags.required("work_dir"), "registry.json")
+	return filepath.Join(m.flags.Required("work_dir"), "registry.json")
 }
 
-func (m *master) saveRegistry() { save(m.registryPath(), &m.registry) }
+func (m *master) saveRegistry() { daemon.Save(m.registryPath(), &m.registry) }
 
 // find returns the first item that matches, or nil.
 func find[T any](items []*T, match func(*T) bool) *T {

@@ -11,6 +11,7 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -48,7 +49,7 @@ func ipOf(pid string) string { return pid[strings.Index(pid, "@")+1 : strings.La
 func (a *member) used(f *framework) allocation {
 	used := allocation{}
 	for _, t := range a.tasks {
-		if !Terminal(t.GetState()) && (f == nil || t.FrameworkID == f.id()) {
+		if !mesospb.Terminal(t.GetState()) && (f == nil || t.FrameworkID == f.id()) {
 			used.add(t.holds)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -57,7 +58,7 @@ func (m *master) free(a *member) resources.List {
 func (m *master) allocateSoon() {
 	if !m.allocating {
 		m.allocating = true
-		after(m.flags.duration("allocation_interval"), &m.mu, func() {
+		daemon.After(m.flags.Duration("allocation_interval"), &m.mu, func() {
 			m.allocating = false
 			m.allocate()
 		})
@@ -89,7 +90,7 @@ func (m *master) allocate() {
 		}
 	}
 	for f, offers := range batches {
-		f.stream.send(&scheduler.Event{Type: scheduler.Event_OFFERS, Offers: &scheduler.Event_Offers{Offers: offers}})
+		f.stream.Send(&scheduler.Event{Type: scheduler.Event_OFFERS, Offers: &scheduler.Event_Offers{Offers: offers}})
 	}
 }
 
@@ -118,7 +119,7 @@ func (m *master) rescind(match func(*offer) bool) {
 	for _, o := range m.offers {
 		if match(o) {
 			m.offers = without(m.offers, o)
-			o.framework.stream.send(&scheduler.Event{Type: scheduler.Event_RESCIND, Rescind: &scheduler.Event_Rescind{OfferID: o.id}})
+			o.framework.stream.Send(&scheduler.Event{Type: scheduler.Event_RESCIND, Rescind: &scheduler.Event_Rescind{OfferID: o.id}})
 			m.allocateSoon()
 		}
 	}
@@ -167,7 +168,7 @@ func (m *master) accept(f *framework, call *scheduler.Call_Accept) {
 	}
 	if wait := time.Duration(call.Filters.GetRefuseSeconds() * float64(time.Second)); o != nil && wait > 0 {
 		f.refusals = append(f.refusals, refusal{*o, time.Now().Add(wait)})
-		after(wait, &m.mu, m.allocateSoon)
+		daemon.After(wait, &m.mu, m.allocateSoon)
 	}
 }
 

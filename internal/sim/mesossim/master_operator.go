@@ -12,6 +12,7 @@ import (
 	v1 "github.com/mesos/mesos-go/api/v1/lib/master"
 	"github.com/mesos/mesos-go/api/v1/lib/quota"
 
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -23,27 +24,27 @@ var aclActions = map[v1.Call_Type]string{
 }
 
 func (m *master) serveOperator(w http.ResponseWriter, r *http.Request) {
-	principal, ok := m.guard.authenticate(w, r, "readwrite")
+	principal, ok := m.guard.Authenticate(w, r, "readwrite")
 	if !ok {
 		return
 	}
 	var call v1.Call
-	media, ok := readCall(w, r, &call)
+	media, ok := daemon.ReadCall(w, r, &call)
 	if !ok {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if response := m.view(call.Type, principal); response != nil {
-		answer(response).write(w, media)
+		daemon.Answer(response).Write(w, media)
 		return
 	}
-	m.change(&call, principal).write(w, media)
+	m.change(&call, principal).Write(w, media)
 }
 
-func (m *master) change(call *v1.Call, principal string) reply {
-	if action, covered := aclActions[call.Type]; covered && !m.guard.allows(principal, action) {
-		return replyForbidden
+func (m *master) change(call *v1.Call, principal string) daemon.Reply {
+	if action, covered := aclActions[call.Type]; covered && !m.guard.Allows(principal, action) {
+		return daemon.ReplyForbidden
 	}
 	switch t := call.Type; {
 	case t == v1.Call_DEACTIVATE_AGENT && call.DeactivateAgent != nil:
@@ -56,7 +57,7 @@ func (m *master) change(call *v1.Call, principal string) reply {
 		return m.convert(call.ReserveResources.AgentID, func(a *member) (conversion, error) {
 			c, err := reservation(call.ReserveResources.Source, call.ReserveResources.Resources, principal)
 			if slices.ContainsFunc(call.ReserveResources.Resources, func(r mesos.Resource) bool { return r.AllocationInfo != nil }) {
-				err = complaint("A reserve operation was attempted with an allocated resource, but the operator API only allows reservations to be made to unallocated resources")
+				err = daemon.Complaint("A reserve operation was attempted with an allocated resource, but the operator API only allows reservations to be made to unallocated resources")
 			}
 			return c, invalid("RESERVE operation on agent "+a.String(), err)
 		})
@@ -73,10 +74,10 @@ func (m *master) change(call *v1.Call, principal string) reply {
 	case t == v1.Call_TEARDOWN && call.Teardown != nil:
 		f := m.framework(call.Teardown.FrameworkID)
 		if f == nil {
-			return badRequest("No framework found with specified ID")
+			return daemon.BadRequest("No framework found with specified ID")
 		}
 		m.teardown(f)
-		return replyOK
+		return daemon.ReplyOK
 	case t == v1.Call_UPDATE_QUOTA && call.UpdateQuota != nil:
 		return m.updateQuota(call.UpdateQuota)
 	case t == v1.Call_UPDATE_WEIGHTS && call.UpdateWeights != nil:
@@ -84,43 +85,43 @@ func (m *master) change(call *v1.Call, principal string) reply {
 	case t == v1.Call_UPDATE_MAINTENANCE_SCHEDULE && call.UpdateMaintenanceSchedule != nil:
 		m.registry.Schedule = call.UpdateMaintenanceSchedule.Schedule
 		m.saveRegistry()
-		return replyOK
+		return daemon.ReplyOK
 	case aclActions[t] != "":
-		return missing(strings.ToLower(t.String()))
+		return daemon.Missing(strings.ToLower(t.String()))
 	}
-	return notModelled(call.Type)
+	return daemon.NotModelled(call.Type)
 }
 
 func invalid(what string, err error) error {
 	if err != nil {
-		return complaint("Invalid %s: %w", what, err)
+		return daemon.Complaint("Invalid %s: %w", what, err)
 	}
 	return nil
 }
 
-func (m *master) deactivate(id mesos.AgentID) reply {
+func (m *master) deactivate(id mesos.AgentID) daemon.Reply {
 	known := m.registry.Agents[id.Value]
 	if known == nil {
-		return badRequest("Unknown agent")
+		return daemon.BadRequest("Unknown agent")
 	}
 	known.Deactivated = true
 	m.saveRegistry()
 	m.rescind(func(o *offer) bool { return o.agent.admission == known })
-	return replyOK
+	return daemon.ReplyOK
 }
 
-func (m *master) drain(call *v1.Call_DrainAgent) reply {
+func (m *master) drain(call *v1.Call_DrainAgent) daemon.Reply {
 	known, a := m.registry.Agents[call.AgentID.Value], m.member(call.AgentID)
 	if known == nil {
-		return badRequest("Unknown agent")
+		return daemon.BadRequest("Unknown agent")
 	}
 	if call.GetMarkGone() {
-		return reply{status: http.StatusNotImplemented, text: "The Mesos stand-in does not model mark_gone"}
+		return daemon.Reply{Status: http.StatusNotImplemented, Text: "The Mesos stand-in does not model mark_gone"}
 	}
 	for _, window := range m.registry.Schedule.Windows {
 		for _, machine := range window.MachineIDs {
 			if a != nil && strings.EqualFold(machine.GetHostname(), a.Info.Hostname) && machine.GetIP() == a.ip() {
-				return badRequest("Agent %s is part of a maintenance schedule under Machine %s (%s)", a.id().Value, a.Info.Hostname, a.ip())
+				return daemon.BadRequest("Agent %s is part of a maintenance schedule under Machine %s (%s)", a.id().Value, a.Info.Hostname, a.ip())
 			}
 		}
 	}
@@ -136,31 +137,31 @@ func (m *master) drain(call *v1.Call_DrainAgent) reply {
 	return m.deactivate(call.AgentID)
 }
 
-func (m *master) reactivate(id mesos.AgentID) reply {
+func (m *master) reactivate(id mesos.AgentID) daemon.Reply {
 	known := m.registry.Agents[id.Value]
 	switch {
 	case known == nil || !known.Deactivated:
-		return badRequest("Agent is not deactivated")
+		return daemon.BadRequest("Agent is not deactivated")
 	case known.Drain.GetState() == mesos.DrainState_DRAINING:
-		return badRequest("Agent is still in the DRAINING state")
+		return daemon.BadRequest("Agent is still in the DRAINING state")
 	}
 	known.Deactivated, known.Drain = false, nil
 	m.saveRegistry()
 	a := m.member(id)
 	if a == nil {
 		// The call has taken effect all the same.
-		return reply{status: http.StatusConflict, text: "Agent removed while processing the call"}
+		return daemon.Reply{Status: http.StatusConflict, Text: "Agent removed while processing the call"}
 	}
 	a.drainStarted = time.Time{}
 	m.allocateSoon()
-	return replyOK
+	return daemon.ReplyOK
 }
 
-func (m *master) updateQuota(call *v1.Call_UpdateQuota) reply {
+func (m *master) updateQuota(call *v1.Call_UpdateQuota) daemon.Reply {
 	quotas := maps.Clone(m.registry.Quotas)
 	for _, config := range call.QuotaConfigs {
 		if err := m.checkQuota(config, call.GetForce()); err != nil {
-			return badRequest("Invalid QuotaConfig: %v", err)
+			return daemon.BadRequest("Invalid QuotaConfig: %v", err)
 		}
 		quotas[config.Role] = config
 	}
@@ -177,17 +178,17 @@ func (m *master) updateQuota(call *v1.Call_UpdateQuota) reply {
 			amount -= a.total.Scalar(name)
 		}
 		if amount > 0 && !call.GetForce() {
-			return badRequest("Invalid QuotaConfig: Total quota guarantees exceed cluster capacity (use 'force' flag to bypass this check)")
+			return daemon.BadRequest("Invalid QuotaConfig: Total quota guarantees exceed cluster capacity (use 'force' flag to bypass this check)")
 		}
 	}
 	m.registry.Quotas = quotas
 	m.saveRegistry()
-	return replyOK
+	return daemon.ReplyOK
 }
 
 func (m *master) checkQuota(config quota.QuotaConfig, force bool) error {
 	if err := resources.CheckRole(config.Role); err != nil || config.Role == "*" {
-		return complaint("Invalid 'QuotaConfig.role': '%s'", config.Role)
+		return daemon.Complaint("Invalid 'QuotaConfig.role': '%s'", config.Role)
 	}
 	// A role consumes what is reserved to it, used or not, and what else it is allocated.
 	var consumed resources.List
@@ -204,31 +205,31 @@ func (m *master) checkQuota(config quota.QuotaConfig, force bool) error {
 	for _, name := range slices.Sorted(maps.Keys(config.Limits)) {
 		limit := config.Limits[name].Value
 		if config.Guarantees[name].Value > limit {
-			return complaint("'QuotaConfig.guarantees' is not contained within the 'QuotaConfig.limits' for '%s'", name)
+			return daemon.Complaint("'QuotaConfig.guarantees' is not contained within the 'QuotaConfig.limits' for '%s'", name)
 		}
 		exceeded = exceeded || consumed.Scalar(name) > limit
 		limits = append(limits, fmt.Sprintf("%s:%v", name, limit))
 		amounts = append(amounts, fmt.Sprintf("%s:%v", name, consumed.Scalar(name)))
 	}
 	if exceeded && !force {
-		return complaint("Role '%s' is already consuming '%s'; this is more than the requested limits '%s' (use 'force' flag to bypass this check)",
+		return daemon.Complaint("Role '%s' is already consuming '%s'; this is more than the requested limits '%s' (use 'force' flag to bypass this check)",
 			config.Role, strings.Join(amounts, "; "), strings.Join(limits, "; "))
 	}
 	return nil
 }
 
-func (m *master) updateWeights(weights []mesos.WeightInfo) reply {
+func (m *master) updateWeights(weights []mesos.WeightInfo) daemon.Reply {
 	for _, w := range weights {
 		if err := resources.CheckRole(w.GetRole()); err != nil {
-			return badRequest("Failed to validate update weights request JSON: Invalid role '%s': %v", w.GetRole(), err)
+			return daemon.BadRequest("Failed to validate update weights request JSON: Invalid role '%s': %v", w.GetRole(), err)
 		}
 		if w.Weight <= 0 {
-			return badRequest("Failed to validate update weights request JSON for role '%s': Invalid weight '%v': Weights must be positive", w.GetRole(), w.Weight)
+			return daemon.BadRequest("Failed to validate update weights request JSON for role '%s': Invalid weight '%v': Weights must be positive", w.GetRole(), w.Weight)
 		}
 	}
 	for _, w := range weights {
 		m.registry.Weights[w.GetRole()] = w.Weight
 	}
 	m.saveRegistry()
-	return replyOK
+	return daemon.ReplyOK
 }

@@ -7,27 +7,28 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
 	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/resources"
 )
 
 func validResources(pb []mesos.Resource) (resources.List, error) {
 	list, err := mesospb.Resources(pb)
 	if err != nil {
-		return nil, complaint("Invalid resources: %w", err)
+		return nil, daemon.Complaint("Invalid resources: %w", err)
 	}
 	if len(list) == 0 {
-		return nil, complaint("No resources specified")
+		return nil, daemon.Complaint("No resources specified")
 	}
 	for _, r := range list {
 		for i, reservation := range r.Reservations {
 			if err := resources.CheckRole(reservation.Role); err != nil || reservation.Role == "*" {
-				return nil, complaint("Invalid resources: Invalid reservation: role '%s' cannot be reserved", reservation.Role)
+				return nil, daemon.Complaint("Invalid resources: Invalid reservation: role '%s' cannot be reserved", reservation.Role)
 			}
 			if i == 0 {
 				continue
 			}
 			if parent := r.Reservations[i-1].Role; reservation.Role == parent || !within(reservation.Role, parent) {
-				return nil, complaint("Invalid resources: Invalid refined reservation: role '%s' is not a refinement of '%s'", reservation.Role, parent)
+				return nil, daemon.Complaint("Invalid resources: Invalid refined reservation: role '%s' is not a refinement of '%s'", reservation.Role, parent)
 			}
 		}
 	}
@@ -43,13 +44,13 @@ func reservation(sourcePB, targetPB []mesos.Resource, principal string) (convers
 	}
 	for _, r := range target {
 		if !dynamic(r) {
-			return conversion{}, complaint("Resource %s is not dynamically reserved", describe(r))
+			return conversion{}, daemon.Complaint("Resource %s is not dynamically reserved", describe(r))
 		}
 		switch named := r.Reservations[len(r.Reservations)-1].Principal; {
 		case principal != "" && named == "":
-			return conversion{}, complaint("A reserve operation was attempted by principal '%s', but there is a reserved resource in the request with no principal set", principal)
+			return conversion{}, daemon.Complaint("A reserve operation was attempted by principal '%s', but there is a reserved resource in the request with no principal set", principal)
 		case principal != "" && named != principal:
-			return conversion{}, complaint("A reserve operation was attempted by authenticated principal '%s', which does not match a reserved resource in the request with principal '%s'", principal, named)
+			return conversion{}, daemon.Complaint("A reserve operation was attempted by authenticated principal '%s', which does not match a reserved resource in the request with principal '%s'", principal, named)
 		}
 	}
 	if len(sourcePB) == 0 {
@@ -62,11 +63,11 @@ func reservation(sourcePB, targetPB []mesos.Resource, principal string) (convers
 	mixed := func(list resources.List) bool { return !list.Equal(list.Reserved(list[0].Reservations...)) }
 	switch from, to := mapResources(source, withoutDynamic), mapResources(target, withoutDynamic); {
 	case mixed(source):
-		return conversion{}, complaint("Invalid source: Mixed reservations are not supported")
+		return conversion{}, daemon.Complaint("Invalid source: Mixed reservations are not supported")
 	case mixed(target):
-		return conversion{}, complaint("Invalid resources: Mixed reservations are not supported")
+		return conversion{}, daemon.Complaint("Invalid resources: Mixed reservations are not supported")
 	case !from.Equal(to):
-		return conversion{}, complaint("Source and target resources should refer to identical resource quantities: %s vs. %s", describe(from...), describe(to...))
+		return conversion{}, daemon.Complaint("Source and target resources should refer to identical resource quantities: %s vs. %s", describe(from...), describe(to...))
 	}
 	return conversion{source, target}, nil
 }
@@ -78,10 +79,10 @@ func unreservation(pb []mesos.Resource) (conversion, error) {
 	}
 	for _, r := range list {
 		if !dynamic(r) {
-			return conversion{}, complaint("Resource %s is not dynamically reserved", describe(r))
+			return conversion{}, daemon.Complaint("Resource %s is not dynamically reserved", describe(r))
 		}
 		if r.Volume != "" {
-			return conversion{}, complaint("A dynamically reserved persistent volume %s cannot be unreserved directly. Please destroy the persistent volume first then unreserve the resource", describe(r))
+			return conversion{}, daemon.Complaint("A dynamically reserved persistent volume %s cannot be unreserved directly. Please destroy the persistent volume first then unreserve the resource", describe(r))
 		}
 	}
 	return conversion{list, mapResources(list, popReservation)}, nil
@@ -95,11 +96,11 @@ func creation(pb []mesos.Resource, total resources.List) (conversion, error) {
 	for _, v := range volumes {
 		switch {
 		case v.Volume == "":
-			return conversion{}, complaint("Not a persistent volume: 'persistence' is not set in DiskInfo")
+			return conversion{}, daemon.Complaint("Not a persistent volume: 'persistence' is not set in DiskInfo")
 		case unreserved(v):
-			return conversion{}, complaint("Invalid resources: Persistent volumes cannot be created from unreserved resources")
+			return conversion{}, daemon.Complaint("Invalid resources: Persistent volumes cannot be created from unreserved resources")
 		case slices.ContainsFunc(total, func(r resources.Resource) bool { return r.Volume == v.Volume && r.Role() == v.Role() }):
-			return conversion{}, complaint("Persistence ID '%s' is already in use", v.Volume)
+			return conversion{}, daemon.Complaint("Persistence ID '%s' is already in use", v.Volume)
 		}
 	}
 	return conversion{mapResources(volumes, withoutVolume), volumes}, nil
@@ -115,20 +116,20 @@ func (a *member) convert(c conversion) {
 }
 
 // convert carries out an operator's call, taking back the offers that stand in its way.
-func (m *master) convert(id mesos.AgentID, plan func(*member) (conversion, error)) reply {
+func (m *master) convert(id mesos.AgentID, plan func(*member) (conversion, error)) daemon.Reply {
 	a := m.member(id)
 	if a == nil {
-		return badRequest("No agent found with specified ID")
+		return daemon.BadRequest("No agent found with specified ID")
 	}
 	c, err := plan(a)
 	if err != nil {
-		return badRequest("%v", err)
+		return daemon.BadRequest("%v", err)
 	}
 	m.rescind(func(o *offer) bool { return o.agent == a && len(o.resources.Intersect(c.consumed)) > 0 })
 	if _, err := c.apply(m.free(a)); err != nil {
-		return reply{status: http.StatusConflict, text: err.Error()}
+		return daemon.Reply{Status: http.StatusConflict, Text: err.Error()}
 	}
 	a.convert(c)
 	m.allocateSoon()
-	return replyAccepted
+	return daemon.ReplyAccepted
 }

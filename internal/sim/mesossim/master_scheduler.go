@@ -9,12 +9,13 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/resources"
 )
 
 type framework struct {
 	info     mesos.FrameworkInfo
-	stream   *stream // nil while it is disconnected
+	stream   *daemon.Stream // nil while it is disconnected
 	refusals []refusal
 
 	registered, reregistered time.Time // zero while only agents have told this leader of it
@@ -34,12 +35,12 @@ func (f *framework) roles() []string {
 }
 
 func (f *framework) forward(status mesos.TaskStatus) {
-	f.stream.send(&scheduler.Event{Type: scheduler.Event_UPDATE, Update: &scheduler.Event_Update{Status: status}})
+	f.stream.Send(&scheduler.Event{Type: scheduler.Event_UPDATE, Update: &scheduler.Event_Update{Status: status}})
 }
 
 // tell sends a status of the master's own making.
 func (f *framework) tell(task mesos.TaskID, agent *mesos.AgentID, state mesos.TaskState, reason mesos.TaskStatus_Reason, message string) mesos.TaskStatus {
-	status := newStatus(task, state, mesos.SOURCE_MASTER, message)
+	status := daemon.NewStatus(task, state, mesos.SOURCE_MASTER, message)
 	status.AgentID, status.Reason = agent, &reason
 	f.forward(status)
 	return status
@@ -51,22 +52,22 @@ func (m *master) framework(id mesos.FrameworkID) *framework {
 
 func (m *master) serveScheduler(w http.ResponseWriter, r *http.Request) {
 	var call scheduler.Call
-	media, ok := readCall(w, r, &call)
+	media, ok := daemon.ReadCall(w, r, &call)
 	if !ok {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if info := call.GetSubscribe().GetFrameworkInfo(); call.Type == scheduler.Call_SUBSCRIBE && info != nil {
-		m.subscribe(newStream(w, media), r, *info)
+		m.subscribe(daemon.NewStream(w, media), r, *info)
 		return
 	}
-	m.schedulerCall(&call, r.Header.Get("Mesos-Stream-Id")).write(w, media)
+	m.schedulerCall(&call, r.Header.Get("Mesos-Stream-Id")).Write(w, media)
 }
 
-func (m *master) subscribe(s *stream, r *http.Request, info mesos.FrameworkInfo) {
+func (m *master) subscribe(s *daemon.Stream, r *http.Request, info mesos.FrameworkInfo) {
 	refuse := func(message string) {
-		s.send(&scheduler.Event{Type: scheduler.Event_ERROR, Error: &scheduler.Event_Error{Message: message}})
+		s.Send(&scheduler.Event{Type: scheduler.Event_ERROR, Error: &scheduler.Event_Error{Message: message}})
 	}
 	for _, role := range info.Roles {
 		if err := resources.CheckRole(role); err != nil {
@@ -87,44 +88,44 @@ func (m *master) subscribe(s *stream, r *http.Request, info mesos.FrameworkInfo)
 		f = &framework{}
 		m.frameworks = append(m.frameworks, f)
 	}
-	f.stream.close()
+	f.stream.Close()
 	m.rescind(func(o *offer) bool { return o.framework == f })
 	subscribed := time.Now()
 	f.info, f.stream, f.refusals, f.reregistered = info, s, nil, subscribed
 	if f.registered.IsZero() {
 		f.registered = subscribed
 	}
-	s.send(&scheduler.Event{Type: scheduler.Event_SUBSCRIBED, Subscribed: &scheduler.Event_Subscribed{FrameworkID: info.ID}})
+	s.Send(&scheduler.Event{Type: scheduler.Event_SUBSCRIBED, Subscribed: &scheduler.Event_Subscribed{FrameworkID: info.ID}})
 	for _, a := range m.members {
 		a.link.send(toAgent{ResendUpdates: true})
 	}
 	m.allocate()
 
-	s.wait(r, &m.mu)
+	s.Wait(r, &m.mu)
 	if f.stream != s {
 		return
 	}
 	f.stream = nil
 	m.rescind(func(o *offer) bool { return o.framework == f })
-	after(time.Duration(info.GetFailoverTimeout()*float64(time.Second)), &m.mu, func() {
+	daemon.After(time.Duration(info.GetFailoverTimeout()*float64(time.Second)), &m.mu, func() {
 		if f.reregistered.Equal(subscribed) && m.framework(f.id()) == f {
 			m.teardown(f)
 		}
 	})
 }
 
-func (m *master) schedulerCall(call *scheduler.Call, streamID string) reply {
+func (m *master) schedulerCall(call *scheduler.Call, streamID string) daemon.Reply {
 	if call.FrameworkID == nil {
-		return missing("framework_id")
+		return daemon.Missing("framework_id")
 	}
 	f := m.framework(*call.FrameworkID)
 	switch {
 	case f == nil:
-		return badRequest("Framework cannot be found")
+		return daemon.BadRequest("Framework cannot be found")
 	case f.stream == nil:
-		return reply{status: http.StatusForbidden, text: "Framework is not subscribed"}
-	case streamID != f.stream.id:
-		return badRequest("The stream ID '%s' included in this request didn't match the stream ID currently associated with framework ID %s", streamID, f.id().Value)
+		return daemon.Reply{Status: http.StatusForbidden, Text: "Framework is not subscribed"}
+	case streamID != f.stream.ID:
+		return daemon.BadRequest("The stream ID '%s' included in this request didn't match the stream ID currently associated with framework ID %s", streamID, f.id().Value)
 	case call.Type == scheduler.Call_ACCEPT && call.Accept != nil:
 		m.accept(f, call.Accept)
 	case call.Type == scheduler.Call_DECLINE && call.Decline != nil:
@@ -141,13 +142,13 @@ func (m *master) schedulerCall(call *scheduler.Call, streamID string) reply {
 	case call.Type == scheduler.Call_TEARDOWN:
 		m.teardown(f)
 	default:
-		return notModelled(call.Type)
+		return daemon.NotModelled(call.Type)
 	}
-	return replyAccepted
+	return daemon.ReplyAccepted
 }
 
 func (m *master) teardown(f *framework) {
-	f.stream.close()
+	f.stream.Close()
 	f.stream = nil
 	m.rescind(func(o *offer) bool { return o.framework == f })
 	for _, a := range m.members {

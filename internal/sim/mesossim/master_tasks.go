@@ -8,6 +8,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -37,15 +38,15 @@ func (m *master) task(f *framework, id mesos.TaskID) (*member, *masterTask) {
 // launch starts a task out of what was offered, and returns what is left of that.
 func (m *master) launch(f *framework, a *member, role string, offered resources.List, info mesos.TaskInfo) (resources.List, error) {
 	if _, duplicate := m.task(f, info.TaskID); duplicate != nil {
-		return nil, complaint("Task has duplicate ID: %s", info.TaskID.Value)
+		return nil, daemon.Complaint("Task has duplicate ID: %s", info.TaskID.Value)
 	}
 	switch {
 	case info.AgentID != a.id():
-		return nil, complaint("Task uses invalid agent %s while agent %s is expected", info.AgentID.Value, a.id().Value)
+		return nil, daemon.Complaint("Task uses invalid agent %s while agent %s is expected", info.AgentID.Value, a.id().Value)
 	case (info.Command == nil) == (info.Executor == nil):
-		return nil, complaint("Task should have at least one (but not both) of CommandInfo or ExecutorInfo present")
+		return nil, daemon.Complaint("Task should have at least one (but not both) of CommandInfo or ExecutorInfo present")
 	case len(info.Resources) == 0:
-		return nil, complaint("Task uses no resources")
+		return nil, daemon.Complaint("Task uses no resources")
 	}
 	wanted := slices.Clone(info.Resources)
 	newExecutor := info.Executor != nil && a.executor(f.id(), info.Executor.ExecutorID) == nil
@@ -54,10 +55,10 @@ func (m *master) launch(f *framework, a *member, role string, offered resources.
 	}
 	needs, err := mesospb.Resources(wanted)
 	if err != nil {
-		return nil, complaint("Task uses invalid resources: %w", err)
+		return nil, daemon.Complaint("Task uses invalid resources: %w", err)
 	}
 	if !offered.Contains(needs) {
-		return nil, complaint("Total resources %s required by task and its executor is more than available %s", describe(needs...), describe(offered...))
+		return nil, daemon.Complaint("Total resources %s required by task and its executor is more than available %s", describe(needs...), describe(offered...))
 	}
 	info.Resources = mesos.Resources(toPB(fromPB(info.Resources))).Allocate(role)
 	if info.Executor != nil {
@@ -82,7 +83,7 @@ func (m *master) update(a *member, u *statusUpdate) {
 		if n := len(t.Statuses); n == 0 || t.Statuses[n-1].GetState() != u.Status.GetState() {
 			t.Statuses = append(t.Statuses, u.Status)
 		}
-		if Terminal(u.Latest) {
+		if mesospb.Terminal(u.Latest) {
 			m.allocateSoon()
 		}
 	}
@@ -97,7 +98,7 @@ func (m *master) acknowledge(f *framework, ack *scheduler.Call_Acknowledge) {
 		return
 	}
 	a.link.send(toAgent{Acknowledge: &taskRef{f.id(), ack.TaskID, ack.UUID}})
-	if t := a.task(f.id(), ack.TaskID); t != nil && bytes.Equal(t.StatusUpdateUUID, ack.UUID) && Terminal(t.GetStatusUpdateState()) {
+	if t := a.task(f.id(), ack.TaskID); t != nil && bytes.Equal(t.StatusUpdateUUID, ack.UUID) && mesospb.Terminal(t.GetStatusUpdateState()) {
 		m.complete(a, t)
 		// A task that goes in any other way, as with its framework, does not end a drain.
 		m.checkDrained(a)
@@ -128,7 +129,7 @@ func (m *master) complete(a *member, t *masterTask) {
 
 // end is the master's own verdict on a task, which nobody acknowledges.
 func (m *master) end(a *member, t *masterTask, state mesos.TaskState, reason mesos.TaskStatus_Reason, message string) {
-	if !Terminal(t.GetState()) {
+	if !mesospb.Terminal(t.GetState()) {
 		t.State = &state
 	}
 	if f := m.framework(t.FrameworkID); f != nil {

@@ -9,6 +9,8 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	v1 "github.com/mesos/mesos-go/api/v1/lib/master"
 	"github.com/mesos/mesos-go/api/v1/lib/quota"
+
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 )
 
 // view answers a call that only reads, and returns nil for any other.
@@ -20,7 +22,7 @@ func (m *master) view(call v1.Call_Type, principal string) *v1.Response {
 	case v1.Call_GET_VERSION:
 		r.GetVersion = &v1.Response_GetVersion{VersionInfo: mesos.VersionInfo{Version: version}}
 	case v1.Call_GET_MASTER:
-		r.GetMaster = &v1.Response_GetMaster{ElectedTime: new(seconds(m.leading))}
+		r.GetMaster = &v1.Response_GetMaster{ElectedTime: new(daemon.Seconds(m.leading))}
 	case v1.Call_GET_AGENTS:
 		r.GetAgents = m.viewAgents()
 	case v1.Call_GET_FRAMEWORKS:
@@ -95,7 +97,7 @@ func (m *master) viewFrameworks(principal string) *v1.Response_GetFrameworks {
 		}
 		return views
 	}
-	if !m.guard.allows(principal, "view_frameworks") {
+	if !m.guard.Allows(principal, "view_frameworks") {
 		return &v1.Response_GetFrameworks{}
 	}
 	return &v1.Response_GetFrameworks{Frameworks: describe(m.frameworks), CompletedFrameworks: describe(m.removed)}
@@ -113,7 +115,7 @@ func (m *master) viewExecutors() *v1.Response_GetExecutors {
 
 // viewTasks hides, and does not refuse, what the principal may not see.
 func (m *master) viewTasks(principal string) *v1.Response_GetTasks {
-	if !m.guard.allows(principal, "view_tasks") || !m.guard.allows(principal, "view_frameworks") {
+	if !m.guard.Allows(principal, "view_tasks") || !m.guard.Allows(principal, "view_frameworks") {
 		return &v1.Response_GetTasks{}
 	}
 	view := &v1.Response_GetTasks{CompletedTasks: m.completed, UnreachableTasks: m.lost}
@@ -148,7 +150,7 @@ type recoveredSlaveView struct {
 }
 
 func (m *master) serveSlaves(w http.ResponseWriter, r *http.Request) {
-	if _, ok := m.guard.authenticate(w, r, "readonly"); !ok {
+	if _, ok := m.guard.Authenticate(w, r, "readonly"); !ok {
 		return
 	}
 	wanted := func(id *mesos.AgentID) bool {
@@ -167,8 +169,8 @@ func (m *master) serveSlaves(w http.ResponseWriter, r *http.Request) {
 		used, offered := a.used(nil), m.offered(func(o *offer) bool { return o.agent == a })
 		view.Slaves = append(view.Slaves, slaveView{
 			agentSummary: summarizeAgent(a.Info, a.pid, a.total), Port: a.Info.GetPort(),
-			Registered: seconds(a.registered), Reregistered: seconds(a.reregistered),
-			Active: a.active(), Deactivated: a.Deactivated, Drain: a.Drain, DrainStarted: seconds(a.drainStarted),
+			Registered: daemon.Seconds(a.registered), Reregistered: daemon.Seconds(a.reregistered),
+			Active: a.active(), Deactivated: a.Deactivated, Drain: a.Drain, DrainStarted: daemon.Seconds(a.drainStarted),
 			Used: summarize(used.total()), UsedFull: used.endpointFormat(),
 			Offered: summarize(offered.total()), OfferedFull: offered.endpointFormat(),
 		})
@@ -178,5 +180,5 @@ func (m *master) serveSlaves(w http.ResponseWriter, r *http.Request) {
 			view.Recovered = append(view.Recovered, recoveredSlaveView{info.ID.Value, info.Hostname, info.GetPort(), summarizeAttributes(info.Attributes)})
 		}
 	}
-	writeJSON(w, view)
+	daemon.WriteJSON(w, view)
 }

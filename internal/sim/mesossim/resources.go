@@ -9,12 +9,13 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
 	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/resources"
 )
 
-func fromPB(pb []mesos.Resource) resources.List { return must(mesospb.Resources(pb)) }
+func fromPB(pb []mesos.Resource) resources.List { return daemon.Must(mesospb.Resources(pb)) }
 
-func toPB(list resources.List) []mesos.Resource { return must(mesospb.FromResources(list)) }
+func toPB(list resources.List) []mesos.Resource { return daemon.Must(mesospb.FromResources(list)) }
 
 // endpointFormat adds the fields from before reservation refinement, where they can hold the reservation.
 func endpointFormat(list resources.List) []mesos.Resource {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/mesos/mesospb"
-	"github.com/attrctl/attrctl/internal/sim/mesossim"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/simexec"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -134,9 +134,9 @@ func (f *Framework) taskInfo(t *Task, options TaskOptions, offer Offer) (info me
 
 // executorInfo returns nil if the executor has yet to start and does not fit in what is left.
 func (f *Framework) executorInfo(t *Task, options TaskOptions, offer Offer, left resources.List) *mesos.ExecutorInfo {
-	executor, kind := ExecutorOptions{ID: t.ID}, mesossim.SingleTaskExecutor
+	executor, kind := ExecutorOptions{ID: t.ID}, simexec.SingleTask
 	if options.Executor != nil {
-		executor, kind = *options.Executor, mesossim.LongLivedExecutor
+		executor, kind = *options.Executor, simexec.LongLived
 	}
 	key := executorKey{offer.AgentID, cmp.Or(executor.ID, "executor")}
 	// Mesos insists that an executor is described to the letter as it was when it started.

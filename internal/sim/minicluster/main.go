@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/attrctl/attrctl/internal/sim/mesossim"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/simexec"
 )
 
 // Main is the entry of every child process. args must be the whole of what
@@ -33,9 +34,9 @@ func run(args []string) error {
 		mesossim.Standby(rest[0], rest[1:])
 	case "agent":
 		self := os.Args[:len(os.Args)-len(args)]
-		mesossim.Agent(rest, slices.Concat(self, []string{"executor", string(mesossim.CommandExecutor)}))
+		mesossim.Agent(rest, slices.Concat(self, []string{"executor", string(simexec.Command)}))
 	case "executor":
-		mesossim.Executor(mesossim.ExecutorKind(rest[0]))
+		simexec.Run(simexec.Kind(rest[0]))
 	case "start":
 		_, err := service(rest[0]).start()
 		return err

@@ -9,7 +9,7 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
-	"github.com/attrctl/attrctl/internal/sim/mesossim"
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
 	"github.com/attrctl/attrctl/internal/sim/proc"
 )
 
@@ -60,7 +60,7 @@ func (t *Task) State() mesos.TaskState {
 }
 
 // Ended reports whether the framework has been told that the task is over.
-func (t *Task) Ended() bool { return mesossim.Terminal(t.State()) }
+func (t *Task) Ended() bool { return mesospb.Terminal(t.State()) }
 
 // Wait waits until the task has been in the state. It fails at once if the task ends without that.
 func (t *Task) Wait(ctx context.Context, state mesos.TaskState) error {
@@ -72,7 +72,7 @@ func (t *Task) Wait(ctx context.Context, state mesos.TaskState) error {
 			}
 		}
 		err := fmt.Errorf("task %s is %s, not %s (%q)", t.ID, last.GetState(), state, last.GetMessage())
-		if mesossim.Terminal(last.GetState()) {
+		if mesospb.Terminal(last.GetState()) {
 			return final{err}
 		}
 		return err

@@ -1,4 +1,4 @@
-package mesossim
+package daemon
 
 import (
 	"net/http"
@@ -8,48 +8,51 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/recordio"
 )
 
-// A stream carries RecordIO events to a subscribed scheduler or executor. Its
+// A Stream carries RecordIO events to a subscribed scheduler or executor. Its
 // owner's lock guards it, and events are written before that lock is released,
 // so whatever the owner does next cannot overtake them. A nil stream drops them.
-type stream struct {
-	id     string
+type Stream struct {
+	ID     string
 	w      http.ResponseWriter
 	media  string
 	closed chan struct{}
 }
 
-func newStream(w http.ResponseWriter, media string) *stream {
-	s := &stream{id: newID(), w: w, media: media, closed: make(chan struct{})}
+// NewStream makes a stream of the answer to a SUBSCRIBE.
+func NewStream(w http.ResponseWriter, media string) *Stream {
+	s := &Stream{ID: NewID(), w: w, media: media, closed: make(chan struct{})}
 	w.Header().Set("Content-Type", media)
-	w.Header().Set("Mesos-Stream-Id", s.id)
+	w.Header().Set("Mesos-Stream-Id", s.ID)
 	return s
 }
 
-func (s *stream) send(event message) {
+// Send closes the stream if the event cannot be written.
+func (s *Stream) Send(event message) {
 	if s == nil || s.w == nil {
 		return
 	}
 	control := http.NewResponseController(s.w)
 	_ = control.SetWriteDeadline(time.Now().Add(5 * time.Second))
 	if recordio.NewWriter(s.w).WriteFrame(encode(event, s.media)) != nil || control.Flush() != nil {
-		s.close()
+		s.Close()
 	}
 }
 
-func (s *stream) close() {
+// Close may be repeated.
+func (s *Stream) Close() {
 	if s != nil && s.w != nil {
 		s.w = nil
 		close(s.closed)
 	}
 }
 
-// wait releases the owner's lock until either end has closed the stream.
-func (s *stream) wait(r *http.Request, owner *sync.Mutex) {
+// Wait releases the owner's lock until either end has closed the stream.
+func (s *Stream) Wait(r *http.Request, owner *sync.Mutex) {
 	owner.Unlock()
 	select {
 	case <-r.Context().Done():
 	case <-s.closed:
 	}
 	owner.Lock()
-	s.close()
+	s.Close()
 }

@@ -1,4 +1,4 @@
-package mesossim
+package daemon
 
 import (
 	"encoding/json"
@@ -7,39 +7,40 @@ import (
 	"slices"
 )
 
-// A guard checks basic auth, and the ACLs that allow or deny a principal an action outright.
-type guard struct {
-	flags       flags
+// A Guard checks basic auth, and the ACLs that allow or deny a principal an action outright.
+type Guard struct {
+	flags       Flags
 	credentials []credential
 	acls        map[string]json.RawMessage
 }
 
 type credential struct{ Principal, Secret string }
 
-func newGuard(f flags, credentialsFlag string) guard {
+// NewGuard reads the ACLs, and the credentials in the file that credentialsFlag names.
+func NewGuard(f Flags, credentialsFlag string) Guard {
 	var file struct{ Credentials []credential }
-	g := guard{flags: f}
+	g := Guard{flags: f}
 	if path, set := f[credentialsFlag]; set {
 		data, err := os.ReadFile(path)
 		if err == nil {
 			err = json.Unmarshal(data, &file)
 		}
 		if err != nil {
-			exit("Failed to read credentials file '%s': %v", path, err)
+			Exit("Failed to read credentials file '%s': %v", path, err)
 		}
 	}
 	if acls, set := f["acls"]; set {
 		if err := json.Unmarshal([]byte(acls), &g.acls); err != nil {
-			exit("Failed to load flag 'acls': %v", err)
+			Exit("Failed to load flag 'acls': %v", err)
 		}
 	}
 	g.credentials = file.Credentials
 	return g
 }
 
-// authenticate returns the caller's principal, which is empty in a realm
+// Authenticate returns the caller's principal, which is empty in a realm
 // ("readonly" or "readwrite") that is open. When it is not ok, it has answered.
-func (g guard) authenticate(w http.ResponseWriter, r *http.Request, realm string) (principal string, ok bool) {
+func (g Guard) Authenticate(w http.ResponseWriter, r *http.Request, realm string) (principal string, ok bool) {
 	if g.flags["authenticate_http_"+realm] != "true" {
 		return "", true
 	}
@@ -48,12 +49,12 @@ func (g guard) authenticate(w http.ResponseWriter, r *http.Request, realm string
 		return principal, true
 	}
 	w.Header().Set("WWW-Authenticate", `Basic realm="mesos-`+realm+`"`)
-	reply{status: http.StatusUnauthorized, text: "401 Unauthorized."}.write(w, "")
+	Reply{Status: http.StatusUnauthorized, Text: "401 Unauthorized."}.Write(w, "")
 	return "", false
 }
 
-// allows applies the first of the action's rules that names the principal.
-func (g guard) allows(principal, action string) bool {
+// Allows applies the first of the action's rules that names the principal.
+func (g Guard) Allows(principal, action string) bool {
 	var rules []map[string]struct {
 		Type   string
 		Values []string

@@ -1,4 +1,5 @@
-package mesossim
+// Package simexec is the stand-in's executor.
+package simexec
 
 import (
 	"bytes"
@@ -17,21 +18,23 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/executor"
 	"github.com/mesos/mesos-go/api/v1/lib/recordio"
 
+	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sim/mesossim/internal/daemon"
 	"github.com/attrctl/attrctl/internal/sim/proc"
 )
 
-// An ExecutorKind says when an executor exits.
-type ExecutorKind string
+// A Kind says when an executor exits.
+type Kind string
 
 const (
-	// CommandExecutor has the faults of Mesos's own. It exits a second after its
+	// Command has the faults of Mesos's own. It exits a second after its
 	// task, whether or not the agent has heard, and kills its task if it loses
 	// an agent that was still recovering.
-	CommandExecutor ExecutorKind = "command"
-	// SingleTaskExecutor exits once the agent has heard of its task's end.
-	SingleTaskExecutor ExecutorKind = "single-task"
-	// LongLivedExecutor stays when it is idle.
-	LongLivedExecutor ExecutorKind = "long-lived"
+	Command Kind = "command"
+	// SingleTask exits once the agent has heard of its task's end.
+	SingleTask Kind = "single-task"
+	// LongLived stays when it is idle.
+	LongLived Kind = "long-lived"
 )
 
 const (
@@ -40,7 +43,7 @@ const (
 )
 
 type runner struct {
-	kind ExecutorKind
+	kind Kind
 
 	mu             sync.Mutex
 	tasks          map[mesos.TaskID]*running
@@ -55,22 +58,22 @@ type running struct {
 	killed bool
 }
 
-// Executor is the main function of an executor that runs each task's command,
+// Run is the main function of an executor that runs each task's command,
 // or else its data as a shell command. It speaks the v1 executor API, so all
-// but the CommandExecutor work under a real agent too. It does not return.
-func Executor(kind ExecutorKind) {
-	if kind == CommandExecutor && os.Getenv("MESOS_HTTP_COMMAND_EXECUTOR") == "1" {
-		kind = SingleTaskExecutor
+// kinds but Command work under a real agent too. It does not return.
+func Run(kind Kind) {
+	if kind == Command && os.Getenv("MESOS_HTTP_COMMAND_EXECUTOR") == "1" {
+		kind = SingleTask
 	}
 	e := &runner{kind: kind, tasks: map[mesos.TaskID]*running{}}
-	patience, _ := parseDuration(os.Getenv("MESOS_RECOVERY_TIMEOUT"))
+	patience, _ := daemon.ParseDuration(os.Getenv("MESOS_RECOVERY_TIMEOUT"))
 	for lastSeen := time.Now(); ; {
 		subscribed, recovered := e.follow()
 		if subscribed {
 			lastSeen = time.Now()
 		}
 		away := time.Since(lastSeen)
-		if os.Getenv("MESOS_CHECKPOINT") != "1" || away > patience || kind == CommandExecutor && subscribed && !recovered {
+		if os.Getenv("MESOS_CHECKPOINT") != "1" || away > patience || kind == Command && subscribed && !recovered {
 			e.mu.Lock()
 			e.shutDown()
 			e.mu.Unlock()
@@ -82,8 +85,8 @@ func Executor(kind ExecutorKind) {
 
 func (e *runner) post(call *executor.Call) (io.ReadCloser, error) {
 	call.FrameworkID.Value, call.ExecutorID.Value = os.Getenv("MESOS_FRAMEWORK_ID"), os.Getenv("MESOS_EXECUTOR_ID")
-	request := must(http.NewRequest(http.MethodPost, "http://"+os.Getenv("MESOS_AGENT_ENDPOINT")+"/api/v1/executor", bytes.NewReader(must(call.Marshal()))))
-	request.Header = http.Header{"Content-Type": {mediaProtobuf}, "Accept": {mediaProtobuf}}
+	request := daemon.Must(http.NewRequest(http.MethodPost, "http://"+os.Getenv("MESOS_AGENT_ENDPOINT")+"/api/v1/executor", bytes.NewReader(daemon.Must(call.Marshal()))))
+	request.Header = http.Header{"Content-Type": {daemon.MediaProtobuf}, "Accept": {daemon.MediaProtobuf}}
 	request.Close = true
 	response, err := new(http.Transport).RoundTrip(request)
 	if err != nil {
@@ -133,7 +136,7 @@ func (e *runner) obey(event *executor.Event) {
 		e.unacknowledged = slices.DeleteFunc(e.unacknowledged, func(u executor.Call_Update) bool {
 			return bytes.Equal(u.Status.UUID, event.Acknowledged.UUID)
 		})
-		if e.kind == SingleTaskExecutor && len(e.tasks)+len(e.unacknowledged) == 0 {
+		if e.kind == SingleTask && len(e.tasks)+len(e.unacknowledged) == 0 {
 			os.Exit(0)
 		}
 	}
@@ -141,10 +144,10 @@ func (e *runner) obey(event *executor.Event) {
 
 // report keeps the update for the next subscription if the agent is away.
 func (e *runner) report(task mesos.TaskID, state mesos.TaskState, message string) {
-	update := executor.Call_Update{Status: newStatus(task, state, mesos.SOURCE_EXECUTOR, message)}
-	update.Status.UUID = newUUID()
+	update := executor.Call_Update{Status: daemon.NewStatus(task, state, mesos.SOURCE_EXECUTOR, message)}
+	update.Status.UUID = daemon.NewUUID()
 	e.unacknowledged = append(e.unacknowledged, update)
-	if e.kind == CommandExecutor && Terminal(state) {
+	if e.kind == Command && mesospb.Terminal(state) {
 		defer time.AfterFunc(time.Second, func() { os.Exit(0) }) // counted from after the attempt to send
 	}
 	if !e.subscribed {
@@ -164,7 +167,7 @@ func (e *runner) launch(info mesos.TaskInfo) {
 		command = &mesos.CommandInfo{Value: new(string(info.Data))}
 	}
 	e.report(info.TaskID, mesos.TASK_STARTING, "")
-	cmd := process(command, os.Environ())
+	cmd := daemon.Process(command, os.Environ())
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if err := proc.Detach(cmd); err != nil {
 		e.report(info.TaskID, mesos.TASK_FAILED, err.Error())
@@ -206,7 +209,7 @@ func (e *runner) kill(task *running) {
 	}
 	task.killed = true
 	_ = proc.SignalGroup(task.pid, syscall.SIGTERM)
-	after(task.grace, &e.mu, func() {
+	daemon.After(task.grace, &e.mu, func() {
 		for _, still := range e.tasks {
 			if still == task {
 				proc.KillFamily(task.pid)

@@ -1,4 +1,4 @@
-package mesossim
+package daemon
 
 import (
 	"cmp"
@@ -16,9 +16,9 @@ import (
 // Every flag that Mesos knows, one a line, with its default if it has one.
 var (
 	//go:embed agent.flags
-	agentFlags string
+	AgentFlags string
 	//go:embed master.flags
-	masterFlags string
+	MasterFlags string
 )
 
 // With clusterdVariable set, the stand-in has these flags of the fork too.
@@ -27,10 +27,11 @@ const (
 	clusterdFlags    = "cleanup_log_files=0\nhttp_cors_allowed_origins\n"
 )
 
-// flags holds each flag that is set or has a default, as GET_FLAGS prints it.
-type flags map[string]string
+// Flags holds each flag that is set or has a default, as GET_FLAGS prints it.
+type Flags map[string]string
 
-func mustLoadFlags(table string, args []string) flags {
+// MustLoadFlags reads the arguments and the environment, and exits where Mesos would.
+func MustLoadFlags(table string, args []string) Flags {
 	log.SetFlags(log.Ltime | log.Lmicroseconds)
 	if os.Getenv(clusterdVariable) != "" {
 		table += clusterdFlags
@@ -43,8 +44,8 @@ func mustLoadFlags(table string, args []string) flags {
 	return f
 }
 
-func loadFlags(table string, args, environ []string) (flags, error) {
-	f, defaults := flags{}, map[string]string{}
+func loadFlags(table string, args, environ []string) (Flags, error) {
+	f, defaults := Flags{}, map[string]string{}
 	for line := range strings.Lines(table) {
 		name, value, hasDefault := strings.Cut(strings.TrimSpace(line), "=")
 		defaults[name] = value
@@ -64,11 +65,11 @@ func loadFlags(table string, args, environ []string) (flags, error) {
 		_, repeated := given[name]
 		switch {
 		case !known:
-			return nil, complaint("Failed to load unknown flag '%s'", name)
+			return nil, Complaint("Failed to load unknown flag '%s'", name)
 		case repeated:
-			return nil, complaint("Flag '%s' is already loaded via name '%[1]s'", name)
+			return nil, Complaint("Flag '%s' is already loaded via name '%[1]s'", name)
 		case !isBool(byDefault) && (negated || !hasValue):
-			return nil, complaint("Failed to load non-boolean flag '%s': Missing value", name)
+			return nil, Complaint("Failed to load non-boolean flag '%s': Missing value", name)
 		case isBool(byDefault) && value == "":
 			value = strconv.FormatBool(!negated)
 		}
@@ -93,7 +94,7 @@ func loadFlags(table string, args, environ []string) (flags, error) {
 			err = json.Unmarshal([]byte(loaded), new(map[string]json.RawMessage))
 		}
 		if err != nil {
-			return nil, complaint("Failed to load flag '%s': Failed to load value '%s': %w", name, value, err)
+			return nil, Complaint("Failed to load flag '%s': Failed to load value '%s': %w", name, value, err)
 		}
 		f[name] = loaded
 	}
@@ -107,19 +108,19 @@ func flagValue(value, byDefault string) (string, error) {
 	if path, ok := strings.CutPrefix(value, "file://"); ok {
 		data, err := os.ReadFile(path)
 		if err != nil {
-			return "", complaint("Error reading file '%s': %w", path, err)
+			return "", Complaint("Error reading file '%s': %w", path, err)
 		}
 		value = string(data)
 	}
 	if isBool(byDefault) {
 		value = cmp.Or(map[string]string{"1": "true", "0": "false"}[value], value)
 		if !isBool(value) {
-			return "", complaint("Expecting a boolean (e.g., true or false)")
+			return "", Complaint("Expecting a boolean (e.g., true or false)")
 		}
 	}
-	if _, err := parseDuration(byDefault); err == nil {
-		d, err := parseDuration(value)
-		return formatDuration(d), err
+	if _, err := ParseDuration(byDefault); err == nil {
+		d, err := ParseDuration(value)
+		return FormatDuration(d), err
 	}
 	return value, nil
 }
@@ -132,7 +133,8 @@ var durationUnits = []struct {
 	{"mins", time.Minute}, {"hrs", time.Hour}, {"days", 24 * time.Hour}, {"weeks", 7 * 24 * time.Hour},
 }
 
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration reads a duration such as 15secs.
+func ParseDuration(s string) (time.Duration, error) {
 	for _, unit := range durationUnits {
 		if number, ok := strings.CutSuffix(s, unit.name); ok {
 			if n, err := strconv.ParseFloat(number, 64); err == nil {
@@ -140,11 +142,11 @@ func parseDuration(s string) (time.Duration, error) {
 			}
 		}
 	}
-	return 0, complaint("Invalid duration '%s'", s)
+	return 0, Complaint("Invalid duration '%s'", s)
 }
 
-// formatDuration takes the largest unit that fits, or the one below it if only that gives a whole number.
-func formatDuration(d time.Duration) string {
+// FormatDuration takes the largest unit that fits, or the one below it if only that gives a whole number.
+func FormatDuration(d time.Duration) string {
 	i := len(durationUnits) - 1
 	for i > 0 && d < durationUnits[i].size {
 		i--
@@ -155,32 +157,34 @@ func formatDuration(d time.Duration) string {
 	return strconv.FormatFloat(float64(d)/float64(durationUnits[i].size), 'f', -1, 64) + durationUnits[i].name
 }
 
-// duration reads a flag that loadFlags has checked.
-func (f flags) duration(name string) time.Duration {
-	d, _ := parseDuration(f[name])
+// Duration reads a flag that loadFlags has checked.
+func (f Flags) Duration(name string) time.Duration {
+	d, _ := ParseDuration(f[name])
 	return d
 }
 
-func (f flags) number(name string) int {
+// Number exits unless the flag is a whole number.
+func (f Flags) Number(name string) int {
 	n, err := strconv.Atoi(f[name])
 	if err != nil {
-		exit("Failed to load flag '%s': Failed to convert '%s' to number", name, f[name])
+		Exit("Failed to load flag '%s': Failed to convert '%s' to number", name, f[name])
 	}
 	return n
 }
 
-func (f flags) required(name string) string {
+// Required exits unless the flag is set.
+func (f Flags) Required(name string) string {
 	if f[name] == "" {
-		exit("Flag '%s' is required, but it was not provided", name)
+		Exit("Flag '%s' is required, but it was not provided", name)
 	}
 	return f[name]
 }
 
-// listen binds --ip and --port. Unlike Mesos, it stays on loopback unless told otherwise.
-func (f flags) listen() net.Listener {
+// Listen binds --ip and --port. Unlike Mesos, it stays on loopback unless told otherwise.
+func (f Flags) Listen() net.Listener {
 	l, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(f["ip"], "127.0.0.1"), f["port"]))
 	if err != nil {
-		exit("Failed to initialize: Failed to bind: %v", err)
+		Exit("Failed to initialize: Failed to bind: %v", err)
 	}
 	return l
 }

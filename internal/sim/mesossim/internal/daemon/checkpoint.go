@@ -1,4 +1,4 @@
-package mesossim
+package daemon
 
 import (
 	"encoding/json"
@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 )
 
-// checkpoint replaces a file in one step. Mesos dies when it cannot.
-func checkpoint(path string, data []byte) {
+// Checkpoint replaces a file in one step. Mesos dies when it cannot.
+func Checkpoint(path string, data []byte) {
 	staged := filepath.Join(filepath.Dir(path), "."+filepath.Base(path))
 	err := os.MkdirAll(filepath.Dir(path), 0o755)
 	if err == nil {
@@ -19,34 +19,35 @@ func checkpoint(path string, data []byte) {
 		err = os.Rename(staged, path)
 	}
 	if err != nil {
-		exit("Failed to checkpoint '%s': %v", path, err)
+		Exit("Failed to checkpoint '%s': %v", path, err)
 	}
 }
 
-func save[T any](path string, state T) {
+// Save checkpoints state as JSON.
+func Save[T any](path string, state T) {
 	data, err := json.Marshal(state)
 	if err != nil {
-		exit("Failed to checkpoint '%s': %v", path, err)
+		Exit("Failed to checkpoint '%s': %v", path, err)
 	}
-	checkpoint(path, data)
+	Checkpoint(path, data)
 }
 
-// load reads what save wrote, and leaves state alone if there is no such file.
-func load[T any](path string, state *T) {
+// Load reads what Save wrote, and leaves state alone if there is no such file.
+func Load[T any](path string, state *T) {
 	data, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(data, state)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		exit("Failed to perform recovery: Failed to read '%s': %v", path, err)
+		Exit("Failed to perform recovery: Failed to read '%s': %v", path, err)
 	}
 }
 
-// pointLatest makes `latest` beside dir a symlink to it.
-func pointLatest(dir string) {
+// PointLatest makes `latest` beside dir a symlink to it.
+func PointLatest(dir string) {
 	latest := filepath.Join(filepath.Dir(dir), "latest")
 	_ = os.Remove(latest)
 	if err := errors.Join(os.MkdirAll(dir, 0o755), os.Symlink(dir, latest)); err != nil {
-		exit("Failed to symlink directory '%s' to '%s': %v", dir, latest, err)
+		Exit("Failed to symlink directory '%s' to '%s': %v", dir, latest, err)
 	}
 }

@@ -132,13 +132,14 @@ func (p *Plane) Run(ctx context.Context) {
 	defer loops.Wait()
 	loops.Go(func() { p.scheduler.Run(ctx) })
 	loops.Go(func() { p.expire(ctx) })
-	for what, pass := range map[string]func() error{
-		"upkeep":                 func() error { return p.upkeep.Reconcile(ctx) },
-		"reconcile sub-clusters": p.Subclusters.Reconcile,
-		"quota and weight":       func() error { return p.Subclusters.SyncQuotas(ctx, p.config.Master) },
-		"trim the history":       func() error { return p.state.Write((*state.Tx).TrimHistory) },
+	for _, pass := range []func(){
+		func() { p.warn(ctx, "reconcile sub-clusters", p.Subclusters.Reconcile()) },
+		func() { p.warn(ctx, "quota and weight", p.Subclusters.SyncQuotas(ctx, p.config.Master)) },
+		func() { p.warn(ctx, "trim the history", p.state.Write((*state.Tx).TrimHistory)) },
+		// These passes overlap, so that a slow call for one node holds up no other.
+		func() { loops.Go(func() { p.warn(ctx, "upkeep", p.upkeep.Reconcile(ctx)) }) },
 	} {
-		loops.Go(func() { p.repeat(ctx, what, period, period, pass) })
+		loops.Go(func() { repeat(ctx, period, period, pass) })
 	}
 }
 
@@ -147,14 +148,19 @@ func (p *Plane) expire(ctx context.Context) {
 		// Nodes first get the time to find this server.
 		first := max(min(expiry, 5*time.Minute), state.StartupWait)
 		then := max(min(expiry/10, time.Hour), time.Second)
-		p.repeat(ctx, "expire nodes", first, then, func() error { return p.Nodes.Expire(ctx, expiry) })
+		repeat(ctx, first, then, func() { p.warn(ctx, "expire nodes", p.Nodes.Expire(ctx, expiry)) })
 	}
 }
 
-func (p *Plane) repeat(ctx context.Context, what string, first, then time.Duration, pass func() error) {
+func repeat(ctx context.Context, first, then time.Duration, pass func()) {
 	for backoff.Sleep(ctx, first, nil); ctx.Err() == nil; backoff.Sleep(ctx, then, nil) {
-		if err := pass(); err != nil && ctx.Err() == nil {
-			p.config.Log.Warn(what, "error", err)
-		}
+		pass()
+	}
+}
+
+// warn logs a pass that has failed, unless the server is stopping.
+func (p *Plane) warn(ctx context.Context, what string, err error) {
+	if err != nil && ctx.Err() == nil {
+		p.config.Log.Warn(what, "error", err)
 	}
 }

@@ -36,7 +36,12 @@ func (m fakeMaster) on(agentID, verb string, do func(*fakeHost)) error {
 	return nil
 }
 
-func (m fakeMaster) Observe(_ context.Context, id string, _ bool) (v change.MasterView, err error) {
+func (m fakeMaster) Observe(ctx context.Context, id string, _ bool) (v change.MasterView, err error) {
+	var stalled bool
+	if m.rig.locked(func() { stalled = m.rig.stalled == id }); stalled {
+		<-ctx.Done()
+		return v, ctx.Err()
+	}
 	err = m.on(id, "", func(h *fakeHost) {
 		v = change.MasterView{Registered: true, Active: !h.deactivated, Deactivated: h.deactivated, Drain: h.drain, Attributes: h.attributes}
 	})

@@ -64,6 +64,8 @@ type rig struct {
 	// relaunch is how long a framework takes to replace a task. Zero means never.
 	relaunch time.Duration
 	unplaced []evicted
+	// stalled is an agent about which the master never answers.
+	stalled string
 }
 
 // rigged runs a test on a fleet of idle nodes in rack a.

@@ -72,3 +72,14 @@ func TestANodeCannotSpeakForAnother(t *testing.T) {
 		refusal(t, err, fault.Forbidden, "only the operations that it started")
 	})
 }
+
+func TestACallThatHangsForOneNodeLeavesNoOtherCordonUnkept(t *testing.T) {
+	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
+		r.ends(r.submit(api.Request{Selector: "rack", Patch: api.Patch{Action: api.ActionCordon}}), api.Succeeded)
+		r.locked(func() { r.stalled = "agent-node1" })
+		r.pass(10 * time.Second)
+		r.locked(func() { r.hosts[1].deactivated = false })
+		r.pass(10 * time.Second)
+		r.shows("a! a!")
+	})
+}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,7 +35,10 @@ type Controller struct {
 	state  *state.State
 	master change.Master
 	log    *slog.Logger
-	// notBefore belongs to Reconcile.
+	slots  chan struct{} // one for each node that is being seen to
+
+	// mu guards notBefore, which is zero for a node that a call of Reconcile has taken.
+	mu        sync.Mutex
 	notBefore map[agent]time.Time
 }
 
@@ -42,40 +47,40 @@ type agent struct{ node, id string }
 
 // New returns a controller.
 func New(s *state.State, master change.Master, log *slog.Logger) *Controller {
-	return &Controller{state: s, master: master, log: log}
+	return &Controller{state: s, master: master, log: log, slots: make(chan struct{}, parallelNodes), notBefore: map[agent]time.Time{}}
 }
 
-// Reconcile sees to every node that is due, and returns the first failure. Calls must not overlap.
+// Reconcile sees to every node that is due, and returns the first failure. Calls may
+// overlap, and share no node.
 func (c *Controller) Reconcile(ctx context.Context) error {
-	var due []*state.Node
-	notBefore := map[agent]time.Time{}
-	for n := range c.state.Snapshot().Nodes() {
-		if n.Cordon == nil && !n.NeedsTopUp && !n.Grant.NeedsReactivation() {
-			continue
-		}
-		key := agent{n.Name, n.AgentID}
-		if at := c.notBefore[key]; time.Now().Before(at) {
-			notBefore[key] = at
-		} else {
-			due = append(due, n)
-		}
-	}
-	next := make([]time.Time, len(due))
 	var g errgroup.Group
-	g.SetLimit(parallelNodes)
-	for i, n := range due {
+	for _, n := range c.takeDue() {
+		c.slots <- struct{}{}
 		g.Go(func() error {
 			pause, err := c.reconcileNode(ctx, n)
-			next[i] = time.Now().Add(pause)
+			<-c.slots
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.notBefore[agent{n.Name, n.AgentID}] = time.Now().Add(pause)
 			return err
 		})
 	}
-	err := g.Wait()
-	for i, n := range due {
-		notBefore[agent{n.Name, n.AgentID}] = next[i]
+	return g.Wait()
+}
+
+// takeDue returns the nodes that need upkeep now, and keeps them from other calls.
+func (c *Controller) takeDue() (due []*state.Node) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.notBefore, func(_ agent, at time.Time) bool { return !at.IsZero() && !time.Now().Before(at) })
+	for n := range c.state.Snapshot().Nodes() {
+		key := agent{n.Name, n.AgentID}
+		if _, wait := c.notBefore[key]; !wait && (n.Cordon != nil || n.NeedsTopUp || n.Grant.NeedsReactivation()) {
+			c.notBefore[key] = time.Time{}
+			due = append(due, n)
+		}
 	}
-	c.notBefore = notBefore
-	return err
+	return due
 }
 
 // reconcileNode returns how long to leave n alone.

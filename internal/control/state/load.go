@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/store"
@@ -41,6 +42,7 @@ func (tx *Tx) load() error {
 	}
 	if len(records) == 0 {
 		tx.putMeta()
+		tx.beginStartup()
 		return nil
 	}
 	var m meta
@@ -56,14 +58,25 @@ func (tx *Tx) load() error {
 		tx.loadSubclusters(records),
 		each(records, kindQuota, func(role string, q *RoleQuota) { tx.quotas[role] = q }),
 		each(records, kindToken, func(name string, t *auth.Token) { tx.replaceToken(name, t) }),
-		each(records, kindNode, func(_ string, rec *NodeRecord) {
-			n := newNode(*rec, tx.key)
-			n.GrantSeen, n.expectedBy = true, tx.startupEnds
-			tx.replaceNode(nil, n)
-			tx.revision = max(tx.revision, n.Revision)
-		}),
 		tx.loadOperations(records),
+		tx.loadNodes(records),
 	)
+}
+
+// loadNodes comes last. It starts the time that nodes get to find this server, which
+// reading a long history would otherwise use up.
+func (tx *Tx) loadNodes(records []store.Record) error {
+	tx.beginStartup()
+	return each(records, kindNode, func(_ string, rec *NodeRecord) {
+		n := newNode(*rec, tx.key)
+		n.GrantSeen, n.expectedBy = true, tx.startupEnds
+		tx.replaceNode(nil, n)
+		tx.revision = max(tx.revision, n.Revision)
+	})
+}
+
+func (tx *Tx) beginStartup() {
+	tx.startupEnds = time.Now().Add(tx.state.config.ExtraStartup + StartupWait)
 }
 
 func (tx *Tx) loadSubclusters(records []store.Record) error {

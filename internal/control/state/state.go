@@ -140,8 +140,7 @@ func matching(sel attributes.Selector, nodes []*Node) []*Node {
 func Open(c Config) (*State, error) {
 	s := &State{config: c, written: make(chan struct{}, 1), index: newIndex()}
 	s.view = View{
-		key:         cmp.Or(c.SubclusterKey, fleet.DefaultSubclusterKey),
-		startupEnds: time.Now().Add(c.ExtraStartup + StartupWait),
+		key: cmp.Or(c.SubclusterKey, fleet.DefaultSubclusterKey),
 		// Revisions stay ahead of those that clients got before a restart.
 		revision:    time.Now().UnixMicro(),
 		nodes:       map[string]*Node{},

@@ -176,7 +176,7 @@ func (h *history) load(t *testing.T, term *store.Term) (held string, ok bool) {
 	return held, true
 }
 
-// serve behaves as the engine does: it loads once, and then trusts its memory.
+// serve behaves as the control plane does: it loads once, and then trusts its memory.
 func (h *history) serve(t *testing.T, term *store.Term, random *rand.Rand) {
 	defer term.Close()
 	held, ok := h.load(t, term)

@@ -2,7 +2,6 @@ package agentcfg
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 )
@@ -58,16 +57,11 @@ func (l *launch) flags(d draft) (Flags, error) {
 	return flags, nil
 }
 
-func (l flagDir) RemovedBy(name string) (latest time.Time) {
+func (l flagDir) RemovedBy(name string) time.Time {
 	if launch, err := l.planLaunch(draft{}); err != nil || launch.lookup(name).doubt != "" {
-		return latest
+		return time.Time{}
 	}
-	for _, path := range append(defaultsFiles(l.dir), l.dir) {
-		if info, err := os.Stat(path); err == nil && info.ModTime().After(latest) {
-			latest = info.ModTime()
-		}
-	}
-	return latest
+	return lastModified(append(defaultsFiles(l.dir), l.dir))
 }
 
 func (l flagDir) cannotTell(s setting) error {

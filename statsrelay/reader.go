@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/stats/wire"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 	"github.com/attrctl/attrctl/statsrelay/internal/follow"
 	"github.com/attrctl/attrctl/statsrelay/internal/spool"
 )
@@ -204,6 +205,6 @@ func (r *reader) commit() error {
 	}
 	r.body = r.body[:0]
 	clear(r.dirty)
-	signal(r.queued)
+	backoff.Notify(r.queued)
 	return nil
 }

@@ -140,10 +140,3 @@ func (o *outage) note(ctx context.Context, err error) {
 	}
 	o.failing = err != nil
 }
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

@@ -2,6 +2,7 @@ package statsrelay
 
 import (
 	"context"
+	"time"
 
 	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
@@ -19,10 +20,7 @@ func (r *reader) send(ctx context.Context) {
 			continue
 		}
 		if retry = (backoff.Backoff{}); !sent {
-			select {
-			case <-r.queued:
-			case <-ctx.Done():
-			}
+			backoff.Sleep(ctx, time.Hour, r.queued)
 		}
 	}
 }

@@ -37,7 +37,7 @@ func (c *cli) changeNodes(ctx context.Context, client *api.Client, f *nodeFlags,
 func (c *cli) warnBeyondPlans(plan api.Operation) {
 	for _, w := range plan.Warnings {
 		if !slices.ContainsFunc(plan.Nodes, func(n api.NodeChange) bool { return n.Plan != nil && slices.Contains(n.Plan.Warnings, w) }) {
-			display.Line(c.err, "warning: %s", w)
+			c.warn(w)
 		}
 	}
 }
@@ -81,9 +81,7 @@ func (c *cli) change(ctx context.Context, client *api.Client, f *changeFlags, ha
 	if c.json() {
 		return display.JSON(c.out, op)
 	}
-	for _, w := range op.Warnings {
-		display.Line(c.err, "warning: %s", w)
-	}
+	c.warn(op.Warnings...)
 	display.Line(c.out, "%s", op.ID)
 	return nil
 }
@@ -123,10 +121,8 @@ func regroup[In any](ctx context.Context, c *cli, client *api.Client, f *changeF
 		if len(op.Nodes) == 0 {
 			display.Line(w, "  no node moves")
 		}
-		for _, warning := range op.Warnings {
-			if dryRun { // those of a real operation are shown with its progress
-				display.Line(c.err, "warning: %s", warning)
-			}
+		if dryRun { // those of a real operation are shown with its progress
+			c.warn(op.Warnings...)
 		}
 		return op, nil
 	})

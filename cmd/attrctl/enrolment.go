@@ -47,14 +47,10 @@ func (c *cli) readmitCommand() *cobra.Command {
 	flags.StringVar(&r.Reason, "reason", "", "why, for the record")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		leave, err := api.Do[api.Readmission](ctx, client, http.MethodPost, "/v1/nodes/"+url.PathEscape(args[0])+"/readmit", r)
-		switch {
-		case err != nil:
-			return err
-		case c.json():
-			return display.JSON(c.out, leave)
-		}
-		display.Line(c.out, "%s may enrol again until %s. `attrctl op list` will then show it being restored.", leave.Node, stamp(leave.Until))
-		display.Line(c.out, "Sizes and disks that were set through attrctl are not restored; `attrctl op show` on that operation will list any.")
-		return nil
+		return show(c, leave, err, func(leave api.Readmission) error {
+			display.Line(c.out, "%s may enrol again until %s. `attrctl op list` will then show it being restored.", leave.Node, stamp(leave.Until))
+			display.Line(c.out, "Sizes and disks that were set through attrctl are not restored; `attrctl op show` on that operation will list any.")
+			return nil
+		})
 	})
 }

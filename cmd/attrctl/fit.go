@@ -30,13 +30,7 @@ func (c *cli) fitCommand() *cobra.Command {
 	flags.StringVarP(&q.Selector, "selector", "l", "", "try only the nodes whose attributes match")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
 		fit, err := client.Fit(ctx, q)
-		switch {
-		case err != nil:
-			return err
-		case c.json():
-			return display.JSON(c.out, fit)
-		}
-		return c.showFit(fit)
+		return show(c, fit, err, c.showFit)
 	})
 }
 

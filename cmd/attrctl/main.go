@@ -136,3 +136,21 @@ func group(cmd *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
 	cmd.AddCommand(verbs...)
 	return cmd
 }
+
+// show prints the server's answer, unless asking for it failed: as JSON if -o says
+// so, and otherwise with forPeople.
+func show[T any](c *cli, answer T, err error, forPeople func(T) error) error {
+	switch {
+	case err != nil:
+		return err
+	case c.json():
+		return display.JSON(c.out, answer)
+	}
+	return forPeople(answer)
+}
+
+func (c *cli) warn(warnings ...string) {
+	for _, w := range warnings {
+		display.Line(c.err, "warning: %s", w)
+	}
+}

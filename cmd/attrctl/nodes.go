@@ -33,13 +33,7 @@ func (c *cli) nodesCommand() *cobra.Command {
 			return errors.New("name a node, or choose some with -l, but not both")
 		}
 		n, err := client.Node(ctx, args[0])
-		switch {
-		case err != nil:
-			return err
-		case c.json():
-			return display.JSON(c.out, n)
-		}
-		return errors.Join(c.showNode(n), c.showResources(n))
+		return show(c, n, err, func(n api.Node) error { return errors.Join(c.showNode(n), c.showResources(n)) })
 	})
 }
 

@@ -39,21 +39,17 @@ func (c *cli) opList() *cobra.Command {
 	cmd.Flags().IntVar(&limit, "limit", 20, "list at most this many")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
 		list, err := api.Get[api.OperationList](ctx, client, "/v1/operations?"+url.Values{"state": {state}, "limit": {strconv.Itoa(limit)}}.Encode())
-		if err != nil {
-			return err
-		}
-		if c.json() {
-			return display.JSON(c.out, list)
-		}
-		t := display.NewTable(c.out, "ID", "STATE", "DONE", "CREATED", "BY", "SUMMARY")
-		for _, op := range list.Operations {
-			total := 0
-			for _, n := range op.Counts {
-				total += n
+		return show(c, list, err, func(list api.OperationList) error {
+			t := display.NewTable(c.out, "ID", "STATE", "DONE", "CREATED", "BY", "SUMMARY")
+			for _, op := range list.Operations {
+				total := 0
+				for _, n := range op.Counts {
+					total += n
+				}
+				t.Row(op.ID, string(op.State), fmt.Sprintf("%d/%d", op.Counts[api.Succeeded], total), stamp(op.Created), op.By, op.Summary)
 			}
-			t.Row(op.ID, string(op.State), fmt.Sprintf("%d/%d", op.Counts[api.Succeeded], total), stamp(op.Created), op.By, op.Summary)
-		}
-		return t.Flush()
+			return t.Flush()
+		})
 	})
 }
 

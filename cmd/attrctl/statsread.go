@@ -16,6 +16,7 @@ import (
 	"github.com/attrctl/attrctl/internal/cli/display"
 	"github.com/attrctl/attrctl/internal/stats/db"
 	"github.com/attrctl/attrctl/internal/stats/httpapi"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 type statsReader struct {
@@ -86,10 +87,7 @@ func (r statsReader) follow(ctx context.Context) error {
 		} else if ctx.Err() == nil && (!reached || api.StatusOf(err)/100 == 4) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(500 * time.Millisecond):
-		}
+		backoff.Sleep(ctx, 500*time.Millisecond, nil)
 	}
 	return nil
 }

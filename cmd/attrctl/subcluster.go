@@ -28,13 +28,7 @@ func (c *cli) subclusterList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List sub-clusters", Example: "  attrctl subcluster list", Args: cobra.NoArgs}
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
 		list, err := api.Get[api.SubclusterList](ctx, client, api.SubclustersPath)
-		switch {
-		case err != nil:
-			return err
-		case c.json():
-			return display.JSON(c.out, list)
-		}
-		return display.Subclusters(c.out, list)
+		return show(c, list, err, func(list api.SubclusterList) error { return display.Subclusters(c.out, list) })
 	})
 }
 
@@ -45,13 +39,7 @@ func (c *cli) subclusterShow() *cobra.Command {
 	}
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		s, err := api.Get[api.Subcluster](ctx, client, api.SubclusterPath(args[0]))
-		switch {
-		case err != nil:
-			return err
-		case c.json():
-			return display.JSON(c.out, s)
-		}
-		return display.Subcluster(c.out, s)
+		return show(c, s, err, func(s api.Subcluster) error { return display.Subcluster(c.out, s) })
 	})
 }
 
@@ -204,13 +192,9 @@ func (c *cli) subclusterDemand() *cobra.Command {
 	cmd.Flags().StringVar(&d.TTL, "ttl", "", "the `duration` for which the demand stands (default 5m)")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		s, err := api.Do[api.Subcluster](ctx, client, http.MethodPost, api.SubclusterPath(args[0])+"/demand", d)
-		switch {
-		case err != nil:
-			return err
-		case c.json():
-			return display.JSON(c.out, s)
-		}
-		display.Line(c.out, "%s wants %d node(s), and %d are ready: %s", s.Name, s.Wanted, s.Ready, s.Decision)
-		return nil
+		return show(c, s, err, func(s api.Subcluster) error {
+			display.Line(c.out, "%s wants %d node(s), and %d are ready: %s", s.Name, s.Wanted, s.Ready, s.Decision)
+			return nil
+		})
 	})
 }

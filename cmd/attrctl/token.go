@@ -43,36 +43,28 @@ func (c *cli) tokenCreateCommand() *cobra.Command {
 
 // showSecret puts nothing but the token on standard output.
 func (c *cli) showSecret(token api.Token, err error) error {
-	switch {
-	case err != nil:
+	return show(c, token, err, func(token api.Token) error {
+		display.Line(c.err, "This is the %s token %s. Keep it now: it cannot be shown again.", token.Kind, token.Name)
+		_, err = fmt.Fprintln(c.out, display.Text(token.Secret))
 		return err
-	case c.json():
-		return display.JSON(c.out, token)
-	}
-	display.Line(c.err, "This is the %s token %s. Keep it now: it cannot be shown again.", token.Kind, token.Name)
-	_, err = fmt.Fprintln(c.out, display.Text(token.Secret))
-	return err
+	})
 }
 
 func (c *cli) tokenListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List tokens", Example: "  attrctl token list", Args: cobra.NoArgs}
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
 		list, err := api.Get[api.TokenList](ctx, client, api.TokensPath)
-		switch {
-		case err != nil:
-			return err
-		case c.json():
-			return display.JSON(c.out, list)
-		}
-		t := display.NewTable(c.out, "NAME", "KIND", "PREFIX", "MAX NODES", "CREATED", "BY")
-		for _, token := range list.Tokens {
-			nodes := ""
-			if token.MaxNodes > 0 {
-				nodes = strconv.Itoa(token.MaxNodes)
+		return show(c, list, err, func(list api.TokenList) error {
+			t := display.NewTable(c.out, "NAME", "KIND", "PREFIX", "MAX NODES", "CREATED", "BY")
+			for _, token := range list.Tokens {
+				nodes := ""
+				if token.MaxNodes > 0 {
+					nodes = strconv.Itoa(token.MaxNodes)
+				}
+				t.Row(token.Name, token.Kind, token.Prefix, nodes, stamp(token.Created), token.By)
 			}
-			t.Row(token.Name, token.Kind, token.Prefix, nodes, stamp(token.Created), token.By)
-		}
-		return t.Flush()
+			return t.Flush()
+		})
 	})
 }
 

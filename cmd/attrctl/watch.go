@@ -18,9 +18,7 @@ func (c *cli) watch(ctx context.Context, client *api.Client, op api.Operation) e
 		w = c.err
 	}
 	display.Line(w, "%s: %s", op.ID, op.Summary)
-	for _, warning := range op.Warnings {
-		display.Line(c.err, "warning: %s", warning)
-	}
+	c.warn(op.Warnings...)
 	progress, told := display.Progress(w), map[string]bool{}
 	op, err := client.Follow(ctx, op, func(n api.NodeChange) {
 		if n.Plan != nil {

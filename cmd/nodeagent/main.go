@@ -65,8 +65,9 @@ func rootCommand(out, errOut io.Writer) *cobra.Command {
 		c.statusCommand(),
 		c.prestartCommand(),
 		c.statsCommand(),
+		c.initCommand(),
+		c.doctorCommand(),
 	)
-	root.AddCommand(c.setupCommands()...)
 	root.SetOut(out)
 	root.SetErr(errOut)
 	cmdhelp.AddBuiltins(root)

@@ -14,10 +14,6 @@ import (
 	"github.com/attrctl/attrctl/internal/nodeagent/doctor"
 )
 
-func (c *cli) setupCommands() []*cobra.Command {
-	return []*cobra.Command{c.initCommand(), c.doctorCommand()}
-}
-
 func (c *cli) initCommand() *cobra.Command {
 	var (
 		given            discover.Given

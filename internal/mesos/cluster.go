@@ -8,6 +8,8 @@ import (
 	"net/url"
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
+
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // wholeCluster are the calls whose answers grow with the cluster. The master does
@@ -22,23 +24,11 @@ func (m *Master) sendAlone(ctx context.Context, path string, body []byte) ([]byt
 	if err := m.reading.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	type answer struct {
-		reply []byte
-		err   error
-	}
-	done := make(chan answer, 1)
-	go func() {
+	return backoff.Await(ctx, func() ([]byte, error) {
 		// Hanging up does not stop the master, so it must not free the turn.
 		defer m.reading.Release(1)
-		reply, err := m.send(context.WithoutCancel(ctx), path, body, true)
-		done <- answer{reply, err}
-	}()
-	select {
-	case a := <-done:
-		return a.reply, a.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+		return m.send(context.WithoutCancel(ctx), path, body, true)
+	})
 }
 
 // A Listing is where the master says that an agent is.

@@ -31,37 +31,6 @@ func program(ctx context.Context, argv []string) *exec.Cmd {
 	return cmd
 }
 
-// ask runs a program that changes nothing, and returns what it prints.
-func ask(ctx context.Context, argv ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, askLimit)
-	defer cancel()
-	var complaint strings.Builder
-	cmd := program(ctx, argv)
-	cmd.Stderr, cmd.WaitDelay = &complaint, time.Second
-	out, err := cmd.Output()
-	if err == nil {
-		return string(out), nil
-	}
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return "", fmt.Errorf("%s: %w: %.*q", argv[0], err, tailBytes, strings.TrimSpace(complaint.String()))
-}
-
-// until calls done until it reports true or fails, or ctx ends.
-func until(ctx context.Context, done func() (bool, error)) error {
-	for {
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(statePoll):
-		}
-	}
-}
-
 // run runs a verb of a service manager.
 func run(ctx context.Context, argv ...string) error {
 	output, err := execute(ctx, argv)

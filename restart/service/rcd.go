@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -51,7 +52,7 @@ func (r *RCD) Stop(ctx context.Context) error {
 			return err
 		}
 	}
-	return until(ctx, func() (bool, error) {
+	return backoff.Until(ctx, statePoll, func() (bool, error) {
 		running, err := r.running(ctx)
 		return !running, err
 	})

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/windows/svc"
 	"golang.org/x/sys/windows/svc/mgr"
 
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -41,7 +42,7 @@ func NewSCM(name string) (*SCM, error) {
 func (s *SCM) Start(ctx context.Context) error {
 	_, err := withService(ctx, s.name, func(h *mgr.Service) (string, error) {
 		asked := false
-		return "", until(ctx, func() (bool, error) {
+		return "", backoff.Until(ctx, statePoll, func() (bool, error) {
 			status, err := query(h)
 			switch {
 			case err != nil:
@@ -69,7 +70,7 @@ func (s *SCM) Start(ctx context.Context) error {
 func (s *SCM) Stop(ctx context.Context) error {
 	_, err := withService(ctx, s.name, func(h *mgr.Service) (string, error) {
 		var ended uint32
-		return "", until(ctx, func() (bool, error) {
+		return "", backoff.Until(ctx, statePoll, func() (bool, error) {
 			status, err := query(h)
 			// Another process is the work of a recovery action. It is left alone,
 			// because its agent may be in recovery.
@@ -241,37 +242,23 @@ func stopped(status svc.Status) string {
 // withService returns what use says of the service. A call to the service manager
 // cannot be cancelled, so when ctx ends it is left behind.
 func withService(ctx context.Context, name string, use func(*mgr.Service) (string, error)) (string, error) {
-	type answer struct {
-		text string
-		err  error
-	}
-	done := make(chan answer, 1)
-	go func() {
+	text, err := backoff.Await(ctx, func() (string, error) {
 		m, err := mgr.Connect()
 		if err != nil {
-			done <- answer{err: err}
-			return
+			return "", err
 		}
 		defer func() { _ = m.Disconnect() }()
 		h, err := m.OpenService(name)
 		if err != nil {
-			done <- answer{err: fmt.Errorf("%w; check agent.service.name", err)}
-			return
+			return "", fmt.Errorf("%w; check agent.service.name", err)
 		}
 		defer h.Close()
-		text, err := use(h)
-		done <- answer{text, err}
-	}()
-	var a answer
-	select {
-	case a = <-done:
-	case <-ctx.Done():
-		a.err = context.Cause(ctx)
+		return use(h)
+	})
+	if err != nil {
+		return "", fmt.Errorf("service %s: %w", name, err)
 	}
-	if a.err != nil {
-		return "", fmt.Errorf("service %s: %w", name, a.err)
-	}
-	return a.text, nil
+	return text, nil
 }
 
 // Describe gives the service's name. Its wrapper's settings are not ours to read.

@@ -108,10 +108,21 @@ func (s *Systemd) Exited(ctx context.Context, since time.Time) (status, log stri
 	// The agent is down meanwhile, and without the journal there is still the status.
 	ctx, cancel := context.WithTimeout(ctx, journalLimit)
 	defer cancel()
-	_, _ = ask(ctx, "journalctl", "--sync") // the last lines may be on their way
-	log, _ = ask(ctx, "journalctl", "--quiet", "--no-pager", "--output=cat", "--lines=500", "--unit="+s.unit,
+	journal(ctx, "--sync") // the last lines may be on their way
+	log = journal(ctx, "--quiet", "--no-pager", "--output=cat", "--lines=500", "--unit="+s.unit,
 		fmt.Sprintf("--since=@%d.%06d", since.Unix(), since.Nanosecond()/1000))
 	return status + "; see `journalctl -u " + s.unit + "`", log
+}
+
+// journal returns what journalctl prints, or nothing if it fails.
+func journal(ctx context.Context, args ...string) string {
+	cmd := program(ctx, append([]string{"journalctl"}, args...))
+	cmd.WaitDelay = time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		return ""
+	}
+	return string(out)
 }
 
 func waitsToRestart(u systemctl.Properties) bool {

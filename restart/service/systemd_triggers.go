@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 	"github.com/attrctl/attrctl/internal/sys/systemctl"
 )
 
@@ -21,7 +22,7 @@ var startedBy = []string{"TriggeredBy", "UpheldBy"}
 func (s *Systemd) deferStarts(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
-	return until(ctx, s.swap.TryRLock)
+	return backoff.Until(ctx, statePoll, s.swap.TryRLock)
 }
 
 // checkTriggers refuses a unit that could be started with its files half swapped.

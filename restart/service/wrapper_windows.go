@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/svc/mgr"
 
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 	"github.com/attrctl/attrctl/internal/sys/ps"
 )
 
@@ -147,7 +148,7 @@ func (w *wrapper) terminate(ctx context.Context) error {
 		p := w.members[i]
 		// One that is exiting by itself refuses this, so only the outcome counts.
 		refusal := windows.TerminateProcess(p.handle, 1)
-		if err := until(ctx, p.ended); err != nil {
+		if err := backoff.Until(ctx, statePoll, p.ended); err != nil {
 			return fmt.Errorf("end process %d: %w", p.pid, errors.Join(refusal, err))
 		}
 		if i == len(w.members)-1 {

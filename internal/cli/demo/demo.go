@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -50,6 +49,8 @@ type demo struct {
 	log     *slog.Logger
 	cluster *minicluster.Cluster
 	url     string
+	token   string
+	client  *api.Client
 	// services are the server and the node agents, which run until life ends.
 	services sync.WaitGroup
 	life     context.Context
@@ -144,7 +145,11 @@ func (d *demo) serve() error {
 			fmt.Fprintln(d.out, "The server has stopped:", err)
 		}
 	})
-	return nil
+	if d.token, err = textfile.Token(server.TokenFile(d.Dir, auth.Admin)); err != nil {
+		return err
+	}
+	d.client, err = api.NewClient([]string{d.url}, d.token, tlsconf.Client{})
+	return err
 }
 
 // addNode starts an agent and its nodeagent. The first half get a task.
@@ -188,26 +193,9 @@ func NodeConfig(a *minicluster.Agent, stateDir, serverURL, joinTokenFile string)
 	}
 }
 
-func (d *demo) token() (string, error) {
-	token, err := textfile.Read(server.TokenFile(d.Dir, auth.Admin))
-	return strings.TrimSpace(token), err
-}
-
-func (d *demo) client() (*api.Client, error) {
-	token, err := d.token()
-	if err != nil {
-		return nil, err
-	}
-	return api.NewClient([]string{d.url}, token, tlsconf.Client{})
-}
-
 func (d *demo) awaitNodes(ctx context.Context) error {
-	client, err := d.client()
-	if err != nil {
-		return err
-	}
 	for {
-		list, err := client.Nodes(ctx, "")
+		list, err := d.client.Nodes(ctx, "")
 		if err != nil {
 			return fmt.Errorf("wait for the nodes: %w", err)
 		}

@@ -21,10 +21,6 @@ func subclusterOf(i int) string {
 // adopt defines the sub-clusters whose names the agents carry already, which
 // restarts none, and one that is short until a node is tagged for it.
 func (d *demo) adopt(ctx context.Context) error {
-	client, err := d.client()
-	if err != nil {
-		return err
-	}
 	all := map[string]api.Definition{"gpu": {From: "gpu=true", Sizing: api.Sizing{Size: new(api.Count(1))}, Tasks: change.Keep}}
 	for i := range d.Agents {
 		if name := subclusterOf(i); name != "" {
@@ -32,9 +28,9 @@ func (d *demo) adopt(ctx context.Context) error {
 		}
 	}
 	apply := api.Apply{Definitions: api.Definitions{Subclusters: all}, Options: api.Options{Reason: "the demo's own sub-clusters"}}
-	op, err := api.Change(ctx, client, http.MethodPost, api.SubclustersPath, apply, false)
+	op, err := api.Change(ctx, d.client, http.MethodPost, api.SubclustersPath, apply, false)
 	for err == nil && !op.State.Ended() {
-		op, err = api.Get[api.Operation](ctx, client, api.OperationPath(op.ID)+"?wait=10s")
+		op, err = api.Get[api.Operation](ctx, d.client, api.OperationPath(op.ID)+"?wait=10s")
 	}
 	if err == nil && op.State != api.Succeeded {
 		err = fmt.Errorf("define the sub-clusters: %s", op.Message)

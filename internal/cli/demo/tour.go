@@ -44,11 +44,7 @@ func (d *demo) tour(ctx context.Context) error {
 			return err
 		}
 	}
-	client, err := d.client()
-	if err != nil {
-		return err
-	}
-	n, err := client.Node(ctx, "node1")
+	n, err := d.client.Node(ctx, "node1")
 	if err != nil {
 		return err
 	}
@@ -64,11 +60,7 @@ func (d *demo) tour(ctx context.Context) error {
 		fmt.Fprintf(d.out, "  %s %s\n", command, line)
 	}
 	fmt.Fprint(d.out, "  curl -H \"Authorization: Bearer $ATTRCTL_TOKEN\" $ATTRCTL_SERVER/v1/nodes/node1\n")
-	token, err := d.token()
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(d.out, "\nOr open the dashboard at %s/ and log in with this token:\n\n  %s\n", d.url, token)
+	fmt.Fprintf(d.out, "\nOr open the dashboard at %s/ and log in with this token:\n\n  %s\n", d.url, d.token)
 	fmt.Fprint(d.out, "\nThe demo is running. Ctrl-C stops it.\n")
 	return nil
 }

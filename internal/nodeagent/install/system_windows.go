@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sys/windows/registry"
 	"golang.org/x/sys/windows/svc"
 	"golang.org/x/sys/windows/svc/mgr"
+
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // Local returns this host's service manager.
@@ -171,18 +173,15 @@ func withService(use func(*mgr.Service) error) error {
 
 // await calls look with the service's state until it reports true or fails.
 func await(ctx context.Context, h *mgr.Service, look func(svc.State) (bool, error)) error {
-	for {
+	err := backoff.Until(ctx, 100*time.Millisecond, func() (bool, error) {
 		status, err := h.Query()
 		if err != nil {
-			return err
+			return false, err
 		}
-		if done, err := look(status.State); done || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("wait for the service: %w", context.Cause(ctx))
-		case <-time.After(100 * time.Millisecond):
-		}
+		return look(status.State)
+	})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("wait for the service: %w", err)
 	}
+	return err
 }

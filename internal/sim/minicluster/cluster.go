@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // Options say where and on what a cluster runs.
@@ -157,10 +159,8 @@ func poll(ctx context.Context, check func() error) error {
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		select {
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, pause, nil); ctx.Err() != nil {
 			return fmt.Errorf("%w: %w", last, ctx.Err())
-		case <-time.After(pause):
 		}
 	}
 }

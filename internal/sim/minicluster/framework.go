@@ -12,6 +12,8 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/recordio"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler"
+
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // FrameworkOptions describe a scheduler. The zero value will do.
@@ -89,10 +91,7 @@ func (f *Framework) Reconnect(ctx context.Context) error {
 		running.Go(func() {
 			for life.Err() == nil {
 				f.follow(life)
-				select {
-				case <-life.Done():
-				case <-time.After(resubscribeInterval):
-				}
+				backoff.Sleep(life, resubscribeInterval, nil)
 			}
 		})
 		f.disconnect = func() {

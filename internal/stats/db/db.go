@@ -22,6 +22,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 	"github.com/attrctl/attrctl/internal/sys/boltfile"
 )
 
@@ -134,16 +135,9 @@ func (db *DB) Run(ctx context.Context) {
 			}
 		})
 	}
-	ticker := time.NewTicker(10 * time.Second)
-	defer ticker.Stop()
-	for {
+	for ; ctx.Err() == nil; backoff.Sleep(ctx, 10*time.Second, nil) {
 		if err := boltfile.Guard(func() error { return db.expire(time.Now()) }); err != nil {
 			db.opts.Log.Error("stats: cannot apply retention", "error", err)
-		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
 		}
 	}
 }

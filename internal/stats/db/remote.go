@@ -9,6 +9,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/attrctl/attrctl/internal/stats/wire"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 const (
@@ -63,10 +64,7 @@ func (w *remoteWriter) run(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			w.db.opts.Log.Error("stats: remote write cannot use the history", "error", err)
 		}
-		select {
-		case <-arrived:
-		case <-ctx.Done():
-		}
+		backoff.Sleep(ctx, time.Hour, arrived)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package backoff spaces out the attempts of a loop.
+// Package backoff spaces out the attempts of a loop, and ends waits with their context.
 package backoff
 
 import (
@@ -65,5 +65,34 @@ func Notify(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:
+	}
+}
+
+// Until calls done, with a pause between calls, until it reports true or fails, or ctx ends.
+func Until(ctx context.Context, pause time.Duration, done func() (bool, error)) error {
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		if Sleep(ctx, pause, nil); ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Await waits for work that cannot be cancelled. When ctx ends, it is left behind.
+func Await[T any](ctx context.Context, work func() (T, error)) (none T, _ error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,12 +22,7 @@ func (p *Parser) wantsTime(name []byte) bool {
 	if key := p.opts.TimeKey; key != "" {
 		return key != "none" && key == string(name)
 	}
-	for _, key := range timeKeys {
-		if len(key) == len(name) && bytes.EqualFold(key, name) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(timeKeys, func(key []byte) bool { return len(key) == len(name) && bytes.EqualFold(key, name) })
 }
 
 // epoch reads seconds, milliseconds, microseconds or nanoseconds since 1970,

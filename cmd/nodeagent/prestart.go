@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // prestartLimit is the longest that we hold up the agent's start.
@@ -21,25 +23,21 @@ func (c *cli) prestartCommand() *cobra.Command {
 		Example: "  nodeagent prestart || true    # in the script that starts the agent",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			done := make(chan error, 1)
-			go func() {
-				host, err := c.host()
-				if err == nil {
-					var paths []string
-					paths, err = host.Prestart(cmd.Context())
-					for _, p := range paths {
-						display.Line(c.out, "put managed attributes back in %s", p)
-					}
-				}
-				done <- err
-			}()
+			tooLong := fmt.Errorf("gave up after %s, so that the agent can start", prestartLimit)
+			limit, cancel := context.WithTimeoutCause(context.Background(), prestartLimit, tooLong)
+			defer cancel()
 			// A call on a file cannot be cancelled, only left behind.
-			select {
-			case err := <-done:
-				return err
-			case <-time.After(prestartLimit):
-				return fmt.Errorf("gave up after %s, so that the agent can start", prestartLimit)
+			paths, err := backoff.Await(limit, func() ([]string, error) {
+				host, err := c.host()
+				if err != nil {
+					return nil, err
+				}
+				return host.Prestart(cmd.Context())
+			})
+			for _, p := range paths {
+				display.Line(c.out, "put managed attributes back in %s", p)
 			}
+			return err
 		},
 	}
 }

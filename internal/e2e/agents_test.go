@@ -13,10 +13,31 @@ import (
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
+// findingWrapper prints the agent's arguments, each ended by a NUL. Like
+// clusterd's wrapper it takes dot files too, and no link or directory.
+const findingWrapper = `#!/bin/sh
+files() { find "$1/" -maxdepth 1 -type f ! -name '*.rpmnew' ! -name '*.dpkg-dist' 2>/dev/null; }
+for path in $(files "$1"); do
+	case ${path##*/} in
+	'?'*) printf -- '--%s\0' "${path##*/\?}" ;;
+	*) printf -- '--%s=%s\0' "${path##*/}" "$(cat "$path")" ;;
+	esac
+done
+for flag in attributes resources; do
+	list=
+	for path in $(files "$1/$flag"); do
+		if [ -s "$path" ]; then list="$list;${path##*/}:$(cat "$path")"; fi
+	done
+	if [ -n "$list" ]; then printf -- '--%s=%s\0' "$flag" "${list#;}"; fi
+done
+`
+
 // addClusterdHost has clusterd's wrapper and, on the stand-in, a flag of the fork's.
 func (s *site) addClusterdHost(attrs string) *host {
 	h := s.addIdleHost(minicluster.AgentOptions{Attributes: attrs})
-	check(s.t, h.UseClusterdWrapper())
+	wrapper := filepath.Join(h.Dir, "usr/bin/mesos-init-wrapper")
+	check(s.t, os.MkdirAll(filepath.Dir(wrapper), 0o755))
+	check(s.t, os.WriteFile(wrapper, []byte(findingWrapper), 0o644))
 	if mesosBin == "" {
 		defaults := filepath.Join(h.Dir, "etc/default/mesos-slave")
 		check(s.t, os.MkdirAll(filepath.Dir(defaults), 0o755))

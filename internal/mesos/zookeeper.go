@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/url"
 	"slices"
@@ -62,7 +64,7 @@ func shareLookUps(lookUp func(context.Context) (string, error)) func(context.Con
 
 // lookUp has a session of its own, which cannot expire unseen.
 func lookUp(ctx context.Context, servers []string, auth, path string) (string, error) {
-	c, _, err := zk.Connect(servers, callTimeout, zk.WithLogger(silent{}), zk.WithHostProvider(&zkhosts.Ring{}))
+	c, _, err := zk.Connect(servers, callTimeout, zk.WithLogger(log.New(io.Discard, "", 0)), zk.WithHostProvider(&zkhosts.Ring{}))
 	if err != nil {
 		return "", err
 	}
@@ -102,7 +104,3 @@ func elected(c *zk.Conn, path string) (string, error) {
 	}
 	return net.JoinHostPort(info.Address.Hostname, strconv.Itoa(info.Address.Port)), nil
 }
-
-type silent struct{}
-
-func (silent) Printf(string, ...any) {}

@@ -10,22 +10,24 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/attrctl/attrctl/restart"
 )
 
-// A Command controls the agent through two programs of the site's own, run
+// commands controls the agent through two programs of the site's own, run
 // without a shell. Both must be safe to repeat.
-type Command struct {
+type commands struct {
 	standalone
 	start, stop []string
 }
 
 // NewCommand takes each command as a program and its arguments. The start
 // command exits once the agent is launched, and stop once the agent has gone.
-func NewCommand(start, stop []string) (*Command, error) {
+func NewCommand(start, stop []string) (restart.Service, error) {
 	if err := errors.Join(checkArgv("start", start), checkArgv("stop", stop)); err != nil {
 		return nil, err
 	}
-	return &Command{start: slices.Clone(start), stop: slices.Clone(stop)}, nil
+	return &commands{start: slices.Clone(start), stop: slices.Clone(stop)}, nil
 }
 
 // checkArgv looks for the program now: after the agent has been stopped is too
@@ -48,18 +50,18 @@ func checkArgv(verb string, argv []string) error {
 
 // Start runs the start command and returns once that has exited. What it leaves
 // running outlives the caller. If ctx ends first, only the command is killed.
-func (c *Command) Start(ctx context.Context) error { return runOwn(ctx, "start", c.start) }
+func (c *commands) Start(ctx context.Context) error { return runOwn(ctx, "start", c.start) }
 
 // Stop runs the stop command in the same way as Start.
-func (c *Command) Stop(ctx context.Context) error { return runOwn(ctx, "stop", c.stop) }
+func (c *commands) Stop(ctx context.Context) error { return runOwn(ctx, "stop", c.stop) }
 
 // CheckStop knows of no hazard. What a command does shows only in its effect.
-func (*Command) CheckStop(context.Context, map[string]string) (hazard string, err error) {
+func (*commands) CheckStop(context.Context, map[string]string) (hazard string, err error) {
 	return "", nil
 }
 
 // Exited knows of no end: the start command leaves the agent behind.
-func (*Command) Exited(context.Context, time.Time) (status, log string) { return "", "" }
+func (*commands) Exited(context.Context, time.Time) (status, log string) { return "", "" }
 
 // runOwn names only the program in its error, since an argument may be a flag of the agent's.
 func runOwn(ctx context.Context, verb string, argv []string) error {

@@ -20,11 +20,11 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func script(t *testing.T, text string, args ...string) *Command {
+func script(t *testing.T, text string, args ...string) *commands {
 	t.Helper()
 	c, err := NewCommand(append([]string{"sh", "-c", text, "sh"}, args...), []string{"true"})
 	must(t, err)
-	return c
+	return c.(*commands)
 }
 
 // fifo makes a named pipe, on which a test and a script wait for each other.

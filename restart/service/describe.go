@@ -17,7 +17,7 @@ import (
 const scriptBytes = 1 << 20
 
 // Describe gives the two commands, and the text of the scripts that they name.
-func (c *Command) Describe(context.Context) (restart.Description, error) {
+func (c *commands) Describe(context.Context) (restart.Description, error) {
 	definition := fmt.Appendf(nil, "%q %q", c.start, c.stop)
 	for _, word := range slices.Concat(c.start, c.stop) {
 		definition = append(definition, scriptText(word)...)

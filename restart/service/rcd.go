@@ -14,9 +14,9 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-// RCD controls the agent's rc.d script through service(8). Its verbs are those
+// rcScript controls the agent's rc.d script through service(8). Its verbs are those
 // that work whether or not rc.conf enables the script.
-type RCD struct {
+type rcScript struct {
 	standalone
 	name string
 	root fs.FS
@@ -25,15 +25,15 @@ type RCD struct {
 var scriptName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // NewRCD takes the name of the script.
-func NewRCD(name string) (*RCD, error) {
+func NewRCD(name string) (restart.Service, error) {
 	if !scriptName.MatchString(name) {
 		return nil, fmt.Errorf("name is %q; want the agent's rc.d script as `service -l` lists it", name)
 	}
-	return &RCD{name: name, root: os.DirFS("/")}, nil
+	return &rcScript{name: name, root: os.DirFS("/")}, nil
 }
 
 // Start starts the script unless it runs, which rc.subr would call a failure.
-func (r *RCD) Start(ctx context.Context) error {
+func (r *rcScript) Start(ctx context.Context) error {
 	// If the question fails, the start is still worth a try.
 	if running, _ := r.running(ctx); running {
 		return nil
@@ -42,7 +42,7 @@ func (r *RCD) Start(ctx context.Context) error {
 }
 
 // Stop stops the script if it runs, and waits until its status agrees.
-func (r *RCD) Stop(ctx context.Context) error {
+func (r *rcScript) Stop(ctx context.Context) error {
 	if running, err := r.running(ctx); err != nil || !running {
 		return err
 	}
@@ -67,7 +67,7 @@ var stopsWithUSR1 = regexp.MustCompile(`(?m)^[ \t]*sig_stop=["']?((?i:(SIG)?USR1
 // CheckStop makes sure that the script knows of the running agent. rc.subr
 // signals only the process in its pidfile, so only the choice of signal can put
 // executors at risk.
-func (r *RCD) CheckStop(ctx context.Context, _ map[string]string) (hazard string, err error) {
+func (r *rcScript) CheckStop(ctx context.Context, _ map[string]string) (hazard string, err error) {
 	if err := r.status(ctx); err != nil {
 		return "", fmt.Errorf("the agent runs, but rc.d does not say so: %w; check agent.service.name, and that the script sets pidfile or procname", err)
 	}
@@ -81,7 +81,7 @@ func (r *RCD) CheckStop(ctx context.Context, _ map[string]string) (hazard string
 }
 
 // Describe gives the text of the script and of its settings.
-func (r *RCD) Describe(context.Context) (restart.Description, error) {
+func (r *rcScript) Describe(context.Context) (restart.Description, error) {
 	definition := []byte(r.name)
 	for _, dir := range scriptDirs {
 		text, _ := fs.ReadFile(r.root, dir+r.name) // most of these do not exist
@@ -91,15 +91,15 @@ func (r *RCD) Describe(context.Context) (restart.Description, error) {
 }
 
 // Exited knows of no end: rc.d keeps no record of one.
-func (*RCD) Exited(context.Context, time.Time) (status, log string) { return "", "" }
+func (*rcScript) Exited(context.Context, time.Time) (status, log string) { return "", "" }
 
-func (r *RCD) status(ctx context.Context) error {
+func (r *rcScript) status(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	return run(ctx, "service", r.name, "onestatus")
 }
 
-func (r *RCD) running(ctx context.Context) (bool, error) {
+func (r *rcScript) running(ctx context.Context) (bool, error) {
 	err := r.status(ctx)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
 		return false, nil

@@ -22,13 +22,13 @@ onestop) [ -s pid ] || { echo "mesos not running?"; exit 1; }; . ./onestop; : >p
 *) exit 2 ;;
 esac`
 
-func newRC(t *testing.T, name, pid, onestop string) (*RCD, recorder) {
+func newRC(t *testing.T, name, pid, onestop string) (*rcScript, recorder) {
 	r := record(t, map[string]string{"service": rcSubr})
 	r.write("pid", pid)
 	r.write("onestop", onestop)
 	rc, err := NewRCD(name)
 	must(t, err)
-	return rc, r
+	return rc.(*rcScript), r
 }
 
 func TestRCDStartAndStopCanBeRepeated(t *testing.T) {

@@ -17,13 +17,13 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-// SCM controls the Windows service that wraps mesos-agent.exe.
+// windowsService controls the Windows service that wraps mesos-agent.exe.
 //
 // The agent takes any console event as an order to kill its tasks and give up
 // its ID, and wrappers stop it with Ctrl-C. When it exits by itself they start it
 // again, or kill its descendants. So Stop gives the wrapper no say: it terminates
 // the wrapper, then the agent, and nothing below the agent.
-type SCM struct {
+type windowsService struct {
 	standalone
 	name string
 	// ranAgent is set once the service has been seen to run mesos-agent.exe.
@@ -31,15 +31,15 @@ type SCM struct {
 }
 
 // NewSCM takes the service's name, not its display name.
-func NewSCM(name string) (*SCM, error) {
+func NewSCM(name string) (restart.Service, error) {
 	if name == "" || strings.ContainsAny(name, "/\\\x00") {
 		return nil, fmt.Errorf("name is %q; want the agent's service as `sc query` lists it", name)
 	}
-	return &SCM{name: name}, nil
+	return &windowsService{name: name}, nil
 }
 
 // Start returns once the service runs.
-func (s *SCM) Start(ctx context.Context) error {
+func (s *windowsService) Start(ctx context.Context) error {
 	_, err := withService(ctx, s.name, func(h *mgr.Service) (string, error) {
 		asked := false
 		return "", backoff.Until(ctx, statePoll, func() (bool, error) {
@@ -67,7 +67,7 @@ func (s *SCM) Start(ctx context.Context) error {
 }
 
 // Stop returns once the service's process and the agent have gone.
-func (s *SCM) Stop(ctx context.Context) error {
+func (s *windowsService) Stop(ctx context.Context) error {
 	_, err := withService(ctx, s.name, func(h *mgr.Service) (string, error) {
 		var ended uint32
 		return "", backoff.Until(ctx, statePoll, func() (bool, error) {
@@ -89,7 +89,7 @@ func (s *SCM) Stop(ctx context.Context) error {
 	return err
 }
 
-func (s *SCM) stopOnce(ctx context.Context, h *mgr.Service, pid uint32) error {
+func (s *windowsService) stopOnce(ctx context.Context, h *mgr.Service, pid uint32) error {
 	w, err := openWrapper(ctx, h, pid)
 	if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (s *SCM) stopOnce(ctx context.Context, h *mgr.Service, pid uint32) error {
 // mayTerminate reports whether no member of w can be an executor. Between two
 // starts of its agent a wrapper may run anything, such as timeout.exe, and an
 // ordinary stop could then reach the next agent as a console event.
-func (s *SCM) mayTerminate(w *wrapper) bool {
+func (s *windowsService) mayTerminate(w *wrapper) bool {
 	if w.agent() != nil {
 		s.ranAgent.Store(true)
 	}
@@ -117,7 +117,7 @@ func (s *SCM) mayTerminate(w *wrapper) bool {
 const needsRestart = "; that takes a restart of the service, which ends its tasks, so make it when there are none"
 
 // CheckStop looks at the service's settings and at its processes.
-func (s *SCM) CheckStop(ctx context.Context, _ map[string]string) (hazard string, err error) {
+func (s *windowsService) CheckStop(ctx context.Context, _ map[string]string) (hazard string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	return withService(ctx, s.name, func(h *mgr.Service) (string, error) {
@@ -218,7 +218,7 @@ func checkSettings(name string, config mgr.Config, status svc.Status, actions []
 }
 
 // Exited reports a wrapper that has exited with its agent.
-func (s *SCM) Exited(ctx context.Context, _ time.Time) (status, log string) {
+func (s *windowsService) Exited(ctx context.Context, _ time.Time) (status, log string) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	status, _ = withService(ctx, s.name, func(h *mgr.Service) (string, error) {
@@ -262,6 +262,6 @@ func withService(ctx context.Context, name string, use func(*mgr.Service) (strin
 }
 
 // Describe gives the service's name. Its wrapper's settings are not ours to read.
-func (s *SCM) Describe(context.Context) (restart.Description, error) {
+func (s *windowsService) Describe(context.Context) (restart.Description, error) {
 	return restart.Description{Definition: s.name}, nil
 }

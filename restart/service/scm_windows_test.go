@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/windows/svc"
 	"golang.org/x/sys/windows/svc/mgr"
+
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 func TestSettingsThatMakeAStopUnsafe(t *testing.T) {
@@ -89,7 +91,7 @@ func TestTerminateEndsTheAgentAndNothingBelowIt(t *testing.T) {
 		check(err)
 		w := &wrapper{[]*process{root}}
 		t.Cleanup(w.close)
-		check(until(t.Context(), func() (bool, error) { return len(w.members) >= size, w.findDescendants(t.Context()) }))
+		check(backoff.Until(t.Context(), statePoll, func() (bool, error) { return len(w.members) >= size, w.findDescendants(t.Context()) }))
 		return w
 	}
 	w := below(uint32(top.Process.Pid), 3)
@@ -109,7 +111,7 @@ func TestTerminateEndsTheAgentAndNothingBelowIt(t *testing.T) {
 
 func TestAWrapperBetweenTwoAgentsGetsNoOrdinaryStop(t *testing.T) {
 	running := func(image string) *wrapper { return &wrapper{[]*process{{}, {image: "cmd.exe"}, {image: image}}} }
-	var s SCM
+	var s windowsService
 	if s.mayTerminate(running("timeout.exe")) {
 		t.Error("a program that may be the agent under another name would be terminated, with its children")
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -132,11 +133,6 @@ func find[T any](items []*T, match func(*T) bool) *T {
 }
 
 // without returns a copy, so that a loop over items may remove from it.
-func without[T any](items []*T, item *T) (rest []*T) {
-	for _, other := range items {
-		if other != item {
-			rest = append(rest, other)
-		}
-	}
-	return rest
+func without[T any](items []*T, item *T) []*T {
+	return slices.DeleteFunc(slices.Clone(items), func(other *T) bool { return other == item })
 }

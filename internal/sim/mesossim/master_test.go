@@ -24,12 +24,15 @@ func TestNewLeaderListsNoTasksUntilAgentsReturn(t *testing.T) {
 	s.replay("DEACTIVATE_AGENT")
 	f.Disconnect()
 	s.check(s.agent.Signal(proc.Freeze))
-	s.check(s.FailOver(s.ctx))
+	s.failOver()
 	s.replay("GET_STATE")
 	s.skip("before the agent re-registers") // it repeats that answer; how many of a starting master's refusals one sees is a matter of timing
 	s.check(s.agent.Signal(proc.Thaw))
 	s.replay("GET_TASKS")
-	s.observe(s.look(nil, func() seen { return seen{"tasks": len(must(s.Tasks(s.ctx)))} }))
+	s.observe(s.look(nil, func() seen {
+		listed := must(s.Call(s.ctx, &master.Call{Type: master.Call_GET_TASKS}))
+		return seen{"tasks": len(listed.GetGetTasks().GetTasks())}
+	}))
 }
 
 func TestStandbyRedirectsWithoutAScheme(t *testing.T) {
@@ -75,7 +78,7 @@ func TestReactivatingARecoveredAgentIsAConflictThatTakesEffect(t *testing.T) {
 	id := mesos.AgentID{Value: s.agentID}
 	must(s.Call(s.ctx, &master.Call{Type: master.Call_DEACTIVATE_AGENT, DeactivateAgent: &master.Call_DeactivateAgent{AgentID: id}}))
 	s.check(s.agent.Stop())
-	s.check(s.FailOver(s.ctx))
+	s.failOver()
 	var listed struct {
 		Slaves    []json.RawMessage
 		Recovered []struct{ ID string } `json:"recovered_slaves"`

@@ -66,7 +66,7 @@ func TestRewrittenCheckpointKeepsIDAndTasks(t *testing.T) {
 	s.observe(func() seen {
 		return seen{"old_offer_rescinded": f.Rescinded() > 0, "new_offer": s.offer(f).Attributes.Map()}
 	})
-	s.check(s.FailOver(s.ctx))
+	s.failOver()
 	s.observe(s.look(task))
 	s.restart()
 	s.observe(s.look(task))

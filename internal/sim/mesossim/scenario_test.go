@@ -300,3 +300,9 @@ func (s *scenario) aimAt(executor string) {
 		}
 	}
 }
+
+func (s *scenario) failOver() {
+	s.t.Helper()
+	s.check(s.KillMaster(s.ctx))
+	s.check(s.StartMaster(s.ctx))
+}

@@ -35,7 +35,7 @@ type Options struct {
 	MasterFlags map[string]string
 	// Credential, if set, is required by the master's operator API.
 	Credential *Credential
-	// Elections prepares for FailOver and AddStandby. Real Mesos then needs
+	// Elections prepares for KillMaster and AddStandby. Real Mesos then needs
 	// Debian's zookeeper package; the stand-in ignores it.
 	Elections bool
 }

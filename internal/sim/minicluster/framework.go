@@ -45,7 +45,6 @@ type Framework struct {
 	latest     map[string]Offer
 	rescinded  int
 	requests   []*request
-	watches    []*watch
 	tasks      []*Task
 	executors  map[executorKey]*mesos.ExecutorInfo
 	launches   int

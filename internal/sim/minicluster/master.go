@@ -119,17 +119,7 @@ func (c *Cluster) AddStandby(ctx context.Context) (string, error) {
 	return "http://" + address, c.startMaster(ctx, m)
 }
 
-// FailOver kills the master with SIGKILL and returns once a new one leads at
-// the same URL. Agents and frameworks come back by themselves; Agent.WaitReady
-// waits for one. Without Options.Elections, real agents take 75 s to notice.
-func (c *Cluster) FailOver(ctx context.Context) error {
-	if err := c.KillMaster(ctx); err != nil {
-		return err
-	}
-	return c.StartMaster(ctx)
-}
-
-// KillMaster is the first half of FailOver. It kills the standbys too, lest one be elected.
+// KillMaster kills the master with SIGKILL, and the standbys too, lest one be elected.
 func (c *Cluster) KillMaster(ctx context.Context) error {
 	c.failover.Lock()
 	defer c.failover.Unlock()
@@ -146,7 +136,9 @@ func (c *Cluster) KillMaster(ctx context.Context) error {
 	return nil
 }
 
-// StartMaster is the second half of FailOver.
+// StartMaster returns once a new master leads at the same URL. Agents and frameworks
+// come back by themselves; Agent.WaitReady waits for one. Without Options.Elections,
+// real agents take 75 s to notice.
 func (c *Cluster) StartMaster(ctx context.Context) error {
 	c.failover.Lock()
 	defer c.failover.Unlock()

@@ -33,12 +33,6 @@ type request struct {
 	accepted bool
 }
 
-// A watch waits for an offer and leaves it alone.
-type watch struct {
-	match func(Offer) bool
-	seen  *Offer
-}
-
 // Offers are declined for good, so that an idle cluster is quiet, and revived
 // at this interval while anyone waits for one.
 const reviveInterval = 100 * time.Millisecond
@@ -81,15 +75,10 @@ func (f *Framework) pooled() (pools []Offer) {
 	return pools
 }
 
-// useOffers shows each held offer to the watches, and gives it to the first request that wants it.
+// useOffers gives each held offer to the first request that wants it.
 func (f *Framework) useOffers(ctx context.Context) {
 	for _, offer := range f.pooled() {
 		f.latest[offer.Agent] = offer
-		for _, w := range f.watches {
-			if w.seen == nil && w.match(offer) {
-				w.seen = &offer
-			}
-		}
 		call := &scheduler.Call{Type: scheduler.Call_DECLINE, Decline: &scheduler.Call_Decline{
 			OfferIDs: offer.ids, Filters: &mesos.Filters{RefuseSeconds: new(time.Hour.Seconds())},
 		}}
@@ -154,18 +143,24 @@ func (f *Framework) accept(ctx context.Context, wanted string, plan func(Offer) 
 // accepts (nil for any). Only offers that are held now or come later count.
 // match must not call the framework.
 func (f *Framework) WaitOffer(ctx context.Context, agent string, match func(Offer) bool) (Offer, error) {
-	w := &watch{match: func(o Offer) bool { return (agent == "" || o.Agent == agent) && (match == nil || match(o)) }}
+	var seen *Offer
+	watch := &request{plan: func(o Offer) []mesos.Offer_Operation {
+		if seen == nil && (agent == "" || o.Agent == agent) && (match == nil || match(o)) {
+			seen = &o
+		}
+		return nil
+	}}
 	f.mu.Lock()
-	f.watches = append(f.watches, w)
+	f.requests = slices.Insert(f.requests, 0, watch) // ahead of any that would take the offer
 	f.mu.Unlock()
-	err := f.solicit(ctx, fmt.Sprintf("of %q that matches", agent), func() bool { return w.seen != nil })
+	err := f.solicit(ctx, fmt.Sprintf("of %q that matches", agent), func() bool { return seen != nil })
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.watches = slices.DeleteFunc(f.watches, func(other *watch) bool { return other == w })
+	f.requests = slices.DeleteFunc(f.requests, func(other *request) bool { return other == watch })
 	if err != nil {
 		return Offer{}, err
 	}
-	return *w.seen, nil
+	return *seen, nil
 }
 
 // LatestOffers has the last offer seen of each agent, by name, however old it is.

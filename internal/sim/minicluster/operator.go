@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 
-	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 )
@@ -86,12 +85,6 @@ func (c *Cluster) Call(ctx context.Context, call *master.Call) (*master.Response
 func (c *Cluster) Agents(ctx context.Context) ([]master.Response_GetAgents_Agent, error) {
 	response, err := c.Call(ctx, &master.Call{Type: master.Call_GET_AGENTS})
 	return response.GetGetAgents().GetAgents(), err
-}
-
-// Tasks lists the master's tasks whose end has not been acknowledged.
-func (c *Cluster) Tasks(ctx context.Context) ([]mesos.Task, error) {
-	response, err := c.Call(ctx, &master.Call{Type: master.Call_GET_TASKS})
-	return response.GetGetTasks().GetTasks(), err
 }
 
 // Call makes one operator call to the agent. A refusal is a *StatusError.

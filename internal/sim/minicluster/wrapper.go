@@ -11,31 +11,6 @@ import (
 // wrapperFile is where a package has the wrapper, seen from the flag directory.
 const wrapperFile = "../../usr/bin/mesos-init-wrapper"
 
-// findingWrapper prints the agent's arguments, each ended by a NUL. Like
-// clusterd's wrapper it takes dot files too, and no link or directory.
-const findingWrapper = `#!/bin/sh
-files() { find "$1/" -maxdepth 1 -type f ! -name '*.rpmnew' ! -name '*.dpkg-dist' 2>/dev/null; }
-for path in $(files "$1"); do
-	case ${path##*/} in
-	'?'*) printf -- '--%s\0' "${path##*/\?}" ;;
-	*) printf -- '--%s=%s\0' "${path##*/}" "$(cat "$path")" ;;
-	esac
-done
-for flag in attributes resources; do
-	list=
-	for path in $(files "$1/$flag"); do
-		if [ -s "$path" ]; then list="$list;${path##*/}:$(cat "$path")"; fi
-	done
-	if [ -n "$list" ]; then printf -- '--%s=%s\0' "$flag" "${list#;}"; fi
-done
-`
-
-// UseClusterdWrapper has the agent started from now on as clusterd's package would.
-func (a *Agent) UseClusterdWrapper() error {
-	path := filepath.Join(a.FlagDir, wrapperFile)
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(findingWrapper), 0o644))
-}
-
 // wrapperFlags reads a flag directory as the host's mesos-init-wrapper does, which
 // is Apache's unless the host has another.
 func wrapperFlags(dir string) ([]string, error) {

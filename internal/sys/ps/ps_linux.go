@@ -15,6 +15,7 @@ import (
 const (
 	stateField   = 3
 	parentField  = 4
+	sessionField = 6
 	flagsField   = 9
 	threadsField = 20
 	startedField = 22
@@ -26,13 +27,15 @@ const exitingFlag = 0x4
 
 // A Stat is what the kernel says of a process to anyone.
 type Stat struct {
-	Parent int
+	Parent, Session int
 	// Start counts from the boot.
 	Start time.Duration
 	// Stopped is true for one that a signal or a debugger has stopped.
 	Stopped bool
 	// Ended is true for one that is exiting, or has exited and is not yet reaped.
 	Ended bool
+	// Zombie is true once its last thread has gone, and its sockets with it.
+	Zombie bool
 }
 
 // Path returns the path of a file in the process's directory of /proc.
@@ -82,6 +85,8 @@ func ReadStat(pid int) (Stat, bool) {
 	}
 	return Stat{
 		Parent:  int(number(parentField)),
+		Session: int(number(sessionField)),
+		Zombie:  rest[0] == "X" || rest[0] == "Z" && number(threadsField) == 1,
 		Start:   time.Duration(number(startedField)) * tick,
 		Stopped: strings.EqualFold(rest[0], "T"),
 		// The flags are the first thread's, which others may outlive.

@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/attrctl/attrctl/agentcfg"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // A Host is one Mesos agent, as seen from its own machine. Its methods may be
@@ -69,12 +70,8 @@ func (h *Host) lock(ctx context.Context) (unlock func(), err error) {
 }
 
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
+	backoff.Sleep(ctx, d, nil)
+	return ctx.Err()
 }
 
 // poll calls try until it reports true or fails. It starts quickly, and slows

@@ -87,7 +87,7 @@ func (r *reader) run(ctx context.Context) error {
 			s.directory.Close()
 		}
 	}()
-	trouble := outage{log: r.cfg.Log, doing: "write the spool"}
+	trouble := backoff.Backoff{Log: r.cfg.Log, What: "stats: cannot write the spool; will keep trying"}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var err error
@@ -110,7 +110,7 @@ func (r *reader) run(ctx context.Context) error {
 			wait = r.poll(ctx)
 		}
 		err = r.commit()
-		trouble.note(ctx, err)
+		trouble.Note(ctx, err)
 		timer.Reset(wait)
 	}
 }

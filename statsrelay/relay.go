@@ -109,34 +109,16 @@ func run(ctx context.Context, cfg Config) (err error) {
 
 // list runs apart from reading, so that an agent that hangs holds up no file.
 func (r *reader) list(ctx context.Context) {
-	trouble := outage{log: r.cfg.Log, doing: "list tasks"}
+	trouble := backoff.Backoff{Log: r.cfg.Log, What: "stats: cannot list tasks; will keep trying"}
 	for ; ctx.Err() == nil; backoff.Sleep(ctx, listInterval, nil) {
 		call, cancel := context.WithTimeout(ctx, listTimeout)
 		tasks, err := r.cfg.Tasks.Tasks(call)
 		cancel()
-		if trouble.note(ctx, err); err == nil {
+		if trouble.Note(ctx, err); err == nil {
 			select {
 			case r.listed <- tasks:
 			case <-ctx.Done():
 			}
 		}
 	}
-}
-
-// An outage logs the start and the end of a run of failures.
-type outage struct {
-	log     *slog.Logger
-	doing   string
-	failing bool
-}
-
-func (o *outage) note(ctx context.Context, err error) {
-	switch {
-	case ctx.Err() != nil:
-	case err != nil && !o.failing:
-		o.log.Warn("stats: cannot "+o.doing+"; will keep trying", "error", err)
-	case err == nil && o.failing:
-		o.log.Info("stats: can " + o.doing + " again")
-	}
-	o.failing = err != nil
 }

@@ -10,16 +10,9 @@ import (
 // send empties the spool, oldest first and one request at a time, which keeps
 // records in order.
 func (r *reader) send(ctx context.Context) {
-	trouble := outage{log: r.cfg.Log, doing: "send to the server"}
-	var retry backoff.Backoff
+	trouble := backoff.Backoff{Log: r.cfg.Log, What: "stats: cannot send to the server; will keep trying"}
 	for ctx.Err() == nil {
-		sent, err := r.sendNext(ctx)
-		trouble.note(ctx, err)
-		if err != nil {
-			retry.Wait(ctx)
-			continue
-		}
-		if retry = (backoff.Backoff{}); !sent {
+		if sent, err := r.sendNext(ctx); trouble.After(ctx, err) && !sent {
 			backoff.Sleep(ctx, time.Hour, r.queued)
 		}
 	}

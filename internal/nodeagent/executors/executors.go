@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/attrctl/attrctl/change"
@@ -66,7 +67,8 @@ func (l Local) examine(table *table, agentID string, task change.TaskRef) findin
 func (l Local) Inspect(ctx context.Context, agent change.AgentView) []change.Task {
 	tasks := slices.Clone(agent.Tasks)
 	table := &table{}
-	addresses := map[int]string{}
+	limit := reconnectLimit(agent.Flags)
+	var probes sync.WaitGroup
 	for i, t := range tasks {
 		if t.Phase != change.Running || !t.Framework.Checkpoint {
 			continue
@@ -80,17 +82,14 @@ func (l Local) Inspect(ctx context.Context, agent change.AgentView) []change.Tas
 		if own := t.Docker && (!t.Command || agent.Flags["docker_mesos_image"] != ""); f.container != "" && !own {
 			tasks[i].Hazard = "its executor shares the agent's container, " + f.container + ", whose stop ends every process in it (" + containerAdvice + ")"
 		}
-		if data, err := os.ReadFile(l.run(agent.AgentID, t.Ref()).AddressFile()); err == nil && tasks[i].Hazard == "" {
-			addresses[i] = string(data)
-		}
+		probes.Go(func() {
+			address, err := os.ReadFile(l.run(agent.AgentID, t.Ref()).AddressFile())
+			if err == nil && tasks[i].Hazard == "" && stalls(ctx, string(address), limit) {
+				tasks[i].Hazard = "its executor has not answered for " + limit.String() + ", which is all that it would get to reconnect"
+			}
+		})
 	}
-	limit := reconnectLimit(agent.Flags)
-	silent := unresponsive(ctx, addresses, limit)
-	for i, address := range addresses {
-		if silent[address] {
-			tasks[i].Hazard = "its executor has not answered for " + limit.String() + ", which is all that it would get to reconnect"
-		}
-	}
+	probes.Wait()
 	return tasks
 }
 

@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -21,30 +20,6 @@ func reconnectLimit(flags map[string]string) time.Duration {
 		return 2 * time.Second // Mesos's default
 	}
 	return limit
-}
-
-// unresponsive returns those of the addresses at which an executor does not answer in time.
-func unresponsive(ctx context.Context, addresses map[int]string, limit time.Duration) map[string]bool {
-	var (
-		probes sync.WaitGroup
-		mu     sync.Mutex
-	)
-	asked, silent := map[string]bool{}, map[string]bool{}
-	for _, address := range addresses {
-		if asked[address] {
-			continue
-		}
-		asked[address] = true
-		probes.Go(func() {
-			if stalls(ctx, address, limit) {
-				mu.Lock()
-				defer mu.Unlock()
-				silent[address] = true
-			}
-		})
-	}
-	probes.Wait()
-	return silent
 }
 
 // stalls asks the executor's actor for a route that it does not have. The request

@@ -40,7 +40,10 @@ func TestRestartFailsAStagingTask(t *testing.T) {
 		t.Errorf("no task is staging in %v", metrics)
 	}
 	s.restart()
-	s.check(task.Wait(s.ctx, mesos.TASK_FAILED))
+	// Real Mesos says either, by how far the launch had come.
+	if s.until("the task end", task.Ended); task.State() != mesos.TASK_FAILED && task.State() != mesos.TASK_LOST {
+		t.Errorf("the task ended as %s", task.State())
+	}
 }
 
 func TestStagingTaskRunsInTheEnd(t *testing.T) {

@@ -28,19 +28,23 @@ type Backoff struct {
 
 // After reports whether an attempt succeeded. If not, it first waits.
 func (b *Backoff) After(ctx context.Context, err error) bool {
+	if b.Note(ctx, err); err != nil {
+		b.Wait(ctx)
+	}
+	return err == nil
+}
+
+// Note logs an attempt's new error, or the first success after one.
+func (b *Backoff) Note(ctx context.Context, err error) {
 	if err == nil {
 		if b.last != "" {
 			b.Log.Info("recovered", "from", b.What)
 		}
 		b.pause, b.last = 0, ""
-		return true
-	}
-	if ctx.Err() == nil && err.Error() != b.last {
+	} else if ctx.Err() == nil && err.Error() != b.last {
 		b.last = err.Error()
 		b.Log.Warn(b.What, "error", err)
 	}
-	b.Wait(ctx)
-	return false
 }
 
 // Wait pauses for longer than the time before. It logs nothing.

@@ -115,7 +115,7 @@ const (
 // Observe reads all that a change needs to know of the agent.
 func (a *Agent) Observe(ctx context.Context) (change.AgentView, error) { return a.observe(ctx, fresh) }
 
-// ObserveRecent is Observe for a status.
+// ObserveRecent is Observe with the last list of tasks, if no counter has moved since.
 func (a *Agent) ObserveRecent(ctx context.Context) (change.AgentView, error) {
 	return a.observe(ctx, recent)
 }
@@ -148,20 +148,8 @@ func (a *Agent) observe(ctx context.Context, f freshness) (view change.AgentView
 	if view.Total, err = state.total(); err != nil {
 		return view, err
 	}
-	if f == recent {
-		view.Load, err = a.recentLoad(ctx, now)
-	} else {
-		view.Load, err = a.load(ctx)
-	}
+	view.Load, err = a.load(ctx, now, f)
 	return view, err
-}
-
-func (a *Agent) load(ctx context.Context) (change.Load, error) {
-	resp, err := a.call(ctx, &agent.Call{Type: agent.Call_GET_STATE})
-	if err != nil {
-		return change.Load{}, err
-	}
-	return loadOf(resp.GetGetState())
 }
 
 // A countedLoad was read after its counters were.
@@ -170,14 +158,18 @@ type countedLoad struct {
 	counters counters
 }
 
-// recentLoad spares the agent the listing of every task that it has run.
-func (a *Agent) recentLoad(ctx context.Context, now counters) (change.Load, error) {
+// load spares the agent, if a recent view will do, the listing of every task that it has run.
+func (a *Agent) load(ctx context.Context, now counters, f freshness) (change.Load, error) {
 	// No counter moves when the end of a task is acknowledged.
 	ended := func(t change.Task) bool { return t.Phase == change.Ended }
-	if last := a.lastLoad.Load(); last != nil && now.sameWork(last.counters) && !slices.ContainsFunc(last.Tasks, ended) {
+	if last := a.lastLoad.Load(); f == recent && last != nil && now.sameWork(last.counters) && !slices.ContainsFunc(last.Tasks, ended) {
 		return last.Load, nil
 	}
-	load, err := a.load(ctx)
+	resp, err := a.call(ctx, &agent.Call{Type: agent.Call_GET_STATE})
+	if err != nil {
+		return change.Load{}, err
+	}
+	load, err := loadOf(resp.GetGetState())
 	if err == nil {
 		a.lastLoad.Store(&countedLoad{load, now})
 	}

@@ -42,11 +42,11 @@ func withPipedServer(t *testing.T, test func(*testing.T, *pipedServer)) {
 		ctx, cancel := context.WithCancel(t.Context())
 		done := make(chan error, 1)
 		go func() { done <- s.Run(ctx) }()
-		s.stop = sync.OnceFunc(func() {
+		s.stop = cancel
+		defer func() {
 			cancel()
 			must(t, <-done)
-		})
-		defer s.stop()
+		}()
 		must(t, s.plane.Nodes.Join(api.Join{Name: "node1", SecretHash: api.HashToken(nodeToken)}))
 		first := s.dial()
 		first.poll("")
@@ -134,7 +134,7 @@ func TestNewWorkEndsAPollAtOnce(t *testing.T) {
 func TestAServerThatStopsEndsItsPolls(t *testing.T) {
 	withPipedServer(t, func(t *testing.T, s *pipedServer) {
 		p, began := s.pollTwice(), time.Now()
-		go s.stop()
+		s.stop()
 		if status, body := p.answer(); status != http.StatusServiceUnavailable {
 			t.Errorf("%d %s", status, body)
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // Version is the newest batch format that this build reads, and the one it writes.
-const Version = 1
+const Version = 2
 
 // Path is where nodes post their requests.
 const Path = "/v1/node/stats"
@@ -68,7 +68,7 @@ func Decompress(dst, packed []byte) ([]byte, error) {
 
 // Frame compresses a body of chunks, and adds a header and a checksum.
 func Frame(epoch, seq uint64, body []byte) []byte {
-	frame := Compress(make([]byte, headerSize, headerSize+len(body)/8), body)
+	frame := pack(make([]byte, headerSize, headerSize+len(body)/8), body)
 	_, _ = binary.Encode(frame, binary.LittleEndian, Header{ // the room for it is made above
 		Magic: [len(magic)]byte([]byte(magic)), Version: Version, Epoch: epoch, Seq: seq,
 		BodySize: uint32(len(body)), PackedSize: uint32(len(frame) - headerSize),
@@ -108,14 +108,7 @@ func ParseRequest(data []byte) ([]Batch, error) {
 		if h.BodySize > room {
 			return nil, fmt.Errorf("%w: over %d MiB once decompressed", ErrDamaged, MaxRequest>>20)
 		}
-		body, err := Decompress(make([]byte, 0, h.BodySize), packed)
-		if err != nil {
-			return nil, err
-		}
-		if len(body) != int(h.BodySize) {
-			return nil, ErrDamaged
-		}
-		chunks, err := parseChunks(body)
+		chunks, err := unpack(h, packed)
 		if err != nil {
 			return nil, err
 		}

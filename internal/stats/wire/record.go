@@ -16,8 +16,12 @@ import (
 type Field struct {
 	Name    []byte
 	IsLabel bool
-	Value   float64 // unless IsLabel
-	Text    []byte  // if IsLabel
+	// IsKey marks a label that is known to tell rows apart, and so belongs to the name of a series: a
+	// Prometheus label, a number such as a GPU's index, or a field that the setting keys names. Any other
+	// label may be one too, or it may be a status or a message.
+	IsKey bool
+	Value float64 // unless IsLabel
+	Text  []byte  // if IsLabel
 }
 
 // Fields is the encoded content of one record.
@@ -26,6 +30,7 @@ type Fields []byte
 const (
 	valueTag = 0
 	labelTag = 1
+	keyTag   = 2
 )
 
 // AppendValue adds a number.
@@ -36,6 +41,11 @@ func (f Fields) AppendValue(name []byte, value float64) Fields {
 // AppendLabel adds a piece of text.
 func (f Fields) AppendLabel(name, text []byte) Fields {
 	return protowire.AppendBytes(protowire.AppendBytes(append(f, labelTag), name), text)
+}
+
+// AppendKey adds a label that tells rows apart.
+func (f Fields) AppendKey(name, text []byte) Fields {
+	return protowire.AppendBytes(protowire.AppendBytes(append(f, keyTag), name), text)
 }
 
 // All yields the fields in the order in which they were added.
@@ -128,11 +138,11 @@ func (r *reader) bytes() []byte { return r.take(r.varint()) }
 
 func (r *reader) field(f *Field) {
 	tag := r.varint()
-	f.Name, f.IsLabel = r.bytes(), tag == labelTag
+	f.Name, f.IsLabel, f.IsKey = r.bytes(), tag != valueTag, tag == keyTag
 	switch tag {
 	case valueTag:
 		f.Value, f.Text = math.Float64frombits(r.fixed()), nil
-	case labelTag:
+	case labelTag, keyTag:
 		f.Value, f.Text = 0, r.bytes()
 	default:
 		r.fail()

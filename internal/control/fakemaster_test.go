@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
 // fakeMaster keeps its books in the rig's hosts.
@@ -46,6 +48,31 @@ func (m fakeMaster) Observe(ctx context.Context, id string, _ bool) (v change.Ma
 		v = change.MasterView{Registered: true, Active: !h.deactivated, Deactivated: h.deactivated, Drain: h.drain, Attributes: h.attributes}
 	})
 	return v, err
+}
+
+// Watch publishes the hosts' books, as the master's events and periodic reads would.
+func (m fakeMaster) Watch(ctx context.Context, publish func(*cluster.Snapshot)) {
+	for ; ctx.Err() == nil; backoff.Sleep(ctx, 100*time.Millisecond, nil) {
+		publish(m.snapshot())
+	}
+}
+
+func (m fakeMaster) snapshot() *cluster.Snapshot {
+	m.rig.mu.Lock()
+	defer m.rig.mu.Unlock()
+	s := &cluster.Snapshot{Read: time.Now(), Expires: time.Now().Add(10 * time.Second), Agents: map[string]*cluster.Agent{}}
+	for _, h := range m.rig.hosts {
+		a := &cluster.Agent{
+			ID: h.agentID(), Hostname: h.name, Active: !h.deactivated, Deactivated: h.deactivated, Drain: h.drain, Attributes: h.attributes,
+		}
+		for _, t := range h.tasks {
+			a.Tasks = append(a.Tasks, &cluster.Task{
+				ID: t.ID, Name: t.Name, Job: t.Job(), AgentID: a.ID, Role: "*", State: cluster.Running, Size: cluster.SizeOf(t.Resources),
+			})
+		}
+		s.Agents[a.ID] = a
+	}
+	return s
 }
 
 // Locate leaves it to the tests of enrolment to put agents on different machines.

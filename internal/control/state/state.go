@@ -18,10 +18,12 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/store"
+	"github.com/attrctl/attrctl/internal/framework"
 )
 
 // StartupWait is how long nodes get to find a server that has just started.
@@ -148,6 +150,7 @@ func Open(c Config) (*State, error) {
 		subclusters: map[string]*Subcluster{},
 		quotas:      map[string]*RoleQuota{},
 		tokens:      map[string]*auth.Token{},
+		cluster:     &cluster.Snapshot{},
 	}
 	if err := s.Update((*Tx).load); err != nil {
 		return nil, err
@@ -168,6 +171,8 @@ type View struct {
 	subclusters map[string]*Subcluster
 	quotas      map[string]*RoleQuota
 	tokens      map[string]*auth.Token
+	cluster     *cluster.Snapshot
+	frameworks  framework.Reports
 }
 
 // Revision returns the latest revision. Records and events take theirs from this one counter.

@@ -18,7 +18,8 @@ var layers = [][]string{
 	{"attributes", "internal/sys", "internal/testing"},
 	{"resources"},
 	{"change", "internal/mesos/mesospb", "internal/stats/wire"},
-	{"internal/plan", "internal/operation", "restart/checkpoint", "agentcfg", "statsrelay", "internal/stats", "internal/control/fault", "internal/control/store"},
+	{"internal/cluster"},
+	{"internal/framework", "internal/plan", "internal/operation", "restart/checkpoint", "agentcfg", "statsrelay", "internal/stats", "internal/control/fault", "internal/control/store"},
 	{"restart", "internal/api", "internal/control/fleet", "internal/sim"},
 	{"internal/mesos", "internal/control/auth", "internal/cli", "internal/testing/zktest"},
 	{"internal/control/state"},
@@ -32,7 +33,7 @@ var layers = [][]string{
 }
 
 // pure packages import nothing that does I/O.
-var pure = []string{"attributes", "resources", "change", "internal/plan", "internal/operation", "internal/control/fleet"}
+var pure = []string{"attributes", "resources", "change", "internal/cluster", "internal/plan", "internal/operation", "internal/control/fleet"}
 
 func within(path, root string) bool { return path == root || strings.HasPrefix(path, root+"/") }
 

@@ -1,0 +1,43 @@
+package cluster
+
+import (
+	"math"
+	"strings"
+
+	"github.com/attrctl/attrctl/resources"
+)
+
+// OfferedTo returns what of l may be offered to a role. A reservation also serves the roles below its own.
+func OfferedTo(role string, l resources.List) resources.List {
+	return l.Filter(func(r resources.Resource) bool { return r.Role() == "*" || Within(role, r.Role()) })
+}
+
+// Within reports whether role is ancestor, or is below it.
+func Within(role, ancestor string) bool { return strings.HasPrefix(role+"/", ancestor+"/") }
+
+// Plus returns the sum of two sizes.
+func (s Size) Plus(t Size) Size {
+	return Size{s.CPUs + t.CPUs, s.Mem + t.Mem, s.Disk + t.Disk, s.GPUs + t.GPUs}
+}
+
+// Minus returns what is left of s without t. Any amount may come out negative.
+func (s Size) Minus(t Size) Size {
+	return Size{s.CPUs - t.CPUs, s.Mem - t.Mem, s.Disk - t.Disk, s.GPUs - t.GPUs}
+}
+
+// Holds returns how many tasks of one size fit in s. Of a task with no size, any number does.
+func (s Size) Holds(task Size) int {
+	count := int64(math.MaxInt32)
+	for _, pair := range [][2]float64{{s.CPUs, task.CPUs}, {s.Mem, task.Mem}, {s.Disk, task.Disk}, {s.GPUs, task.GPUs}} {
+		if each := thousandths(pair[1]); each > 0 {
+			count = min(count, max(thousandths(pair[0]), 0)/each)
+		}
+	}
+	return int(count)
+}
+
+// thousandths is the unit that Mesos counts in, so that 0.3 holds three of 0.1.
+func thousandths(amount float64) int64 { return int64(math.Round(amount * 1000)) }
+
+// Excludes reports whether the master keeps a from f, because a has GPUs and f has not asked for any.
+func (f *Framework) Excludes(a *Agent) bool { return !f.GPUs && a.Total.Scalar("gpus") > 0 }

@@ -1,0 +1,121 @@
+// Package framework is what attrctl asks of the schedulers whose tasks it disturbs.
+// The adapters that do the asking are in the packages below it.
+package framework
+
+import (
+	"context"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/cluster"
+)
+
+// An Adapter speaks to one kind of framework.
+type Adapter interface {
+	// Read asks those of the cluster's frameworks that are of its kind, within a bounded
+	// time. It changes nothing. Calls do not overlap.
+	Read(ctx context.Context, c *cluster.Snapshot) []Report
+}
+
+// A Report is what one framework said, or why it said nothing.
+type Report struct {
+	// Framework is its ID. It is empty for a configured address that has never answered.
+	Framework string
+	// Kind is "Marathon" or "Spark", and Address where it was asked.
+	Kind, Address string
+	// Either Answers or Problem is set.
+	Answers Answers
+	Problem string
+}
+
+// Answers are a framework's, as of one read. They do no I/O, and never change.
+type Answers interface {
+	// Replicas returns how many tasks of a job the framework means to run.
+	Replicas(job change.Job) (count int, known bool)
+	// Ready says whether the framework counts t as able to serve, by checks that Mesos does not run.
+	Ready(t *cluster.Task) Answer
+	// Idle says whether t could end now with no work or data lost.
+	Idle(t *cluster.Task) Answer
+	// Allowed says whether t's constraints would still hold if its node were h.
+	Allowed(t *cluster.Task, h Host) Answer
+	// Accepts says whether the framework would put one more task like t on h, given room.
+	Accepts(t *cluster.Task, h Host) Answer
+	// Waiting returns the work that the framework has yet to place.
+	Waiting() []Demand
+	// Move says how t can be moved with no loss of capacity or work. The error says why it cannot.
+	Move(t *cluster.Task) (Move, error)
+}
+
+// An Answer is yes or no, if the framework can tell.
+type Answer int
+
+// The answers.
+const (
+	Unknown Answer = iota
+	Yes
+	No
+)
+
+// A Host is an agent as constraints see it: as it is, or as a change would leave it.
+type Host struct {
+	Hostname   string
+	Attributes attributes.List
+}
+
+// A Demand is a number of like tasks that wait for a place.
+type Demand struct {
+	Job   change.Job
+	Role  string
+	Count int
+	Size  cluster.Size
+	// Accepts says whether the tasks' constraints allow a host.
+	Accepts func(Host) Answer
+	// PerHost is how many of them one host may take, or 0 for any number.
+	PerHost int
+	// Constraints are written for people.
+	Constraints string
+	// Ignored, if set, is why more nodes would not help, as in a crash back-off.
+	Ignored string
+}
+
+// A Move is how one task is moved. One of its fields is set.
+type Move struct {
+	// Decommission names the signal by which the task's node asks it to finish its work and leave.
+	Decommission string
+	// Scaler starts a replacement first, and then takes the task away.
+	Scaler Scaler
+}
+
+// A Scaler changes how many tasks one job has.
+type Scaler interface {
+	// Scale sets the count.
+	Scale(ctx context.Context, count int) error
+	// Remove kills one task, and lowers the count by one.
+	Remove(ctx context.Context, taskID string) error
+}
+
+// Reports are the latest of every adapter.
+type Reports struct {
+	All []Report
+	// byID holds the answers of those that gave any.
+	byID map[string]Answers
+}
+
+// NewReports indexes reports.
+func NewReports(all []Report) Reports {
+	r := Reports{All: all, byID: map[string]Answers{}}
+	for _, report := range all {
+		if report.Answers != nil {
+			r.byID[report.Framework] = report.Answers
+		}
+	}
+	return r
+}
+
+// Of returns a framework's answers. If it has no adapter, or has not answered, they are all "unknown".
+func (r Reports) Of(frameworkID string) Answers {
+	if a := r.byID[frameworkID]; a != nil {
+		return a
+	}
+	return Silent{}
+}

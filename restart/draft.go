@@ -65,6 +65,9 @@ func (h *Host) draft(ctx context.Context, t change.Target, p change.Policy, m ch
 	}
 	from := d.Current
 	if t.AcceptFiles {
+		if h.Layout == nil {
+			return nil, h.CheckSetUp()
+		}
 		if from, err = d.Accepted(); err != nil {
 			return nil, err
 		}
@@ -79,6 +82,9 @@ func (h *Host) draft(ctx context.Context, t change.Target, p change.Policy, m ch
 		d.desired.DefaultRole = from.DefaultRole
 	}
 	if plan.Differences(d.Current, d.desired).Method.Restarts() {
+		if err := h.CheckSetUp(); err != nil {
+			return nil, err
+		}
 		if d.Agent.Load, err = h.assess(ctx, agent, unheld); err != nil {
 			return nil, err
 		}

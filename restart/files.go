@@ -96,7 +96,7 @@ func (h *Host) addCheckpoint(set *swap.Set, data []byte, want change.State) erro
 // empty or the layout cannot hold that flag. Detected resources follow it and so
 // stay detected, and so do sizes that are given later with no role.
 func (h *Host) editDefaultRole(d *draft, role string, e agentcfg.Edit) string {
-	if role == "" || role == cmp.Or(d.Next(flagstate.DefaultRole), "*") {
+	if role == "" || h.Layout == nil || role == cmp.Or(d.Next(flagstate.DefaultRole), "*") {
 		return ""
 	}
 	value := &role
@@ -163,6 +163,10 @@ func (h *Host) snapshot(agent change.AgentView) (*flagstate.Snapshot, error) {
 	managed, err := h.managed()
 	if err != nil {
 		return nil, err
+	}
+	if h.Layout == nil {
+		// A baseline of no files would mislead once the host is given a layout, so it counts as stored.
+		return &flagstate.Snapshot{Agent: agent, Current: agent.State, Managed: managed, Stored: true}, nil
 	}
 	// A baseline that cannot be read is worked out afresh, like a missing one.
 	earlier, _ := readState[flagstate.Baseline](h.baselinePath())

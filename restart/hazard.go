@@ -77,7 +77,9 @@ func (h *Host) markDockerClients(ctx context.Context, tasks []change.Task) error
 // forbids any stop, and all that takes a look at processes, is left to the plan.
 func (h *Host) estimateStop(ctx context.Context, agent change.AgentView) change.Load {
 	load := agent.Load
-	if last := h.lastCheck.Load(); last != nil && time.Since(last.at) < hazardValidity {
+	if err := h.CheckSetUp(); err != nil {
+		load.StopHazard = err.Error()
+	} else if last := h.lastCheck.Load(); last != nil && time.Since(last.at) < hazardValidity {
 		load.StopHazard = last.hazard
 	} else {
 		load.StopHazard, _ = h.checkStop(ctx, agent)

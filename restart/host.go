@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +20,8 @@ import (
 // A Host is one Mesos agent, as seen from its own machine. Its methods may be
 // called at once from several goroutines and processes.
 type Host struct {
-	Agent     Agent
+	Agent Agent
+	// Without a Layout or a Service, a change that restarts the agent is refused.
 	Layout    agentcfg.Layout
 	Service   Service
 	Executors Executors
@@ -42,6 +44,21 @@ type Host struct {
 
 func (h *Host) startTimeout() time.Duration { return cmp.Or(h.StartTimeout, 20*time.Second) }
 func (h *Host) stopTimeout() time.Duration  { return cmp.Or(h.StopTimeout, time.Minute) }
+
+// CheckSetUp says what the host lacks for any restart of its agent.
+func (h *Host) CheckSetUp() error {
+	var missing []string
+	if h.Layout == nil {
+		missing = append(missing, "agent.config (where the agent's flags are)")
+	}
+	if h.Service == nil {
+		missing = append(missing, "agent.service (what runs the agent)")
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the agent cannot be restarted: nodeagent.yaml has no %s; run `nodeagent init --fix` on the host", strings.Join(missing, " and no "))
+}
 
 // ErrBusy means that another change holds the host lock.
 var ErrBusy = errors.New("another change is running on this host; see `nodeagent status`")

@@ -56,7 +56,7 @@ func heldBy(p attributes.Patch, list attributes.List) attributes.Patch {
 // in the agent's files, and returns the paths that it wrote. It needs a lock.
 func (h *Host) putBackManaged() ([]string, error) {
 	managed, err := h.managed()
-	if err != nil || len(managed) == 0 {
+	if err != nil || len(managed) == 0 || h.Layout == nil {
 		return nil, err
 	}
 	flags, err := h.layout().Read()

@@ -143,6 +143,9 @@ type revival struct {
 }
 
 func (h *Host) planRevival() (revival, error) {
+	if err := h.CheckSetUp(); err != nil {
+		return revival{}, err
+	}
 	data, info, err := h.readCheckpoint()
 	if err != nil {
 		return revival{}, err

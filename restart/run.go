@@ -33,6 +33,8 @@ func (h *Host) Run(ctx context.Context, id string, t change.Target, link Link) (
 		j = j.next(id, t)
 	case j.Result.ID != id:
 		return change.Result{}, fmt.Errorf("change %s was interrupted, and must be run to its end first", j.Result.ID)
+	case j.Restart != nil && h.CheckSetUp() != nil:
+		return change.Result{}, fmt.Errorf("change %s was interrupted in its restart, and %w", id, h.CheckSetUp())
 	case h.partlyApplied(j):
 		// Prestart leaves this to whoever has the lock, and at boot the agent is
 		// about to start. What fails here is tried again below.

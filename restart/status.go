@@ -68,6 +68,10 @@ func (h *Host) fillStatus(ctx context.Context, st *change.Status) error {
 		st.NoCheckpoint = agent.AgentID != "" && (errors.Is(unread, fs.ErrNotExist) || unread == nil && info.AgentID != agent.AgentID)
 		return err
 	}
+	if h.Layout == nil {
+		st.Managed, err = h.managed()
+		return err
+	}
 	s, err := h.snapshot(agent)
 	var next change.State
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/nodeagent"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
@@ -107,7 +109,7 @@ func TestNodeDoctorNamesEachFaultAndItsFix(t *testing.T) {
 	check(t, os.WriteFile(wrong, []byte("wrong\r\n"), 0o600))
 	check(t, os.Chmod(wrong, 0o644))
 	for _, c := range []struct{ edits, says []string }{
-		{[]string{"work_dir", "workdir"}, []string{`problem config`, `unknown key "workdir"`, "unknown master"}},
+		{[]string{"work_dir", "workdir"}, []string{`problem config`, `unknown key "workdir"`}},
 		{[]string{h.URL, "http://" + closed}, []string{"problem agent", "agent.url", "unknown version"}},
 		{[]string{h.WorkDir, s.dir}, []string{"problem checkpoint", "The agent's --work_dir is " + h.WorkDir}},
 		{[]string{h.FlagDir, h.FlagDir + "-gone"}, []string{"problem layout", "unknown drift"}},
@@ -133,6 +135,21 @@ func TestNodeDoctorNamesEachFaultAndItsFix(t *testing.T) {
 	s.operation("set", h.Name, "ssd=true", "--detach")
 	eventually(t, "the change has deactivated the agent", func() bool { info := h.info(); return info.GetDeactivated() })
 	contains(t, h.examine(), `warning frameworks: "fragile"`, `do not checkpoint: "idle"`, "warning journal")
+}
+
+func TestAHostThatCannotRestartItsAgentStillTakesARole(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"}, func(c *nodeagent.Config) {
+		c.Agent.Config, c.Agent.Service = nodeagent.LayoutConfig{}, nodeagent.ServiceConfig{}
+	})
+	s.attrctl("set", "-l", "os="+runtime.GOOS, "rack=b").fails("has no agent.config", "agent.service", "nodeagent init --fix")
+	h.awaitReady()
+	s.operation("role", h.Name, "web")
+	h.serves("rack:a")
+	h.started(1)
+	if faults := h.examine(); !strings.HasPrefix(faults, "warning restart") || strings.Count(faults, "\n") != 1 {
+		t.Errorf("doctor finds:\n%s", faults)
+	}
 }
 
 // tlsFront stands in for Mesos's own TLS: it wants a client certificate, and
@@ -191,7 +208,7 @@ func TestInitDoctorAndRetagBehindTLSAndAuthentication(t *testing.T) {
 	}
 	// The agent belongs to no service of the system's, which is all that is left to say.
 	h.nodeagent(append(args, "--agent-credential-file", credential, "--force")...).fails("node1, Mesos 1.11.0, at "+url, "files, "+h.AttributesPath, "agent.service is not set")
-	contains(t, h.examine(), "problem config", "agent.service")
+	contains(t, h.examine(), "warning restart", "agent.service")
 	config, err := os.ReadFile(h.configPath)
 	check(t, err)
 	list := func(argv []string) string { return "['" + strings.Join(argv, "', '") + "']" }

@@ -157,7 +157,7 @@ func (l *local) apply(ctx context.Context) (api.NodeChange, error) {
 				notes = append(notes, path+" held an edit to a managed attribute, and was put back; change such an attribute with KEY=VALUE")
 			}
 		}
-		if st := l.host.Status(ctx); st.Problem == "" && len(st.Drift) == 0 && st.Unfinished == "" {
+		if st := l.host.Status(ctx); l.host.Layout != nil && st.Problem == "" && len(st.Drift) == 0 && st.Unfinished == "" {
 			return l.summary(change.Result{
 				Outcome: change.Unchanged, Change: &change.Change{Method: change.None}, Before: st.Agent.Attributes, AgentID: st.Agent.AgentID, Notes: notes,
 			}), nil

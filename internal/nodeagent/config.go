@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,8 @@ type Config struct {
 	MasterAccess mesos.Access `yaml:"master_access,omitempty"`
 	Agent        AgentConfig  `yaml:"agent"`
 	Gates        []GateConfig `yaml:"gates,omitempty"`
+	// Hooks are the commands that the server may ask for, by name.
+	Hooks map[string]Hook `yaml:"hooks,omitempty"`
 	// FactsDir is facts.d beside the config file unless set.
 	FactsDir string `yaml:"facts_dir,omitempty"`
 	// MetricsListen is a loopback address. Without it, no port is opened.
@@ -48,8 +51,9 @@ type AgentConfig struct {
 	LogFile      string        `yaml:"log_file,omitempty"`
 	StartTimeout time.Duration `yaml:"start_timeout,omitempty"`
 	StopTimeout  time.Duration `yaml:"stop_timeout,omitempty"`
-	Config       LayoutConfig  `yaml:"config"`
-	Service      ServiceConfig `yaml:"service"`
+	// Without both of these, a change that restarts the agent is refused.
+	Config  LayoutConfig  `yaml:"config,omitempty"`
+	Service ServiceConfig `yaml:"service,omitempty"`
 }
 
 // addresses is one address or a list of them.
@@ -67,6 +71,15 @@ func (a *addresses) UnmarshalYAML(n *yaml.Node) error {
 
 // LoadConfig reads and checks a config file.
 func LoadConfig(path string) (Config, error) {
+	c, err := ReadConfig(path)
+	if faults := c.Faults(); err == nil && len(faults) > 0 {
+		err = fmt.Errorf("%s: %w", path, errors.Join(faults...))
+	}
+	return c, err
+}
+
+// ReadConfig reads a config file and fills in its defaults. It checks only the syntax.
+func ReadConfig(path string) (Config, error) {
 	var c Config
 	if err := textfile.ReadYAML(path, &c); errors.Is(err, fs.ErrNotExist) {
 		return c, fmt.Errorf("%w; `nodeagent init` writes it", err)
@@ -77,41 +90,56 @@ func LoadConfig(path string) (Config, error) {
 	c.StateDir = cmp.Or(c.StateDir, defaultStateDir())
 	c.FactsDir = cmp.Or(c.FactsDir, filepath.Join(filepath.Dir(path), "facts.d"))
 	c.Agent.URL = cmp.Or(c.Agent.URL, "http://127.0.0.1:5051")
-	var err error
-	switch {
-	case c.Agent.WorkDir == "":
-		err = errors.New("agent.work_dir is missing; give the agent's --work_dir")
-	case len(c.Server) == 0 && c.Master == "":
-		err = errors.New("give `server`, or on a host that is not to be enrolled, `master`")
-	case c.Agent.StartTimeout < 0 || c.Agent.StopTimeout < 0:
-		err = errors.New("a timeout cannot be negative")
-	default:
-		err = cmp.Or(c.checkStats(), c.checkMetrics())
-	}
-	if err != nil {
-		return c, fmt.Errorf("%s: %w", path, err)
-	}
 	return c, nil
+}
+
+// Faults returns each value that is missing or wrong.
+func (c Config) Faults() (faults []error) {
+	if c.Agent.WorkDir == "" {
+		faults = append(faults, errors.New("agent.work_dir is missing; give the agent's --work_dir"))
+	}
+	if len(c.Server) == 0 && c.Master == "" {
+		faults = append(faults, errors.New("give `server`, or on a host that is not to be enrolled, `master`"))
+	}
+	if c.Agent.StartTimeout < 0 || c.Agent.StopTimeout < 0 {
+		faults = append(faults, errors.New("a timeout cannot be negative"))
+	}
+	faults = append(faults, c.checkStats(), c.checkMetrics(), c.checkHooks())
+	return slices.DeleteFunc(faults, func(err error) bool { return err == nil })
 }
 
 // Host returns the agent that c describes.
 func (c Config) Host() (*restart.Host, error) {
-	a := c.Agent
-	h := &restart.Host{WorkDir: a.WorkDir, StateDir: c.StateDir, LogFile: a.LogFile, StartTimeout: a.StartTimeout, StopTimeout: a.StopTimeout}
-	h.Executors = executors.New(a.WorkDir, c.StateDir)
-	agent, err := mesos.NewAgent(a.URL, a.Access)
-	if err != nil {
-		return nil, fmt.Errorf("agent: %w", err)
-	}
-	h.Agent, agent.WorkDir = agent, a.WorkDir
-	if h.Layout, err = a.layout(); err != nil {
-		return nil, fmt.Errorf("agent.config: %w", err)
-	}
-	if h.Service, err = a.service(); err != nil {
-		return nil, fmt.Errorf("agent.service: %w", err)
-	}
-	if h.Gates, err = c.gates(h.Agent); err != nil {
-		return nil, err
+	h, faults := c.PartialHost()
+	if len(faults) > 0 {
+		return nil, errors.Join(faults...)
 	}
 	return h, nil
+}
+
+// PartialHost is Host for a diagnosis. It leaves out each part that has a fault.
+func (c Config) PartialHost() (h *restart.Host, faults []error) {
+	a := c.Agent
+	h = &restart.Host{WorkDir: a.WorkDir, StateDir: c.StateDir, LogFile: a.LogFile, StartTimeout: a.StartTimeout, StopTimeout: a.StopTimeout}
+	h.Executors = executors.New(a.WorkDir, c.StateDir)
+	if agent, err := mesos.NewAgent(a.URL, a.Access); err != nil {
+		faults = append(faults, fmt.Errorf("agent: %w", err))
+	} else {
+		h.Agent, agent.WorkDir = agent, a.WorkDir
+	}
+	if layout, err := a.Layout(); err != nil {
+		faults = append(faults, fmt.Errorf("agent.config: %w", err))
+	} else {
+		h.Layout = layout
+	}
+	if service, err := a.service(); err != nil {
+		faults = append(faults, fmt.Errorf("agent.service: %w", err))
+	} else {
+		h.Service = service
+	}
+	var err error
+	if h.Gates, err = c.gates(h.Agent); err != nil {
+		faults = append(faults, err)
+	}
+	return h, faults
 }

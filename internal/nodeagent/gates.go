@@ -15,6 +15,7 @@ import (
 // GateConfig is one program that must allow each change.
 type GateConfig struct {
 	Name    string        `yaml:"name,omitempty"`
+	Type    gate.Type     `yaml:"type,omitempty"`
 	Command []string      `yaml:"command,flow"`
 	SHA256  string        `yaml:"sha256,omitempty"`
 	Timeout time.Duration `yaml:"timeout,omitempty"`
@@ -24,7 +25,7 @@ func (c Config) gates(agent restart.Agent) ([]restart.Gate, error) {
 	node := func(ctx context.Context) (string, error) { return c.nodeName(ctx, agent) }
 	var gates []restart.Gate
 	for i, gc := range c.Gates {
-		g, err := gate.New(gate.Config{Name: gc.Name, Command: gc.Command, SHA256: gc.SHA256, Timeout: gc.Timeout, Node: node})
+		g, err := gate.New(gate.Config{Name: gc.Name, Type: gc.Type, Command: gc.Command, SHA256: gc.SHA256, Timeout: gc.Timeout, Node: node})
 		if err != nil {
 			return nil, fmt.Errorf("gates, entry %d: %w", i+1, err)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"strings"
 
 	"github.com/attrctl/attrctl/agentcfg"
@@ -20,10 +21,13 @@ type LayoutConfig struct {
 	Sources []string `yaml:"sources,omitempty"`
 }
 
-func (a AgentConfig) layout() (agentcfg.Layout, error) {
+// Layout returns the layout that Config describes, or nil if that is left out.
+func (a AgentConfig) Layout() (agentcfg.Layout, error) {
 	c := a.Config
 	named := c.Attributes != "" || c.Resources != ""
 	switch {
+	case reflect.ValueOf(c).IsZero():
+		return nil, nil
 	case c.Layout == "envfile" && c.Path != "" && c.Attributes == "":
 		files := agentcfg.EnvFiles{Dialect: strings.ToLower(c.Dialect), Path: c.Path, Resources: c.Resources, Sources: c.Sources, WorkDir: a.WorkDir}
 		if a.Service.Manager == "systemd" {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/restart"
@@ -82,10 +83,37 @@ func TestConfigErrorsNameTheCause(t *testing.T) {
 		{"command", "runit", `agent.service: manager is "runit"`},
 		{", stop: [go, down]", "", "agent.service: "},
 		{"agent:", "gates: [{command: [window]}]\nagent:", `gates, entry 1: the program is "window"; want an absolute path`},
+		{"agent:", "gates: [{type: script, command: [go, up]}]\nagent:", `type is "script"; want plugin or command`},
+		{"agent:", "hooks: {patch: [patch]}\nagent:", `hooks: patch: the program is "patch"; want an absolute path`},
+		{"agent:", "hooks: {patch: /sbin/patch --all}\nagent:", "as a list"},
+		{"agent:", "hooks: {patch: }\nagent:", "hooks: patch: the command is missing"},
+		{"agent:", "hooks: {a b: [go, up]}\nagent:", `"a b" cannot name a hook`},
+		{"agent:", "hooks: {patch: {command: [go, up], timeout: -1s}}\nagent:", "cannot be negative"},
+		{"agent:", "hooks: {patch: {command: [go, up], limit: 1s}}\nagent:", `unknown key "limit"`},
 		{"agent:", "gates: [{cmd: [window]}]\nagent:", `unknown key "cmd"`},
 	} {
 		if _, err := loadEdited(t, c.old, c.replacement); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q for %q: got %v, want %q", c.replacement, c.old, err, c.want)
+		}
+	}
+}
+
+func TestAHookIsAListOrHasATimeout(t *testing.T) {
+	c, err := loadEdited(t, "agent:", "hooks:\n  patch: [go, 007, yes]\n  flash: {command: [go, bios], timeout: 2h}\nagent:")
+	patch, flash := c.Hooks["patch"], c.Hooks["flash"]
+	if err != nil || !slices.Equal(patch.Command, []string{os.Args[0], "007", "yes"}) || patch.Limit() != 30*time.Minute || flash.Limit() != 2*time.Hour {
+		t.Errorf("got %+v, %v", c.Hooks, err)
+	}
+}
+
+func TestTheLayoutAndTheServiceMayBeLeftOut(t *testing.T) {
+	for key, want := range map[string]string{"config:": "agent.config", "service:": "agent.service"} {
+		c, err := loadEdited(t, key, "#")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if h, _ := c.Host(); h.CheckSetUp() == nil || !strings.Contains(h.CheckSetUp().Error(), want) {
+			t.Errorf("with no %s a restart meets %v", want, h.CheckSetUp())
 		}
 	}
 }

@@ -3,6 +3,7 @@ package nodeagent
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/attrctl/attrctl/restart"
 	"github.com/attrctl/attrctl/restart/service"
@@ -16,9 +17,12 @@ type ServiceConfig struct {
 	Stop    []string `yaml:"stop,omitempty,flow"`
 }
 
+// service returns nil if Service is left out.
 func (a AgentConfig) service() (restart.Service, error) {
 	c := a.Service
 	switch {
+	case reflect.ValueOf(c).IsZero():
+		return nil, nil
 	case c.Manager == "command" && c.Name != "":
 		return nil, errors.New("manager command takes `start` and `stop`, and no name")
 	case c.Manager == "command":

@@ -1,6 +1,6 @@
 // Package gate lets an outside program allow, delay or refuse each change to a
-// node. The program implements [Reviewer] and calls [Serve]. Its host describes
-// it in a [Config] and calls [New].
+// node. The program implements [Reviewer] and calls [Serve], or is a plain
+// [Command]. Its host describes it in a [Config] and calls [New].
 //
 // The program is launched for one review and killed once it has answered, so it
 // keeps no state in memory and can be replaced at any time.

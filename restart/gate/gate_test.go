@@ -34,6 +34,8 @@ func TestMain(m *testing.M) {
 		time.Sleep(time.Hour)
 	case "never serve":
 		time.Sleep(time.Hour)
+	case "command":
+		actAsCommand(os.Args[3:])
 	case "host":
 		g, err := New(config(os.Args[3:]...))
 		if err == nil {

@@ -24,10 +24,23 @@ const (
 	rest = time.Second
 )
 
+// A Type is the way in which a gate's program is asked.
+type Type string
+
+// The types.
+const (
+	// Plugin is a go-plugin server, such as a program that calls [Serve].
+	Plugin Type = "plugin"
+	// Command reads the [Request] as JSON on its standard input, and answers by its exit status.
+	Command Type = "command"
+)
+
 // Config describes a gate's program to its host.
 type Config struct {
 	// Name stands for the gate in messages. It defaults to the program's file name.
 	Name string
+	// Type defaults to Plugin.
+	Type Type
 	// Command is the program, by its absolute path, and its arguments.
 	Command []string
 	// SHA256, if set, is the program's checksum in hex. It is checked at each launch.
@@ -55,7 +68,16 @@ func New(c Config) (restart.Gate, error) {
 		return nil, errors.New("a gate needs Config.Node")
 	}
 	p := program{command: slices.Clone(c.Command), checksum: checksum, timeout: cmp.Or(c.Timeout, defaultTimeout)}
-	return &host{name: cmp.Or(c.Name, filepath.Base(c.Command[0])), node: c.Node, ask: p.ask}, nil
+	h := &host{name: cmp.Or(c.Name, filepath.Base(c.Command[0])), node: c.Node}
+	switch cmp.Or(c.Type, Plugin) {
+	case Plugin:
+		h.ask = p.askPlugin
+	case Command:
+		h.ask = p.askCommand
+	default:
+		return nil, fmt.Errorf("type is %q; want plugin or command", c.Type)
+	}
+	return h, nil
 }
 
 // A host spares its program most of a waiting change's questions.

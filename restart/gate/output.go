@@ -15,7 +15,7 @@ func brief(text string) string {
 	return strings.ToValidUTF8(strings.TrimSpace(line), "")
 }
 
-// lastWords keeps the end of a program's standard error.
+// lastWords keeps the end of a program's output.
 type lastWords struct {
 	mu   sync.Mutex
 	tail []byte

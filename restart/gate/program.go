@@ -23,8 +23,28 @@ type program struct {
 	timeout  time.Duration
 }
 
-// ask runs the program for one review. An error reads on from the gate's name.
-func (p program) ask(ctx context.Context, request []byte) (Answer, error) {
+// prepare returns the program, set to be killed with its children when ctx ends.
+func (p program) prepare(ctx context.Context, env ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, p.command[0], p.command[1:]...)
+	cmd.Env = append(env, timeoutVariable+"="+p.timeout.String())
+	cmd.SysProcAttr = ownGroup()
+	cmd.Cancel = func() error {
+		killGroup(cmd.Process.Pid)
+		return cmd.Process.Kill()
+	}
+	return cmd
+}
+
+func (p program) errLate() error {
+	return fmt.Errorf("gave no answer in %s and was killed", p.timeout)
+}
+
+func (p program) errChecksum() error {
+	return fmt.Errorf("was not started: %s does not match the configured sha256", p.command[0])
+}
+
+// askPlugin runs the program for one review. An error reads on from the gate's name.
+func (p program) askPlugin(ctx context.Context, request []byte) (Answer, error) {
 	// The signal for a parent's death is sent when the launching thread ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -39,13 +59,7 @@ func (p program) ask(ctx context.Context, request []byte) (Answer, error) {
 	deadline := time.Now().Add(p.timeout)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, p.command[0], p.command[1:]...)
-	cmd.Env = []string{plugin.EnvUnixSocketDir + "=" + sockets, timeoutVariable + "=" + p.timeout.String()}
-	cmd.SysProcAttr = ownGroup()
-	cmd.Cancel = func() error {
-		killGroup(cmd.Process.Pid)
-		return cmd.Process.Kill()
-	}
+	cmd := p.prepare(ctx, plugin.EnvUnixSocketDir+"="+sockets)
 	var stderr lastWords
 	client := p.client(cmd, &stderr)
 	reply, err := call(ctx, client, request)
@@ -59,15 +73,15 @@ func (p program) ask(ctx context.Context, request []byte) (Answer, error) {
 	case err == nil:
 		return decodeReply(reply)
 	case late || status.Code(err) == codes.DeadlineExceeded:
-		return Answer{}, fmt.Errorf("gave no answer in %s and was killed", p.timeout)
+		return Answer{}, p.errLate()
 	case errors.Is(err, plugin.ErrChecksumsDoNotMatch):
-		return Answer{}, fmt.Errorf("was not started: %s does not match the configured sha256", p.command[0])
+		return Answer{}, p.errChecksum()
 	case cmd.Process == nil:
 		return Answer{}, fmt.Errorf("cannot be started: %w", err)
 	case stderr.String() != "":
 		return Answer{}, fmt.Errorf("failed: %s", stderr.String())
 	case client.Exited() && cmd.ProcessState != nil && cmd.ProcessState.Exited():
-		return Answer{}, fmt.Errorf("ended without an answer (%s); does it call gate.Serve?", cmd.ProcessState)
+		return Answer{}, fmt.Errorf("ended without an answer (%s); a plugin calls gate.Serve, and a plain command needs `type: command`", cmd.ProcessState)
 	}
 	return Answer{}, fmt.Errorf("failed: %s", brief(err.Error()))
 }

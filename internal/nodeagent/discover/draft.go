@@ -11,6 +11,7 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/cli/display"
 	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/statsrelay"
 )
 
 // A Reply is what the agent's API said, or why it did not.
@@ -44,6 +45,10 @@ func Decide(h Host, g Given, reply Reply) Draft {
 	w := &writer{}
 	w.comment("Written by `nodeagent init`. After an edit, run `nodeagent doctor` and restart nodeagent.")
 	w.fleet(g)
+
+	w.line("")
+	w.comment("The files in each task's sandbox that are sent to attrctl as stats.")
+	put(w, "stats", []statsrelay.Source{{Sandbox: "stats*.jsonl"}})
 
 	w.line("")
 	w.line("agent:")

@@ -265,6 +265,16 @@ func TestWhatCannotBeDeterminedIsSaidAndLeftOut(t *testing.T) {
 	}
 }
 
+func TestATasksStatsFileIsReadWithNoEdit(t *testing.T) {
+	stats := load(t, Decide(mesosphere(files{}), toServer, Reply{})).Stats
+	if len(stats) != 1 {
+		t.Fatalf("the entries are %+v", stats)
+	}
+	if ok, err := filepath.Match(stats[0].Sandbox, "stats.jsonl"); !ok {
+		t.Errorf("%q misses stats.jsonl: %v", stats[0].Sandbox, err)
+	}
+}
+
 func TestTheAddressIsTheOneThatTheProcessGives(t *testing.T) {
 	for want, h := range map[string]Host{
 		"http://127.0.0.1:5051":  plainUnit(files{}),

@@ -38,41 +38,48 @@ type exam struct {
 	findings []api.Finding
 }
 
-// Run checks the host that a config file describes. Each check gives at least one
-// finding, and each warning or problem has a fix.
+// Run checks the host that a config file describes, as far as that file allows.
+// Each warning or problem has a fix.
 func Run(ctx context.Context, configPath string) api.Diagnosis {
 	e := &exam{path: configPath, check: "config"}
-	e.checkConfig()
+	if !e.checkConfig() {
+		return api.Diagnose(e.findings)
+	}
+	agent, layout, service := e.host.Agent != nil, e.host.Layout != nil, e.host.Service != nil
+	workDir := e.host.WorkDir != ""
 	for _, c := range []struct {
-		name string
-		run  func(context.Context)
+		name    string
+		applies bool
+		run     func(context.Context)
 	}{
-		{"agent", e.checkAgent},
-		{"version", e.checkVersion},
-		{"checkpoint", e.checkCheckpoint},
-		{"layout", e.checkLayout},
-		{"drift", e.checkDrift},
-		{"journal", e.checkJournal},
-		{"permissions", e.checkPermissions},
-		{"disk", e.checkDisk},
-		{"service", e.checkService},
-		{"prestart", e.checkPrestart},
-		{"nodeagent", e.checkDaemon},
-		{"server", e.checkServer},
-		{"credential", e.checkCredential},
-		{"master", e.checkMaster},
-		{"frameworks", e.checkFrameworks},
+		{"agent", agent, e.checkAgent},
+		{"version", agent, e.checkVersion},
+		{"checkpoint", workDir, e.checkCheckpoint},
+		{"restart", !layout || !service, e.checkRestart},
+		{"layout", layout, e.checkLayout},
+		{"drift", agent && layout, e.checkDrift},
+		{"journal", true, e.checkJournal},
+		{"permissions", true, e.checkPermissions},
+		{"disk", true, e.checkDisk},
+		{"service", service, e.checkService},
+		{"prestart", service, e.checkPrestart},
+		{"nodeagent", service, e.checkDaemon},
+		{"hooks", len(e.config.Hooks) > 0, e.checkHooks},
+		{"server", e.hasPeer(), e.checkServer},
+		{"credential", e.hasPeer(), e.checkCredential},
+		{"master", agent && e.hasPeer(), e.checkMaster},
+		{"frameworks", agent, e.checkFrameworks},
 	} {
-		if e.check = c.name; e.host == nil {
-			e.skip("needs the config")
-			continue
+		if e.check = c.name; c.applies {
+			ctx, cancel := context.WithTimeout(ctx, checkLimit)
+			c.run(ctx)
+			cancel()
 		}
-		ctx, cancel := context.WithTimeout(ctx, checkLimit)
-		c.run(ctx)
-		cancel()
 	}
 	return api.Diagnose(e.findings)
 }
+
+func (e *exam) hasPeer() bool { return len(e.config.Server) > 0 || e.config.Master != "" }
 
 func (e *exam) add(verdict api.Verdict, message, fix string) {
 	e.findings = append(e.findings, api.Finding{Check: e.check, Verdict: verdict, Message: message, Fix: fix})
@@ -107,21 +114,25 @@ func (e *exam) needsAgent() (skipped bool) {
 	return e.agent == nil
 }
 
-func (e *exam) checkConfig() {
+// checkConfig reports each fault of the file, and whether any of it can be used.
+func (e *exam) checkConfig() (usable bool) {
+	fix := "Edit " + e.path + ". `nodeagent init --print` shows what can be found on this host."
 	var err error
-	if e.config, err = nodeagent.LoadConfig(e.path); errors.Is(err, fs.ErrNotExist) {
-		e.fail(err, "Write it with `nodeagent init`, or name another with --config.")
-		return
-	}
-	if err == nil {
-		e.host, err = e.config.Host()
+	if e.config, err = nodeagent.ReadConfig(e.path); errors.Is(err, fs.ErrNotExist) {
+		fix = "Write it with `nodeagent init`, or name another with --config."
 	}
 	if err != nil {
-		e.fail(err, "Edit "+e.path+". `nodeagent init --print` shows what can be found on this host.")
-		return
+		e.fail(err, fix)
+		return false
 	}
-	e.ok("%s", e.path)
+	var faults []error
+	e.host, faults = e.config.PartialHost()
+	for _, fault := range append(e.config.Faults(), faults...) {
+		e.fail(fault, fix)
+	}
+	e.okUnlessFound("%s", e.path)
 	if _, err := facts.Gather(e.config.FactsDir); err != nil {
 		e.warn(err.Error(), "Fix that file of facts: it takes one key=value a line.")
 	}
+	return true
 }

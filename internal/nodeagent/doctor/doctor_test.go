@@ -1,7 +1,11 @@
 package doctor
 
 import (
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -13,14 +17,46 @@ import (
 	"github.com/attrctl/attrctl/restart"
 )
 
-func TestWithoutAConfigEveryOtherCheckIsSkipped(t *testing.T) {
+func TestWithoutAConfigThatIsTheOnlyFinding(t *testing.T) {
 	r := Run(t.Context(), filepath.Join(t.TempDir(), "absent.yaml"))
-	if first := r.Findings[0]; r.OK || first.Verdict != api.VerdictProblem || !strings.Contains(first.Fix, "nodeagent init") {
-		t.Errorf("ok is %v, and the first finding %+v", r.OK, first)
+	if r.OK || len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Fix, "nodeagent init") {
+		t.Errorf("got %+v", r)
 	}
-	for _, f := range r.Findings[1:] {
-		if f.Verdict != api.VerdictUnknown {
-			t.Errorf("%+v", f)
+}
+
+func TestAPartialConfigHasEachFaultNamedAndTheRestChecked(t *testing.T) {
+	dir := t.TempDir()
+	path, absent := filepath.Join(dir, "nodeagent.yaml"), filepath.Join(dir, "absent")
+	text := fmt.Sprintf("state_dir: %q\nhooks: {patch: [%q]}\nagent: {url: 'ftp://x', service: {manager: upstart}}\n", dir, absent)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	got := ""
+	for _, f := range Run(t.Context(), path).Findings {
+		got += fmt.Sprintf("%s %s: %s\n", f.Verdict, f.Check, f.Message)
+	}
+	for _, want := range []string{
+		"problem config: agent.work_dir", "problem config: give `server`", "problem config: agent: ", "problem config: agent.service",
+		"warning restart", "ok journal", "problem hooks: hook patch",
+	} {
+		if !strings.Contains(got, want) || strings.Contains(got, "unknown ") {
+			t.Errorf("want %q and nothing unknown in:\n%s", want, got)
+		}
+	}
+}
+
+func TestAHookThatOthersCanRewriteIsNamed(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the mode does not show an ACL")
+	}
+	program := filepath.Join(t.TempDir(), "patch")
+	for mode, want := range map[os.FileMode]api.Verdict{0o755: api.VerdictOK, 0o777: api.VerdictWarning, 0o644: api.VerdictProblem} {
+		if err := errors.Join(os.WriteFile(program, []byte("#!/bin/sh\n"), 0o600), os.Chmod(program, mode)); err != nil {
+			t.Fatal(err)
+		}
+		e := &exam{config: nodeagent.Config{Hooks: map[string]nodeagent.Hook{"patch": {Command: []string{program}}}}}
+		if e.checkHooks(t.Context()); e.findings[0].Verdict != want {
+			t.Errorf("%v: %+v", mode, e.findings)
 		}
 	}
 }

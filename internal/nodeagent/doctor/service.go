@@ -14,6 +14,12 @@ import (
 	"github.com/attrctl/attrctl/restart/service"
 )
 
+// checkRestart is for a host whose config does not say how to restart the agent.
+func (e *exam) checkRestart(context.Context) {
+	e.warn("without a usable agent.config and agent.service, a change that restarts the agent is refused; stats, facts and dynamic roles need neither",
+		"Run `nodeagent init --fix`, which needs no restart.")
+}
+
 func (e *exam) checkService(ctx context.Context) {
 	c := e.config.Agent.Service
 	if c.Manager == "command" {

@@ -24,7 +24,9 @@ var leftover = regexp.MustCompile(`(?i)^[.#]|(~|\.(bak|old|orig|swp|tmp|save|rpm
 // not exist. With an error, it returns those that do not depend on a faulty file.
 func Gather(dir string) (map[string]string, error) {
 	found := map[string]string{"os": runtime.GOOS, "arch": runtime.GOARCH}
-	for name, value := range distribution() {
+	system := map[string]string{"kernel": kernel()}
+	maps.Copy(system, distribution())
+	for name, value := range system {
 		if attributes.CheckFact(name, value) == nil {
 			found[name] = value
 		}

@@ -3,6 +3,7 @@ package facts
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -30,6 +31,16 @@ func TestHostWithNoDirectoryHasItsSystemsFacts(t *testing.T) {
 	}
 	if _, err := os.Stat("/etc/os-release"); (err == nil || runtime.GOOS == "windows") && got["distro"] == "" {
 		t.Errorf("no distribution in %v", got)
+	}
+}
+
+func TestKernelIsTheRunningRelease(t *testing.T) {
+	want, err := exec.CommandContext(t.Context(), "uname", "-r").Output()
+	if err != nil {
+		t.Skip(err)
+	}
+	if got, _ := Gather(t.TempDir()); got["kernel"] != strings.TrimSpace(string(want)) {
+		t.Errorf("got %v, want the kernel %s", got, want)
 	}
 }
 

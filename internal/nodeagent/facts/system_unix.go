@@ -2,7 +2,18 @@
 
 package facts
 
-import "github.com/attrctl/attrctl/internal/sys/textfile"
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/attrctl/attrctl/internal/sys/textfile"
+)
+
+// kernel returns the release that is running, as `uname -r` prints it.
+func kernel() string {
+	var name unix.Utsname
+	_ = unix.Uname(&name) // an empty value leaves the fact out
+	return unix.ByteSliceToString(name.Release[:])
+}
 
 // distribution reads os-release(5), which FreeBSD has had since version 13.
 func distribution() map[string]string {

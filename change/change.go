@@ -53,15 +53,26 @@ type Affected struct {
 	Framework string `json:"framework"`
 	Executor  bool   `json:"executor,omitempty"`
 	Reason    string `json:"reason"`
-	Action    Action `json:"action" enum:"wait,keep,evict"`
+	Action    Action `json:"action" enum:"wait,keep,move,evict"`
+	// Note says how a task is moved, or why it cannot be.
+	Note string `json:"note,omitempty"`
+	// FrameworkID is known only to the process that made the plan.
+	FrameworkID string `json:"-"`
 }
+
+// Key returns the key of the task.
+func (a Affected) Key() TaskKey { return TaskKey{a.FrameworkID, a.ID} }
 
 func (a Affected) String() string {
 	kind := "task"
 	if a.Executor {
 		kind = "executor"
 	}
-	return fmt.Sprintf("%s %q of %q %s", kind, a.ID, a.Framework, a.Reason)
+	text := fmt.Sprintf("%s %q of %q %s", kind, a.ID, a.Framework, a.Reason)
+	if a.Note != "" {
+		text += " (" + a.Note + ")"
+	}
+	return text
 }
 
 // Evicts reports whether c drains the agent.

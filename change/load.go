@@ -83,6 +83,8 @@ type Load struct {
 	// StopHazard, if set, is why no task can be counted on to outlive a stop of
 	// the agent. It comes from a [StopChecker].
 	StopHazard string `json:"stop_hazard,omitempty"`
+	// Advice is for one change, and so is filled in by whoever plans that.
+	Advice Advice `json:"-"`
 }
 
 // Live returns the tasks that have not ended.

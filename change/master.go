@@ -61,7 +61,9 @@ type MasterView struct {
 	// is filled in only on request.
 	Maintenance bool `json:"maintenance,omitempty"`
 	// Frameworks are the cluster's. They too are filled in only on request.
-	Frameworks []Framework     `json:"frameworks,omitempty"`
+	Frameworks []Framework `json:"frameworks,omitempty"`
+	// Advice is attrctl's addition, for the change that the node is making or previewing.
+	Advice     Advice          `json:"advice,omitzero"`
 	Attributes attributes.List `json:"attributes"`
 	Total      resources.List  `json:"total"`
 	Used       resources.List  `json:"used"`

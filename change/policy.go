@@ -15,6 +15,8 @@ const (
 	Wait Action = "wait"
 	// Keep lets the task run on through the change.
 	Keep Action = "keep"
+	// Move has the task's framework move it, with no loss of capacity or work.
+	Move Action = "move"
 	// Evict drains the agent, which ends every task on it.
 	Evict Action = "evict"
 )
@@ -35,7 +37,7 @@ type Policy struct {
 // Check reports what is wrong with p.
 func (p Policy) Check() error {
 	switch {
-	case p.Tasks != "" && p.Tasks != Wait && p.Tasks != Keep && p.Tasks != Evict:
+	case p.Tasks != "" && p.Tasks != Wait && p.Tasks != Keep && p.Tasks != Move && p.Tasks != Evict:
 		return fmt.Errorf("tasks is %q; want wait, keep or evict", p.Tasks)
 	case p.Deadline < 0 || p.EvictAfter < 0:
 		return errors.New("deadline and evict-after cannot be negative")

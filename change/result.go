@@ -16,6 +16,7 @@ const (
 	StepDeactivate Step = "deactivate"
 	StepHold       Step = "hold"
 	StepWait       Step = "wait"
+	StepMove       Step = "move"
 	StepDrain      Step = "drain"
 	StepStop       Step = "stop"
 	StepWrite      Step = "write"
@@ -32,6 +33,8 @@ type Progress struct {
 	// Detail says what the step is waiting for.
 	Detail string  `json:"detail,omitempty"`
 	Change *Change `json:"change,omitempty"`
+	// Moving are the tasks that the node is waiting for attrctl to move.
+	Moving []TaskKey `json:"moving,omitempty"`
 	// Verdict is the result of a change that has been given up, while Mesos
 	// does not yet let the agent back into service.
 	Verdict *Result `json:"verdict,omitempty"`

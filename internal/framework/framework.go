@@ -44,6 +44,8 @@ type Answers interface {
 	Waiting() []Demand
 	// Move says how t can be moved with no loss of capacity or work. The error says why it cannot.
 	Move(t *cluster.Task) (Move, error)
+	// Scaler returns the one for a job, whether or not the job has tasks or still exists, or nil.
+	Scaler(job change.Job) Scaler
 }
 
 // An Answer is yes or no, if the framework can tell.
@@ -60,6 +62,9 @@ const (
 type Host struct {
 	Hostname   string
 	Attributes attributes.List
+	// Others are the attributes that other agents are about to get, by agent ID. They
+	// matter to a constraint that compares hosts.
+	Others map[string]attributes.List
 }
 
 // A Demand is a number of like tasks that wait for a place.
@@ -76,22 +81,6 @@ type Demand struct {
 	Constraints string
 	// Ignored, if set, is why more nodes would not help, as in a crash back-off.
 	Ignored string
-}
-
-// A Move is how one task is moved. One of its fields is set.
-type Move struct {
-	// Decommission names the signal by which the task's node asks it to finish its work and leave.
-	Decommission string
-	// Scaler starts a replacement first, and then takes the task away.
-	Scaler Scaler
-}
-
-// A Scaler changes how many tasks one job has.
-type Scaler interface {
-	// Scale sets the count.
-	Scale(ctx context.Context, count int) error
-	// Remove kills one task, and lowers the count by one.
-	Remove(ctx context.Context, taskID string) error
 }
 
 // Reports are the latest of every adapter.

@@ -32,3 +32,6 @@ func (Silent) Waiting() []Demand { return nil }
 func (Silent) Move(*cluster.Task) (Move, error) {
 	return Move{}, errors.New("its framework cannot be asked to move it")
 }
+
+// Scaler is nil.
+func (Silent) Scaler(change.Job) Scaler { return nil }

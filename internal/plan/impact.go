@@ -18,6 +18,22 @@ type workload struct {
 	hazard    string // why a restart could end it
 	unheld    string // why a restart could lose its result
 	resources resources.List
+	advice    change.TaskAdvice
+}
+
+// affected returns h as a plan lists it.
+func (h workload) affected(reason string, action change.Action) change.Affected {
+	return change.Affected{
+		ID: h.id, Framework: h.framework.Name, FrameworkID: h.framework.ID, Executor: h.executor, Reason: reason, Action: action,
+	}
+}
+
+// move says whether h is moved or waited for, and how or why.
+func (h workload) move() (change.Action, string) {
+	if h.advice.Movable {
+		return change.Move, h.advice.Note
+	}
+	return change.Wait, "it cannot be moved: " + cmp.Or(h.advice.Note, "its framework cannot be asked")
 }
 
 func workloads(load change.Load) []workload {
@@ -25,7 +41,7 @@ func workloads(load change.Load) []workload {
 	for _, t := range load.Live() {
 		all = append(all, workload{
 			id: t.ID, framework: t.Framework, launching: t.Phase == change.Launching, resources: t.Resources,
-			hazard: cmp.Or(t.Hazard, load.StopHazard), unheld: t.Unheld,
+			hazard: cmp.Or(t.Hazard, load.StopHazard), unheld: t.Unheld, advice: load.Advice.Of(t.Key()),
 		})
 	}
 	for _, e := range load.Executors {
@@ -50,6 +66,7 @@ type impact struct {
 	method    change.Method
 	vacate    bool
 	attribute string         // an attribute that is changed or removed
+	advised   bool           // the frameworks were asked about the very attributes that are desired
 	moving    resources.List // in use, and absent from the desired total
 	removed   resources.List // static resources that go
 	gained    resources.List // in the desired total, and absent from the current
@@ -59,6 +76,7 @@ func impactOf(c change.Change, current, desired change.State, load change.Load) 
 	s := impact{
 		method:  c.Method,
 		vacate:  desired.Vacant,
+		advised: load.Advice.Attributes.Equal(desired.Attributes),
 		moving:  anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total)),
 		gained:  anonymous(desired.Total).Minus(anonymous(current.Total)),
 		removed: current.Resources.Minus(desired.Resources),
@@ -99,7 +117,7 @@ func (s impact) on(h workload, policy change.Policy) (string, cost) {
 		reason, c = "would be reported as failed if it exited during the restart, because its exit cannot be held: "+h.unheld, tolerable
 	case len(moving) > 0:
 		reason, c = s.describeMove(moving), tolerable
-	case s.attribute != "" && !h.executor:
+	case s.attribute != "" && !h.executor && !(s.advised && h.advice.Allowed):
 		reason, c = fmt.Sprintf("may have been placed by attribute %q", s.attribute), tolerable
 	}
 	if s.method.Restarts() && h.launching && (c == unaffected || policy.Tasks == change.Keep) {

@@ -32,7 +32,7 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 	var inTheWay []change.Affected
 	for _, h := range workloads(load) {
 		reason, cost := s.on(h, policy)
-		a := change.Affected{ID: h.id, Framework: h.framework.Name, Executor: h.executor, Reason: reason, Action: change.Wait}
+		a := h.affected(reason, change.Wait)
 		switch {
 		case cost == unaffected:
 			continue
@@ -42,11 +42,13 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 			a.Action = change.Keep
 		case cost != passing && policy.Tasks == change.Evict:
 			a.Action = change.Evict
+		case cost != passing && policy.Tasks == change.Move:
+			a.Action, a.Note = h.move()
 		}
 		c.Tasks = append(c.Tasks, a)
 	}
 	if len(inTheWay) > 0 {
-		return c, fmt.Errorf("%s; pass --tasks wait or --tasks evict to clear the node first", DescribeTasks(inTheWay))
+		return c, fmt.Errorf("%s; pass --tasks wait, move or evict to clear the node first", DescribeTasks(inTheWay))
 	}
 	if c.Evicts() {
 		c.Tasks = evictAll(c.With(change.Evict), load)
@@ -120,9 +122,9 @@ func DifferingKeys(a, b map[string]string) []string {
 func evictAll(affected []change.Affected, load change.Load) []change.Affected {
 	var all []change.Affected
 	for _, h := range workloads(load) {
-		a := change.Affected{ID: h.id, Framework: h.framework.Name, Executor: h.executor, Reason: "is on a node that is drained", Action: change.Evict}
+		a := h.affected("is on a node that is drained", change.Evict)
 		if i := slices.IndexFunc(affected, func(b change.Affected) bool {
-			return b.ID == a.ID && b.Framework == a.Framework && b.Executor == a.Executor
+			return b.Key() == a.Key() && b.Executor == a.Executor
 		}); i >= 0 {
 			a = affected[i]
 		}
@@ -132,7 +134,7 @@ func evictAll(affected []change.Affected, load change.Load) []change.Affected {
 }
 
 // clears reports whether p was chosen to get tasks out of the way.
-func clears(p change.Policy) bool { return p.Tasks == change.Wait || p.Tasks == change.Evict }
+func clears(p change.Policy) bool { return p.Tasks != "" && p.Tasks != change.Keep }
 
 // DescribeTasks names the first few of tasks on one line.
 func DescribeTasks(tasks []change.Affected) string {

@@ -119,8 +119,13 @@ func (tx *Tx) historyWithout(id string) []string {
 
 // SaveChange replaces an operation's change of one node.
 func (tx *Tx) SaveChange(id string, c NodeChange) {
-	if old := tx.operations[id].Change(c.Node); c.State != old.State || len(c.Harmed) > len(old.Harmed) {
+	op := tx.operations[id]
+	old := op.Change(c.Node)
+	if c.State != old.State || len(c.Harmed) > len(old.Harmed) {
 		tx.Emit(Event{Type: "node", Operation: id, Node: c.Node, State: c.State, Message: c.Error})
+	}
+	if op.IsMove() && c.InEffect() && !old.InEffect() {
+		tx.followMove(op, &c)
 	}
 	tx.noteChange(id, c)
 	tx.operations[id].unarchived++

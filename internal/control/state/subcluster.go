@@ -26,6 +26,8 @@ type SubclusterRecord struct {
 	Asked   int64    `json:"asked"`
 	Halted  string   `json:"halted,omitempty"`
 	Skipped []string `json:"passed,omitempty"`
+	// Given is when, as a revision, a request last gave the whole definition.
+	Given int64 `json:"given,omitempty"`
 	// Override is from the latest request that has touched the sub-cluster.
 	Override Override `json:"override,omitzero"`
 	// ByAutomation is true if that request was an automation token's.
@@ -48,6 +50,8 @@ type Subcluster struct {
 	SubclusterRecord
 	fleet.Rules
 	Sizing Sizing
+	// expected is set if the rules are those of a list or a size that moves under way will lead to.
+	expected *fleet.Definition
 }
 
 // Sizing is not stored: the load is seen afresh, and schedulers repeat their demand.
@@ -95,16 +99,29 @@ func Digest[T any](value T) string {
 // define stores a definition that has been asked for.
 func (tx *Tx) define(c Subcluster) {
 	c.Asked = tx.nextRevision()
-	if Digest(tx.subclusters[c.Name].Defined()) != Digest(c.Defined()) {
-		c.Revision = c.Asked
-	}
-	tx.SaveSubcluster(c)
+	c.Given = c.Asked
+	tx.storeSubcluster(c)
 }
 
-// SaveSubcluster stores a sub-cluster's record. One that exists keeps its sizing.
+// SaveSubcluster stores what attrctl has noted of a sub-cluster. One that exists keeps
+// its definition, which may have followed a move since c was read.
 func (tx *Tx) SaveSubcluster(c Subcluster) {
 	if old := tx.subclusters[c.Name]; old != nil {
-		c.Sizing = old.Sizing
+		next := *old
+		next.Halted, next.Skipped, next.Override = c.Halted, c.Skipped, c.Override
+		c = next
+	}
+	tx.storeSubcluster(c)
+}
+
+// storeSubcluster replaces a record. A sub-cluster that exists keeps its sizing.
+func (tx *Tx) storeSubcluster(c Subcluster) {
+	old := tx.subclusters[c.Name]
+	if old != nil {
+		c.Sizing, c.Revision = old.Sizing, old.Revision
+	}
+	if Digest(old.Defined()) != Digest(c.Defined()) {
+		c.Revision = tx.nextRevision()
 	}
 	replace(tx, tx.subclusters, c.Name, &c)
 	put(tx, kindSubcluster, c.Name, c.SubclusterRecord)
@@ -134,6 +151,11 @@ type Regrouping struct {
 	Deletes []string `json:"deletes,omitempty"`
 	// Roles have their quota or weight set by the operation.
 	Roles []string `json:"roles,omitempty"`
+	// Changes describe what it does to definitions.
+	Changes []string `json:"changes,omitempty"`
+	// Move is true for a request to move nodes, and ByAutomation if that was an automation token's.
+	Move         bool `json:"move,omitempty"`
+	ByAutomation bool `json:"by_automation,omitempty"`
 }
 
 // PreviousState is a sub-cluster as an operation found it.

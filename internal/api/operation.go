@@ -24,23 +24,25 @@ const (
 
 // An Operation is one request, carried out node by node.
 type Operation struct {
-	ID       string         `json:"id"`
-	State    State          `json:"state" enum:"running,paused,succeeded,failed,cancelled"`
-	Summary  string         `json:"summary" doc:"What was asked, in a line."`
-	Message  string         `json:"message,omitempty" doc:"Why it did not succeed."`
-	DryRun   bool           `json:"dry_run,omitempty"`
-	Digest   string         `json:"digest,omitempty" doc:"Of a dry run. Pass it as ?plan= to run this plan and no other."`
-	Request  Request        `json:"request"`
-	Undoes   string         `json:"undoes,omitempty" doc:"The operation that this one reverses."`
-	Deletes  []string       `json:"deletes,omitempty" doc:"The sub-clusters that it deletes."`
-	By       string         `json:"by"`
-	Created  time.Time      `json:"created"`
-	Finished time.Time      `json:"finished,omitzero" required:"false"`
-	Warnings []string       `json:"warnings,omitempty"`
-	Actions  []ActionRecord `json:"steered,omitempty" doc:"What operators have done to it, oldest first."`
-	Counts   map[State]int  `json:"counts" doc:"How many nodes are in each state."`
-	Nodes    []NodeChange   `json:"nodes,omitempty"`
-	Revision int64          `json:"revision" doc:"Pass it as ?after= to wait for news."`
+	ID          string         `json:"id"`
+	State       State          `json:"state" enum:"running,paused,succeeded,failed,cancelled"`
+	Summary     string         `json:"summary" doc:"What was asked, in a line."`
+	Message     string         `json:"message,omitempty" doc:"Why it did not succeed."`
+	DryRun      bool           `json:"dry_run,omitempty"`
+	Digest      string         `json:"digest,omitempty" doc:"Of a dry run. Pass it as ?plan= to run this plan and no other."`
+	Request     Request        `json:"request"`
+	Undoes      string         `json:"undoes,omitempty" doc:"The operation that this one reverses."`
+	Deletes     []string       `json:"deletes,omitempty" doc:"The sub-clusters that it deletes."`
+	Definitions []string       `json:"definitions,omitempty" doc:"What it changes in sub-clusters' definitions, a line for each."`
+	FollowUps   []string       `json:"follow_ups,omitempty" doc:"The moves that attrctl is expected to make by itself as a result."`
+	By          string         `json:"by"`
+	Created     time.Time      `json:"created"`
+	Finished    time.Time      `json:"finished,omitzero" required:"false"`
+	Warnings    []string       `json:"warnings,omitempty"`
+	Actions     []ActionRecord `json:"steered,omitempty" doc:"What operators have done to it, oldest first."`
+	Counts      map[State]int  `json:"counts" doc:"How many nodes are in each state."`
+	Nodes       []NodeChange   `json:"nodes,omitempty"`
+	Revision    int64          `json:"revision" doc:"Pass it as ?after= to wait for news."`
 }
 
 // A NodeChange is what an operation does to one node.
@@ -54,7 +56,9 @@ type NodeChange struct {
 	Outcome    change.Outcome    `json:"outcome,omitempty" enum:"applied,unchanged,refused,expired,cancelled,rolled_back,failed"`
 	Error      string            `json:"error,omitempty"`
 	Harmed     []change.Harm     `json:"harmed,omitempty" doc:"The tasks that a restart cost, in any attempt. The outcome says whether the change is in effect."`
-	TaskPolicy change.Action     `json:"task_policy,omitempty" enum:"wait,keep,evict" doc:"In a dry run, the policy that the request or a sub-cluster sets for this node, even if it gave no plan."`
+	TaskPolicy change.Action     `json:"task_policy,omitempty" enum:"wait,keep,evict" doc:"The policy that the request or a sub-cluster sets for this node, even if it gave no plan."`
+	Deadline   string            `json:"deadline,omitempty" doc:"Of that policy, unless it is the default."`
+	EvictAfter string            `json:"evict_after,omitempty" doc:"Of that policy."`
 	Plan       *change.Change    `json:"plan,omitempty"`
 	Before     map[string]string `json:"before,omitempty"`
 	After      map[string]string `json:"after,omitempty"`

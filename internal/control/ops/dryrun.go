@@ -3,6 +3,9 @@ package ops
 import (
 	"context"
 	"crypto/rand"
+	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,76 +20,104 @@ import (
 )
 
 const (
-	// dryRunWait bounds a whole dry run, and dryRunWidth its load on the master.
-	dryRunWait  = 30 * time.Second
-	dryRunWidth = 64
+	// filesWait bounds the wait for plans that depend on nodes' files, and askWidth their load on the master.
+	filesWait = 30 * time.Second
+	askWidth  = 64
+	// In a dry run of up to fewNodes, each node gets processesWait to improve on the
+	// server's plan. A status does not show an executor that is stopped or traced.
+	fewNodes      = 8
+	processesWait = 5 * time.Second
 )
 
-// dryRun has each node of d plan its change. The nodes are asked because only they can see their files.
-func (s *Service) dryRun(ctx context.Context, d *state.Draft) api.Operation {
-	ctx, cancel := context.WithTimeout(ctx, dryRunWait)
-	defer cancel()
+// dryRun plans each change of d from v, the snapshot that d was made on.
+func (s *Service) dryRun(ctx context.Context, v *state.View, d *state.Draft) api.Operation {
 	d.Created = time.Now()
-	var g errgroup.Group
-	g.SetLimit(dryRunWidth)
-	for _, c := range d.Changes {
-		g.Go(func() error {
-			s.preview(ctx, d, c)
-			return nil
+	if doubt := v.Cluster().Doubt(d.Created); doubt != "" && len(d.Changes) > fewNodes {
+		d.Warnings = append(d.Warnings, "this plan is from the nodes' reports alone: "+doubt)
+	}
+	var planners sync.WaitGroup
+	for part := range slices.Chunk(d.Changes, len(d.Changes)/runtime.GOMAXPROCS(0)+1) {
+		planners.Go(func() {
+			for _, c := range part {
+				estimate(v, d, c)
+			}
 		})
 	}
-	_ = g.Wait() // none fails
+	planners.Wait()
+	s.askNodes(ctx, v, d)
 
 	d.State, d.Message = scheduler.Verdict(&d.Operation)
 	if c := d.Find(state.Unsettled); c != nil {
 		d.Message = c.Node + ": " + c.Error
 	}
 	out := query.DescribeOperation(&d.Operation, 0)
-	out.DryRun, out.Digest = true, planDigest(d)
-	for i, c := range d.Changes {
-		out.Nodes[i].TaskPolicy = d.PolicyOf(c).Tasks
-	}
+	out.DryRun, out.Digest = true, planDigest(v, d)
 	return out
 }
 
-// preview fills in c with its node's plan.
-func (s *Service) preview(ctx context.Context, d *state.Draft, c *state.NodeChange) {
-	n, _ := s.state.Node(c.Node) // one that has been forgotten is offline
-	in := d.IntentOf(c)
-	switch {
-	case n != nil && in.Action == fleet.Cordon:
-		c.State, c.Plan = operation.Succeeded, n.CordonPlan()
-		return
-	case n == nil || !n.Online():
-		c.State, c.Error = operation.Skipped, state.OfflineError
-		return
+// askNodes puts nodes' own plans in the place of the server's, where they know better.
+func (s *Service) askNodes(ctx context.Context, v *state.View, d *state.Draft) {
+	var g errgroup.Group
+	g.SetLimit(askWidth)
+	for _, c := range d.Changes {
+		n, in := v.Node(c.Node), d.IntentOf(c)
+		if !n.Online() || in.Action == fleet.Cordon {
+			continue
+		}
+		target, wait := in.Target(n.Spec), processesWait
+		if dependsOnFiles(target) || doubtsFiles(n) && c.State != operation.Succeeded {
+			wait = filesWait
+		} else if len(d.Changes) > fewNodes {
+			continue
+		}
+		g.Go(func() error {
+			ctx, cancel := context.WithDeadline(ctx, d.Created.Add(wait))
+			defer cancel()
+			s.ask(ctx, c, target, d.PolicyOf(c))
+			return nil
+		})
 	}
+	_ = g.Wait() // none fails
+}
+
+// ask fills in c with its node's plan. Without an answer, c stays as it is.
+func (s *Service) ask(ctx context.Context, c *state.NodeChange, target change.Target, policy change.Policy) {
 	answers := make(chan change.Result, 1)
-	ask := state.Preview{ID: rand.Text(), Target: in.Target(n.Spec), Policy: d.PolicyOf(c), Answer: answers}
-	defer s.state.AskPreview(c.Node, &ask)()
+	defer s.state.AskPreview(c.Node, &state.Preview{ID: rand.Text(), Target: target, Policy: policy, Answer: answers})()
 	select {
 	case <-ctx.Done():
-		c.State, c.Error = operation.Skipped, "the node did not answer in time"
 	case answer := <-answers:
-		if answer.Error != "" {
-			c.State, c.Outcome, c.Error = operation.Failed, change.Refused, answer.Error
-		} else {
-			c.State, c.Plan = operation.Succeeded, answer.Change
-		}
+		setPlan(c, answer.Change, answer.Error)
 	}
 }
 
-// planDigest sums up what d does to each node and to each definition. It leaves
-// out the reasons for moves, whose figures drift with the load.
-func planDigest(d *state.Draft) string {
-	nodes, definitions := map[string][2]string{}, map[string][2]string{}
-	for _, c := range d.Changes {
-		nodes[c.Node] = [2]string{state.Digest(d.IntentOf(c)), state.Digest(d.OptionsOf(c))}
+// setPlan gives c a plan, unless there is a refusal.
+func setPlan(c *state.NodeChange, plan *change.Change, refusal string) {
+	c.State, c.Attempt = operation.Succeeded, state.Attempt{Plan: plan}
+	if refusal != "" {
+		c.State, c.Attempt = operation.Failed, state.Attempt{Outcome: change.Refused, Error: refusal}
 	}
+}
+
+// planDigest sums up what d does to each node and to each definition, and what it
+// overwrites. It leaves out the reasons for moves, whose figures drift with the load.
+func planDigest(v *state.View, d *state.Draft) string {
+	type nodePlan struct {
+		Intent  fleet.Intent
+		Options operation.Options
+		// Inverse holds what the node has now, as far as the intent touches that.
+		Inverse fleet.Edit
+	}
+	nodes := make(map[string]nodePlan, len(d.Changes))
+	for _, c := range d.Changes {
+		in := d.IntentOf(c)
+		nodes[c.Node] = nodePlan{in, d.OptionsOf(c), v.Node(c.Node).Spec.Inverse(in.Edit)}
+	}
+	definitions := map[string][2]string{}
 	if d.Regrouping != nil {
 		for name, was := range d.Regrouping.Before {
 			definitions[name] = [2]string{state.Digest(was.Definition), was.After}
 		}
 	}
-	return state.Digest([]map[string][2]string{nodes, definitions})
+	return state.Digest([]string{state.Digest(nodes), state.Digest(definitions), state.Digest(d.FollowUps)})
 }

@@ -39,7 +39,9 @@ type Submission struct {
 func (s *Service) submit(ctx context.Context, sub Submission, digest string, build func(*state.View) (*state.Draft, error)) (api.Operation, error) {
 	var d *state.Draft
 	var op *state.Operation
+	var snapshot *state.View
 	err := s.state.Plan(func(v *state.View) (err error) {
+		snapshot = v
 		if op, err = repeated(v, sub, digest); op != nil || err != nil {
 			return err
 		}
@@ -59,7 +61,7 @@ func (s *Service) submit(ctx context.Context, sub Submission, digest string, bui
 	case err != nil:
 		return api.Operation{}, err
 	case sub.DryRun:
-		return s.dryRun(ctx, d), nil
+		return s.dryRun(ctx, snapshot, d), nil
 	}
 	return query.DescribeOperation(op, 0), nil
 }
@@ -99,7 +101,7 @@ func check(v *state.View, sub Submission, d *state.Draft) error {
 	if err := checkNodesMatch(v, d, sub.IfMatch); err != nil {
 		return err
 	}
-	if sub.Plan != "" && sub.Plan != planDigest(d) {
+	if sub.Plan != "" && sub.Plan != planDigest(v, d) {
 		return fault.Stale.Errorf("the plan is no longer the one that was shown, so nothing was changed; ask again to see the new one")
 	}
 	return nil

@@ -3,6 +3,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -72,7 +73,7 @@ func (s *Service) Operations(in api.State, limit int) []api.Operation {
 // DescribeOperation lists only the nodes that have news since the revision after, or with 0 all.
 func DescribeOperation(op *state.Operation, after int64) api.Operation {
 	out := api.Operation{
-		ID: op.ID, State: op.State, Summary: op.Summary, Message: op.Message, Undoes: op.Undoes, Warnings: op.Warnings,
+		ID: op.ID, State: op.State, Summary: op.Summary, Message: op.Message, Undoes: op.Undoes, Warnings: op.Warnings, FollowUps: op.FollowUps,
 		By: op.By, Created: op.Created, Finished: op.Finished, Revision: op.Revision, Counts: map[api.State]int{},
 	}
 	_ = json.Unmarshal(op.Request.Body, &out.Request) // a request about sub-clusters has only options
@@ -87,14 +88,16 @@ func DescribeOperation(op *state.Operation, after int64) api.Operation {
 	for _, c := range op.Changes {
 		out.Counts[c.State]++
 		if after == 0 || c.Revision > after {
-			out.Nodes = append(out.Nodes, describeChange(c))
+			out.Nodes = append(out.Nodes, describeChange(op, c))
 		}
 	}
 	return out
 }
 
-func describeChange(c *state.NodeChange) api.NodeChange {
+func describeChange(op *state.Operation, c *state.NodeChange) api.NodeChange {
+	options := op.OptionsOf(c).Consistent()
 	return api.NodeChange{
+		TaskPolicy: cmp.Or(options.Tasks, change.Wait), Deadline: options.Deadline, EvictAfter: options.EvictAfter,
 		Node: c.Node, State: c.State, Move: c.Move, Step: c.Step, Detail: c.Detail, Hint: c.Hint,
 		Outcome: c.Outcome, Error: c.Error, Harmed: c.Harmed, Plan: c.Plan, Before: c.Before, After: c.After,
 		AgentID: c.AgentID, OldAgentID: c.OldAgentID, Notes: c.Notes, Started: c.Started, Finished: c.Finished,

@@ -27,6 +27,8 @@ type OperationRecord struct {
 	Created  time.Time       `json:"created"`
 	Finished time.Time       `json:"finished,omitzero"`
 	Warnings []string        `json:"warnings,omitempty"`
+	// FollowUps describe the moves that attrctl is expected to make by itself as a result.
+	FollowUps []string `json:"follow_ups,omitempty"`
 	// Actions are the latest that operators have taken on it.
 	Actions []Action `json:"steered,omitempty"`
 	// Queued is when the operation was submitted or last reopened.

@@ -241,6 +241,8 @@ func (h *fakeHost) decide(j *fakeJournal, control change.Control) (p change.Prog
 		p.Step = change.StepPlan
 	case err != nil:
 		j.Outcome, j.Error = change.Refused, err.Error()
+	case j.target.Activate:
+		j.Outcome, j.deactivated = change.Applied, h.deactivated
 	case planned.Method == change.None:
 		j.Outcome = change.Unchanged
 	case !h.deactivated:
@@ -254,6 +256,8 @@ func (h *fakeHost) decide(j *fakeJournal, control change.Control) (p change.Prog
 		j.Outcome, j.Error = change.Expired, "the deadline passed"
 	case busy:
 		p = change.Progress{Step: change.StepWait, Detail: fmt.Sprint("waiting for ", len(planned.Tasks))}
+	case j.target.Vacate:
+		j.Outcome = change.Applied
 	default:
 		j.stopped, p.Step = time.Now(), change.StepStop
 		h.rig.diary = append(h.rig.diary, h.name+" stop")

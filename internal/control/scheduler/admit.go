@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -25,6 +26,9 @@ func (r *round) admit(ready []item) {
 		w := r.waitForTurn(it, nil)
 		if w == (wait{}) && it.pending() {
 			w = r.waitForRoom(it)
+			if w != (wait{}) && it.urgent() && r.makingWayFor == nil {
+				r.makeWayForDrain(it)
+			}
 		}
 		if w == (wait{}) {
 			r.start(it)
@@ -34,15 +38,17 @@ func (r *round) admit(ready []item) {
 			r.explain(it, w)
 		}
 		switch {
-		case !it.pending():
+		case !it.pending() || it.urgent(): // a drain's nodes are cordoned, and need no hold
 		case it.evicts():
 			evictNext = append(evictNext, it)
 		case it.quick() && (len(starved) == 0 || starved[len(starved)-1].op.ID != it.op.ID):
 			starved = append(starved, it)
 		}
 	}
-	r.makeWay(starved)
-	r.holdNext(evictNext, starved)
+	if r.makingWayFor == nil {
+		r.makeWay(starved)
+		r.holdNext(evictNext, starved)
+	}
 }
 
 // start lets a node make its change. One that is held has its grant already.
@@ -65,11 +71,11 @@ func (r *round) hold(it item) {
 // evict next, so that tasks evicted now do not land on them. A hold takes no place
 // that a quick node is waiting for.
 func (r *round) holdNext(evictNext, starved []item) {
-	if slices.ContainsFunc(starved, func(s item) bool { return !r.hasRoom(s, nil) }) {
+	if slices.ContainsFunc(starved, func(s item) bool { return !r.hasRoom(s) }) {
 		return
 	}
 	for _, it := range evictNext {
-		if r.hasRoom(it, nil) && !slices.ContainsFunc(starved, func(s item) bool { return s.op.ID == it.op.ID }) {
+		if r.hasRoom(it) && !slices.ContainsFunc(starved, func(s item) bool { return s.op.ID == it.op.ID }) {
 			r.hold(it)
 		}
 	}
@@ -86,8 +92,8 @@ func (r *round) makeWay(starved []item) {
 		return // a place is about to come free
 	}
 	for _, n := range holders {
-		waiting := onlyWaiting(n) && time.Since(n.StepSince) > yieldAfter
-		if !waiting && n.Grant.HadTurn() || !n.Online() || n.Grant.CalledOff() {
+		waiting := n.Grant.HadTurn()
+		if !r.mayYield(n) || waiting && time.Since(n.StepSince) <= yieldAfter {
 			continue
 		}
 		if slices.ContainsFunc(starved, func(s item) bool { return r.waitForTurn(s, n) == wait{} && r.hasRoom(s, n) }) {
@@ -102,9 +108,43 @@ func (r *round) makeWay(starved []item) {
 	}
 }
 
+// mayYield reports whether n holds a grant under which it does nothing but wait.
+func (r *round) mayYield(n *state.Node) bool {
+	return n.Grant.Stands() && !n.Grant.CalledOff() && n.Online() && (!n.Grant.HadTurn() || onlyWaiting(n))
+}
+
+// makeWayForDrain has as many waiting nodes give their places up as it takes to let an urgent drain in.
+func (r *round) makeWayForDrain(it item) {
+	yielding := slices.DeleteFunc(r.tx.GrantHolders(), func(n *state.Node) bool {
+		if n.Grant.State() == state.GrantRequeued {
+			return !n.Online()
+		}
+		// Two drains that both give tasks time would swap for ever.
+		return !r.mayYield(n) || r.itemOf(n).urgent() && !it.quick()
+	})
+	if !r.hasRoom(it, yielding...) {
+		return
+	}
+	r.makingWayFor = it.op
+	for _, n := range slices.Clone(yielding) {
+		if n.Grant.CalledOff() {
+			continue
+		}
+		others := slices.DeleteFunc(slices.Clone(yielding), func(other *state.Node) bool { return other == n })
+		if r.hasRoom(it, others...) {
+			yielding = others
+		} else {
+			r.tx.Requeue(n.Name)
+		}
+	}
+}
+
 // countGrants must come before any question of room or turns.
 func (r *round) countGrants() {
 	for _, n := range r.tx.GrantHolders() {
+		if n.Grant.Intent().Action == fleet.Uncordon {
+			continue // it takes no node out of service
+		}
 		r.countPlace(n)
 		if n.Grant.HadTurn() {
 			r.countTurn(n)
@@ -131,21 +171,19 @@ func (r *round) budget(op *state.Operation) int {
 	return budget.Of(r.tx.NodeCount())
 }
 
-// hasRoom reports whether a change is within every limit, leaving out the grant of except unless that is nil.
-func (r *round) hasRoom(it item, except *state.Node) bool {
-	granted := r.granted
-	if except != nil {
-		granted--
-	}
-	return granted < r.budget(it.op) && r.fullSubcluster(it, except) == nil
+// hasRoom reports whether a change is within every limit, leaving out the grants of except.
+func (r *round) hasRoom(it item, except ...*state.Node) bool {
+	return r.granted-len(except) < r.budget(it.op) && r.fullSubcluster(it, except...) == nil
 }
 
 // fullSubcluster returns one that the node is in, or is joining, and that has no room for the change.
-func (r *round) fullSubcluster(it item, except *state.Node) *state.Subcluster {
+func (r *round) fullSubcluster(it item, except ...*state.Node) *state.Subcluster {
 	for _, name := range it.intent().Subclusters(it.node.Spec) {
 		changing := r.bySubcluster[name]
-		if except != nil && slices.Contains(except.Grant.Intent().Subclusters(except.Spec), name) {
-			changing--
+		for _, n := range except {
+			if slices.Contains(n.Grant.Intent().Subclusters(n.Spec), name) {
+				changing--
+			}
 		}
 		if c := r.tx.Subcluster(name); c != nil && c.Limit != nil && changing >= limitOf(c) {
 			return c
@@ -158,6 +196,9 @@ func limitOf(c *state.Subcluster) int { return c.Limit.Of(max(c.Sizing.Members, 
 
 // waitForRoom is hasRoom with its reason.
 func (r *round) waitForRoom(it item) wait {
+	if drain := r.makingWayFor; drain != nil && drain.ID != it.op.ID {
+		return wait{"the drain " + drain.ID + " goes first", "attrctl op show " + drain.ID}
+	}
 	if w, full := r.full[it.op.ID]; full {
 		return w
 	}
@@ -166,7 +207,7 @@ func (r *round) waitForRoom(it item) wait {
 		r.full[it.op.ID] = r.noRoom(why, "attrctl op amend "+it.op.ID+" --max-unavailable N")
 		return r.full[it.op.ID]
 	}
-	if c := r.fullSubcluster(it, nil); c != nil {
+	if c := r.fullSubcluster(it); c != nil {
 		why := fmt.Sprintf("waiting for room in sub-cluster %s: at most %d of its nodes may be changing", c.Name, limitOf(c))
 		return r.noRoom(why, "attrctl op list --state running")
 	}
@@ -191,10 +232,7 @@ func (r *round) countTurn(n *state.Node) {
 		r.canaries[n.Grant.Operation()] = append(r.canaries[n.Grant.Operation()], n)
 	}
 	for _, j := range n.Grant.Jobs() {
-		// A node that has begun to evict goes before one that has not.
-		if r.evictors[j.Job] == nil || n.Grant.Drained() {
-			r.evictors[j.Job] = n
-		}
+		r.evictors[j.Job] = append(r.evictors[j.Job], n)
 	}
 }
 
@@ -229,8 +267,12 @@ func (r *round) waitForJobs(it item) wait {
 		return wait{"attrctl has just started, and is waiting to hear what runs on every node", "attrctl nodes"}
 	}
 	for _, j := range jobs {
-		if n := r.evictors[j]; n != nil && n.Name != it.node.Name {
-			return waitFor(n, fmt.Sprintf("%s is evicting tasks of job %q too", n.Name, j.Name))
+		for _, n := range r.evictors[j] {
+			// Of two nodes that both have their turn, the first to ask for its drain goes.
+			overtaken := !n.Grant.Drained() && it.node.Grant.State() == state.GrantActive || it.urgent() && onlyWaiting(n)
+			if n.Name != it.node.Name && !overtaken {
+				return waitFor(n, fmt.Sprintf("%s is evicting tasks of job %q too", n.Name, j.Name))
+			}
 		}
 		if last := r.tx.LastEviction(j); time.Now().Before(last.Until) && r.runningTasks(j) < last.Tasks {
 			why := fmt.Sprintf("waiting up to %s for the evicted tasks of job %q to run again", r.tx.ReplacementWait(), j.Name)
@@ -262,7 +304,7 @@ func (s *Scheduler) CheckTurn(tx *state.Tx, n *state.Node) ([]state.EvictedJob, 
 	r.countGrants()
 	it := r.itemOf(n)
 	it.estimate()
-	if w := r.waitForJobs(it); w.why != "" {
+	if w := cmp.Or(r.halted(it.op), r.waitForJobs(it)); w.why != "" {
 		return nil, fault.Conflict.Errorf("%s", w.why)
 	}
 	return r.evictedJobs(it), nil

@@ -87,16 +87,34 @@ func (s *Scheduler) Round(ctx context.Context) error {
 			return op == nil || op.State.Ended()
 		})
 		r := s.newRound(tx)
+		r.settleCordons(ctx)
 		var ready []item
-		for _, op := range tx.Unfinished() {
+		for _, op := range urgentFirst(tx.Unfinished()) {
 			if !Conclude(tx, op) {
-				ready = append(ready, r.sift(ctx, op)...)
+				ready = append(ready, r.sift(op)...)
 			}
 		}
 		if len(ready) > 0 {
 			r.admit(ready)
 		}
 	})
+}
+
+// urgent reports whether op is a drain that does not just wait for tasks. It goes ahead of other changes.
+func urgent(op *state.Operation) bool {
+	return op.Intent.Action == fleet.Drain && op.Request.Tasks == change.Evict
+}
+
+func urgentFirst(ops []*state.Operation) []*state.Operation {
+	var first, rest []*state.Operation
+	for _, op := range ops {
+		if urgent(op) {
+			first = append(first, op)
+		} else {
+			rest = append(rest, op)
+		}
+	}
+	return append(first, rest...)
 }
 
 // A round is one look at everything that is waiting.
@@ -110,13 +128,17 @@ type round struct {
 	ahead map[string]item
 	// pastCanary holds the operations that have changed one node with no harm.
 	pastCanary map[string]bool
+	// uncordoned holds the changes whose cordon has yet to reach the master.
+	uncordoned map[*note]bool
 
 	// These count the grants that stand, those of this round included.
 	granted      int
-	vanished     *state.Node               // the first of them that has
-	bySubcluster map[string]int            // those that leave or join too
-	canaries     map[string][]*state.Node  // by operation
-	evictors     map[state.Job]*state.Node // whose turn it is
+	vanished     *state.Node                 // the first of them that has
+	bySubcluster map[string]int              // those that leave or join too
+	canaries     map[string][]*state.Node    // by operation
+	evictors     map[state.Job][]*state.Node // whose turn it is
+	// makingWayFor is the urgent drain for which nodes are giving their places up.
+	makingWayFor *state.Operation
 
 	// full holds the word on an operation's full budget, which thousands of nodes may share.
 	full map[string]wait
@@ -130,9 +152,10 @@ func (s *Scheduler) newRound(tx *state.Tx) *round {
 		stoppedByHarm: sync.OnceValue(func() map[string]string { return subcluster.StoppedByHarm(tx.View) }),
 		ahead:         map[string]item{},
 		pastCanary:    map[string]bool{},
+		uncordoned:    map[*note]bool{},
 		bySubcluster:  map[string]int{},
 		canaries:      map[string][]*state.Node{},
-		evictors:      map[state.Job]*state.Node{},
+		evictors:      map[state.Job][]*state.Node{},
 		full:          map[string]wait{},
 		running:       map[state.Job]int{},
 	}
@@ -175,6 +198,7 @@ func (r *round) itemOf(n *state.Node) item { return r.item(r.tx.ChangeOf(n)) }
 
 func (it item) intent() fleet.Intent  { return it.op.IntentOf(it.change) }
 func (it item) policy() change.Policy { return it.op.PolicyOf(it.change) }
+func (it item) urgent() bool          { return urgent(it.op) }
 func (it item) pending() bool         { return it.change.State == operation.Pending }
 
 // estimate brings the server's estimate of the plan up to date. A refusal counts as
@@ -211,13 +235,15 @@ func (it item) noOp() bool {
 	return it.note.estimate.Method == change.None && !in.AcceptFiles && in.Action == ""
 }
 
-// queue estimates each plan, and orders the items: held nodes, quick ones, and then
+// queue estimates each plan, and orders the items: urgent drains, held nodes, quick ones, and then
 // the rest; within those by operation, and then by how many tasks they affect.
 func queue(items []item) []item {
-	var held, quick, slow []item
+	var drains, held, quick, slow []item
 	for _, it := range items {
 		it.estimate()
 		switch {
+		case it.urgent():
+			drains = append(drains, it)
 		case !it.pending():
 			held = append(held, it)
 		case it.quick():
@@ -226,10 +252,10 @@ func queue(items []item) []item {
 			slow = append(slow, it)
 		}
 	}
-	for _, rank := range [][]item{held, quick, slow} {
+	for _, rank := range [][]item{drains, held, quick, slow} {
 		slices.SortStableFunc(rank, func(a, b item) int {
 			return cmp.Or(cmp.Compare(a.op.Order, b.op.Order), cmp.Compare(len(a.note.estimate.Tasks), len(b.note.estimate.Tasks)))
 		})
 	}
-	return slices.Concat(held, quick, slow)
+	return slices.Concat(drains, held, quick, slow)
 }

@@ -2,8 +2,10 @@ package scheduler
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/operation"
@@ -35,6 +37,8 @@ func Verdict(op *state.Operation) (operation.State, string) {
 		return operation.Cancelled, "cancelled"
 	case pending > 0:
 		return operation.Running, ""
+	case len(missed) > 0 && op.Intent.Action == fleet.Drain && !slices.ContainsFunc(missed, skipped):
+		return operation.Cancelled, missed[0].Node + ": " + missed[0].Error
 	case len(missed) > 0 && len(op.Changes) == 1:
 		return operation.Failed, missed[0].Node + ": " + missed[0].Error
 	case len(missed) > 0:
@@ -46,6 +50,8 @@ func Verdict(op *state.Operation) (operation.State, string) {
 	}
 	return operation.Succeeded, ""
 }
+
+func skipped(c *state.NodeChange) bool { return c.State == operation.Skipped }
 
 // Conclude ends op if nothing of it is left to run, and reports whether it did. One
 // that has ended already gets its verdict afresh.
@@ -70,6 +76,9 @@ func Conclude(tx *state.Tx, op *state.Operation) bool {
 			left.Detail, left.Hint = "", ""
 			if op.Cancelling {
 				left.State = operation.Cancelled
+			}
+			if op.IntentOf(c).Action == fleet.Drain && c.Inverse != nil {
+				left.Notes = []string{state.StaysCordonedNote(c.Node)}
 			}
 			tx.SaveChange(op.ID, left)
 		}

@@ -175,8 +175,7 @@ func (tx *Tx) Grant(op *Operation, name string) {
 	in := op.IntentOf(c)
 	started := c.Reset(operation.Running)
 	started.Attempts++
-	if started.Attempts == 1 || in.Action != fleet.Drain {
-		// A drain's first attempt has cordoned the node already.
+	if in.Action != fleet.Drain { // which has cordoned the node already
 		started.Inverse = in.Inverse(n.Spec, n.Cordon != nil, n.WholeAgent())
 	}
 	tx.SaveChange(op.ID, started)
@@ -187,9 +186,20 @@ func (tx *Tx) Grant(op *Operation, name string) {
 		}
 		n.Progress, n.GrantSeen = change.Progress{}, false
 	})
-	if in.Action == fleet.Drain {
-		tx.Cordon(op, name)
+}
+
+// CordonToDrain is the first half of a drain, which needs no grant.
+func (tx *Tx) CordonToDrain(op *Operation, name string) {
+	if n, c := tx.nodes[name], *op.Change(name); c.Inverse == nil {
+		c.Inverse = op.IntentOf(&c).Inverse(n.Spec, n.Cordon != nil, n.WholeAgent())
+		tx.SaveChange(op.ID, c)
 	}
+	tx.Cordon(op, name)
+}
+
+// StaysCordonedNote is for a node whose drain has ended before it was clear.
+func StaysCordonedNote(name string) string {
+	return "the node stays cordoned; `attrctl uncordon " + name + "` returns it to service"
 }
 
 // Activate gives a held node its turn. jobs are those that it is expected to evict.
@@ -326,7 +336,7 @@ func (tx *Tx) finishChange(id string, c *NodeChange, g *Grant, result change.Res
 		ended := c.WithResult(result)
 		ended.After = tx.nodes[c.Node].Attributes.Map()
 		if !result.Outcome.OK() && g.intent.Action == fleet.Drain {
-			ended.Notes = append(ended.Notes, "the node stays cordoned; `attrctl uncordon "+c.Node+"` returns it to service")
+			ended.Notes = append(ended.Notes, StaysCordonedNote(c.Node))
 		}
 		tx.SaveChange(id, ended)
 	}

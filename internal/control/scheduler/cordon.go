@@ -1,0 +1,162 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
+)
+
+const (
+	// cordonWait is how long a cordon waits for the master. It outlasts a failover.
+	cordonWait = 45 * time.Second
+	// drainCordonWait bounds the time that a drain waits for all its nodes to stop taking offers.
+	drainCordonWait = 5 * time.Second
+	// parallelCordons bounds the load that one drain puts on the master.
+	parallelCordons = 16
+)
+
+// settleCordons puts on and lifts cordons, a drain's too. They wait for no budget, freeze
+// or other change, but on each node they take effect in the order in which they were asked for.
+func (r *round) settleCordons(ctx context.Context) {
+	earlier := map[string][]item{}
+	for _, op := range r.tx.Unfinished() {
+		stop := r.stopped(op)
+		var cordoned []item
+		for _, c := range op.Changes {
+			if c.State.Ended() || op.IntentOf(c).Action == "" || r.tx.Node(c.Node) == nil {
+				continue
+			}
+			it := r.item(op, c)
+			switch action, blocker := it.intent().Action, opposite(it, earlier[c.Node]); {
+			case it.note.cordoning || r.tx.Holder(op.ID, c.Node) != nil:
+			case stop != wait{} && it.pending():
+				r.explain(it, stop)
+			case blocker != nil:
+				r.explain(it, behind(*blocker))
+				r.uncordoned[it.note] = true
+			case action == fleet.Cordon:
+				r.cordon(ctx, it)
+			case action == fleet.Uncordon:
+				r.uncordon(it, earlier[c.Node])
+			case c.Inverse == nil || it.node.Cordon == nil:
+				r.tx.CordonToDrain(op, c.Node)
+				cordoned, r.uncordoned[it.note] = append(cordoned, it), true
+			}
+			earlier[c.Node] = append(earlier[c.Node], it)
+		}
+		r.deactivate(ctx, cordoned)
+	}
+}
+
+// opposite returns the one of a node's earlier changes that would undo it if that ended later, or nil.
+func opposite(it item, earlier []item) *item {
+	undoes := fleet.Uncordon
+	if it.intent().Action == fleet.Uncordon {
+		undoes = fleet.Cordon
+	}
+	if i := slices.IndexFunc(earlier, func(e item) bool { return e.intent().Action == undoes }); i >= 0 {
+		return &earlier[i]
+	}
+	return nil
+}
+
+// uncordon calls off the node's earlier drains, and has it return to service.
+func (r *round) uncordon(it item, earlier []item) {
+	name := it.node.Name
+	for _, e := range earlier {
+		c := r.tx.Operation(e.op.ID).Change(name)
+		if e.intent().Action != fleet.Drain || c.State.Ended() {
+			continue
+		}
+		if r.tx.Holder(e.op.ID, name) != nil {
+			r.tx.Withdraw(name)
+		}
+		r.tx.SaveChange(e.op.ID, c.GiveUp(operation.Cancelled, "the drain was called off by the uncordon "+it.op.ID))
+	}
+	if r.canTakeGrant(it) {
+		r.tx.Grant(it.op, name)
+		r.tx.Activate(name, nil)
+	}
+}
+
+// deactivate takes the nodes of a drain out of the offers before any of them is
+// cleared, so that their tasks do not land on each other.
+func (r *round) deactivate(ctx context.Context, items []item) {
+	if len(items) == 0 {
+		return
+	}
+	mark := func(cordoning bool) {
+		for _, it := range items {
+			it.note.cordoning = cordoning
+		}
+	}
+	s := r.scheduler
+	r.tx.AfterCommit(func() {
+		mark(true)
+		s.workers.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, drainCordonWait)
+			defer cancel()
+			var calls errgroup.Group
+			calls.SetLimit(parallelCordons)
+			for _, it := range items {
+				calls.Go(func() error { return s.upkeep.KeepCordon(ctx, it.node.Name) })
+			}
+			// Upkeep makes up for a call that has failed, and a write that stores nothing cannot fail.
+			_ = calls.Wait()
+			_ = s.state.Write(func(*state.Tx) { mark(false) })
+		})
+	})
+}
+
+// cordon stores the cordon and then deactivates the agent. attrctl does this itself,
+// with no grant, since a host that needs repair may have no working nodeagent.
+func (r *round) cordon(ctx context.Context, it item) {
+	n := it.node
+	if it.pending() {
+		started := it.change.Reset(operation.Running)
+		started.Step, started.Plan = change.StepDeactivate, n.CordonPlan()
+		started.Inverse = it.intent().Inverse(n.Spec, n.Cordon != nil, n.WholeAgent())
+		r.tx.SaveChange(it.op.ID, started)
+		r.tx.Cordon(it.op, n.Name)
+	}
+	r.tx.AfterCommit(func() {
+		it.note.cordoning = true
+		r.scheduler.workers.Go(func() { r.scheduler.finishCordon(ctx, it) })
+	})
+}
+
+func (s *Scheduler) finishCordon(ctx context.Context, it item) {
+	n, retry := it.node, backoff.Backoff{First: time.Second, Max: time.Second}
+	failure := s.upkeep.KeepCordon(ctx, n.Name)
+	for began := time.Now(); failure != nil && !errors.Is(failure, change.ErrDenied) && time.Since(began) < cordonWait; {
+		retry.Wait(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		failure = s.upkeep.KeepCordon(ctx, n.Name)
+	}
+	err := s.state.Write(func(tx *state.Tx) {
+		it.note.cordoning = false
+		c := tx.Operation(it.op.ID).Change(n.Name)
+		result := change.Result{Outcome: change.Applied, Change: c.Plan, Before: n.Attributes, AgentID: n.AgentID}
+		if failure != nil {
+			result.Outcome = change.Failed
+			result.Error = "the cordon is stored and attrctl keeps trying, but the agent still takes offers: " + failure.Error()
+		} else if c.Plan.Method == change.None {
+			result.Outcome = change.Unchanged
+		}
+		tx.SaveChange(it.op.ID, c.WithResult(result))
+	})
+	if err != nil {
+		s.log.Error("record cordon", "node", n.Name, "error", err)
+	}
+}

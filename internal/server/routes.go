@@ -111,8 +111,9 @@ func statusOf(err error) int { return cmp.Or(statuses[fault.KindOf(err)], api.St
 // route registers a handler, and gives its errors their statuses.
 func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
 	op.MaxBodyBytes, op.BodyReadTimeout = cmp.Or(op.MaxBodyBytes, maxBody), cmp.Or(op.BodyReadTimeout, bodyTimeout)
-	// A dry_run that is misspelt, or that the route lacks, must not let a change through.
-	op.RejectUnknownQueryParameters = op.Method != http.MethodGet
+	// A dry_run that is misspelt must not let a change through, nor a misspelt filter return everything.
+	// Load balancers add parameters of their own to a health check.
+	op.RejectUnknownQueryParameters = op.Path != "/healthz"
 	huma.Register(routes, op, func(ctx context.Context, in *In) (out *Out, err error) {
 		// The token may have gone while the body arrived, or while a read was held.
 		if err = revoked(ctx); err == nil {

@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,8 @@ const (
 	// drainRecheck is the least time between two repeats of a drain. Each one is a
 	// write to the master's registry, and starts the drain afresh.
 	drainRecheck = 5 * time.Second
+	// usualAcknowledgement is longer than a working framework takes to acknowledge a task's end.
+	usualAcknowledgement = 3 * time.Second
 )
 
 // evict drains the agent once the tasks have had their time.
@@ -74,8 +77,11 @@ func (r *run) drainBlocker(ctx context.Context, agent change.AgentView, master c
 			names = append(names, fmt.Sprintf("%q (%s)", t.Framework.Name, t.Framework.ID))
 		}
 		slices.Sort(names)
-		return fmt.Sprintf("the drain cannot end until framework %s acknowledges the end of its tasks; if it is disconnected, reconnect it or tear it down",
-			strings.Join(slices.Compact(names), " and "))
+		why := "waiting for framework " + strings.Join(slices.Compact(names), " and ") + " to acknowledge the end of its tasks"
+		if r.emptied = cmp.Or(r.emptied, time.Now()); time.Since(r.emptied) > usualAcknowledgement {
+			why += "; the drain cannot end without that, so if it is disconnected, reconnect it or tear it down"
+		}
+		return why
 	case len(agent.Executors) > 0:
 		return fmt.Sprintf("ending idle executor %q of %q", agent.Executors[0].ID, agent.Executors[0].Framework.Name)
 	case agent.Draining:

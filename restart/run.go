@@ -63,6 +63,7 @@ type run struct {
 	probe        probe
 	allowed      time.Time                // when the gates last allowed the change
 	signalled    map[string]time.Time     // when each idle executor first got SIGTERM
+	emptied      time.Time                // when a drain was first seen to wait only for acknowledgements
 	held         time.Time                // when the hold was last renewed
 	unheld       map[change.TaskRef]error // holds that failed, though nothing foretold it
 	harmRecorded bool                     // harm.json has been written

@@ -37,6 +37,8 @@ type OperationRecord struct {
 	// Key is the client's idempotency key, and Digest its request.
 	Key    string `json:"key,omitempty"`
 	Digest string `json:"digest,omitempty"`
+	// Consented is when the WholeJobs of its changes were noted, or zero if they have not been.
+	Consented time.Time `json:"consented,omitzero"`
 	// Regrouping is set if the operation changes sub-clusters.
 	Regrouping *Regrouping `json:"regrouping,omitempty"`
 }
@@ -105,6 +107,9 @@ type NodeChange struct {
 	// Move says where the node is going among sub-clusters, and why.
 	Move         string       `json:"regroup,omitempty"`
 	Precondition Precondition `json:"premise,omitzero"`
+
+	// WholeJobs ran on this node alone when the operation was asked for, and so may lose every replica.
+	WholeJobs []change.Job `json:"whole_jobs,omitempty"`
 
 	Attempts int `json:"attempts,omitempty"`
 	// Waited is how much of the deadline earlier attempts have used.

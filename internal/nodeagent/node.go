@@ -89,7 +89,7 @@ func (n *Node) Alive() bool {
 
 func (n *Node) preview(ctx context.Context, p api.Preview) {
 	answer := change.Result{ID: p.ID}
-	if change, err := n.host.Preview(ctx, p.Target, p.Policy, n.client.Master("")); err != nil {
+	if change, err := n.host.Preview(ctx, p.Target, p.Policy, n.client.Master(p.ID)); err != nil {
 		answer.Error = err.Error()
 	} else {
 		answer.Change = &change

@@ -134,6 +134,7 @@ func (b Backup) Prepare() (r Restored, err error) {
 			reason := "restored from a backup of " + b.Taken.UTC().Format(time.RFC3339)
 			tx.SetFreeze(state.Freeze{Frozen: true, By: "restore", Reason: reason, Since: time.Now()})
 		}
+		tx.MarkSurgesRestored()
 		r.Nodes = tx.NodeCount()
 		for _, op := range tx.Unfinished() {
 			r.Unfinished = append(r.Unfinished, op.ID)

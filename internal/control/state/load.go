@@ -25,6 +25,7 @@ const (
 	kindArchive    = "archives"    // []NodeChange, named OPERATION
 	kindSubcluster = "subclusters" // SubclusterRecord
 	kindQuota      = "shares"      // RoleQuota, named by role
+	kindSurge      = "surges"      // Surge, named FRAMEWORK/JOB
 )
 
 type meta struct {
@@ -58,6 +59,7 @@ func (tx *Tx) load() error {
 		tx.loadSubclusters(records),
 		each(records, kindQuota, func(role string, q *RoleQuota) { tx.quotas[role] = q }),
 		each(records, kindToken, func(name string, t *auth.Token) { tx.replaceToken(name, t) }),
+		tx.loadSurges(records),
 		tx.loadOperations(records),
 		tx.loadNodes(records),
 	)

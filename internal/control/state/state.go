@@ -171,6 +171,7 @@ type View struct {
 	subclusters map[string]*Subcluster
 	quotas      map[string]*RoleQuota
 	tokens      map[string]*auth.Token
+	surges      []Surge // replaced whole by each write
 	cluster     *cluster.Snapshot
 	frameworks  framework.Reports
 }

@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"restart", "internal/api", "internal/control/fleet", "internal/sim"},
 	{"internal/mesos", "internal/control/auth", "internal/cli", "internal/testing/zktest"},
 	{"internal/control/state"},
-	{"internal/control/subcluster", "internal/control/upkeep", "internal/nodeagent"},
+	{"internal/control/subcluster", "internal/control/upkeep", "internal/control/mover", "internal/nodeagent"},
 	{"internal/control/scheduler", "internal/control/query"},
 	{"internal/control/nodes", "internal/control/ops", "internal/control/backup"},
 	{"internal/control"},

@@ -33,7 +33,7 @@ type Snapshot struct {
 // NewSnapshot goes through every node, so v must be a snapshot of the state.
 func NewSnapshot(v *state.View) *Snapshot {
 	s := &Snapshot{
-		view: v, now: time.Now(), all: v.Subclusters(), headed: destinations(v), quotas: pendingQuotas(v),
+		view: v, now: time.Now(), all: v.ExpectedSubclusters(), headed: destinations(v), quotas: pendingQuotas(v),
 		nodes:   make([]fleet.Node, 0, v.NodeCount()),
 		members: map[string][]*fleet.Node{},
 		leaving: map[string][]*fleet.Node{},

@@ -31,7 +31,7 @@ func TestTheDashboardsPageIsPublicAndItsDataIsForReaders(t *testing.T) {
 		}
 	}
 	s.send(s.admin, "GET /v1/dashboard/fleet?selector=a+in+(", "").isProblem(http.StatusUnprocessableEntity, "selector")
-	s.send(s.admin, "GET /v1/dashboard/charts?window=25h", "").isProblem(http.StatusUnprocessableEntity, "from 1m to 24h")
+	s.send(s.admin, "GET /v1/dashboard/charts?window=1s", "").isProblem(http.StatusUnprocessableEntity, "from 1m")
 	s.send(s.admin, "GET /v1/dashboard/operations/none", "").isProblem(http.StatusNotFound, "no operation")
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/attrctl/attrctl/internal/control/store"
-	"github.com/attrctl/attrctl/internal/stats/httpapi"
 )
 
 func newRequestCounter() *prometheus.CounterVec {
@@ -28,7 +27,7 @@ func (s *Server) metricsHandler(more ...prometheus.Collector) http.Handler {
 }
 
 func (s *Server) metricsRoute(mux *http.ServeMux, requests prometheus.Collector) {
-	handler := s.metricsHandler(append(s.plane.Collectors(), requests, httpapi.Collector{DB: s.stats}, prometheus.CollectorFunc(s.collectMaster))...)
+	handler := s.metricsHandler(append(s.plane.Collectors(), requests, s.stats.collector(), prometheus.CollectorFunc(s.collectMaster))...)
 	mux.Handle("GET /metrics", s.guard(handler, readers...))
 }
 

@@ -38,7 +38,7 @@ func (s *Server) routes(requests prometheus.Collector) *http.ServeMux {
 	s.operationRoutes(routes)
 	s.subclusterRoutes(routes)
 	s.eventRoutes(routes)
-	s.statsRoutes(routes)
+	s.statsRoutes(routes, mux)
 	s.backupRoutes(routes)
 	s.dashboardRoutes(mux)
 	s.protocolRoutes(mux)

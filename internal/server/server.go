@@ -22,7 +22,6 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/mesos"
-	"github.com/attrctl/attrctl/internal/stats/db"
 	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
@@ -65,7 +64,7 @@ type Server struct {
 	log      *slog.Logger
 	budget   fleet.Budget
 	master   *mesos.Master
-	stats    *db.DB
+	stats    *statsService
 	listener net.Listener
 	replica  *replica // nil with the embedded store
 	// availability counts for the whole process, however often the lead changes.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/stats/db"
@@ -37,17 +39,27 @@ func (s *Server) openStats() (err error) {
 	} else if u, err := url.Parse(c.RemoteWrite); err == nil && u.User != nil {
 		return errors.New("--stats-remote-write holds a password, which the process list shows; put the URL in a file, and give @FILE")
 	}
-	s.stats, err = db.Open(filepath.Join(s.config.DataDir, "stats"), db.Options{
+	history, err := db.Open(filepath.Join(s.config.DataDir, "stats"), db.Options{
 		MaxAge: c.MaxAge, MaxBytes: c.MaxMB << 20, RemoteWrite: strings.TrimSpace(c.RemoteWrite), Log: s.log,
 	})
+	if err == nil {
+		s.stats = &statsService{history}
+	}
 	return err
 }
 
-func (s *Server) statsRoutes(routes huma.API) {
+// A statsService is this server's part in stats, whether or not it leads.
+type statsService struct{ *db.DB }
+
+func (s *statsService) collector() prometheus.Collector { return httpapi.Collector{DB: s.DB} }
+
+func (s *Server) statsRoutes(routes huma.API, mux *http.ServeMux) {
 	httpapi.Routes{
-		DB:         s.stats,
+		DB:         s.stats.DB,
 		Node:       func(ctx context.Context) string { return caller(ctx).Name },
 		Subcluster: s.plane.Query.SubclusterOf,
 		ForNodes:   allow(auth.Node),
 	}.Register(routes)
+	mux.Handle("GET /v1/dashboard/jobs", s.guard(dashboardRead(s.jobsPage), readers...))
+	mux.Handle("GET /v1/dashboard/charts", s.guard(dashboardRead(s.charts), readers...))
 }

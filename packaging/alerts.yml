@@ -18,6 +18,22 @@ groups:
           summary: Requests to the Mesos master are {{ $labels.reason }}.
           action: Run `attrctl doctor`.
 
+      - alert: AttrctlStatusIsCritical
+        expr: attrctl_problems{severity="critical"} > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $value }} critical problem(s), such as a service with no healthy task."
+          action: Run `attrctl status`.
+
+      - alert: AttrctlStatusHasWarnings
+        expr: attrctl_problems{severity="warning"} > 0
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $value }} thing(s) in the cluster need attention."
+          action: Run `attrctl status`.
+
       # The default deadline for a node's tasks is 30 minutes.
       - alert: AttrctlGrantIsStuck
         expr: attrctl_oldest_grant_age_seconds > 3600

@@ -18,6 +18,7 @@ func (c *cli) subclusterAdopt() *cobra.Command {
 		Use:   "adopt [NAME...]",
 		Short: "Make sub-clusters of the groups that agents are labelled with already",
 		Long: "Make a sub-cluster of each value that the sub-cluster key has on free nodes, or of those named. No agent restarts.\n" +
+			"A role that attrctl has reserved all of a group for, as before a lost store, becomes the sub-cluster's.\n" +
 			"For groups such as pool:x, start the server with --subcluster-key pool.",
 		Example: "  attrctl subcluster adopt --dry-run\n  attrctl subcluster adopt spark web",
 	}
@@ -62,6 +63,12 @@ func adoptable(list api.SubclusterList, labelled []api.Node, names []string) (ma
 			found[name] = d
 		}
 	}
+	for name, d := range found {
+		if !slices.ContainsFunc(list.Subclusters, func(s api.Subcluster) bool { return s.Name == name }) {
+			d.Role = sharedRole(labelled, d.Nodes)
+			found[name] = d
+		}
+	}
 	for _, name := range names {
 		if _, ok := found[name]; !ok {
 			return nil, fmt.Errorf("no free node has %s=%s", list.Key, name)
@@ -71,4 +78,18 @@ func adoptable(list api.SubclusterList, labelled []api.Node, names []string) (ma
 		return nil, errors.New("no node has the attribute " + list.Key + "; if yours is another, start the server with --subcluster-key")
 	}
 	return found, nil
+}
+
+// sharedRole returns the role that attrctl has reserved all of some nodes for, and has no record of, or "".
+func sharedRole(all []api.Node, names []string) (role string) {
+	for _, n := range all {
+		if _, member := slices.BinarySearch(names, n.Name); !member {
+			continue
+		}
+		if r := n.Role; r == nil || !r.Unrecorded || r.Resources != "" || role != "" && r.Name != role {
+			return ""
+		}
+		role = n.Role.Name
+	}
+	return role
 }

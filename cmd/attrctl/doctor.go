@@ -19,8 +19,8 @@ func (c *cli) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the Mesos master, its ACLs, the agents and the nodes",
-		Long: "Check the Mesos version, the ACLs that attrctl's principal needs, agents that have no nodeagent, and nodes\n" +
-			"in trouble. It changes nothing, needs an admin token, and exits 1 if it finds a problem.",
+		Long: "Check the Mesos version, the ACLs that attrctl's principal needs, agents that have no nodeagent, and all that\n" +
+			"`attrctl status` finds. It changes nothing, needs an admin token, and exits 1 if it finds a problem.",
 		Example: "  attrctl doctor\n  attrctl doctor -o json",
 		Args:    cobra.NoArgs,
 	}

@@ -23,10 +23,11 @@ func (c *cli) fitCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.Float64Var(&q.CPUs, "cpus", 0, "the `cpus` of each task")
 	flags.Float64Var(&q.Mem, "mem", 0, "the memory of each task, in `MB`")
+	flags.Float64Var(&q.GPUs, "gpus", 0, "the `gpus` of each task")
 	flags.Float64Var(&q.ExecutorCPUs, "executor-cpus", 0, "the `cpus` of the executor that the tasks on a node share")
 	flags.Float64Var(&q.ExecutorMem, "executor-mem", 0, "the memory of that executor, in `MB`")
 	flags.StringVar(&q.Framework, "framework", "", "the `name` or ID of the framework, whose running executors are not charged again")
-	flags.StringVar(&q.Role, "role", "", "count what is reserved for this `role` too")
+	flags.StringVar(&q.Role, "role", "", "count what is reserved for this `role` too (default the framework's)")
 	flags.StringVarP(&q.Selector, "selector", "l", "", "try only the nodes whose attributes match")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
 		fit, err := client.Fit(ctx, q)
@@ -44,7 +45,7 @@ func (c *cli) showFit(fit api.Fit) error {
 				note = "the executor is running already"
 			}
 		}
-		t.Row(n.Node, strconv.FormatInt(n.Tasks, 10), strconv.FormatFloat(n.FreeCPUs, 'f', -1, 64), strconv.FormatFloat(n.FreeMem, 'f', -1, 64), note)
+		t.Row(n.Node, strconv.FormatInt(n.Tasks, 10), number(n.FreeCPUs), number(n.FreeMem), note)
 	}
 	err := t.Flush()
 	display.Line(c.out, "%d task(s) fit, on %d of %d node(s).", fit.Tasks, places, len(fit.Nodes))

@@ -72,6 +72,9 @@ func rootCommand(in io.Reader, out, errOut io.Writer) *cobra.Command {
 	root.AddCommand(
 		c.demoCommand(),
 		c.serveCommand(),
+		c.statusCommand(),
+		c.tasksCommand(),
+		c.whyCommand(),
 		c.nodesCommand(),
 		c.nodeCommand(),
 		c.setCommand(),

@@ -51,18 +51,22 @@ func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string
 		display.Line(c.err, "No node matches.")
 		return nil
 	}
-	t := display.NewTable(c.out, "NAME", "STATE", "SUBCLUSTER", "ROLE", "TASKS", "ATTRIBUTES")
+	t := display.NewTable(c.out, "NAME", "STATE", "SUBCLUSTER", "ROLE", "TASKS", "CPU", "MEMORY", "SYSTEM", "ATTRIBUTES")
 	for _, n := range list.Nodes {
 		state, role := string(n.State), ""
 		if n.Cordon != nil {
 			state += ",cordoned"
+		} else if n.NoOffers != "" && n.Grant == nil {
+			state += ",no-offers"
 		}
 		if n.Role != nil {
 			if role = n.Role.Name; n.Role.Pending != "" {
 				role += " (moving)"
 			}
 		}
-		t.Row(n.Name, state, n.Subcluster, role, strconv.Itoa(n.Tasks), display.Attributes(n.Attributes))
+		cpu, mem := number(n.Use.UsedCPUs)+"/"+number(n.Use.CPUs), memory(n.Use.UsedMem)+"/"+memory(n.Use.Mem)
+		system := strings.Trim(n.Facts["os"]+"/"+n.Facts["arch"], "/")
+		t.Row(n.Name, state, n.Subcluster, role, strconv.Itoa(n.Tasks), cpu, mem, system, display.Attributes(n.Attributes))
 	}
 	if err := t.Flush(); err != nil {
 		return err
@@ -76,6 +80,8 @@ func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string
 		}
 		if n.State == api.NodeDrifted {
 			display.Line(c.out, "%s: drift: %s", n.Name, n.Reason)
+		} else if n.State == api.NodeUnready && n.Reason == n.NoOffers {
+			display.Line(c.out, "%s: takes no offers: %s", n.Name, n.Reason)
 		} else if n.State == api.NodeUnready || n.State == api.NodeOffline && n.Grant != nil {
 			display.Line(c.out, "%s: %s", n.Name, n.Reason)
 		}
@@ -93,6 +99,9 @@ func (c *cli) showNode(n api.Node) error {
 	for _, d := range n.Drift {
 		t.Field("Drift", d)
 	}
+	if n.NoOffers != n.Reason {
+		t.Field("Takes no offers", n.NoOffers)
+	}
 	if n.Cordon != nil {
 		t.Field("Cordoned", byAt(n.Cordon.By, n.Cordon.Since, n.Cordon.Reason))
 	}
@@ -107,6 +116,8 @@ func (c *cli) showNode(n api.Node) error {
 		kind := "dynamic"
 		if r.Static {
 			kind = "static"
+		} else if r.Unrecorded {
+			kind = "reserved by attrctl, which has no record of it"
 		}
 		t.Field("Role", fmt.Sprintf("%s (%s)", r.Name, kind))
 		t.Field("Reserved", r.Reserved)

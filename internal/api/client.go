@@ -263,7 +263,7 @@ func (c *Client) Follow(ctx context.Context, op Operation, watch func(NodeChange
 // Fit asks how many such tasks fit.
 func (c *Client) Fit(ctx context.Context, q FitQuery) (Fit, error) {
 	query := url.Values{"framework": {q.Framework}, "role": {q.Role}, "selector": {q.Selector}}
-	for name, amount := range map[string]float64{"cpus": q.CPUs, "mem": q.Mem, "executor_cpus": q.ExecutorCPUs, "executor_mem": q.ExecutorMem} {
+	for name, amount := range map[string]float64{"cpus": q.CPUs, "mem": q.Mem, "gpus": q.GPUs, "executor_cpus": q.ExecutorCPUs, "executor_mem": q.ExecutorMem} {
 		query.Set(name, strconv.FormatFloat(amount, 'g', -1, 64))
 	}
 	return Get[Fit](ctx, c, "/v1/fit?"+query.Encode())

@@ -35,11 +35,11 @@ type NodeFilter struct {
 
 // Use is what tasks and executors hold of some nodes. Memory is in MB.
 type Use struct {
-	Tasks    int     `json:"tasks"`
-	CPUs     float64 `json:"cpus"`
-	Mem      float64 `json:"mem"`
-	UsedCPUs float64 `json:"used_cpus"`
-	UsedMem  float64 `json:"used_mem"`
+	Tasks    int     `json:"tasks" doc:"How many tasks have not ended."`
+	CPUs     float64 `json:"cpus" doc:"All of the CPUs."`
+	Mem      float64 `json:"mem" doc:"All of the memory, in MB."`
+	UsedCPUs float64 `json:"used_cpus" doc:"The CPUs that are held."`
+	UsedMem  float64 `json:"used_mem" doc:"The memory that is held, in MB."`
 }
 
 // A Tally sums up some nodes.
@@ -66,12 +66,6 @@ type Pool struct {
 	Tally
 }
 
-// A NodeRow is a node in a list.
-type NodeRow struct {
-	Node
-	Use Use `json:"use"`
-}
-
 // An Overview is the fleet through a filter, whose Subcluster narrows only Nodes.
 type Overview struct {
 	Tally
@@ -82,8 +76,8 @@ type Overview struct {
 	// Pools has the free pool first, and then those that are shortest of nodes.
 	Pools Page[Pool] `json:"pools"`
 	// Chosen is the pool that the filter names, if there is one such.
-	Chosen *Pool         `json:"chosen,omitempty"`
-	Rows   Page[NodeRow] `json:"rows"`
+	Chosen *Pool      `json:"chosen,omitempty"`
+	Rows   Page[Node] `json:"rows"`
 }
 
 // An OperationPage is an operation with a page of its nodes in place of them all.

@@ -15,7 +15,7 @@ const (
 
 // A Finding is the result of one of the doctor's checks.
 type Finding struct {
-	Check    string   `json:"check" enum:"master,version,acls,agents,nodes"`
+	Check    string   `json:"check" enum:"master,version,acls,agents,nodes,status"`
 	Verdict  Verdict  `json:"verdict" enum:"ok,unknown,warning,problem"`
 	Message  string   `json:"message"`
 	Subjects []string `json:"subjects,omitempty" doc:"The nodes, agents or roles concerned."`

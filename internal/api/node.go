@@ -32,7 +32,9 @@ type Node struct {
 	Role         *NodeRole         `json:"role,omitempty"`
 	Cordon       *Cordon           `json:"cordon,omitempty"`
 	Drift        []string          `json:"drift,omitempty"`
+	NoOffers     string            `json:"no_offers,omitempty" doc:"Why the master offers nothing of the node, if it does not."`
 	Tasks        int               `json:"tasks"`
+	Use          Use               `json:"use" doc:"What the node has, and what tasks and executors hold of it."`
 	Running      []NodeTask        `json:"running,omitempty" doc:"The tasks that have not ended. A list of nodes leaves them out."`
 	Resources    []ResourceRow     `json:"resources,omitempty" doc:"As the agent last reported them. A list of nodes leaves them out."`
 	Executors    []ExecutorRow     `json:"executors,omitempty" doc:"Frameworks' own executors. A list of nodes leaves them out."`
@@ -51,11 +53,12 @@ type NodeTask struct {
 
 // NodeRole is the role that a node was given, and how much of it holds.
 type NodeRole struct {
-	Name      string `json:"name"`
-	Resources string `json:"resources,omitempty" doc:"The part asked for, if not the whole node."`
-	Static    bool   `json:"static,omitempty"`
-	Reserved  string `json:"reserved,omitempty" doc:"What attrctl has reserved for the role so far."`
-	Pending   string `json:"pending,omitempty" doc:"What is still to move once tasks release it."`
+	Name       string `json:"name"`
+	Resources  string `json:"resources,omitempty" doc:"The part asked for, if not the whole node."`
+	Static     bool   `json:"static,omitempty"`
+	Reserved   string `json:"reserved,omitempty" doc:"What attrctl has reserved for the role so far."`
+	Pending    string `json:"pending,omitempty" doc:"What is still to move once tasks release it."`
+	Unrecorded bool   `json:"unrecorded,omitempty" doc:"The reservation is attrctl's, but its store has no record of it, as after a restore."`
 }
 
 // A Cordon keeps a node out of service until it is lifted.

@@ -29,10 +29,11 @@ type ExecutorRow struct {
 type FitQuery struct {
 	CPUs         float64 `query:"cpus" doc:"Of each task."`
 	Mem          float64 `query:"mem" doc:"Of each task, in MB."`
+	GPUs         float64 `query:"gpus" doc:"Of each task."`
 	ExecutorCPUs float64 `query:"executor_cpus" doc:"Charged once on each node where the framework has no executor yet."`
 	ExecutorMem  float64 `query:"executor_mem"`
-	Framework    string  `query:"framework" maxLength:"1024" doc:"Its name or ID. Without it the executor is charged everywhere."`
-	Role         string  `query:"role" maxLength:"1024" doc:"The role that the framework takes offers for. Without it only unreserved resources count."`
+	Framework    string  `query:"framework" maxLength:"1024" doc:"Its name or ID. Without it the executor is charged everywhere, and nodes with GPUs count only for tasks that need some."`
+	Role         string  `query:"role" maxLength:"1024" doc:"The role that the framework takes offers for. The default is the framework's, if it has just one. With none, only unreserved resources count."`
 	Selector     string  `query:"selector" maxLength:"4096"`
 }
 

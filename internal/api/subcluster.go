@@ -124,8 +124,8 @@ type Subcluster struct {
 // A Member is a node that is in a sub-cluster, or on its way in.
 type Member struct {
 	Node  string    `json:"node"`
-	State string    `json:"state" enum:"ready,joining,leaving,changing,cordoned,absent,gone"`
-	Since time.Time `json:"since,omitzero" required:"false" doc:"When an absent member was last seen."`
+	State string    `json:"state" enum:"ready,offline,joining,leaving,changing,cordoned,no_offers,drifted,absent,gone" doc:"Only one that is ready or offline is in service. An offline one lacks its nodeagent, an absent one its agent, and one that is gone has lacked that for replace_after."`
+	Since time.Time `json:"since,omitzero" required:"false" doc:"Since when Mesos has been without it, or it has been cordoned."`
 	Tasks int       `json:"tasks"`
 }
 

@@ -97,7 +97,7 @@ func New(c Config) (*Plane, error) {
 	if err := checkKey(s.Snapshot()); err != nil {
 		return nil, err
 	}
-	p := &Plane{config: c, state: s, Ops: ops.New(s), Query: query.New(s, c.Master), Subclusters: subcluster.NewController(s)}
+	p := &Plane{config: c, state: s, Ops: ops.New(s), Query: query.New(s), Subclusters: subcluster.NewController(s)}
 	p.upkeep = upkeep.New(s, c.Master, c.Log)
 	p.scheduler = scheduler.New(s, p.upkeep, c.Log, c.Budget)
 	p.Nodes = nodes.New(s, c.Master, p.scheduler, p.upkeep, c.Log)

@@ -34,7 +34,9 @@ type fakeHost struct {
 	tasks       []change.Task
 	deactivated bool
 	drain       change.DrainState
-	work        *api.Work
+	// lost is true while the master does not list the agent.
+	lost bool
+	work *api.Work
 	// broken rolls every restart back. hidden has the host wait for a task that
 	// its status does not show. lag delays the start of each change.
 	broken, hidden bool

@@ -70,7 +70,9 @@ func (m fakeMaster) snapshot() *cluster.Snapshot {
 				ID: t.ID, Name: t.Name, Job: t.Job(), AgentID: a.ID, Role: "*", State: cluster.Running, Size: cluster.SizeOf(t.Resources),
 			})
 		}
-		s.Agents[a.ID] = a
+		if !h.lost {
+			s.Agents[a.ID] = a
+		}
 	}
 	return s
 }

@@ -20,8 +20,8 @@ func TestReplacingAbsentMembersStopsAtTheTokensLimit(t *testing.T) {
 	rigged(t, 6, "100%", func(t *testing.T, r *rig) {
 		r.issue(teamA.Name, teamA.MaxNodes)
 		r.ends(r.started(r.applyAs(teamA, "team-a: {size: 2}", false)), api.Succeeded)
-		r.hosts[0].stop()
-		r.hosts[1].stop()
+		r.hosts[0].crash()
+		r.hosts[1].crash()
 		r.settles("team-a team-a team-a - - -")
 		if got := fmt.Sprint(r.subcluster("team-a").Problems); !strings.Contains(got, "Token ci") || !strings.Contains(got, "attrctl node forget") {
 			t.Errorf("the problems are %s", got)
@@ -30,7 +30,7 @@ func TestReplacingAbsentMembersStopsAtTheTokensLimit(t *testing.T) {
 		r.must(r.plane.Nodes.Forget("node1"))
 		r.settles("team-a team-a team-a team-a - -")
 
-		r.hosts[2].stop()
+		r.hosts[2].crash()
 		r.restartServer()
 		r.settles("team-a team-a team-a team-a - -")
 		r.issue("larger", 4)
@@ -43,7 +43,7 @@ func TestANodeThatATokenMayNotHaveGoesToAnotherSubcluster(t *testing.T) {
 		r.issue(teamA.Name, 1)
 		r.ends(r.started(r.applyAs(teamA, "team-a: {size: 1}", false)), api.Succeeded)
 		r.started(r.applyAs(admin, "z: {max: 1, cooldown: 24h}", false))
-		r.hosts[0].stop()
+		r.hosts[0].crash()
 		r.settles("team-a -")
 		_, err := r.plane.Subclusters.Demand(admin, "z", api.Demand{Nodes: 1})
 		r.must(err)
@@ -55,7 +55,7 @@ func TestWhatAnAdminDefinesUnderAPrefixIsNotHeldToItsLimit(t *testing.T) {
 	rigged(t, 2, "100%", func(_ *testing.T, r *rig) {
 		r.issue(teamA.Name, 1)
 		r.ends(r.apply("team-a: {size: 1}"), api.Succeeded)
-		r.hosts[0].stop()
+		r.hosts[0].crash()
 		r.settles("team-a team-a")
 	})
 }

@@ -55,10 +55,10 @@ func TestFollowUpDoesNotEvictUnlessItsRequestWould(t *testing.T) {
 				r.settles("a - -")
 
 				// Now that it has converged, its own policy holds again.
-				r.hosts[1].stop()
-				r.hosts[0].stop()
+				r.hosts[1].crash()
+				r.hosts[0].crash()
 				r.settles("a - a")
-				r.hosts[0].start()
+				r.hosts[0].boot()
 				r.until("the surplus is evicted", func() bool { return len(r.seen("drain")) > 0 })
 			})
 		})
@@ -68,7 +68,7 @@ func TestFollowUpDoesNotEvictUnlessItsRequestWould(t *testing.T) {
 func TestANewServerKeepsTheReplacementOfAMemberThatIsGone(t *testing.T) {
 	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
 		r.ends(r.apply("a: {size: 1, tasks: evict}"), api.Succeeded)
-		r.hosts[0].stop()
+		r.hosts[0].crash()
 		r.settles("a a")
 		r.hosts[1].run("web")
 		r.restartServer()
@@ -76,7 +76,7 @@ func TestANewServerKeepsTheReplacementOfAMemberThatIsGone(t *testing.T) {
 			t.Fatalf("saw %q", r.seen(""))
 		}
 		r.settles("a a")
-		r.hosts[0].start()
+		r.hosts[0].boot()
 		r.settles("- a")
 	})
 }

@@ -150,12 +150,12 @@ func TestDefinitionIsNotStoredWithoutItsOperation(t *testing.T) {
 func TestGoneMemberIsReplacedAndTheSizeHoldsOnItsReturn(t *testing.T) {
 	rigged(t, 2, "100%", func(t *testing.T, r *rig) {
 		r.ends(r.apply("a: {size: 1, replace_after: 1m}"), api.Succeeded)
-		r.hosts[0].stop()
+		r.hosts[0].crash()
 		if r.pass(50 * time.Second); r.groups() != "a -" || r.subcluster("a").Shortfall != 1 {
 			t.Fatalf("ahead of time the groups are %q", r.groups())
 		}
 		r.settles("a a")
-		r.hosts[0].start()
+		r.hosts[0].boot()
 		r.settles("a -")
 	})
 }

@@ -102,6 +102,8 @@ func (s *Server) doctorRoute(routes huma.API) {
 			if err != nil {
 				return nil, err
 			}
-			return replyWith(doctor.Examine(ctx, s.master, doctor.Site{Nodes: nodes, Subclusters: s.plane.Query.Subclusters().Subclusters, Hostnames: s.plane.Query.Hostnames()}), nil)
+			q := s.plane.Query
+			site := doctor.Site{Nodes: nodes, Subclusters: q.Subclusters().Subclusters, Status: q.Status(), Hostnames: q.Hostnames()}
+			return replyWith(doctor.Examine(ctx, s.master, site), nil)
 		})
 }

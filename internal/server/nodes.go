@@ -54,13 +54,6 @@ func (s *Server) nodeRoutes(routes huma.API) {
 	}
 }
 
-func (s *Server) fitRoute(routes huma.API) {
-	route(routes, endpoint(http.MethodGet, "/v1/fit", "fit", "Count how many tasks of one size fit, and where", forReaders),
-		func(ctx context.Context, in *api.FitQuery) (*reply[api.Fit], error) {
-			return replyWith(s.plane.Query.Fit(ctx, *in))
-		})
-}
-
 // protocolRoutes are for nodeagent alone, so they stay out of the OpenAPI
 // document. Unknown fields are let through: nodes and server upgrade apart.
 func (s *Server) protocolRoutes(mux *http.ServeMux) {

@@ -34,7 +34,7 @@ func (s *Server) routes(requests prometheus.Collector) *http.ServeMux {
 	s.tokenRoutes(routes)
 	s.doctorRoute(routes)
 	s.nodeRoutes(routes)
-	s.fitRoute(routes)
+	s.statusRoutes(routes)
 	s.operationRoutes(routes)
 	s.subclusterRoutes(routes)
 	s.eventRoutes(routes)

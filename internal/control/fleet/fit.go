@@ -8,94 +8,188 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/resources"
 )
 
-// A Size is an amount of cpus, and of mem in MB.
-type Size struct{ CPUs, Mem float64 }
-
 // A Shape is a kind of task. All such tasks on a node share one executor.
 type Shape struct {
-	Task, Executor Size
-	// Framework is a name or an ID. Role is "*" when empty.
-	Framework, Role string
+	Task, Executor cluster.Size
+	// Framework is nil if it is not known. Role is "*" when empty.
+	Framework *cluster.Framework
+	Role      string
 }
 
 // Check reports what is wrong with s.
 func (s Shape) Check() error {
-	for _, amount := range []float64{s.Task.CPUs, s.Task.Mem, s.Executor.CPUs, s.Executor.Mem} {
+	for _, amount := range []float64{s.Task.CPUs, s.Task.Mem, s.Task.GPUs, s.Executor.CPUs, s.Executor.Mem} {
 		if valid := amount == 0 || amount >= 0.001 && amount <= 1e12; !valid {
-			return fmt.Errorf("%v is no amount of cpus or mem; want 0, or 0.001 to 1e12", amount)
+			return fmt.Errorf("%v is no amount of cpus, mem or gpus; want 0, or 0.001 to 1e12", amount)
 		}
 	}
-	if s.Task == (Size{}) {
+	if s.Task == (cluster.Size{}) {
 		return errors.New("the task has no size; give its cpus, its mem or both")
 	}
 	return resources.CheckRole(cmp.Or(s.Role, "*"))
 }
 
-// Room is what one node has for a shape.
+// A Barrier is what keeps a task off an agent.
+type Barrier string
+
+// The barriers. From Reservations on, each is given only if the task would fit without it.
+const (
+	NoOffers     Barrier = "offers"
+	HasGPUs      Barrier = "gpus"
+	Reservations Barrier = "reservations"
+	QuotaLimit   Barrier = "quota"
+	Guarantees   Barrier = "guarantees"
+	InUse        Barrier = "in use"
+	TooSmall     Barrier = "too small"
+)
+
+// Room is what one agent has for a shape.
 type Room struct {
-	Tasks int64
+	Tasks int
 	// Free is what the shape's role can be offered.
-	Free            Size
+	Free            cluster.Size
 	ExecutorRunning bool
-	// Reason says why no task fits.
-	Reason string
+	// Barrier and Reason say why no task fits.
+	Barrier Barrier
+	Reason  string
 }
 
-// Fit works out how many tasks of a valid shape an agent can take now.
-func (s Shape) Fit(master change.MasterView, agent change.AgentView) Room {
-	switch {
-	case !master.Registered || !master.Active && !master.Deactivated:
-		return Room{Reason: "the agent is not connected to the master"}
-	case master.Drain != "" || agent.Draining:
-		return Room{Reason: "the agent is being drained"}
-	case master.Deactivated:
-		return Room{Reason: "the agent is deactivated"}
+// A Fitter follows the rules by which the master offers agents to one shape.
+type Fitter struct {
+	Shape
+	// Unreserved resources are offered only up to the role's limit, and only so far as
+	// other roles' guarantees can still be met. What fits on one agent uses up both.
+	limit, unpromised cluster.Size
+}
+
+// NewFitter takes a valid shape.
+func NewFitter(s Shape, c *cluster.Snapshot) *Fitter {
+	s.Role = cmp.Or(s.Role, "*")
+	var unused cluster.Size
+	for _, a := range c.Agents {
+		unused = unused.Plus(unreserved(a.Total)).Minus(unreserved(a.Used))
 	}
-	free := master.Total.Minus(master.Used).Filter(resources.Resource.Movable)
-	offered := free.Filter(s.isOffered)
-	room := Room{Tasks: math.MaxInt64, Free: Size{offered.Scalar("cpus"), offered.Scalar("mem")}}
-	room.ExecutorRunning = s.Framework != "" && slices.ContainsFunc(agent.Executors, func(e change.Executor) bool {
-		// Mesos runs a task only in an executor of the same role.
-		return (e.Framework.Name == s.Framework || e.Framework.ID == s.Framework) && (e.Role == "" || e.Role == cmp.Or(s.Role, "*"))
-	})
+	top, _, _ := strings.Cut(s.Role, "/") // only top-level roles have quotas
+	own := c.Roles[top]
+	return &Fitter{
+		Shape: s,
+		limit: sizeBy(func(name string) float64 {
+			if limit, limited := own.Limits[name]; limited {
+				return max(limit-own.Consumed[name], 0)
+			}
+			return math.MaxInt32
+		}),
+		unpromised: sizeBy(func(name string) float64 {
+			left := amountOf(unused, name)
+			for role, r := range c.Roles {
+				if role != top {
+					left -= max(r.Guarantees[name]-r.Consumed[name], 0)
+				}
+			}
+			return max(left, own.Guarantees[name]-own.Consumed[name], 0)
+		}),
+	}
+}
+
+// Fit works out how many tasks an agent, which may be nil, can take beside those fitted before.
+func (f *Fitter) Fit(a *cluster.Agent) Room {
+	if why := a.NoOffers(); why != "" {
+		return Room{Barrier: NoOffers, Reason: why}
+	}
+	if f.Framework == nil && f.Task.GPUs == 0 && a.Total.Scalar("gpus") > 0 || f.Framework != nil && f.Framework.Excludes(a) {
+		return Room{Barrier: HasGPUs, Reason: "it has GPUs, and so is offered only to frameworks with the capability GPU_RESOURCES"}
+	}
+	free := a.Free()
+	open := unreserved(free)
+	reserved := cluster.SizeOf(cluster.OfferedTo(f.Role, free)).Minus(open)
+	room := Room{Free: reserved.Plus(least(open, f.limit, f.unpromised)), ExecutorRunning: f.runsExecutor(a)}
+	executor := f.Executor
 	if room.ExecutorRunning {
-		s.Executor = Size{}
+		executor = cluster.Size{}
+	}
+	if room.Tasks = f.count(room.Free, executor); room.Tasks > 0 {
+		taken := sizeBy(func(name string) float64 {
+			return max(float64(room.Tasks)*amountOf(f.Task, name)+amountOf(executor, name)-amountOf(reserved, name), 0)
+		})
+		f.limit, f.unpromised = f.limit.Minus(taken), f.unpromised.Minus(taken)
+		return room
 	}
 
-	var lacks []string
-	for _, need := range []struct {
-		name           string
-		task, executor float64
-	}{{"cpus", s.Task.CPUs, s.Executor.CPUs}, {"mem", s.Task.Mem, s.Executor.Mem}} {
-		has := offered.Scalar(need.name)
-		left, each := thousandths(has)-thousandths(need.executor), thousandths(need.task)
-		if left >= each {
-			if each > 0 {
-				room.Tasks = min(room.Tasks, left/each)
-			}
-			continue
-		}
-		why := fmt.Sprintf("%s: %.12g free, and the task needs %.12g", need.name, has, need.task)
-		if need.executor > 0 {
-			why += fmt.Sprintf(" plus %.12g for its executor", need.executor)
-		}
-		if others := free.Minus(offered).Scalar(need.name); others > 0 {
-			why += fmt.Sprintf(" (%.12g more is reserved for other roles)", others)
-		}
-		room.Tasks, lacks = 0, append(lacks, why)
+	fits := func(in cluster.Size) bool { return f.count(in, executor) > 0 }
+	switch offered := reserved.Plus(open); {
+	case fits(reserved.Plus(least(open, f.limit))):
+		room.Barrier, room.Reason = Guarantees, "what is free is held back for other roles' guarantees"
+	case fits(offered):
+		room.Barrier, room.Reason = QuotaLimit, "the role would pass the limit of its quota"
+	case fits(cluster.SizeOf(free)):
+		room.Barrier, room.Reason = Reservations, f.lacks(offered, executor, cluster.SizeOf(free))
+	case fits(cluster.SizeOf(a.Total)):
+		room.Barrier, room.Reason = InUse, f.lacks(offered, executor, cluster.SizeOf(free))
+	default:
+		room.Barrier, room.Reason = TooSmall, f.lacks(offered, executor, cluster.SizeOf(free))
 	}
-	room.Reason = strings.Join(lacks, "; ")
 	return room
 }
 
-// isOffered follows Mesos: a reservation also serves the roles below its own.
-func (s Shape) isOffered(r resources.Resource) bool {
-	return r.Role() == "*" || strings.HasPrefix(s.Role+"/", r.Role()+"/")
+// runsExecutor goes by role too: Mesos runs a task only in an executor of the same one.
+func (f *Fitter) runsExecutor(a *cluster.Agent) bool {
+	return f.Framework != nil && slices.ContainsFunc(a.Executors, func(e cluster.Executor) bool {
+		return e.Framework == f.Framework.ID && cmp.Or(e.Role, f.Role) == f.Role
+	})
 }
 
-// thousandths is the unit that Mesos counts in, so that 0.3 holds three of 0.1.
-func thousandths(amount float64) int64 { return int64(math.Round(amount * 1000)) }
+func (f *Fitter) count(in, executor cluster.Size) int {
+	if in.Holds(executor) == 0 {
+		return 0
+	}
+	return in.Minus(executor).Holds(f.Task)
+}
+
+// lacks says what is short in offered, which is the role's part of free.
+func (f *Fitter) lacks(offered, executor, free cluster.Size) string {
+	var lacks []string
+	for _, name := range []string{"cpus", "mem", "disk", "gpus"} {
+		has, task, extra := amountOf(offered, name), amountOf(f.Task, name), amountOf(executor, name)
+		if math.Round((has-task-extra)*1000) >= 0 {
+			continue
+		}
+		why := fmt.Sprintf("%s: %.12g free, and the task needs %.12g", name, has, task)
+		if extra > 0 {
+			why += fmt.Sprintf(" plus %.12g for its executor", extra)
+		}
+		if others := amountOf(free, name) - has; others >= 0.001 {
+			why += fmt.Sprintf(" (%.12g more is reserved for other roles)", others)
+		}
+		lacks = append(lacks, why)
+	}
+	return strings.Join(lacks, "; ")
+}
+
+func unreserved(l resources.List) cluster.Size { return cluster.SizeOf(cluster.OfferedTo("*", l)) }
+
+func amountOf(s cluster.Size, name string) float64 {
+	switch name {
+	case "cpus":
+		return s.CPUs
+	case "mem":
+		return s.Mem
+	case "disk":
+		return s.Disk
+	}
+	return s.GPUs
+}
+
+func sizeBy(amount func(name string) float64) cluster.Size {
+	return cluster.Size{CPUs: amount("cpus"), Mem: amount("mem"), Disk: amount("disk"), GPUs: amount("gpus")}
+}
+
+func least(s cluster.Size, others ...cluster.Size) cluster.Size {
+	for _, t := range others {
+		s = cluster.Size{CPUs: min(s.CPUs, t.CPUs), Mem: min(s.Mem, t.Mem), Disk: min(s.Disk, t.Disk), GPUs: min(s.GPUs, t.GPUs)}
+	}
+	return s
+}

@@ -20,8 +20,8 @@ type Node struct {
 	// Label is the sub-cluster key's value on a free node: the name of a group
 	// that has not been adopted.
 	Label string
-	// Tenure is how long the node has been where it is, and Absent how long its
-	// agent has been out of sight.
+	// Tenure is how long the node has been where it is, and Absent how long Mesos
+	// has been without its agent, or it has been cordoned.
 	Tenure, Absent time.Duration
 	// Ready is true if the node can take a change, and Failed if it has just
 	// failed one.
@@ -88,10 +88,10 @@ func (g *Group) Obstacle(n *Node) string {
 		return "not matching from"
 	case n.Moving:
 		return "still moving"
-	case !n.Ready:
-		return "not ready"
 	case n.Cordoned:
 		return "cordoned"
+	case !n.Ready:
+		return "not ready"
 	case slices.Contains(g.Skipped, n.Name):
 		return "skipped by an operator"
 	case n.Failed:

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -40,6 +41,7 @@ func (h Host) Profile(key string) Node {
 	if h.Agent == nil {
 		return n
 	}
+	n.Role = cmp.Or(n.Role, h.Spec.UnrecordedRole(h.Agent.Total))
 	n.Capacity = AmountOf(h.Agent.Resources)
 	n.Volume = slices.ContainsFunc(h.Agent.Total, func(r resources.Resource) bool { return r.Volume != "" })
 	unreservedCPUs := func(r resources.Resource) bool { return r.Name == "cpus" && r.Role() == "*" }

@@ -196,9 +196,9 @@ func (s Spec) DynamicRole() (change.Role, bool) {
 	return *s.Role, true
 }
 
-// Whole returns what a fresh host must do to be all that s says.
+// Whole returns what a host must do to be all that s says, whatever it is now.
 func (s Spec) Whole() change.Target {
-	t := change.Target{Attributes: s.managed()}
+	t := change.Target{Attributes: s.managed(), Role: &change.Role{Name: "*"}}
 	if s.Role != nil && s.Role.Name != "*" {
 		t.Role = s.Role
 	}

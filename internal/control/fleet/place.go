@@ -23,7 +23,7 @@ type groupState struct {
 	Group
 	members  []*candidate
 	capacity Amount
-	// absent counts the members that are out of sight, but not yet for long.
+	// absent counts the members that are out of service, but not yet for long.
 	absent int
 	// spread counts the members by their value of Spread.
 	spread map[string]int

@@ -117,6 +117,9 @@ func usableFacts(n *state.Node, f api.Facts, subclusterKey string) (values map[s
 // since the node repeats it until then.
 func (s *Service) finish(tx *state.Tx, n *state.Node, result change.Result) {
 	id, took, harmed := n.Grant.Operation(), time.Since(n.Grant.Since()), len(result.Harmed) > 0
+	if down := tx.MachineDown(n); down != "" && result.Outcome == change.Refused {
+		result.Error = down // the node knows only that its agent has gone
+	}
 	tx.Finish(n.Name, result)
 	if op := tx.Operation(id); op != nil && op.State.Ended() && (result.Outcome.OK() || harmed) {
 		scheduler.Conclude(tx, op) // a late result overturns the verdict

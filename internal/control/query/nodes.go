@@ -2,16 +2,10 @@ package query
 
 import (
 	"cmp"
-	"context"
-	"slices"
-	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/control/fault"
-	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
@@ -23,7 +17,7 @@ func (s *Service) Node(name string) (api.Node, error) {
 	if err != nil {
 		return api.Node{}, err
 	}
-	out := describeNode(n)
+	out := describeNode(s.state.Observed(), n)
 	if n.Agent == nil {
 		return out, nil
 	}
@@ -44,9 +38,9 @@ func (s *Service) Node(name string) (api.Node, error) {
 // Nodes returns the nodes that match a selector, sorted by name.
 func (s *Service) Nodes(selector string) ([]api.Node, error) {
 	nodes, err := s.state.Select(selector)
-	out := make([]api.Node, len(nodes))
+	out, observed := make([]api.Node, len(nodes)), s.state.Observed()
 	for i, n := range nodes {
-		out[i] = describeNode(n)
+		out[i] = describeNode(observed, n)
 	}
 	return out, err
 }
@@ -79,8 +73,8 @@ func (s *Service) Hostnames() map[string]string {
 }
 
 // stateOf sums n up in a word, and gives the reason unless it is ready.
-func stateOf(n *state.Node) (api.NodeState, string) {
-	switch obstacle, why := n.Obstacle(state.AnyObstacle); obstacle {
+func stateOf(o *state.Observed, n *state.Node) (api.NodeState, string) {
+	switch obstacle, why := o.Obstacle(n, state.AnyObstacle); obstacle {
 	case 0:
 		return api.NodeReady, ""
 	case state.Offline:
@@ -94,16 +88,24 @@ func stateOf(n *state.Node) (api.NodeState, string) {
 	}
 }
 
-func describeNode(n *state.Node) api.Node {
+func describeNode(o *state.Observed, n *state.Node) api.Node {
 	out := api.Node{
 		Name: n.Name, AgentID: n.AgentID, Revision: n.Revision, Tasks: n.Profile.Tasks,
 		Attributes: n.Attributes.Map(), Layers: n.Spec.Layers(), Facts: n.Facts, FactsProblem: n.FactsProblem,
 		Subcluster: n.Spec.Membership.Subcluster, Role: describeRole(n), Cordon: (*api.Cordon)(n.Cordon),
+		NoOffers: o.NoOffers(n), Use: useOf(n),
 	}
-	out.State, out.Reason = stateOf(n)
+	out.State, out.Reason = stateOf(o, n)
 	out.Ready = out.State == api.NodeReady
 	if n.Status != nil {
 		out.Drift = n.Status.Drift
+	}
+	if len(out.Drift) == 0 {
+		out.Drift = o.Differences(n)
+	}
+	if a := o.AgentOf(n); a != nil && !n.Online() {
+		// What the node last reported may be long out of date.
+		out.Attributes, out.Use, out.Tasks = a.Attributes.Map(), useOfAgent(a), len(a.Tasks)
 	}
 	if n.Agent != nil {
 		out.MesosVersion = n.Agent.Version
@@ -119,6 +121,9 @@ func describeRole(n *state.Node) *api.NodeRole {
 	role := n.Spec.Role
 	if n.Agent != nil {
 		role = n.Spec.Given(n.Agent.Resources).Role
+		if name := n.Spec.UnrecordedRole(n.Agent.Total); name != "" && !n.Grant.Stands() {
+			return unrecordedRole(name, n.WholeAgent())
+		}
 	}
 	if role == nil || role.Name == "*" && !n.NeedsTopUp {
 		return nil
@@ -142,135 +147,12 @@ func describeRole(n *state.Node) *api.NodeRole {
 	return out
 }
 
-// fitWidth bounds the calls that one Fit has in flight to the master.
-const fitWidth = 16
-
-// Fit says how many tasks of one shape fit on the nodes that a query selects.
-// Only the master knows whether an agent takes offers, so it is asked of each.
-func (s *Service) Fit(ctx context.Context, q api.FitQuery) (api.Fit, error) {
-	shape := fleet.Shape{
-		Task: fleet.Size{CPUs: q.CPUs, Mem: q.Mem}, Executor: fleet.Size{CPUs: q.ExecutorCPUs, Mem: q.ExecutorMem},
-		Framework: q.Framework, Role: q.Role,
+// unrecordedRole describes our reservations on an agent whose record has no role.
+func unrecordedRole(name string, agent *change.AgentView) *api.NodeRole {
+	out := &api.NodeRole{Name: name, Reserved: plan.OurReservations(agent.Total).String(), Unrecorded: true}
+	// A role for the whole node leaves no CPU unreserved, but for those that others' tasks hold.
+	if cluster.OfferedTo("*", agent.Total.Minus(agent.Used())).Scalar("cpus") > 0 {
+		out.Resources = agent.Total.Filter(plan.Ours).Reserved().String()
 	}
-	nodes, err := s.state.Select(q.Selector)
-	if err := cmp.Or(fault.Invalid.Wrap(shape.Check()), err); err != nil {
-		return api.Fit{}, err
-	}
-	fit := api.Fit{Nodes: make([]api.NodeFit, len(nodes))}
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(fitWidth)
-	for i, n := range nodes {
-		g.Go(func() error {
-			room, err := s.roomOn(ctx, n, shape)
-			fit.Nodes[i] = api.NodeFit{
-				Node: n.Name, Tasks: room.Tasks, FreeCPUs: room.Free.CPUs, FreeMem: room.Free.Mem,
-				ExecutorRunning: room.ExecutorRunning, Reason: room.Reason,
-			}
-			return err
-		})
-	}
-	if err := g.Wait(); err != nil {
-		return api.Fit{}, fault.MasterUnavailable.Errorf("Mesos master: %w", err)
-	}
-	for _, n := range fit.Nodes {
-		fit.Tasks += n.Tasks
-	}
-	return fit, nil
-}
-
-func (s *Service) roomOn(ctx context.Context, n *state.Node, shape fleet.Shape) (fleet.Room, error) {
-	switch {
-	case n.Cordon != nil:
-		return fleet.Room{Reason: "the node is cordoned"}, nil
-	case !n.Online():
-		return fleet.Room{Reason: state.OfflineError}, nil
-	case n.Status == nil || n.Status.Agent == nil || n.Agent == nil:
-		return fleet.Room{Reason: "nodeagent has reported no running agent"}, nil
-	}
-	view, err := s.master.Observe(ctx, n.Agent.AgentID, false)
-	return shape.Fit(view, *n.WholeAgent()), err
-}
-
-// resourceRows returns a row for each resource in total, with a sum ahead of
-// the rows of a name or a disk that has several.
-func resourceRows(total resources.List, load change.Load) []api.ResourceRow {
-	var executors, idle resources.List
-	for _, e := range load.Executors {
-		if executors = append(executors, e.Resources...); e.Idle {
-			idle = append(idle, e.Resources...)
-		}
-	}
-	tasks, executors, idle := change.Load{Tasks: load.Tasks}.Used(), executors.Plus(nil), idle.Plus(nil)
-	row := func(l resources.List) api.ResourceRow {
-		return api.ResourceRow{
-			Name: l[0].Name, DiskKind: diskOf(l[0]).Kind, DiskRoot: diskOf(l[0]).Root,
-			Total: amount(l), Reserved: amount(l.Filter(func(r resources.Resource) bool { return r.Role() != "*" })),
-			Tasks: amount(l.Intersect(tasks)), Executors: amount(l.Intersect(executors)), IdleExecutors: amount(l.Intersect(idle)),
-			Free: amount(l.Minus(tasks).Minus(executors)),
-		}
-	}
-
-	left := slices.SortedStableFunc(slices.Values(total), func(a, b resources.Resource) int {
-		return cmp.Or(compareKinds(a, b), cmp.Compare(a.Role(), b.Role()), cmp.Compare(a.Volume, b.Volume))
-	})
-	var rows []api.ResourceRow
-	for len(left) > 0 {
-		kind := resources.List(left).Filter(func(r resources.Resource) bool { return compareKinds(r, left[0]) == 0 })
-		if left = left[len(kind):]; len(kind) > 1 {
-			rows = append(rows, row(kind))
-		}
-		for _, r := range kind {
-			part := row(resources.List{r})
-			part.Role, part.ReservedBy, part.Volume = r.Role(), reserver(r), r.Volume
-			rows = append(rows, part)
-		}
-	}
-	return rows
-}
-
-// compareKinds is zero for resources that may be added up. A disk never adds up
-// with another, nor does a resource with fields that we do not know.
-func compareKinds(a, b resources.Resource) int {
-	unknown := func(r resources.Resource) string {
-		if r.Volume != "" {
-			return "" // it says how the volume is mounted
-		}
-		return r.Unknown
-	}
-	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(diskOf(a).Root, diskOf(b).Root), cmp.Compare(diskOf(a).Kind, diskOf(b).Kind),
-		cmp.Compare(unknown(a), unknown(b)))
-}
-
-func diskOf(r resources.Resource) resources.Disk {
-	if r.Disk == nil {
-		return resources.Disk{}
-	}
-	return *r.Disk
-}
-
-// amount adds up resources of one kind, whatever their roles.
-func amount(l resources.List) string {
-	var sum resources.List
-	for _, r := range l {
-		sum = sum.Plus(resources.List{{Value: r.Value}})
-	}
-	if len(sum) == 0 {
-		return ""
-	}
-	return sum[0].Value.String()
-}
-
-func reserver(r resources.Resource) string {
-	if len(r.Reservations) == 0 {
-		return ""
-	}
-	top := r.Reservations[len(r.Reservations)-1]
-	if !top.Dynamic {
-		return "agent's flags"
-	}
-	words := []string{top.Principal}
-	for _, l := range top.Labels {
-		words = append(words, l.Key+"="+l.Value)
-	}
-	return cmp.Or(strings.TrimSpace(strings.Join(words, " ")), "dynamic reservation")
+	return out
 }

@@ -10,7 +10,9 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/control/status"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 )
 
@@ -18,7 +20,7 @@ import (
 func filter(v *state.View, f api.NodeFilter) ([]*state.Node, error) {
 	nodes, err := v.Select(nil, f.Selector)
 	return slices.DeleteFunc(nodes, func(n *state.Node) bool {
-		in, _ := stateOf(n)
+		in, _ := stateOf(&v.Observed, n)
 		found := contains(n.Name, f.Find) || contains(n.Spec.Membership.Subcluster, f.Find)
 		return !found || f.State != "" && f.State != in
 	}), err
@@ -50,6 +52,11 @@ func useOf(n *state.Node) (u api.Use) {
 	return u
 }
 
+func useOfAgent(a *cluster.Agent) api.Use {
+	has, used := cluster.SizeOf(a.Total), cluster.SizeOf(a.Used)
+	return api.Use{Tasks: len(a.Tasks), CPUs: has.CPUs, Mem: has.Mem, UsedCPUs: used.CPUs, UsedMem: used.Mem}
+}
+
 // Overview sums up the nodes that match, with a page of their pools and a page of the nodes.
 func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Overview, error) {
 	v := s.state.Snapshot()
@@ -69,7 +76,7 @@ func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Ov
 	}
 	slices.SortStableFunc(pools[1:], func(a, b *api.Pool) int { return cmp.Compare(b.Subcluster.Shortfall, a.Subcluster.Shortfall) })
 	for _, n := range nodes {
-		in, _ := stateOf(n)
+		in, _ := stateOf(&v.Observed, n)
 		use := useOf(n)
 		o.Add(in, use)
 		if pool := byName[n.Spec.Membership.Subcluster]; pool != nil {
@@ -88,9 +95,9 @@ func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Ov
 		o.Chosen = byName[*f.Subcluster]
 	}
 	page := api.PageOf(within(nodes, f.Subcluster), rowPage)
-	o.Rows = api.Page[api.NodeRow]{Items: []api.NodeRow{}, Offset: page.Offset, Total: page.Total}
+	o.Rows = api.Page[api.Node]{Items: []api.Node{}, Offset: page.Offset, Total: page.Total}
 	for _, n := range page.Items {
-		o.Rows.Items = append(o.Rows.Items, api.NodeRow{Node: describeNode(n), Use: useOf(n)})
+		o.Rows.Items = append(o.Rows.Items, describeNode(&v.Observed, n))
 	}
 	return o, nil
 }
@@ -116,6 +123,7 @@ var (
 	oldestGauge     = gauge("attrctl_oldest_grant_age_seconds", "How long the oldest grant has been held, or 0.")
 	operationsGauge = gauge("attrctl_operations", "Operations in the history.", "state")
 	frozenGauge     = gauge("attrctl_frozen", "1 while the fleet is frozen.")
+	problemsGauge   = gauge("attrctl_problems", "What `attrctl status` says needs attention.", "severity")
 	wantedGauge     = gauge("attrctl_subcluster_wanted", "Nodes that a sub-cluster wants.", "subcluster")
 	shortfallGauge  = gauge("attrctl_subcluster_shortfall", "Nodes that a sub-cluster wants and does not have in service.", "subcluster")
 )
@@ -129,7 +137,7 @@ func (s *Service) Collect(out chan<- prometheus.Metric) {
 	nodes := map[api.NodeState]float64{api.NodeReady: 0, api.NodeChanging: 0, api.NodeDrifted: 0, api.NodeUnready: 0, api.NodeOffline: 0}
 	var cordoned, grants, oldest, frozen float64
 	for n := range v.Nodes() {
-		in, _ := stateOf(n)
+		in, _ := stateOf(&v.Observed, n)
 		nodes[in]++
 		if n.Cordon != nil {
 			cordoned++
@@ -156,6 +164,13 @@ func (s *Service) Collect(out chan<- prometheus.Metric) {
 	send(grantsGauge, grants)
 	send(oldestGauge, oldest)
 	send(frozenGauge, frozen)
+	problems := map[api.Severity]float64{api.Critical: 0, api.Warning: 0}
+	for _, p := range status.Of(v).Problems {
+		problems[p.Severity]++
+	}
+	for severity, count := range problems {
+		send(problemsGauge, count, string(severity))
+	}
 	for _, c := range subcluster.NewSnapshot(v).List().Subclusters {
 		send(wantedGauge, float64(c.Wanted), c.Name)
 		send(shortfallGauge, float64(c.Shortfall), c.Name)

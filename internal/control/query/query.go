@@ -18,19 +18,11 @@ import (
 	"github.com/attrctl/attrctl/internal/operation"
 )
 
-// Master is what reads need of the Mesos master.
-type Master interface {
-	Observe(ctx context.Context, agentID string, maintenance bool) (change.MasterView, error)
-}
-
 // A Service answers reads.
-type Service struct {
-	state  *state.State
-	master Master
-}
+type Service struct{ state *state.State }
 
 // New returns a service.
-func New(s *state.State, master Master) *Service { return &Service{s, master} }
+func New(s *state.State) *Service { return &Service{s} }
 
 // Operation returns an operation once it is no longer running, or when ctx
 // ends. With a revision in after, any news since then is enough.

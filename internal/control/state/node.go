@@ -74,10 +74,9 @@ type Node struct {
 	MemberSince time.Time
 	selectable  attributes.List
 
-	polls       int
-	nextPollBy  time.Time
-	expectedBy  time.Time // for the first poll of this process
-	absentSince time.Time
+	polls      int
+	nextPollBy time.Time
+	expectedBy time.Time // for the first poll of this process
 
 	// masterCalls is shared by all versions of the node.
 	masterCalls *sync.Mutex
@@ -94,7 +93,7 @@ type Preview struct {
 }
 
 func newNode(rec NodeRecord, key string) *Node {
-	n := &Node{NodeRecord: rec, MemberSince: time.Now(), absentSince: time.Now(), masterCalls: new(sync.Mutex)}
+	n := &Node{NodeRecord: rec, MemberSince: time.Now(), masterCalls: new(sync.Mutex)}
 	n.selectable = fleet.Selectable(n.Attributes, n.Facts)
 	n.derive(n, key)
 	return n
@@ -146,10 +145,6 @@ func (tx *Tx) noteNode(name string, edit func(*Node)) {
 	old := tx.nodes[name]
 	n := *old
 	edit(&n)
-	n.absentSince = time.Time{}
-	if !n.inSight() {
-		n.absentSince = cmp.Or(old.AbsentSince(), time.Now())
-	}
 	tx.replaceNode(old, &n)
 }
 

@@ -1,25 +1,131 @@
 package state
 
 import (
+	"fmt"
+	"strings"
+	"time"
+
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/framework"
 )
 
-// Cluster returns what the master shows, which is never nil. Before acting on it, ask its Doubt.
-func (v *View) Cluster() *cluster.Snapshot { return v.cluster }
-
-// Frameworks returns what the frameworks have said of their work.
-func (v *View) Frameworks() framework.Reports { return v.frameworks }
-
-// AgentOf returns n's agent as the master shows it, or nil if the master does not list it.
-func (v *View) AgentOf(n *Node) *cluster.Agent { return v.cluster.Agents[n.AgentID] }
-
-// ObserveCluster takes what the master shows. None of it is stored.
-func (s *State) ObserveCluster(c *cluster.Snapshot) {
-	_ = s.Write(func(tx *Tx) { tx.cluster, tx.notify = c, true }) // it stores nothing, and so cannot fail
+// Observed is what the master and the frameworks show. None of it is stored, and
+// each part is replaced whole, so a copy may be read without the lock.
+type Observed struct {
+	cluster    *cluster.Snapshot
+	frameworks framework.Reports
+	// lost holds, by node, since when this server has seen Mesos without its agent.
+	lost map[string]time.Time
 }
 
-// ObserveFrameworks takes what the frameworks have said. None of it is stored.
+// Observed returns a copy of what has been observed.
+func (s *State) Observed() (o *Observed) {
+	s.Read(func(v *View) { o = new(v.Observed) })
+	return o
+}
+
+// ObserveCluster takes what the master shows.
+func (s *State) ObserveCluster(c *cluster.Snapshot) {
+	_ = s.Write(func(tx *Tx) { // it stores nothing, and so cannot fail
+		tx.cluster, tx.notify = c, true
+		if now := time.Now(); c.Known(now) {
+			tx.lost = tx.lostNodes(now)
+		}
+	})
+}
+
+func (v *View) lostNodes(now time.Time) map[string]time.Time {
+	lost := map[string]time.Time{}
+	for name, n := range v.nodes {
+		if v.AgentOf(n).Connected() || n.Grant.Stands() && n.Online() { // a restart takes it away for a moment
+			continue
+		}
+		if lost[name] = v.lost[name]; lost[name].IsZero() {
+			lost[name] = now
+		}
+	}
+	return lost
+}
+
+// ObserveFrameworks takes what the frameworks have said.
 func (s *State) ObserveFrameworks(r framework.Reports) {
 	_ = s.Write(func(tx *Tx) { tx.frameworks, tx.notify = r, true }) // it stores nothing, and so cannot fail
+}
+
+// Cluster returns what the master shows, which is never nil. Before acting on it, ask its Doubt.
+func (o *Observed) Cluster() *cluster.Snapshot { return o.cluster }
+
+// Frameworks returns what the frameworks have said of their work.
+func (o *Observed) Frameworks() framework.Reports { return o.frameworks }
+
+// AgentOf returns n's agent as the master shows it, or nil if the master does not list it.
+func (o *Observed) AgentOf(n *Node) *cluster.Agent { return o.cluster.Agents[n.AgentID] }
+
+// LostSince returns since when Mesos has been without n's agent, or zero if it has it.
+func (o *Observed) LostSince(n *Node) time.Time {
+	if o.AgentOf(n).Connected() {
+		return time.Time{}
+	}
+	return o.lost[n.Name]
+}
+
+// AbsentSince returns since when n has been lost to Mesos or cordoned, or zero if it is
+// neither. A silent nodeagent does not count: its agent's tasks run on.
+func (o *Observed) AbsentSince(n *Node) time.Time {
+	since := o.LostSince(n)
+	if n.Cordon != nil && (since.IsZero() || n.Cordon.Since.Before(since)) {
+		return n.Cordon.Since
+	}
+	return since
+}
+
+// NoOffers says why n's agent gets no new tasks. It returns "" if it does, or if the master has never been read.
+func (o *Observed) NoOffers(n *Node) string {
+	if down := o.MachineDown(n); down != "" || o.cluster.Read.IsZero() {
+		return down
+	}
+	why := o.AgentOf(n).NoOffers()
+	if why == "" && n.Online() && n.Agent != nil && n.Agent.Draining {
+		return "its agent has not finished a drain, and kills every new task"
+	}
+	return why
+}
+
+// MachineDown says that the master turns n's agent away for maintenance, or returns "".
+func (o *Observed) MachineDown(n *Node) string {
+	for _, m := range o.cluster.Down {
+		if m.Hostname != "" && strings.EqualFold(m.Hostname, n.Hostname) && o.AgentOf(n) == nil {
+			return "its machine is marked DOWN at the master, which shuts its agent down; " +
+				"post the machine to the master's /machine/up, and then start the agent"
+		}
+	}
+	return ""
+}
+
+// Differences lists where Mesos has n otherwise than its record says, as after a restore.
+// A node that is being changed has none.
+func (o *Observed) Differences(n *Node) []string {
+	a := o.AgentOf(n)
+	if !a.Connected() || n.Grant != nil || n.Readmission.AwaitsAgent() {
+		return nil
+	}
+	return n.Spec.Differences(a.Attributes)
+}
+
+// Doubt says why attrctl must move nothing by itself, or returns "".
+func (v *View) Doubt() string {
+	if why := v.cluster.Doubt(time.Now()); why != "" {
+		return why
+	}
+	silent := 0
+	for _, n := range v.nodes {
+		if n.Cordon == nil && (n.Vanished() || !v.LostSince(n).IsZero()) {
+			silent++
+		}
+	}
+	// So many are more likely to have lost a link than to have failed.
+	if silent >= 3 && 3*silent > len(v.nodes) {
+		return fmt.Sprintf("%d of %d nodes are cut off from attrctl or from the master", silent, len(v.nodes))
+	}
+	return ""
 }

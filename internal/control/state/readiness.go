@@ -19,16 +19,37 @@ const (
 	Faulty               // it reports a problem
 	OwesResult           // it has yet to say how a released grant ended
 	Deactivated          // a released grant has left its agent deactivated
+	NoOffers             // the master offers nothing of its agent, and not at attrctl's wish
 
 	AnyObstacle = ^Obstacle(0)
 	// BlocksGrant leaves out what the node judges for itself: it refuses the change
 	// with its reason, unless the change is the cure.
 	BlocksGrant = Offline | Granted | Unreported | OwesResult | Deactivated
 	// BlocksPlacement leaves out what only delays a move.
-	BlocksPlacement = Offline | Unreported | Drifted | Faulty | Deactivated
+	BlocksPlacement = Offline | Unreported | Drifted | Faulty | Deactivated | NoOffers
 )
 
 // Obstacle returns the first of some obstacles that n has, and describes it. It returns 0 for none.
+func (o *Observed) Obstacle(n *Node, among Obstacle) (Obstacle, string) {
+	obstacle, why := n.Obstacle(among)
+	if down := o.MachineDown(n); down != "" && among&Faulty != 0 && obstacle&^Faulty == 0 {
+		return Faulty, down // the node knows only that its agent has gone
+	}
+	if obstacle != 0 || n.Grant != nil {
+		return obstacle, why
+	}
+	if among&Drifted != 0 {
+		if differences := o.Differences(n); len(differences) > 0 {
+			return Drifted, strings.Join(differences, "; ")
+		}
+	}
+	if why := o.NoOffers(n); why != "" && among&NoOffers != 0 && n.Cordon == nil {
+		return NoOffers, why
+	}
+	return 0, ""
+}
+
+// Obstacle is [Observed.Obstacle] by the node's own word alone.
 func (n *Node) Obstacle(among Obstacle) (Obstacle, string) {
 	has := func(o Obstacle, condition bool) bool { return among&o != 0 && condition }
 	g, status := n.Grant, n.Status
@@ -64,16 +85,3 @@ func (n *Node) Online() bool { return n.polls > 0 || time.Now().Before(n.nextPol
 // Vanished reports whether the node is offline, and not merely yet to find a server
 // that has just started.
 func (n *Node) Vanished() bool { return !n.Online() && time.Now().After(n.expectedBy) }
-
-// inSight reports whether the node's agent is known to run, or to be restarting under a grant.
-func (n *Node) inSight() bool {
-	return n.Online() && n.Status != nil && (n.Status.Agent != nil || n.Grant.Stands())
-}
-
-// AbsentSince returns when the node's agent went out of this server's sight, or zero if it has not.
-func (n *Node) AbsentSince() time.Time {
-	if n.absentSince.IsZero() && !n.Online() {
-		return n.nextPollBy
-	}
-	return n.absentSince
-}

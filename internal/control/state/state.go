@@ -23,7 +23,6 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/store"
-	"github.com/attrctl/attrctl/internal/framework"
 )
 
 // StartupWait is how long nodes get to find a server that has just started.
@@ -150,7 +149,7 @@ func Open(c Config) (*State, error) {
 		subclusters: map[string]*Subcluster{},
 		quotas:      map[string]*RoleQuota{},
 		tokens:      map[string]*auth.Token{},
-		cluster:     &cluster.Snapshot{},
+		Observed:    Observed{cluster: &cluster.Snapshot{}},
 	}
 	if err := s.Update((*Tx).load); err != nil {
 		return nil, err
@@ -161,6 +160,7 @@ func Open(c Config) (*State, error) {
 
 // A View reads the state: under the lock, in a transaction, or as a snapshot.
 type View struct {
+	Observed
 	key         string
 	startupEnds time.Time
 	revision    int64
@@ -172,8 +172,6 @@ type View struct {
 	quotas      map[string]*RoleQuota
 	tokens      map[string]*auth.Token
 	surges      []Surge // replaced whole by each write
-	cluster     *cluster.Snapshot
-	frameworks  framework.Reports
 }
 
 // Revision returns the latest revision. Records and events take theirs from this one counter.

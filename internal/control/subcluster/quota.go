@@ -6,15 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 )
 
 // quotaRetry is the pause after a quota or weight could not be set.
-const quotaRetry = 30 * time.Second
+const quotaRetry = 10 * time.Second
 
 // An Allocator is the Mesos master's quotas and weights.
 type Allocator interface {
@@ -37,6 +39,25 @@ func quotaOf(c *state.Subcluster) (state.QuotaAndWeight, bool) {
 type pendingQuota struct {
 	has  state.RoleQuota
 	want state.QuotaAndWeight
+	// lost is true if attrctl has set what is wanted, and the master no longer shows it.
+	lost bool
+	// force passes over the master's checks. One refuses a limit below what the role's
+	// own nodes come to, and the other guarantees beyond the cluster's size.
+	force bool
+}
+
+func lostNotice(role string) string {
+	return fmt.Sprintf("the master no longer has the quota or weight that attrctl set for role %q", role)
+}
+
+// shows reports whether the master has for a role all that is ours to set.
+func shows(role cluster.Role, want state.QuotaAndWeight) bool {
+	// Mesos keeps amounts in thousandths, and drops a guarantee of nothing.
+	near := func(a, b float64) bool { return math.Abs(a-b) < 0.001 }
+	guarantees := maps.Clone(want.Quota.Guarantees)
+	maps.DeleteFunc(guarantees, func(_ string, amount float64) bool { return amount < 0.0005 })
+	quota := maps.EqualFunc(role.Guarantees, guarantees, near) && maps.EqualFunc(role.Limits, want.Quota.Limits, near)
+	return (quota || want.Quota.IsZero()) && (want.Weight == 0 || near(cmp.Or(role.Weight, 1), want.Weight))
 }
 
 // pendingQuotas leaves out a failure if an operation has asked for the role since.
@@ -44,9 +65,7 @@ func pendingQuotas(v *state.View) map[string]pendingQuota {
 	pending := map[string]pendingQuota{}
 	for role, q := range v.Quotas() {
 		has := *q
-		askedSince := func(op *state.Operation) bool {
-			return op.Regrouping != nil && op.Queued.After(has.FailedAt) && slices.Contains(op.Regrouping.Roles, role)
-		}
+		askedSince := func(op *state.Operation) bool { return op.Queued.After(has.FailedAt) && asksFor(op, role) }
 		if has.Err != nil && slices.ContainsFunc(v.History(), askedSince) {
 			has.Err, has.FailedAt = nil, time.Time{}
 		}
@@ -54,11 +73,66 @@ func pendingQuotas(v *state.View) map[string]pendingQuota {
 	}
 	for _, c := range v.Subclusters() {
 		if want, ok := quotaOf(c); ok {
-			pending[c.Definition.Role] = pendingQuota{pending[c.Definition.Role].has, want}
+			pending[c.Definition.Role] = pendingQuota{has: pending[c.Definition.Role].has, want: want}
 		}
 	}
-	maps.DeleteFunc(pending, func(_ string, p pendingQuota) bool { return p.has.Holds(p.want) })
+	for role, p := range pending {
+		switch {
+		case !p.has.Holds(p.want):
+		case v.Cluster().Known(time.Now()) && !shows(v.Cluster().Roles[role], p.want):
+			p.lost = true
+			pending[role] = p
+		default:
+			delete(pending, role)
+		}
+	}
 	return pending
+}
+
+func asksFor(op *state.Operation, role string) bool {
+	return op.Regrouping != nil && slices.Contains(op.Regrouping.Roles, role)
+}
+
+// dueQuotas returns those to set now. A freeze holds back the repair of one that nobody has
+// asked for again: after a restore, the master's may be the newer.
+func dueQuotas(v *state.View) map[string]pendingQuota {
+	due := pendingQuotas(v)
+	maps.DeleteFunc(due, func(role string, p pendingQuota) bool {
+		asked := func(op *state.Operation) bool { return asksFor(op, role) }
+		return time.Since(p.has.FailedAt) < quotaRetry || p.lost && v.Freeze().Frozen && !slices.ContainsFunc(v.Unfinished(), asked)
+	})
+	for role, p := range due {
+		p.force = guaranteesFit(v, role, p.want.Quota.Guarantees)
+		due[role] = p
+	}
+	return due
+}
+
+// guaranteesFit reports whether the cluster is known to cover a role's guarantees, beside every other's.
+func guaranteesFit(v *state.View, role string, guarantees map[string]float64) bool {
+	c, defined := v.Cluster(), map[string]map[string]float64{}
+	for name, r := range c.Roles {
+		defined[name] = r.Guarantees
+	}
+	for _, s := range v.Subclusters() {
+		if q, ok := quotaOf(s); ok && !q.Quota.IsZero() {
+			defined[s.Definition.Role] = q.Quota.Guarantees
+		}
+	}
+	for name, amount := range guarantees {
+		for other, theirs := range defined {
+			if other != role {
+				amount += theirs[name]
+			}
+		}
+		for _, a := range c.Agents {
+			amount -= a.Total.Scalar(name)
+		}
+		if amount > 0 || c.Doubt(time.Now()) != "" {
+			return false
+		}
+	}
+	return true
 }
 
 // QuotasSet reports whether the master has the quotas and weights that op asks for.
@@ -83,8 +157,7 @@ func QuotasSet(v *state.View, op *state.Operation) (bool, error) {
 func (c *Controller) SyncQuotas(ctx context.Context, master Allocator) error {
 	began := time.Now()
 	var due map[string]pendingQuota
-	c.state.Read(func(v *state.View) { due = pendingQuotas(v) })
-	maps.DeleteFunc(due, func(_ string, p pendingQuota) bool { return time.Since(p.has.FailedAt) < quotaRetry })
+	c.state.Read(func(v *state.View) { due = dueQuotas(v) })
 	// Guarantees that go down make room for those that go up.
 	growth := func(role string) float64 {
 		return due[role].want.Quota.Guarantees["cpus"] - due[role].has.Set.Quota.Guarantees["cpus"]
@@ -129,7 +202,7 @@ func (c *Controller) syncQuota(ctx context.Context, master Allocator, role strin
 		if puttingBack {
 			quota, rec.OldQuota = *rec.OldQuota, nil
 		}
-		if err := master.SetQuota(ctx, role, quota.Guarantees, quota.Limits, puttingBack); err != nil {
+		if err := master.SetQuota(ctx, role, quota.Guarantees, quota.Limits, puttingBack || p.force); err != nil {
 			return err
 		}
 	}
@@ -137,5 +210,9 @@ func (c *Controller) syncQuota(ctx context.Context, master Allocator, role strin
 	if want.Weight == 0 {
 		rec.OldWeight = 0
 	}
-	return c.state.Write(save)
+	return c.state.Write(func(tx *state.Tx) {
+		if save(tx); p.lost {
+			announce(tx, "", lostNotice(role)+", and it has been set again")
+		}
+	})
 }

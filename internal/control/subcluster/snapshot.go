@@ -69,12 +69,13 @@ func destinations(v *state.View) map[string]fleet.Membership {
 // profile returns what placement knows of n.
 func (s *Snapshot) profile(n *state.Node) fleet.Node {
 	p := n.Profile
-	if since := n.AbsentSince(); !since.IsZero() {
+	if since := s.view.AbsentSince(n); !since.IsZero() {
 		p.Absent = max(s.now.Sub(since), 1)
-	} else if !s.view.Restoring(n) {
+	}
+	if !s.view.Restoring(n) {
 		// What a node reports in mid-change says nothing of how it will be afterwards.
-		obstacle, _ := n.Obstacle(state.BlocksPlacement)
-		p.Ready = obstacle == 0 || n.Grant.Stands()
+		obstacle, _ := s.view.Obstacle(n, state.BlocksPlacement)
+		p.Ready = obstacle == 0 || n.Grant.Stands() && n.Online()
 	}
 	p.Tenure = s.now.Sub(n.MemberSince)
 	p.Failed = s.now.Sub(n.Failed) < failureMemory

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
@@ -44,43 +42,53 @@ func (s *Snapshot) summary(c *state.Subcluster) api.Subcluster {
 	g, sizing := s.size(c)
 	out := api.Subcluster{
 		Name: c.Name, Definition: describeDefinition(c.Definition), Deleting: c.Deleting, Revision: c.Revision,
-		Wanted: g.Want, Decision: sizing.Decision, Members: []api.Member{}, Problems: s.problems(c, g),
+		Wanted: g.Want, Decision: sizing.Decision, Members: []api.Member{},
 	}
 	if sizing.Scaler.Waiting(s.now) {
 		out.Demand = new(api.Demand(sizing.Demand))
 	}
 	for _, p := range slices.Concat(s.members[c.Name], s.leaving[c.Name]) {
 		n := s.view.Node(p.Name)
-		m := api.Member{Node: n.Name, State: memberState(c, n, p), Since: n.AbsentSince(), Tasks: p.Tasks}
+		m := api.Member{Node: n.Name, State: s.memberState(c, n, p), Since: s.view.AbsentSince(n), Tasks: p.Tasks}
 		out.Members = append(out.Members, m)
-		if m.State == "ready" {
+		if m.State == "ready" || m.State == "offline" {
 			out.Ready++
 		}
 	}
 	slices.SortFunc(out.Members, func(a, b api.Member) int { return cmp.Compare(a.Node, b.Node) })
+	out.Problems = s.problems(c, g, out.Members)
 	out.Shortfall = max(out.Wanted-out.Ready, 0)
 	return out
 }
 
-func memberState(c *state.Subcluster, n *state.Node, p *fleet.Node) string {
+func (s *Snapshot) memberState(c *state.Subcluster, n *state.Node, p *fleet.Node) string {
 	switch {
 	case p.Subcluster != c.Name:
 		return "leaving"
 	case n.Spec.Membership.Subcluster != c.Name:
 		return "joining"
+	case p.Cordoned:
+		return "cordoned"
 	case !c.Group.Counts(p):
 		return "gone"
 	case p.Absent > 0:
 		return "absent"
-	case p.Cordoned:
-		return "cordoned"
 	case n.Grant.Stands():
 		return "changing"
+	case p.Ready:
+	case s.view.NoOffers(n) != "":
+		return "no_offers"
+	case len(s.view.Differences(n)) > 0:
+		return "drifted"
+	case !n.Online() && s.view.AgentOf(n).Connected():
+		return "offline" // its agent works on
+	case !n.Online():
+		return "absent"
 	}
 	return "ready"
 }
 
-func (s *Snapshot) problems(c *state.Subcluster, g fleet.Group) (problems []string) {
+func (s *Snapshot) problems(c *state.Subcluster, g fleet.Group, members []api.Member) (problems []string) {
 	switch has := s.load(c).Nodes; {
 	case c.Halted != "":
 		problems = append(problems, haltNotice(c))
@@ -93,8 +101,20 @@ func (s *Snapshot) problems(c *state.Subcluster, g fleet.Group) (problems []stri
 		why := cmp.Or(s.atLimit(c, "", nil), s.whyShort(g))
 		problems = append(problems, fmt.Sprintf("too few nodes: it has %d of %d. %s", has, g.Want, why))
 	}
-	if err := s.quotas[c.Definition.Role].has.Err; err != nil {
-		problems = append(problems, err.Error())
+	var out []string
+	for _, m := range members {
+		// A node that is moving is its operation's affair, and a cordon is meant.
+		if m.State == "absent" || m.State == "no_offers" || m.State == "drifted" {
+			out = append(out, m.Node)
+		}
+	}
+	if len(out) > 0 {
+		problems = append(problems, "members that are not in service: "+api.ListSome(out))
+	}
+	if q := s.quotas[c.Definition.Role]; q.has.Err != nil {
+		problems = append(problems, q.has.Err.Error())
+	} else if q.lost {
+		problems = append(problems, lostNotice(c.Definition.Role))
 	}
 	return problems
 }
@@ -125,7 +145,7 @@ func (s *Snapshot) detail(c *state.Subcluster, members []api.Member) *api.Detail
 	}
 	for _, m := range members {
 		n := s.view.Node(m.Node)
-		if n.Agent == nil || m.State == "joining" || !m.Since.IsZero() {
+		if n.Agent == nil || m.State == "joining" || !m.Since.IsZero() && n.Cordon == nil {
 			continue
 		}
 		addScalars(d.Capacity, n.Agent.Resources)
@@ -164,7 +184,7 @@ func constraints(c *state.Subcluster) (lines []api.Constraint) {
 	}
 	labelled, role := !c.Definition.RoleOnly, c.Definition.Role
 	inJSON, _ := json.Marshal(role) // a string cannot fail
-	inShell, _ := syntax.Quote(role, syntax.LangBash)
+	inShell := api.ShellWord(role)
 	add(labelled, "Marathon", "app", `"constraints": [["%s", "CLUSTER", "%s"]]`, c.Key, c.Name)
 	add(role != "", "Marathon", "app", `"acceptedResourceRoles": [%s]`, inJSON)
 	add(role != "", "Marathon", "scheduler", "--mesos_role %s", inShell)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
@@ -18,6 +19,7 @@ import (
 type Site struct {
 	Nodes       []api.Node
 	Subclusters []api.Subcluster
+	Status      api.Status
 	// Hostnames are where the nodes say that their agents are, by node.
 	Hostnames map[string]string
 }
@@ -80,52 +82,43 @@ func (x *exam) checkAgents(agents []mesos.Listing) {
 			nodes[n.AgentID] = n
 		}
 	}
-	var bare, misplaced, unlisted []string
+	var bare, misplaced []string
 	for _, a := range agents {
 		n, enrolled := nodes[a.ID]
-		if delete(nodes, a.ID); !enrolled {
+		if !enrolled {
 			bare = append(bare, fmt.Sprintf("%s (%s)", a.Hostname, a.ID))
 		} else if said := x.Hostnames[n.Name]; said != "" && said != a.Hostname {
 			misplaced = append(misplaced, fmt.Sprintf("%s (says %s, is %s)", n.Name, said, a.Hostname))
 		}
 	}
-	for _, n := range nodes {
-		if n.Ready {
-			unlisted = append(unlisted, n.Name)
-		}
-	}
 	x.problemWith("agents", bare, "agent(s) have no nodeagent", "on each host, run `nodeagent init` and `nodeagent install`; if it runs already, `nodeagent doctor`")
 	x.problemWith("agents", misplaced, "node(s) claim an agent that the master has on another host", "if the node is not yours, run `attrctl node readmit NODE --revoke`, forget it, and replace the join token")
-	x.problemWith("agents", unlisted, "node(s) have a running agent that the master does not list", "check the agent's --master and its log")
 	if len(x.findings) == before {
 		x.note("agents", api.VerdictOK, fmt.Sprintf("all %d agent(s) have a nodeagent", len(agents)), "")
 	}
 }
 
 func (x *exam) checkNodes() {
-	before := len(x.findings)
-	var stuck, offline, drifted, unready, old []string
+	var old []string
 	for _, n := range x.Nodes {
-		switch {
-		case n.State == api.NodeOffline && n.Grant != nil:
-			stuck = append(stuck, n.Name+" ("+n.Grant.Operation+")")
-		case n.State == api.NodeOffline:
-			offline = append(offline, n.Name)
-		case n.State == api.NodeDrifted:
-			drifted = append(drifted, n.Name)
-		case n.State == api.NodeUnready:
-			unready = append(unready, n.Name+" ("+n.Reason+")")
-		}
 		if n.MesosVersion != "" && checkpoint.CheckVersion(n.MesosVersion) != nil {
 			old = append(old, n.Name+" ("+n.MesosVersion+")")
 		}
 	}
-	x.problemWith("nodes", stuck, "node(s) went offline in mid-change, and hold a place in the budget", "start nodeagent there, or if the host is gone, run `attrctl op release OPERATION NODE`")
-	x.problemWith("nodes", offline, "node(s) are offline", "start nodeagent there; run `attrctl node readmit NODE` for a reimaged host, or `attrctl node forget NODE` for a departed one")
-	x.problemWith("nodes", drifted, "node(s) have drifted", "`attrctl nodes NODE` shows the edit; undo it, or accept it with `nodeagent apply` on the host")
-	x.problemWith("nodes", unready, "node(s) cannot take a change", "run `nodeagent doctor` on the host")
-	x.problemWith("nodes", old, "node(s) run a Mesos that nodeagent cannot change safely", versionFix)
-	if len(x.findings) == before {
+	x.problemWith("version", old, "node(s) run a Mesos that nodeagent cannot change safely", versionFix)
+
+	var nodes, others []string
+	for _, p := range x.Status.Problems {
+		if strings.HasPrefix(p.Kind, "node_") {
+			nodes = append(nodes, p.Subject+": "+p.Cause)
+		} else {
+			others = append(others, p.Subject+": "+p.Cause)
+		}
+	}
+	const fix = "`attrctl status` gives the next command for each"
+	x.problemWith("nodes", nodes, "problem(s) with nodes", fix)
+	x.problemWith("status", others, "other problem(s)", fix)
+	if x.Status.OK {
 		x.note("nodes", api.VerdictOK, fmt.Sprintf("none of %d node(s) is in trouble", len(x.Nodes)), "")
 	}
 }

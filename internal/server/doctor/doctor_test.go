@@ -14,20 +14,18 @@ func TestEachTroubleNamesItsNodeAndItsFix(t *testing.T) {
 		Nodes: []api.Node{
 			{Name: "well", AgentID: "S1", Ready: true, MesosVersion: "1.11.0"},
 			{Name: "liar", AgentID: "S2", Ready: true},
-			{Name: "unlisted", AgentID: "S9", Ready: true},
-			{Name: "stuck", State: api.NodeOffline, Grant: &api.NodeGrant{Operation: "op-1"}},
-			{Name: "away", State: api.NodeOffline},
-			{Name: "edited", State: api.NodeDrifted},
-			{Name: "down", State: api.NodeUnready, Reason: "no agent"},
 			{Name: "old", MesosVersion: "1.4.0"},
 		},
+		Status: api.Status{Problems: []api.StatusItem{
+			{Kind: "node_offline", Subject: "away", Cause: "offline"}, {Kind: "frozen", Subject: "cluster", Cause: "frozen"},
+		}},
 		Hostnames: map[string]string{"well": "h1", "liar": "h1"},
 	}}
 	x.checkAgents([]mesos.Listing{{ID: "S1", Hostname: "h1"}, {ID: "S2", Hostname: "h2"}, {ID: "S3", Hostname: "h3"}})
 	x.checkNodes()
 	fixes := map[string]string{
-		"h3 (S3)": "nodeagent install", "liar (says h1, is h2)": "--revoke", "unlisted": "--master", "stuck (op-1)": "op release",
-		"away": "node forget", "edited": "nodeagent apply", "down (no agent)": "nodeagent doctor", "old (1.4.0)": "1.10 or 1.11",
+		"h3 (S3)": "nodeagent install", "liar (says h1, is h2)": "--revoke",
+		"away: offline": "attrctl status", "cluster: frozen": "attrctl status", "old (1.4.0)": "1.10 or 1.11",
 	}
 	for subject, fix := range fixes {
 		if !slices.ContainsFunc(x.findings, func(f api.Finding) bool {

@@ -24,6 +24,7 @@ var layers = [][]string{
 	{"internal/mesos", "internal/control/auth", "internal/cli", "internal/testing/zktest"},
 	{"internal/control/state"},
 	{"internal/control/subcluster", "internal/control/upkeep", "internal/control/mover", "internal/nodeagent"},
+	{"internal/control/status"},
 	{"internal/control/scheduler", "internal/control/query"},
 	{"internal/control/nodes", "internal/control/ops", "internal/control/backup"},
 	{"internal/control"},

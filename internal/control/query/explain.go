@@ -1,0 +1,187 @@
+package query
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/framework"
+)
+
+// ruledOut is the barrier of a host that a task's own constraints do not allow.
+const ruledOut fleet.Barrier = "constraints"
+
+// An explainer finds what stands between waiting tasks and the hosts.
+type explainer struct {
+	view        *state.View
+	hosts       []state.Host
+	subclusters []api.Subcluster
+}
+
+func (e explainer) explain(w waiting) api.WaitingWork {
+	work := api.WaitingWork{Role: w.Role, Task: describeSize(w.Task) + ", " + w.origin, Reasons: e.ofFramework(w)}
+	if w.Framework != nil {
+		work.Framework = e.view.Cluster().FrameworkName(w.Framework.ID)
+	}
+	fitter, barred := fleet.NewFitter(w.Shape, e.view.Cluster()), map[fleet.Barrier][]state.Host{}
+	var roomy []state.Host
+	var gaps cluster.Size
+	for _, h := range e.hosts {
+		if h.Agent != nil && w.demand != nil && w.demand.Accepts != nil &&
+			w.demand.Accepts(framework.Host{Hostname: h.Agent.Hostname, Attributes: h.Agent.Attributes}) == framework.No {
+			barred[ruledOut] = append(barred[ruledOut], h)
+			continue
+		}
+		room := roomOn(e.view, h, fitter)
+		if work.Fits += room.Tasks; room.Tasks > 0 {
+			roomy = append(roomy, h)
+		} else {
+			barred[room.Barrier], gaps = append(barred[room.Barrier], h), gaps.Plus(room.Free)
+		}
+	}
+
+	if work.Fits > 0 && len(work.Reasons) == 0 {
+		work.Reasons = append(work.Reasons, api.Reason{
+			Check: "offers", Nodes: names(roomy), Message: "Mesos can offer it room; if its work still waits, the framework declines that",
+			Next: "hold its constraints and ports against `attrctl nodes`, and read its log",
+		})
+	}
+	work.Reasons = append(work.Reasons, e.ofSubclusters(w)...)
+	for _, barrier := range []fleet.Barrier{
+		fleet.NoOffers, fleet.QuotaLimit, fleet.Guarantees, fleet.Reservations, fleet.HasGPUs, fleet.InUse, fleet.TooSmall, ruledOut,
+	} {
+		if hosts := barred[barrier]; len(hosts) > 0 {
+			reason := e.ofBarrier(w, barrier, hosts, work.Fits == 0 && gaps.Holds(w.Task) > 0)
+			reason.Nodes, reason.Message = names(hosts), fmt.Sprintf("%d node(s) %s", len(hosts), reason.Message)
+			work.Reasons = append(work.Reasons, reason)
+		}
+	}
+	return work
+}
+
+// ofFramework returns what keeps the work waiting however much room there is.
+func (e explainer) ofFramework(w waiting) []api.Reason {
+	only := func(check, message, next string) []api.Reason {
+		return []api.Reason{{Check: check, Message: message, Next: next}}
+	}
+	switch f := w.Framework; {
+	case f == nil:
+		return only("role", "no framework is subscribed to the role", "start one with that role")
+	case !f.Connected || !f.Active:
+		return only("framework", "its scheduler is not connected to the master, and gets no offers", "start the scheduler")
+	case !slices.Contains(f.Roles, w.Role):
+		return only("role", "it is not subscribed to the role, but to "+cmp.Or(api.ListSome(f.Roles), "none"), "give the framework that role")
+	case w.demand != nil && w.demand.Ignored != "":
+		return only("waiting", "more nodes would not help: "+w.demand.Ignored, "read the log of the job's last task")
+	case slices.Contains(f.Suppressed, w.Role):
+		return only("suppression", "it has suppressed its offers, as a framework with nothing to launch does",
+			"if it has work, have it send REVIVE, or restart its scheduler")
+	}
+	return nil
+}
+
+// ofSubclusters returns what keeps the role's sub-clusters from growing.
+func (e explainer) ofSubclusters(w waiting) (reasons []api.Reason) {
+	for _, c := range e.subclusters {
+		if c.Role == "" || !cluster.Within(w.Role, c.Role) {
+			continue
+		}
+		for _, problem := range c.Problems {
+			reasons = append(reasons, api.Reason{Check: "subcluster", Message: c.Name + ": " + problem, Next: "attrctl subcluster show " + c.Name})
+		}
+	}
+	return reasons
+}
+
+func (e explainer) ofBarrier(w waiting, barrier fleet.Barrier, hosts []state.Host, fragmented bool) api.Reason {
+	reason := func(check, message, next string) api.Reason {
+		return api.Reason{Check: check, Message: message, Next: next}
+	}
+	top, _, _ := strings.Cut(w.Role, "/")
+	switch barrier {
+	case fleet.NoOffers:
+		next := "attrctl status"
+		if i := slices.IndexFunc(hosts, func(h state.Host) bool { return h.Agent != nil && h.Agent.Deactivated }); i >= 0 {
+			next = "attrctl uncordon " + hosts[i].Name
+		}
+		return reason("cordons", "take no offers: they are cordoned, deactivated, drained or disconnected", next)
+	case fleet.QuotaLimit:
+		quota := e.view.Cluster().Roles[top]
+		return reason("quota", fmt.Sprintf("have room, but role %s is limited to %s and has %s", top,
+			api.Amounts(quota.Limits), cmp.Or(api.Amounts(quota.Consumed), "nothing")), "raise the limit of the quota of role "+top)
+	case fleet.Guarantees:
+		return reason("quota", "have room that is held back for other roles' guarantees", "lower those guarantees, or give role "+top+" one")
+	case fleet.Reservations:
+		return reason("reservations", "have room that is reserved for other roles, such as "+otherRole(hosts[0].Agent, w.Role), e.reassign(w, hosts[0]))
+	case fleet.HasGPUs:
+		return reason("gpus", "have GPUs, and so are offered only to frameworks with the capability GPU_RESOURCES", "give the framework that capability")
+	case fleet.TooSmall:
+		return reason("capacity", "would be too small for it even if they were empty", "ask for smaller tasks")
+	case ruledOut:
+		return reason("constraints", "are ruled out by its constraints: "+w.demand.Constraints, e.grow(w))
+	}
+	if fragmented {
+		return reason("fragmentation", "have room for it between them, but none has enough by itself", "ask for smaller tasks, or "+e.grow(w))
+	}
+	return reason("capacity", "are full", e.grow(w))
+}
+
+// own returns a sub-cluster that is reserved for w's role, or nil.
+func (e explainer) own(w waiting) *api.Subcluster {
+	if i := slices.IndexFunc(e.subclusters, func(c api.Subcluster) bool { return c.Role != "" && cluster.Within(w.Role, c.Role) }); i >= 0 {
+		return &e.subclusters[i]
+	}
+	return nil
+}
+
+// grow returns the change that gives w more nodes.
+func (e explainer) grow(w waiting) string {
+	switch c := e.own(w); {
+	case c == nil:
+		return "add nodes that suit it"
+	case c.Max == nil:
+		return fmt.Sprintf("attrctl subcluster resize %s %d", c.Name, c.Wanted+1)
+	case c.Wanted >= int(*c.Max):
+		return fmt.Sprintf("attrctl subcluster resize %s --max %d", c.Name, c.Wanted+1)
+	default:
+		return fmt.Sprintf("attrctl subcluster resize %s --min %d", c.Name, c.Wanted+1)
+	}
+}
+
+// reassign returns the change that opens to w a host that is reserved for another role.
+func (e explainer) reassign(w waiting, h state.Host) string {
+	switch c := e.own(w); {
+	case h.Node == nil || h.Node.Spec.Role == nil:
+		return "have their owner unreserve it, or subscribe the framework to that role"
+	case h.Subcluster() == "":
+		return "attrctl role " + h.Name + " '*'"
+	case c != nil:
+		return "attrctl subcluster move " + h.Name + " " + c.Name
+	}
+	return "attrctl subcluster move " + h.Name + " --free"
+}
+
+func otherRole(a *cluster.Agent, role string) string {
+	free := a.Free()
+	return free.Minus(cluster.OfferedTo(role, free))[0].Role()
+}
+
+func names(hosts []state.Host) (names []string) {
+	for _, h := range hosts {
+		names = append(names, h.Name)
+	}
+	return names
+}
+
+func describeSize(s cluster.Size) string {
+	amounts := map[string]float64{"cpus": s.CPUs, "mem": s.Mem}
+	if s.GPUs > 0 {
+		amounts["gpus"] = s.GPUs
+	}
+	return api.Amounts(amounts)
+}

@@ -1,0 +1,82 @@
+package query
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
+	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/control/state"
+)
+
+// Tasks returns those that match, on every agent.
+func (s *Service) Tasks(q api.TaskQuery) (api.TaskList, error) {
+	v := s.state.Snapshot()
+	c, hosts := v.Cluster(), v.Hosts()
+	if err := checkTaskQuery(v, hosts, q); err != nil {
+		return api.TaskList{}, err
+	}
+	matches := func(want string, has ...string) bool { return want == "" || slices.Contains(has, want) }
+	list := api.TaskList{Tasks: []api.Task{}, Doubt: c.Doubt(time.Now())}
+	for _, h := range hosts {
+		if h.Agent == nil || !matches(q.Node, h.Name) || !matches(q.Subcluster, h.Subcluster()) {
+			continue
+		}
+		first := len(list.Tasks)
+		for _, t := range h.Agent.Tasks {
+			framework := c.FrameworkName(t.Job.Framework)
+			if matches(q.Framework, framework, t.Job.Framework) && matches(q.Job, t.Job.Name) {
+				list.Tasks = append(list.Tasks, api.Task{
+					ID: t.ID, Name: t.Name, Job: t.Job.Name, Framework: framework, FrameworkID: t.Job.Framework,
+					Node: h.Name, Subcluster: h.Subcluster(), Role: t.Role, State: string(t.State), Health: string(t.Health),
+					CPUs: t.Size.CPUs, Mem: t.Size.Mem, GPUs: t.Size.GPUs, Started: t.Started,
+				})
+			}
+		}
+		slices.SortFunc(list.Tasks[first:], func(a, b api.Task) int { return cmp.Compare(a.ID, b.ID) })
+	}
+	return list, nil
+}
+
+// checkTaskQuery refuses a name that is probably misspelt, since an empty list would read as "idle".
+func checkTaskQuery(v *state.View, hosts []state.Host, q api.TaskQuery) error {
+	if err := masterRead(v.Cluster()); err != nil {
+		return err
+	}
+	if q.Node != "" && !slices.ContainsFunc(hosts, func(h state.Host) bool { return h.Name == q.Node }) {
+		return fault.NotFound.Errorf("there is no node %q; `attrctl nodes` lists them", q.Node)
+	}
+	if q.Subcluster != "" && v.Subcluster(q.Subcluster) == nil {
+		return fault.NotFound.Errorf("there is no sub-cluster %q; `attrctl subcluster list` lists them", q.Subcluster)
+	}
+	_, err := findFrameworks(v.Cluster(), q.Framework)
+	return err
+}
+
+// masterRead fails if there is nothing at all to answer from.
+func masterRead(c *cluster.Snapshot) error {
+	if c.Read.IsZero() {
+		return fault.MasterUnavailable.Errorf("%s", c.Doubt(time.Now()))
+	}
+	return nil
+}
+
+// findFrameworks returns those of a name or an ID, by ID. With no name it returns none.
+func findFrameworks(c *cluster.Snapshot, name string) (found []*cluster.Framework, _ error) {
+	var others []string
+	for _, f := range c.Frameworks {
+		if name != "" && (f.ID == name || f.Name == name) {
+			found = append(found, f)
+		}
+		others = append(others, c.FrameworkName(f.ID))
+	}
+	if len(found) == 0 && name != "" {
+		slices.Sort(others)
+		return nil, fault.NotFound.Errorf("the master lists no framework %q; it has %s", name, cmp.Or(api.ListSome(slices.Compact(others)), "none"))
+	}
+	slices.SortFunc(found, func(a, b *cluster.Framework) int { return strings.Compare(a.ID, b.ID) })
+	return found, nil
+}

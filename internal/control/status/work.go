@@ -1,0 +1,64 @@
+package status
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
+)
+
+// launchTime is how long a task may take to start and pass its first health check.
+const launchTime = time.Minute
+
+var (
+	jobDown               = kind{"job_down", api.Critical}
+	jobDegraded           = kind{"job_degraded", api.Warning}
+	frameworkDisconnected = kind{"framework_disconnected", api.Warning}
+	frameworkSilent       = kind{"framework_silent", api.Warning}
+)
+
+func (r *report) checkJobs() {
+	for job, tasks := range r.view.Cluster().Jobs() {
+		serving, failing := 0, 0
+		for _, t := range tasks {
+			if t.Serving() {
+				serving++
+			} else if t.Health == cluster.Unhealthy || t.Health == cluster.Pending && !t.Started.IsZero() && r.now.Sub(t.Started) > launchTime {
+				failing++
+			}
+		}
+		if failing > 0 {
+			r.addJob(job, serving, fmt.Sprintf("%d of its %d task(s) are healthy, and %d fail their health check", serving, len(tasks), failing))
+		}
+	}
+}
+
+func (r *report) addJob(job change.Job, serving int, cause string) {
+	k, framework := jobDegraded, r.view.Cluster().FrameworkName(job.Framework)
+	if serving == 0 {
+		k = jobDown
+	}
+	r.add(k, fmt.Sprintf("job %q of %q", job.Name, framework), cause, "attrctl tasks --job "+api.ShellWord(job.Name))
+}
+
+func (r *report) checkFrameworks() {
+	c := r.view.Cluster()
+	tasks := map[string]int{}
+	for job, own := range c.Jobs() {
+		tasks[job.Framework] += len(own)
+	}
+	for id, f := range c.Frameworks {
+		if !f.Connected && tasks[id] > 0 {
+			cause := fmt.Sprintf("its scheduler is not connected, so none of its %d task(s) would be replaced, and a drain of them would not end", tasks[id])
+			r.add(frameworkDisconnected, fmt.Sprintf("framework %q", c.FrameworkName(id)), cause, "attrctl tasks --framework "+api.ShellWord(id))
+		}
+	}
+	for _, report := range r.view.Frameworks().All {
+		if report.Problem != "" {
+			cause := report.Problem + "; its tasks cannot be moved, and its waiting work is not seen"
+			r.add(frameworkSilent, report.Kind+" at "+report.Address, cause, "check that attrctl's host can reach that address")
+		}
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/nodes"
@@ -37,6 +38,8 @@ const period = 500 * time.Millisecond
 type Master interface {
 	nodes.Master
 	subcluster.Allocator
+	// Watch publishes the cluster each time that it changes, until ctx ends.
+	Watch(ctx context.Context, publish func(*cluster.Snapshot))
 }
 
 // Config is what a control plane needs.
@@ -130,6 +133,7 @@ func (p *Plane) Collectors() []prometheus.Collector {
 func (p *Plane) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
+	loops.Go(func() { p.config.Master.Watch(ctx, p.state.ObserveCluster) })
 	loops.Go(func() { p.scheduler.Run(ctx) })
 	loops.Go(func() { p.expire(ctx) })
 	for _, pass := range []func(){

@@ -1,10 +1,12 @@
 package mesos
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
@@ -19,15 +21,27 @@ var wholeCluster = map[master.Call_Type]bool{
 	master.Call_GET_EXECUTORS: true, master.Call_GET_OPERATIONS: true, master.Call_GET_ROLES: true,
 }
 
-// sendAlone is send for a whole-cluster read, of which one is in flight at most.
-func (m *Master) sendAlone(ctx context.Context, path string, body []byte) ([]byte, error) {
+// readAlone makes a whole-cluster read, of which one is in flight at most. It decodes
+// the reply as that arrives.
+func readAlone[T any](ctx context.Context, m *Master, path string, body []byte, decode func(io.Reader) (T, error)) (none T, _ error) {
 	if err := m.reading.Acquire(ctx, 1); err != nil {
-		return nil, err
+		return none, err
 	}
-	return backoff.Await(ctx, func() ([]byte, error) {
+	return backoff.Await(ctx, func() (value T, err error) {
 		// Hanging up does not stop the master, so it must not free the turn.
 		defer m.reading.Release(1)
-		return m.send(context.WithoutCancel(ctx), path, body, true)
+		ctx := context.WithoutCancel(ctx)
+		var unreadable error
+		err = m.try(ctx, true, func(base string) error {
+			reply, err := m.open(ctx, base+path, body)
+			if err != nil {
+				return err
+			}
+			defer reply.Close()
+			value, unreadable = decode(reply)
+			return nil
+		})
+		return value, cmp.Or(err, unreadable)
 	})
 }
 
@@ -55,7 +69,7 @@ func (m *Master) Locate(ctx context.Context, agentID string) (Listing, error) {
 
 // Agents reads the whole cluster.
 func (m *Master) Agents(ctx context.Context) ([]Listing, error) {
-	return listings(m.sendAlone(ctx, "/master/slaves", nil))
+	return listings(readAlone(ctx, m, "/master/slaves", nil, readAll))
 }
 
 func listings(reply []byte, err error) ([]Listing, error) {

@@ -19,17 +19,16 @@ func (m *Master) Drain(ctx context.Context, agentID string) error {
 }
 
 func (m *Master) drain(ctx context.Context, agentID string) error {
-	_, err := m.call(ctx, &master.Call{
+	return m.changeAgent(ctx, agentID, &master.Call{
 		Type:       master.Call_DRAIN_AGENT,
 		DrainAgent: &master.Call_DrainAgent{AgentID: mesos.AgentID{Value: agentID}},
 	})
-	return err
 }
 
 // Reactivate resumes offers, and clears a finished drain. It fails while the
 // agent is draining, but has the master look at that drain again.
 func (m *Master) Reactivate(ctx context.Context, agentID string) error {
-	_, err := m.call(ctx, &master.Call{
+	err := m.changeAgent(ctx, agentID, &master.Call{
 		Type:            master.Call_REACTIVATE_AGENT,
 		ReactivateAgent: &master.Call_ReactivateAgent{AgentID: mesos.AgentID{Value: agentID}},
 	})

@@ -73,8 +73,27 @@ func (e *statusError) Error() string {
 	return fmt.Sprintf("%d %s", e.code, e.body)
 }
 
-// exchange POSTs a protobuf body, or GETs if there is none.
+// exchange POSTs a protobuf body, or GETs if there is none, and returns the whole reply.
 func (c conn) exchange(ctx context.Context, url string, body []byte) ([]byte, error) {
+	reply, err := c.open(ctx, url, body)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Close()
+	return readAll(reply)
+}
+
+func readAll(reply io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(reply, maxReply)) }
+
+// withTimeout returns c with another limit on a whole exchange. Zero means none.
+func (c conn) withTimeout(d time.Duration) conn {
+	c.client = new(*c.client)
+	c.client.Timeout = d
+	return c
+}
+
+// open is exchange for a reply that the caller reads and closes.
+func (c conn) open(ctx context.Context, url string, body []byte) (io.ReadCloser, error) {
 	method := http.MethodGet
 	if body != nil {
 		method = http.MethodPost
@@ -94,10 +113,10 @@ func (c conn) exchange(ctx context.Context, url string, body []byte) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
+		defer resp.Body.Close()
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, 1024))
 		return nil, &statusError{code: resp.StatusCode, body: strings.TrimSpace(string(text)), location: resp.Header.Get("Location")}
 	}
-	return io.ReadAll(io.LimitReader(resp.Body, maxReply))
+	return resp.Body, nil
 }

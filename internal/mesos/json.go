@@ -35,13 +35,21 @@ type books struct {
 	Reserved   map[string]resourceArray `json:"reserved_resources_full"`
 }
 
-// total fails on a partial view. ACLs hide roles without a word, but leave
-// them in the sum.
-func (b books) total() (resources.List, error) {
+// visible returns the resources that ACLs let us see.
+func (b books) visible() resources.List {
 	total := b.Unreserved.merged()
 	for _, role := range slices.Sorted(maps.Keys(b.Reserved)) {
 		total = total.Plus(b.Reserved[role].merged())
 	}
+	return total
+}
+
+// slack is half of the least amount that Mesos counts.
+const slack = 0.0005
+
+// total fails on a partial view. ACLs hide roles without a word, but leave
+// them in the sum.
+func (b books) total() (resources.List, error) {
 	// Unlike List.Scalar, the sum takes in volumes and mounted disks.
 	unseen := map[string]float64{"cpus": b.Sum.CPUs, "mem": b.Sum.Mem, "disk": b.Sum.Disk, "gpus": b.Sum.GPUs}
 	for _, listed := range append(slices.Collect(maps.Values(b.Reserved)), b.Unreserved) {
@@ -49,11 +57,10 @@ func (b books) total() (resources.List, error) {
 			unseen[r.Name] -= r.Value.Scalar
 		}
 	}
-	const slack = 0.0005
 	if slices.Max(slices.Collect(maps.Values(unseen))) > slack {
 		return nil, errors.New("ACLs hide some of the agent's reservations; allow view_roles for our principal")
 	}
-	return total, nil
+	return b.visible(), nil
 }
 
 // attributeMap is a JSON object of attributes, in which Mesos repeats keys.

@@ -90,26 +90,35 @@ func parseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-// send makes a request of the leader. A request that may have arrived is
-// repeated only if it is idempotent.
+// send makes a request of the leader, and returns the whole reply.
 func (l *leader) send(ctx context.Context, path string, body []byte, idempotent bool) (reply []byte, err error) {
+	err = l.try(ctx, idempotent, func(base string) (err error) {
+		reply, err = l.exchange(ctx, base+path, body)
+		return err
+	})
+	return reply, err
+}
+
+// try makes a request of each master that may lead, until one answers as the leader.
+// A request that may have arrived is repeated only if it is idempotent.
+func (l *leader) try(ctx context.Context, idempotent bool, request func(base string) error) (err error) {
 	defer func() { l.count(ctx, err) }()
 	var pause time.Duration
 	for attempt := range attempts + l.spares {
 		if backoff.Sleep(ctx, pause, nil); ctx.Err() != nil {
-			return nil, cmp.Or(err, ctx.Err())
+			return cmp.Or(err, ctx.Err())
 		}
 		pause = time.Duration(max(0, attempt-l.spares)) * retryPause
 
 		base := l.current.Load()
 		if base == nil {
 			if base, err = l.guess(ctx); err != nil {
-				return nil, fmt.Errorf("find the leading master: %w", err)
+				return fmt.Errorf("find the leading master: %w", err)
 			}
 		}
-		if reply, err = l.exchange(ctx, base.String()+path, body); err == nil {
+		if err = request(base.String()); err == nil {
 			l.current.Store(base)
-			return reply, nil
+			return nil
 		}
 		var status *statusError
 		answered := errors.As(err, &status)
@@ -123,16 +132,16 @@ func (l *leader) send(ctx context.Context, path string, body []byte, idempotent 
 				}
 			}
 		case answered && status.code != http.StatusNotFound && status.code != http.StatusServiceUnavailable:
-			return nil, err
+			return err
 		default: // a master that is gone, or starting
 			// Another call may have found the leader meanwhile.
 			l.current.CompareAndSwap(base, nil)
 			if !idempotent && mayHaveArrived(err) {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return nil, fmt.Errorf("no master leads: %w", err)
+	return fmt.Errorf("no master leads: %w", err)
 }
 
 // mayHaveArrived is true even of a 503, which can be a proxy's word for a lost reply.

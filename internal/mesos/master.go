@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/plan"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/sys/backoff"
 	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
 
@@ -24,6 +26,8 @@ type Master struct {
 	// reading is held for the length of a whole-cluster read.
 	reading    *semaphore.Weighted
 	frameworks frameworkReads
+	// watched is nil unless Watch is running.
+	watched atomic.Pointer[picture]
 }
 
 // CheckArgument refuses an address that must not be on a command line.
@@ -72,7 +76,7 @@ func (m *Master) call(ctx context.Context, c *master.Call) (*master.Response, er
 	idempotent := c.Type != master.Call_RESERVE_RESOURCES && c.Type != master.Call_UNRESERVE_RESOURCES
 	var reply []byte
 	if wholeCluster[c.Type] {
-		reply, err = m.sendAlone(ctx, "/api/v1", body)
+		reply, err = readAlone(ctx, m, "/api/v1", body, readAll)
 	} else {
 		reply, err = m.send(ctx, "/api/v1", body, idempotent)
 	}
@@ -106,13 +110,36 @@ func says(err error, text string) bool {
 	return errors.As(err, &status) && strings.Contains(status.body, text)
 }
 
+// changeAgent makes a call that changes one agent. The master sends no event for any
+// of these, so for the picture's sake the agent is then read.
+func (m *Master) changeAgent(ctx context.Context, agentID string, c *master.Call) error {
+	_, err := m.call(ctx, c)
+	p := m.watched.Load()
+	status, answered := errors.AsType[*statusError](err)
+	// A 400 or a 409 says that the agent is not as the caller thought.
+	news := err == nil || answered && (status.code == http.StatusBadRequest || status.code == http.StatusConflict)
+	if p == nil || !news || ctx.Value(probing{}) != nil {
+		return err
+	}
+	// The read goes on if the caller gives up, since the change has been made.
+	_, _ = backoff.Await(ctx, func() (*registration, error) {
+		ctx := context.WithoutCancel(ctx)
+		a, unread := m.registration(ctx, agentID)
+		if unread != nil {
+			p.fail(unread)
+			p.flush(ctx)
+		}
+		return a, unread
+	})
+	return err
+}
+
 // Deactivate stops offers of the agent's resources.
 func (m *Master) Deactivate(ctx context.Context, agentID string) error {
-	_, err := m.call(ctx, &master.Call{
+	return m.changeAgent(ctx, agentID, &master.Call{
 		Type:            master.Call_DEACTIVATE_AGENT,
 		DeactivateAgent: &master.Call_DeactivateAgent{AgentID: mesos.AgentID{Value: agentID}},
 	})
-	return err
 }
 
 // Reserve makes one move, in the name of our principal.
@@ -126,11 +153,10 @@ func (m *Master) Reserve(ctx context.Context, agentID string, move change.Reserv
 		return err
 	}
 	if move.To == nil {
-		_, err := m.call(ctx, &master.Call{
+		return m.changeAgent(ctx, agentID, &master.Call{
 			Type:               master.Call_UNRESERVE_RESOURCES,
 			UnreserveResources: &master.Call_UnreserveResources{AgentID: agent, Resources: from},
 		})
-		return err
 	}
 
 	to := *move.To
@@ -145,6 +171,5 @@ func (m *Master) Reserve(ctx context.Context, agentID string, move change.Reserv
 		}
 		reserve.Source = from
 	}
-	_, err = m.call(ctx, &master.Call{Type: master.Call_RESERVE_RESOURCES, ReserveResources: reserve})
-	return err
+	return m.changeAgent(ctx, agentID, &master.Call{Type: master.Call_RESERVE_RESOURCES, ReserveResources: reserve})
 }

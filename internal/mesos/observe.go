@@ -12,6 +12,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 // registration is one entry of the master's /slaves. That is the only endpoint
@@ -36,8 +37,28 @@ type registration struct {
 	Used resourceArray `json:"used_resources_full"`
 }
 
+// agent returns a as the picture has it, but without tasks and executors. a may be nil.
+func (a *registration) agent() *cluster.Agent {
+	if a == nil {
+		return nil
+	}
+	return &cluster.Agent{
+		ID: a.ID, Hostname: a.Hostname, IP: ipOf(a.PID), Version: a.Version, Since: max(a.Registered, a.Reregistered).time(),
+		Active: a.Active, Deactivated: a.Deactivated, Drain: a.Drain.State,
+		Attributes: a.Attributes.List, Total: a.visible(), Used: a.Used.merged(),
+	}
+}
+
+// ipOf returns the address in a libprocess PID, such as slave(1)@10.0.0.1:5051, or "".
+func ipOf(pid string) string {
+	ip, _, _ := net.SplitHostPort(pid[strings.LastIndex(pid, "@")+1:]) // what is no address has no IP
+	return ip
+}
+
 // registration returns nil for an agent that the leader does not list as registered.
+// What it reads is in a published snapshot before it returns.
 func (m *Master) registration(ctx context.Context, agentID string) (*registration, error) {
+	p, began := m.watched.Load(), now()
 	reply, err := m.send(ctx, "/master/slaves?slave_id="+url.QueryEscape(agentID), nil, true)
 	if err != nil {
 		return nil, classify("read agent from master", err)
@@ -51,10 +72,15 @@ func (m *Master) registration(ctx context.Context, agentID string) (*registratio
 	if list.Agents == nil {
 		return nil, errors.New("read agent from master: the reply is not Mesos's; check the master's address")
 	}
-	if len(list.Agents) != 1 || list.Agents[0].ID != agentID {
-		return nil, nil
+	var a *registration
+	if len(list.Agents) == 1 && list.Agents[0].ID == agentID {
+		a = &list.Agents[0]
 	}
-	return &list.Agents[0], nil
+	if p != nil {
+		p.takeAgent(began, agentID, a.agent())
+		p.flush(ctx)
+	}
+	return a, nil
 }
 
 // Observe returns the leader's view of one agent.
@@ -90,17 +116,23 @@ func (m *Master) scheduled(ctx context.Context, a *registration) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	_, address, _ := strings.Cut(a.PID, "@")
-	ip, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return false, fmt.Errorf("agent's address %q: %w", a.PID, err)
+	own, found := machine(a.Hostname, ipOf(a.PID)), false
+	if own.IP == "" {
+		return false, fmt.Errorf("the agent's address %q has no IP and port", a.PID)
 	}
 	for _, w := range resp.GetGetMaintenanceSchedule().GetSchedule().Windows {
-		for _, machine := range w.MachineIDs {
-			if strings.EqualFold(machine.GetHostname(), a.Hostname) && machine.GetIP() == ip {
-				return true, nil
-			}
+		for _, id := range w.MachineIDs {
+			found = found || machine(id.GetHostname(), id.GetIP()) == own
 		}
 	}
-	return false, nil
+	if p := m.watched.Load(); p != nil {
+		p.takeWindow(own, found)
+		p.flush(ctx)
+	}
+	return found, nil
+}
+
+// machine returns a key for a host. Mesos matches both fields, the name in any case.
+func machine(hostname, ip string) cluster.Machine {
+	return cluster.Machine{Hostname: strings.ToLower(hostname), IP: ip}
 }

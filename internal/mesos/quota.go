@@ -2,10 +2,13 @@ package mesos
 
 import (
 	"context"
+	"maps"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	"github.com/mesos/mesos-go/api/v1/lib/quota"
+
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 // Quota returns a role's quota. Both maps are empty if it has none.
@@ -31,6 +34,10 @@ func (m *Master) SetQuota(ctx context.Context, role string, guarantees, limits m
 		Type:        master.Call_UPDATE_QUOTA,
 		UpdateQuota: &master.Call_UpdateQuota{Force: &force, QuotaConfigs: []quota.QuotaConfig{config}},
 	})
+	if p := m.watched.Load(); p != nil && err == nil {
+		p.editRole(role, func(r *cluster.Role) { r.Guarantees, r.Limits = maps.Clone(guarantees), maps.Clone(limits) })
+		p.flush(ctx)
+	}
 	return err
 }
 
@@ -54,6 +61,10 @@ func (m *Master) SetWeight(ctx context.Context, role string, weight float64) err
 		Type:          master.Call_UPDATE_WEIGHTS,
 		UpdateWeights: &master.Call_UpdateWeights{WeightInfos: []mesos.WeightInfo{{Role: &role, Weight: weight}}},
 	})
+	if p := m.watched.Load(); p != nil && err == nil {
+		p.editRole(role, func(r *cluster.Role) { r.Weight = weight })
+		p.flush(ctx)
+	}
 	return err
 }
 

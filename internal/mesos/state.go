@@ -69,9 +69,7 @@ func (a *Agent) readState(ctx context.Context, now counters, agentID string) (_ 
 		return nil, err
 	}
 	// A reply that is not waited for would only be asked for again.
-	patient := conn{credential: a.credential, client: new(*a.client)}
-	patient.client.Timeout = stateTimeout
-	reply, err := patient.exchange(ctx, a.base+"/state", nil)
+	reply, err := a.withTimeout(stateTimeout).exchange(ctx, a.base+"/state", nil)
 	if err == nil {
 		err = json.Unmarshal(reply, s)
 	}

@@ -272,7 +272,7 @@ func TestADeposedLeaderCannotChangeTheMaster(t *testing.T) {
 	m, err := mesos.NewMaster(mock.URL, mesos.Access{})
 	must(t, err)
 	for method := range reflect.TypeFor[control.Master]().Methods() {
-		if slices.Contains([]string{"Observe", "Frameworks", "Locate", "Quota", "Weight"}, method.Name) {
+		if slices.Contains([]string{"Observe", "Frameworks", "Locate", "Quota", "Weight", "Watch"}, method.Name) {
 			continue
 		}
 		args := []reflect.Value{reflect.ValueOf(t.Context())}

@@ -21,24 +21,27 @@ type master struct {
 	id      string
 	flags   daemon.Flags
 	guard   daemon.Guard
+	started time.Time
 	leading time.Time // when it has recovered
 
-	mu         sync.Mutex
-	registry   registry
-	members    []*member
-	frameworks []*framework // the one that was offered resources longest ago comes first
-	removed    []*framework
-	offers     []*offer
-	completed  []mesos.Task
-	lost       []mesos.Task // on unreachable agents
-	allocating bool
-	next       struct{ agent, framework, offer int }
+	mu          sync.Mutex
+	registry    registry
+	members     []*member
+	frameworks  []*framework // the one that was offered resources longest ago comes first
+	removed     []*framework
+	offers      []*offer
+	completed   []mesos.Task
+	lost        []mesos.Task // on unreachable agents
+	subscribers []subscriber // the oldest first
+	allocating  bool
+	next        struct{ agent, framework, offer int }
 }
 
 // The registry is all that a new leader inherits.
 type registry struct {
 	Agents   map[string]*admission
 	Schedule maintenance.Schedule
+	Down     []mesos.MachineID
 	Quotas   map[string]quota.QuotaConfig
 	Weights  map[string]float64
 }
@@ -56,7 +59,7 @@ const startupPhase = 20 * time.Millisecond
 // Master is the main function of mesos-master. It does not return.
 func Master(args []string) {
 	f := daemon.MustLoadFlags(daemon.MasterFlags, args)
-	m := &master{id: daemon.NewID(), flags: f, guard: daemon.NewGuard(f, "credentials"), leading: time.Now()}
+	m := &master{id: daemon.NewID(), flags: f, guard: daemon.NewGuard(f, "credentials"), started: time.Now(), leading: time.Now()}
 	m.registry = registry{Agents: map[string]*admission{}, Quotas: map[string]quota.QuotaConfig{}, Weights: map[string]float64{}}
 	daemon.Load(m.registryPath(), &m.registry)
 	listener := f.Listen()
@@ -65,6 +68,7 @@ func Master(args []string) {
 	}
 	m.saveRegistry()
 	go m.ping(f.Duration("agent_ping_timeout"), f.Number("max_agent_ping_timeouts"))
+	go m.heartbeat()
 	daemon.After(f.Duration("agent_reregister_timeout"), &m.mu, func() {
 		for _, info := range m.recovered() {
 			m.registry.Agents[info.ID.Value].Unreachable = true
@@ -77,6 +81,8 @@ func Master(args []string) {
 		mux.HandleFunc(prefix+"/api/v1", m.serveOperator)
 		mux.HandleFunc(prefix+"/api/v1/scheduler", m.serveScheduler)
 		mux.HandleFunc(prefix+"/slaves", m.serveSlaves)
+		mux.HandleFunc(prefix+"/roles", m.serveRoles)
+		mux.HandleFunc(prefix+"/state-summary", m.serveStateSummary)
 		mux.HandleFunc(prefix+"/health", func(http.ResponseWriter, *http.Request) {})
 	}
 	mux.HandleFunc(linkPath, m.serveLink)

@@ -116,6 +116,10 @@ func (m *master) register(l *link[toMaster, toAgent], r *registration) {
 		log.Printf("Agent at %s is configured with a domain but the master has no configured domain. Ignoring agent registration attempt", r.PID)
 		return
 	}
+	if among(m.registry.Down, machineOf(r.Info, r.PID)) {
+		l.send(toAgent{Shutdown: "Machine is `DOWN`"})
+		return
+	}
 	returning := r.Info.ID != nil
 	if !returning {
 		if old := find(m.members, func(a *member) bool { return a.pid == r.PID }); old != nil {
@@ -126,6 +130,7 @@ func (m *master) register(l *link[toMaster, toAgent], r *registration) {
 	}
 	id := *r.Info.ID
 	a := m.member(id)
+	added := a == nil
 	switch {
 	case a == nil:
 		if m.registry.Agents[id.Value] == nil {
@@ -148,6 +153,9 @@ func (m *master) register(l *link[toMaster, toAgent], r *registration) {
 	log.Printf("Registered agent %s with %s", a, describe(a.total...))
 	l.send(toAgent{Registered: &id})
 	m.reconcile(a, r, wasUnreachable)
+	if added {
+		m.announceAgent(a)
+	}
 	if a.Drain != nil {
 		l.send(toAgent{Drain: &a.Drain.Config})
 		m.checkDrained(a)
@@ -174,9 +182,11 @@ func (m *master) remove(a *member, why string) {
 	m.drop(a, "Agent "+a.Info.Hostname+" removed: "+why)
 	delete(m.registry.Agents, a.id().Value)
 	m.saveRegistry()
+	m.announceAgentRemoved(a)
 }
 
-// drop stops listing an agent, and tells frameworks that its tasks are lost.
+// drop stops listing an agent, and tells frameworks that its tasks are lost. Subscribers
+// hear of the tasks, but not of the agent.
 func (m *master) drop(a *member, message string) {
 	log.Print(message)
 	a.link.close()

@@ -73,7 +73,13 @@ func (m *master) allocate() {
 		}
 		free := m.free(a)
 		for _, f := range m.frameworks {
+			if m.flags["filter_gpu_resources"] == "true" && a.total.Scalar("gpus") > 0 && !f.can(mesos.FrameworkInfo_Capability_GPU_RESOURCES) {
+				continue
+			}
 			for _, role := range f.roles() {
+				if slices.Contains(f.suppressed, role) {
+					continue
+				}
 				o := &offer{framework: f, agent: a, role: role, resources: free.Filter(func(r resources.Resource) bool {
 					return unreserved(r) || within(role, r.Role())
 				})}

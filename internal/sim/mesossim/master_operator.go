@@ -35,6 +35,10 @@ func (m *master) serveOperator(w http.ResponseWriter, r *http.Request) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if call.Type == v1.Call_SUBSCRIBE {
+		m.addSubscriber(subscriber{daemon.NewStream(w, media), principal}, r)
+		return
+	}
 	if response := m.view(call.Type, principal); response != nil {
 		daemon.Answer(response).Write(w, media)
 		return
@@ -86,6 +90,10 @@ func (m *master) change(call *v1.Call, principal string) daemon.Reply {
 		m.registry.Schedule = call.UpdateMaintenanceSchedule.Schedule
 		m.saveRegistry()
 		return daemon.ReplyOK
+	case t == v1.Call_START_MAINTENANCE && call.StartMaintenance != nil:
+		return m.startMaintenance(call.StartMaintenance.Machines)
+	case t == v1.Call_STOP_MAINTENANCE && call.StopMaintenance != nil:
+		return m.stopMaintenance(call.StopMaintenance.Machines)
 	case aclActions[t] != "":
 		return daemon.Missing(strings.ToLower(t.String()))
 	}
@@ -118,12 +126,8 @@ func (m *master) drain(call *v1.Call_DrainAgent) daemon.Reply {
 	if call.GetMarkGone() {
 		return daemon.Reply{Status: http.StatusNotImplemented, Text: "The Mesos stand-in does not model mark_gone"}
 	}
-	for _, window := range m.registry.Schedule.Windows {
-		for _, machine := range window.MachineIDs {
-			if a != nil && strings.EqualFold(machine.GetHostname(), a.Info.Hostname) && machine.GetIP() == a.ip() {
-				return daemon.BadRequest("Agent %s is part of a maintenance schedule under Machine %s (%s)", a.id().Value, a.Info.Hostname, a.ip())
-			}
-		}
+	if a != nil && among(m.scheduled(), machineOf(a.Info, a.pid)) {
+		return daemon.BadRequest("Agent %s is part of a maintenance schedule under Machine %s (%s)", a.id().Value, a.Info.Hostname, a.ip())
 	}
 	known.Drain = &mesos.DrainInfo{State: mesos.DrainState_DRAINING, Config: mesos.DrainConfig{MarkGone: new(false)}}
 	if limit := call.MaxGracePeriod; limit != nil {
@@ -190,16 +194,7 @@ func (m *master) checkQuota(config quota.QuotaConfig, force bool) error {
 	if err := resources.CheckRole(config.Role); err != nil || config.Role == "*" {
 		return daemon.Complaint("Invalid 'QuotaConfig.role': '%s'", config.Role)
 	}
-	// A role consumes what is reserved to it, used or not, and what else it is allocated.
-	var consumed resources.List
-	for _, a := range m.members {
-		consumed = consumed.Plus(a.total.Filter(func(r resources.Resource) bool { return within(r.Role(), config.Role) }))
-		for role, list := range a.used(nil) {
-			if within(role, config.Role) {
-				consumed = consumed.Plus(list.Filter(unreserved))
-			}
-		}
-	}
+	consumed := m.consumed(config.Role)
 	var limits, amounts []string
 	exceeded := false
 	for _, name := range slices.Sorted(maps.Keys(config.Limits)) {

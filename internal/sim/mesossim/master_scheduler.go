@@ -14,9 +14,10 @@ import (
 )
 
 type framework struct {
-	info     mesos.FrameworkInfo
-	stream   *daemon.Stream // nil while it is disconnected
-	refusals []refusal
+	info       mesos.FrameworkInfo
+	stream     *daemon.Stream // nil while it is disconnected
+	refusals   []refusal
+	suppressed []string // the roles in which it wants no offers
 
 	registered, reregistered time.Time // zero while only agents have told this leader of it
 }
@@ -32,6 +33,14 @@ func (f *framework) roles() []string {
 		return f.info.Roles
 	}
 	return []string{f.info.GetRole()}
+}
+
+// named returns the roles that a call names. With none, it means all.
+func (f *framework) named(roles []string) []string {
+	if len(roles) == 0 {
+		return f.roles()
+	}
+	return roles
 }
 
 func (f *framework) forward(status mesos.TaskStatus) {
@@ -59,13 +68,13 @@ func (m *master) serveScheduler(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if info := call.GetSubscribe().GetFrameworkInfo(); call.Type == scheduler.Call_SUBSCRIBE && info != nil {
-		m.subscribe(daemon.NewStream(w, media), r, *info)
+		m.subscribe(daemon.NewStream(w, media), r, *info, call.Subscribe.SuppressedRoles)
 		return
 	}
 	m.schedulerCall(&call, r.Header.Get("Mesos-Stream-Id")).Write(w, media)
 }
 
-func (m *master) subscribe(s *daemon.Stream, r *http.Request, info mesos.FrameworkInfo) {
+func (m *master) subscribe(s *daemon.Stream, r *http.Request, info mesos.FrameworkInfo, suppressed []string) {
 	refuse := func(message string) {
 		s.Send(&scheduler.Event{Type: scheduler.Event_ERROR, Error: &scheduler.Event_Error{Message: message}})
 	}
@@ -84,18 +93,20 @@ func (m *master) subscribe(s *daemon.Stream, r *http.Request, info mesos.Framewo
 		return
 	}
 	f := m.framework(*info.ID)
-	if f == nil {
+	added := f == nil
+	if added {
 		f = &framework{}
 		m.frameworks = append(m.frameworks, f)
 	}
 	f.stream.Close()
 	m.rescind(func(o *offer) bool { return o.framework == f })
 	subscribed := time.Now()
-	f.info, f.stream, f.refusals, f.reregistered = info, s, nil, subscribed
+	f.info, f.stream, f.refusals, f.suppressed, f.reregistered = info, s, nil, suppressed, subscribed
 	if f.registered.IsZero() {
 		f.registered = subscribed
 	}
 	s.Send(&scheduler.Event{Type: scheduler.Event_SUBSCRIBED, Subscribed: &scheduler.Event_Subscribed{FrameworkID: info.ID}})
+	m.announceFramework(f, added)
 	for _, a := range m.members {
 		a.link.send(toAgent{ResendUpdates: true})
 	}
@@ -133,12 +144,18 @@ func (m *master) schedulerCall(call *scheduler.Call, streamID string) daemon.Rep
 			m.accept(f, &scheduler.Call_Accept{OfferIDs: []mesos.OfferID{id}, Filters: call.Decline.Filters})
 		}
 	case call.Type == scheduler.Call_REVIVE:
-		f.refusals = nil
+		roles := f.named(call.Revive.GetRoles())
+		f.suppressed = slices.DeleteFunc(f.suppressed, func(role string) bool { return slices.Contains(roles, role) })
+		f.refusals = slices.DeleteFunc(f.refusals, func(r refusal) bool { return slices.Contains(roles, r.role) })
 		m.allocate()
+	case call.Type == scheduler.Call_SUPPRESS:
+		f.suppressed = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.suppressed, f.named(call.Suppress.GetRoles())))))
 	case call.Type == scheduler.Call_KILL && call.Kill != nil:
 		m.kill(f, call.Kill.TaskID)
 	case call.Type == scheduler.Call_ACKNOWLEDGE && call.Acknowledge != nil:
 		m.acknowledge(f, call.Acknowledge)
+	case call.Type == scheduler.Call_RECONCILE && call.Reconcile != nil:
+		m.retell(f, call.Reconcile.Tasks)
 	case call.Type == scheduler.Call_TEARDOWN:
 		m.teardown(f)
 	default:
@@ -156,5 +173,6 @@ func (m *master) teardown(f *framework) {
 		m.removeWork(a, f, mesos.TASK_KILLED, mesos.REASON_FRAMEWORK_REMOVED, "Framework "+f.id().Value+" removed")
 	}
 	m.frameworks, m.removed = without(m.frameworks, f), append(m.removed, f)
+	m.announceFrameworkRemoved(f)
 	m.allocateSoon()
 }

@@ -2,6 +2,7 @@ package mesossim
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -68,9 +69,28 @@ func (m *master) launch(f *framework, a *member, role string, offered resources.
 		info.Executor.Resources = mesos.Resources(toPB(fromPB(info.Executor.Resources))).Allocate(role)
 		a.executors = append(a.executors, &masterExecutor{*info.Executor, allocationOf(info.Executor.Resources)})
 	}
-	a.tasks = append(a.tasks, &masterTask{Task: newTask(info, f.id()), holds: allocationOf(info.Resources)})
+	m.addTask(a, newTask(info, f.id()))
 	a.link.send(toAgent{Launch: &launch{Framework: f.info, Task: info}})
 	return offered.Minus(needs), nil
+}
+
+func (m *master) addTask(a *member, task mesos.Task) {
+	a.tasks = append(a.tasks, &masterTask{Task: task, holds: allocationOf(task.Resources)})
+	m.announceTask(task)
+}
+
+// note keeps the latest status of each state. Subscribers hear of a status that has a new
+// state or a new verdict on health, and so not of an end behind an unacknowledged status.
+func (m *master) note(t *masterTask, status mesos.TaskStatus) {
+	n := len(t.Statuses)
+	repeated := n > 0 && t.Statuses[n-1].GetState() == status.GetState()
+	if repeated {
+		t.Statuses = t.Statuses[:n-1]
+	}
+	t.Statuses = append(t.Statuses, status)
+	if !repeated || status.GetReason() == mesos.REASON_TASK_HEALTH_CHECK_STATUS_UPDATED {
+		m.announceStatus(t, status)
+	}
 }
 
 func (m *master) update(a *member, u *statusUpdate) {
@@ -80,9 +100,7 @@ func (m *master) update(a *member, u *statusUpdate) {
 		if f != nil && f.stream != nil {
 			t.StatusUpdateState, t.StatusUpdateUUID = u.Status.State, u.Status.UUID
 		}
-		if n := len(t.Statuses); n == 0 || t.Statuses[n-1].GetState() != u.Status.GetState() {
-			t.Statuses = append(t.Statuses, u.Status)
-		}
+		m.note(t, u.Status)
 		if mesospb.Terminal(u.Latest) {
 			m.allocateSoon()
 		}
@@ -108,13 +126,38 @@ func (m *master) acknowledge(f *framework, ack *scheduler.Call_Acknowledge) {
 func (m *master) kill(f *framework, id mesos.TaskID) {
 	a, t := m.task(f, id)
 	if t == nil {
-		if len(m.recovered()) == 0 {
-			f.tell(id, nil, mesos.TASK_LOST, mesos.REASON_RECONCILIATION, "Reconciliation: Task is unknown")
-		}
+		m.retell(f, []scheduler.Call_Reconcile_Task{{TaskID: id}})
 		return
 	}
 	t.killed = true
 	a.link.send(toAgent{Kill: &taskRef{Framework: f.id(), Task: id}})
+}
+
+// retell answers RECONCILE, for the tasks named or else for all. It says nothing of an
+// unknown task while that may be on an agent which is still recovering.
+func (m *master) retell(f *framework, named []scheduler.Call_Reconcile_Task) {
+	if len(named) == 0 {
+		for _, a := range m.members {
+			for _, t := range a.tasks {
+				if t.FrameworkID == f.id() {
+					named = append(named, scheduler.Call_Reconcile_Task{TaskID: t.TaskID})
+				}
+			}
+		}
+	}
+	for _, asked := range named {
+		mayHave := func(info mesos.AgentInfo) bool { return asked.AgentID == nil || *asked.AgentID == *info.ID }
+		if a, t := m.task(f, asked.TaskID); t != nil {
+			status := daemon.NewStatus(t.TaskID, *cmp.Or(t.StatusUpdateState, t.State), mesos.SOURCE_MASTER, "Reconciliation: Latest task state")
+			status.AgentID, status.Reason = a.Info.ID, mesos.REASON_RECONCILIATION.Enum()
+			if n := len(t.Statuses); n > 0 {
+				status.Healthy = t.Statuses[n-1].Healthy
+			}
+			f.forward(status)
+		} else if !slices.ContainsFunc(m.recovered(), mayHave) {
+			f.tell(asked.TaskID, asked.AgentID, mesos.TASK_LOST, mesos.REASON_RECONCILIATION, "Reconciliation: Task is unknown")
+		}
+	}
 }
 
 func (m *master) complete(a *member, t *masterTask) {
@@ -133,7 +176,7 @@ func (m *master) end(a *member, t *masterTask, state mesos.TaskState, reason mes
 		t.State = &state
 	}
 	if f := m.framework(t.FrameworkID); f != nil {
-		t.Statuses = append(t.Statuses, f.tell(t.TaskID, a.Info.ID, state, reason, message))
+		m.note(t, f.tell(t.TaskID, a.Info.ID, state, reason, message))
 	}
 	m.complete(a, t)
 }
@@ -155,6 +198,7 @@ func (m *master) reconcile(a *member, r *registration, wasUnreachable bool) {
 			a.link.send(toAgent{RemoveFramework: info.ID})
 		} else if m.framework(*info.ID) == nil {
 			m.frameworks = append(m.frameworks, &framework{info: info})
+			m.announceFramework(m.framework(*info.ID), true)
 		}
 	}
 	a.executors = nil
@@ -174,7 +218,7 @@ func (m *master) reconcile(a *member, r *registration, wasUnreachable bool) {
 				m.kill(f, t.TaskID)
 			}
 		case f != nil:
-			a.tasks = append(a.tasks, &masterTask{Task: task, holds: allocationOf(task.Resources)})
+			m.addTask(a, task)
 			if wasUnreachable {
 				f.tell(task.TaskID, a.Info.ID, task.GetState(), mesos.REASON_AGENT_REREGISTERED, "Unreachable agent re-reregistered")
 			}

@@ -22,9 +22,16 @@ func (m *master) view(call v1.Call_Type, principal string) *v1.Response {
 	case v1.Call_GET_VERSION:
 		r.GetVersion = &v1.Response_GetVersion{VersionInfo: mesos.VersionInfo{Version: version}}
 	case v1.Call_GET_MASTER:
-		r.GetMaster = &v1.Response_GetMaster{ElectedTime: new(daemon.Seconds(m.leading))}
+		r.GetMaster = &v1.Response_GetMaster{
+			MasterInfo: &mesos.MasterInfo{ID: m.id, Port: new(uint32(m.flags.Number("port"))), Version: new(version)},
+			StartTime:  new(daemon.Seconds(m.started)), ElectedTime: new(daemon.Seconds(m.leading)),
+		}
+	case v1.Call_GET_METRICS:
+		r.GetMetrics = m.viewMetrics()
+	case v1.Call_GET_MAINTENANCE_STATUS:
+		r.GetMaintenanceStatus = &v1.Response_GetMaintenanceStatus{Status: m.viewMaintenance()}
 	case v1.Call_GET_AGENTS:
-		r.GetAgents = m.viewAgents()
+		r.GetAgents = m.viewAgents(principal)
 	case v1.Call_GET_FRAMEWORKS:
 		r.GetFrameworks = m.viewFrameworks(principal)
 	case v1.Call_GET_EXECUTORS:
@@ -33,7 +40,7 @@ func (m *master) view(call v1.Call_Type, principal string) *v1.Response {
 		r.GetTasks = m.viewTasks(principal)
 	case v1.Call_GET_STATE:
 		r.GetState = &v1.Response_GetState{
-			GetAgents: m.viewAgents(), GetFrameworks: m.viewFrameworks(principal),
+			GetAgents: m.viewAgents(principal), GetFrameworks: m.viewFrameworks(principal),
 			GetExecutors: m.viewExecutors(), GetTasks: m.viewTasks(principal),
 		}
 	case v1.Call_GET_MAINTENANCE_SCHEDULE:
@@ -56,51 +63,64 @@ func (m *master) view(call v1.Call_Type, principal string) *v1.Response {
 	return r
 }
 
-func (m *master) viewAgents() *v1.Response_GetAgents {
-	var capabilities []mesos.AgentInfo_Capability
-	for _, name := range agentCapabilities {
-		capabilities = append(capabilities, mesos.AgentInfo_Capability{Type: mesos.AgentInfo_Capability_Type(mesos.AgentInfo_Capability_Type_value[name])})
-	}
+func (m *master) viewAgents(principal string) *v1.Response_GetAgents {
 	view := &v1.Response_GetAgents{RecoveredAgents: m.recovered()}
 	for _, a := range m.members {
-		view.Agents = append(view.Agents, v1.Response_GetAgents_Agent{
-			AgentInfo: a.Info, Active: a.active(), Deactivated: &a.Deactivated, Version: version, PID: &a.pid, Capabilities: capabilities,
-			RegisteredTime: timeInfo(a.registered), ReregisteredTime: timeInfo(a.reregistered),
-			DrainInfo: a.Drain, EstimatedDrainStartTime: timeInfo(a.drainStarted),
-			TotalResources:     endpointFormat(a.total),
-			AllocatedResources: a.used(nil).endpointFormat(),
-			OfferedResources:   m.offered(func(o *offer) bool { return o.agent == a }).endpointFormat(),
-		})
+		view.Agents = append(view.Agents, m.viewAgent(a, principal))
 	}
 	return view
 }
 
+func (m *master) viewAgent(a *member, principal string) v1.Response_GetAgents_Agent {
+	var capabilities []mesos.AgentInfo_Capability
+	for _, name := range agentCapabilities {
+		capabilities = append(capabilities, mesos.AgentInfo_Capability{Type: mesos.AgentInfo_Capability_Type(mesos.AgentInfo_Capability_Type_value[name])})
+	}
+	total := a.total
+	if !m.guard.Allows(principal, "view_roles") {
+		total = total.Filter(unreserved)
+	}
+	return v1.Response_GetAgents_Agent{
+		AgentInfo: a.Info, Active: a.active(), Deactivated: &a.Deactivated, Version: version, PID: &a.pid, Capabilities: capabilities,
+		RegisteredTime: timeInfo(a.registered), ReregisteredTime: timeInfo(a.reregistered),
+		DrainInfo: a.Drain, EstimatedDrainStartTime: timeInfo(a.drainStarted),
+		TotalResources:     endpointFormat(total),
+		AllocatedResources: a.used(nil).endpointFormat(),
+		OfferedResources:   m.offered(func(o *offer) bool { return o.agent == a }).endpointFormat(),
+	}
+}
+
 func (m *master) viewFrameworks(principal string) *v1.Response_GetFrameworks {
-	describe := func(frameworks []*framework) (views []v1.Response_GetFrameworks_Framework) {
-		for _, f := range frameworks {
-			used := allocation{}
-			for _, a := range m.members {
-				used.add(a.used(f))
-			}
-			var offers []mesos.Offer
-			for _, o := range m.offers {
-				if o.framework == f {
-					offers = append(offers, o.message())
-				}
-			}
-			views = append(views, v1.Response_GetFrameworks_Framework{
-				FrameworkInfo: f.info, Offers: offers, Active: f.stream != nil, Connected: f.stream != nil, Recovered: f.registered.IsZero(),
-				RegisteredTime: timeInfo(f.registered), ReregisteredTime: timeInfo(f.reregistered),
-				AllocatedResources: used.endpointFormat(),
-				OfferedResources:   m.offered(func(o *offer) bool { return o.framework == f }).endpointFormat(),
-			})
-		}
-		return views
-	}
+	view := &v1.Response_GetFrameworks{}
 	if !m.guard.Allows(principal, "view_frameworks") {
-		return &v1.Response_GetFrameworks{}
+		return view
 	}
-	return &v1.Response_GetFrameworks{Frameworks: describe(m.frameworks), CompletedFrameworks: describe(m.removed)}
+	for _, f := range m.frameworks {
+		view.Frameworks = append(view.Frameworks, m.viewFramework(f))
+	}
+	for _, f := range m.removed {
+		view.CompletedFrameworks = append(view.CompletedFrameworks, m.viewFramework(f))
+	}
+	return view
+}
+
+func (m *master) viewFramework(f *framework) v1.Response_GetFrameworks_Framework {
+	used := allocation{}
+	for _, a := range m.members {
+		used.add(a.used(f))
+	}
+	var offers []mesos.Offer
+	for _, o := range m.offers {
+		if o.framework == f {
+			offers = append(offers, o.message())
+		}
+	}
+	return v1.Response_GetFrameworks_Framework{
+		FrameworkInfo: f.info, Offers: offers, Active: f.stream != nil, Connected: f.stream != nil, Recovered: f.registered.IsZero(),
+		RegisteredTime: timeInfo(f.registered), ReregisteredTime: timeInfo(f.reregistered),
+		AllocatedResources: used.endpointFormat(),
+		OfferedResources:   m.offered(func(o *offer) bool { return o.framework == f }).endpointFormat(),
+	}
 }
 
 func (m *master) viewExecutors() *v1.Response_GetExecutors {

@@ -6,7 +6,7 @@
 // safe there. Only the link between master and agent is their own.
 //
 // Not modelled: isolation, fetching, fair sharing, the effect of quota and
-// weights on offers, the operator event stream, ZooKeeper, and the check that a
+// weights on offers, ZooKeeper, and the check that a
 // MOUNT disk's directory is a mount point.
 package mesossim
 
@@ -29,6 +29,7 @@ func newTask(info mesos.TaskInfo, framework mesos.FrameworkID) mesos.Task {
 	task := mesos.Task{
 		Name: info.Name, TaskID: info.TaskID, FrameworkID: framework, AgentID: info.AgentID,
 		State: mesos.TASK_STAGING.Enum(), Resources: info.Resources, Labels: info.Labels, KillPolicy: info.KillPolicy,
+		HealthCheck: info.HealthCheck, Discovery: info.Discovery,
 	}
 	if info.Executor != nil {
 		task.ExecutorID = &info.Executor.ExecutorID

@@ -28,6 +28,10 @@ type FrameworkOptions struct {
 	// HoldOffers keeps offers until they are used or rescinded, and so keeps them
 	// from other frameworks. Otherwise they are noted and declined.
 	HoldOffers bool
+	// GPUs gives it the capability without which it is offered no agent that has any.
+	GPUs bool
+	// WebUI is the address that it gives for itself.
+	WebUI string
 }
 
 // A Framework is a scheduler on the v1 HTTP API. It acknowledges every update,
@@ -68,6 +72,12 @@ func (c *Cluster) AddFramework(ctx context.Context, options FrameworkOptions) (*
 			{Type: mesos.FrameworkInfo_Capability_MULTI_ROLE}, {Type: mesos.FrameworkInfo_Capability_RESERVATION_REFINEMENT},
 		},
 	}}
+	if options.GPUs {
+		f.info.Capabilities = append(f.info.Capabilities, mesos.FrameworkInfo_Capability{Type: mesos.FrameworkInfo_Capability_GPU_RESOURCES})
+	}
+	if options.WebUI != "" {
+		f.info.WebUiURL = &options.WebUI
+	}
 	c.mu.Lock()
 	c.frameworks = append(c.frameworks, f)
 	c.mu.Unlock()

@@ -30,6 +30,12 @@ type TaskOptions struct {
 	// CPUs is 0.1 by default, and Mem 32. Reserved resources are taken first.
 	CPUs, Mem float64
 	Labels    map[string]string
+	// Role is the one to launch in, if the framework has several.
+	Role string
+	// Port gives the task one of its agent's ports, in $PORT0 and Task.Port.
+	Port bool
+	// Health has Mesos check the task. It is for one without Executor or Staging.
+	Health *HealthOptions
 	// Volume is the ID of a persistent volume, which appears in the sandbox as "data".
 	Volume string
 	// GracePeriod is the time from SIGTERM to SIGKILL: 3 s by default.
@@ -108,6 +114,14 @@ func (f *Framework) taskInfo(t *Task, options TaskOptions, offer Offer) (info me
 		return info, false
 	}
 	needs, fits := carve(offer.Resources, options.CPUs, options.Mem)
+	fits = fits && cmp.Or(options.Role, offer.Role) == offer.Role
+	if options.Port {
+		port := pickPort(offer.Resources)
+		if port == nil {
+			return info, false
+		}
+		needs, t.Port = needs.Plus(port), int(port[0].Value.Ranges[0].Begin)
+	}
 	volume := offer.Resources.Filter(func(r resources.Resource) bool { return r.Volume != "" && r.Volume == options.Volume })
 	if !fits || options.Volume != "" && len(volume) == 0 {
 		return info, false
@@ -123,6 +137,12 @@ func (f *Framework) taskInfo(t *Task, options TaskOptions, offer Offer) (info me
 		info.KillPolicy = &mesos.KillPolicy{GracePeriod: &mesos.DurationInfo{Nanoseconds: int64(options.GracePeriod)}}
 	}
 	script := "echo $$ > " + shellWords(t.pidFile) + "\n" + cmp.Or(options.Command, "exec sleep 1000000")
+	if options.Port {
+		script = fmt.Sprintf("export PORT0=%d\n%s", t.Port, script)
+	}
+	if options.Health != nil {
+		info.HealthCheck = options.Health.check(t)
+	}
 	if options.Executor == nil && options.Staging == 0 {
 		info.Command = &mesos.CommandInfo{Value: &script}
 		return info, true
@@ -171,6 +191,17 @@ func carve(offered resources.List, cpus, mem float64) (picked resources.List, fi
 		}
 	}
 	return picked, wanted["cpus"]+wanted["mem"] == 0
+}
+
+// pickPort picks one port, or returns nil.
+func pickPort(offered resources.List) resources.List {
+	ports := offered.Named("ports")
+	if len(ports) == 0 {
+		return nil
+	}
+	first := ports[0].Value.Ranges[0].Begin
+	ports[0].Value.Ranges = []attributes.Range{{Begin: first, End: first}}
+	return ports[:1]
 }
 
 // allocate writes resources that came out of the offer as an operation must name them.

@@ -151,3 +151,15 @@ func (c *Cluster) StartMaster(ctx context.Context) error {
 	}
 	return nil
 }
+
+// LoseRegistry kills the master and deletes all that it has stored: its agents, their
+// deactivations and drains, quotas, weights and maintenance. StartMaster follows it.
+func (c *Cluster) LoseRegistry(ctx context.Context) error {
+	err := c.KillMaster(ctx)
+	c.failover.Lock()
+	defer c.failover.Unlock()
+	for _, m := range c.masters {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(m.dir, "replicated_log")), os.RemoveAll(filepath.Join(m.dir, "registry.json")))
+	}
+	return err
+}

@@ -163,6 +163,14 @@ func (f *Framework) WaitOffer(ctx context.Context, agent string, match func(Offe
 	return *seen, nil
 }
 
+// Suppress asks for no more offers in these roles, or with none in any. The next wait
+// for an offer revives them.
+func (f *Framework) Suppress(ctx context.Context, roles ...string) error {
+	return f.await(ctx, func() error {
+		return f.send(ctx, &scheduler.Call{Type: scheduler.Call_SUPPRESS, Suppress: &scheduler.Call_Suppress{Roles: roles}})
+	})
+}
+
 // LatestOffers has the last offer seen of each agent, by name, however old it is.
 func (f *Framework) LatestOffers() map[string]Offer {
 	f.mu.Lock()

@@ -18,6 +18,8 @@ type Task struct {
 	ID, Name string
 	// Agent is the name of the one that it was sent to.
 	Agent, AgentID string
+	// Port is zero unless it asked for one.
+	Port int
 
 	framework  *Framework
 	executorID string

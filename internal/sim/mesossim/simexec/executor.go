@@ -50,9 +50,12 @@ type runner struct {
 	unacknowledged []executor.Call_Update
 	subscribed     bool
 	stopping       bool
+	// killing is true if the framework understands TASK_KILLING.
+	killing bool
 }
 
 type running struct {
+	id     mesos.TaskID
 	pid    int
 	grace  time.Duration
 	killed bool
@@ -126,6 +129,9 @@ func (e *runner) follow() (subscribed, recovered bool) {
 
 func (e *runner) obey(event *executor.Event) {
 	switch event.Type {
+	case executor.Event_SUBSCRIBED:
+		wanted := mesos.FrameworkInfo_Capability{Type: mesos.FrameworkInfo_Capability_TASK_KILLING_STATE}
+		e.killing = slices.Contains(event.GetSubscribed().GetFrameworkInfo().Capabilities, wanted)
 	case executor.Event_LAUNCH:
 		e.launch(event.Launch.Task)
 	case executor.Event_KILL:
@@ -142,9 +148,13 @@ func (e *runner) obey(event *executor.Event) {
 	}
 }
 
-// report keeps the update for the next subscription if the agent is away.
 func (e *runner) report(task mesos.TaskID, state mesos.TaskState, message string) {
-	update := executor.Call_Update{Status: daemon.NewStatus(task, state, mesos.SOURCE_EXECUTOR, message)}
+	e.send(daemon.NewStatus(task, state, mesos.SOURCE_EXECUTOR, message))
+}
+
+// send keeps the update for the next subscription if the agent is away.
+func (e *runner) send(status mesos.TaskStatus) {
+	state, update := status.GetState(), executor.Call_Update{Status: status}
 	update.Status.UUID = daemon.NewUUID()
 	e.unacknowledged = append(e.unacknowledged, update)
 	if e.kind == Command && mesospb.Terminal(state) {
@@ -173,12 +183,15 @@ func (e *runner) launch(info mesos.TaskInfo) {
 		e.report(info.TaskID, mesos.TASK_FAILED, err.Error())
 		return
 	}
-	task := &running{pid: cmd.Process.Pid, grace: defaultGracePeriod}
+	task := &running{id: info.TaskID, pid: cmd.Process.Pid, grace: defaultGracePeriod}
 	if grace := info.GetKillPolicy().GetGracePeriod(); grace != nil {
 		task.grace = time.Duration(grace.Nanoseconds)
 	}
 	e.tasks[info.TaskID] = task
 	e.report(info.TaskID, mesos.TASK_RUNNING, "")
+	if info.HealthCheck != nil {
+		go e.checkHealth(info, task)
+	}
 	go func() {
 		err := cmd.Wait()
 		_ = proc.SignalGroup(task.pid, syscall.SIGKILL)
@@ -208,6 +221,9 @@ func (e *runner) kill(task *running) {
 		return
 	}
 	task.killed = true
+	if e.killing {
+		e.report(task.id, mesos.TASK_KILLING, "")
+	}
 	_ = proc.SignalGroup(task.pid, syscall.SIGTERM)
 	daemon.After(task.grace, &e.mu, func() {
 		for _, still := range e.tasks {

@@ -101,6 +101,19 @@ func (t *table) oldestChild(parent int) int {
 	})
 }
 
+// descendants lists parents before their children. Every process descends from 0.
+func (t *table) descendants(root int) []int {
+	t.read()
+	all := slices.Clone(t.children[root])
+	for i := 0; i < len(all); i++ {
+		// The table is not read in one instant, so a reused number could make a loop.
+		if all[i] != root {
+			all = append(all, t.children[all[i]]...)
+		}
+	}
+	return all
+}
+
 func (t *table) read() {
 	if t.children != nil {
 		return

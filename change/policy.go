@@ -38,7 +38,7 @@ type Policy struct {
 func (p Policy) Check() error {
 	switch {
 	case p.Tasks != "" && p.Tasks != Wait && p.Tasks != Keep && p.Tasks != Move && p.Tasks != Evict:
-		return fmt.Errorf("tasks is %q; want wait, keep or evict", p.Tasks)
+		return fmt.Errorf("tasks is %q; want wait, keep, move or evict", p.Tasks)
 	case p.Deadline < 0 || p.EvictAfter < 0:
 		return errors.New("deadline and evict-after cannot be negative")
 	case p.EvictAfter > 0 && p.Tasks != Evict:

@@ -8,10 +8,10 @@ import (
 
 func TestPolicyRefusesContradictions(t *testing.T) {
 	for want, p := range map[string]Policy{
-		"want wait, keep or evict": {Tasks: "kill"},
-		"negative":                 {Deadline: -time.Second},
-		"no effect":                {Tasks: Keep, EvictAfter: time.Second},
-		"before the eviction":      {Tasks: Evict, EvictAfter: time.Hour, Deadline: time.Minute},
+		"want wait, keep, move or evict": {Tasks: "kill"},
+		"negative":                       {Deadline: -time.Second},
+		"no effect":                      {Tasks: Keep, EvictAfter: time.Second},
+		"before the eviction":            {Tasks: Evict, EvictAfter: time.Hour, Deadline: time.Minute},
 	} {
 		if err := p.Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: %v", p, err)

@@ -16,7 +16,7 @@ type changeFlags struct {
 
 func (f *changeFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&f.Tasks), "tasks", "", "the `policy` for affected tasks: wait (default), keep or evict")
+	flags.StringVar((*string)(&f.Tasks), "tasks", "", "the `policy` for affected tasks: wait (default), keep, move or evict")
 	flags.StringVar(&f.Deadline, "deadline", "", "give up on a node whose tasks take longer than this `duration` (default 30m)")
 	flags.StringVar(&f.EvictAfter, "evict-after", "", "with --tasks evict, first give tasks this `duration` to finish")
 	flags.StringVar(&f.MaxUnavailable, "max-unavailable", "", "how many nodes may be changing at once: a `count` or a percentage (default: the server's)")

@@ -42,7 +42,7 @@ func (c *cli) readmitCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&r.For, "for", "", "the `duration` that the host has to enrol (default 1h)")
 	flags.BoolVar(&r.Revoke, "revoke", false, "end the node's present credential now, even if it is connected")
-	flags.StringVar((*string)(&r.Tasks), "tasks", "", "the `policy` for tasks that reach the new agent first: wait (default), keep or evict")
+	flags.StringVar((*string)(&r.Tasks), "tasks", "", "the `policy` for tasks that reach the new agent first: wait (default), keep, move or evict")
 	flags.StringVar(&r.Deadline, "deadline", "", "give up if those tasks take longer than this `duration` (default 30m)")
 	flags.StringVar(&r.Reason, "reason", "", "why, for the record")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {

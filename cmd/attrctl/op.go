@@ -81,7 +81,7 @@ func (c *cli) opAction(use, short string, restarts bool) *cobra.Command {
 	}
 	if cmd.Name() == "amend" {
 		cmd.Example += " --tasks evict --evict-after 1m"
-		cmd.Flags().StringVar((*string)(&action.Tasks), "tasks", "", "the `policy` for affected tasks: wait, keep or evict")
+		cmd.Flags().StringVar((*string)(&action.Tasks), "tasks", "", "the `policy` for affected tasks: wait, keep, move or evict")
 		cmd.Flags().StringVar(&action.Deadline, "deadline", "", "each node's deadline, as a `duration` from its start")
 		cmd.Flags().StringVar(&action.EvictAfter, "evict-after", "", "the `duration` that tasks get to finish, from each node's start")
 		cmd.Flags().StringVar(&action.MaxUnavailable, "max-unavailable", "", "how many nodes may be changing at once: a `count` or a percentage")

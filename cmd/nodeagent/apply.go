@@ -68,7 +68,7 @@ func (c *cli) applyCommand() *cobra.Command {
 		},
 	}
 	f := cmd.Flags()
-	f.StringVar((*string)(&a.Patch.Tasks), "tasks", "", "the `policy` for affected tasks: wait (default), keep or evict")
+	f.StringVar((*string)(&a.Patch.Tasks), "tasks", "", "the `policy` for affected tasks: wait (default), keep, move or evict")
 	f.StringVar(&a.Patch.Deadline, "deadline", "", "give up if the tasks take longer than this `duration` (default 30m)")
 	f.StringVar(&a.Patch.EvictAfter, "evict-after", "", "with --tasks evict, first give tasks this `duration` to finish")
 	f.StringVar(&a.Patch.Reason, "reason", "", "why, for attrctl's record")

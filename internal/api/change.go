@@ -18,7 +18,7 @@ const (
 
 // Options say how a change is to be made.
 type Options struct {
-	Tasks          change.Action `json:"tasks,omitempty" enum:"wait,keep,evict" doc:"What becomes of the tasks that the change affects. The default is wait."`
+	Tasks          change.Action `json:"tasks,omitempty" enum:"wait,keep,move,evict" doc:"What becomes of the tasks that the change affects. The default is wait."`
 	Deadline       string        `json:"deadline,omitempty" example:"30m" doc:"How long each node waits for its tasks."`
 	EvictAfter     string        `json:"evict_after,omitempty" example:"5m" doc:"How long tasks get to finish before they are evicted."`
 	MaxUnavailable string        `json:"max_unavailable,omitempty" example:"10%" doc:"How many nodes may be changing, across all operations, when this one starts another. The default is the server's."`

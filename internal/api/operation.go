@@ -56,7 +56,7 @@ type NodeChange struct {
 	Outcome    change.Outcome    `json:"outcome,omitempty" enum:"applied,unchanged,refused,expired,cancelled,rolled_back,failed"`
 	Error      string            `json:"error,omitempty"`
 	Harmed     []change.Harm     `json:"harmed,omitempty" doc:"The tasks that a restart cost, in any attempt. The outcome says whether the change is in effect."`
-	TaskPolicy change.Action     `json:"task_policy,omitempty" enum:"wait,keep,evict" doc:"The policy that the request or a sub-cluster sets for this node, even if it gave no plan."`
+	TaskPolicy change.Action     `json:"task_policy,omitempty" enum:"wait,keep,move,evict" doc:"The policy that the request or a sub-cluster sets for this node, even if it gave no plan."`
 	Deadline   string            `json:"deadline,omitempty" doc:"Of that policy, unless it is the default."`
 	EvictAfter string            `json:"evict_after,omitempty" doc:"Of that policy."`
 	Plan       *change.Change    `json:"plan,omitempty"`

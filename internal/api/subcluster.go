@@ -51,7 +51,7 @@ type Definition struct {
 	Quota      Quota             `json:"quota,omitzero" yaml:"quota,omitempty" required:"false"`
 	Weight     float64           `json:"weight,omitempty" yaml:"weight,omitempty" doc:"The share of a short pool, and the role's weight in Mesos. The default is 1."`
 
-	Tasks          change.Action `json:"tasks,omitempty" yaml:"tasks,omitempty" enum:"wait,keep,evict" doc:"What becomes of the tasks on a node that leaves, or that joins from the free pool."`
+	Tasks          change.Action `json:"tasks,omitempty" yaml:"tasks,omitempty" enum:"wait,keep,move,evict" doc:"What becomes of the tasks on a node that leaves, or that joins from the free pool."`
 	Deadline       string        `json:"deadline,omitempty" yaml:"deadline,omitempty" example:"30m"`
 	EvictAfter     string        `json:"evict_after,omitempty" yaml:"evict_after,omitempty" example:"5m"`
 	MaxUnavailable string        `json:"max_unavailable,omitempty" yaml:"max_unavailable,omitempty" example:"25%" doc:"How many of its nodes may be changing at once, those that join or leave included."`

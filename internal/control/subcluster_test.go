@@ -257,7 +257,7 @@ func TestBadDefinitionsAreRefused(t *testing.T) {
 			"a: {min: 3, max: 2}":                                 "above max",
 			"a: {max: 2, target: 0.8}":                            "percentage",
 			"a: {size: 1, from: 'os:linux'}":                      "not a term",
-			"a: {size: 1, tasks: kill}":                           "wait, keep or evict",
+			"a: {size: 1, tasks: kill}":                           "wait, keep, move or evict",
 			"a: {size: 1, role_only: true}":                       "need a role",
 			"a: {size: 1, weight: .nan}":                          "weight",
 			"a: {size: 1, attributes: {subcluster: b}}":           "leave it out",

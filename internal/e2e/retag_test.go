@@ -100,7 +100,7 @@ func TestBadValuesAreRefusedBeforeTheAgentIsTouched(t *testing.T) {
 		s.attrctl("set", "node1", arg).fails("rack")
 	}
 	s.attrctl("set", "node9", "rack=b").fails(`there is no node "node9"`)
-	s.attrctl("set", "node1", "rack=b", "--tasks", "kill").fails("want wait, keep or evict")
+	s.attrctl("set", "node1", "rack=b", "--tasks", "kill").fails("want wait, keep, move or evict")
 	h.started(1)
 	h.serves("rack:a")
 }

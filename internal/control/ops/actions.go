@@ -105,7 +105,7 @@ func (a *action) apply() error {
 		a.rec.State, a.rec.Cancelling = operation.Running, true
 	case "amend":
 		if a.Tasks == change.Keep && a.op.Intent.Action == fleet.Drain {
-			return fault.Invalid.Errorf("a drain cannot keep tasks; use wait or evict, or cancel it")
+			return fault.Invalid.Errorf("a drain cannot keep tasks; use wait, move or evict, or cancel it")
 		}
 		a.rec.Request.Options = a.rec.Request.Amend(a.Options)
 		return checkOptions(&state.Operation{OperationRecord: a.rec, Changes: a.op.Changes})

@@ -76,7 +76,7 @@ func intentOf(p api.Patch) (in fleet.Intent, warnings []string, err error) {
 	case in.Action == "" && !changes:
 		return in, nil, errors.New("the request changes nothing; give attributes, facts, a role, resources, disks or an action")
 	case in.Action == fleet.Drain && p.Tasks == change.Keep:
-		return in, nil, errors.New("a drain cannot keep tasks; use wait or evict, or cordon the node instead")
+		return in, nil, errors.New("a drain cannot keep tasks; use wait, move or evict, or cordon the node instead")
 	}
 	warnings, err = in.Target(fleet.Spec{}).Check()
 	return in, warnings, err

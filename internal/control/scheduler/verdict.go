@@ -41,6 +41,10 @@ func Verdict(op *state.Operation) (operation.State, string) {
 		return operation.Cancelled, missed[0].Node + ": " + missed[0].Error
 	case len(missed) > 0 && len(op.Changes) == 1:
 		return operation.Failed, missed[0].Node + ": " + missed[0].Error
+	case len(missed) > 0 && op.Regrouping != nil && !op.IsMove():
+		// attrctl keeps to the definitions by itself, and a retry is refused once it has.
+		return operation.Failed, fmt.Sprintf("%d of %d nodes were skipped; `attrctl subcluster list` shows what is still short. %s: %s",
+			len(missed), len(op.Changes), missed[0].Node, missed[0].Error)
 	case len(missed) > 0:
 		return operation.Failed, fmt.Sprintf("%d of %d nodes were skipped; `attrctl op retry %s` tries them again. %s: %s",
 			len(missed), len(op.Changes), op.ID, missed[0].Node, missed[0].Error)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/restart/internal/agentlog"
+	"github.com/attrctl/attrctl/restart/internal/flagstate"
 )
 
 // logFiles returns the places where the agent may say why it exited.
@@ -25,6 +26,16 @@ func (h *Host) logFiles(flags map[string]string) []string {
 		paths = append(paths, filepath.Join(dir, "mesos-agent.ERROR"), filepath.Join(dir, "mesos-slave.ERROR"))
 	}
 	return paths
+}
+
+// turnedAway says why the master shut the agent down, if its log tells.
+func (h *Host) turnedAway() string {
+	base, _ := readState[flagstate.Baseline](h.baselinePath()) // without it, only the configured log is read
+	logs := h.logFiles(base.Flags)
+	if dir := base.Flags["log_dir"]; dir != "" {
+		logs = append(logs, filepath.Join(dir, "mesos-agent.INFO"), filepath.Join(dir, "mesos-slave.INFO"))
+	}
+	return agentlog.TurnedAway(logs)
 }
 
 // An exitWatch remembers how things stood before a start, so that an earlier

@@ -63,6 +63,8 @@ func (r *run) look(ctx context.Context, control change.Control, began time.Time,
 	switch {
 	case ctx.Err() != nil:
 		return false, ctx.Err()
+	case untouched && errors.Is(err, errTurnedAway):
+		return false, abort{change.Refused, err}
 	case untouched && errors.Is(err, errAgentDown):
 		return false, abort{change.Refused, fmt.Errorf("%w; start it, or if it cannot start, run `nodeagent apply` on the host", errAgentDown)}
 	case isUnknown(err) && (!untouched || time.Since(began) < firstLookLimit):

@@ -12,7 +12,10 @@ import (
 	"github.com/attrctl/attrctl/restart/internal/flagstate"
 )
 
-var errAgentDown = errors.New("the Mesos agent is not running")
+var (
+	errAgentDown  = errors.New("the Mesos agent is not running")
+	errTurnedAway = errors.New("the master shut it down")
+)
 
 // observeAgent is Agent.Observe with plainer errors for an agent that is not up.
 func (h *Host) observeAgent(ctx context.Context) (change.AgentView, error) {
@@ -26,6 +29,9 @@ func (h *Host) observeBy(ctx context.Context, observe func(context.Context) (cha
 	}
 	switch h.Agent.Health(ctx) {
 	case Down:
+		if why := h.turnedAway(); why != "" {
+			return agent, fmt.Errorf("%w: %w: %s", errAgentDown, errTurnedAway, why)
+		}
 		return agent, fmt.Errorf("%w: %w", errAgentDown, err)
 	case Silent:
 		return agent, errors.New("the Mesos agent has its port open, but does not answer")

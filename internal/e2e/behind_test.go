@@ -142,7 +142,7 @@ func (s twoTeams) changeQuota() {
 func (s twoTeams) loseRegistry() {
 	check(s.t, s.KillMaster(s.ctx))
 	s.awaitProblem("master_unknown", "master")
-	check(s.t, s.LoseRegistry())
+	check(s.t, s.LoseRegistry(s.ctx))
 	check(s.t, s.StartMaster(s.ctx))
 	s.within("the quota is set again", func() bool { return s.cpuLimit("a") == 16 })
 }

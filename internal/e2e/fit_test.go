@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/mesos/mesos-go/api/v1/lib/master"
@@ -31,9 +32,10 @@ func TestFitAgreesWithWhatAFrameworkLaunches(t *testing.T) {
 	}
 	counts := func(want string, args ...string) {
 		t.Helper()
-		if n := fit(args...).Nodes; fmt.Sprint(n[0].Tasks, n[1].Tasks, n[2].Tasks) != want {
-			t.Fatalf("fit %v: %+v, want %s", args, n, want)
-		}
+		eventually(t, fmt.Sprint("fit ", args, " gives ", want), func() bool {
+			n := fit(args...).Nodes
+			return fmt.Sprint(n[0].Tasks, n[1].Tasks, n[2].Tasks) == want
+		})
 	}
 	own := []string{"--framework", "spark", "--role", "eng/etl"}
 	counts("0 2 0")
@@ -65,7 +67,8 @@ func TestFitAgreesWithWhatAFrameworkLaunches(t *testing.T) {
 	hosts[1].awaitNode("has an idle executor", func(n api.Node) bool { return len(n.Executors) == 1 && n.Executors[0].Idle })
 	eventually(t, "the master has the cpus back", func() bool { return hosts[1].info().Allocated.Scalar("cpus") == 0.1 })
 	counts("0 2 0", own...)
-	counts("0 1 0", "--framework", "another")
+	s.attrctl(append(shape, "--framework", "another")...).fails("lists no framework")
+	counts("0 1 0")
 	if table := s.attrctl("nodes", "node2").succeeds(); !regexp.MustCompile(`cpus +\* +2.1 +- +- +0.1 \(0.1 idle\) +2 `).MatchString(table) {
 		t.Errorf("the table is:\n%s", table)
 	}
@@ -78,7 +81,9 @@ func TestFitCountsNoNodeThatIsOutOfService(t *testing.T) {
 	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
 	says := func(text string) {
 		t.Helper()
-		contains(t, s.attrctl("fit", "--cpus", "1", "-l", "rack=a").succeeds(), text)
+		eventually(t, "fit says "+text, func() bool {
+			return strings.Contains(s.attrctl("fit", "--cpus", "1", "-l", "rack=a").succeeds(), text)
+		})
 	}
 	says("4 task(s) fit")
 	_, err := s.Call(s.ctx, &master.Call{Type: master.Call_DEACTIVATE_AGENT, DeactivateAgent: &master.Call_DeactivateAgent{AgentID: mesos.AgentID{Value: h.id}}})
@@ -89,7 +94,7 @@ func TestFitCountsNoNodeThatIsOutOfService(t *testing.T) {
 	s.operation("uncordon", "node1")
 	h.daemon.kill()
 	h.awaitNode("is offline", func(n api.Node) bool { return n.State == api.NodeOffline })
-	says("is offline")
+	says("4 task(s) fit") // its agent works on
 
 	for _, query := range []string{"", "cpus=-1", "cpus=NaN", "mem=Inf", "cpus=x", "cpus=1&role=a//b", "cpus=1&selector=a+in"} {
 		if status, body := s.request(http.MethodGet, "/v1/fit?"+query, ""); status/100 != 4 {

@@ -15,6 +15,7 @@ const launchTime = time.Minute
 var (
 	jobDown               = kind{"job_down", api.Critical}
 	jobDegraded           = kind{"job_degraded", api.Warning}
+	moveUnfinished        = kind{"move_unfinished", api.Warning}
 	frameworkDisconnected = kind{"framework_disconnected", api.Warning}
 	frameworkSilent       = kind{"framework_silent", api.Warning}
 )
@@ -44,6 +45,9 @@ func (r *report) addJob(job change.Job, serving int, cause string) {
 }
 
 func (r *report) checkFrameworks() {
+	for _, s := range r.view.OverdueSurges(r.now) {
+		r.add(moveUnfinished, fmt.Sprintf("job %q", s.Job.Name), s.String(), "attrctl tasks --job "+api.ShellWord(s.Job.Name))
+	}
 	c := r.view.Cluster()
 	tasks := map[string]int{}
 	for job, own := range c.Jobs() {

@@ -3,7 +3,9 @@ package control
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/attrctl/attrctl/change"
@@ -26,6 +28,9 @@ type evicted struct {
 
 // on runs do on an agent's host. A verb goes into the diary.
 func (m fakeMaster) on(agentID, verb string, do func(*fakeHost)) error {
+	if verb != "" {
+		defer m.rig.publish()
+	}
 	m.rig.mu.Lock()
 	defer m.rig.mu.Unlock()
 	i := slices.IndexFunc(m.rig.hosts, func(h *fakeHost) bool { return h.agentID() == agentID })
@@ -50,10 +55,29 @@ func (m fakeMaster) Observe(ctx context.Context, id string, _ bool) (v change.Ma
 	return v, err
 }
 
+// publish brings the picture up to date, as each of the real client's calls does.
+func (r *rig) publish() {
+	var refresh func()
+	if r.locked(func() { refresh = r.refresh }); refresh != nil {
+		refresh()
+	}
+}
+
 // Watch publishes the hosts' books, as the master's events and periodic reads would.
 func (m fakeMaster) Watch(ctx context.Context, publish func(*cluster.Snapshot)) {
-	for ; ctx.Err() == nil; backoff.Sleep(ctx, 100*time.Millisecond, nil) {
-		publish(m.snapshot())
+	var mu sync.Mutex
+	last := &cluster.Snapshot{}
+	refresh := func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if s := m.snapshot(); s.Read.Sub(last.Read) > 5*time.Second || s.Partial != last.Partial || !reflect.DeepEqual(s.Agents, last.Agents) {
+			last = s
+			publish(s)
+		}
+	}
+	m.rig.locked(func() { m.rig.refresh = refresh })
+	for ; ctx.Err() == nil; backoff.Sleep(ctx, tick, nil) {
+		refresh()
 	}
 }
 

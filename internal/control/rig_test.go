@@ -66,6 +66,8 @@ type rig struct {
 	unplaced []evicted
 	// stalled is an agent about which the master never answers.
 	stalled string
+	// refresh is the fake master's, once it is watched.
+	refresh func()
 }
 
 // rigged runs a test on a fleet of idle nodes in rack a.

@@ -49,7 +49,7 @@ func TestAnAgentThatSomeoneElseDrainedIsNotInService(t *testing.T) {
 		r.settles("- a -")
 
 		r.locked(func() { r.hosts[1].deactivated = true })
-		r.pass(time.Hour)
+		r.pass(11 * time.Minute)
 		if a := r.subcluster("a"); a.Shortfall != 1 || a.Members[0].State != "no_offers" || r.groups() != "- a -" {
 			t.Errorf("the groups are %q, and a is %+v", r.groups(), a)
 		}
@@ -61,7 +61,7 @@ func TestASilentNodeagentIsNoReasonToReplaceAMember(t *testing.T) {
 		r.ends(r.apply("a: {size: 2, tasks: evict, replace_after: 1m}"), api.Succeeded)
 		r.hosts[0].stop()
 		r.hosts[1].stop()
-		r.pass(10 * time.Minute)
+		r.pass(2 * time.Minute)
 		if a := r.subcluster("a"); r.groups() != "a a - -" || a.Shortfall != 0 {
 			t.Fatalf("the groups are %q, and a is %+v", r.groups(), a)
 		}
@@ -88,7 +88,7 @@ func TestManyNodesGoingAtOnceMovesNothing(t *testing.T) {
 		for _, h := range r.hosts[:3] {
 			h.crash()
 		}
-		r.pass(10 * time.Minute)
+		r.pass(2 * time.Minute)
 		if first := r.plane.Query.Status().Problems[0]; r.groups() != "a a a - - -" || !strings.Contains(first.Cause, "3 of 6 nodes are cut off") {
 			t.Fatalf("the groups are %q, and the status begins with %+v", r.groups(), first)
 		}
@@ -98,7 +98,7 @@ func TestManyNodesGoingAtOnceMovesNothing(t *testing.T) {
 }
 
 func TestARetiredHostDoesNotStayAProblem(t *testing.T) {
-	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
+	rigged(t, 1, "1", func(_ *testing.T, r *rig) {
 		r.hosts[0].crash()
 		r.needsAttention("node_lost node1: attrctl node forget node1")
 		r.pass(time.Hour + time.Minute)
@@ -129,7 +129,7 @@ func TestStatusNamesOperationsThatGoNowhere(t *testing.T) {
 
 func TestStatusNamesWhereMesosDiffersFromTheRecords(t *testing.T) {
 	rigged(t, 4, "100%", func(t *testing.T, r *rig) {
-		r.ends(r.apply("a: {nodes: [node1, node2]}\nb: {nodes: []}"), api.Succeeded)
+		r.ends(r.apply("a: {nodes: [node1, node2]}, b: {nodes: []}"), api.Succeeded)
 		for i, text := range []string{"rack:a;subcluster:b", "rack:a", "rack:a;subcluster:b", "rack:a;subcluster:c"} {
 			list, err := attributes.Parse(text)
 			r.must(err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/attrctl/attrctl/internal/sim/marathonsim"
 	"github.com/attrctl/attrctl/internal/sim/mesossim"
 	"github.com/attrctl/attrctl/internal/sim/mesossim/simexec"
 )
@@ -37,6 +38,8 @@ func run(args []string) error {
 		mesossim.Agent(rest, slices.Concat(self, []string{"executor", string(simexec.Command)}))
 	case "executor":
 		simexec.Run(simexec.Kind(rest[0]))
+	case "replica":
+		return marathonsim.Replica(rest[0])
 	case "start":
 		_, err := service(rest[0]).start()
 		return err

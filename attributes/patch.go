@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -46,7 +47,7 @@ func ParsePatch(args []string) (Patch, error) {
 // Check refuses what Mesos would reject, and what would become a second
 // attribute or not survive a flag file. It also refuses over 256 names, a name
 // over 128 bytes and a value over 1024. Where Mesos would alter a value, a
-// warning says what frameworks will see.
+// warning says what frameworks will see. So does one where a value looks like a slip.
 func (p Patch) Check() (warnings []string, err error) {
 	if len(p) > maxKeys {
 		return nil, fmt.Errorf("%d attributes in one change is over the limit of %d; split the change", len(p), maxKeys)
@@ -66,8 +67,10 @@ func (p Patch) Check() (warnings []string, err error) {
 			if err := a.checkFirst(); err != nil {
 				return nil, err
 			}
-			if how := alteration(typed, a.Value); how != "" {
-				warnings = append(warnings, name+"="+typed+": "+how)
+			for _, how := range []string{slip(name, typed), alteration(typed, a.Value)} {
+				if how != "" {
+					warnings = append(warnings, name+"="+typed+": "+how)
+				}
 			}
 		}
 	}
@@ -108,6 +111,27 @@ func (a Attribute) checkFirst() error {
 		return fmt.Errorf("attribute %q: Mesos would take %q for a file to read attributes from; use another name", a.Name, List{a})
 	}
 	return nil
+}
+
+// quotes are those of shells, and those that word processors put in their place.
+const quotes = "\"'`‘’“”"
+
+// secondPair matches the start of another attribute within a value. A URL's query is not one.
+var secondPair = regexp.MustCompile(`^[^?]*[, ] *[\w./-]+[=:]`)
+
+// slip says why an attribute that Mesos accepts is probably not what was meant, or nothing.
+func slip(name, typed string) string {
+	switch {
+	case secondPair.MatchString(typed):
+		return "this is one attribute with one value; to set several, give each by itself, as in rack=c ssd=true"
+	case strings.Trim(typed, quotes) != typed || strings.Trim(name, quotes) != name:
+		return "the quotes are part of the attribute, and frameworks will see them; leave them out"
+	case strings.Trim(typed, ",") != typed || strings.Contains(name, ","):
+		return "the comma is part of the attribute; to set several, put only a space between them"
+	case strings.HasPrefix(typed, "="):
+		return "the second = is part of the value; write KEY=VALUE"
+	}
+	return ""
 }
 
 // alteration says how v differs from what was typed, or nothing if it does not.

@@ -87,7 +87,7 @@ func TestAFinishedOperationIsOneRecordAndCanStillBeRetried(t *testing.T) {
 			r.pass(time.Millisecond)
 		}
 		r.pass(time.Minute)
-		stored(keptOperations, 0)
+		stored(keptOperations+1, 1) // what has changed nothing does not push it out
 	})
 }
 

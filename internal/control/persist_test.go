@@ -91,7 +91,7 @@ func TestHistoryIsBoundedAndKeepsWhatEndedLast(t *testing.T) {
 		r.must(err)
 		parts := len(slices.DeleteFunc(records, func(rec store.Record) bool { return rec.Kind != "parts" }))
 		list := r.plane.Query.Operations("", 2*keptOperations)
-		if len(list) != keptOperations || parts != keptOperations || list[len(list)-2].ID != ids[6] {
+		if len(list) != keptOperations+1 || parts != keptOperations+1 || list[len(list)-2].ID != ids[5] {
 			t.Errorf("%d operations and %d parts are left", len(list), parts)
 		}
 		op := r.op(long)

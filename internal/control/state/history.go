@@ -7,13 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/operation"
 )
 
 const (
-	// The history holds this many finished operations, or fewer if their nodes come
-	// to more than keptChanges.
+	// The history holds this many finished operations of each effect, or fewer if their
+	// nodes come to more than keptChanges.
 	keptOperations = 1000
 	keptChanges    = 30_000
 	// archiveAfter is how many writes of its changes make an operation worth archiving.
@@ -150,21 +151,48 @@ func (tx *Tx) Explain(id string, c *NodeChange, detail, hint string) {
 	}
 }
 
+// An effect is what a finished operation came to. Each has its own room in the history,
+// so that a script which repeats a request cannot push out the record of real changes.
+type effect int
+
+const (
+	changedSomething effect = iota
+	failedToChange
+	nothingToChange
+)
+
+func (op *Operation) effect() effect {
+	touched := func(c *NodeChange) bool {
+		drained := c.Plan != nil && c.Plan.Evicts() || c.Attempts > 0 && op.IntentOf(c).Action == fleet.Drain && !c.InEffect()
+		return c.Outcome == change.Applied || c.Outcome == change.Failed || len(c.Harmed) > 0 || drained
+	}
+	switch redefined := op.Regrouping != nil && !op.IsMove() && len(op.Regrouping.Before) > 0; {
+	case redefined || op.Find(touched) != nil:
+		return changedSomething
+	case op.State != operation.Succeeded:
+		return failedToChange
+	}
+	return nothingToChange
+}
+
 // TrimHistory forgets the operations that finished first while the history is too
 // long, and archives one operation at most, so as not to keep the lock for long.
 func (tx *Tx) TrimHistory() {
 	ended := slices.DeleteFunc(tx.History(), func(op *Operation) bool { return !op.State.Ended() })
 	slices.SortStableFunc(ended, func(a, b *Operation) int { return a.Finished.Compare(b.Finished) })
-	operations, changes := len(ended), 0
-	for _, op := range ended {
-		changes += len(op.Changes)
+	effects, operations, changes := make([]effect, len(ended)), map[effect]int{}, map[effect]int{}
+	for i, op := range ended {
+		effects[i] = op.effect()
+		operations[effects[i]]++
+		changes[effects[i]] += len(op.Changes)
 	}
-	for _, op := range ended {
-		tooLong := operations > keptOperations || changes > keptChanges
+	for i, op := range ended {
+		e := effects[i]
+		tooLong := operations[e] > keptOperations || changes[e] > keptChanges
 		if tooLong && op.Find(func(c *NodeChange) bool { return tx.Holder(op.ID, c.Node) != nil }) == nil {
 			tx.prune(op)
-			operations--
-			changes -= len(op.Changes)
+			operations[e]--
+			changes[e] -= len(op.Changes)
 		} else if min(op.unarchived, len(op.Changes)) >= archiveAfter {
 			tx.archive(op)
 			break

@@ -42,6 +42,7 @@ type Operation struct {
 	Actions     []ActionRecord `json:"steered,omitempty" doc:"What operators have done to it, oldest first."`
 	Counts      map[State]int  `json:"counts" doc:"How many nodes are in each state."`
 	Nodes       []NodeChange   `json:"nodes,omitempty"`
+	NodeNames   []string       `json:"node_names,omitempty" doc:"In a list, which leaves nodes out, the names of the first ten."`
 	Revision    int64          `json:"revision" doc:"Pass it as ?after= to wait for news."`
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/ops"
+	"github.com/attrctl/attrctl/internal/control/query"
 )
 
 // maxWait is the longest that a client may have a request held.
@@ -81,12 +82,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 		})
 
 	route(routes, endpoint(http.MethodGet, "/v1/operations", "list-operations", "List operations, newest first", forReaders),
-		func(_ context.Context, in *struct {
-			State api.State `query:"state" enum:"running,paused,succeeded,failed,cancelled"`
-			Limit int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
-		}) (*reply[api.OperationList], error) {
-			return replyWith(api.OperationList{Operations: s.plane.Query.Operations(in.State, in.Limit)}, nil)
-		})
+		s.listOperations)
 
 	route(routes, endpoint(http.MethodGet, "/v1/operations/{id}", "get-operation", "Read an operation, or wait for it", allow(append(slices.Clone(readers), auth.Node)...)),
 		s.getOperation)
@@ -128,6 +124,23 @@ func (s *Server) operationRoutes(routes huma.API) {
 		})
 }
 
+func (s *Server) listOperations(_ context.Context, in *struct {
+	State api.State `query:"state" enum:"running,paused,succeeded,failed,cancelled"`
+	Node  string    `query:"node" doc:"Only those that touch this node."`
+	By    string    `query:"by" doc:"Only those that this caller started, written as in their by."`
+	Since string    `query:"since" example:"2h" doc:"Only those that had not finished by then: a time in RFC 3339, or how long ago."`
+	Limit int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+}) (*reply[api.OperationList], error) {
+	filter := query.OperationFilter{State: in.State, Node: in.Node, By: in.By}
+	if ago, err := time.ParseDuration(in.Since); err == nil && ago >= 0 {
+		filter.Since = time.Now().Add(-ago)
+	} else if filter.Since, err = time.Parse(time.RFC3339, in.Since); err != nil && in.Since != "" {
+		const want = "want a duration such as 15m or 48h, or a time such as 2026-03-04T10:00:00Z"
+		return nil, api.Errorf(http.StatusUnprocessableEntity, "since is %.40q; %s", in.Since, want)
+	}
+	return replyWith(api.OperationList{Operations: s.plane.Query.FindOperations(filter, in.Limit)}, nil)
+}
+
 func (s *Server) getOperation(ctx context.Context, in *struct {
 	ID    string `path:"id"`
 	Wait  string `query:"wait" default:"0s" example:"30s" doc:"Hold the answer for up to this long, 10m at most, until the operation is no longer running."`
@@ -150,26 +163,32 @@ func (s *Server) eventRoutes(routes huma.API) {
 	}, func(_ context.Context, in *struct {
 		LastID int64 `header:"Last-Event-ID" doc:"Resume after this event."`
 		After  int64 `query:"after" doc:"The same, for clients that cannot set the header."`
+		Last   int   `query:"last" minimum:"0" maximum:"10000" doc:"Unless resuming, begin with this many of the latest events."`
+		Follow bool  `query:"follow" default:"true" doc:"If false, end the stream after the events that there are."`
 	}) (*huma.StreamResponse, error) {
-		after := cmp.Or(in.LastID, in.After, s.plane.Query.Revision())
+		after := cmp.Or(in.LastID, in.After, s.plane.Query.EventsBegin(in.Last))
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			_, w := humago.Unwrap(ctx)
-			s.streamEvents(ctx.Context(), w, after)
+			s.streamEvents(ctx.Context(), w, after, in.Follow)
 		}}, nil
 	})
 }
 
-func (s *Server) streamEvents(ctx context.Context, w http.ResponseWriter, after int64) {
+func (s *Server) streamEvents(ctx context.Context, w http.ResponseWriter, after int64, follow bool) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
-	for ctx.Err() == nil {
+	hold := api.PollPeriod
+	if !follow {
+		hold = 0
+	}
+	for more := true; more && ctx.Err() == nil; more = follow {
 		// A client that does not read is dropped, and can resume.
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(api.PollPeriod + time.Minute)) // the write fails too
 		// The comment keeps proxies from closing a quiet stream.
 		if _, err := fmt.Fprint(w, ":\n\n"); err != nil || http.NewResponseController(w).Flush() != nil {
 			return
 		}
-		wait, cancel := context.WithTimeout(ctx, api.PollPeriod)
+		wait, cancel := context.WithTimeout(ctx, hold)
 		events := s.plane.Query.Events(wait, after)
 		cancel()
 		for _, ev := range events {

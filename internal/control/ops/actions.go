@@ -198,7 +198,7 @@ func (a *action) reopen() error {
 				restarted = append(restarted, c)
 			}
 		}
-		if err := a.regroup.CheckRetry(restarted); err != nil {
+		if err := a.regroup.CheckRetry(a.op, restarted); err != nil {
 			return err
 		}
 	}

@@ -105,13 +105,14 @@ func planDigest(v *state.View, d *state.Draft) string {
 	type nodePlan struct {
 		Intent  fleet.Intent
 		Options operation.Options
-		// Inverse holds what the node has now, as far as the intent touches that.
+		// These hold what the node has now, and the intent may overwrite.
 		Inverse fleet.Edit
+		Resized string
 	}
 	nodes := make(map[string]nodePlan, len(d.Changes))
 	for _, c := range d.Changes {
-		in := d.IntentOf(c)
-		nodes[c.Node] = nodePlan{in, d.OptionsOf(c), v.Node(c.Node).Spec.Inverse(in.Edit)}
+		n, in := v.Node(c.Node), d.IntentOf(c)
+		nodes[c.Node] = nodePlan{in, d.OptionsOf(c), n.Spec.Inverse(in.Edit), n.Resized}
 	}
 	definitions := map[string][2]string{}
 	if d.Regrouping != nil {

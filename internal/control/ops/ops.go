@@ -49,6 +49,9 @@ func (s *Service) submit(ctx context.Context, sub Submission, digest string, bui
 			return err
 		}
 		d.By, d.Key, d.Digest = sub.By.String(), sub.Key, digest
+		if d.Regrouping == nil {
+			d.FollowUps = subcluster.FollowUps(v, d)
+		}
 		if err := check(v, sub, d); err != nil || sub.DryRun {
 			return err
 		}

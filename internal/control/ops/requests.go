@@ -162,28 +162,28 @@ func reverse(v *state.View, by auth.Identity, done *state.Operation) (*state.Dra
 // PutSubcluster creates a sub-cluster, or replaces its definition.
 func (s *Service) PutSubcluster(ctx context.Context, sub Submission, name string, d api.Definition, reason string) (api.Operation, error) {
 	return s.regroup(ctx, sub, name, "put"+state.Digest(d), api.Options{Reason: reason}, func(now *subcluster.Snapshot) (*state.Draft, error) {
-		return now.Define(sub.By, map[string]api.Definition{name: d}, false)
+		return now.Define(sub.By, map[string]api.Definition{name: d}, false, "")
 	})
 }
 
 // Apply makes several definitions hold.
 func (s *Service) Apply(ctx context.Context, sub Submission, a api.Apply) (api.Operation, error) {
 	return s.regroup(ctx, sub, "", "apply"+state.Digest(a), a.Options, func(now *subcluster.Snapshot) (*state.Draft, error) {
-		return now.Define(sub.By, a.Subclusters, a.Prune)
+		return now.Define(sub.By, a.Subclusters, a.Prune, a.Tasks)
 	})
 }
 
 // DeleteSubcluster gives a sub-cluster's nodes back to the free pool.
 func (s *Service) DeleteSubcluster(ctx context.Context, sub Submission, name string, options api.Options) (api.Operation, error) {
 	return s.regroup(ctx, sub, name, "delete"+state.Digest(options), options, func(now *subcluster.Snapshot) (*state.Draft, error) {
-		return now.Delete(sub.By, name)
+		return now.Delete(sub.By, name, options.Tasks)
 	})
 }
 
 // Resize changes how many members a sub-cluster has.
 func (s *Service) Resize(ctx context.Context, sub Submission, name string, r api.Resize) (api.Operation, error) {
 	return s.regroup(ctx, sub, name, "resize"+state.Digest(r), r.Options, func(now *subcluster.Snapshot) (*state.Draft, error) {
-		return now.Resize(sub.By, name, r.Sizing)
+		return now.Resize(sub.By, name, r.Sizing, r.Tasks)
 	})
 }
 

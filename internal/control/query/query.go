@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
@@ -49,15 +50,41 @@ func (s *Service) Operation(ctx context.Context, by auth.Identity, id string, af
 	return DescribeOperation(op, after), nil
 }
 
-// Operations returns the newest operations, without their nodes. An empty state matches all.
+// Operations is FindOperations by state alone.
 func (s *Service) Operations(in api.State, limit int) []api.Operation {
+	return s.FindOperations(OperationFilter{State: in}, limit)
+}
+
+// An OperationFilter chooses the operations that meet all that it gives.
+type OperationFilter struct {
+	State    api.State
+	Node, By string
+	// Since leaves out those that had finished by then.
+	Since time.Time
+}
+
+func (f OperationFilter) matches(op *state.Operation) bool {
+	return (f.State == "" || op.State == f.State) &&
+		(f.Node == "" || op.Change(f.Node) != nil) &&
+		(f.By == "" || op.By == f.By) &&
+		(!op.State.Ended() || !op.Finished.Before(f.Since))
+}
+
+// FindOperations returns the newest that match, each with the names of its first few nodes only.
+func (s *Service) FindOperations(f OperationFilter, limit int) []api.Operation {
+	const namedNodes = 10
 	var history []*state.Operation
 	s.state.Read(func(v *state.View) { history = v.History() })
 	list := []api.Operation{}
 	for _, op := range slices.Backward(history) {
-		if len(list) < limit && (in == "" || op.State == in) {
-			list = append(list, DescribeOperation(op, op.Revision))
+		if len(list) == limit || !f.matches(op) {
+			continue
 		}
+		out := DescribeOperation(op, op.Revision)
+		for _, c := range op.Changes[:min(len(op.Changes), namedNodes)] {
+			out.NodeNames = append(out.NodeNames, c.Node)
+		}
+		list = append(list, out)
 	}
 	return list
 }
@@ -71,7 +98,7 @@ func DescribeOperation(op *state.Operation, after int64) api.Operation {
 	_ = json.Unmarshal(op.Request.Body, &out.Request) // a request about sub-clusters has only options
 	out.Request.Options = api.Options(op.Request.Options)
 	if op.Regrouping != nil {
-		out.Deletes = op.Regrouping.Deletes
+		out.Deletes, out.Definitions = op.Regrouping.Deletes, op.Regrouping.Changes
 	}
 	for _, a := range op.Actions {
 		args := api.ActionArgs{Nodes: a.Nodes, Options: api.Options(a.Options)}
@@ -101,6 +128,9 @@ func (s *Service) Revision() (revision int64) {
 	s.state.Read(func(v *state.View) { revision = v.Revision() })
 	return revision
 }
+
+// EventsBegin is [state.State.EventsBegin].
+func (s *Service) EventsBegin(latest int) int64 { return s.state.EventsBegin(latest) }
 
 // Events is [state.State.Events].
 func (s *Service) Events(ctx context.Context, after int64) (events []api.Event) {

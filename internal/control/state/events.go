@@ -67,3 +67,18 @@ func (s *State) Events(ctx context.Context, after int64) (events []Event) {
 	})
 	return events
 }
+
+// EventsBegin returns the ID after which the latest few events come, or all that are known if those are fewer.
+func (s *State) EventsBegin(latest int) (after int64) {
+	s.Read(func(v *View) {
+		switch log := &s.events; {
+		case latest == 0:
+			after = v.revision
+		case latest < len(log.events):
+			after = log.events[len(log.events)-latest-1].ID
+		default:
+			after = log.floor
+		}
+	})
+	return after
+}

@@ -103,21 +103,19 @@ func (s *Snapshot) decide() (writes []func(*state.Tx), err error) {
 	// Until the nodes have found a new server, the fleet looks emptier than it is.
 	unreported := func(n fleet.Node) bool { return s.view.Node(n.Name).Status == nil }
 	starting := s.view.StartingUp() && slices.ContainsFunc(s.nodes, unreported)
-	var groups []fleet.Group
-	sizings, paused := map[string]state.Sizing{}, s.paused()
 	for name, c := range s.all {
 		if s.gone(c) {
 			delete(s.all, name)
 			writes = append(writes, func(tx *state.Tx) { tx.DeleteSubcluster(name) })
-			continue
 		}
-		g, sizing := s.size(c)
-		g.Held = c.Halted != "" || paused[name]
-		groups, sizings[name] = append(groups, g), sizing
+	}
+	groups, sizings := s.groups()
+	for _, g := range groups {
+		sizing, wanted := sizings[g.Name], s.all[g.Name].Sizing.Wanted
 		writes = append(writes, func(tx *state.Tx) {
-			tx.NoteSizing(name, sizing)
-			if g.Elastic() && g.Want != c.Sizing.Wanted && !starting {
-				announce(tx, name, fmt.Sprintf("wants %d node(s), and has %d: %s", g.Want, sizing.Members, sizing.Decision))
+			tx.NoteSizing(g.Name, sizing)
+			if g.Elastic() && g.Want != wanted && !starting {
+				announce(tx, g.Name, fmt.Sprintf("wants %d node(s), and has %d: %s", g.Want, sizing.Members, sizing.Decision))
 			}
 		})
 	}
@@ -127,13 +125,28 @@ func (s *Snapshot) decide() (writes []func(*state.Tx), err error) {
 	return append(writes, s.decideMoves(groups, sizings)...), nil
 }
 
-// decideMoves gives each sub-cluster an operation of its own, so that a failure stops one only.
-func (s *Snapshot) decideMoves(groups []fleet.Group, sizings map[string]state.Sizing) (writes []func(*state.Tx)) {
+// groups returns the sub-clusters as attrctl sees them when it moves nodes by itself, and their sizings.
+func (s *Snapshot) groups() (groups []fleet.Group, sizings map[string]state.Sizing) {
+	sizings, paused := map[string]state.Sizing{}, s.paused()
+	for name, c := range s.all {
+		g, sizing := s.size(c)
+		g.Held = c.Halted != "" || paused[name]
+		groups, sizings[name] = append(groups, g), sizing
+	}
+	return groups, sizings
+}
+
+func (s *Snapshot) placeUnasked(groups []fleet.Group) []fleet.Move {
 	for i := range s.nodes {
 		s.nodes[i] = s.unasked(s.nodes[i])
 	}
+	return s.placeWithinLimits(groups)
+}
+
+// decideMoves gives each sub-cluster an operation of its own, so that a failure stops one only.
+func (s *Snapshot) decideMoves(groups []fleet.Group, sizings map[string]state.Sizing) (writes []func(*state.Tx)) {
 	byOwner := map[string][]fleet.Move{}
-	for _, m := range s.placeWithinLimits(groups) {
+	for _, m := range s.placeUnasked(groups) {
 		owner := cmp.Or(m.To, m.From)
 		byOwner[owner] = append(byOwner[owner], m)
 	}
@@ -185,12 +198,7 @@ func (s *Snapshot) draft(name string, moves []fleet.Move, sizing state.Sizing) *
 	d := &state.Draft{}
 	var summary []string
 	for _, m := range moves {
-		change := s.addMove(d, s.all, m, false)
-		for _, side := range []*state.Subcluster{s.all[m.To], s.all[m.From]} {
-			if side != nil && overrides(side.Override) {
-				change.Defaults = restrain(change.Defaults, side.Override)
-			}
-		}
+		s.addUnaskedMove(d, m)
 		switch m.To {
 		case "":
 			summary = append(summary, "give back "+m.Node)
@@ -204,6 +212,17 @@ func (s *Snapshot) draft(name string, moves []fleet.Move, sizing state.Sizing) *
 	d.Summary = "sub-cluster " + name + ": " + listSome(summary)
 	d.Request.Reason = cmp.Or(sizing.Decision, fmt.Sprintf("it wants %d node(s), and has %d", sizing.Wanted, s.load(s.all[name]).Nodes))
 	return d
+}
+
+// addUnaskedMove is addMove under a policy no rougher than that of the request which it finishes.
+func (s *Snapshot) addUnaskedMove(d *state.Draft, m fleet.Move) *state.NodeChange {
+	change := s.addMove(d, s.all, m, false)
+	for _, side := range []*state.Subcluster{s.all[m.To], s.all[m.From]} {
+		if side != nil && overrides(side.Override) {
+			change.Defaults = restrain(change.Defaults, side.Override)
+		}
+	}
+	return change
 }
 
 // announce logs a decision about a sub-cluster, and sends it as an event.
@@ -255,9 +274,13 @@ func edit(all map[string]*state.Subcluster, name string, op *state.Operation) *s
 // so that nothing is tried again unasked, and frees them if the operation goes on.
 func noteOutcome(v *state.View, all map[string]*state.Subcluster, op *state.Operation) {
 	stopped := op.Cancelling && op.State != operation.Succeeded || op.Find(state.Stops) != nil
+	if op.IsMove() {
+		// No definition asks for what is left of a move, so only harm is a reason to stop.
+		stopped = op.Find(harmful) != nil
+	}
 	skipped := map[string][]string{} // by sub-cluster
 	for _, change := range op.Changes {
-		if n := v.Node(change.Node); change.Waived && n != nil {
+		if n := v.Node(change.Node); change.Waived && n != nil && !op.IsMove() {
 			for _, name := range change.Intent.Subclusters(n.Spec) {
 				skipped[name] = append(skipped[name], n.Name)
 			}
@@ -278,11 +301,15 @@ func noteOutcome(v *state.View, all map[string]*state.Subcluster, op *state.Oper
 }
 
 func haltNotice(c *state.Subcluster) string {
-	return fmt.Sprintf("no node moves by itself, because %s failed or was cancelled; retry that, or ask for the change again", c.Halted)
+	return fmt.Sprintf("no node moves by itself, because %s failed or was cancelled; "+
+		"`attrctl op show %[1]s` says why, and `attrctl subcluster resume %s` carries on", c.Halted, c.Name)
 }
 
 // noteOverride records op's task policy, as last amended, in the sub-clusters that it changes.
 func noteOverride(all map[string]*state.Subcluster, op *state.Operation) {
+	if op.IsMove() {
+		return // attrctl does not finish one
+	}
 	next := state.Override{Order: op.Order, Undo: op.Undoes != "", Policy: op.Request.OnlyPolicy()}
 	for name := range op.Regrouping.Before {
 		c := edit(all, name, op)
@@ -321,10 +348,11 @@ func (s *Snapshot) paused() map[string]bool {
 	return paused
 }
 
+func harmful(c *state.NodeChange) bool { return state.Stops(c) && len(c.Harmed) > 0 }
+
 // StoppedByHarm returns, by sub-cluster, the ID of an operation there that harm has
 // stopped, unless an operator has asked for the definition since.
 func StoppedByHarm(v *state.View) map[string]string {
-	harmful := func(c *state.NodeChange) bool { return state.Stops(c) && len(c.Harmed) > 0 }
 	stopped := map[string]string{}
 	for _, op := range v.History() {
 		if op.Regrouping == nil || op.State == operation.Succeeded || op.Find(harmful) == nil {

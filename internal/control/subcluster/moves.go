@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
@@ -37,7 +39,7 @@ func (s *Snapshot) addMove(d *state.Draft, all map[string]*state.Subcluster, m f
 		in.Resources = restored.Flag(false)
 	}
 	c := d.Add(m.Node, in)
-	c.Move = describeMove(m)
+	c.Move = describeWay(m) + ": " + m.Reason
 	c.Precondition = state.Precondition{From: m.From, Definitions: digestEnds(from, to)}
 	if from == nil {
 		c.Defaults = to.Policy
@@ -51,34 +53,32 @@ func (s *Snapshot) addMove(d *state.Draft, all map[string]*state.Subcluster, m f
 	return c
 }
 
-func describeMove(m fleet.Move) string {
+func describeWay(m fleet.Move) string {
 	switch {
 	case m.From == m.To:
-		return "stays in " + m.To + ": " + m.Reason
+		return "stays in " + m.To
 	case m.From == "":
-		return "joins " + m.To + ": " + m.Reason
+		return "joins " + m.To
 	case m.To == "":
-		return "leaves " + m.From + ": " + m.Reason
+		return "leaves " + m.From
 	}
-	return "moves from " + m.From + " to " + m.To + ": " + m.Reason
+	return "moves from " + m.From + " to " + m.To
 }
 
 func digestEnds(from, to *state.Subcluster) string {
 	return state.Digest([]*fleet.Definition{from.Defined(), to.Defined()})
 }
 
-func destination(c *state.NodeChange) string { return c.Intent.Edit.Membership.Subcluster }
-
 // CheckRetry refuses to set moves going again if they are out of date. Placement
 // has not counted on them since they, or their operation, ended.
-func (s *Snapshot) CheckRetry(moves []*state.NodeChange) error {
+func (s *Snapshot) CheckRetry(op *state.Operation, moves []*state.NodeChange) error {
 	gain := map[string]int{}
 	for _, c := range moves {
 		gain[c.Precondition.From]--
-		gain[destination(c)]++
+		gain[c.Destination()]++
 	}
 	for _, c := range moves {
-		if why := s.obsolete(c, gain); why != "" {
+		if why := s.obsolete(op, c, gain); why != "" {
 			return fault.Conflict.Errorf("the move of %s is out of date: %s; ask for the change again, and it is planned afresh", c.Node, why)
 		}
 	}
@@ -87,16 +87,23 @@ func (s *Snapshot) CheckRetry(moves []*state.NodeChange) error {
 
 // obsolete says why a move's precondition no longer holds, or returns "". gain is how
 // many members each sub-cluster would gain by it and by those retried with it.
-func (s *Snapshot) obsolete(c *state.NodeChange, gain map[string]int) string {
+func (s *Snapshot) obsolete(op *state.Operation, c *state.NodeChange, gain map[string]int) string {
 	n := s.view.Node(c.Node)
 	if n == nil {
 		return "" // it will be skipped
 	}
-	from, to := s.all[c.Precondition.From], s.all[destination(c)]
+	from, to := s.all[c.Precondition.From], s.all[c.Destination()]
 	sized := func(x *state.Subcluster) bool { return x != nil && !x.Group.Named }
 	after := func(x *state.Subcluster) int { return s.load(x).Nodes + gain[x.Name] }
+	redefined := digestEnds(from, to) != c.Precondition.Definitions
+	if op.IsMove() {
+		// Lists and sizes follow its nodes, so only a definition that was given since is in the way.
+		givenSince := func(x *state.Subcluster) bool { return x != nil && x.Given > op.Order }
+		redefined = givenSince(from) || givenSince(to) || c.Destination() != "" && to.Defined() == nil
+		sized = func(x *state.Subcluster) bool { return x != nil && x == to && x.Definition.Max != nil }
+	}
 	switch {
-	case digestEnds(from, to) != c.Precondition.Definitions:
+	case redefined:
 		return "a sub-cluster that it joins or leaves has been changed or deleted since"
 	case s.membership(n).Subcluster != c.Precondition.From:
 		return "the node has been moved since"
@@ -117,7 +124,7 @@ func (s *Snapshot) callOffJoins(d *state.Draft, next map[string]*state.Subcluste
 			continue
 		}
 		for _, c := range op.Changes {
-			to := next[destination(c)]
+			to := next[c.Destination()]
 			if c.State.Ended() || to == nil || !to.Deleting || s.headed[c.Node].Subcluster != to.Name {
 				continue
 			}
@@ -129,15 +136,45 @@ func (s *Snapshot) callOffJoins(d *state.Draft, next map[string]*state.Subcluste
 	return nodes
 }
 
+// takeOver gives d the moves that attrctl has begun by itself for r's sub-clusters, if r
+// says what becomes of tasks. They would otherwise wait on under the policy that r overrules.
+func (s *Snapshot) takeOver(d *state.Draft, by auth.Identity, r request, moved map[string]bool) {
+	if r.tasks == "" {
+		return
+	}
+	planned := map[string]bool{}
+	for _, c := range d.Changes {
+		planned[c.Node] = true
+	}
+	for _, off := range d.CallsOff {
+		planned[off.Node] = true
+	}
+	for _, op := range s.view.Unfinished() {
+		if op.By != auth.Attrctl || op.Regrouping == nil || op.State == operation.Paused || !r.names(op.Regrouping.Halts[0]) {
+			continue
+		}
+		for _, c := range op.Changes {
+			from, to := c.Precondition.From, c.Destination()
+			if c.State.Ended() || planned[c.Node] || s.view.Node(c.Node) == nil || s.headed[c.Node].Subcluster != to || from != "" && !by.Owns(from) {
+				continue
+			}
+			own := d.Add(c.Node, c.Intent)
+			own.Move, own.Defaults, own.Precondition = c.Move, c.Defaults, c.Precondition
+			d.CallsOff = append(d.CallsOff, state.CallOff{Operation: op.ID, Node: c.Node, Why: "a later request took the move over"})
+			moved[from], moved[to], planned[c.Node] = true, true, true
+		}
+	}
+}
+
 // FollowsUp reports whether op has skipped a node for which attrctl will pick another.
 func FollowsUp(v *state.View, op *state.Operation) bool {
-	if op.Regrouping == nil || op.Cancelling || op.Find(state.Stops) != nil {
+	if op.Regrouping == nil || op.IsMove() || op.Cancelling || op.Find(state.Stops) != nil {
 		return false
 	}
 	picks := func(name string) bool { return v.Subcluster(name) != nil && !v.Subcluster(name).Group.Named }
 	return slices.ContainsFunc(op.Changes, func(c *state.NodeChange) bool {
 		n := v.Node(c.Node)
-		if n == nil || c.State != operation.Skipped || c.Waived || n.Spec.Membership.Subcluster == destination(c) {
+		if n == nil || c.State != operation.Skipped || c.Waived || n.Spec.Membership.Subcluster == c.Destination() {
 			return false
 		}
 		return slices.ContainsFunc(c.Intent.Subclusters(n.Spec), picks)
@@ -171,9 +208,16 @@ func CheckEdits(v *state.View, d *state.Draft) error {
 
 // losesMatch reports whether n is eligible for c, and would not be after an edit.
 func losesMatch(c *state.Subcluster, n *state.Node, edit fleet.Edit) bool {
+	return c.Group.From.Matches(n.Profile.Attributes) && !c.Group.From.Matches(selectableAfter(n, edit))
+}
+
+// selectableAfter returns what a sub-cluster's from is held against once n has had an edit.
+func selectableAfter(n *state.Node, edit fleet.Edit) attributes.List {
 	free := n.Spec
 	free.Membership = fleet.Membership{}
-	// An edit that cannot be applied is refused by the node's plan.
 	after, err := n.Spec.Uncovered(n.Attributes).Apply(free.Target(edit).Attributes)
-	return err == nil && c.Group.From.Matches(n.Profile.Attributes) && !c.Group.From.Matches(fleet.Selectable(after, n.Facts))
+	if err != nil {
+		return n.Profile.Attributes // the node's plan refuses the edit
+	}
+	return fleet.Selectable(after, n.Facts)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
@@ -24,6 +25,10 @@ type request struct {
 	definitions map[string]*fleet.Definition
 	// members overrule placement, this once.
 	members map[string][]string
+	// move is true if the definitions are only what the moves lead to, and are not stored ahead of them.
+	move bool
+	// tasks is the task policy that the request names, if any.
+	tasks change.Action
 	// undoes is the operation that is being reversed, if any.
 	undoes   *state.Operation
 	warnings []string
@@ -34,11 +39,11 @@ func (r request) names(subcluster string) bool {
 	return ok
 }
 
-// plan returns the operation for r. It carries the new definitions, so that the
-// two are stored in one commit.
+// plan returns the operation for r. It carries the definitions that r gives, so that
+// the two are stored in one commit.
 func (s *Snapshot) plan(by auth.Identity, r request) (*state.Draft, error) {
 	d := &state.Draft{}
-	d.Regrouping = &state.Regrouping{Before: map[string]state.PreviousState{}}
+	d.Regrouping = &state.Regrouping{Before: map[string]state.PreviousState{}, Move: r.move, ByAutomation: by.Kind == auth.Automation}
 	next, err := s.redefine(d, by, r)
 	if err != nil {
 		return nil, fault.Invalid.Wrap(err)
@@ -48,42 +53,53 @@ func (s *Snapshot) plan(by auth.Identity, r request) (*state.Draft, error) {
 		return nil, err
 	}
 	moved := s.addMoves(d, r, next, placement.Moves)
+	s.takeOver(d, by, r, moved)
 
 	var changes []string
 	for _, name := range slices.Sorted(maps.Keys(next)) {
 		old, c := s.all[name], next[name]
-		change := describeChange(old.Defined(), c.Defined())
-		if change != "" || moved[name] {
-			d.Regrouping.Before[name] = state.PreviousState{
-				Definition: old.Defined(), Members: s.memberNames(name), After: state.Digest(c.Defined()),
-			}
+		was := old.Defined()
+		if r.move && r.names(name) {
+			was = old.Expected()
+		}
+		verb := describeChange(was, c.Defined())
+		if verb != "" || moved[name] {
+			d.Regrouping.Before[name] = state.PreviousState{Definition: was, Members: s.memberNames(name), After: state.Digest(c.Defined())}
 		}
 		if !r.names(name) {
 			continue
 		}
-		if change != "" {
-			changes = append(changes, change+" "+name)
+		if verb != "" {
+			changes = append(changes, verb+" "+name)
+			d.Regrouping.Changes = append(d.Regrouping.Changes, describeDifference(name, was, c.Defined()))
 		}
-		if change == "delete" {
+		if verb == "delete" {
 			d.Regrouping.Deletes = append(d.Regrouping.Deletes, name)
 		}
 		if moved[name] {
 			d.Regrouping.Halts = append(d.Regrouping.Halts, name)
 		}
-		if change != "" || moved[name] || old != nil && (old.Halted != "" || len(old.Skipped) > 0) {
+		if !r.move {
 			c.Sizing.Wanted, c.Sizing.Members = sizings[name].Wanted, sizings[name].Members
-			d.Subclusters = append(d.Subclusters, c)
-		}
-		for _, version := range []*state.Subcluster{old, c} {
-			if _, ok := quotaOf(version); ok {
-				d.Regrouping.Roles = append(d.Regrouping.Roles, version.Definition.Role)
-			}
+			give(d, old, c, verb != "" || moved[name])
 		}
 		d.Warnings = append(d.Warnings, s.warnings(name, sizings[name].Wanted, placement.Short[name])...)
 	}
 	d.Warnings = append(d.Warnings, r.warnings...)
 	d.Summary = cmp.Or(r.summary, "sub-clusters: "+cmp.Or(listSome(changes), "no definition changes"))
 	return d, nil
+}
+
+// give has d store c in the place of old, which may be nil, unless that would make no difference.
+func give(d *state.Draft, old, c *state.Subcluster, changes bool) {
+	if changes || old != nil && (old.Halted != "" || len(old.Skipped) > 0 || describeChange(old.Expected(), c.Defined()) != "") {
+		d.Subclusters = append(d.Subclusters, c)
+	}
+	for _, version := range []*state.Subcluster{old, c} {
+		if _, ok := quotaOf(version); ok {
+			d.Regrouping.Roles = append(d.Regrouping.Roles, version.Definition.Role)
+		}
+	}
 }
 
 // addMoves gives d a change for each move, and returns the sub-clusters that they concern.
@@ -134,7 +150,39 @@ func (s *Snapshot) placeFor(r request, next map[string]*state.Subcluster) (fleet
 	}
 	placement := s.place(next, groups, true)
 	placement.Moves = slices.DeleteFunc(placement.Moves, func(m fleet.Move) bool { return !r.names(m.From) && !r.names(m.To) })
+	if slices.ContainsFunc(groups, func(g fleet.Group) bool { return r.names(g.Name) && placement.Short[g.Name] > 0 }) {
+		placement = s.placeFailed(r, groups, placement)
+	}
 	return placement, sizings
+}
+
+// placeFailed fills what a placement leaves short with the free nodes that have just failed
+// a change or run out of time. attrctl avoids them, but an operator may ask for another try.
+func (s *Snapshot) placeFailed(r request, groups []fleet.Group, first fleet.Placement) fleet.Placement {
+	to := map[string]string{}
+	for _, m := range first.Moves {
+		to[m.Node] = m.To
+	}
+	nodes, failed := slices.Clone(s.nodes), map[string]bool{}
+	for i := range nodes {
+		n := &nodes[i]
+		if name, moves := to[n.Name]; moves {
+			n.Subcluster, n.Moving, n.Label = name, true, ""
+		} else if n.Failed && n.Subcluster == "" {
+			n.Failed, failed[n.Name] = false, true
+		}
+	}
+	if len(failed) == 0 {
+		return first
+	}
+	for _, m := range fleet.Place(groups, nodes, true).Moves {
+		if failed[m.Node] && r.names(m.To) {
+			first.Moves = append(first.Moves, m)
+			first.Short[m.To]--
+		}
+	}
+	slices.SortFunc(first.Moves, func(a, b fleet.Move) int { return cmp.Compare(a.Node, b.Node) })
+	return first
 }
 
 // redefine returns all of the sub-clusters as r would have them.
@@ -166,7 +214,7 @@ func (s *Snapshot) redefine(d *state.Draft, by auth.Identity, r request) (map[st
 			errs = append(errs, err)
 		}
 	}
-	return next, cmp.Or(errors.Join(errs...), checkTogether(next))
+	return next, cmp.Or(errors.Join(errs...), checkTogether(next, r.move))
 }
 
 func (s *Snapshot) checkEligible(c *state.Subcluster, nodes ...string) error {
@@ -182,19 +230,21 @@ func (s *Snapshot) checkEligible(c *state.Subcluster, nodes ...string) error {
 	return nil
 }
 
-// checkTogether refuses definitions that contradict each other.
-func checkTogether(all map[string]*state.Subcluster) error {
+// checkTogether refuses definitions that contradict each other. A list keeps a node that
+// is being moved out of it, since that may not happen; only another move may take such a node.
+func checkTogether(all map[string]*state.Subcluster, move bool) error {
 	if len(all) > maxSubclusters {
 		return fmt.Errorf("that makes %d sub-clusters, and the limit is %d", len(all), maxSubclusters)
 	}
-	namedBy, quotaBy := map[string]string{}, map[string]*state.Subcluster{}
+	expected, stored, quotaBy := lists{}, lists{}, map[string]*state.Subcluster{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		c := all[name]
-		for _, node := range c.Group.Nodes {
-			if other, taken := namedBy[node]; taken {
-				return fmt.Errorf("%s is named by both %q and %q, and a node is in one sub-cluster at most", node, other, name)
-			}
-			namedBy[node] = name
+		err := expected.add(name, c.Group.Nodes)
+		if !move && !c.Deleting {
+			err = cmp.Or(err, stored.add(name, c.Definition.Nodes))
+		}
+		if err != nil {
+			return err
 		}
 		if ours, ok := quotaOf(c); ok {
 			role := c.Definition.Role
@@ -204,6 +254,19 @@ func checkTogether(all map[string]*state.Subcluster) error {
 			}
 			quotaBy[role] = c
 		}
+	}
+	return nil
+}
+
+// lists holds, by node, the sub-cluster that names it.
+type lists map[string]string
+
+func (l lists) add(name string, nodes []string) error {
+	for _, node := range nodes {
+		if other, taken := l[node]; taken {
+			return fmt.Errorf("%s is named by both %q and %q, and a node is in one sub-cluster at most", node, other, name)
+		}
+		l[node] = name
 	}
 	return nil
 }
@@ -220,30 +283,12 @@ func (s *Snapshot) warnings(name string, wanted, short int) (warnings []string) 
 	return warnings
 }
 
-// describeChange returns "" if there is none.
-func describeChange(old, next *fleet.Definition) string {
-	switch {
-	case state.Digest(old) == state.Digest(next):
-		return ""
-	case old == nil:
-		return "create"
-	case next == nil:
-		return "delete"
-	}
-	resized := *old
-	resized.Size, resized.Min, resized.Max = next.Size, next.Min, next.Max
-	if state.Digest(&resized) == state.Digest(next) {
-		return "resize"
-	}
-	return "change"
-}
-
 // Define plans for some definitions to hold. With prune, it deletes the others that by owns.
-func (s *Snapshot) Define(by auth.Identity, definitions map[string]api.Definition, prune bool) (*state.Draft, error) {
+func (s *Snapshot) Define(by auth.Identity, definitions map[string]api.Definition, prune bool, tasks change.Action) (*state.Draft, error) {
 	if definitions == nil {
 		return nil, fault.Invalid.Errorf("give subclusters; to ask for none, give {}")
 	}
-	r := request{definitions: map[string]*fleet.Definition{}}
+	r := request{definitions: map[string]*fleet.Definition{}, tasks: tasks}
 	for name := range s.all {
 		if prune && by.Owns(name) {
 			r.definitions[name] = nil
@@ -256,15 +301,15 @@ func (s *Snapshot) Define(by auth.Identity, definitions map[string]api.Definitio
 }
 
 // Delete plans for a sub-cluster's nodes to go back to the free pool.
-func (s *Snapshot) Delete(by auth.Identity, name string) (*state.Draft, error) {
+func (s *Snapshot) Delete(by auth.Identity, name string, tasks change.Action) (*state.Draft, error) {
 	if s.gone(s.all[name]) {
 		return nil, errNoSubcluster(name)
 	}
-	return s.plan(by, request{definitions: map[string]*fleet.Definition{name: nil}})
+	return s.plan(by, request{definitions: map[string]*fleet.Definition{name: nil}, tasks: tasks})
 }
 
 // Resize plans for another number of members. A min or a max that is left out stays as it is.
-func (s *Snapshot) Resize(by auth.Identity, name string, to api.Sizing) (*state.Draft, error) {
+func (s *Snapshot) Resize(by auth.Identity, name string, to api.Sizing, tasks change.Action) (*state.Draft, error) {
 	d := s.all[name].Defined()
 	switch {
 	case d == nil:
@@ -276,11 +321,11 @@ func (s *Snapshot) Resize(by auth.Identity, name string, to api.Sizing) (*state.
 	}
 	d.Nodes, d.Size = nil, (*int)(to.Size)
 	d.Min, d.Max = cmp.Or((*int)(to.Min), d.Min), cmp.Or((*int)(to.Max), d.Max)
-	return s.plan(by, request{definitions: map[string]*fleet.Definition{name: d}})
+	return s.plan(by, request{definitions: map[string]*fleet.Definition{name: d}, tasks: tasks})
 }
 
 // Move plans for nodes to go to a sub-cluster, or with "" to the free pool. Lists and
-// sizes change to match, or else placement would undo the move.
+// sizes follow each node, or else placement would undo the move.
 func (s *Snapshot) Move(by auth.Identity, nodes []string, to string) (*state.Draft, error) {
 	target := s.all[to]
 	if to != "" && target.Defined() == nil {
@@ -291,7 +336,9 @@ func (s *Snapshot) Move(by auth.Identity, nodes []string, to string) (*state.Dra
 		summary:     "move " + listSome(nodes) + " to " + cmp.Or(to, "the free pool"),
 		definitions: map[string]*fleet.Definition{},
 		members:     map[string][]string{},
+		move:        true,
 	}
+	leaving, joining := map[string][]string{}, []string(nil)
 	for _, name := range nodes {
 		n, err := s.view.FindNode(name)
 		if err == nil && target != nil {
@@ -306,10 +353,13 @@ func (s *Snapshot) Move(by auth.Identity, nodes []string, to string) (*state.Dra
 				"lower its size or max with `attrctl subcluster resize`, or cordon the node first", from, name)
 		}
 		if from != to {
-			s.shift(r, from, name, -1)
-			s.shift(r, to, name, +1)
+			leaving[from], joining = append(leaving[from], name), append(joining, name)
 		}
 	}
+	for from, nodes := range leaving {
+		s.shift(r, from, nodes, -len(nodes))
+	}
+	s.shift(r, to, joining, len(joining))
 	if target != nil && target.Definition.Max != nil && len(r.members[to]) > target.Group.Max {
 		return nil, fault.Conflict.Errorf("that takes %s past its max of %d; raise it with `attrctl subcluster resize`", to, target.Group.Max)
 	}
@@ -327,31 +377,17 @@ func (s *Snapshot) wouldRejoin(n *state.Node, c *state.Subcluster) bool {
 	return s.load(c).Nodes < g.Want && g.Obstacle(&freed) == ""
 }
 
-// shift adds a node to a sub-cluster in r, or with -1 takes it out.
-func (s *Snapshot) shift(r request, name, node string, by int) {
+// shift adds a count of nodes to a sub-cluster in r, or with a negative one takes them out.
+func (s *Snapshot) shift(r request, name string, nodes []string, count int) {
 	c := s.all[name]
-	if c == nil {
+	if c == nil || count == 0 {
 		return
 	}
-	if !r.names(name) {
-		r.definitions[name], r.members[name] = c.Defined(), s.memberNames(name)
-	}
-	edit := func(nodes []string) []string {
-		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n string) bool { return n == node })
-		if by > 0 {
-			nodes = append(nodes, node)
-		}
-		return nodes
-	}
-	r.members[name] = edit(r.members[name])
-	switch d := r.definitions[name]; {
-	case d == nil:
-	case c.Group.Named:
-		d.Nodes = edit(d.Nodes)
-	case d.Size != nil && (by < 0 || len(r.members[name]) > *d.Size): // a shortfall is filled first
-		d.Size = new(max(*d.Size+by, 0))
-	case d.Min != nil && by < 0 && len(r.members[name]) < *d.Min:
-		d.Min = new(*d.Min - 1)
+	was := state.PreviousState{Definition: c.Expected(), Members: s.memberNames(name)}
+	members := fleet.Definition{Nodes: append([]string{}, was.Members...)}
+	r.definitions[name], r.members[name] = nil, was.Follow(members, nodes, count, 0).Nodes
+	if was.Definition != nil {
+		r.definitions[name] = new(was.Follow(*was.Definition, nodes, count, 0))
 	}
 }
 
@@ -367,11 +403,12 @@ func (s *Snapshot) Undo(by auth.Identity, done *state.Operation) (*state.Draft, 
 	case before == nil:
 		return nil, fault.Conflict.Errorf("attrctl started %s to keep to a definition, and would do so again; "+
 			"change the sub-cluster instead", done.ID)
-	case len(before) == 0:
+	case len(before) == 0, done.IsMove() && done.Find(func(c *state.NodeChange) bool { return c.InEffect() }) == nil:
 		return nil, fault.Conflict.Errorf("%s changed nothing, so there is nothing to undo", done.ID)
 	}
+	left := done.Left()
 	for name, was := range before {
-		if now := state.Digest(s.all[name].Defined()); now != was.After && now != state.Digest(was.Definition) {
+		if now := state.Digest(s.all[name].Defined()); now != left[name] && now != state.Digest(was.Definition) {
 			return nil, fault.Conflict.Errorf("sub-cluster %q has been changed since %s; undo the later operation first", name, done.ID)
 		}
 		r.definitions[name], r.members[name] = was.Definition, nil

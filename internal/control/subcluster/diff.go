@@ -1,0 +1,83 @@
+package subcluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/state"
+)
+
+// describeChange returns "" if there is none.
+func describeChange(old, next *fleet.Definition) string {
+	switch {
+	case state.Digest(old) == state.Digest(next):
+		return ""
+	case old == nil:
+		return "create"
+	case next == nil:
+		return "delete"
+	}
+	resized := *old
+	resized.Size, resized.Min, resized.Max = next.Size, next.Min, next.Max
+	if state.Digest(&resized) == state.Digest(next) {
+		return "resize"
+	}
+	return "change"
+}
+
+// describeDifference says in a line how two definitions of a sub-cluster differ, by the keys of the file.
+func describeDifference(name string, old, next *fleet.Definition) string {
+	if next == nil {
+		return name + " is deleted"
+	}
+	before, after := fieldsOf(old), fieldsOf(next)
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(keys)
+	var parts []string
+	for _, key := range slices.Compact(keys) {
+		switch {
+		case old != nil && old.Nodes != nil && next.Nodes != nil && key == "nodes":
+			if edits := slices.Concat(marked("+", next.Nodes, old.Nodes), marked("-", old.Nodes, next.Nodes)); edits != nil {
+				parts = append(parts, "nodes "+listSome(edits))
+			}
+		case old == nil:
+			parts = append(parts, key+" "+after[key])
+		case before[key] != after[key]:
+			parts = append(parts, fmt.Sprintf("%s %s -> %s", key, cmp.Or(before[key], "none"), cmp.Or(after[key], "none")))
+		}
+	}
+	if old == nil {
+		name += " is created"
+	}
+	return name + ": " + strings.Join(parts, "; ")
+}
+
+// fieldsOf returns the values that d, which may be nil, gives.
+func fieldsOf(d *fleet.Definition) map[string]string {
+	var raw map[string]json.RawMessage
+	data, _ := json.Marshal(d)     // it has been checked
+	_ = json.Unmarshal(data, &raw) // it has just been written
+	fields := map[string]string{}
+	for key, value := range raw {
+		fields[key] = strings.Trim(string(value), `"`)
+	}
+	if d != nil && d.Nodes != nil {
+		fields["nodes"] = "[" + listSome(d.Nodes) + "]"
+	}
+	return fields
+}
+
+// marked returns, each behind a mark, those of nodes that a sorted list lacks.
+func marked(mark string, nodes, list []string) (words []string) {
+	for _, node := range nodes {
+		if _, listed := slices.BinarySearch(list, node); !listed {
+			words = append(words, mark+node)
+		}
+	}
+	return words
+}

@@ -26,7 +26,7 @@ func (c *cli) applyCommand() *cobra.Command {
 		Example: "  attrctl apply -f subclusters.yaml --dry-run\n  attrctl apply -f subclusters.yaml --prune",
 		Args:    cobra.NoArgs,
 	}
-	f.register(cmd)
+	f.registerRegroup(cmd)
 	cmd.Flags().StringVarP(&path, "file", "f", "", "the YAML `file` of definitions")
 	cmd.Flags().BoolVar(&f.prune, "prune", false, "delete the sub-clusters that the file leaves out; asks first, unless --yes")
 	cobra.CheckErr(cmd.MarkFlagRequired("file"))

@@ -26,9 +26,6 @@ func (c *cli) changeNodes(ctx context.Context, client *api.Client, f *nodeFlags,
 		for _, n := range op.Nodes {
 			r.Nodes = append(r.Nodes, n.Node)
 		}
-		if f.dryRun && !c.json() {
-			c.warnBeyondPlans(op)
-		}
 		return op, err
 	})
 }
@@ -59,11 +56,13 @@ func (c *cli) change(ctx context.Context, client *api.Client, f *changeFlags, ha
 	if _, err := f.Policy(); err != nil {
 		return err
 	}
-	if f.dryRun || !f.yes && !harmless {
+	planned := f.dryRun || !f.yes && !harmless
+	if planned {
 		plan, err := submit(true)
 		if err != nil {
 			return err
 		}
+		c.showOverview(f, plan)
 		if f.dryRun {
 			return c.showPlan(plan)
 		}
@@ -74,6 +73,9 @@ func (c *cli) change(ctx context.Context, client *api.Client, f *changeFlags, ha
 	op, err := submit(false)
 	if err != nil {
 		return err
+	}
+	if !planned {
+		c.showOverview(f, op)
 	}
 	if !f.detach {
 		return c.watch(ctx, client, op)
@@ -86,10 +88,22 @@ func (c *cli) change(ctx context.Context, client *api.Client, f *changeFlags, ha
 	return nil
 }
 
+// showOverview keeps out of the way of JSON, of an operation's ID, and of a question.
+func (c *cli) showOverview(f *changeFlags, op api.Operation) {
+	switch {
+	case c.json():
+	case f.dryRun || f.yes && !f.detach:
+		display.Overview(c.out, op)
+	default:
+		display.Overview(c.err, op)
+	}
+}
+
 func (c *cli) showPlan(plan api.Operation) error {
 	if c.json() {
 		return errors.Join(display.JSON(c.out, plan), outcome(plan))
 	}
+	c.warnBeyondPlans(plan)
 	for _, n := range plan.Nodes {
 		display.Plan(c.out, n)
 	}
@@ -97,33 +111,7 @@ func (c *cli) showPlan(plan api.Operation) error {
 	return outcome(plan)
 }
 
-// regroup sees a request about sub-clusters through. Ahead of each node's plan it
-// shows what is deleted, and which nodes move and why.
+// regroup sees a request about sub-clusters, or an undo, through. What runs is the plan that was shown.
 func regroup[In any](ctx context.Context, c *cli, client *api.Client, f *changeFlags, method, path string, in In) error {
-	w := c.err
-	if f.dryRun || f.yes && !f.detach {
-		w = c.out
-	}
-	shown, submit := c.json(), asPlanned(ctx, client, method, path, in)
-	return c.change(ctx, client, f, false, func(dryRun bool) (api.Operation, error) {
-		op, err := submit(dryRun)
-		if err != nil || shown {
-			return op, err
-		}
-		shown = true
-		display.Line(w, "Plan for %s", op.Summary)
-		for _, name := range op.Deletes {
-			display.Line(w, "  sub-cluster %s is deleted", name)
-		}
-		for _, n := range op.Nodes {
-			display.Line(w, "  %s %s", n.Node, n.Move)
-		}
-		if len(op.Nodes) == 0 {
-			display.Line(w, "  no node moves")
-		}
-		if dryRun { // those of a real operation are shown with its progress
-			c.warn(op.Warnings...)
-		}
-		return op, nil
-	})
+	return c.change(ctx, client, f, false, asPlanned(ctx, client, method, path, in))
 }

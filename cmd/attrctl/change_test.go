@@ -80,3 +80,55 @@ func TestAChangeThatHarmedATaskNamesItAndFails(t *testing.T) {
 		t.Error(out)
 	}
 }
+
+func TestAnUndoThatDeletesASubclusterSaysSoAndAsks(t *testing.T) {
+	plan := api.Operation{
+		Undoes: "op-1", Deletes: []string{"a"}, Definitions: []string{"a is deleted"},
+		Nodes: []api.NodeChange{{Node: "node1", Move: "leaves a", TaskPolicy: change.Wait, Plan: &change.Change{Method: change.SoftRestart}}},
+	}
+	out, err := answered(t, plan, "op", "undo", "op-1")
+	if err == nil || !strings.Contains(err.Error(), "deletes 1 sub-cluster (a)") {
+		t.Errorf("got %v", err)
+	}
+	for _, want := range []string{"sub-cluster a is deleted", "node1 leaves a (tasks: wait)"} {
+		if !strings.Contains(out, want) {
+			t.Errorf("%q is not in:\n%s", want, out)
+		}
+	}
+}
+
+func TestARetagShowsTheMoveThatItSetsOff(t *testing.T) {
+	op := api.Operation{State: api.Succeeded, FollowUps: []string{"node1 joins a"}, Nodes: []api.NodeChange{{Node: "node1"}}}
+	for _, flag := range []string{"--dry-run", "--yes", "--detach"} {
+		if out := printed(t, op, "set", "node1", "rack=b", flag); strings.Count(out, "afterwards, node1 joins a") != 1 {
+			t.Errorf("%s:\n%s", flag, out)
+		}
+	}
+}
+
+func TestCommandsRefuseFlagsThatMeanNothingToThem(t *testing.T) {
+	for _, command := range []string{
+		"cordon node1 --tasks evict", "cordon node1 --deadline 1m", "uncordon node1 --evict-after 1m", "op pause op-1 --yes",
+	} {
+		if _, err := answered(t, api.Operation{}, strings.Fields(command)...); err == nil || !strings.Contains(err.Error(), "unknown flag") {
+			t.Errorf("%s: got %v", command, err)
+		}
+	}
+}
+
+func TestNodeAndNodesAreOneCommand(t *testing.T) {
+	for _, word := range []string{"node", "nodes"} {
+		if out := printed(t, api.Node{Name: "node1", AgentID: "S7"}, word, "node1"); !strings.Contains(out, "S7") {
+			t.Error(out)
+		}
+		printed(t, struct{}{}, word, "forget", "node1")
+	}
+}
+
+func TestCommandsThatAreNoClientRefuseAServer(t *testing.T) {
+	for _, command := range []string{"demo", "serve"} {
+		if _, err := answered(t, struct{}{}, command, "--help"); err == nil || !strings.Contains(err.Error(), "has no such flag") {
+			t.Errorf("%s: got %v", command, err)
+		}
+	}
+}

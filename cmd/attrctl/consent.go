@@ -18,9 +18,9 @@ import (
 )
 
 // consent asks before a change that may evict tasks or touches several nodes, and
-// before a prune deletes what the operator has not named.
+// before a prune or an undo deletes what the operator has not named.
 func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error {
-	prunes := prune && len(plan.Deletes) > 0
+	prunes := (prune || plan.Undoes != "") && len(plan.Deletes) > 0
 	touched, tasks, executors, unplanned := 0, 0, 0, 0
 	for _, n := range plan.Nodes {
 		// A node that could not plan just now may yet be changed.
@@ -41,9 +41,10 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 			}
 		}
 	}
-	if touched <= 1 && tasks+executors+unplanned == 0 && !prunes {
+	if touched <= 1 && tasks+executors+unplanned+len(plan.FollowUps) == 0 && !prunes {
 		return nil
 	}
+	c.warnBeyondPlans(plan)
 	for _, n := range plan.Nodes {
 		display.Plan(c.err, n)
 	}
@@ -59,6 +60,9 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 	}
 	if unplanned > 0 {
 		what += " and may end every task on " + counted(unplanned, "node") + " that gave no plan"
+	}
+	if len(plan.FollowUps) > 0 {
+		what += " and sets off moves among sub-clusters"
 	}
 	return c.goAhead(ctx, what)
 }

@@ -12,7 +12,16 @@ func (c *cli) cordonCommands() []*cobra.Command {
 	command := func(action api.Action, short, long, example string) *cobra.Command {
 		var f nodeFlags
 		cmd := &cobra.Command{Use: string(action) + " (NODE... | -l SELECTOR)", Short: short, Long: long, Example: example}
-		f.register(cmd)
+		f.registerSelector(cmd)
+		switch action {
+		case api.ActionDrain:
+			f.registerPolicy(cmd, "wait (default), move or evict")
+		case api.ActionUncordon:
+			f.registerBasics(cmd)
+			cmd.Flags().StringVar(&f.Deadline, "deadline", "", "give up on a node whose drain takes longer than this `duration` to end (default 30m)")
+		default:
+			f.registerBasics(cmd)
+		}
 		return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 			return c.changeNodes(ctx, client, &f, args, api.Patch{Action: action})
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/attrctl/attrctl/internal/cli/display"
 )
 
+// nodeCommand is `nodes` with its verbs, under either name.
 func (c *cli) nodeCommand() *cobra.Command {
 	forget := &cobra.Command{
 		Use:     "forget NODE",
@@ -18,7 +19,10 @@ func (c *cli) nodeCommand() *cobra.Command {
 		Example: "  attrctl node forget node7",
 		Args:    cobra.ExactArgs(1),
 	}
-	return group(&cobra.Command{Use: "node", Short: "Manage enrolment", Example: forget.Example},
+	cmd := c.nodesCommand()
+	cmd.Aliases = []string{"node"}
+	cmd.AddCommand(
+		c.repairCommand(),
 		c.readmitCommand(),
 		c.remote(forget, func(ctx context.Context, client *api.Client, args []string) error {
 			body, err := client.Open(ctx, http.MethodDelete, "/v1/nodes/"+url.PathEscape(args[0]), nil, nil)
@@ -27,6 +31,21 @@ func (c *cli) nodeCommand() *cobra.Command {
 			}
 			return body.Close()
 		}))
+	return cmd
+}
+
+func (c *cli) repairCommand() *cobra.Command {
+	var f nodeFlags
+	cmd := &cobra.Command{
+		Use:     "repair (NODE... | -l SELECTOR)",
+		Short:   "Give nodes the attributes and the role that attrctl has on record",
+		Long:    "Give nodes the attributes and the role that attrctl has on record, as after a restore from an old backup.",
+		Example: "  attrctl node repair node1 --dry-run\n  attrctl node repair node1 --tasks keep",
+	}
+	f.register(cmd)
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		return c.changeNodes(ctx, client, &f, args, api.Patch{Repair: true})
+	})
 }
 
 func (c *cli) readmitCommand() *cobra.Command {

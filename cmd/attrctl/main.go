@@ -70,12 +70,11 @@ func rootCommand(in io.Reader, out, errOut io.Writer) *cobra.Command {
 	root.PersistentFlags().StringVar(&c.tokenFile, "token-file", "", "read the token from this `file`, not from $ATTRCTL_TOKEN")
 	root.PersistentFlags().StringVar(&c.caFile, "ca-file", "", "trust only the authorities in this PEM `file` (default $ATTRCTL_CA_FILE)")
 	root.AddCommand(
-		c.demoCommand(),
-		c.serveCommand(),
+		without(root, c.demoCommand(), "server", "token-file", "ca-file"),
+		without(root, c.serveCommand(), "server", "token-file"),
 		c.statusCommand(),
 		c.tasksCommand(),
 		c.whyCommand(),
-		c.nodesCommand(),
 		c.nodeCommand(),
 		c.setCommand(),
 		c.roleCommand(),
@@ -85,6 +84,7 @@ func rootCommand(in io.Reader, out, errOut io.Writer) *cobra.Command {
 		c.subclusterCommand(),
 		c.applyCommand(),
 		c.opCommand(),
+		c.eventsCommand(),
 		c.freezeCommand(),
 		c.statsCommand(),
 		c.tokenCommand(),
@@ -96,6 +96,15 @@ func rootCommand(in io.Reader, out, errOut io.Writer) *cobra.Command {
 	root.SetErr(errOut)
 	cmdhelp.AddBuiltins(root)
 	return root
+}
+
+// without keeps some of root's flags from a command that has no use for them.
+func without(root, cmd *cobra.Command, names ...string) *cobra.Command {
+	for _, name := range names {
+		cmd.Flags().Func(name, "", func(string) error { return fmt.Errorf("%s %s has no such flag", root.Name(), cmd.Name()) })
+		cobra.CheckErr(cmd.Flags().MarkHidden(name))
+	}
+	return cmd
 }
 
 func (c *cli) client() (*api.Client, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 )
 
 func (c *cli) opCommand() *cobra.Command {
-	return group(&cobra.Command{Use: "op", Short: "Follow and action operations", Example: "  attrctl op list\n  attrctl op watch op-k3v7q2xa"},
+	return group(&cobra.Command{Use: "op", Short: "List, follow and act on operations", Example: "  attrctl op list\n  attrctl op watch op-k3v7q2xa"},
 		c.opList(),
 		c.opRead("show", "Show an operation and each of its nodes", func(_ context.Context, _ *api.Client, op api.Operation) error { return c.showOperation(op) }),
 		c.opRead("watch", "Follow an operation to its end", c.watch),
@@ -32,25 +33,42 @@ func (c *cli) opCommand() *cobra.Command {
 }
 
 func (c *cli) opList() *cobra.Command {
-	var state string
+	var state, node, by, since string
 	var limit int
-	cmd := &cobra.Command{Use: "list", Short: "List operations, newest first", Example: "  attrctl op list --state running", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List operations, newest first", Args: cobra.NoArgs,
+		Example: "  attrctl op list --state running\n  attrctl op list --node node1 --since 2h",
+	}
+	cmd.Flags().StringVar(&node, "node", "", "list only those that touch this `node`")
+	cmd.Flags().StringVar(&by, "by", "", "list only those that this `caller` started, as the column BY has it")
+	cmd.Flags().StringVar(&since, "since", "", "leave out those that had finished by this `time`: 2h, or 2026-03-04T10:00:00Z")
 	cmd.Flags().StringVar(&state, "state", "", "list only those that are running, paused, succeeded, failed or cancelled")
 	cmd.Flags().IntVar(&limit, "limit", 20, "list at most this many")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
-		list, err := api.Get[api.OperationList](ctx, client, "/v1/operations?"+url.Values{"state": {state}, "limit": {strconv.Itoa(limit)}}.Encode())
+		query := url.Values{"state": {state}, "node": {node}, "by": {by}, "since": {since}, "limit": {strconv.Itoa(limit)}}
+		list, err := api.Get[api.OperationList](ctx, client, "/v1/operations?"+query.Encode())
 		return show(c, list, err, func(list api.OperationList) error {
-			t := display.NewTable(c.out, "ID", "STATE", "DONE", "CREATED", "BY", "SUMMARY")
+			t := display.NewTable(c.out, "ID", "STATE", "DONE", "CREATED", "BY", "NODES", "SUMMARY")
 			for _, op := range list.Operations {
 				total := 0
 				for _, n := range op.Counts {
 					total += n
 				}
-				t.Row(op.ID, string(op.State), fmt.Sprintf("%d/%d", op.Counts[api.Succeeded], total), stamp(op.Created), op.By, op.Summary)
+				done := fmt.Sprintf("%d/%d", op.Counts[api.Succeeded], total)
+				t.Row(op.ID, string(op.State), done, stamp(op.Created), op.By, firstNodes(op.NodeNames, total), op.Summary)
 			}
 			return t.Flush()
 		})
 	})
+}
+
+// firstNodes returns a few names, and how many of the total are left out.
+func firstNodes(names []string, total int) string {
+	names = names[:min(len(names), 3)]
+	if more := total - len(names); more > 0 {
+		return fmt.Sprintf("%s +%d", strings.Join(names, ","), more)
+	}
+	return strings.Join(names, ",")
 }
 
 func (c *cli) opRead(verb, short string, use func(context.Context, *api.Client, api.Operation) error) *cobra.Command {
@@ -75,12 +93,12 @@ func (c *cli) opAction(use, short string, restarts bool) *cobra.Command {
 		cmd.Args = cobra.MinimumNArgs(1)
 	}
 	cmd.Flags().StringVar(&action.Reason, "reason", "", "why, for the record")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before evicting tasks")
 	if restarts {
 		cmd.Flags().BoolVar(&watch, "watch", false, "then follow the operation to its end")
 	}
 	if cmd.Name() == "amend" {
 		cmd.Example += " --tasks evict --evict-after 1m"
+		cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before evicting tasks")
 		cmd.Flags().StringVar((*string)(&action.Tasks), "tasks", "", "the `policy` for affected tasks: wait, keep, move or evict")
 		cmd.Flags().StringVar(&action.Deadline, "deadline", "", "each node's deadline, as a `duration` from its start")
 		cmd.Flags().StringVar(&action.EvictAfter, "evict-after", "", "the `duration` that tasks get to finish, from each node's start")
@@ -119,8 +137,19 @@ func (c *cli) opUndo() *cobra.Command {
 	}
 	f.register(cmd)
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
-		return c.change(ctx, client, &f, false, asPlanned(ctx, client, http.MethodPost, api.OperationPath(args[0])+"/undo", f.Options))
+		return regroup(ctx, c, client, &f, http.MethodPost, api.OperationPath(args[0])+"/undo", f.Options)
 	})
+}
+
+// taskPolicies returns those that apply to op's nodes, which their sub-clusters may have set.
+func taskPolicies(op api.Operation) string {
+	var policies []string
+	for _, n := range op.Nodes {
+		if !slices.Contains(policies, string(n.TaskPolicy)) {
+			policies = append(policies, string(n.TaskPolicy))
+		}
+	}
+	return strings.Join(policies, ", ")
 }
 
 func (c *cli) showOperation(op api.Operation) error {
@@ -139,7 +168,13 @@ func (c *cli) showOperation(op api.Operation) error {
 	t.Field("By", op.By)
 	t.Field("Reason", op.Request.Reason)
 	t.Field("Undoes", op.Undoes)
-	t.Field("Tasks", string(op.Request.Tasks))
+	for _, d := range op.Definitions {
+		t.Field("Sub-cluster", d)
+	}
+	for _, f := range op.FollowUps {
+		t.Field("Afterwards", f)
+	}
+	t.Field("Tasks", taskPolicies(op))
 	t.Field("Deadline", op.Request.Deadline)
 	t.Field("Evict after", op.Request.EvictAfter)
 	t.Field("Max unavailable", op.Request.MaxUnavailable)

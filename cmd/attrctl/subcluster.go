@@ -21,7 +21,7 @@ func (c *cli) subclusterCommand() *cobra.Command {
 		Use: "subcluster", Short: "Group nodes by name, by size or by demand",
 		Example: "  attrctl subcluster create spark --from os=linux --size 4 --role spark\n  attrctl subcluster show spark",
 	}, c.subclusterList(), c.subclusterShow(), c.subclusterCreate(), c.subclusterResize(), c.subclusterMove(), c.subclusterDelete(),
-		c.subclusterDemand(), c.subclusterExport(), c.subclusterAdopt())
+		c.subclusterResume(), c.subclusterDemand(), c.subclusterExport(), c.subclusterAdopt())
 }
 
 func (c *cli) subclusterList() *cobra.Command {
@@ -128,7 +128,7 @@ func (c *cli) subclusterResize() *cobra.Command {
 		Example: "  attrctl subcluster resize spark 6\n  attrctl subcluster resize spark --min 2 --max 20",
 		Args:    cobra.RangeArgs(1, 2),
 	}
-	f.register(cmd)
+	f.registerRegroup(cmd)
 	registerSizing(cmd, &r.Sizing)
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		if len(args) == 2 {
@@ -150,11 +150,11 @@ func (c *cli) subclusterMove() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "move NODE... (SUBCLUSTER | --free)",
 		Short:   "Move nodes to a sub-cluster, or to the free pool",
-		Long:    "Move nodes to a sub-cluster, or to the free pool. The lists and sizes of the sub-clusters concerned change to match.",
+		Long:    "Move nodes to a sub-cluster, or to the free pool. Lists and sizes follow each node once it has moved.",
 		Example: "  attrctl subcluster move node3 node4 spark\n  attrctl subcluster move node3 --free",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	f.register(cmd)
+	f.registerRegroup(cmd)
 	cmd.Flags().BoolVar(&free, "free", false, "move the nodes to the free pool")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		m := api.Move{Nodes: args, Options: f.Options}
@@ -170,9 +170,31 @@ func (c *cli) subclusterMove() *cobra.Command {
 func (c *cli) subclusterDelete() *cobra.Command {
 	var f changeFlags
 	cmd := &cobra.Command{Use: "delete NAME", Short: "Delete a sub-cluster, and give its nodes back", Example: "  attrctl subcluster delete spark", Args: cobra.ExactArgs(1)}
-	f.register(cmd)
+	f.registerRegroup(cmd)
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		return regroup(ctx, c, client, &f, http.MethodDelete, api.SubclusterPath(args[0]), f.Options)
+	})
+}
+
+func (c *cli) subclusterResume() *cobra.Command {
+	var f changeFlags
+	cmd := &cobra.Command{
+		Use:     "resume NAME",
+		Short:   "Ask again for a sub-cluster's definition, after a failure or a cancel has stopped it",
+		Example: "  attrctl subcluster resume spark --tasks keep",
+		Args:    cobra.ExactArgs(1),
+	}
+	f.registerRegroup(cmd)
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		s, err := api.Get[api.Subcluster](ctx, client, api.SubclusterPath(args[0]))
+		switch {
+		case err != nil:
+			return err
+		case s.Deleting:
+			return regroup(ctx, c, client, &f, http.MethodDelete, api.SubclusterPath(s.Name), f.Options)
+		}
+		apply := api.Apply{Definitions: api.Definitions{Subclusters: map[string]api.Definition{s.Name: s.Definition}}, Options: f.Options}
+		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclustersPath, apply)
 	})
 }
 

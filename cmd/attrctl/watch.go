@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cli/display"
 )
@@ -19,25 +17,9 @@ func (c *cli) watch(ctx context.Context, client *api.Client, op api.Operation) e
 	}
 	display.Line(w, "%s: %s", op.ID, op.Summary)
 	c.warn(op.Warnings...)
-	progress, told := display.Progress(w), map[string]bool{}
-	op, err := client.Follow(ctx, op, func(n api.NodeChange) {
-		if n.Plan != nil {
-			plan := *n.Plan
-			plan.Warnings = slices.DeleteFunc(slices.Clone(plan.Warnings), func(w string) bool { return slices.Contains(op.Warnings, w) })
-			n.Plan = &plan
-		}
-		// A thousand nodes may wait for the same thing. `op show` has each.
-		if n.State.Ended() {
-			clear(told)
-		}
-		if n.Detail == "" || len(op.Nodes) == 1 || n.State != api.Pending && n.Step != change.StepHold {
-			progress(n)
-		} else if !told[n.Detail] {
-			told[n.Detail] = true
-			n.Node, n.Plan = "next nodes", nil
-			progress(n)
-		}
-	})
+	rollout := display.NewRollout(w, op)
+	op, err := client.Follow(ctx, op, rollout.News)
+	rollout.Close()
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return fmt.Errorf("stopped watching, but %s goes on; see `attrctl op watch %[1]s` or `attrctl op cancel %[1]s`", op.ID)

@@ -40,6 +40,7 @@ type Patch struct {
 	Disks       []change.DiskChange `json:"disks,omitempty" maxItems:"256" doc:"MOUNT and PATH disks to add, open or remove."`
 	NewID       bool                `json:"new_id,omitempty" doc:"Give the agent, which must be empty, a new ID."`
 	AcceptFiles bool                `json:"accept_files,omitempty" doc:"Make the edits pending in the agent's files take effect."`
+	Repair      bool                `json:"repair,omitempty" doc:"Make the node all that attrctl has on record for it. Cannot be combined with the fields above."`
 	Action      Action              `json:"action,omitempty" enum:"cordon,drain,uncordon" doc:"Cannot be combined with the fields above."`
 	Options
 }

@@ -201,7 +201,7 @@ func (r *rig) follow(command string) (err error) {
 	switch verb := words[0] + " " + words[1]; {
 	case verb == "op show":
 		r.op(words[2])
-	case verb == "op list", verb == "subcluster show", words[0] == "nodes":
+	case verb == "op list", verb == "subcluster list", words[0] == "nodes":
 	case verb == "op amend":
 		options := map[string]api.Options{
 			"--max-unavailable": {MaxUnavailable: "9"}, "--evict-together": {EvictTogether: true}, "--tasks": evicting,

@@ -52,6 +52,29 @@ func TestRolloutNeedsConsentAndCanBeUndone(t *testing.T) {
 	allServe(hosts, "rack:a", 3)
 }
 
+func TestThePersonOnCallFindsOperationsAndEvents(t *testing.T) {
+	s := newSite(t)
+	s.addRack(2)
+	follow := s.attrctl("events", "--follow")
+	first := s.operation("set", "node1", "rack=b").ID
+	second := s.operation("cordon", "node2").ID
+	follow.says(second + " succeeded")
+	check(t, follow.cmd.Process.Signal(os.Interrupt))
+	follow.succeeds()
+	contains(t, s.attrctl("events").succeeds(), first+" node1 succeeded", second+" succeeded")
+	if last := decode[api.Event](t, s.attrctl("events", "--last", "1", "-o", "json").succeeds()); last.Operation != second {
+		t.Errorf("the last event is %+v", last)
+	}
+
+	for filter, want := range map[string]int{"--node=node2": 1, "--by=admin": 2, "--by=other": 0, "--since=1h": 2, "--since=0s": 0} {
+		if list := decode[api.OperationList](t, s.attrctl("op", "list", filter, "-o", "json").succeeds()); len(list.Operations) != want {
+			t.Errorf("%s lists %d operations, want %d", filter, len(list.Operations), want)
+		}
+	}
+	contains(t, s.attrctl("op", "list", "--node", "node2").succeeds(), "NODES", second, "node2")
+	s.attrctl("op", "list", "--since", "yesterday").fails("such as 15m")
+}
+
 func TestRolloutOutlivesItsWatcherAndItsServer(t *testing.T) {
 	s := newSite(t)
 	hosts := s.addRack(3)
@@ -67,7 +90,8 @@ func TestRolloutOutlivesItsWatcherAndItsServer(t *testing.T) {
 	watch.says("node1: applied")
 	s.server.kill()
 	s.startServer()
-	watch.says("try: attrctl op amend " + id + " --tasks evict")
+	watch.says("node3: wait")
+	contains(t, s.attrctl("op", "show", id).succeeds(), "try: attrctl op amend "+id+" --tasks evict")
 	s.attrctl("op", "amend", id, "--tasks", "evict").fails("may end every task on", "pass --yes")
 	s.attrctl("op", "amend", id, "--tasks", "keep", "--reason", "it has no constraint").succeeds()
 	watch.succeeds()

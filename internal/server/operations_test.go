@@ -60,6 +60,9 @@ func TestBadRequestsGetProblemsAndStartNothing(t *testing.T) {
 		{patchNode, `{"role": "web", "deadline": "30"}`, 422, "such as 90s"},
 		{patchNode, `{"role": "web", "max_unavailable": "0"}`, 422, "max_unavailable"},
 		{patchNode + "?dry_run=maybe", rackB, 422, "dry_run"},
+		{"GET /v1/operations?status=failed", "", 422, "status"},
+		{"GET /v1/nodes?rack=a", "", 422, "rack"},
+		{patchNode, `{"repair": true, "role": "web"}`, 422, "cannot be combined"},
 		{patchNode + "?dryrun=true", rackB, 422, "dryrun"},
 	} {
 		t.Run(c.route, func(t *testing.T) {

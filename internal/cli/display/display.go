@@ -40,11 +40,17 @@ func Error(w io.Writer, program string, err error) {
 	}
 }
 
-// JSON prints v indented. encoding/json escapes only the ASCII controls.
-func JSON[T any](w io.Writer, v T) error {
+// JSON prints v indented.
+func JSON[T any](w io.Writer, v T) error { return printJSON(w, v, "  ") }
+
+// JSONLine prints v on one line.
+func JSONLine[T any](w io.Writer, v T) error { return printJSON(w, v, "") }
+
+// printJSON escapes more than encoding/json, which stops at the ASCII controls.
+func printJSON[T any](w io.Writer, v T, indent string) error {
 	var plain, safe strings.Builder
 	e := json.NewEncoder(&plain)
-	e.SetIndent("", "  ")
+	e.SetIndent("", indent)
 	e.SetEscapeHTML(false)
 	if err := e.Encode(v); err != nil {
 		return err

@@ -3,6 +3,7 @@ package display
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/attrctl/attrctl/change"
@@ -15,6 +16,39 @@ var methods = map[change.Method]string{
 	change.Reserve:     "reservations only, no restart",
 	change.SoftRestart: "soft restart, keeping the agent ID",
 	change.NewID:       "restart with a new agent ID",
+}
+
+// Overview prints what an operation does beyond each node's plan: to definitions, to
+// membership, and by way of the moves that attrctl will then make by itself.
+func Overview(w io.Writer, op api.Operation) {
+	moves := slices.DeleteFunc(slices.Clone(op.Nodes), func(n api.NodeChange) bool { return n.Move == "" })
+	if len(op.Definitions)+len(moves)+len(op.FollowUps) == 0 && len(op.Nodes) > 0 {
+		return
+	}
+	Line(w, "Plan for %s", op.Summary)
+	for _, d := range op.Definitions {
+		Line(w, "  sub-cluster %s", d)
+	}
+	for _, n := range moves {
+		Line(w, "  %s %s (%s)", n.Node, n.Move, policy(n))
+	}
+	if len(op.Nodes) == 0 {
+		Line(w, "  no node moves")
+	}
+	for _, f := range op.FollowUps {
+		Line(w, "  afterwards, %s", f)
+	}
+}
+
+func policy(n api.NodeChange) string {
+	text := "tasks: " + string(n.TaskPolicy)
+	if n.EvictAfter != "" {
+		text += " after " + n.EvictAfter
+	}
+	if n.Deadline != "" {
+		text += ", deadline: " + n.Deadline
+	}
+	return text
 }
 
 // Plan prints what will happen on one node, or why nothing can.

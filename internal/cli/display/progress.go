@@ -1,6 +1,7 @@
 package display
 
 import (
+	"cmp"
 	"io"
 	"time"
 
@@ -41,7 +42,7 @@ func Progress(w io.Writer) func(api.NodeChange) {
 func Standing(n api.NodeChange) string {
 	switch {
 	case n.State == api.Pending:
-		return join("pending", n.Detail)
+		return cmp.Or(n.Detail, "pending")
 	case n.State == api.Running && n.Step == "":
 		return join("running", n.Detail)
 	case n.State == api.Running:

@@ -87,7 +87,7 @@ func (s *Service) ask(ctx context.Context, c *state.NodeChange, target change.Ta
 	select {
 	case <-ctx.Done():
 	case answer := <-answers:
-		setPlan(c, answer.Change, answer.Error)
+		setPlan(c, answer.Change, operation.ExplainRefusal(answer.Error))
 	}
 }
 

@@ -61,6 +61,7 @@ func planNode(v *state.View, n *state.Node, t change.Target, p change.Policy, no
 		agent.Deactivated = agent.Deactivated || listed.Deactivated && !changing
 		agent.Tasks = append(agent.Tasks, unreported(v.Cluster(), listed, agent.Tasks)...)
 	}
+	agent.Advice = v.Advice(n, t)
 	planned, err := plan.Estimate(t, agent, p)
 	restarts := planned.Method.Restarts() && !changing
 	switch {

@@ -29,12 +29,15 @@ func (s *Service) Submit(ctx context.Context, sub Submission, r api.Request) (ap
 		if err := cmp.Or(fault.Invalid.Wrap(err), auth.CheckNodeRequest(sub.By, r.Nodes, r)); err != nil {
 			return nil, err
 		}
+		if in.Restore && sub.By.Kind != auth.Admin {
+			return nil, sub.By.MayNot("repair nodes")
+		}
 		nodes, err := selectNodes(v, r)
 		if err != nil {
 			return nil, err
 		}
 		d := &state.Draft{}
-		d.Intent, d.Summary, d.Warnings = in, in.String(), slices.Concat(warnings, unpublishWarnings(in, nodes))
+		d.Intent, d.Summary, d.Warnings = in, cmp.Or(in.String(), "repair"), slices.Concat(warnings, unpublishWarnings(in, nodes))
 		d.Request.Options = operation.Options(r.Options)
 		if d.Request.Body, err = json.Marshal(r); err != nil {
 			return nil, err
@@ -71,6 +74,10 @@ func intentOf(p api.Patch) (in fleet.Intent, warnings []string, err error) {
 	switch {
 	case p.Static && p.Role == "":
 		return in, nil, errors.New("static needs a role")
+	case p.Repair && (changes || in.Action != ""):
+		return in, nil, errors.New("repair cannot be combined with another change")
+	case p.Repair:
+		return fleet.Intent{Restore: true}, nil, nil
 	case in.Action != "" && changes:
 		return in, nil, fmt.Errorf("%s cannot be combined with another change", p.Action)
 	case in.Action == "" && !changes:

@@ -1,0 +1,98 @@
+package display
+
+import (
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/api"
+)
+
+// usualWait is how long a rollout may go without a node starting or ending before it gets advice.
+const usualWait = 15 * time.Second
+
+// A Rollout prints an operation's news as it comes. Waiting is part of every rollout,
+// so hints are held back until the whole operation has stood still for a while.
+type Rollout struct {
+	w        io.Writer
+	op       api.Operation
+	progress func(api.NodeChange)
+
+	// mu guards the following fields, and the writer.
+	mu    sync.Mutex
+	nodes map[string]api.NodeChange // those that have not ended
+	// told are the waits that have been printed, and advised the hints.
+	told, advised map[string]bool
+	stalled       bool
+	timer         *time.Timer
+}
+
+// NewRollout returns a rollout, which has to be closed.
+func NewRollout(w io.Writer, op api.Operation) *Rollout {
+	r := &Rollout{w: w, op: op, progress: Progress(w), nodes: map[string]api.NodeChange{}, told: map[string]bool{}, advised: map[string]bool{}}
+	r.timer = time.AfterFunc(usualWait, r.stall)
+	return r
+}
+
+// Close ends the printing.
+func (r *Rollout) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.timer.Stop()
+	clear(r.nodes)
+}
+
+// News prints what is new of one node.
+func (r *Rollout) News(n api.NodeChange) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if n.State != r.nodes[n.Node].State {
+		r.stalled = false
+		r.timer.Reset(usualWait)
+	}
+	r.nodes[n.Node] = n
+	if n.State.Ended() {
+		delete(r.nodes, n.Node)
+		clear(r.told)
+	}
+	r.printLocked(n)
+	if r.stalled {
+		r.adviseLocked(n)
+	}
+}
+
+func (r *Rollout) printLocked(n api.NodeChange) {
+	n.Hint = ""
+	if n.Plan != nil {
+		plan := *n.Plan
+		plan.Warnings = slices.DeleteFunc(slices.Clone(plan.Warnings), func(w string) bool { return slices.Contains(r.op.Warnings, w) })
+		n.Plan = &plan
+	}
+	// A thousand nodes may wait for the same thing. `op show` has each.
+	if n.Detail == "" || len(r.op.Nodes) == 1 || n.State != api.Pending && n.Step != change.StepHold {
+		r.progress(n)
+	} else if !r.told[n.Detail] {
+		r.told[n.Detail] = true
+		n.Node, n.Plan = "next nodes", nil
+		r.progress(n)
+	}
+}
+
+func (r *Rollout) stall() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stalled = true
+	for _, name := range slices.Sorted(maps.Keys(r.nodes)) {
+		r.adviseLocked(r.nodes[name])
+	}
+}
+
+func (r *Rollout) adviseLocked(n api.NodeChange) {
+	if n.Hint != "" && !r.advised[n.Hint] {
+		r.advised[n.Hint] = true
+		Line(r.w, "%s is still waiting; try: %s", n.Node, n.Hint)
+	}
+}

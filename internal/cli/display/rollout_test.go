@@ -1,0 +1,35 @@
+package display
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/api"
+)
+
+func TestARolloutGetsAdviceOnlyOnceItStandsStill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		r := NewRollout(&out, api.Operation{Nodes: make([]api.NodeChange, 4)})
+		defer r.Close()
+		r.News(api.NodeChange{Node: "last", State: api.Pending, Detail: "waiting for room in the budget", Hint: "raise it"})
+		for _, name := range []string{"a", "b", "c"} {
+			r.News(api.NodeChange{Node: name, State: api.Running, Step: change.StepWait, Detail: "waiting for 1 to end", Hint: "evict it"})
+			time.Sleep(usualWait - time.Second)
+			r.News(api.NodeChange{Node: name, State: api.Succeeded, Outcome: change.Applied})
+		}
+		for _, word := range []string{"pending", "try:", "raise it", "evict it"} {
+			if strings.Contains(out.String(), word) {
+				t.Errorf("a healthy rollout says %q:\n%s", word, &out)
+			}
+		}
+		time.Sleep(3 * usualWait)
+		synctest.Wait()
+		if strings.Count(out.String(), "raise it") != 1 || strings.Contains(out.String(), "evict it") {
+			t.Errorf("want the advice for the last node, once:\n%s", &out)
+		}
+	})
+}

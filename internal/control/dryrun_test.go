@@ -66,6 +66,8 @@ func TestTheServerPlansAndRefusesWithoutAWordFromTheNodes(t *testing.T) {
 	report("node3", func(s *change.Status) { s.Drift = []string{"pending edit: isolation"} })
 	report("node4", func(s *change.Status) { s.Agent.StopHazard = "the agent is in a container" })
 	delete(shown.Agents, "node5")
+	delete(shown.Agents, "node8")
+	shown.Down = []cluster.Machine{{Hostname: "node8"}}
 	shown.Agents["node6"].Maintenance = true
 	shown.Agents["node7"].Tasks = []*cluster.Task{{ID: "new.1", State: cluster.Staging}}
 	r.plane.state.ObserveCluster(shown)
@@ -88,6 +90,7 @@ func TestTheServerPlansAndRefusesWithoutAWordFromTheNodes(t *testing.T) {
 		{retag("b", keeping), 6, "succeeded"},
 		{retag("b", evicting), 6, "failed its machine has a maintenance window"},
 		{retag("b", evicting), 7, `evict task "new.1"`},
+		{retag("b", keeping), 8, "failed its machine is marked DOWN"},
 		{disk, 0, "skipped the node did not answer"},
 	} {
 		n := r.plans(c.request).Nodes[c.node]

@@ -23,6 +23,7 @@ func (r *rig) move(to string, options api.Options, nodes ...string) string {
 // defines fails unless the definitions are those that are written in YAML, and none has a problem.
 func (r *rig) defines(text string) {
 	r.t.Helper()
+	r.pass(time.Second) // for the master to be read again
 	var definitions map[string]api.Definition
 	r.must(yaml.Unmarshal([]byte("{"+text+"}"), &definitions))
 	for name, d := range definitions {
@@ -53,7 +54,7 @@ func TestAMoveThatDoesNotHappenLeavesNoTrace(t *testing.T) {
 					}
 					r.until("it ends", func() bool { return r.op(id).State.Ended() })
 					r.pass(time.Minute)
-					if r.defines(before); r.subcluster("a").Revision != revision || len(r.allOperations()) != 2 {
+					if r.defines(before); r.subcluster("a").Revision != revision || len(r.allOperations()) != 3 {
 						t.Fatalf("a has a new revision, or more was started: %s", r.allOperations()[0].Summary)
 					}
 					r.ends(r.move("b", api.Options{}, "node2"), api.Succeeded, api.Succeeded)

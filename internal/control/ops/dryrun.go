@@ -61,7 +61,7 @@ func (s *Service) askNodes(ctx context.Context, v *state.View, d *state.Draft) {
 	g.SetLimit(askWidth)
 	for _, c := range d.Changes {
 		n, in := v.Node(c.Node), d.IntentOf(c)
-		if !n.Online() || in.Action == fleet.Cordon {
+		if !n.Online() || in.Action == fleet.Cordon || v.MachineDown(n) != "" {
 			continue
 		}
 		target, wait := in.Target(n.Spec), processesWait

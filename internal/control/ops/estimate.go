@@ -47,6 +47,9 @@ func doubtsFiles(n *state.Node) bool { return n.Status == nil || len(n.Status.Dr
 
 // planNode refuses what the node would, as far as its status tells.
 func planNode(v *state.View, n *state.Node, t change.Target, p change.Policy, now time.Time) (change.Change, error) {
+	if down := v.MachineDown(n); down != "" {
+		return change.Change{}, errors.New(down)
+	}
 	// An agent that is away under a grant will be back before this change has its turn.
 	changing := n.Grant.Stands()
 	if n.Agent == nil || !changing && (n.Status.Agent == nil || n.Status.Agent.AgentID == "") {

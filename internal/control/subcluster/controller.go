@@ -109,9 +109,14 @@ func (s *Snapshot) decide() (writes []func(*state.Tx), err error) {
 			writes = append(writes, func(tx *state.Tx) { tx.DeleteSubcluster(name) })
 		}
 	}
+	// Nodes and tasks that are only out of sight would pass for gone.
+	inDoubt := s.view.Doubt() != ""
 	groups, sizings := s.groups()
 	for _, g := range groups {
 		sizing, wanted := sizings[g.Name], s.all[g.Name].Sizing.Wanted
+		if inDoubt && g.Elastic() && g.Want < min(wanted, g.Max) {
+			continue
+		}
 		writes = append(writes, func(tx *state.Tx) {
 			tx.NoteSizing(g.Name, sizing)
 			if g.Elastic() && g.Want != wanted && !starting {
@@ -119,7 +124,7 @@ func (s *Snapshot) decide() (writes []func(*state.Tx), err error) {
 			}
 		})
 	}
-	if starting || s.view.Freeze().Frozen || len(groups) == 0 {
+	if starting || inDoubt || s.view.Freeze().Frozen || len(groups) == 0 {
 		return writes, nil
 	}
 	return append(writes, s.decideMoves(groups, sizings)...), nil

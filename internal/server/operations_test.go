@@ -56,7 +56,7 @@ func TestBadRequestsGetProblemsAndStartNothing(t *testing.T) {
 		{patchNode, `{"labels": {"rack": "b"}}`, 422, "labels"},
 		{patchNode, `{"attributes": {"rack": 5}}`, 422, "attributes.rack"},
 		{patchNode, `{"attributes": {"rack": "-3"}}`, 422, "rack"},
-		{patchNode, `{"role": "web", "tasks": "kill"}`, 422, "wait, keep, evict"},
+		{patchNode, `{"role": "web", "tasks": "kill"}`, 422, "wait, keep, move, evict"},
 		{patchNode, `{"role": "web", "deadline": "30"}`, 422, "such as 90s"},
 		{patchNode, `{"role": "web", "max_unavailable": "0"}`, 422, "max_unavailable"},
 		{patchNode + "?dry_run=maybe", rackB, 422, "dry_run"},

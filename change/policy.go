@@ -49,6 +49,15 @@ func (p Policy) Check() error {
 	return nil
 }
 
+// For returns p as a node is to follow it for t. Single tasks are removed by their frameworks
+// under any policy, and a nodeagent that is too old for that refuses move.
+func (p Policy) For(t Target) Policy {
+	if len(t.Remove) > 0 {
+		return Policy{Tasks: Move, Deadline: p.Limit()}
+	}
+	return p
+}
+
 // Limit returns the deadline that is in force.
 func (p Policy) Limit() time.Duration {
 	if p.Deadline > 0 {

@@ -48,6 +48,8 @@ func (c *cli) serveCommand() *cobra.Command {
 	f.StringVar(&config.MasterAccess.CAFile, "master-ca-file", "", "a PEM `file` of the authorities that sign the masters' certificates")
 	f.StringVar(&config.MasterAccess.CertFile, "master-cert-file", "", "a PEM `file` with our certificate, for masters that ask for one")
 	f.StringVar(&config.MasterAccess.KeyFile, "master-key-file", "", "a PEM `file` with that certificate's key")
+	f.StringArrayVar(&config.Frameworks.Marathon, "marathon", nil, "the `URL` of a Marathon, to ask about its apps and to move their tasks; repeat it for each Marathon")
+	f.StringVar(&config.Frameworks.MarathonCredentialFile, "marathon-credential-file", "", "a `file` with user:password, or token=TOKEN, for every --marathon")
 	f.StringVar(&config.DataDir, "data-dir", "", "the `directory` for the store and the first tokens")
 	f.StringVar(&config.Listen, "listen", server.DefaultListen, "the `address` to listen on")
 	f.StringVar(&config.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")

@@ -2,7 +2,7 @@
 // each node should be, and decides when each may change.
 //
 // Requests come in through ops, nodes through nodes, and reads through query. The
-// controllers (scheduler, subcluster and upkeep) act on what those have stored. All
+// controllers (scheduler, subcluster, upkeep and mover) act on what those have stored. All
 // of them meet only in state, which has the one lock and the one commit.
 package control
 
@@ -20,6 +20,7 @@ import (
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/mover"
 	"github.com/attrctl/attrctl/internal/control/nodes"
 	"github.com/attrctl/attrctl/internal/control/ops"
 	"github.com/attrctl/attrctl/internal/control/query"
@@ -28,6 +29,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/store"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/control/upkeep"
+	"github.com/attrctl/attrctl/internal/framework"
 	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
@@ -46,7 +48,9 @@ type Master interface {
 type Config struct {
 	Store  store.Store
 	Master Master
-	Log    *slog.Logger
+	// Adapters ask frameworks about their work.
+	Adapters []framework.Adapter
+	Log      *slog.Logger
 	// Budget applies to operations that name none.
 	Budget fleet.Budget
 	// ReplacementWait is how long an eviction waits for the tasks of the one
@@ -81,6 +85,7 @@ type Plane struct {
 	state     *state.State
 	scheduler *scheduler.Scheduler
 	upkeep    *upkeep.Controller
+	mover     *mover.Controller
 }
 
 // New loads a control plane from its store.
@@ -103,7 +108,8 @@ func New(c Config) (*Plane, error) {
 	p := &Plane{config: c, state: s, Ops: ops.New(s), Query: query.New(s), Subclusters: subcluster.NewController(s)}
 	p.upkeep = upkeep.New(s, c.Master, c.Log)
 	p.scheduler = scheduler.New(s, p.upkeep, c.Log, c.Budget)
-	p.Nodes = nodes.New(s, c.Master, p.scheduler, p.upkeep, c.Log)
+	p.mover = mover.New(s, c.Log)
+	p.Nodes = nodes.New(s, c.Master, p.scheduler, p.upkeep, p.mover, c.Log)
 	return p, nil
 }
 
@@ -133,12 +139,20 @@ func (p *Plane) Collectors() []prometheus.Collector {
 func (p *Plane) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	loops.Go(func() { p.config.Master.Watch(ctx, p.state.ObserveCluster) })
+	frameworks := framework.NewReader(p.config.Adapters, p.state.ObserveFrameworks, p.config.Log)
+	loops.Go(func() { frameworks.Run(ctx) })
+	loops.Go(func() {
+		p.config.Master.Watch(ctx, func(c *cluster.Snapshot) {
+			p.state.ObserveCluster(c)
+			frameworks.Observe(c)
+		})
+	})
 	loops.Go(func() { p.scheduler.Run(ctx) })
 	loops.Go(func() { p.expire(ctx) })
 	for _, pass := range []func(){
 		func() { p.warn(ctx, "reconcile sub-clusters", p.Subclusters.Reconcile()) },
 		func() { p.warn(ctx, "quota and weight", p.Subclusters.SyncQuotas(ctx, p.config.Master)) },
+		func() { p.warn(ctx, "move tasks", p.mover.Reconcile(ctx)) },
 		func() { p.warn(ctx, "trim the history", p.state.Write((*state.Tx).TrimHistory)) },
 		// These passes overlap, so that a slow call for one node holds up no other.
 		func() { loops.Go(func() { p.warn(ctx, "upkeep", p.upkeep.Reconcile(ctx)) }) },

@@ -38,7 +38,7 @@ type Answers interface {
 	Idle(t *cluster.Task) Answer
 	// Allowed says whether t's constraints would still hold if its node were h.
 	Allowed(t *cluster.Task, h Host) Answer
-	// Accepts says whether the framework would put one more task like t on h, given room.
+	// Accepts says whether the framework would put the replacement of t on h, given room, once t had ended.
 	Accepts(t *cluster.Task, h Host) Answer
 	// Waiting returns the work that the framework has yet to place.
 	Waiting() []Demand
@@ -46,6 +46,9 @@ type Answers interface {
 	Move(t *cluster.Task) (Move, error)
 	// Scaler returns the one for a job, whether or not the job has tasks or still exists, or nil.
 	Scaler(job change.Job) Scaler
+	// Kill returns the call that has the framework kill t alone, and start another
+	// wherever there is room. The error says why it cannot.
+	Kill(t *cluster.Task) (func(context.Context) error, error)
 }
 
 // An Answer is yes or no, if the framework can tell.
@@ -73,6 +76,8 @@ type Demand struct {
 	Role  string
 	Count int
 	Size  cluster.Size
+	// OnlyUnreserved is true if the tasks use nothing that is reserved, even for their role.
+	OnlyUnreserved bool
 	// Accepts says whether the tasks' constraints allow a host.
 	Accepts func(Host) Answer
 	// PerHost is how many of them one host may take, or 0 for any number.
@@ -90,11 +95,14 @@ type Reports struct {
 	byID map[string]Answers
 }
 
-// NewReports indexes reports.
+// NewReports indexes reports. Where two addresses lead to one framework, only the first answers are kept.
 func NewReports(all []Report) Reports {
-	r := Reports{All: all, byID: map[string]Answers{}}
+	r := Reports{byID: map[string]Answers{}}
 	for _, report := range all {
-		if report.Answers != nil {
+		if report.Answers != nil && r.byID[report.Framework] != nil {
+			continue
+		}
+		if r.All = append(r.All, report); report.Answers != nil {
 			r.byID[report.Framework] = report.Answers
 		}
 	}

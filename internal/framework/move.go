@@ -23,6 +23,8 @@ type Scaler interface {
 	// Latest returns the job as of the adapter's last read, and Read as it is now.
 	Latest() Scale
 	Read(ctx context.Context) (Scale, error)
+	// Needs returns the role and the size of one more task.
+	Needs() (role string, size cluster.Size)
 	// Fits reports whether the framework is sure to accept a as the place for one more task.
 	Fits(a *cluster.Agent) bool
 	// Scale sets the count, and returns the job's new version.

@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"context"
 	"errors"
 
 	"github.com/attrctl/attrctl/change"
@@ -35,3 +36,8 @@ func (Silent) Move(*cluster.Task) (Move, error) {
 
 // Scaler is nil.
 func (Silent) Scaler(change.Job) Scaler { return nil }
+
+// Kill is not possible.
+func (Silent) Kill(*cluster.Task) (func(context.Context) error, error) {
+	return nil, errors.New("its framework cannot be asked to kill it")
+}

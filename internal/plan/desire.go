@@ -14,7 +14,7 @@ func Estimate(t change.Target, agent change.AgentView, p change.Policy) (change.
 	if err != nil {
 		return change.Change{}, err
 	}
-	return Make(agent.State, desired, agent.Load, p)
+	return Make(agent.State, desired, agent.Load, p.For(t))
 }
 
 // desire returns the state that t asks of an agent in state s.
@@ -42,7 +42,7 @@ func desire(t change.Target, s change.State) (change.State, error) {
 	if t.NewID {
 		s.AgentID = ""
 	}
-	s.Vacant = t.Vacate
+	s.Vacant, s.Unwanted = t.Vacate, t.Remove
 	s.Deactivated = t.Vacate || s.Deactivated && !t.Activate
 	return s, nil
 }

@@ -56,6 +56,7 @@ type cost int
 const (
 	unaffected  cost = iota
 	passing          // it is at risk only for the moment, so it is waited for and never evicted
+	unwanted         // it should leave if it can, and is never waited for
 	tolerable        // it runs on, perhaps where it no longer belongs
 	intolerable      // it has to end first
 	prohibitive      // it has to end first, and the user has to say how
@@ -65,6 +66,7 @@ const (
 type impact struct {
 	method    change.Method
 	vacate    bool
+	unwanted  []change.TaskKey
 	attribute string         // an attribute that is changed or removed
 	advised   bool           // the frameworks were asked about the very attributes that are desired
 	moving    resources.List // in use, and absent from the desired total
@@ -74,12 +76,13 @@ type impact struct {
 
 func impactOf(c change.Change, current, desired change.State, load change.Load) impact {
 	s := impact{
-		method:  c.Method,
-		vacate:  desired.Vacant,
-		advised: load.Advice.Attributes.Equal(desired.Attributes),
-		moving:  anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total)),
-		gained:  anonymous(desired.Total).Minus(anonymous(current.Total)),
-		removed: current.Resources.Minus(desired.Resources),
+		method:   c.Method,
+		vacate:   desired.Vacant,
+		unwanted: desired.Unwanted,
+		advised:  load.Advice.Attributes.Equal(desired.Attributes),
+		moving:   anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total)),
+		gained:   anonymous(desired.Total).Minus(anonymous(current.Total)),
+		removed:  current.Resources.Minus(desired.Resources),
 	}
 	for _, d := range c.Attributes {
 		if len(d.Old) > 0 {
@@ -113,6 +116,8 @@ func (s impact) on(h workload, policy change.Policy) (string, cost) {
 
 	reason, c := "", unaffected
 	switch {
+	case !h.executor && slices.Contains(s.unwanted, change.TaskKey{FrameworkID: h.framework.ID, ID: h.id}):
+		reason, c = "is foreign to the node's sub-cluster", unwanted
 	case s.method.Restarts() && h.unheld != "":
 		reason, c = "would be reported as failed if it exited during the restart, because its exit cannot be held: "+h.unheld, tolerable
 	case len(moving) > 0:

@@ -21,7 +21,7 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 		return change.Change{}, err
 	}
 	c := Differences(current, desired)
-	if c.Method == change.None && desired.Vacant && len(load.Live())+len(load.Executors) > 0 {
+	if c.Method == change.None && (desired.Vacant || len(desired.Unwanted) > 0) {
 		c.Method = change.Offers
 	}
 	if c.Method == change.None {
@@ -38,6 +38,9 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 			continue
 		case cost == prohibitive && !clears(policy):
 			inTheWay = append(inTheWay, a)
+		case cost == unwanted && !h.advice.Movable:
+			_, a.Note = h.move()
+			a.Action = change.Keep
 		case cost == tolerable && policy.Tasks == change.Keep:
 			a.Action = change.Keep
 		case cost != passing && policy.Tasks == change.Evict:
@@ -53,7 +56,7 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 	if c.Evicts() {
 		c.Tasks = evictAll(c.With(change.Evict), load)
 	}
-	if c.Method == change.Offers && len(c.Tasks) == 0 && current.Deactivated == desired.Deactivated {
+	if c.Method == change.Offers && len(c.With(change.Keep)) == len(c.Tasks) && current.Deactivated == desired.Deactivated {
 		c.Method = change.None
 	}
 	return c, nil

@@ -21,6 +21,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/store"
+	"github.com/attrctl/attrctl/internal/framework"
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 	"github.com/attrctl/attrctl/internal/sys/tlsconf"
@@ -33,6 +34,7 @@ const DefaultListen = "127.0.0.1:7070"
 type Config struct {
 	Master       string
 	MasterAccess mesos.Access
+	Frameworks   FrameworksConfig
 	DataDir      string
 	Listen       string
 	// TLSCert and TLSKey are required beyond loopback, unless Insecure.
@@ -64,6 +66,7 @@ type Server struct {
 	log      *slog.Logger
 	budget   fleet.Budget
 	master   *mesos.Master
+	adapters []framework.Adapter
 	stats    *statsService
 	listener net.Listener
 	replica  *replica // nil with the embedded store
@@ -81,6 +84,9 @@ func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 		return nil, err
 	}
 	if s.master, err = mesos.NewMaster(c.Master, c.MasterAccess); err != nil {
+		return nil, err
+	}
+	if s.adapters, err = c.Frameworks.adapters(); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
@@ -123,7 +129,7 @@ func (s *Server) load(from store.Store, master control.Master) (err error) {
 	c := s.config
 	s.store = meteredStore{from, s.availability}
 	s.plane, err = control.New(control.Config{
-		Store: s.store, Master: master, Log: s.log, Budget: s.budget, Takeover: s.replica != nil,
+		Store: s.store, Master: master, Adapters: s.adapters, Log: s.log, Budget: s.budget, Takeover: s.replica != nil,
 		ReplacementWait: c.ReplacementWait, NodeExpiry: c.NodeExpiry, SubclusterKey: c.SubclusterKey,
 	})
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/mover"
 	"github.com/attrctl/attrctl/internal/control/scheduler"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/upkeep"
@@ -33,6 +34,7 @@ type Service struct {
 	master    Master
 	scheduler *scheduler.Scheduler
 	upkeep    *upkeep.Controller
+	mover     *mover.Controller
 	log       *slog.Logger
 	results   resultMetrics
 	// verifying has a slot for each new agent ID that is being checked at the master.
@@ -40,9 +42,9 @@ type Service struct {
 }
 
 // New returns a service.
-func New(s *state.State, master Master, sched *scheduler.Scheduler, up *upkeep.Controller, log *slog.Logger) *Service {
+func New(s *state.State, master Master, sched *scheduler.Scheduler, up *upkeep.Controller, moves *mover.Controller, log *slog.Logger) *Service {
 	return &Service{
-		state: s, master: master, scheduler: sched, upkeep: up, log: log,
+		state: s, master: master, scheduler: sched, upkeep: up, mover: moves, log: log,
 		results: newResultMetrics(), verifying: make(chan struct{}, parallelChecks),
 	}
 }
@@ -93,7 +95,7 @@ func workOf(v *state.View, n *state.Node) api.Work {
 		w.Grant = &api.Grant{ID: n.Grant.ID(), Target: n.Grant.Target(), Control: controlOf(v, n)}
 	}
 	for _, p := range n.Previews {
-		w.Previews = append(w.Previews, api.Preview{ID: p.ID, Target: p.Target, Policy: p.Policy})
+		w.Previews = append(w.Previews, api.Preview{ID: p.ID, Target: p.Target, Policy: p.Policy.For(p.Target)})
 	}
 	// A hash, unlike a counter, means the same to the next server process.
 	h := fnv.New64a()
@@ -109,5 +111,25 @@ func controlOf(v *state.View, n *state.Node) change.Control {
 		return change.Control{Cancel: true}
 	}
 	op, c := v.ChangeOf(n)
-	return change.Control{Policy: op.PolicyOf(c), Hold: !n.Grant.HadTurn(), Cancel: n.Grant.CalledOff() || op.Cancelling}
+	return change.Control{Policy: op.PolicyOf(c).For(n.Grant.Target()), Hold: !n.Grant.HadTurn(), Cancel: n.Grant.CalledOff() || op.Cancelling}
+}
+
+// advise returns the frameworks' advice for the grant or the preview that id names. A node
+// gets it afresh with each look at the master, and so never plans by an old one.
+func (s *Service) advise(n *state.Node, id string) change.Advice {
+	for _, p := range n.Previews {
+		if p.ID == id {
+			return s.mover.Advise(n.Name, p.Target, p.Policy)
+		}
+	}
+	if !n.Grant.Stands() || n.Grant.ID() != id {
+		return change.Advice{}
+	}
+	var policy change.Policy
+	s.state.Read(func(v *state.View) {
+		if op, c := v.ChangeOf(n); c != nil {
+			policy = op.PolicyOf(c)
+		}
+	})
+	return s.mover.Advise(n.Name, n.Grant.Target(), policy)
 }

@@ -18,6 +18,7 @@ const (
 	Raising  SurgePhase = "raising"  // the count may have been raised
 	Raised   SurgePhase = "raised"   // it has been, and the replacement is awaited
 	Lowering SurgePhase = "lowering" // a task may have been removed
+	Lowered  SurgePhase = "lowered"  // it has been, and the master still shows it
 )
 
 // A Surge is one task's move: its job's count is raised by one, and lowered again once
@@ -25,7 +26,8 @@ const (
 type Surge struct {
 	Job change.Job `json:"job"`
 	// Name is the job's, as its framework's users know it.
-	Name      string     `json:"name"`
+	Name string `json:"name"`
+	// Task is the one to be removed. That is the replacement itself if the move is called off.
 	Task      string     `json:"task"`
 	Node      string     `json:"node"`
 	Operation string     `json:"operation"`
@@ -50,11 +52,16 @@ type Surge struct {
 const surgePatience = 2 * time.Minute
 
 // Overdue reports whether s has left its job's count raised for too long.
-func (s Surge) Overdue(now time.Time) bool { return now.Sub(s.Since) > surgePatience }
+func (s Surge) Overdue(now time.Time) bool {
+	return s.Phase != Lowered && now.Sub(s.Since) > surgePatience
+}
+
+// Subject is how String begins.
+func (s Surge) Subject() string { return "the count of " + s.Name + " is raised" }
 
 func (s Surge) String() string {
-	return fmt.Sprintf("operation %s raised the count of %s from %d to %d to move task %q from %s, and attrctl has yet to lower it: %s",
-		s.Operation, s.Name, s.Count, s.Count+1, s.Task, s.Node, cmp.Or(s.Waiting, "it has not asked the framework yet"))
+	return fmt.Sprintf("%s from %d to %d for a move off %s by operation %s, and attrctl lowers it when it can: %s",
+		s.Subject(), s.Count, s.Count+1, s.Node, s.Operation, s.Waiting)
 }
 
 func (s Surge) recordName() string { return s.Job.Framework + "/" + s.Job.Name }
@@ -107,5 +114,8 @@ func (tx *Tx) surgesWithout(job change.Job) []Surge {
 }
 
 func (tx *Tx) loadSurges(records []store.Record) error {
-	return each(records, kindSurge, func(_ string, s *Surge) { tx.NoteSurge(*s) })
+	return each(records, kindSurge, func(_ string, s *Surge) {
+		s.Waiting = "attrctl has just started"
+		tx.NoteSurge(*s)
+	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/framework"
 	"github.com/attrctl/attrctl/internal/framework/marathon"
+	"github.com/attrctl/attrctl/internal/framework/spark"
 )
 
 // FrameworksConfig names the frameworks that cannot be found from the master.
@@ -15,10 +16,11 @@ type FrameworksConfig struct {
 	MarathonCredentialFile string
 }
 
-func (c FrameworksConfig) adapters() (all []framework.Adapter, _ error) {
+func (c FrameworksConfig) adapters() ([]framework.Adapter, error) {
 	if c.MarathonCredentialFile != "" && len(c.Marathon) == 0 {
 		return nil, errors.New("--marathon-credential-file has no use without --marathon")
 	}
+	all := []framework.Adapter{spark.New()}
 	for _, address := range c.Marathon {
 		adapter, err := marathon.New(address, c.MarathonCredentialFile)
 		if err != nil {

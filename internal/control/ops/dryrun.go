@@ -13,6 +13,7 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/mover"
 	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/control/scheduler"
 	"github.com/attrctl/attrctl/internal/control/state"
@@ -35,11 +36,12 @@ func (s *Service) dryRun(ctx context.Context, v *state.View, d *state.Draft) api
 	if doubt := v.Cluster().Doubt(d.Created); doubt != "" && len(d.Changes) > fewNodes {
 		d.Warnings = append(d.Warnings, "this plan is from the nodes' reports alone: "+doubt)
 	}
+	adviser := mover.NewAdviser(v)
 	var planners sync.WaitGroup
 	for part := range slices.Chunk(d.Changes, len(d.Changes)/runtime.GOMAXPROCS(0)+1) {
 		planners.Go(func() {
 			for _, c := range part {
-				estimate(v, d, c)
+				estimate(v, adviser, d, c)
 			}
 		})
 	}
@@ -95,7 +97,7 @@ func (s *Service) ask(ctx context.Context, c *state.NodeChange, target change.Ta
 func setPlan(c *state.NodeChange, plan *change.Change, refusal string) {
 	c.State, c.Attempt = operation.Succeeded, state.Attempt{Plan: plan}
 	if refusal != "" {
-		c.State, c.Attempt = operation.Failed, state.Attempt{Outcome: change.Refused, Error: refusal}
+		c.State, c.Attempt = operation.Failed, state.Attempt{Outcome: change.Refused, Error: operation.ExplainRefusal(refusal)}
 	}
 }
 

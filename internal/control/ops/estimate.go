@@ -11,13 +11,14 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/mover"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/internal/plan"
 )
 
 // estimate fills in c from its node's last status, and from what the master shows.
-func estimate(v *state.View, d *state.Draft, c *state.NodeChange) {
+func estimate(v *state.View, adviser mover.Adviser, d *state.Draft, c *state.NodeChange) {
 	n, in := v.Node(c.Node), d.IntentOf(c)
 	switch target := in.Target(n.Spec); {
 	case in.Action == fleet.Cordon:
@@ -27,7 +28,7 @@ func estimate(v *state.View, d *state.Draft, c *state.NodeChange) {
 	case n.Status == nil || dependsOnFiles(target):
 		c.State, c.Error = operation.Skipped, "the node did not answer in time"
 	default:
-		planned, err := planNode(v, n, target, d.PolicyOf(c), d.Created)
+		planned, err := planNode(v, adviser, n, target, d.PolicyOf(c), d.Created)
 		if err != nil {
 			setPlan(c, nil, err.Error())
 		} else {
@@ -46,7 +47,7 @@ func dependsOnFiles(t change.Target) bool {
 func doubtsFiles(n *state.Node) bool { return n.Status == nil || len(n.Status.Drift) > 0 }
 
 // planNode refuses what the node would, as far as its status tells.
-func planNode(v *state.View, n *state.Node, t change.Target, p change.Policy, now time.Time) (change.Change, error) {
+func planNode(v *state.View, adviser mover.Adviser, n *state.Node, t change.Target, p change.Policy, now time.Time) (change.Change, error) {
 	if down := v.MachineDown(n); down != "" {
 		return change.Change{}, errors.New(down)
 	}
@@ -65,6 +66,7 @@ func planNode(v *state.View, n *state.Node, t change.Target, p change.Policy, no
 		agent.Tasks = append(agent.Tasks, unreported(v.Cluster(), listed, agent.Tasks)...)
 	}
 	agent.Advice = v.Advice(n, t)
+	agent.Advice = adviser.Advise(n, t, p)
 	planned, err := plan.Estimate(t, agent, p)
 	restarts := planned.Method.Restarts() && !changing
 	switch {

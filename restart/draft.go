@@ -55,7 +55,7 @@ func (h *Host) draft(ctx context.Context, t change.Target, p change.Policy, m ch
 	if err := checkpoint.CheckVersion(agent.Version); err != nil && !t.Activate {
 		return nil, err
 	}
-	agent.Deactivated = master.Deactivated
+	agent.Deactivated, agent.Advice = master.Deactivated, master.Advice
 
 	d := &draft{Snapshot: &flagstate.Snapshot{Agent: agent, Current: agent.State}, master: master}
 	if readsFiles(t) {

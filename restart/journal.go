@@ -33,6 +33,8 @@ type journal struct {
 	// Deactivated and Drained are true if we did that, and so may undo it.
 	Deactivated bool `json:"deactivated,omitempty"`
 	Drained     bool `json:"drained,omitempty"`
+	// Decommissioned are the tasks that have been signalled to leave.
+	Decommissioned []change.TaskKey `json:"decommissioned,omitempty"`
 	// Found is the agent's total before our first reservation call, if any.
 	Found resources.List `json:"found,omitempty"`
 

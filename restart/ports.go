@@ -49,6 +49,9 @@ type Executors interface {
 	// Release succeeds if nothing is held.
 	Release(ctx context.Context) error
 	Fate(agentID string, task change.TaskRef) Fate
+	// Decommission signals a process inside the task's own executor to finish its work
+	// and exit. After an error, nothing has been signalled.
+	Decommission(agentID string, task change.TaskRef, signal string) error
 }
 
 // A Fate is what the agent has checkpointed of a task's end.

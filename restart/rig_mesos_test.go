@@ -127,6 +127,7 @@ func (g rigMaster) Observe(ctx context.Context, _ string, _ bool) (change.Master
 		}
 	}
 	view := g.listed
+	view.Advice = g.advice
 	view.Active, view.Used = !view.Deactivated && g.process != nil && g.process.Started.Equal(g.heard), change.Load{Tasks: g.tasks}.Used()
 	return view, nil
 }
@@ -178,6 +179,10 @@ func (g rigExecutors) Hold(_ string, tasks []change.TaskRef, limit time.Duration
 		}
 	}
 	return ending, unheld
+}
+
+func (g rigExecutors) Decommission(_ string, task change.TaskRef, signal string) error {
+	return g.onDecommission(task, signal)
 }
 
 func (g rigExecutors) Release(context.Context) error {

@@ -54,6 +54,9 @@ type rig struct {
 	// onHold may refuse a hold, or say with os.ErrProcessDone that it comes too late.
 	onHold func(change.TaskRef) error
 
+	onDecommission func(task change.TaskRef, signal string) error
+
+	advice change.Advice
 	listed change.MasterView
 	heard  time.Time // the start of the process that listed came from
 	// leaderAt is when there is a leader again.

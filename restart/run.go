@@ -62,6 +62,7 @@ type run struct {
 	last         change.Progress
 	probe        probe
 	allowed      time.Time                // when the gates last allowed the change
+	reviewed     []change.TaskKey         // the tasks whose moves the gates have allowed
 	signalled    map[string]time.Time     // when each idle executor first got SIGTERM
 	emptied      time.Time                // when a drain was first seen to wait only for acknowledgements
 	held         time.Time                // when the hold was last renewed
@@ -138,7 +139,7 @@ func (r *run) report(step change.Step, detail string) {
 }
 
 func (r *run) reportProgress(p change.Progress) {
-	if p.Step != r.last.Step || p.Detail != r.last.Detail {
+	if p.Step != r.last.Step || p.Detail != r.last.Detail || !slices.Equal(p.Moving, r.last.Moving) {
 		r.last = p
 		r.link.Report(p)
 	}

@@ -58,7 +58,7 @@ func (r *run) look(ctx context.Context, control change.Control, began time.Time,
 	// Whatever is wrong with the files, the draft will say.
 	_, _ = r.putBackManaged()
 
-	*d, err = r.draft(ctx, r.Target, control.Policy, r.link.Master, r.unheld)
+	*d, err = r.draft(ctx, r.Target, control.Policy, leavingMaster{r.link.Master, r.Decommissioned}, r.unheld)
 	untouched := r.Result.Change == nil
 	switch {
 	case ctx.Err() != nil:
@@ -85,6 +85,9 @@ func (r *run) clear(ctx context.Context, d *draft, control change.Control) (read
 	switch {
 	case r.Target.Activate:
 		return r.clearDrain(ctx, d.Agent, d.master, change.StepReactivate), nil
+	case r.last.Step == change.StepMove && len(d.plan.With(change.Move)) == 0:
+		// The agent was read before the master, and may show a task that has ended since.
+		return r.await(change.StepPlan, "")
 	case d.plan.Method == change.None && !r.Drained:
 		return true, nil
 	case d.master.Drain == change.Draining && !r.Drained:
@@ -97,6 +100,8 @@ func (r *run) clear(ctx context.Context, d *draft, control change.Control) (read
 		return r.evict(ctx, d, control.Policy)
 	case (r.Drained || d.plan.Evicts()) && !r.clearDrain(ctx, d.Agent, d.master, change.StepDrain):
 		return false, nil
+	case len(d.plan.With(change.Move)) > 0:
+		return r.move(ctx, d)
 	}
 	if waiting := d.plan.With(change.Wait); len(waiting) > 0 {
 		return r.await(change.StepWait, fmt.Sprintf("waiting for %d to end: %s", len(waiting), plan.DescribeTasks(waiting)))
@@ -164,6 +169,7 @@ func (r *run) apply(ctx context.Context, d *draft) error {
 		// Only a later removal of a flag's file goes unseen if this fails.
 		_ = r.keepBaseline(d.Snapshot)
 	}
+	r.noteUnmoved(d)
 	if r.Target.Activate {
 		r.Deactivated, r.Drained = d.master.Deactivated, d.master.Drain != ""
 	}

@@ -55,7 +55,7 @@ func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Ca
 	switch verb {
 	case api.Observe:
 		view, err = s.master.Observe(ctx, c.AgentID, c.Maintenance)
-		view.Cordoned = cordoned
+		view.Cordoned, view.Advice = cordoned, s.advise(n, c.GrantID)
 		if c.Frameworks && err == nil {
 			view.Frameworks, err = s.master.Frameworks(ctx, c.AgentID)
 		}

@@ -67,6 +67,8 @@ export function review(op, sum, usual, offset, turn) {
       'If the change affects any task on a node when its turn comes, every task there is ended, even one that starts after this plan. Undo does not bring them back.'),
     sum.failed > 0 && notice('bad', `${counted(sum.failed, 'node')} would refuse it, which stops the operation. Change the request, or leave ${sum.failed === 1 ? 'that node' : 'them'} out.`),
     sum.skipped > 0 && notice('warn', `${counted(sum.skipped, 'node')} gave no plan. Any that is back by its turn is changed too, under the same task policy.`),
+    op.definitions?.map((line) => h('p', `Sub-cluster ${line}`)),
+    op.follow_ups?.map((line) => notice('warn', `Afterwards, ${line}`)),
     op.warnings?.map((warning) => notice('warn', warning)),
     h('div.review', page.items.map(({ part, names }) => h('div',
       h('strong', some(names)),

@@ -58,6 +58,7 @@ func TestFollowUpDoesNotEvictUnlessItsRequestWould(t *testing.T) {
 				r.hosts[1].crash()
 				r.hosts[0].crash()
 				r.settles("a - a")
+				r.hosts[2].run("web") // a job's only replica would not be evicted
 				r.hosts[0].boot()
 				r.until("the surplus is evicted", func() bool { return len(r.seen("drain")) > 0 })
 			})

@@ -6,7 +6,6 @@ package cluster
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 	"time"
 
@@ -36,6 +35,9 @@ type Snapshot struct {
 	// Down are the machines that are marked DOWN. The master turns their agents away.
 	Down []Machine
 
+	// Index, if snapshots share one, lets Jobs look only at the agents that differ between them.
+	Index *JobIndex
+
 	indexed sync.Once
 	jobs    map[change.Job][]*Task
 }
@@ -58,17 +60,7 @@ func (s *Snapshot) Doubt(now time.Time) string {
 
 // Jobs returns the tasks of each job, sorted by ID.
 func (s *Snapshot) Jobs() map[change.Job][]*Task {
-	s.indexed.Do(func() {
-		s.jobs = map[change.Job][]*Task{}
-		for _, a := range s.Agents {
-			for _, t := range a.Tasks {
-				s.jobs[t.Job] = append(s.jobs[t.Job], t)
-			}
-		}
-		for _, tasks := range s.jobs {
-			slices.SortFunc(tasks, func(a, b *Task) int { return cmp.Compare(a.ID, b.ID) })
-		}
-	})
+	s.indexed.Do(func() { s.jobs = cmp.Or(s.Index, &JobIndex{}).of(s.Agents) })
 	return s.jobs
 }
 

@@ -23,6 +23,7 @@ func now() moment { return moment(moments.Add(1)) }
 // a read that began after the one that gave the fact before.
 type picture struct {
 	publisher
+	index cluster.JobIndex
 
 	// mu guards the following fields.
 	mu      sync.Mutex
@@ -64,14 +65,20 @@ type table[K comparable, V any] struct {
 	edited map[K]moment
 }
 
-// edit notes that a key is about to change, and returns the rows to change it in.
-func (t *table[K, V]) edit(key K) map[K]V {
+// confirm notes that a key's row is right as of now.
+func (t *table[K, V]) confirm(key K) {
 	if t.edited == nil {
 		t.edited = map[K]moment{}
 	}
+	t.edited[key] = now()
+}
+
+// edit notes that a key is about to change, and returns the rows to change it in.
+func (t *table[K, V]) edit(key K) map[K]V {
+	t.confirm(key)
 	rows := make(map[K]V, len(t.rows)+1)
 	maps.Copy(rows, t.rows)
-	t.rows, t.edited[key] = rows, now()
+	t.rows = rows
 	return rows
 }
 
@@ -113,6 +120,15 @@ func (p *picture) takeCluster(read *clusterRead, expires time.Time) {
 // fail makes the picture stale, until a whole read that begins later has succeeded.
 func (p *picture) fail(err error) { p.edit(func() { p.failure, p.failed = err, now() }) }
 
+// expect makes the picture stale if it is of another leader than this one.
+func (p *picture) expect(leader election) {
+	p.edit(func() {
+		if !p.leading.IsZero() && p.election != leader {
+			p.failure, p.failed = errNewLeader, now()
+		}
+	})
+}
+
 func (p *picture) census() census {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -147,6 +163,7 @@ func (p *picture) editRole(name string, change func(*cluster.Role)) {
 func (p *picture) takeWindow(m cluster.Machine, scheduled bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.windows.confirm(m)
 	if p.windows.rows[m] != scheduled {
 		p.windows.edit(m)[m] = scheduled
 		p.changeAllLocked()
@@ -161,6 +178,6 @@ func (p *picture) snapshot() *cluster.Snapshot {
 	p.relistLocked()
 	return &cluster.Snapshot{
 		Leader: p.leader, Elected: p.elected, Read: p.readAt, Expires: p.expires, Stale: p.stale(), Partial: p.partial(p.listed),
-		Agents: p.listed, Frameworks: p.frameworks.rows, Roles: p.roles.rows, Down: p.down,
+		Agents: p.listed, Frameworks: p.frameworks.rows, Roles: p.roles.rows, Down: p.down, Index: &p.index,
 	}
 }

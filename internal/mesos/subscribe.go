@@ -80,7 +80,7 @@ func (s *subscription) open(ctx context.Context, stop context.CancelCauseFunc) (
 	return stream, nil
 }
 
-// follow applies events until the stream ends.
+// follow applies events until the stream ends. The numbers are those of Event in master.proto.
 func (s *subscription) follow(stream *eventStream) error {
 	p := s.picture
 	events := parts{

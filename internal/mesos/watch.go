@@ -13,6 +13,8 @@ import (
 const (
 	// readPause is the least time between two reads of the whole cluster.
 	readPause = 3 * time.Second
+	// resubscribePause is the least time from a failure until the next subscription.
+	resubscribePause = time.Second
 	// restFactor is how much longer than a whole read took the master is then left
 	// alone, so that these reads have under a tenth of its time.
 	restFactor = 10
@@ -21,7 +23,7 @@ const (
 )
 
 var (
-	errNewLeader = errors.New("another master has taken the lead, and has yet to be read")
+	errNewLeader = errors.New("another master has just taken the lead")
 	// errMissedEnd arises because the master sends no event when a task ends
 	// while its framework has yet to acknowledge the status before.
 	errMissedEnd = errors.New("a task has ended without an event")
@@ -41,12 +43,12 @@ func (m *Master) Watch(ctx context.Context, publish func(*cluster.Snapshot)) {
 	defer publishing.Wait()
 	publishing.Go(func() { p.run(ctx, p.snapshot, publish) })
 
-	for retry := (backoff.Backoff{Max: readPause}); ctx.Err() == nil; retry.Wait(ctx) {
+	for ctx.Err() == nil {
 		s := &subscription{master: m, picture: p}
 		if err := s.run(ctx); ctx.Err() == nil && !errors.Is(err, errMissedEnd) {
 			p.fail(err)
+			backoff.Sleep(ctx, max(resubscribePause, time.Until(s.notBefore)), nil)
 		}
-		backoff.Sleep(ctx, time.Until(s.notBefore), nil)
 	}
 }
 
@@ -59,6 +61,7 @@ func (s *subscription) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.picture.expect(leader)
 	stream, err := s.open(ctx, stop)
 	if err != nil {
 		return err
@@ -76,6 +79,9 @@ func (s *subscription) keepReading(ctx context.Context, leader election) error {
 	reader := clusterReader{master: s.master, picture: s.picture, leader: leader}
 	for previous := time.Duration(0); ctx.Err() == nil; {
 		began := time.Now()
+		if reader.previous.missedEnd && began.After(s.notBefore) {
+			return errMissedEnd
+		}
 		read, err := reader.read(ctx)
 		// One slow answer, as from a master that was paused, says nothing of the cost.
 		cost := time.Since(began) - reader.waited
@@ -89,10 +95,6 @@ func (s *subscription) keepReading(ctx context.Context, leader election) error {
 			s.picture.fail(err)
 		default:
 			s.picture.takeCluster(read, time.Now().Add(pause+2*cost+readGrace))
-			if read.missedEnd && time.Now().After(s.notBefore) {
-				backoff.Sleep(ctx, pause-readPause, nil)
-				return errMissedEnd
-			}
 		}
 		backoff.Sleep(ctx, pause, nil)
 	}

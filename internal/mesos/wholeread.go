@@ -10,8 +10,16 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/attrctl/attrctl/internal/cluster"
+)
+
+// These fields are most of an agent's entry and of a framework's, and are not needed: offers,
+// allocated and offered resources, capabilities and resource providers.
+var (
+	agentBulk     = []protowire.Number{8, 9, 10, 11}
+	frameworkBulk = []protowire.Number{7, 8, 9, 10}
 )
 
 // An election is one master's time as the leader. Its times are by that master's clock.
@@ -89,6 +97,7 @@ func (r *clusterReader) read(ctx context.Context) (*clusterRead, error) {
 }
 
 // readParts makes a call of the operator API, and hands over the parts of its reply.
+// Their numbers are those of Response in master.proto.
 func (r *clusterReader) readParts(ctx context.Context, call master.Call_Type, wanted parts) error {
 	_, err := readAlone(ctx, r.master, "/api/v1", marshal(&master.Call{Type: call}), func(reply io.Reader) (struct{}, error) {
 		return struct{}{}, newWireReader(reply).all(wanted)
@@ -120,7 +129,7 @@ func (r *clusterReader) readAgents(ctx context.Context, read *clusterRead) error
 			for _, resource := range from.TotalResources {
 				read.amounts[resource.Name] += resource.GetScalar().GetValue()
 			}
-		}),
+		}, agentBulk...),
 		2: each(func(info *mesos.AgentInfo) { read.agents[info.GetID().GetValue()] = r.convert.recovering(info) }),
 	}}})
 }
@@ -141,7 +150,7 @@ func (r *clusterReader) readFrameworks(ctx context.Context, read *clusterRead) e
 		1: each(func(from *master.Response_GetFrameworks_Framework) {
 			f := frameworkOf(from)
 			read.frameworks[f.ID] = f
-		}),
+		}, frameworkBulk...),
 	}}})
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 
@@ -22,16 +23,18 @@ type parts map[protowire.Number]part
 
 // A part is a field that holds a message, which is either taken whole or searched for parts of its own.
 type part struct {
-	take   func([]byte) error
+	take func([]byte) error
+	// omit lists the fields that are left out of what is taken.
+	omit   []protowire.Number
 	inside parts
 }
 
-// each returns a part that decodes every message of its field for use.
+// each returns a part that decodes every message of its field for use, without the fields to omit.
 func each[T any, P interface {
 	*T
 	Unmarshal([]byte) error
-}](use func(P)) part {
-	return part{take: func(data []byte) error {
+}](use func(P), omit ...protowire.Number) part {
+	return part{omit: omit, take: func(data []byte) error {
 		message := P(new(T))
 		if err := message.Unmarshal(data); err != nil {
 			return fmt.Errorf("decode %T: %w", message, err)
@@ -85,9 +88,14 @@ func (w *wireReader) frame(wanted parts) error {
 }
 
 func (w *wireReader) message(size uint64, wanted parts) error {
+	return w.within(size, func() error { return w.field(wanted) })
+}
+
+// within calls next for each field of a message.
+func (w *wireReader) within(size uint64, next func() error) error {
 	end := w.offset + size
 	for w.offset < end {
-		if err := w.field(wanted); err != nil {
+		if err := next(); err != nil {
 			return err
 		}
 	}
@@ -97,44 +105,76 @@ func (w *wireReader) message(size uint64, wanted parts) error {
 	return nil
 }
 
-func (w *wireReader) field(wanted parts) error {
-	tag, err := binary.ReadUvarint(w)
-	if err != nil {
-		return err
-	}
-	switch number, kind := protowire.DecodeTag(tag); kind {
-	case protowire.VarintType:
-		_, err = binary.ReadUvarint(w)
-		return err
-	case protowire.Fixed32Type:
-		return w.skip(4)
-	case protowire.Fixed64Type:
-		return w.skip(8)
-	case protowire.BytesType:
-		return w.part(wanted[number])
-	default:
-		return errMalformed
-	}
+// A header is the start of a field.
+type header struct {
+	number protowire.Number
+	kind   protowire.Type
+	// varint is the value or the length, for the kinds that have one. size is how many bytes follow.
+	varint, size uint64
 }
 
-func (w *wireReader) part(p part) error {
-	size, err := binary.ReadUvarint(w)
+func (w *wireReader) header() (h header, err error) {
+	tag, err := binary.ReadUvarint(w)
+	if err != nil {
+		return h, err
+	}
+	switch h.number, h.kind = protowire.DecodeTag(tag); h.kind {
+	case protowire.VarintType:
+		h.varint, err = binary.ReadUvarint(w)
+	case protowire.BytesType:
+		h.varint, err = binary.ReadUvarint(w)
+		h.size = h.varint
+	case protowire.Fixed32Type:
+		h.size = 4
+	case protowire.Fixed64Type:
+		h.size = 8
+	default:
+		err = errMalformed
+	}
+	if h.size > math.MaxInt32 {
+		err = errMalformed
+	}
+	return h, err
+}
+
+func (w *wireReader) field(wanted parts) error {
+	h, err := w.header()
+	p, found := wanted[h.number]
 	switch {
 	case err != nil:
 		return err
-	case size >= 1<<31, p.take != nil && size > maxPart:
-		return errMalformed
+	case !found || h.kind != protowire.BytesType:
+		return w.skip(h.size)
 	case p.inside != nil:
-		return w.message(size, p.inside)
-	case p.take == nil:
-		return w.skip(size)
+		return w.message(h.size, p.inside)
 	}
-	w.offset += size
-	w.buffer = slices.Grow(w.buffer[:0], int(size))[:size]
-	if _, err := io.ReadFull(w.from, w.buffer); err != nil {
+	w.buffer = w.buffer[:0]
+	if err := w.within(h.size, func() error { return w.keep(p.omit) }); err != nil {
 		return err
 	}
 	return p.take(w.buffer)
+}
+
+// keep adds a field to the buffer, unless it is one to omit.
+func (w *wireReader) keep(omit []protowire.Number) error {
+	h, err := w.header()
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(omit, h.number):
+		return w.skip(h.size)
+	case uint64(len(w.buffer))+h.size > maxPart:
+		return fmt.Errorf("one entry in the reply is larger than %d MiB", maxPart>>20)
+	}
+	w.buffer = protowire.AppendTag(w.buffer, h.number, h.kind)
+	if h.kind == protowire.VarintType || h.kind == protowire.BytesType {
+		w.buffer = protowire.AppendVarint(w.buffer, h.varint)
+	}
+	start := len(w.buffer)
+	w.buffer = append(w.buffer, make([]byte, h.size)...)
+	w.offset += h.size
+	_, err = io.ReadFull(w.from, w.buffer[start:])
+	return err
 }
 
 func (w *wireReader) skip(size uint64) error {

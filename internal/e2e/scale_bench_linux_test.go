@@ -52,11 +52,12 @@ func BenchmarkFleet(b *testing.B) {
 				s.regroupAndRead()
 				s.idle()
 				s.read("idle")
+				s.dryRun()
 				s.churnAndRead()
 				b.ReportMetric(s.server.memoryMB("VmHWM"), "peak-MB")
 				s.failOver("killed", syscall.SIGKILL)
 				s.failOver("paused", syscall.SIGSTOP)
-				b.ReportMetric(float64(s.clusterReads.Load()), "whole-cluster-reads")
+				b.ReportMetric(float64(s.master.subscriptions.Load()), "subscriptions")
 			}
 			b.ReportMetric(0, "ns/op")
 		})
@@ -88,7 +89,7 @@ func newBigSite(b *testing.B, size int) *bigSite {
 	s.startReplica = func(role string) *process {
 		i := started % 2
 		started++
-		replica := start(b, []string{"GOMEMLIMIT=900MiB"}, "attrctl", "serve", "--master", s.masterURL, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
+		replica := start(b, []string{"GOMEMLIMIT=900MiB"}, "attrctl", "serve", "--master", s.master.url, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
 			"--zk", zk.URL("/attrctl"), "--zk-credential-file", zktest.CredentialFile(b),
 			"--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--ca-file", cert.CertFile)
 		replica.says("msg=" + role)
@@ -105,6 +106,7 @@ func newBigSite(b *testing.B, size int) *bigSite {
 	check(b, err)
 	s.run(b, servers, trust, token("join"))
 	s.awaitAllReady()
+	s.awaitPicture()
 	return s
 }
 
@@ -129,6 +131,42 @@ func (s *bigSite) awaitAllReady() {
 		} else if time.Since(began) > fleetPatience {
 			s.b.Fatalf("not every node is ready: %v", err)
 		}
+	}
+}
+
+// awaitPicture waits until the server shows every task, and finds nothing wrong.
+func (s *bigSite) awaitPicture() {
+	for began := time.Now(); ; time.Sleep(time.Second) {
+		status, err := api.Get[api.Status](s.b.Context(), s.admin, "/v1/status")
+		if err == nil && status.OK && status.Tasks == len(s.nodes)*simulatedTasks {
+			return
+		} else if time.Since(began) > fleetPatience {
+			s.b.Fatalf("the status has %d tasks, and begins with %v: %v", status.Tasks, status.Problems[:min(3, len(status.Problems))], err)
+		}
+	}
+}
+
+// dryRun times the plan of a retag of every node.
+func (s *bigSite) dryRun() {
+	request := api.Request{Selector: "class=general", Patch: api.Patch{Attributes: map[string]*string{"class": new("special")}}}
+	began := time.Now()
+	op, err := api.Change(s.b.Context(), s.admin, http.MethodPost, "/v1/operations", request, true)
+	s.b.ReportMetric(time.Since(began).Seconds(), "dry-run-s")
+	check(s.b, err)
+	planned := 0
+	for _, c := range op.Nodes {
+		if c.Plan != nil {
+			planned++
+		}
+	}
+	s.b.ReportMetric(float64(len(s.nodes)-planned), "dry-run-unplanned")
+}
+
+// timeMaster reports the share of the time since it was called that the master spent on the picture's reads.
+func (s *bigSite) timeMaster() (report func()) {
+	before, began := s.master.busy.Load(), time.Now()
+	return func() {
+		s.b.ReportMetric(100*float64(s.master.busy.Load()-before)/float64(time.Since(began)), "idle-%master")
 	}
 }
 
@@ -171,6 +209,7 @@ func (s *bigSite) regroupAndRead() {
 // idle covers two polls of every node.
 func (s *bigSite) idle() {
 	time.Sleep(5 * time.Second) // for the last operation to be archived
+	defer s.timeMaster()()
 	before, began := s.server.cpuTime(), time.Now()
 	time.Sleep(2 * api.PollPeriod)
 	s.b.ReportMetric(100*(s.server.cpuTime()-before).Seconds()/time.Since(began).Seconds(), "idle-%core")

@@ -2,18 +2,12 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
@@ -34,11 +28,10 @@ const (
 // as attrctl needs for them. Each node has its own connections and credential,
 // and speaks through nodeagent's own link.
 type simulatedFleet struct {
-	nodes     []*simulatedNode
-	masterURL string
+	nodes  []*simulatedNode
+	master *simulatedMaster
 	// changing counts the nodes that are deactivated.
-	changing     peakCounter
-	clusterReads atomic.Int64
+	changing peakCounter
 }
 
 type peakCounter struct {
@@ -74,51 +67,21 @@ func newSimulatedFleet(b *testing.B, size int) *simulatedFleet {
 	f := &simulatedFleet{}
 	capacity, err := resources.Parse("cpus:32;mem:262144;disk:900000;ports:[31000-32000]", "*")
 	check(b, err)
-	byID := map[string]*simulatedNode{}
 	for i := range size {
 		n := &simulatedNode{fleet: f, name: simulatedName(i), link: uplink.New(slog.New(slog.DiscardHandler))}
 		attrs, err := attributes.Parse(fmt.Sprintf("rack:r%d;zone:z%d;slice:s%d;class:general", i/40, i%3, i%10))
 		check(b, err)
 		agent := &change.AgentView{Hostname: n.name, Version: "1.11.0", Started: time.Now(), State: change.State{
-			AgentID: fmt.Sprint("0f6c5a1e-4c0b-4c58-9d43-5f0f2f0c9a77-S", i), Attributes: attrs, Resources: capacity, Total: capacity, DefaultRole: "*",
+			AgentID: fmt.Sprint(simulatedLeader, "-S", i), Attributes: attrs, Resources: capacity, Total: capacity, DefaultRole: "*",
 		}}
 		for range simulatedTasks {
 			agent.Tasks = append(agent.Tasks, simulatedTask(i*simulatedTasks+len(agent.Tasks)))
 		}
 		n.agent.Store(agent)
-		f.nodes, byID[agent.AgentID] = append(f.nodes, n), n
+		f.nodes = append(f.nodes, n)
 	}
 
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /master/slaves", func(w http.ResponseWriter, r *http.Request) {
-		nodes := f.nodes
-		if n := byID[r.FormValue("slave_id")]; n != nil {
-			nodes = []*simulatedNode{n}
-		} else {
-			f.clusterReads.Add(1)
-		}
-		list := map[string][]registration{}
-		for _, n := range nodes {
-			list["slaves"] = append(list["slaves"], n.registration())
-		}
-		_ = json.NewEncoder(w).Encode(list) // attrctl has gone
-	})
-	mux.HandleFunc("POST /api/v1", func(w http.ResponseWriter, r *http.Request) {
-		var call master.Call
-		body, _ := io.ReadAll(r.Body) // a part of a call does not parse
-		switch err := call.Unmarshal(body); {
-		case err == nil && call.Type == master.Call_DEACTIVATE_AGENT:
-			byID[call.DeactivateAgent.AgentID.Value].setDeactivated(true)
-		case err == nil && call.Type == master.Call_REACTIVATE_AGENT:
-			byID[call.ReactivateAgent.AgentID.Value].setDeactivated(false)
-		case err != nil || call.Type != master.Call_GET_MAINTENANCE_SCHEDULE:
-			b.Errorf("the master got %v: %v", call.Type, err)
-			w.WriteHeader(http.StatusNotImplemented)
-		}
-	})
-	server := httptest.NewServer(mux)
-	b.Cleanup(server.Close)
-	f.masterURL = server.URL
+	f.master = newSimulatedMaster(b, f.nodes)
 	return f
 }
 
@@ -128,24 +91,8 @@ func simulatedTask(serial int) change.Task {
 	name := fmt.Sprint("service-", serial%2000)
 	return change.Task{
 		ID: fmt.Sprintf("%s.instance-7d1b09f4-8f3e-11f1-a2c7-%012d", name, serial), Name: name, Phase: change.Running, Resources: share,
-		Framework: change.Framework{ID: "0f6c5a1e-4c0b-4c58-9d43-5f0f2f0c9a77-0000", Name: "marathon", Checkpoint: true},
+		Framework: simulatedFramework,
 	}
-}
-
-type registration struct {
-	ID          string            `json:"id"`
-	Hostname    string            `json:"hostname"`
-	PID         string            `json:"pid"`
-	Attributes  map[string]string `json:"attributes"`
-	Active      bool              `json:"active"`
-	Deactivated bool              `json:"deactivated"`
-	Unreserved  resources.List    `json:"unreserved_resources_full"`
-	Used        resources.List    `json:"used_resources_full"`
-}
-
-func (n *simulatedNode) registration() registration {
-	a, off := n.agent.Load(), n.deactivated.Load()
-	return registration{a.AgentID, n.name, "slave(1)@127.0.0.1:5051", a.Attributes.Map(), !off, off, a.Total, a.Used()}
 }
 
 func (n *simulatedNode) setDeactivated(off bool) {
@@ -186,8 +133,10 @@ func (n *simulatedNode) preview(_ context.Context, p api.Preview) {
 // replaceTask has the node report that a task has ended and another begun.
 func (n *simulatedNode) replaceTask(serial int) {
 	agent := *n.agent.Load()
-	agent.Tasks = append(agent.Tasks[1:len(agent.Tasks):len(agent.Tasks)], simulatedTask(serial))
+	ended, begun := agent.Tasks[0], simulatedTask(serial)
+	agent.Tasks = append(agent.Tasks[1:len(agent.Tasks):len(agent.Tasks)], begun)
 	n.agent.Store(&agent)
+	n.fleet.master.replaceTask(agent.AgentID, ended, begun)
 	n.link.Status(&change.Status{Agent: &agent}, nil)
 }
 

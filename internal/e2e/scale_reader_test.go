@@ -26,7 +26,7 @@ type reader struct {
 func simulatedName(i int) string { return fmt.Sprintf("node%05d.dc1.example", i) }
 
 // runReader takes a reader on its input, and prints how long each of 1,000 reads
-// of a node and 200 selector queries took. They are spread over 20 s.
+// of a node, 200 selector queries and 100 reads of the status took. They are spread over 20 s.
 func runReader() error {
 	const reads, lasting = 1000, 20 * time.Second
 	var r reader
@@ -50,6 +50,9 @@ func runReader() error {
 		time.Sleep(time.Until(began.Add(lasting * time.Duration(i) / reads)))
 		if err = timed("node", "/v1/nodes/"+simulatedName(i*7919%r.Nodes)); err == nil && i%5 == 0 {
 			err = timed("selector", fmt.Sprint("/v1/nodes?selector=os=linux,slice=s", i/5%10)) // a tenth of the fleet
+		}
+		if err == nil && i%10 == 2 {
+			err = timed("status", "/v1/status")
 		}
 	}
 	return cmp.Or(err, json.NewEncoder(os.Stdout).Encode(took))

@@ -81,15 +81,12 @@ func TestAChangeThatHarmedATaskNamesItAndFails(t *testing.T) {
 	}
 }
 
-func TestAnUndoThatDeletesASubclusterSaysSoAndAsks(t *testing.T) {
+func TestAnUndoThatDeletesASubclusterSaysSo(t *testing.T) {
 	plan := api.Operation{
-		Undoes: "op-1", Deletes: []string{"a"}, Definitions: []string{"a is deleted"},
+		State: api.Succeeded, Undoes: "op-1", Deletes: []string{"a"}, Definitions: []string{"a is deleted"},
 		Nodes: []api.NodeChange{{Node: "node1", Move: "leaves a", TaskPolicy: change.Wait, Plan: &change.Change{Method: change.SoftRestart}}},
 	}
-	out, err := answered(t, plan, "op", "undo", "op-1")
-	if err == nil || !strings.Contains(err.Error(), "deletes 1 sub-cluster (a)") {
-		t.Errorf("got %v", err)
-	}
+	out := printed(t, plan, "op", "undo", "op-1", "--dry-run")
 	for _, want := range []string{"sub-cluster a is deleted", "node1 leaves a (tasks: wait)"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("%q is not in:\n%s", want, out)

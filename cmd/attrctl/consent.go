@@ -18,9 +18,9 @@ import (
 )
 
 // consent asks before a change that may evict tasks or touches several nodes, and
-// before a prune or an undo deletes what the operator has not named.
+// before a prune deletes what the operator has not named.
 func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error {
-	prunes := (prune || plan.Undoes != "") && len(plan.Deletes) > 0
+	prunes := prune && len(plan.Deletes) > 0
 	touched, tasks, executors, unplanned := 0, 0, 0, 0
 	for _, n := range plan.Nodes {
 		// A node that could not plan just now may yet be changed.
@@ -41,7 +41,7 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 			}
 		}
 	}
-	if touched <= 1 && tasks+executors+unplanned+len(plan.FollowUps) == 0 && !prunes {
+	if touched <= 1 && tasks+executors+unplanned == 0 && !prunes {
 		return nil
 	}
 	c.warnBeyondPlans(plan)

@@ -22,7 +22,12 @@ func empty(v attributes.Value) bool {
 
 // normalized returns a copy of v that is rounded, sorted and free of overlaps.
 func normalized(v attributes.Value) attributes.Value {
-	n := attributes.Value{Kind: v.Kind, Scalar: rounded(v.Scalar), Set: slices.Compact(slices.Sorted(slices.Values(v.Set)))}
+	n := attributes.Value{Kind: v.Kind, Scalar: rounded(v.Scalar)}
+	if len(v.Set) == 0 && len(v.Ranges) <= 1 { // nearly all, and sorting allocates
+		n.Ranges = append(n.Ranges, v.Ranges...)
+		return n
+	}
+	n.Set = slices.Compact(slices.Sorted(slices.Values(v.Set)))
 	byBegin := func(a, b attributes.Range) int { return cmp.Compare(a.Begin, b.Begin) }
 	for _, r := range slices.SortedFunc(slices.Values(v.Ranges), byBegin) {
 		if i := len(n.Ranges) - 1; i >= 0 && (r.Begin == 0 || r.Begin-1 <= n.Ranges[i].End) {

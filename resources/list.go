@@ -29,6 +29,10 @@ func (l List) Plus(m List) List {
 			continue
 		}
 		index[p] = len(sum)
+		if sum == nil {
+			const usual = 4 // cpus, mem, disk and ports
+			sum = make(List, 0, min(len(l), usual))
+		}
 		sum = append(sum, r.clone())
 	}
 	for i := range sum {
@@ -40,20 +44,26 @@ func (l List) Plus(m List) List {
 // Minus returns what l has beyond m. Nothing goes below zero, and a MOUNT disk
 // or a volume goes only if m has all of it.
 func (l List) Minus(m List) List {
-	taken := make(map[pool]List)
-	for _, r := range m.Plus(nil) {
-		p := r.pool()
-		taken[p] = append(taken[p], r)
+	left := l.Plus(nil)
+	if len(left) == 0 || len(m) == 0 {
+		return left
 	}
-	var left List
-	for _, r := range l.Plus(nil) {
-		if p := r.pool(); len(taken[p]) > 0 {
-			subtract(&r.Value, taken[p][0].Value)
-			taken[p] = taken[p][1:]
+	m = m.Plus(nil)
+	// first finds each pool in m, and next chains the entries of one that is indivisible. 0 is none.
+	first, next := make(map[pool]int), make([]int, len(m))
+	for i := range slices.Backward(m) {
+		p := m[i].pool()
+		first[p], next[i] = i+1, first[p]
+	}
+	for i := range left {
+		p := left[i].pool()
+		if at := first[p]; at > 0 {
+			subtract(&left[i].Value, m[at-1].Value)
+			first[p] = next[at-1]
 		}
-		if !empty(r.Value) {
-			left = append(left, r)
-		}
+	}
+	if left = slices.DeleteFunc(left, func(r Resource) bool { return empty(r.Value) }); len(left) == 0 {
+		return nil
 	}
 	return left
 }

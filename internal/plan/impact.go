@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/attrctl/attrctl/change"
@@ -80,9 +81,12 @@ func impactOf(c change.Change, current, desired change.State, load change.Load) 
 		vacate:   desired.Vacant,
 		unwanted: desired.Unwanted,
 		advised:  load.Advice.Attributes.Equal(desired.Attributes),
-		moving:   anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total)),
-		gained:   anonymous(desired.Total).Minus(anonymous(current.Total)),
 		removed:  current.Resources.Minus(desired.Resources),
+	}
+	// The server plans for whole fleets, and a retag needs none of this arithmetic.
+	if !reflect.DeepEqual(current.Total, desired.Total) {
+		s.moving = anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total))
+		s.gained = anonymous(desired.Total).Minus(anonymous(current.Total))
 	}
 	for _, d := range c.Attributes {
 		if len(d.Old) > 0 {
@@ -95,9 +99,14 @@ func impactOf(c change.Change, current, desired change.State, load change.Load) 
 
 // on returns the highest cost of the change to h, and the reason for it.
 func (s impact) on(h workload, policy change.Policy) (string, cost) {
-	moving := anonymous(h.resources).Intersect(s.moving)
-	// Mesos does not check new resources against tasks. It would book the node twice.
-	uncovered := releaseIf(moving, Ours).Intersect(s.removed)
+	var moving, uncovered resources.List
+	if len(s.moving) > 0 {
+		moving = anonymous(h.resources).Intersect(s.moving)
+	}
+	if len(s.removed) > 0 {
+		// Mesos does not check new resources against tasks. It would book the node twice.
+		uncovered = releaseIf(moving, Ours).Intersect(s.removed)
+	}
 	switch {
 	case s.method == change.NewID:
 		return "would be lost with the agent's ID", prohibitive

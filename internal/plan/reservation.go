@@ -75,12 +75,14 @@ func releaseIf(total resources.List, match func(resources.Resource) bool) resour
 
 // anonymous returns l with no principal on our reservations.
 func anonymous(l resources.List) resources.List {
-	var out resources.List
-	for _, r := range l {
+	if !slices.ContainsFunc(l, Ours) {
+		return l.Plus(nil)
+	}
+	out := slices.Clone(l)
+	for i, r := range out {
 		if Ours(r) {
-			r.Reservations = []resources.Reservation{ourReservation(r.Role(), purpose(r.Reservations[0]))}
+			out[i].Reservations = []resources.Reservation{ourReservation(r.Role(), purpose(r.Reservations[0]))}
 		}
-		out = append(out, r)
 	}
 	return out.Plus(nil)
 }

@@ -28,10 +28,12 @@ func unscheduled(t *testing.T, nodes int, budget string) *rig {
 	for i := range nodes {
 		h := newFakeHost(r, fmt.Sprint("node", i+1))
 		h.run("web")
+		r.hosts = append(r.hosts, h)
 		r.must(r.plane.Nodes.Join(api.Join{Name: h.name, SecretHash: api.HashToken(h.name)}))
 		r.connect(h.name)
 		r.must(r.plane.Nodes.Report(context.Background(), h.name, api.Report{Status: &change.Status{Agent: new(h.view())}}))
 	}
+	r.plane.state.ObserveCluster(fakeMaster{rig: r}.snapshot())
 	return r
 }
 
@@ -94,9 +96,9 @@ func TestAnEvictionAndItsHoldsShareARound(t *testing.T) {
 func TestOfTheNodesOnHoldTheOneWithFewestTasksEvictsNext(t *testing.T) {
 	rigged(t, 4, "100%", func(t *testing.T, r *rig) {
 		serve(r, 10*time.Second, r.hosts...)
-		r.hosts[1].run("web", "db", "cache")
-		r.hosts[2].run("web", "db")
-		r.hosts[3].run("web", "db", "cache", "mail")
+		r.hosts[1].run("web", "a", "b")
+		r.hosts[2].run("web", "c")
+		r.hosts[3].run("web", "d", "e", "f")
 		id := r.submit(retag("b", evicting))
 		r.pass(5 * time.Second)
 		r.shows("b a! a! a!")

@@ -136,12 +136,12 @@ func TestPauseAndFreezeHoldAnEvictionThatHasNotBegun(t *testing.T) {
 				id := r.submit(retag("b", api.Options{Tasks: change.Evict, EvictAfter: "1m"}))
 				r.pass(50 * time.Second)
 				halt(r, id, true)
-				if r.pass(time.Hour); len(r.seen("drain")) > 0 {
+				if r.pass(3 * time.Minute); len(r.seen("drain")) > 0 {
 					t.Fatalf("%q", r.seen(""))
 				}
 				r.shows("a")
 				halt(r, id, false)
-				r.succeedsWithin(time.Hour+70*time.Second, id)
+				r.succeedsWithin(250*time.Second, id)
 			})
 		})
 	}

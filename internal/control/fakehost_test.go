@@ -69,7 +69,7 @@ func (h *fakeHost) run(jobs ...string) {
 	h.rig.locked(func() {
 		h.tasks = nil
 		for _, name := range jobs {
-			h.tasks = append(h.tasks, change.Task{
+			h.rig.launch(h, change.Task{
 				ID: name + "." + h.name, Name: name, Phase: change.Running,
 				Framework: change.Framework{ID: "f1", Name: "marathon", Checkpoint: true},
 			})

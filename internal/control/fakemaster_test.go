@@ -85,20 +85,46 @@ func (m fakeMaster) snapshot() *cluster.Snapshot {
 	m.rig.mu.Lock()
 	defer m.rig.mu.Unlock()
 	s := &cluster.Snapshot{Read: time.Now(), Expires: time.Now().Add(10 * time.Second), Agents: map[string]*cluster.Agent{}}
+	s.Frameworks = map[string]*cluster.Framework{"f1": {ID: "f1", Name: "marathon", Connected: true, Active: true, Checkpoint: true}}
+	s.Partial = m.rig.partial
 	for _, h := range m.rig.hosts {
 		a := &cluster.Agent{
 			ID: h.agentID(), Hostname: h.name, Active: !h.deactivated, Deactivated: h.deactivated, Drain: h.drain, Attributes: h.attributes,
 		}
 		for _, t := range h.tasks {
-			a.Tasks = append(a.Tasks, &cluster.Task{
-				ID: t.ID, Name: t.Name, Job: t.Job(), AgentID: a.ID, Role: "*", State: cluster.Running, Size: cluster.SizeOf(t.Resources),
-			})
+			a.Tasks = append(a.Tasks, m.rig.show(t, a.ID))
 		}
 		if !h.lost {
 			s.Agents[a.ID] = a
 		}
 	}
 	return s
+}
+
+// show returns a task as the master does.
+func (r *rig) show(t change.Task, agentID string) *cluster.Task {
+	shown := &cluster.Task{
+		ID: t.ID, Name: t.Name, Job: t.Job(), AgentID: agentID, Role: "*", State: cluster.Running, Size: cluster.SizeOf(t.Resources),
+		Started: r.launched[t.ID], Labels: r.labels[t.Name],
+	}
+	switch {
+	case r.warmUp == 0:
+	case t.ID == r.sick:
+		shown.Health = cluster.Unhealthy
+	case time.Since(shown.Started) < r.warmUp:
+		shown.Health = cluster.Pending
+	default:
+		shown.Health = cluster.Healthy
+	}
+	return shown
+}
+
+// launch puts a task on h.
+func (r *rig) launch(h *fakeHost, t change.Task) {
+	if r.launched == nil {
+		r.launched = map[string]time.Time{}
+	}
+	h.tasks, r.launched[t.ID] = append(h.tasks, t), time.Now()
 }
 
 // Locate leaves it to the tests of enrolment to put agents on different machines.
@@ -139,7 +165,8 @@ func (r *rig) place() {
 		if i < 0 || r.relaunch == 0 || time.Since(e.at) < r.relaunch {
 			return false
 		}
-		r.hosts[i].tasks = append(r.hosts[i].tasks, e.Task)
+		e.ID += "+"
+		r.launch(r.hosts[i], e.Task)
 		r.diary = append(r.diary, r.hosts[i].name+" launch")
 		return true
 	})

@@ -29,7 +29,7 @@ func tookTurns(t *testing.T, r *rig, drains int) {
 			got = append(got, verb)
 		}
 	}
-	if got, want := strings.Join(got, " "), strings.Repeat("drain launch ", drains-1)+"drain"; strings.TrimSuffix(got, " launch") != want {
+	if got, want := strings.Join(slices.Compact(got), " "), strings.Repeat("drain launch ", drains-1)+"drain"; strings.TrimSuffix(got, " launch") != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -40,25 +40,11 @@ func TestNodesOfOneJobTakeTurnsAndWaitForReplacements(t *testing.T) {
 		id := r.submit(retag("b", evicting))
 		r.pass(5 * time.Second)
 		r.shows("b a! a! a!")
-		r.explains(id, 1, `tasks of job "web" to run again`, "--evict-together")
+		r.explains(id, 1, `job "web" of "marathon" to be replaced: 3 of 4`, "")
 		op := r.ends(id, api.Succeeded)
 		tookTurns(t, r, 4)
 		if took := op.Finished.Sub(op.Created); took > time.Minute {
 			t.Errorf("took %s, as if no replacement had been seen", took)
-		}
-	})
-}
-
-func TestTheWaitForReplacementsIsBoundedAndSurvivesARestart(t *testing.T) {
-	rigged(t, 2, "1", func(t *testing.T, r *rig) {
-		serve(r, 0, r.hosts...)
-		id := r.submit(retag("b", api.Options{Tasks: change.Evict, Deadline: "30s"}))
-		r.pass(time.Minute)
-		r.restartServer()
-		r.pass(50 * time.Second)
-		r.shows("b a!")
-		if op := r.ends(id, api.Succeeded); op.Finished.Sub(op.Created) > 130*time.Second {
-			t.Errorf("took %s", op.Finished.Sub(op.Created))
 		}
 	})
 }

@@ -36,6 +36,7 @@ func TestTheBudgetIsNeverExceededAndEverythingEnds(t *testing.T) {
 			r.must(err)
 			for _, id := range ids {
 				_, _ = r.plane.Ops.Act(admin, id, "resume", api.ActionArgs{}) // some have ended
+				_, _ = r.plane.Ops.Act(admin, id, "amend", api.ActionArgs{Options: api.Options{EvictTogether: true}})
 			}
 			for _, h := range r.hosts {
 				h.start()
@@ -131,6 +132,7 @@ func BenchmarkRollout(b *testing.B) {
 			b.Run(fmt.Sprint(policy, "/", size), func(b *testing.B) {
 				for b.Loop() {
 					r := benchFleet(b, size)
+					r.showReported()
 					r.submit(retag("b", api.Options{Tasks: policy}))
 					for holders := r.round(); len(holders) > 0; holders = r.round() {
 						n := holders[slices.IndexFunc(holders, func(n *state.Node) bool { return n.Grant.HadTurn() })]

@@ -17,6 +17,7 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
@@ -64,6 +65,14 @@ type rig struct {
 	// relaunch is how long a framework takes to replace a task. Zero means never.
 	relaunch time.Duration
 	unplaced []evicted
+	launched map[string]time.Time // by task ID
+	// warmUp is how long a task takes to pass its health check. Zero means that it has
+	// none. sick is the ID of a task that fails it.
+	warmUp time.Duration
+	sick   string
+	labels map[string]map[string]string // by job
+	// partial is why the master's picture is, if it is.
+	partial string
 	// stalled is an agent about which the master never answers.
 	stalled string
 	// refresh is the fake master's, once it is watched.
@@ -192,6 +201,19 @@ func storedFleet(t tb, subclusters []state.SubclusterRecord, nodes []state.NodeR
 		})
 	}
 	return r
+}
+
+// showReported has the master show what the nodes of a stored fleet have reported.
+func (r *rig) showReported() {
+	s := &cluster.Snapshot{Read: time.Now(), Expires: time.Now().Add(time.Hour), Agents: map[string]*cluster.Agent{}}
+	for n := range r.plane.state.Snapshot().Nodes() {
+		a := &cluster.Agent{ID: n.AgentID, Hostname: n.Name, Active: true, Attributes: n.Attributes, Total: n.Agent.Total}
+		for _, t := range n.Agent.Tasks {
+			a.Tasks = append(a.Tasks, r.show(t, a.ID))
+		}
+		s.Agents[a.ID] = a
+	}
+	r.plane.state.ObserveCluster(s)
 }
 
 // pass lets time go by on the fake clock.

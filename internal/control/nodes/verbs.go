@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,7 +56,7 @@ func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Ca
 	switch verb {
 	case api.Observe:
 		view, err = s.master.Observe(ctx, c.AgentID, c.Maintenance)
-		view.Cordoned, view.Advice = cordoned, s.advise(n, c.GrantID)
+		view.Cordoned, view.Advice = cordoned, inTurn(n, c.GrantID, s.advise(n, c.GrantID))
 		if c.Frameworks && err == nil {
 			view.Frameworks, err = s.master.Frameworks(ctx, c.AgentID)
 		}
@@ -76,6 +77,21 @@ func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Ca
 		return view, fault.MasterUnavailable.Errorf("Mesos master: %w", err)
 	}
 	return view, fault.MasterDenied.Wrap(err)
+}
+
+// inTurn returns advice with no signal for a task of a job whose turn n has not had under its grant.
+// The scheduler is about to hold such a node, which must not decommission the task before then.
+func inTurn(n *state.Node, grantID string, advice change.Advice) change.Advice {
+	if !n.Grant.Stands() || n.Grant.ID() != grantID {
+		return advice
+	}
+	for i, a := range advice.Tasks {
+		hasTurn := func(t change.Task) bool { return t.Key() == a.TaskKey && n.Grant.HasTurnAt(t.Job()) }
+		if n.Agent == nil || !slices.ContainsFunc(n.Agent.Tasks, hasTurn) {
+			advice.Tasks[i].Signal = ""
+		}
+	}
+	return advice
 }
 
 // authorize checks that a call is under n's grant, and about its own agent. It
@@ -119,16 +135,8 @@ func (s *Service) recordDrain(tx *state.Tx, n *state.Node) (refusal error) {
 		return fault.Conflict.Errorf("operation %s does not evict", n.Grant.Operation())
 	case control.Cancel || control.Hold:
 		return fault.Conflict.Errorf("operation %s has not given %s its turn", n.Grant.Operation(), n.Name)
-	case n.Agent == nil:
-		return fault.Conflict.Errorf("%s has yet to report its tasks", n.Name)
 	}
-	jobs, refusal := s.scheduler.CheckTurn(tx, n)
-	if refusal != nil {
-		tx.Hold(n.Name)
-		return refusal
-	}
-	tx.RecordDrain(n.Name, jobs)
-	return nil
+	return s.scheduler.BeginDrain(tx, n)
 }
 
 // awaitHolds delays n's drain until the nodes that are held behind it have been

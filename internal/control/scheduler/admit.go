@@ -1,14 +1,15 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/floor"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
 )
@@ -17,38 +18,59 @@ import (
 // place to a node that need not wait.
 const yieldAfter = 2 * time.Second
 
+// A line is what is left waiting once a round has started all that it can.
+type line struct {
+	// next are the nodes that will evict or move tasks, and have no grant yet.
+	next []item
+	// starved has the first quick node of each operation that could not start,
+	// and roomless the first of any kind that lacks nothing but room.
+	starved, roomless []item
+}
+
 // admit grants what the budgets allow.
 func (r *round) admit(ready []item) {
 	r.countGrants()
-	// starved has the first quick node of each operation that could not start.
-	var evictNext, starved []item
-	for _, it := range queue(ready) {
+	var l line
+	ready = r.queue(ready)
+	for _, it := range ready {
 		w := r.waitForTurn(it, nil)
 		if w == (wait{}) && it.pending() {
-			w = r.waitForRoom(it)
-			if w != (wait{}) && it.urgent() && r.makingWayFor == nil {
+			if w = r.waitForRoom(it); w != (wait{}) {
+				l.roomless = appendFirst(l.roomless, it)
 				r.makeWayForDrain(it)
 			}
 		}
-		if w == (wait{}) {
+		stuck := r.noteObstacle(it)
+		switch {
+		case w == wait{}:
 			r.start(it)
 			continue
-		}
-		if it.pending() || it.change.Step == change.StepHold {
+		case stuck && r.giveUp(it):
+			continue
+		case it.pending() || it.change.Step == change.StepHold:
 			r.explain(it, w)
 		}
 		switch {
-		case !it.pending() || it.urgent(): // a drain's nodes are cordoned, and need no hold
-		case it.evicts():
-			evictNext = append(evictNext, it)
-		case it.quick() && (len(starved) == 0 || starved[len(starved)-1].op.ID != it.op.ID):
-			starved = append(starved, it)
+		case !it.pending() || it.intent().Action == fleet.Drain && it.takesTasks(): // a drain's nodes need no hold
+		case it.takesTasks():
+			l.next = append(l.next, it)
+		case it.quick():
+			l.starved = appendFirst(l.starved, it)
 		}
 	}
+	r.pauseBlocked()
 	if r.makingWayFor == nil {
-		r.makeWay(starved)
-		r.holdNext(evictNext, starved)
+		r.makeWay(l)
+		r.holdNext(l, ready)
 	}
+}
+
+// appendFirst adds it to items, unless the last of them is of the same operation.
+func appendFirst(items []item, it item) []item {
+	if len(items) > 0 && items[len(items)-1].op.ID == it.op.ID {
+		return items
+	}
+	return append(items, it)
 }
 
 // start lets a node make its change. One that is held has its grant already.
@@ -56,7 +78,11 @@ func (r *round) start(it item) {
 	if it.pending() {
 		r.hold(it)
 	}
-	r.tx.Activate(it.node.Name, r.evictedJobs(it))
+	jobs := r.evictedJobs(it)
+	if it.urgent() {
+		r.takeTurn(jobs)
+	}
+	r.tx.Activate(it.node.Name, jobs)
 	r.countTurn(r.tx.Node(it.node.Name))
 }
 
@@ -67,24 +93,64 @@ func (r *round) hold(it item) {
 	r.countPlace(r.tx.Node(it.node.Name))
 }
 
-// holdNext spends what is left of the budget on deactivating the nodes that will
-// evict next, so that tasks evicted now do not land on them. A hold takes no place
-// that a quick node is waiting for.
-func (r *round) holdNext(evictNext, starved []item) {
-	if slices.ContainsFunc(starved, func(s item) bool { return !r.hasRoom(s) }) {
+// holdNext spends what is left of the budget on deactivating the nodes that are next,
+// so that replacements do not land on them. A hold takes no place that a quick node is waiting for.
+func (r *round) holdNext(l line, ready []item) {
+	spareRoom := sync.OnceValue(func() bool { return r.movesFitWithout(ready) })
+	for _, it := range ready {
+		if n := r.tx.Holder(it.op.ID, it.node.Name); n != nil && n.Grant.State() == state.GrantHeld && it.yieldsToMoves() && !spareRoom() {
+			r.tx.Requeue(n.Name)
+		}
+	}
+	if slices.ContainsFunc(l.starved, func(s item) bool { return !r.hasRoom(s) }) {
 		return
 	}
-	for _, it := range evictNext {
-		if r.hasRoom(it) && !slices.ContainsFunc(starved, func(s item) bool { return s.op.ID == it.op.ID }) {
+	for _, it := range r.siblingsFirst(l.next) {
+		starves := slices.ContainsFunc(l.starved, func(s item) bool { return s.op.ID == it.op.ID })
+		if !starves && r.hasRoom(it) && r.tx.Operation(it.op.ID).State == operation.Running && (!it.yieldsToMoves() || spareRoom()) {
 			r.hold(it)
 		}
 	}
 }
 
+// siblingsFirst puts ahead the nodes that have a job which is being evicted. Were its
+// replacement to land on one of those, that might be left with the job's last replicas.
+func (r *round) siblingsFirst(next []item) []item {
+	if !slices.ContainsFunc(next, func(it item) bool { return r.hasRoom(it) }) {
+		return nil
+	}
+	return firstThose(next, func(it item) bool {
+		a := r.tx.AgentOf(it.node)
+		return a != nil && slices.ContainsFunc(a.Tasks, func(t *cluster.Task) bool { return r.evictors[t.Job] != nil })
+	})
+}
+
+// yieldsToMoves reports whether the node is held only as long as moves have room without it.
+// An evicted node makes room itself once it is back, but a replacement that starts first cannot wait for that.
+func (it item) yieldsToMoves() bool {
+	return it.policy().Tasks == change.Move && it.intent().Action != fleet.Drain
+}
+
+// movesFitWithout reports whether tasks are being moved, and are sure to have room on none of the waiting nodes.
+func (r *round) movesFitWithout(waiting []item) bool {
+	closed := map[string]bool{}
+	for _, it := range waiting {
+		closed[it.node.AgentID] = true
+	}
+	var losses []floor.Loss
+	moving := false
+	for _, n := range r.tx.GrantHolders() {
+		if closed[n.AgentID] = true; n.Grant.Moves() {
+			losses, moving = append(losses, r.losses(r.itemOf(n))...), true
+		}
+	}
+	return moving && r.floors().SurelyFit(losses, closed)
+}
+
 // makeWay has one node that is only waiting give its place to a starved one. The
 // node takes offers again meanwhile, so it yields only if that lets one in.
-func (r *round) makeWay(starved []item) {
-	if len(starved) == 0 {
+func (r *round) makeWay(l line) {
+	if len(l.starved)+len(l.roomless) == 0 {
 		return
 	}
 	holders := r.tx.GrantHolders()
@@ -93,12 +159,15 @@ func (r *round) makeWay(starved []item) {
 	}
 	for _, n := range holders {
 		waiting := n.Grant.HadTurn()
-		if !r.mayYield(n) || waiting && time.Since(n.StepSince) <= yieldAfter {
+		if !mayYield(n) || waiting && time.Since(n.StepSince) <= yieldAfter {
 			continue
 		}
-		if slices.ContainsFunc(starved, func(s item) bool { return r.waitForTurn(s, n) == wait{} && r.hasRoom(s, n) }) {
-			it := r.itemOf(n)
-			it.estimate()
+		it, takers := r.itemOf(n), l.starved
+		if it.note.stuck() {
+			takers = slices.Concat(takers, l.roomless)
+		}
+		if slices.ContainsFunc(takers, func(s item) bool { return r.waitForTurn(s, n) == wait{} && r.hasRoom(s, n) }) {
+			r.estimate(it)
 			if waiting && it.quick() {
 				it.note.wrongEstimate = true
 			}
@@ -109,18 +178,18 @@ func (r *round) makeWay(starved []item) {
 }
 
 // mayYield reports whether n holds a grant under which it does nothing but wait.
-func (r *round) mayYield(n *state.Node) bool {
+func mayYield(n *state.Node) bool {
 	return n.Grant.Stands() && !n.Grant.CalledOff() && n.Online() && (!n.Grant.HadTurn() || onlyWaiting(n))
 }
 
 // makeWayForDrain has as many waiting nodes give their places up as it takes to let an urgent drain in.
 func (r *round) makeWayForDrain(it item) {
-	yielding := slices.DeleteFunc(r.tx.GrantHolders(), func(n *state.Node) bool {
-		if n.Grant.State() == state.GrantRequeued {
-			return !n.Online()
-		}
+	if !it.urgent() || r.makingWayFor != nil {
+		return
+	}
+	yielding := slices.DeleteFunc(slices.Clone(r.idle), func(n *state.Node) bool {
 		// Two drains that both give tasks time would swap for ever.
-		return !r.mayYield(n) || r.itemOf(n).urgent() && !it.quick()
+		return !it.quick() && !n.Grant.CalledOff() && r.itemOf(n).urgent()
 	})
 	if !r.hasRoom(it, yielding...) {
 		return
@@ -146,6 +215,9 @@ func (r *round) countGrants() {
 			continue // it takes no node out of service
 		}
 		r.countPlace(n)
+		if mayYield(n) || n.Grant.State() == state.GrantRequeued && n.Online() {
+			r.idle = append(r.idle, n)
+		}
 		if n.Grant.HadTurn() {
 			r.countTurn(n)
 		}
@@ -220,92 +292,4 @@ func (r *round) noRoom(why, hint string) wait {
 		return waitFor(r.vanished, why)
 	}
 	return wait{why, hint}
-}
-
-// A node with room in the budget may still have to wait for its turn: behind its
-// operation's canary, or behind another that evicts tasks of the same job, so that a
-// service never loses two of its instances to us at once.
-
-// countTurn notes that n has had its turn.
-func (r *round) countTurn(n *state.Node) {
-	if !r.itemOf(n).note.noOp {
-		r.canaries[n.Grant.Operation()] = append(r.canaries[n.Grant.Operation()], n)
-	}
-	for _, j := range n.Grant.Jobs() {
-		r.evictors[j.Job] = append(r.evictors[j.Job], n)
-	}
-}
-
-// waitForTurn says why others must go first. The canary except, if not nil, does not count.
-func (r *round) waitForTurn(it item, except *state.Node) wait {
-	if !r.pastCanary[it.op.ID] && !it.noOp() {
-		for _, n := range r.canaries[it.op.ID] {
-			if except == nil || n.Name != except.Name {
-				return waitFor(n, "waiting for the canary, "+n.Name)
-			}
-		}
-	}
-	return r.waitForJobs(it)
-}
-
-// jobs returns those that the change is expected to evict. One that runs is asked
-// about only while it is held, or about to drain.
-func (it item) jobs() []state.Job {
-	if it.pending() && !it.evicts() || it.change.State == operation.Running && it.policy().Tasks != change.Evict {
-		return nil
-	}
-	return it.note.jobs
-}
-
-// waitForJobs says why a node may not evict yet.
-func (r *round) waitForJobs(it item) wait {
-	if it.op.Request.EvictTogether {
-		return wait{}
-	}
-	jobs := it.jobs()
-	if len(jobs) > 0 && !r.tx.TasksKnown() {
-		return wait{"attrctl has just started, and is waiting to hear what runs on every node", "attrctl nodes"}
-	}
-	for _, j := range jobs {
-		for _, n := range r.evictors[j] {
-			// Of two nodes that both have their turn, the first to ask for its drain goes.
-			overtaken := !n.Grant.Drained() && it.node.Grant.State() == state.GrantActive || it.urgent() && onlyWaiting(n)
-			if n.Name != it.node.Name && !overtaken {
-				return waitFor(n, fmt.Sprintf("%s is evicting tasks of job %q too", n.Name, j.Name))
-			}
-		}
-		if last := r.tx.LastEviction(j); time.Now().Before(last.Until) && r.runningTasks(j) < last.Tasks {
-			why := fmt.Sprintf("waiting up to %s for the evicted tasks of job %q to run again", r.tx.ReplacementWait(), j.Name)
-			return wait{why, "attrctl op amend " + it.op.ID + " --evict-together"}
-		}
-	}
-	return wait{}
-}
-
-func (r *round) runningTasks(j state.Job) int {
-	if _, counted := r.running[j]; !counted {
-		r.running[j] = r.tx.RunningTasks(j)
-	}
-	return r.running[j]
-}
-
-// evictedJobs notes how many tasks run of each job that a change evicts.
-func (r *round) evictedJobs(it item) (jobs []state.EvictedJob) {
-	for _, j := range it.jobs() {
-		jobs = append(jobs, state.EvictedJob{Job: j, Tasks: r.runningTasks(j)})
-	}
-	return jobs
-}
-
-// CheckTurn is the last word on turns, just ahead of n's drain: the policy or the
-// node's tasks may have changed since the grant. It returns the jobs that n evicts.
-func (s *Scheduler) CheckTurn(tx *state.Tx, n *state.Node) ([]state.EvictedJob, error) {
-	r := s.newRound(tx)
-	r.countGrants()
-	it := r.itemOf(n)
-	it.estimate()
-	if w := cmp.Or(r.halted(it.op), r.waitForJobs(it)); w.why != "" {
-		return nil, fault.Conflict.Errorf("%s", w.why)
-	}
-	return r.evictedJobs(it), nil
 }

@@ -13,11 +13,11 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/floor"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/control/upkeep"
 	"github.com/attrctl/attrctl/internal/operation"
-	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
@@ -42,11 +42,13 @@ type Scheduler struct {
 
 // A note is what the scheduler remembers of a node change from round to round.
 type note struct {
-	// estimate is the plan, and jobs are the node's, as of a version of the node and under a policy.
+	// estimate is the plan as of a version of the node, under a policy and frameworks' advice.
 	estimate change.Change
-	jobs     []state.Job
 	version  int64
 	policy   change.Policy
+	advice   change.Advice
+	// stuckSince is when a floor began to hold the node back, or zero.
+	stuckSince time.Time
 	// noOp is true if the change was granted as one that changes nothing.
 	noOp bool
 	// wrongEstimate is true if the node has had to wait where the estimate saw no
@@ -86,10 +88,15 @@ func (s *Scheduler) Round(ctx context.Context) error {
 			op := tx.Operation(id)
 			return op == nil || op.State.Ended()
 		})
-		r := s.newRound(tx)
+		tx.SettleEvictions()
+		r := s.newRound(tx, time.Now())
+		for _, op := range tx.Unfinished() {
+			r.endPause(op)
+			r.noteConsent(tx.Operation(op.ID))
+		}
 		r.settleCordons(ctx)
 		var ready []item
-		for _, op := range urgentFirst(tx.Unfinished()) {
+		for _, op := range firstThose(tx.Unfinished(), urgent) {
 			if !Conclude(tx, op) {
 				ready = append(ready, r.sift(op)...)
 			}
@@ -102,16 +109,17 @@ func (s *Scheduler) Round(ctx context.Context) error {
 
 // urgent reports whether op is a drain that does not just wait for tasks. It goes ahead of other changes.
 func urgent(op *state.Operation) bool {
-	return op.Intent.Action == fleet.Drain && op.Request.Tasks == change.Evict
+	return op.Intent.Action == fleet.Drain && (op.Request.Tasks == change.Evict || op.Request.Tasks == change.Move)
 }
 
-func urgentFirst(ops []*state.Operation) []*state.Operation {
-	var first, rest []*state.Operation
-	for _, op := range ops {
-		if urgent(op) {
-			first = append(first, op)
+// firstThose returns a list in its order, but with those that match ahead of the rest.
+func firstThose[T any](list []T, matches func(T) bool) []T {
+	var first, rest []T
+	for _, x := range list {
+		if matches(x) {
+			first = append(first, x)
 		} else {
-			rest = append(rest, op)
+			rest = append(rest, x)
 		}
 	}
 	return append(first, rest...)
@@ -121,8 +129,11 @@ func urgentFirst(ops []*state.Operation) []*state.Operation {
 type round struct {
 	scheduler *Scheduler
 	tx        *state.Tx
-	// stoppedByHarm is worked out on first use.
+	now       time.Time
+	// These are worked out on first use.
 	stoppedByHarm func() map[string]string
+	floors        func() *floor.Counter
+	requests      map[string]floor.Request // by operation
 
 	// ahead is, for each node, the earliest unfinished change of it.
 	ahead map[string]item
@@ -133,31 +144,40 @@ type round struct {
 
 	// These count the grants that stand, those of this round included.
 	granted      int
-	vanished     *state.Node                 // the first of them that has
-	bySubcluster map[string]int              // those that leave or join too
-	canaries     map[string][]*state.Node    // by operation
-	evictors     map[state.Job][]*state.Node // whose turn it is
-	// makingWayFor is the urgent drain for which nodes are giving their places up.
-	makingWayFor *state.Operation
+	vanished     *state.Node                  // the first of them that has
+	idle         []*state.Node                // those that may yield, or are about to end
+	bySubcluster map[string]int               // those that leave or join too
+	canaries     map[string][]*state.Node     // by operation
+	evictors     map[change.Job][]*state.Node // whose turn it is
 
 	// full holds the word on an operation's full budget, which thousands of nodes may share.
 	full map[string]wait
-	// running caches the counts of jobs' tasks.
-	running map[state.Job]int
+	// makingWayFor is the urgent drain for which nodes are giving their places up.
+	makingWayFor *state.Operation
+
+	// obstacles are the floors that hold nodes back, and pauses what they lead to, by
+	// operation. progressing holds the operations that have a node which is not stuck.
+	obstacles   map[*note]floor.Obstacle
+	pauses      map[string]pause
+	progressing map[string]bool
 }
 
-func (s *Scheduler) newRound(tx *state.Tx) *round {
+func (s *Scheduler) newRound(tx *state.Tx, now time.Time) *round {
 	return &round{
-		scheduler: s, tx: tx,
+		scheduler: s, tx: tx, now: now,
 		stoppedByHarm: sync.OnceValue(func() map[string]string { return subcluster.StoppedByHarm(tx.View) }),
+		floors:        sync.OnceValue(func() *floor.Counter { return tx.Floors(now) }),
+		requests:      map[string]floor.Request{},
 		ahead:         map[string]item{},
 		pastCanary:    map[string]bool{},
 		uncordoned:    map[*note]bool{},
 		bySubcluster:  map[string]int{},
 		canaries:      map[string][]*state.Node{},
-		evictors:      map[state.Job][]*state.Node{},
+		evictors:      map[change.Job][]*state.Node{},
 		full:          map[string]wait{},
-		running:       map[state.Job]int{},
+		obstacles:     map[*note]floor.Obstacle{},
+		pauses:        map[string]pause{},
+		progressing:   map[string]bool{},
 	}
 }
 
@@ -203,11 +223,19 @@ func (it item) pending() bool         { return it.change.State == operation.Pend
 
 // estimate brings the server's estimate of the plan up to date. A refusal counts as
 // a plan with nothing to wait for: the node will be quick to say so.
-func (it item) estimate() {
+func (r *round) estimate(it item) {
 	n, policy := it.node, it.policy()
-	if n.Agent != nil && (it.note.version != n.Version || it.note.policy != policy) {
-		it.note.estimate, _ = plan.Estimate(it.intent().Target(n.Spec), *n.WholeAgent(), policy)
-		it.note.jobs, it.note.version, it.note.policy = n.Jobs(), n.Version, policy
+	if n.Agent == nil {
+		return
+	}
+	target := sync.OnceValue(func() change.Target { return it.intent().Target(n.Spec) })
+	var advice change.Advice
+	if len(r.tx.Frameworks().All) > 0 {
+		advice = r.tx.Advice(n, target())
+	}
+	if it.note.version != n.Version || it.note.policy != policy || !advice.Equal(it.note.advice) {
+		it.note.estimate, _ = n.Estimate(target(), policy, advice)
+		it.note.version, it.note.policy, it.note.advice = n.Version, policy, advice
 	}
 }
 
@@ -237,10 +265,10 @@ func (it item) noOp() bool {
 
 // queue estimates each plan, and orders the items: urgent drains, held nodes, quick ones, and then
 // the rest; within those by operation, and then by how many tasks they affect.
-func queue(items []item) []item {
+func (r *round) queue(items []item) []item {
 	var drains, held, quick, slow []item
 	for _, it := range items {
-		it.estimate()
+		r.estimate(it)
 		switch {
 		case it.urgent():
 			drains = append(drains, it)

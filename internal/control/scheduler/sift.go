@@ -56,6 +56,9 @@ func (r *round) stopped(op *state.Operation) wait {
 		return wait{"stopped by the failure on " + failed.Node, "attrctl op retry " + op.ID}
 	case harmful != "":
 		return wait{"stopped because " + harmful + " of the same sub-cluster harmed tasks", "attrctl op show " + harmful}
+	case op.State == operation.Paused && op.Message != "":
+		hint := "attrctl op resume " + op.ID + ", or to overrule the floors, attrctl op amend " + op.ID + " --evict-together"
+		return wait{"the operation has paused, because " + op.Message, hint}
 	case op.State == operation.Paused:
 		return wait{"the operation is paused", "attrctl op resume " + op.ID}
 	}
@@ -74,7 +77,7 @@ func (r *round) prepare(it item, halt wait) bool {
 		r.explain(it, halt)
 	case queued:
 		r.explain(it, behind(earlier))
-	case it.urgent() && r.mayYield(it.node):
+	case it.urgent() && mayYield(it.node):
 		r.tx.Requeue(it.node.Name)
 	default:
 		return r.canTakeGrant(it)
@@ -128,17 +131,19 @@ func (r *round) supervise(it item, halted, failed bool) bool {
 	case n.Vanished():
 		r.explain(it, waitFor(n, "the node went offline in mid-change, and keeps its grant until it returns"))
 	case !n.Online() || n.Grant.CalledOff():
-	case halted && (held || it.yetToEvict()), failed && onlyWaiting(n):
+	case halted && (held || r.yetToEvict(it)), failed && onlyWaiting(n):
 		r.tx.Requeue(n.Name)
 	case held:
 		return n.Agent != nil // after a restart, its jobs are unknown until it reports
+	case r.outOfTurn(it):
+		r.tx.Hold(n.Name)
 	}
 	return false
 }
 
 // yetToEvict reports whether a granted node is expected to be drained, and has not been.
-func (it item) yetToEvict() bool {
-	it.estimate()
+func (r *round) yetToEvict(it item) bool {
+	r.estimate(it)
 	planned := it.node.Progress.Change
 	return !it.node.Grant.Drained() && it.policy().Tasks == change.Evict && (it.evicts() || planned != nil && planned.Evicts())
 }

@@ -12,6 +12,31 @@ import (
 // node's ranges are put aside, and the rest is shared across the fleet. That saves about
 // 100 MB at 100,000 tasks, without which 10,000 nodes do not fit in 1 GB.
 
+// A sample is one task of a job, for the others to share with. It is kept while count are reported.
+type sample struct {
+	task  change.Task
+	count int
+}
+
+// countSamples adds the tasks of an agent, which may be nil, or with -1 takes them away.
+func (x *index) countSamples(agent *change.AgentView, by int) {
+	if agent == nil {
+		return
+	}
+	for _, t := range agent.Tasks {
+		job := t.Job()
+		s := x.samples[job]
+		if s.count == 0 {
+			s.task = t
+		}
+		if s.count += by; s.count == 0 {
+			delete(x.samples, job)
+		} else {
+			x.samples[job] = s
+		}
+	}
+}
+
 // compact returns agent with its tasks' ranges empty, and those ranges in order.
 func (x *index) compact(agent change.AgentView) (_ *change.AgentView, ranges [][]attributes.Range) {
 	agent.Tasks = slices.Clone(agent.Tasks)
@@ -23,7 +48,7 @@ func (x *index) compact(agent change.AgentView) (_ *change.AgentView, ranges [][
 				ranges, v.Ranges = append(ranges, v.Ranges), nil
 			}
 		}
-		like := x.running[jobOf(*t)].sample
+		like := x.samples[t.Job()].task
 		if like.Framework == t.Framework && like.Name == t.Name && reflect.DeepEqual(like.Resources, t.Resources) {
 			t.Framework, t.Name, t.Resources = like.Framework, like.Name, like.Resources
 		}

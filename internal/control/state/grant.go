@@ -90,8 +90,16 @@ func (g *Grant) Target() change.Target { return g.target }
 // Since returns when g was given, or got its turn.
 func (g *Grant) Since() time.Time { return g.since }
 
-// Jobs returns those that the change is expected to evict.
+// Jobs returns those whose turn the node has: it is expected to evict or move their tasks.
 func (g *Grant) Jobs() []EvictedJob { return g.jobs }
+
+// HasTurnAt reports whether job is among the Jobs.
+func (g *Grant) HasTurnAt(job change.Job) bool {
+	return slices.ContainsFunc(g.jobs, func(e EvictedJob) bool { return e.Job == job })
+}
+
+// Moves reports whether frameworks may be taking the node's tasks away.
+func (g *Grant) Moves() bool { return len(g.jobs) > 0 && g.jobs[0].Moved }
 
 // HadTurn reports whether the node has been let past the hold.
 func (g *Grant) HadTurn() bool { return g.hadTurn }
@@ -209,9 +217,10 @@ func (tx *Tx) Activate(name string, jobs []EvictedJob) {
 	}
 }
 
-// Hold has a node that was about to drain out of turn wait for its turn.
+// Hold has a node that was about to drain, or to move tasks, out of turn wait for its turn.
 func (tx *Tx) Hold(name string) {
 	if tx.moveGrant(name, GrantHeld) {
+		tx.noteNode(name, func(n *Node) { n.Evicted = tx.evictedAfter(n, false) })
 		tx.saveGrant(name, func(g *Grant) { g.hadTurn, g.jobs = false, nil })
 	}
 }
@@ -228,13 +237,26 @@ func (tx *Tx) Release(name, why string) {
 	if !tx.moveGrant(name, GrantReleased) {
 		return
 	}
-	tx.saveNode(name, func(n *Node) { n.Evicted = tx.evictedBy(n.Grant) })
+	tx.saveNode(name, func(n *Node) { n.Evicted = tx.evictedAfter(n, true) })
 	if op, c := tx.ChangeOf(tx.nodes[name]); c.State == operation.Running {
 		skipped := *c
 		skipped.State, skipped.Error, skipped.Finished = operation.Skipped, why, time.Now()
 		skipped.Step, skipped.Detail, skipped.Hint = "", "", ""
 		tx.SaveChange(op.ID, skipped)
 	}
+}
+
+// GiveUp skips a node that has not had its turn by its deadline. Placement then avoids it for a while.
+func (tx *Tx) GiveUp(op *Operation, name, why string) {
+	if tx.Holder(op.ID, name) != nil {
+		tx.Withdraw(name)
+	}
+	tx.saveNode(name, func(n *Node) { n.Failed = time.Now() })
+	c := op.Change(name).GiveUp(operation.Skipped, why)
+	if op.IntentOf(&c).Action == fleet.Drain {
+		c.Notes = []string{StaysCordonedNote(name)}
+	}
+	tx.SaveChange(op.ID, c)
 }
 
 func (tx *Tx) moveGrant(name string, to GrantState) (allowed bool) {
@@ -294,7 +316,7 @@ func (tx *Tx) Finish(name string, result change.Result) {
 	tx.saveNode(name, func(n *Node) {
 		n.Grant = g.closed()
 		if g.Stands() {
-			n.Evicted = tx.evictedBy(g)
+			n.Evicted = tx.evictedAfter(old, result.Outcome.OK())
 		}
 		if result.Outcome.OK() {
 			n.advance(g.intent, result)
@@ -340,15 +362,4 @@ func (tx *Tx) finishChange(id string, c *NodeChange, g *Grant, result change.Res
 		}
 		tx.SaveChange(id, ended)
 	}
-}
-
-// evictedBy returns the replacements to wait for once g has ended.
-func (tx *Tx) evictedBy(g *Grant) (jobs []EvictedJob) {
-	if g.drained {
-		for _, j := range g.jobs {
-			j.Until = time.Now().Add(tx.state.config.ReplacementWait)
-			jobs = append(jobs, j)
-		}
-	}
-	return jobs
 }

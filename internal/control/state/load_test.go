@@ -30,8 +30,8 @@ func TestLoadingTakesNoneOfTheTimeThatNodesGetToReturn(t *testing.T) {
 		time.Sleep(StartupWait - time.Second)
 		for _, over := range []bool{false, true} {
 			must(t, s.Write(func(tx *Tx) {
-				if known, vanished := tx.TasksKnown(), tx.Node("node1").Vanished(); known != over || vanished != over {
-					t.Errorf("tasks known: %v, node1 vanished: %v; want %v for both", known, vanished, over)
+				if vanished := tx.Node("node1").Vanished(); vanished != over {
+					t.Errorf("node1 vanished: %v; want %v", vanished, over)
 				}
 			}))
 			time.Sleep(2 * time.Second)

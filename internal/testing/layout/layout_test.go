@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"change", "internal/mesos/mesospb", "internal/stats/wire"},
 	{"internal/cluster"},
 	{"internal/framework", "internal/plan", "internal/operation", "restart/checkpoint", "agentcfg", "statsrelay", "internal/stats", "internal/control/fault", "internal/control/store"},
-	{"restart", "internal/api", "internal/control/fleet", "internal/sim"},
+	{"restart", "internal/api", "internal/control/fleet", "internal/control/floor", "internal/sim"},
 	{"internal/mesos", "internal/control/auth", "internal/cli", "internal/testing/zktest"},
 	{"internal/control/state"},
 	{"internal/control/subcluster", "internal/control/upkeep", "internal/control/mover", "internal/nodeagent"},

@@ -1,8 +1,10 @@
 package agentcfg
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,20 +15,28 @@ import (
 // Files is the layout of an agent started with --attributes=file://... and
 // --resources=file://.... Either path may be empty, which puts that flag out of
 // reach. A missing file is left out of Flags, and an edit of its flag recreates it.
-func Files(attributesPath, resourcesPath string) Layout {
-	return files{attributesFlag: attributesPath, resourcesFlag: resourcesPath}
+//
+// sources are the scripts or units that hold those flags. It is an error if one no
+// longer does, as when another tool has put its own text back.
+func Files(attributesPath, resourcesPath string, sources ...string) Layout {
+	return files{map[string]string{attributesFlag: attributesPath, resourcesFlag: resourcesPath}, sources}
 }
 
-// files holds each flag's path.
-type files map[string]string
+type files struct {
+	paths   map[string]string // by flag
+	sources []string
+}
 
 func (l files) Read() (Flags, error) { return l.read(draft{}) }
 
 func (files) RemovedBy(string) time.Time { return time.Time{} }
 
 func (l files) read(d draft) (Flags, error) {
+	if err := l.checkSources(d); err != nil {
+		return nil, err
+	}
 	flags := Flags{}
-	for name, path := range l {
+	for name, path := range l.paths {
 		if path == "" {
 			continue
 		}
@@ -44,6 +54,20 @@ func (l files) read(d draft) (Flags, error) {
 	return flags, nil
 }
 
+func (l files) checkSources(d draft) error {
+	want := "file://" + cmp.Or(l.paths[attributesFlag], l.paths[resourcesFlag])
+	for _, path := range l.sources {
+		source, _, err := d.read(path)
+		if err != nil {
+			return err
+		}
+		if !regexp.MustCompile(`(?m)^\s*([^#\s].*)?` + regexp.QuoteMeta(want)).MatchString(source.Value) {
+			return fmt.Errorf("%q no longer starts the agent with %s; put that back, also in any tool that writes the file, or run `nodeagent init --fix`", path, want)
+		}
+	}
+	return nil
+}
+
 func (l files) Edit(edit Edit) ([]File, error) {
 	d := draft{}
 	for _, name := range slices.Sorted(maps.Keys(edit.Flags)) {
@@ -51,18 +75,18 @@ func (l files) Edit(edit Edit) ([]File, error) {
 		if v := edit.Flags[name]; v != nil {
 			value = *v
 		}
-		if l[name] == "" {
+		if l.paths[name] == "" {
 			return nil, unreachable(name)
 		}
-		if err := setFile(d, l[name], name, value, unknownRole); err != nil {
+		if err := setFile(d, l.paths[name], name, value, unknownRole); err != nil {
 			return nil, err
 		}
 	}
 	if len(edit.Attributes) > 0 {
-		if l[attributesFlag] == "" {
+		if l.paths[attributesFlag] == "" {
 			return nil, unreachable(attributesFlag)
 		}
-		if err := patchFile(d, l[attributesFlag], edit.Attributes); err != nil {
+		if err := patchFile(d, l.paths[attributesFlag], edit.Attributes); err != nil {
 			return nil, err
 		}
 	}

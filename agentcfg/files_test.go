@@ -1,6 +1,8 @@
 package agentcfg_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/attrctl/attrctl/agentcfg"
@@ -26,6 +28,25 @@ func TestFilesAreNotTrimmed(t *testing.T) {
 
 	_, err := newHost(t, twoFiles, tree{"agent/resources": "cpus:1\n"}).Read()
 	wantError(t, err, "agent/resources", "newline")
+}
+
+func TestFilesAreRefusedOnceTheirScriptNoLongerNamesThem(t *testing.T) {
+	dir := t.TempDir()
+	file, script := filepath.Join(dir, "attributes"), filepath.Join(dir, "start")
+	for text, named := range map[string]bool{
+		"exec mesos-agent \\\n  --attributes=file://" + file + "\n": true,
+		"exec mesos-agent --attributes=rack:a\n":                    false,
+		"  # --attributes=file://" + file + "\nexec mesos-agent\n":  false,
+	} {
+		if err := os.WriteFile(script, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := agentcfg.Files(file, "", script).Edit(patch("rack=b")); !named {
+			wantError(t, err, "no longer starts the agent with", "nodeagent init --fix")
+		} else if err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 func TestFlagWithoutAFileShowsTheFix(t *testing.T) {

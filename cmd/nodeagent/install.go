@@ -96,8 +96,8 @@ func (c *cli) uninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Stop the system service, and remove it",
-		Long: "Undo `nodeagent install`. The config, the state directory and the Mesos agent stay as they are.\n" +
-			"It refuses while a change is unfinished.",
+		Long: "Undo `nodeagent install`. The config, the state directory, the edits of `init --fix` and the Mesos agent stay as they are,\n" +
+			"so the agent still starts with its current attributes. It refuses while a change is unfinished.",
 		Example: "  nodeagent uninstall",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -118,9 +118,25 @@ func (c *cli) uninstallCommand() *cobra.Command {
 				return err
 			}
 			display.Line(c.out, "nodeagent is no longer a service; its config and state are kept")
+			c.leaveAgentFit(ctx)
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "go on even if a change is unfinished")
 	return cmd
+}
+
+// leaveAgentFit does for the last time what the hook did before each start of the
+// agent. A fault must not keep the package from being removed, so it is only shown.
+func (c *cli) leaveAgentFit(ctx context.Context) {
+	host, err := c.host()
+	if err != nil {
+		return // the config may be gone already
+	}
+	if err := c.prestart(ctx); err != nil {
+		display.Line(c.err, "check the agent's files: %v", err)
+	}
+	for _, drift := range host.Status(ctx).Drift {
+		display.Line(c.err, "before the agent next starts: %s", drift)
+	}
 }

@@ -17,7 +17,8 @@ type LayoutConfig struct {
 	Path       string `yaml:"path,omitempty"`
 	Attributes string `yaml:"attributes,omitempty"`
 	Resources  string `yaml:"resources,omitempty"`
-	// Sources are all the environment files that the agent reads, in order.
+	// Sources are all the environment files that the agent reads, in order. In the
+	// layout files, they are those that point the agent at its attributes.
 	Sources []string `yaml:"sources,omitempty"`
 }
 
@@ -36,16 +37,14 @@ func (a AgentConfig) Layout() (agentcfg.Layout, error) {
 		return agentcfg.EnvFile(files)
 	case c.Layout == "envfile":
 		return nil, errors.New("layout envfile takes `dialect` and `path`, the file to write, and may have `resources` and `sources`")
-	case len(c.Sources) > 0:
-		return nil, errors.New("only layout envfile takes `sources`")
-	case c.Layout == "flagdir" && c.Path != "" && !named:
+	case c.Layout == "flagdir" && c.Path != "" && !named && len(c.Sources) == 0:
 		return agentcfg.FlagDir(c.Path), nil
 	case c.Layout == "flagdir":
 		return nil, errors.New("layout flagdir takes just `path`, the directory of flag files")
 	case c.Layout == "files" && c.Path != "" && !named:
-		return agentcfg.Files(filepath.Join(c.Path, "attributes"), filepath.Join(c.Path, "resources")), nil
+		return agentcfg.Files(filepath.Join(c.Path, "attributes"), filepath.Join(c.Path, "resources"), c.Sources...), nil
 	case c.Layout == "files" && c.Path == "" && named:
-		return agentcfg.Files(c.Attributes, c.Resources), nil
+		return agentcfg.Files(c.Attributes, c.Resources, c.Sources...), nil
 	case c.Layout == "files":
 		return nil, errors.New("layout files takes `attributes` and `resources`, or `path` for a directory with files of those names")
 	}

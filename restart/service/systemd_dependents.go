@@ -90,18 +90,21 @@ func inStartOrder(units map[string]systemctl.Properties) (ordered []systemctl.Pr
 }
 
 // checkDependents is CheckStop for the units that are stopped with the agent.
-func (s *Systemd) checkDependents(dependents []systemctl.Properties) (hazards []string, err error) {
+func (s *Systemd) checkDependents(dependents []systemctl.Properties) (all []Obstacle) {
 	for _, d := range dependents {
 		name := d["Id"]
 		fix := fmt.Sprintf("remove the Requires=, Requisite=, BindsTo= or PartOf= that leads from %s to %s and run `systemctl daemon-reload`, which needs no restart", name, s.unit)
+		add := func(fatal bool, does string) {
+			all = append(all, Obstacle{Reason: fmt.Sprintf("a stop of %s also stops %s, which %s (%s)", s.unit, name, does, fix), Fatal: fatal})
+		}
 		switch onStop := d["ExecStop"] + d["ExecStopPost"]; {
 		case slices.Contains(s.own, name):
-			return nil, fmt.Errorf("a stop of %s also stops %s, which runs nodeagent, so the agent would stay down; %s", s.unit, name, fix)
+			add(true, "runs nodeagent, so the agent would stay down")
 		case sendsUSR1.MatchString(onStop) && (strings.Contains(onStop, "mesos") || strings.Contains(onStop, strings.TrimSuffix(s.unit, ".service"))):
-			return nil, fmt.Errorf("a stop of %s also stops %s, which then sends SIGUSR1, on which the agent kills its tasks and gives up its ID; %s", s.unit, name, fix)
+			add(true, "then sends SIGUSR1, "+usr1Explains)
 		case slices.Contains(taskHosts, name):
-			hazards = append(hazards, fmt.Sprintf("a stop of %s also stops %s, which may end the tasks (%s)", s.unit, name, fix))
+			add(false, "may end the tasks")
 		}
 	}
-	return hazards, nil
+	return all
 }

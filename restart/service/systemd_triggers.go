@@ -26,16 +26,17 @@ func (s *Systemd) deferStarts(ctx context.Context) error {
 }
 
 // checkTriggers refuses a unit that could be started with its files half swapped.
-func (s *Systemd) checkTriggers(ctx context.Context, u systemctl.Properties) error {
+func (s *Systemd) checkTriggers(ctx context.Context, u systemctl.Properties) ([]Obstacle, error) {
 	if u.AwaitsSwap() {
-		return nil
+		return nil, nil
 	}
 	triggers, err := systemctl.ShowAll(ctx, u.Words(startedBy...), "ActiveState")
 	if i := slices.IndexFunc(triggers, systemctl.Properties.Runs); i >= 0 {
-		return fmt.Errorf("%s could start %s while its files are half swapped; run `nodeagent install`, which makes such a start wait and needs no restart",
+		reason := fmt.Sprintf("%s could start %s while its files are half swapped (run `nodeagent install`, which makes such a start wait and needs no restart)",
 			triggers[i]["Id"], s.unit)
+		return []Obstacle{{Reason: reason, Fatal: true}}, nil
 	}
-	return err
+	return nil, err
 }
 
 // reopenSockets starts the unit's sockets that its stop, or a failed start, has

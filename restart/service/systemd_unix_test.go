@@ -4,6 +4,7 @@ package service
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -98,6 +99,8 @@ func TestSystemdTellsWhatAStopWouldCost(t *testing.T) {
 		"two causes at once":         {mode: "mixed", more: execLine("ExecStop", "/bin/killall mesos-slave"), hazard: "needs no restart); mesos-slave.service has ExecStop="},
 		"SIGUSR1":                    {more: "KillSignal=10\n", refusal: "gives up its ID"},
 		"SIGUSR1 from a command":     {mode: "mixed", more: execLine("ExecStop", "/usr/bin/killall -s SIGUSR1 mesos-slave"), refusal: "gives up its ID"},
+		"a refusal beside a hazard":  {mode: "mixed", more: "KillSignal=10\n", refusal: "needs no restart); mesos-slave.service has KillMode=mixed"},
+		"our own stop":               {more: execLine("ExecStopPost", "/bin/sh "+HelperPath+" stop mesos-slave.service")},
 		"latest is removed":          {more: execLine("ExecStartPre", "/bin/rm -f /var/lib/mesos/meta/slaves/latest"), refusal: "costs the agent its ID"},
 		"all is removed":             {more: execLine("ExecStopPost", "/bin/sh -c rm -rf /var/lib/mesos/*; true"), refusal: "ExecStopPost="},
 		"removed by a variable":      {more: execLine("ExecStart", "/bin/sh -c rm -r ${DIR}/meta && exec mesos-agent"), refusal: "costs the agent its ID"},
@@ -119,6 +122,23 @@ func TestSystemdTellsWhatAStopWouldCost(t *testing.T) {
 			mentions(t, hazard, c.hazard)
 			mentions(t, message(err), c.refusal)
 		})
+	}
+}
+
+func TestOnlyCommandsThatJustSignalMesosAreCured(t *testing.T) {
+	killall := execLine("ExecStop", "/usr/bin/killall -s 15 mesos-slave")
+	for lines, cured := range map[string]bool{
+		killall: true,
+		execLine("ExecStop", "/bin/kill -USR1 $MAINPID"):      true,
+		execLine("ExecStop", "/usr/bin/pkill haproxy"):        false,
+		execLine("ExecStop", "/etc/init.d/mesos-slave stop"):  false,
+		killall + execLine("ExecStop", "/opt/leave-balancer"): false,
+	} {
+		s, _ := newUnit(t, soundUnit+lines)
+		all, err := s.Obstacles(t.Context(), nil)
+		if err != nil || len(all) == 0 || slices.Contains(all[0].Cure, "ExecStop=") != cured {
+			t.Errorf("%s gives %+v, %v", lines, all, err)
+		}
 	}
 }
 

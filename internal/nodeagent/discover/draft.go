@@ -11,6 +11,8 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/cli/display"
 	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/nodeagent/fix"
 	"github.com/attrctl/attrctl/statsrelay"
 )
 
@@ -26,8 +28,17 @@ type Draft struct {
 	Text string
 	// Found says in a line each what was found.
 	Found []string
-	// Gaps say what the user has to settle before the config will work.
+	// Gaps say what the config lacks.
 	Gaps []string
+	// Fix makes the agent safe to restart. It is empty if there are Obstacles, which say why it cannot.
+	Fix       fix.Fix
+	Obstacles []string
+	// Advice is the next step, if the agent cannot be restarted safely as it is.
+	Advice string
+
+	// Layout and Service are those in Text, or zero.
+	Layout  nodeagent.LayoutConfig
+	Service nodeagent.ServiceConfig
 }
 
 func (h Host) endpoint(g Given) (url string, access mesos.Access, err error) {
@@ -43,6 +54,7 @@ func (h Host) endpoint(g Given) (url string, access mesos.Access, err error) {
 // Decide drafts a config from what is known of a host.
 func Decide(h Host, g Given, reply Reply) Draft {
 	w := &writer{}
+	w.Fix, w.Obstacles = h.Fix()
 	w.comment("Written by `nodeagent init`. After an edit, run `nodeagent doctor` and restart nodeagent.")
 	w.fleet(g)
 
@@ -63,29 +75,47 @@ func Decide(h Host, g Given, reply Reply) Draft {
 		w.found("work_dir", dir)
 		put(w, "work_dir", dir)
 	}
-	if c, evidence, err := h.Layout(); err != nil {
-		w.gap("agent.config", err, "config: {layout: files, attributes: /path/to/attributes}")
-	} else {
-		w.found("layout", strings.Join(strings.Fields(c.Layout+" "+c.Dialect), ", ")+", "+cmp.Or(c.Path, c.Attributes))
-		w.comment("Where changes are written: " + evidence + ".")
-		put(w, "config", c)
-	}
-	if c, evidence, err := h.Service(); err != nil {
-		if h.Agent.PID != 0 {
-			err = fmt.Errorf("%w\n%s", err, h.RestartAdvice())
-		}
-		w.gap("agent.service", err, "service: {manager: command, start: [/path/to/start], stop: [/path/to/stop]}")
-	} else {
-		w.found("service", c.Manager+", "+c.Name)
-		w.comment("How the agent is stopped and started: " + evidence + ".")
-		put(w, "service", c)
+	complete := w.layout(h)
+	complete = w.service(h) && complete
+	if h.Agent.PID != 0 && (!complete || len(w.Fix.Edits)+len(w.Obstacles) > 0) {
+		w.Advice = h.Advice()
 	}
 	return w.Draft
+}
+
+func (w *writer) layout(h Host) (found bool) {
+	c, evidence, err := h.Layout()
+	if errors.As(err, new(notInFileError)) && len(w.Fix.Edits) == 0 {
+		err = fmt.Errorf("%w\n%s", err, h.fileFix())
+	}
+	if err != nil {
+		w.gap("agent.config", err, "config: {layout: files, attributes: /path/to/attributes}")
+		return false
+	}
+	w.found("layout", strings.Join(strings.Fields(c.Layout+" "+c.Dialect), ", ")+", "+cmp.Or(c.Path, c.Attributes))
+	w.comment("Where changes are written: " + evidence + ".")
+	put(w, "config", c)
+	w.Layout = c
+	return true
+}
+
+func (w *writer) service(h Host) (found bool) {
+	c, evidence, err := h.Service()
+	if err != nil {
+		w.gap("agent.service", err, "service: {manager: command, start: [/path/to/start], stop: [/path/to/stop]}")
+		return false
+	}
+	w.found("service", c.Manager+", "+cmp.Or(c.Name, strings.Join(c.Start, " ")))
+	w.comment("How the agent is stopped and started: " + evidence + ".")
+	put(w, "service", c)
+	w.Service = c
+	return true
 }
 
 func (w *writer) fleet(g Given) {
 	w.line("")
 	switch {
+	case g.configured:
 	case len(g.Servers) == 1:
 		put(w, "server", g.Servers[0])
 	case len(g.Servers) > 1:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/restart/service"
 )
 
 // files is a host's file system, by path.
@@ -238,7 +239,7 @@ func TestWhatCannotBeDeterminedIsSaidAndLeftOut(t *testing.T) {
 		"a literal flag on Windows":  {onWindows("mesos", files{}, nil, "--attributes=a:it's"), "config", `-Value 'a:it''s'`},
 		"Environment= in the unit":   {plainUnit(files{"/etc/e": "MESOS_PORT=1\n"}).reading("/etc/e").withEnv("MESOS_ATTRIBUTES=x:1"), "config", "from no file"},
 		"no file at all":             {plainUnit(files{}), "config", "no file was found"},
-		"a rewritten wrapper":        {linux("m", wrapperPath+" slave", files{wrapperPath: "#!/bin/sh\n"}), "config", "does not name its flag directory"},
+		"a rewritten wrapper":        {linux("m", wrapperPath+" slave", files{wrapperPath: "#!/bin/sh\n"}), "config", "no file was found"},
 		"a relative file":            {plainUnit(files{}, "--attributes=file://a"), "config", "absolute path"},
 		"a path that is computed":    {linux("m", "/s", files{"/s": "#!/bin/sh\n. $DIR/env\n", "/env": "MESOS_ATTRIBUTES=x:1\n"}), "config", "no file was found"},
 		"a container's files":        {plainUnit(nil, inFile).with(func(h *Host) { h.Files = contained{} }), "work_dir", "file system of its own"},
@@ -408,23 +409,21 @@ func TestSaveReplacesNothingSilently(t *testing.T) {
 }
 
 func TestAdviceThatTakesARestartSaysWhatItCosts(t *testing.T) {
-	const literal = "--attributes=rack:a"
 	for name, c := range map[string]struct {
 		host Host
 		says string
 	}{
-		"a unit that kills its tasks": {plainUnit(files{}, literal).with(func(h *Host) { h.StopHazard = "it has KillMode=mixed" }), "may end all its tasks: it has KillMode=mixed"},
+		"a unit that kills its tasks": {plainUnit(files{}, literal).with(func(h *Host) { h.Unit.Obstacles = []service.Obstacle{{Reason: "it has KillMode=mixed"}} }), "may end all its tasks"},
 		"a unit that spares them":     {plainUnit(files{}, literal), "loses tasks that are launching"},
-		"no file yet":                 {plainUnit(files{}), "loses tasks that are launching"},
+		"no file yet":                 {plainUnit(files{}), "without restarting the agent"},
 		"a relative file":             {plainUnit(files{}, "--attributes=file://a"), "loses tasks that are launching"},
 		"a script with no exec":       {plainUnit(files{}, literal).with(func(h *Host) { h.Unit.MainPID = 9 }), "could not be checked"},
 		"no service":                  {linux("", "", files{}, literal), "could not be checked"},
 		"FreeBSD":                     {freebsd(files{"/etc/rc.d/a": rcScript}, literal), "could not be checked"},
 		"Windows":                     {onWindows("mesos", files{}, nil, literal), "ends them all"},
 	} {
-		gaps := Decide(c.host, toServer, Reply{}).Gaps
-		if len(gaps) == 0 || slices.ContainsFunc(gaps, func(gap string) bool { return !strings.Contains(gap, c.says) }) {
-			t.Errorf("%s: each gap should say %q: %q", name, c.says, gaps)
+		if d := Decide(c.host, toServer, Reply{}); len(d.Gaps) == 0 || !strings.Contains(d.Advice, c.says) {
+			t.Errorf("%s: want %q; got the gaps %q and the advice %q", name, c.says, d.Gaps, d.Advice)
 		}
 	}
 }

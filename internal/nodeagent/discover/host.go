@@ -1,5 +1,6 @@
 // Package discover finds the Mesos agent that runs on this host, works out how
-// it is addressed, configured and started, and drafts nodeagent.yaml from that.
+// it is addressed, configured and started, and drafts from that nodeagent.yaml
+// and the edits that would make the agent safe to restart.
 //
 // Only Find and Init look at the system. All decisions are functions of a
 // Host, and run nothing that the agent's scripts hold.
@@ -16,8 +17,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/agentcfg"
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/nodeagent"
 	"github.com/attrctl/attrctl/internal/sys/ps"
 	"github.com/attrctl/attrctl/internal/sys/textfile"
+	"github.com/attrctl/attrctl/restart/service"
 )
 
 // A Process is a running program.
@@ -41,21 +46,42 @@ type Host struct {
 	Listens []netip.AddrPort
 	// OwnNetwork is true if the agent's addresses are not the host's.
 	OwnNetwork bool
+	// Container is true if the agent has a root directory or process IDs of its own,
+	// and OwnPIDs if it has the latter.
+	Container, OwnPIDs bool
 	// Unit is the systemd or Windows service that the agent runs within.
 	Unit Unit
-	// StopHazard says why a stop of the systemd unit may end the agent's tasks.
-	StopHazard string
-	Files      Files
+	// RunitDir is the service directory of the runsv above the agent, if there is one.
+	RunitDir string
+	Files    Files
+	// TryLayout, if set, says why a layout could not be read and edited.
+	TryLayout func(nodeagent.AgentConfig) error
 }
 
-// A Unit is a service as its manager describes it.
+// A Unit is a service as its manager describes it. Windows gives only Name and MainPID.
 type Unit struct {
 	Name    string
 	MainPID int
 	// Command is the unit's command line, with its variables unexpanded.
 	Command string
+	// Environment holds its own NAME=value entries.
+	Environment []string
 	// EnvironmentFiles are in the order in which systemd reads them.
 	EnvironmentFiles []string
+	// Paths are its file and its drop-ins, in the same order.
+	Paths []string
+	// Stale is true if one of those has been edited since systemd read it.
+	Stale bool
+	// GuessesPID is true if its command forks, and nothing tells systemd the main process.
+	GuessesPID bool
+	// User is the one that its commands run as, unless that is root.
+	User string
+	// HelperStops is true if its stop signals the agent through service.Helper.
+	HelperStops bool
+	// Members are all the processes within it.
+	Members []Process
+	// Obstacles are the reasons why its stop is not safe.
+	Obstacles []service.Obstacle
 }
 
 // Files is the host's file system.
@@ -75,6 +101,8 @@ func (disk) Read(path string) (string, error) {
 	// Opening a named pipe would block.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a regular file", path)
+	} else if err == nil && info.Size() > 1<<20 {
+		return "", fmt.Errorf("%s is over 1 MiB", path)
 	}
 	return textfile.Read(path)
 }
@@ -108,7 +136,7 @@ var ErrNoAgent = errors.New("no mesos-agent or mesos-slave process is running")
 
 // Find describes the agent that pick chooses among this host's processes.
 func Find(ctx context.Context, pick func([]Process) (Process, error)) (Host, error) {
-	h := Host{OS: runtime.GOOS, Files: disk{}}
+	h := Host{OS: runtime.GOOS, Files: disk{}, TryLayout: tryLayout}
 	all, err := processes(ctx)
 	if err != nil {
 		return h, fmt.Errorf("list processes: %w", err)
@@ -117,7 +145,17 @@ func Find(ctx context.Context, pick func([]Process) (Process, error)) (Host, err
 		return h, err
 	}
 	h.Ancestors = ancestors(all, h.Agent)
-	return h, inspect(ctx, &h)
+	err = inspect(ctx, &h)
+	return h, err
+}
+
+func tryLayout(c nodeagent.AgentConfig) error {
+	layout, err := c.Layout()
+	if err == nil {
+		// An edit is only a list of files, so one can be tried without harm.
+		_, err = agentcfg.ForAnyAgent(layout).Edit(agentcfg.Edit{Attributes: attributes.Patch{"nodeagent_init": {"trial"}}})
+	}
+	return err
 }
 
 func processes(ctx context.Context) (all []Process, err error) {
@@ -183,6 +221,19 @@ func agents(all []Process) (found []Process) {
 }
 
 func (p Process) isAgent() bool { return len(p.Args) > 0 && ps.IsAgent(p.Args[0]) }
+
+// runs reports whether the process is of that program, which may be an interpreter's script.
+func (p Process) runs(program string) bool {
+	return slices.ContainsFunc(p.Args[:min(3, len(p.Args))], func(arg string) bool { return base(arg) == program })
+}
+
+// above returns the nearest of the agent's ancestors that runs a program.
+func (h Host) above(program string) (Process, bool) {
+	if i := slices.IndexFunc(h.Ancestors, func(p Process) bool { return p.runs(program) }); i >= 0 {
+		return h.Ancestors[i], true
+	}
+	return Process{}, false
+}
 
 func lookup(all []Process, pid int) (Process, bool) {
 	if i := slices.IndexFunc(all, func(p Process) bool { return p.PID == pid }); i >= 0 {

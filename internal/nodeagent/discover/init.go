@@ -25,6 +25,8 @@ type Given struct {
 	Servers                                   []string
 	AgentURL                                  string
 	AgentAccess                               mesos.Access
+	// configured is true if a config already says how to reach the server or the master.
+	configured bool
 }
 
 // check refuses what could never work, and makes every path absolute.

@@ -2,6 +2,7 @@ package discover
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -23,40 +24,48 @@ func (h Host) Layout() (_ nodeagent.LayoutConfig, evidence string, _ error) {
 	if h.Agent.PID == 0 {
 		return none, "", ErrNoAgent
 	}
-	wrapper, dir, err := h.wrapper()
-	if err != nil {
-		return none, "", err
-	}
-	attrs := h.attributes()
+	attrs := h.nextFlag("attributes")
 	_, inFile := attrs.file()
+	if h.manager() == byContainer && !inFile {
+		return none, "", errors.New("the agent's flags are among its container's settings, which cannot change while that container exists; " +
+			"mount a directory of the host there, and give --attributes=file:// a path in it")
+	}
+	wrapper, dir, err := h.wrapper()
 	switch {
+	case err != nil:
+		return none, "", err
 	case wrapper != "":
 		return h.wrapperLayout(wrapper, dir)
 	case inFile:
 		return h.filesLayout()
 	case attrs.origin == argument:
-		return none, "", h.errLiteral()
+		return none, "", errLiteral
 	case h.OS == "linux" && strings.HasPrefix(h.Unit.Name, "dcos-mesos-slave"):
 		return h.dcosLayout()
 	}
-	return h.envLayout(h.sources())
+	c, evidence, err := h.envLayout(h.sources())
+	if err == nil && h.TryLayout != nil && c.Dialect == shell {
+		if err := h.TryLayout(nodeagent.AgentConfig{WorkDir: h.value("work_dir"), Config: c}); err != nil {
+			return none, "", notInFileError("MESOS_ATTRIBUTES cannot be changed in " + c.Path + ": " + err.Error())
+		}
+	}
+	return c, evidence, err
 }
 
-// attributes finds that flag. An argument that the unit makes from the variable is
-// as good as the variable.
-func (h Host) attributes() setting {
-	if slices.Contains(strings.Fields(h.Unit.Command), "--attributes=${MESOS_ATTRIBUTES}") {
-		return Process{Env: h.Agent.Env}.flag("attributes")
-	}
-	return h.Agent.flag("attributes")
-}
+// A notInFileError says why no file holds the attributes in a form that can be
+// edited. The cure is to point the flag at a file of its own.
+type notInFileError string
+
+func (e notInFileError) Error() string { return string(e) }
+
+const errLiteral notInFileError = "the agent has a literal --attributes on its command line, which no file can change"
 
 var flagDirectory = regexp.MustCompile(`(?m)^\s*(?:local\s+)?etc_(slave|agent)=["']?(/[^\s"'$]+)["']?\s*$`)
 
 // wrapper returns the mesos-init-wrapper that started the agent, if one did,
 // and the directory that it reads. A package may install other directories beside it.
 func (h Host) wrapper() (program, dir string, err error) {
-	words := strings.Fields(h.Unit.Command)
+	words := h.command()
 	i := slices.IndexFunc(words, func(w string) bool { return base(w) == base(wrapperPath) })
 	if program = wrapperPath; i >= 0 {
 		program = words[i]
@@ -68,20 +77,20 @@ func (h Host) wrapper() (program, dir string, err error) {
 		}
 	}
 	switch {
-	case i < 0 && (h.startedDirectly() || dir == "" || !h.startedFrom(dir)):
-		return "", "", nil
-	case err != nil:
+	case i >= 0 && err != nil:
 		return "", "", fmt.Errorf("read the agent's wrapper: %w", err)
-	case dir == "":
-		return "", "", fmt.Errorf("%s does not name its flag directory as the packaged wrappers do", program)
+	case dir == "": // a script of the site's own may have that name
+		return "", "", nil
+	case i < 0 && !h.trace().Reads(program) && (h.startedDirectly() || !h.startedFrom(dir)):
+		return "", "", nil
 	}
 	return program, dir, nil
 }
 
 // startedDirectly reports whether the unit's command is the agent's own program.
 func (h Host) startedDirectly() bool {
-	program, _, _ := strings.Cut(h.Unit.Command, " ")
-	return slices.Index(h.Agent.Args, program) == 0
+	words := h.command()
+	return len(words) > 0 && slices.Index(h.Agent.Args, words[0]) == 0
 }
 
 // startedFrom reports whether the agent's arguments are those of a flag directory.
@@ -119,20 +128,25 @@ func (h Host) wrapperLayout(wrapper, dir string) (nodeagent.LayoutConfig, string
 }
 
 func (h Host) filesLayout() (nodeagent.LayoutConfig, string, error) {
-	c, evidence := nodeagent.LayoutConfig{Layout: "files"}, "the agent was started with file:// flags"
+	c, evidence := nodeagent.LayoutConfig{Layout: "files"}, "the agent is started with file:// flags"
 	c.Attributes = h.pointedAt("attributes")
 	if c.Resources = h.pointedAt("resources"); c.Resources == "" {
 		evidence = "the agent's attributes flag is a file://; its resources flag is not, so static resources cannot be changed"
 	}
 	if !absolute(c.Attributes) || c.Resources != "" && !absolute(c.Resources) {
-		return c, "", fmt.Errorf("a file:// flag of the agent is relative to where it was started; write file:// and an absolute path\n%s", h.RestartAdvice())
+		return c, "", errors.New("a file:// flag of the agent is relative to where it was started; write file:// and an absolute path")
+	}
+	for _, s := range append(h.unitFiles(), h.sources()...) {
+		if strings.Contains(s.code(), "file://"+c.Attributes) && s.path != "" {
+			c.Sources = append(c.Sources, s.path)
+		}
 	}
 	return c, evidence, h.checkShared(c.Attributes, c.Resources)
 }
 
 // pointedAt returns the file of a file:// flag, and nothing for any other.
 func (h Host) pointedAt(flag string) string {
-	if file, ok := h.Agent.flag(flag).file(); ok {
+	if file, ok := h.nextFlag(flag).file(); ok {
 		return file
 	}
 	return ""
@@ -161,14 +175,15 @@ func lastToSet(all []source, flag string) int {
 func (h Host) envLayout(all []source) (nodeagent.LayoutConfig, string, error) {
 	var none nodeagent.LayoutConfig
 	i, evidence := lastToSet(all, "attributes"), "this is the last file to set MESOS_ATTRIBUTES before the agent starts"
-	if i < 0 && h.attributes().origin == variable {
-		return none, "", fmt.Errorf("the agent has MESOS_ATTRIBUTES, but from no file that could be found (a unit's Environment= line, or a container's settings?)\n%s", h.fileFix())
+	if i < 0 && h.nextFlag("attributes").origin == variable {
+		return none, "", notInFileError("the agent has MESOS_ATTRIBUTES, but from no file that could be found")
 	}
 	if i < 0 {
 		i, evidence = lastToSet(all, `\w+`), "no file sets MESOS_ATTRIBUTES yet, and this is the last to set the agent's other flags"
 	}
-	if i < 0 {
-		return none, "", fmt.Errorf("no file was found that gives the agent its flags\n%s", h.fileFix())
+	// A line that is added to the script that starts the agent would come too late.
+	if i < 0 || !all[i].sets("attributes") && h.trace().LaunchesIn(all[i].path) {
+		return none, "", notInFileError("no file was found that gives the agent its flags")
 	}
 	c := nodeagent.LayoutConfig{Layout: "envfile", Dialect: all[i].dialect, Path: all[i].path}
 	if j := lastToSet(all, "resources"); j >= 0 && j != i && all[j].dialect == c.Dialect {
@@ -187,10 +202,6 @@ func (h Host) envLayout(all []source) (nodeagent.LayoutConfig, string, error) {
 	return c, evidence, h.checkShared(c.Path, c.Resources)
 }
 
-func (h Host) errLiteral() error {
-	return fmt.Errorf("the agent has a literal --attributes on its command line, which no file can change\n%s", h.fileFix())
-}
-
 // fileFix shows how to move the attributes into a file, with no change to them.
 func (h Host) fileFix() string {
 	value := h.Agent.flag("attributes").value
@@ -201,14 +212,14 @@ func (h Host) fileFix() string {
 		write = fmt.Sprintf("New-Item -Force %s -Value '%s'", file, regexp.MustCompile("['\u2018-\u201b]").ReplaceAllString(value, "$0$0"))
 	}
 	return fmt.Sprintf("Keep the attributes in a file:\n    %s\nand have the agent started with\n    --attributes=file://%s\n"+
-		"That takes effect at its next start, and the same attributes keep its ID. Then run `nodeagent init --force`.\n%s", write, file, h.RestartAdvice())
+		"That takes effect at its next start, and the same attributes keep its ID. Then run `nodeagent init --force`.", write, file)
 }
 
 // Overridden says why the agent would not take its attributes from c. It
 // returns nil if that cannot be shown.
 func (h Host) Overridden(c nodeagent.LayoutConfig) error {
 	found, evidence, err := h.Layout()
-	attrs := h.attributes()
+	attrs := h.nextFlag("attributes")
 	_, inFile := attrs.file()
 	same := func(a, b string) bool {
 		return path.Clean(a) == path.Clean(b) || h.OS == "windows" && strings.EqualFold(strings.ReplaceAll(a, `\`, "/"), strings.ReplaceAll(b, `\`, "/"))
@@ -221,7 +232,7 @@ func (h Host) Overridden(c nodeagent.LayoutConfig) error {
 			return fmt.Errorf("the agent's flags come from %s, not %s: %s", found.Path, c.Path, evidence)
 		}
 	case attrs.origin == argument && !inFile && err != nil:
-		return h.errLiteral()
+		return errLiteral
 	case c.Layout == "files":
 		for _, f := range [][2]string{{"attributes", cmp.Or(c.Attributes, c.Path+"/attributes")}, {"resources", c.Resources}} {
 			flag, want := f[0], f[1]

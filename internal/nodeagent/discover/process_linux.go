@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/attrctl/attrctl/internal/sys/ps"
@@ -37,28 +38,47 @@ func inspect(ctx context.Context, h *Host) error {
 	}
 	h.Listens = listeners(readProc(pid, "net/tcp"), open)
 
-	name := systemctl.UnitOf(readProc(pid, "cgroup"))
-	if _, err := os.Stat("/run/systemd/system"); name != "" && err == nil {
-		p, err := systemctl.Show(ctx, name, "MainPID", "ExecStart", "EnvironmentFiles")
-		if err != nil {
-			return err
-		}
-		h.Unit = unitFrom(name, p)
-		if h.StopHazard, err = h.checkStop(ctx); err != nil {
-			h.StopHazard = err.Error()
-		}
+	h.OwnPIDs = procLink(pid, "ns/pid") != procLink(os.Getpid(), "ns/pid")
+	h.Container = h.OwnPIDs || !h.Files.Shared("/")
+	if runsv, ok := h.above("runsv"); ok {
+		h.RunitDir = procLink(runsv.PID, "cwd")
 	}
-	return nil
+
+	name := systemctl.UnitOf(readProc(pid, "cgroup"))
+	if _, err := os.Stat("/run/systemd/system"); name == "" || err != nil {
+		return nil //nolint:nilerr // no systemd runs here
+	}
+	p, err := systemctl.Show(ctx, name, unitProperties...)
+	if err != nil {
+		return err
+	}
+	h.Unit = unitFrom(name, p)
+	if h.Unit.Obstacles, err = h.checkStop(ctx); err != nil {
+		h.Unit.Obstacles = append(h.Unit.Obstacles, service.Obstacle{Reason: err.Error(), Fatal: true})
+	}
+	h.Unit.Members, err = members(ctx, name)
+	return err
+}
+
+func members(ctx context.Context, unit string) ([]Process, error) {
+	all, err := processes(ctx)
+	all = slices.DeleteFunc(all, func(p Process) bool {
+		return len(p.Args) == 0 || p.PID == os.Getpid() || systemctl.UnitOf(readProc(p.PID, "cgroup")) != unit
+	})
+	for i, p := range all {
+		all[i].Env, _ = ps.Env(p.PID) // it may have gone
+	}
+	return all, err
 }
 
 // checkStop goes by the process's flags and Mesos's defaults, since the agent's
 // API may be out of reach.
-func (h Host) checkStop(ctx context.Context) (hazard string, err error) {
+func (h Host) checkStop(ctx context.Context) ([]service.Obstacle, error) {
 	unit, err := service.NewSystemd(h.Unit.Name)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return unit.CheckStop(ctx, map[string]string{
+	return unit.Obstacles(ctx, map[string]string{
 		"work_dir":               h.value("work_dir"),
 		"runtime_dir":            cmp.Or(h.value("runtime_dir"), "/var/run/mesos"),
 		"systemd_enable_support": strconv.FormatBool(isTrue(cmp.Or(h.value("systemd_enable_support"), "true"))),

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/sys/systemctl"
+	"github.com/attrctl/attrctl/restart/service"
 )
 
 // listeners returns the ports in /proc/PID/net/tcp that listen on one of the
@@ -29,8 +30,20 @@ func listeners(table string, open []string) (found []netip.AddrPort) {
 	return found
 }
 
+// unitProperties are those that unitFrom reads.
+var unitProperties = []string{
+	"MainPID", "ExecStart", "ExecStopPost", "Environment", "EnvironmentFiles", "FragmentPath", "DropInPaths", "NeedDaemonReload", "Type", "PIDFile", "User",
+}
+
 func unitFrom(name string, p systemctl.Properties) Unit {
-	u := Unit{Name: strings.TrimSuffix(name, ".service")}
+	u := Unit{
+		Name: strings.TrimSuffix(name, ".service"), Environment: p.Words("Environment"), Paths: p.Words("FragmentPath", "DropInPaths"),
+		Stale: p["NeedDaemonReload"] == "yes", GuessesPID: p["Type"] == "forking" && p["PIDFile"] == "",
+		HelperStops: slices.ContainsFunc(p.Commands("ExecStopPost"), func(c systemctl.Command) bool { return service.IsHelperStop(c.Line) }),
+	}
+	if p["User"] != "root" {
+		u.User = p["User"]
+	}
 	u.MainPID, _ = strconv.Atoi(p["MainPID"])
 	for _, c := range p.Commands("ExecStart") {
 		u.Command = c.Line

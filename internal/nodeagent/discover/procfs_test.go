@@ -26,7 +26,7 @@ func TestAUnitsWildcardsAreExpanded(t *testing.T) {
 		shown += "EnvironmentFiles=" + in(name) + " (ignore_errors=yes)\n"
 	}
 	got := unitFrom("mesos.service", systemctl.Parse(shown))
-	if want := (Unit{"mesos", 42, "/bin/agent $OPTS", []string{in("a.env"), in("b.env"), in("absent")}}); !reflect.DeepEqual(got, want) {
+	if want := (Unit{Name: "mesos", MainPID: 42, Command: "/bin/agent $OPTS", EnvironmentFiles: []string{in("a.env"), in("b.env"), in("absent")}}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -1,10 +1,11 @@
 package discover
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/attrctl/attrctl/internal/nodeagent/discover/script"
 )
 
 // The dialects of the envfile layout.
@@ -22,99 +23,101 @@ func (s source) sets(flag string) bool {
 	return regexp.MustCompile(`(?m)^[ \t]*(export[ \t]+|\$(?i:env):)?MESOS_(?i:` + flag + `)[ \t]*=`).MatchString(s.text)
 }
 
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
+
+// code returns the text with blanks for its lines of comment, so that offsets hold.
+func (s source) code() string {
+	return commentLine.ReplaceAllStringFunc(s.text, func(line string) string { return strings.Repeat(" ", len(line)) })
+}
+
+// command returns the words by which the agent's service starts it.
+func (h Host) command() []string {
+	switch h.manager() {
+	case bySystemd:
+		return strings.Fields(h.Unit.Command)
+	case byRunit:
+		return []string{h.RunitDir + "/run"}
+	case bySupervisord:
+		return strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(h.supervisord().program["command"]))
+	}
+	return nil
+}
+
+// trace follows the shell scripts that start the agent.
+func (h Host) trace() script.Trace {
+	if len(h.command()) == 0 && h.OS != "freebsd" {
+		return script.Trace{}
+	}
+	dir := h.Dir
+	if h.manager() == byRunit {
+		dir = h.RunitDir
+	}
+	sh := script.New(h.Files.Read, dir, h.Agent.Env)
+	if h.OS != "freebsd" {
+		sh.Run(h.command())
+	} else if scripts := h.rcScripts(); len(scripts) == 1 {
+		name := base(scripts[0])
+		for _, path := range []string{"/etc/rc.conf", "/etc/rc.conf.local", "/etc/rc.conf.d/" + name, "/usr/local/etc/rc.conf.d/" + name, scripts[0]} {
+			sh.Source(path)
+		}
+		sh.Source(sh.Value(strings.ReplaceAll(name, "-", "_") + "_env_file"))
+	}
+	return sh.Trace
+}
+
 // sources returns the files that make the agent's environment, so that of two
 // that set a variable the later wins. A file that is absent has no text.
 func (h Host) sources() []source {
-	t := &trail{files: h.Files, values: map[string]string{}}
-	switch h.OS {
-	case "freebsd":
-		if scripts := h.rcScripts(); len(scripts) == 1 {
-			name := base(scripts[0])
-			for _, path := range []string{"/etc/rc.conf", "/etc/rc.conf.local", "/etc/rc.conf.d/" + name, "/usr/local/etc/rc.conf.d/" + name, scripts[0]} {
-				t.follow(path, shell)
-			}
-			t.follow(t.values[strings.ReplaceAll(name, "-", "_")+"_env_file"], shell)
+	all := h.unitSources()
+	for _, f := range h.trace().Files {
+		if f.Path != "" {
+			all = append(all, source{f.Path, shell, f.Text})
 		}
-	case "windows":
+	}
+	if h.OS == "windows" {
 		for _, p := range slices.Backward(h.Ancestors) {
 			for _, arg := range p.Args {
 				if strings.HasSuffix(strings.ToLower(arg), ".ps1") {
-					t.follow(arg, powershell)
+					all = h.followPowerShell(all, arg)
 				}
 			}
 		}
-	default:
-		words := strings.Fields(h.Unit.Command)
-		if i := slices.Index(words, "-c"); i > 0 {
-			t.scan(strings.Join(words[i+1:], " "), shell)
-			break
-		}
-		// The script is the program, or the first argument of a shell.
-		for i, word := range words[:min(2, len(words))] {
-			if text, _ := h.Files.Read(word); strings.HasPrefix(text, "#!") || i == 1 && strings.HasSuffix(words[0], "sh") {
-				t.follow(word, shell)
-			}
-		}
 	}
-	return append(h.unitSources(), t.found...)
+	return all
 }
 
-func (h Host) unitSources() (all []source) {
-	for _, path := range h.Unit.EnvironmentFiles {
+func (h Host) unitSources() []source { return h.readForUnit(h.Unit.EnvironmentFiles) }
+
+// unitFiles returns the unit's own file and its drop-ins.
+func (h Host) unitFiles() []source { return h.readForUnit(h.Unit.Paths) }
+
+// readForUnit returns none if the unit is that of a supervisor or a container.
+func (h Host) readForUnit(paths []string) (all []source) {
+	if h.manager() != bySystemd {
+		return nil
+	}
+	for _, path := range paths {
 		text, _ := h.Files.Read(path)
 		all = append(all, source{path, systemd, text})
 	}
 	return all
 }
 
-// A trail follows scripts into the files that they source, as far as their
-// paths are written out or held in plain variables.
-type trail struct {
-	files  Files
-	values map[string]string
-	seen   []string
-	found  []source
-}
+var dotCommand = regexp.MustCompile(`(?m)(?:^|[;{])\s*\.\s+(?:"([^"]+)"|'([^']+)'|([^\s;]+))`)
 
-var (
-	assignment   = regexp.MustCompile(`^\s*(?:export\s+|local\s+)?(\w+)=["']?([^\s"';]*)`)
-	defaultValue = regexp.MustCompile(`^\s*:\s+"?\$\{(\w+):?=["']?([^\s"']*?)["']?\}"?\s*$`)
-	dotCommand   = regexp.MustCompile(`(?:^|[;&|{]|\bthen)\s*(?:\.|source)\s+(?:"([^"]+)"|'([^']+)'|([^\s;]+))`)
-)
-
-func (t *trail) follow(path, dialect string) {
-	if !absolute(path) || strings.Contains(path, "$") || slices.Contains(t.seen, path) {
-		return
+// followPowerShell adds a script, and those that it sources by a path that is written out.
+func (h Host) followPowerShell(all []source, path string) []source {
+	if !absolute(path) || slices.ContainsFunc(all, func(s source) bool { return s.path == path }) {
+		return all
 	}
-	t.seen = append(t.seen, path)
-	if text, err := t.files.Read(path); err == nil {
-		t.found = append(t.found, source{path, dialect, text})
-		t.scan(text, dialect)
+	text, err := h.Files.Read(path)
+	if err != nil {
+		return all
 	}
-}
-
-func (t *trail) scan(text, dialect string) {
-	for line := range strings.Lines(text) {
-		if strings.HasPrefix(strings.TrimSpace(line), "#") {
-			continue
-		}
-		if m := assignment.FindStringSubmatch(line); m != nil {
-			t.values[m[1]] = t.expand(m[2])
-		} else if m := defaultValue.FindStringSubmatch(line); m != nil && t.values[m[1]] == "" {
-			t.values[m[1]] = t.expand(m[2])
-		}
-		for _, m := range dotCommand.FindAllStringSubmatch(line, -1) {
-			t.follow(t.expand(m[1]+m[2]+m[3]), dialect)
-		}
+	s := source{path, powershell, text}
+	all = append(all, s)
+	for _, m := range dotCommand.FindAllStringSubmatch(s.code(), -1) {
+		all = h.followPowerShell(all, m[1]+m[2]+m[3])
 	}
-}
-
-// expand leaves a "$" where it does not know the value.
-func (t *trail) expand(text string) string {
-	return os.Expand(text, func(name string) string {
-		if value, ok := t.values[name]; ok && len(value) < 4096 {
-			return value
-		}
-		return "$"
-	})
+	return all
 }

@@ -26,8 +26,7 @@ func (e *exam) checkLayout(ctx context.Context) {
 	c := e.config.Agent.Config
 	if process, ok := e.process(ctx); ok {
 		if err := process.Overridden(c); err != nil {
-			message, fix, _ := strings.Cut(err.Error(), "\n")
-			e.add(api.VerdictProblem, message, cmp.Or(fix, "Correct agent.config. "+seeInit))
+			e.fail(err, "Correct agent.config, or the way that the agent is started. "+seeInit+"\n"+process.Advice())
 			return
 		}
 	}

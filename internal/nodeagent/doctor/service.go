@@ -17,7 +17,7 @@ import (
 // checkRestart is for a host whose config does not say how to restart the agent.
 func (e *exam) checkRestart(context.Context) {
 	e.warn("without a usable agent.config and agent.service, a change that restarts the agent is refused; stats, facts and dynamic roles need neither",
-		"Run `nodeagent init --fix`, which needs no restart.")
+		"Run `nodeagent init --fix`. It needs no restart, and names whatever it cannot see to.")
 }
 
 func (e *exam) checkService(ctx context.Context) {
@@ -29,15 +29,19 @@ func (e *exam) checkService(ctx context.Context) {
 	if e.needsAgent() {
 		return
 	}
-	if process, ok := e.process(ctx); ok && !e.checkOwner(ctx, process) {
+	process, seen := e.process(ctx)
+	if seen && !e.checkOwner(ctx, process) {
 		return
 	}
 	switch hazard, err := e.host.Service.CheckStop(ctx, e.agent.Flags); {
 	case err != nil:
 		e.fail(err, "Fix that, or correct agent.service. "+seeInit+" "+discover.RestartCost)
 	case hazard != "":
-		e.warn(hazard, "Until that is changed, every task counts as affected: a change that restarts the agent waits for them all, or takes --tasks evict.")
+		e.warn(hazard, "Run `nodeagent init --fix`. Until then every task counts as affected: a change that restarts the agent waits for them all, or takes --tasks evict.")
 	default:
+		if f, _ := process.Fix(); len(f.Faults) > 0 {
+			e.warn(strings.Join(f.Faults, "\n"), process.Advice())
+		}
 		e.okUnlessFound("%s runs the agent as %s, and a stop leaves its tasks running", c.Manager, c.Name)
 	}
 }
@@ -56,13 +60,13 @@ func (e *exam) checkOwner(ctx context.Context, h discover.Host) bool {
 	if name != "" && !strings.EqualFold(name, strings.TrimSuffix(c.Name, ".service")) && !e.isAlias(ctx, name) {
 		fix := "Set agent.service.name to " + name + "."
 		if err != nil {
-			fix = "Use the command manager, or give the agent a unit of its own.\n" + h.RestartAdvice()
+			fix = "Use the command manager, or give the agent a unit of its own.\n" + h.Advice()
 		}
 		e.fail(fmt.Errorf("the agent runs as the service %s, not %s", name, c.Name), fix)
 		return false
 	}
 	if c.Manager == "systemd" && err != nil {
-		e.warn(err.Error(), "Unless the main process of "+c.Name+" passes SIGTERM on to the agent, a stop leaves the agent running and each change fails. Make the agent that process.\n"+h.RestartAdvice())
+		e.warn(err.Error(), "Unless the main process of "+c.Name+" passes SIGTERM on to the agent, a stop leaves the agent running and each change fails.\n"+h.Advice())
 	}
 	return true
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/mesos/mesospb"
+	"github.com/attrctl/attrctl/internal/nodeagent"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
@@ -202,11 +204,37 @@ func (h *setupHost) isAdopted(t *testing.T) {
 	h.isSound(t)
 	contains(t, run(t, initArgs("--fix")...), "Next:")
 
+	h.serviceRepeats(t)
+	h.holds(t, "c")
+
 	run(t, "nodeagent", "uninstall")
 	check(t, os.Rename("/usr/bin/nodeagent", "/usr/bin/nodeagent.aside"))
 	defer func() { check(t, os.Rename("/usr/bin/nodeagent.aside", "/usr/bin/nodeagent")) }()
 	h.guest.restart(t, func() { run(t, "sh", "-c", cmp.Or(h.setup.restart, "systemctl restart "+agentUnit)) })
 	h.holds(t, "c")
+}
+
+// serviceRepeats does what a rollback and a recovery do: it starts an agent that has
+// died, and gives each order twice.
+func (h *setupHost) serviceRepeats(t *testing.T) {
+	config, err := nodeagent.LoadConfig(configFile)
+	check(t, err)
+	host, err := config.Host()
+	check(t, err)
+	h.guest.restart(t, func() {
+		dead := agentProcesses()
+		run(t, "sh", "-c", "kill -KILL "+strings.Join(dead, " "))
+		eventually(t, "the agent has died", func() bool { return !slices.Contains(agentProcesses(), dead[0]) })
+		check(t, host.Service.Start(t.Context()))
+	})
+	before := agentProcesses()
+	if check(t, host.Service.Start(t.Context())); !slices.Equal(agentProcesses(), before) {
+		t.Error("a second start replaced the agent")
+	}
+	h.guest.restart(t, func() {
+		check(t, errors.Join(host.Service.Stop(t.Context()), host.Service.Stop(t.Context())))
+		check(t, host.Service.Start(t.Context()))
+	})
 }
 
 func (h *setupHost) awaitReady(t *testing.T) {

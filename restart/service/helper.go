@@ -1,8 +1,12 @@
 package service
 
 import (
+	"context"
 	_ "embed"
+	"slices"
 	"strings"
+
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
 )
 
 // Helper is a script for a unit whose main process is not the agent, or is only
@@ -28,3 +32,14 @@ func HelperPID() []string {
 
 // IsHelperStop reports whether a command, as systemd shows it, is that of HelperStop.
 func IsHelperStop(line string) bool { return strings.HasPrefix(line, runHelper+" stop ") }
+
+// hasLostAgent reports whether a unit with no main process is active for its executors
+// alone. To start such a unit does nothing.
+func (s *Systemd) hasLostAgent(ctx context.Context, u systemctl.Properties) bool {
+	helped := slices.ContainsFunc(u.Commands("ExecStopPost"), func(c systemctl.Command) bool { return IsHelperStop(c.Line) })
+	if !helped || u["ActiveState"] != "active" || u["MainPID"] != "0" {
+		return false
+	}
+	pids, err := program(ctx, []string{"/bin/sh", "-c", Helper, "sh", "list", s.unit}).Output()
+	return err == nil && len(pids) == 0
+}

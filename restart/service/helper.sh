@@ -2,6 +2,7 @@
 # Finds the Mesos agent among the processes of a systemd unit, for a unit in which
 # systemd cannot. Written by `nodeagent init --fix`; it works without nodeagent.
 #
+#   list UNIT        prints its process ID, if it runs
 #   stop UNIT        sends the agent SIGTERM, and waits until it has gone
 #   pid UNIT FILE    waits for the agent to be started, and writes its process ID
 
@@ -22,6 +23,7 @@ agents() {
 }
 
 case $1 in
+list) agents || true ;;
 stop)
 	pids=$(agents)
 	[ -z "$pids" ] || kill -TERM $pids

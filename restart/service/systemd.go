@@ -53,10 +53,10 @@ func (s *Systemd) Unit() string { return s.unit }
 // Start starts the unit now, whatever its start limit and RestartSec say.
 func (s *Systemd) Start(ctx context.Context) error {
 	// If the question fails, the start is still worth a try.
-	u, _ := systemctl.Show(ctx, s.unit, append([]string{"SubState", "TriggeredBy"}, stopsAlong...)...)
+	u, _ := systemctl.Show(ctx, s.unit, append([]string{"ActiveState", "SubState", "MainPID", "ExecStopPost", "TriggeredBy"}, stopsAlong...)...)
 	var err error
 	// Between two turns of Restart=, a start would wait out RestartSec.
-	if waitsToRestart(u) {
+	if waitsToRestart(u) || s.hasLostAgent(ctx, u) {
 		err = order(ctx, "stop", s.unit)
 	}
 	s.reopenSockets(ctx, u)

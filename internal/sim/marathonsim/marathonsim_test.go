@@ -17,10 +17,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 3 && os.Args[2] == "replica" {
-		_ = marathonsim.Replica(os.Args[3])
-		return
-	}
 	if len(os.Args) > 1 && os.Args[1] == "minicluster" {
 		minicluster.Main(os.Args[2:])
 	}
@@ -113,7 +109,6 @@ func TestASurgeReplacesATaskWithNoFailedRequest(t *testing.T) {
 	r := newRig(t, marathonsim.Options{}, minicluster.AgentOptions{}, minicluster.AgentOptions{})
 	app := marathonsim.WebApp("/shop/web", 1, 200*time.Millisecond, r.self...)
 	app.Constraints = [][]string{onePerHost}
-	app.HealthChecks[0].Protocol = "HTTP"
 	r.check(r.Deploy(r.ctx, app))
 	old := r.Tasks(app.ID)[0]
 	if !regexp.MustCompile(`^shop_web\.instance-[0-9a-f-]{36}\._app\.1$`).MatchString(old.ID) {
@@ -221,6 +216,22 @@ func TestAPodIsListedApartAndCannotBeScaledByAKill(t *testing.T) {
 	instance := strings.TrimSuffix(r.Tasks("/p")[0].ID, ".main.1")
 	r.call(200, "DELETE", "/v2/pods/p::instances/"+instance+"?scale=true", "")
 	r.shows("/v2/pods/::status", instance+`\.main\.2`)
+}
+
+func TestItKeepsItsTasksOverAFailover(t *testing.T) {
+	if os.Getenv("MESOS_BIN") != "" {
+		t.Skip("the rig gives real Mesos no ZooKeeper")
+	}
+	r := newRig(t, marathonsim.Options{}, minicluster.AgentOptions{})
+	r.check(r.Deploy(r.ctx, sleeper("/a", 1)))
+	old := r.Tasks("/a")[0]
+	r.check(r.cluster.KillMaster(r.ctx))
+	r.check(r.cluster.StartMaster(r.ctx))
+	r.check(r.Scale("/a", 2, false))
+	r.check(r.Settle(r.ctx, "/a"))
+	if tasks := r.Tasks("/a"); tasks[0] != old {
+		t.Errorf("it had %+v, and has %+v", old, tasks)
+	}
 }
 
 func TestTheCredentialIsRequired(t *testing.T) {

@@ -23,6 +23,7 @@ func TestTheDemosCommandsWorkAsPrintedAndCtrlCLeavesNothing(t *testing.T) {
 	if mesosBin == "" {
 		contains(t, p.text(), "SIMULATED")
 	}
+	contains(t, p.text(), "The service now runs on node3", "requests succeeded")
 
 	_, rest, _ := strings.Cut(p.stdout.String(), "second terminal:\n\n")
 	script, _, _ := strings.Cut(rest, "\n\n")

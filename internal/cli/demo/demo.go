@@ -20,6 +20,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/nodeagent"
 	"github.com/attrctl/attrctl/internal/server"
+	"github.com/attrctl/attrctl/internal/sim/marathonsim"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 	"github.com/attrctl/attrctl/internal/sys/textfile"
 	"github.com/attrctl/attrctl/internal/sys/tlsconf"
@@ -45,12 +46,13 @@ type Options struct {
 
 type demo struct {
 	Options
-	out     io.Writer
-	log     *slog.Logger
-	cluster *minicluster.Cluster
-	url     string
-	token   string
-	client  *api.Client
+	out      io.Writer
+	log      *slog.Logger
+	cluster  *minicluster.Cluster
+	marathon *marathonsim.Marathon
+	url      string
+	token    string
+	client   *api.Client
 	// services are the server and the node agents, which run until life ends.
 	services sync.WaitGroup
 	life     context.Context
@@ -58,7 +60,7 @@ type demo struct {
 	task *minicluster.Task
 }
 
-// Run starts everything, shows one retag, and waits until ctx ends. It leaves
+// Run starts everything, shows a retag and a move, and waits until ctx ends. It leaves
 // no process behind.
 func Run(ctx context.Context, o Options, out io.Writer) (err error) {
 	if o.Agents < 1 || o.Agents > maxAgents {
@@ -81,6 +83,9 @@ func Run(ctx context.Context, o Options, out io.Writer) (err error) {
 	defer func() {
 		end()
 		d.services.Wait()
+		if d.marathon != nil {
+			d.marathon.Close()
+		}
 		if d.cluster != nil {
 			err = errors.Join(err, d.cluster.Close())
 		}
@@ -100,13 +105,17 @@ func Run(ctx context.Context, o Options, out io.Writer) (err error) {
 func (d *demo) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startupLimit)
 	defer cancel()
-	self, err := os.Executable()
+	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	d.cluster, err = minicluster.Start(ctx, minicluster.Options{Dir: filepath.Join(d.Dir, "mesos"), MesosBin: d.MesosBin, Self: []string{self, ChildCommand}})
+	self := []string{program, ChildCommand}
+	d.cluster, err = minicluster.Start(ctx, minicluster.Options{Dir: filepath.Join(d.Dir, "mesos"), MesosBin: d.MesosBin, Self: self})
 	if err != nil {
 		return fmt.Errorf("start Mesos: %w", err)
+	}
+	if d.marathon, err = marathonsim.Start(ctx, marathonsim.Options{Master: d.cluster.MasterURL}); err != nil {
+		return err
 	}
 	if err := d.serve(); err != nil {
 		return err
@@ -115,10 +124,8 @@ func (d *demo) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for i := range d.Agents {
-		if err := d.addNode(ctx, i, framework); err != nil {
-			return err
-		}
+	if err := d.addNodes(ctx, framework, self); err != nil {
+		return err
 	}
 	if err := d.awaitNodes(ctx); err != nil {
 		return err
@@ -131,6 +138,7 @@ func (d *demo) start(ctx context.Context) error {
 
 func (d *demo) serve() error {
 	config := server.Config{Master: d.cluster.MasterURL, DataDir: d.Dir, Listen: d.Listen, MaxUnavailable: "50%"}
+	config.Frameworks.Marathon = []string{d.marathon.URL}
 	s, err := server.Open(config, d.log)
 	if d.Listen == "" && errors.As(err, new(*net.OpError)) {
 		config.Listen = "127.0.0.1:0"
@@ -152,12 +160,36 @@ func (d *demo) serve() error {
 	return err
 }
 
-// addNode starts an agent and its nodeagent. The first half get a task.
+// addNodes begins with the service's node, so that the service has nowhere else to start.
+func (d *demo) addNodes(ctx context.Context, framework *minicluster.Framework, self []string) error {
+	if d.hasService() {
+		if err := d.addNode(ctx, serviceFrom, framework); err != nil {
+			return err
+		}
+		if err := d.deploy(ctx, self); err != nil {
+			return fmt.Errorf("start the service: %w", err)
+		}
+	}
+	for i := range d.Agents {
+		if i == serviceFrom {
+			continue
+		}
+		if err := d.addNode(ctx, i, framework); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addNode starts an agent and its nodeagent. The first half get a task, except for the service's.
 func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framework) error {
 	name, subcluster := nodeName(i), subclusterOf(i)
 	attrs := fmt.Sprintf("os:linux;rack:%c", 'a'+i%2)
 	if i == 0 {
 		attrs += ";old:yes"
+	}
+	if i == serviceFrom || i == serviceTo {
+		attrs += ";web:yes"
 	}
 	if subcluster != "" {
 		attrs += ";subcluster:" + subcluster
@@ -166,7 +198,7 @@ func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framew
 	if err != nil {
 		return fmt.Errorf("start %s: %w", name, err)
 	}
-	if 2*i < d.Agents {
+	if 2*i < d.Agents && i != serviceFrom {
 		task, err := framework.Launch(ctx, job("worker", worker, name, 1, 512))
 		if err != nil {
 			return fmt.Errorf("launch a task on %s: %w", name, err)

@@ -29,18 +29,23 @@ var suggestions = []string{
 
 func (d *demo) greet() {
 	if d.MesosBin != "" {
-		fmt.Fprintf(d.out, "Starting real Mesos from %s, with %d agents.\n", d.MesosBin, d.Agents)
+		fmt.Fprintf(d.out, "Starting real Mesos from %s, with %d agents. Marathon is simulated.\n", d.MesosBin, d.Agents)
 		return
 	}
-	fmt.Fprintf(d.out, "Starting %d agents. Mesos is SIMULATED here; attrctl, the node agents and the tasks' processes are real.\n", d.Agents)
+	fmt.Fprintf(d.out, "Starting %d agents. Mesos and Marathon are SIMULATED here; attrctl, the node agents and the tasks' processes are real.\n", d.Agents)
 }
 
-// tour shows one retag, and says what to try next.
+// show prints a command of attrctl, and runs it.
+func (d *demo) show(ctx context.Context, line string) error {
+	fmt.Fprintf(d.out, "\n$ attrctl %s\n", line)
+	return d.CLI(ctx, append(strings.Fields(line), "--server", d.url, "--token-file", server.TokenFile(d.Dir, auth.Admin))...)
+}
+
+// tour shows a retag and a move, and says what to try next.
 func (d *demo) tour(ctx context.Context) error {
 	tokenFile := server.TokenFile(d.Dir, auth.Admin)
 	for _, line := range []string{"nodes", "set node1 rack=b old- --tasks keep"} {
-		fmt.Fprintf(d.out, "\n$ attrctl %s\n", line)
-		if err := d.CLI(ctx, append(strings.Fields(line), "--server", d.url, "--token-file", tokenFile)...); err != nil {
+		if err := d.show(ctx, line); err != nil {
 			return err
 		}
 	}
@@ -52,6 +57,11 @@ func (d *demo) tour(ctx context.Context) error {
 		return fmt.Errorf("node1 did not keep its agent ID and its task; see %s", filepath.Join(d.Dir, "demo.log"))
 	}
 	fmt.Fprintf(d.out, "\nnode1 now has rack=%s. It is still agent %s, and its task is still process %d.\n", n.Attributes["rack"], n.AgentID, d.task.PID())
+	if d.hasService() {
+		if err := d.moveService(ctx); err != nil {
+			return err
+		}
+	}
 
 	fmt.Fprint(d.out, "\nTry these in a second terminal:\n\n")
 	fmt.Fprintf(d.out, "  export ATTRCTL_SERVER=%s ATTRCTL_TOKEN=$(cat %s)\n", d.url, quote(tokenFile))

@@ -14,8 +14,8 @@ import (
 
 // Options settle what a file leaves open. The zero value suits most files.
 type Options struct {
-	// Format is jsonl, json, csv, tsv, prom or logfmt (which covers key=value).
-	// By default, the file's name or its first line tells.
+	// Format is jsonl, json, csv, tsv, prom, influx or logfmt (which covers key=value).
+	// By default, the file's first lines and its name tell.
 	Format string `yaml:"format,omitempty"`
 	// Delimiter separates the cells of a table: one character, or "tab".
 	Delimiter string `yaml:"delimiter,omitempty"`
@@ -29,6 +29,9 @@ type Options struct {
 	DateOrder string `yaml:"date_order,omitempty"`
 	// Timezone is for times that name no zone: UTC by default, Local, or an IANA name.
 	Timezone string `yaml:"timezone,omitempty"`
+	// Keys names the fields that tell rows apart, such as a GPU's index. They are labels even
+	// if they are numbers. By default they are told from the file; "none" turns that off.
+	Keys []string `yaml:"keys,omitempty"`
 	// Rewritten says that the job writes the file whole each time, in a format
 	// that is usually appended to.
 	Rewritten bool `yaml:"rewritten,omitempty"`
@@ -77,9 +80,10 @@ func (s Source) rule() (root string, rule follow.Rule, err error) {
 // Limits keep one job from starving the others. Zero means the default. The
 // first three apply to each sandbox, and to each directory named on the host.
 type Limits struct {
-	// RateKB is the KiB read each second: 1024. A job that writes faster falls behind.
+	// RateKB is the KiB read each second. A job that writes faster falls behind. By
+	// default it is 1024 while the CPU or the spool is short, and otherwise unlimited.
 	RateKB int64 `yaml:"rate_kb,omitempty"`
-	// Files is the number of files followed: 256.
+	// Files is the number of files followed at once: 256.
 	Files int `yaml:"files,omitempty"`
 	// FileMB is the MiB read from one file: 4096.
 	FileMB int64 `yaml:"file_mb,omitempty"`
@@ -100,14 +104,14 @@ func (l Limits) Check() error {
 }
 
 func (l Limits) orDefaults() Limits {
-	return Limits{RateKB: cmp.Or(l.RateKB, 1024), Files: cmp.Or(l.Files, 256), FileMB: cmp.Or(l.FileMB, 4096), SpoolMB: cmp.Or(l.SpoolMB, 256)}
+	return Limits{RateKB: l.RateKB, Files: cmp.Or(l.Files, 256), FileMB: cmp.Or(l.FileMB, 4096), SpoolMB: cmp.Or(l.SpoolMB, 256)}
 }
 
 // labelPrefix starts the labels by which a task names its own stats file:
 // stats.path, and any of the options, as in stats.format.
 const labelPrefix = "stats."
 
-var labelKeys = []string{"path", "format", "delimiter", "columns", "decimal", "time_key", "date_order", "timezone", "rewritten"}
+var labelKeys = []string{"path", "format", "delimiter", "columns", "decimal", "time_key", "date_order", "timezone", "keys", "rewritten"}
 
 // labelRule gives the rule that a task's labels ask for, if they ask for one.
 func labelRule(labels map[string]string) (follow.Rule, bool) {
@@ -126,6 +130,10 @@ func labelRule(labels map[string]string) (follow.Rule, bool) {
 	}
 	if columns := label("columns"); columns != "" {
 		s.Columns = strings.Split(columns, ",")
+	}
+	s.Keys = strings.FieldsFunc(label("keys"), func(r rune) bool { return r == ',' })
+	for i, key := range s.Keys {
+		s.Keys[i] = strings.TrimSpace(key)
 	}
 	_, rule, err := s.rule()
 	if err != nil {

@@ -17,10 +17,11 @@ func Parse(w io.Writer, file io.Reader, name string, opts Options, problem func(
 	if err != nil {
 		return err
 	}
-	in, buffered := bufio.NewReaderSize(file, format.MaxLine), bufio.NewWriter(w)
+	in, buffered := bufio.NewReaderSize(file, format.MaxDocument), bufio.NewWriter(w)
 	var state format.State
 	for {
-		data, err := in.Peek(format.MaxLine)
+		room := state.MaxRecord()
+		data, err := in.Peek(room)
 		ended := errors.Is(err, io.EOF)
 		if err != nil && !ended {
 			return err
@@ -44,7 +45,8 @@ func Parse(w io.Writer, file io.Reader, name string, opts Options, problem func(
 				return err
 			}
 		}
-		if n == 0 {
+		if n == 0 && !out.Paused && (ended || room == state.MaxRecord()) {
+			state.CheckNumbers(true, &out)
 			return buffered.Flush()
 		}
 		if _, err := in.Discard(n); err != nil {

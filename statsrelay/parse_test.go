@@ -3,6 +3,7 @@ package statsrelay
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,8 +22,8 @@ func TestSamples(t *testing.T) {
 		"summary.json": `{"values":{"ok":1,"rows":2500},"labels":{"stage":"done"}}`,
 		"job.csv":      jobCSV,
 		"excel-de.csv": jobCSV,
-		"app-0001.driver.jvm.heap.used.csv": first + `"values":{"value":1048576},"labels":{}}
-` + second + `"values":{"value":2097152},"labels":{}}`,
+		"app-0001.driver.jvm.heap.used.csv": first + `"values":{"jvm.heap.used":1048576},"labels":{"executor":"driver"}}
+` + second + `"values":{"jvm.heap.used":2097152},"labels":{"executor":"driver"}}`,
 		"export-csv.csv": `{"values":{"rows":1200},"labels":{"stage":"map"}}
 {"values":{"rows":2500},"labels":{"stage":"reduce"}}`,
 		"out-file.txt": `{"values":{"rows":1200},"labels":{"stage":"map"}}`,
@@ -33,17 +34,57 @@ func TestSamples(t *testing.T) {
 ` + second + `"values":{"rows":2500},"labels":{"stage":"reduce"}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			file, err := os.Open(filepath.Join("..", "..", "shared", "stats", name))
-			if err != nil {
-				t.Skip("the samples are not here:", err)
+			got, problems := parseSample(t, name)
+			if problems != "" {
+				t.Error(problems)
 			}
-			defer file.Close()
-			var out strings.Builder
-			if err := Parse(&out, file, name, Options{}, func(message string) { t.Error(message) }); err != nil {
-				t.Fatal(err)
-			}
-			if diff := cmp.Diff(want+"\n", strings.ReplaceAll(out.String(), `"file":"`+name+`",`, "")); diff != "" {
+			if diff := cmp.Diff(want+"\n", got); diff != "" {
 				t.Error(diff)
+			}
+		})
+	}
+}
+
+func parseSample(t *testing.T, name string) (records, problems string) {
+	file, err := os.Open(filepath.Join("..", "..", "shared", "stats", name))
+	if err != nil {
+		t.Skip("the samples are not here:", err)
+	}
+	defer file.Close()
+	var out strings.Builder
+	if err := Parse(&out, file, name, Options{}, func(message string) { problems += message + "\n" }); err != nil {
+		t.Fatal(err)
+	}
+	return strings.ReplaceAll(out.String(), `"file":"`+name+`",`, ""), problems
+}
+
+func TestSamplesFromReports(t *testing.T) {
+	for name, c := range map[string]struct {
+		records int
+		has     []string
+		problem string
+	}{
+		"gpu.csv": {records: 2, has: []string{
+			`{"memory.used [MiB]":18420,"power.draw [W]":68.12,"utilization.gpu [%]":88},"labels":{"name":"Card"}`,
+			`{"memory.used [MiB]":18424,"power.draw [W]":70,"utilization.gpu [%]":94},"labels":{"name":"Card"}`,
+		}},
+		"gpus.csv":           {records: 4, has: []string{`{"busy":97},"labels":{"index":"0"}`, `{"busy":0},"labels":{"index":"3"}`}},
+		"metrics.log":        {records: 1, has: []string{`{"count":4,"max":9.5,"mean":3.25}`, `"name":"query"`}},
+		"training.log":       {records: 2, has: []string{`"loss":1.25`, `"loss":0.5`}},
+		"result.json":        {records: 1, has: []string{`{"read.iops":1500.5}`}, problem: "line 1:"},
+		"trainer_state.json": {records: 402, has: []string{`{"global_step":4010}`, `"step":10}`, `"step":4010}`}},
+		"sar.csv":            {records: 2, has: []string{`"%user":12.5`, `"%user":14`}},
+		"quoted.json":        {records: 1, has: []string{`{"bytes":913},"labels":{"build":"0042",`}},
+		"influx.txt":         {records: 2, has: []string{`"rows":1200`, `"rows":2500`}},
+		"mixed.csv":          {problem: "NUL bytes"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, problems := parseSample(t, "reported/"+name)
+			if strings.Count(got, "\n") != c.records || slices.ContainsFunc(c.has, func(part string) bool { return !strings.Contains(got, part) }) {
+				t.Errorf("got %.1000s", got)
+			}
+			if !strings.Contains(problems, c.problem) || (problems == "") != (c.problem == "") {
+				t.Errorf("problems: %s", problems)
 			}
 		})
 	}

@@ -2,7 +2,6 @@ package statsrelay
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -15,14 +14,12 @@ import (
 )
 
 const (
-	pollInterval = 500 * time.Millisecond
 	// batchSize is the size of body at which a batch is closed early.
 	batchSize = 1 << 20
-	// burst is how much unused rate a directory may save up.
-	burst = 4 * time.Second
-	// Time spent on a directory counts against its rate too, at this many bytes a
-	// second, so that neither costly text nor huge directories can take a whole core.
-	bytesPerBusySecond = 10 << 20
+	// A change writes its journal to the spool's disk. With less than diskReserve free
+	// the spool holds one batch at a time, and with less than diskFloor it is not written.
+	diskReserve = 64 << 20
+	diskFloor   = 4 << 20
 )
 
 // A reader polls every directory in turn and fills the spool. One goroutine does
@@ -33,27 +30,31 @@ type reader struct {
 	shared       *follow.Shared
 	sandboxRules []follow.Rule
 
-	listed  chan []Task
+	listed  chan listing
 	queued  chan struct{}
 	damaged atomic.Uint64 // batches that the sender had to drop
 
-	tasks  []Task
-	scopes map[string]*scope
-	awake  []*scope // in the order of their turns
-	full   bool
-	warned time.Time
-	swept  time.Time
+	agent     savedAgent
+	tasks     []Task
+	scopes    map[string]*scope
+	awake     []*scope // in the order of their turns
+	nextRound time.Time
+	cpu       allowance
+	paused    string // why nothing is read
+	warned    time.Time
+	swept     time.Time
 
 	// What the next commit writes.
-	body  []byte
-	dirty map[string]*scope // nil for one that is forgotten
+	body         []byte
+	dirty        map[string]*scope // nil for one that is forgotten
+	agentChanged bool
 }
 
 func newReader(cfg Config, queue *spool.Spool) (*reader, error) {
 	r := &reader{
 		cfg: cfg, queue: queue,
 		shared: &follow.Shared{MaxFiles: cfg.Limits.Files, MaxFileSize: cfg.Limits.FileMB << 20},
-		listed: make(chan []Task), queued: make(chan struct{}, 1),
+		listed: make(chan listing), queued: make(chan struct{}, 1),
 		scopes: map[string]*scope{}, dirty: map[string]*scope{},
 	}
 	hostRules := map[string][]follow.Rule{}
@@ -68,15 +69,17 @@ func newReader(cfg Config, queue *spool.Spool) (*reader, error) {
 			hostRules[root] = append(hostRules[root], rule)
 		}
 	}
-	for root := range hostRules {
-		r.scopes[root] = &scope{key: root, directory: follow.Directory{Shared: r.shared, Root: root}}
-	}
-	if err := queue.States(r.restore); err != nil {
+	if err := r.restore(); err != nil {
 		return nil, fmt.Errorf("stats spool in %s: %w", cfg.Dir, err)
 	}
 	for root, rules := range hostRules {
-		r.scopes[root].directory.Configure(rules, false)
-		r.wake(r.scopes[root])
+		saved, _, err := r.load(root)
+		if err != nil {
+			return nil, fmt.Errorf("stats spool in %s: %w", cfg.Dir, err)
+		}
+		s := r.addScope(root, follow.Directory{State: saved.State, Root: root})
+		s.directory.Configure(rules, false)
+		r.wake(s)
 	}
 	return r, nil
 }
@@ -95,21 +98,21 @@ func (r *reader) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case tasks := <-r.listed:
-			if r.tasks != nil && slices.EqualFunc(tasks, r.tasks, sameTask) {
+		case l := <-r.listed:
+			if r.tasks != nil && len(l.Forgotten) == 0 && l.attributes() == r.agent.Attributes && slices.EqualFunc(l.Tasks, r.tasks, sameTask) {
 				continue
 			}
-			if err := r.setTasks(tasks); err != nil {
+			if err := r.setListing(l); err != nil {
 				return fmt.Errorf("stats spool in %s: %w", r.cfg.Dir, err)
 			}
 		case <-timer.C:
 		}
 		// After a failed commit nothing more is read, and the same one is tried again.
-		wait := pollInterval
-		if err == nil && r.hasRoom() {
-			wait = r.poll(ctx)
+		r.checkRoom(err)
+		wait := r.poll(ctx)
+		if err = r.commit(); err != nil {
+			wait = pollInterval
 		}
-		err = r.commit()
 		trouble.Note(ctx, err)
 		timer.Reset(wait)
 	}
@@ -119,91 +122,116 @@ func (r *reader) run(ctx context.Context) error {
 // read, and says how long to wait before doing so again.
 func (r *reader) poll(ctx context.Context) time.Duration {
 	start := time.Now()
-	enough := func() bool { return len(r.body) >= batchSize || time.Since(start) > pollInterval || ctx.Err() != nil }
-	var behind []*scope
-	for i, s := range r.awake {
-		if enough() {
+	newRound := !start.Before(r.nextRound)
+	if newRound {
+		r.nextRound = start.Add(pollInterval)
+	}
+	room := batchSize
+	if r.paused != "" {
+		room *= 3 // for problems, after a batch that could not be written
+	}
+	var queue []*scope
+	for _, s := range r.awake {
+		if s.due = s.due || newRound || start.Before(s.busyUntil); s.due {
+			queue = append(queue, s)
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		s := queue[0]
+		if len(r.body) >= room || time.Since(start) > pollInterval || ctx.Err() != nil {
+			i := slices.Index(r.awake, s)
 			r.awake = slices.Concat(r.awake[i:], r.awake[:i])
 			return 0
 		}
-		if r.turn(s) {
-			behind = append(behind, s)
-		}
-	}
-	for ; len(behind) > 0; behind = behind[1:] {
-		if enough() {
-			return 0
-		}
-		if r.turn(behind[0]) {
-			behind = append(behind, behind[0])
+		if s.due = r.turn(s); s.due {
+			queue = append(queue, s)
 		}
 	}
 	r.retire(start)
-	return pollInterval
+	if slices.ContainsFunc(r.awake, func(s *scope) bool { return start.Before(s.busyUntil) }) {
+		return busyInterval
+	}
+	return time.Until(r.nextRound)
 }
 
-// turn polls one directory if its rate allows, and reports whether it could go on at once.
+// turn polls one directory, and reports whether it could go on at once.
 func (r *reader) turn(s *scope) bool {
 	now := time.Now()
-	if now.Before(s.paidUntil) {
-		return false
+	var result follow.Result
+	if r.mayRead(s, now) {
+		result = s.directory.Poll(now)
+		r.charge(s, now, result.Cost)
+	} else if !now.Before(s.lookAfter) {
+		result = s.directory.Look(now)
+		s.lookAfter = now.Add(20 * time.Since(now))
 	}
-	result := s.directory.Poll(now, r.body)
-	if r.body = result.Body; result.Changed {
+	if result.Changed {
 		r.dirty[s.key] = s
 	}
-	r.charge(s, now, max(float64(result.Cost), time.Since(now).Seconds()*bytesPerBusySecond))
+	if result.Rotated || result.Cost >= busyBytes {
+		s.busyUntil = now.Add(busyFor)
+	}
 	return result.More
 }
 
-// charge makes a directory wait until its rate has paid for so many bytes.
-func (r *reader) charge(s *scope, now time.Time, bytes float64) {
-	if earliest := now.Add(-burst); s.paidUntil.Before(earliest) {
-		s.paidUntil = earliest
+// checkRoom pauses reading while the spool can take no more. Unread lines are safest in their files.
+func (r *reader) checkRoom(commitErr error) {
+	var cause string
+	switch size := r.queue.Size(); {
+	case size >= r.cfg.Limits.SpoolMB<<20:
+		cause = "the spool is full (see stats_limits.spool_mb), so reading waits for the server"
+	case commitErr != nil:
+		cause = fmt.Sprintf("the spool cannot be written (%v), so reading waits", commitErr)
+	case size > 0 && r.freeSpace() < diskReserve:
+		cause = fmt.Sprintf("the spool's disk has under %d MiB free, so reading waits for the server", diskReserve>>20)
 	}
-	s.paidUntil = s.paidUntil.Add(time.Duration(bytes / float64(r.cfg.Limits.RateKB<<10) * float64(time.Second)))
-}
-
-// hasRoom reports whether the spool can take more. Unread lines are safest in their files.
-func (r *reader) hasRoom() bool {
-	was := r.full
-	r.full = r.queue.Size() >= r.cfg.Limits.SpoolMB<<20
-	if r.full && !was && time.Since(r.warned) > time.Minute {
+	if cause != "" && cause != r.paused && time.Since(r.warned) > time.Minute {
 		r.warned = time.Now()
-		const message = "the spool is full, so reading waits for the server; lines stay in their files, but versions of rewritten files are missed; see stats_limits.spool_mb"
+		message := cause + "; lines stay in their files, but versions of rewritten files are missed"
 		r.cfg.Log.Warn("stats: " + message)
 		r.note(wire.Problem{Reason: wire.Limit, Count: 1, Message: message})
 	}
-	return !r.full
+	r.paused = cause
+}
+
+// freeSpace takes a disk that does not say how full it is to have room: a write will tell.
+func (r *reader) freeSpace() int64 {
+	free, err := r.cfg.freeSpace(r.cfg.Dir)
+	if err != nil {
+		return diskReserve
+	}
+	return free
 }
 
 // note holds a problem of the spool's own for the next batch.
 func (r *reader) note(p wire.Problem) {
-	r.body = wire.Chunk{Source: wire.Source{File: r.cfg.Dir}, Problems: []wire.Problem{p}}.Append(r.body)
+	r.body = wire.Chunk{Source: wire.Source{File: r.cfg.Dir}, Attributes: r.agent.Attributes, Problems: []wire.Problem{p}}.Append(r.body)
 }
 
 func (r *reader) commit() error {
 	if n := r.damaged.Swap(0); n > 0 {
 		r.note(wire.Problem{Reason: wire.Lost, Count: n, Message: "a batch in the spool failed its checksum; check the node's disk"})
 	}
-	if len(r.body)+len(r.dirty) == 0 {
+	if len(r.body)+len(r.dirty) == 0 && !r.agentChanged {
 		return nil
 	}
-	states := make(map[string][]byte, len(r.dirty))
-	for key, s := range r.dirty {
-		var err error
-		if states[key] = nil; s != nil {
-			states[key], err = json.Marshal(s.saved())
-			r.charge(s, time.Now(), float64(len(states[key])/4)) // many tables with wide headers cost much to save
-		}
-		if err != nil {
-			return err
-		}
+	if r.freeSpace() < diskFloor {
+		return fmt.Errorf("its disk has under %d MiB free", diskFloor>>20)
 	}
-	if err := r.queue.Commit(r.body, states); err != nil {
+	states, err := r.changedStates()
+	if err == nil {
+		err = r.queue.Commit(r.body, states)
+	}
+	if err != nil {
 		return err
 	}
-	r.body = r.body[:0]
+	for key, s := range r.dirty {
+		if s != nil {
+			s.directory.State.Saved()
+			r.charge(s, time.Now(), int64(len(states[key])/4)) // many tables with wide headers cost much to save
+		}
+	}
+	r.body, r.agentChanged = r.body[:0], false
 	clear(r.dirty)
 	backoff.Notify(r.queued)
 	return nil

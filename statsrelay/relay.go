@@ -15,29 +15,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/internal/sys/backoff"
+	"github.com/attrctl/attrctl/internal/sys/diskspace"
 	"github.com/attrctl/attrctl/statsrelay/internal/spool"
 )
-
-// A Task is a Mesos task whose sandbox may hold stats.
-type Task struct {
-	ID          string            `json:"id"`
-	Name        string            `json:"name"`
-	FrameworkID string            `json:"framework_id"`
-	Framework   string            `json:"framework"`
-	Labels      map[string]string `json:"labels,omitempty"`
-	// Sandbox is the executor's sandbox. The directories above it must not be writable by tasks.
-	Sandbox string `json:"sandbox"`
-	// Dir is the task's own sandbox within that, if it is in a task group. It has slashes.
-	Dir   string `json:"dir,omitempty"`
-	Ended bool   `json:"ended,omitempty"`
-}
-
-// A TaskLister lists the tasks on a node, those that have lately ended included.
-// After an error, the previous list stands.
-type TaskLister interface {
-	Tasks(ctx context.Context) ([]Task, error)
-}
 
 // A Sender delivers a request to the server, and returns nil only once the
 // server has stored it. After an error, the request is sent again.
@@ -56,12 +38,16 @@ type Config struct {
 	Sender Sender
 	// Log is slog's default if nil.
 	Log *slog.Logger
+
+	freeSpace func(dir string) (int64, error) // diskspace.Free if nil
 }
 
 const (
 	listInterval = time.Second
 	listTimeout  = 10 * time.Second
 	sendTimeout  = time.Minute
+	// firstLookBack is how far back a new spool looks for tasks that the agent has forgotten.
+	firstLookBack = 24 * time.Hour
 )
 
 // Run relays stats until ctx ends. It returns an error only if it cannot start,
@@ -89,6 +75,9 @@ func run(ctx context.Context, cfg Config) (err error) {
 		return fmt.Errorf("stats limits: %w", err)
 	}
 	cfg.Limits, cfg.Log = cfg.Limits.orDefaults(), cmp.Or(cfg.Log, slog.Default())
+	if cfg.freeSpace == nil {
+		cfg.freeSpace = diskspace.Free
+	}
 	queue, err := spool.Open(cfg.Dir)
 	if err != nil {
 		return fmt.Errorf("stats spool: %w", err)
@@ -98,25 +87,40 @@ func run(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
+	since := cmp.Or(r.agent.Listed, time.Now().Add(-firstLookBack))
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(contain(cfg.Dir, func() error { return r.run(ctx) }))
 	g.Go(contain(cfg.Dir, func() error { r.send(ctx); return nil }))
 	if cfg.Tasks != nil {
-		g.Go(contain(cfg.Dir, func() error { r.list(ctx); return nil }))
+		g.Go(contain(cfg.Dir, func() error { r.list(ctx, since); return nil }))
 	}
 	return g.Wait()
 }
 
+type listing struct {
+	Listing
+	asked time.Time
+}
+
+func (l listing) attributes() wire.Attributes {
+	if l.Attributes == nil {
+		return ""
+	}
+	return wire.NewAttributes(l.Attributes)
+}
+
 // list runs apart from reading, so that an agent that hangs holds up no file.
-func (r *reader) list(ctx context.Context) {
+func (r *reader) list(ctx context.Context, since time.Time) {
 	trouble := backoff.Backoff{Log: r.cfg.Log, What: "stats: cannot list tasks; will keep trying"}
 	for ; ctx.Err() == nil; backoff.Sleep(ctx, listInterval, nil) {
 		call, cancel := context.WithTimeout(ctx, listTimeout)
-		tasks, err := r.cfg.Tasks.Tasks(call)
+		asked := time.Now()
+		tasks, err := r.cfg.Tasks.Tasks(call, since)
 		cancel()
 		if trouble.Note(ctx, err); err == nil {
 			select {
-			case r.listed <- tasks:
+			case r.listed <- listing{tasks, asked}:
+				since = asked
 			case <-ctx.Done():
 			}
 		}

@@ -115,7 +115,7 @@ func TestTaskThatTheAgentRecallsMuchLaterIsNotReadAgain(t *testing.T) {
 				r.run(time.Hour)
 				list(other)
 				if how == "sandbox removed" {
-					if keys := r.savedKeys(); !slices.Equal(keys, []string{sandboxKey(other)}) {
+					if keys := r.savedKeys(); !slices.Equal(keys, []string{agentKey, sandboxKey(other)}) {
 						t.Errorf("the spool has offsets for %q", keys)
 					}
 					return
@@ -255,15 +255,14 @@ func TestLabelCannotLeaveTheSandbox(t *testing.T) {
 
 func TestProblemsAreCountedByFile(t *testing.T) {
 	withRig(t, "*", func(r *rig) {
-		r.cfg.Limits = Limits{Files: 2, FileMB: 3}
+		r.cfg.Limits = Limits{FileMB: 3}
 		r.write("a.jsonl", lines(1, 1)+"oops\n{\n"+strings.Repeat("x", 2<<20)+"\n"+lines(2, 2))
 		r.write("b.jsonl", strings.Repeat(strings.Repeat(" ", 1023)+"\n", 3<<10)+lines(8, 8))
-		r.write("c.jsonl", lines(9, 9))
 		r.run(time.Minute)
 		r.stop()
 		r.run(while)
 		r.want(1, 2)
-		r.wantProblems("a.jsonl unparsable x2: line 2", "a.jsonl limit x1: line 4", "b.jsonl limit x1: only the first 3 MiB", "c.jsonl limit x1")
+		r.wantProblems("a.jsonl unparsable x2: line 2", "a.jsonl limit x1: line 4", "b.jsonl limit x1: only the first 3 MiB")
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,22 +29,35 @@ type rig struct {
 	cfg  Config
 	halt func() // nil while the relay is not running
 
-	written time.Time
-	frozen  bool // writes leave a file's modification time as it was
+	diskUsed atomic.Int64 // of 1 GiB
+	written  time.Time
+	frozen   bool // writes leave a file's modification time as it was
 
-	mu         sync.Mutex
-	tasks      []Task
-	agentDown  bool
-	serverDown bool
-	loseAcks   int
-	marks      map[uint64]uint64
-	records    []received
-	problems   []string
+	mu           sync.Mutex
+	tasks        []Task
+	forgotten    []Task
+	pool         string // the agent's attribute
+	agentStarted time.Time
+	agentDown    bool
+	serverDown   bool
+	loseAcks     int
+	marks        map[uint64]uint64
+	records      []received
+	problems     []string
+	lostBytes    uint64
+	runs         []receivedRun
 }
 
 type received struct {
 	wire.Source
 	wire.Content
+	pool string
+}
+
+type receivedRun struct {
+	wire.Run
+	task  string
+	after int // so many records
 }
 
 func withRig(t *testing.T, glob string, test func(*rig)) {
@@ -54,6 +68,7 @@ func withRig(t *testing.T, glob string, test func(*rig)) {
 		r := &rig{T: t, marks: map[uint64]uint64{}}
 		r.tasks = []Task{{ID: "t1", Name: "etl", FrameworkID: "f1", Framework: "spark", Sandbox: sandbox}}
 		r.cfg = Config{Dir: t.TempDir(), Sources: []Source{{Sandbox: glob}}, Tasks: r, Sender: r, Log: slog.New(slog.DiscardHandler)}
+		r.cfg.freeSpace = func(string) (int64, error) { return 1<<30 - r.diskUsed.Load(), nil }
 		defer r.stop()
 		test(r)
 	})
@@ -100,13 +115,19 @@ func (r *rig) stop() {
 	}
 }
 
-func (r *rig) Tasks(context.Context) ([]Task, error) {
+func (r *rig) Tasks(_ context.Context, since time.Time) (Listing, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.agentDown {
-		return nil, errors.New("connection refused")
+		return Listing{}, errors.New("connection refused")
 	}
-	return slices.Clone(r.tasks), nil
+	l := Listing{Tasks: slices.Clone(r.tasks), Attributes: map[string]string{"pool": r.pool}, Started: r.agentStarted}
+	for _, t := range r.forgotten {
+		if t.Started.After(since) {
+			l.Forgotten = append(l.Forgotten, t)
+		}
+	}
+	return l, nil
 }
 
 func (r *rig) Send(_ context.Context, request []byte) error {
@@ -123,10 +144,15 @@ func (r *rig) Send(_ context.Context, request []byte) error {
 		}
 		r.marks[b.Epoch] = b.Seq
 		for _, c := range b.Chunks {
+			pool, _ := c.Attributes.Get("pool")
 			for _, fields := range c.Records.All() {
-				r.records = append(r.records, received{c.Source, fields.Content()})
+				r.records = append(r.records, received{c.Source, fields.Content(), pool})
+			}
+			if c.Run != nil {
+				r.runs = append(r.runs, receivedRun{*c.Run, c.Source.Task, len(r.records)})
 			}
 			for _, p := range c.Problems {
+				r.lostBytes += p.Bytes
 				r.problems = append(r.problems, fmt.Sprintf("%s %s x%d: %s", c.Source.File, p.Reason, p.Count, p.Message))
 			}
 		}

@@ -1,212 +1,214 @@
 package statsrelay
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/follow"
 )
 
-const (
-	// grace is how long a sandbox is watched after its last task has ended: a
-	// container may still be writing on its way out.
-	grace = 10 * time.Second
-	// sweepInterval is how often the offsets of deleted sandboxes are dropped.
-	sweepInterval = time.Hour
-)
+// grace is how long a sandbox is watched after its last task has ended: a
+// container may still be writing on its way out.
+const grace = 10 * time.Second
 
-// A scope is a directory with its share of the reader: a sandbox, or a directory on the host.
+// A scope is a directory with its turn at the reader: a sandbox, a persistent
+// volume, or a directory on the host. A volume is read where it lies on the
+// host, so its offsets pass from one task to the next.
 type scope struct {
 	key       string
 	directory follow.Directory
-	tasks     []Task // none on the host
+	users     []user // none on the host
 
-	awake     bool
-	paidUntil time.Time
-	ended     time.Time // zero while a task runs
-}
-
-// savedScope is a scope in the spool. Tasks are kept so that reading can go on
-// while the agent is down, or has forgotten them.
-type savedScope struct {
-	Tasks []Task       `json:"tasks,omitempty"`
-	State follow.State `json:"state"`
-	Done  bool         `json:"done,omitempty"`
-}
-
-func (s *scope) saved() savedScope {
-	return savedScope{Tasks: s.tasks, State: s.directory.State, Done: !s.awake}
-}
-
-func decodeScope(key string, data []byte) (saved savedScope, err error) {
-	if err := json.Unmarshal(data, &saved); err != nil {
-		return saved, fmt.Errorf("offsets for %q: %w", key, err)
-	}
-	return saved, nil
-}
-
-// restore takes up a directory that was being read. Others stay on disk until they are named again.
-func (r *reader) restore(key string, data []byte) error {
-	saved, err := decodeScope(key, data)
-	switch s := r.scopes[key]; {
-	case err != nil:
-		return err
-	case s != nil:
-		s.directory.State = saved.State
-	case len(saved.Tasks) > 0 && !saved.Done:
-		r.assign(r.addSandbox(saved.Tasks[0], saved), saved.Tasks)
-	}
-	return nil
+	awake bool
+	ended time.Time // zero while a task runs
+	pace
 }
 
 const keySeparator = "\x00"
 
 func sandboxKey(t Task) string { return t.Sandbox + keySeparator + t.Dir }
 
-func (r *reader) addSandbox(t Task, saved savedScope) *scope {
-	s := &scope{key: sandboxKey(t), tasks: saved.Tasks}
-	s.directory = follow.Directory{State: saved.State, Shared: r.shared, Root: t.Sandbox, Sub: t.Dir, Sandbox: true}
-	r.scopes[s.key] = s
+func (r *reader) addScope(key string, directory follow.Directory) *scope {
+	s := &scope{key: key, directory: directory}
+	s.directory.Shared, s.directory.Emit = r.shared, func(c wire.Chunk) { r.emit(s, c) }
+	r.scopes[key] = s
 	return s
 }
 
-// recall makes sure of a scope for a task's sandbox, with any offsets saved for it.
-// An agent lists only so many ended tasks, and after a restart it may list
-// again those that it dropped days ago.
-func (r *reader) recall(t Task) error {
-	key := sandboxKey(t)
-	if r.scopes[key] != nil {
-		return nil
-	}
-	var saved savedScope
-	data, err := r.queue.State(key)
-	if data != nil {
-		saved, err = decodeScope(key, data)
-	}
-	if err == nil {
-		r.addSandbox(t, saved)
-	}
-	return err
+func (r *reader) addSandbox(u user, saved savedScope) *scope {
+	s := r.addScope(sandboxKey(u.Task), follow.Directory{State: saved.State, Root: u.Sandbox, Sub: u.Dir, Mount: u.Mount, Sandbox: true})
+	s.users = saved.Users
+	return s
 }
 
-// sweep drops the offsets of sandboxes that Mesos has deleted.
-func (r *reader) sweep() error {
-	if time.Since(r.swept) < sweepInterval {
-		return nil
+// recall returns the scope of a sandbox or a volume, with any offsets saved for it,
+// and reports whether it was known. An agent lists only so many ended tasks, and
+// after a restart it may list again those that it dropped days ago.
+func (r *reader) recall(u user) (s *scope, known bool, err error) {
+	if s := r.scopes[sandboxKey(u.Task)]; s != nil {
+		return s, true, nil
 	}
-	r.swept = time.Now()
-	return r.queue.States(func(key string, _ []byte) error {
-		if root, _, isSandbox := strings.Cut(key, keySeparator); isSandbox && r.scopes[key] == nil {
-			if _, err := os.Lstat(root); errors.Is(err, fs.ErrNotExist) {
-				r.dirty[key] = nil
-			}
+	saved, known, err := r.load(sandboxKey(u.Task))
+	if err != nil {
+		return nil, false, err
+	}
+	return r.addSandbox(u, saved), known, nil
+}
+
+// setListing takes in a new listing from the agent.
+func (r *reader) setListing(l listing) error {
+	before := r.agent.Attributes
+	r.tasks = append([]Task{}, l.Tasks...)
+	r.agent, r.agentChanged = savedAgent{Listed: l.asked, Attributes: l.attributes()}, true
+
+	listed := map[*scope][]user{}
+	for i, t := range slices.Concat(l.Tasks, l.Forgotten) {
+		u := user{Task: t.trimmed(), Attributes: r.agent.Attributes}
+		if t.Ended && t.Outcome.Time.Before(l.Started) && before != "" {
+			u.Attributes = before
 		}
-		return nil
-	})
-}
-
-func sameTask(a, b Task) bool {
-	return a.ID == b.ID && a.Name == b.Name && a.FrameworkID == b.FrameworkID && a.Framework == b.Framework &&
-		a.Sandbox == b.Sandbox && a.Dir == b.Dir && a.Ended == b.Ended && maps.Equal(a.Labels, b.Labels)
-}
-
-// setTasks takes in a new list from the agent.
-func (r *reader) setTasks(listed []Task) error {
-	r.tasks = append([]Task{}, listed...)
-	bySandbox := map[string][]Task{}
-	for _, t := range listed {
-		t = t.trimmed()
-		if len(r.sandboxRules)+len(t.Labels) > 0 {
-			if err := r.recall(t); err != nil {
-				return err
-			}
-			key := sandboxKey(t)
-			bySandbox[key] = append(bySandbox[key], t)
+		if err := r.addUser(listed, u, i >= len(l.Tasks)); err != nil {
+			return err
 		}
 	}
 	for key, s := range r.scopes {
-		tasks := bySandbox[key]
 		if !s.directory.Sandbox {
 			continue
 		}
-		if tasks == nil {
-			tasks = slices.Clone(s.tasks)
-			for i := range tasks {
-				tasks[i].Ended = true
-			}
-		}
-		if tasks = byPrecedence(tasks, s.tasks); !slices.EqualFunc(tasks, s.tasks, sameTask) {
-			r.assign(s, tasks)
+		if users := s.nextUsers(listed[s]); !slices.EqualFunc(users, s.users, sameUser) {
+			r.assign(s, users)
 			r.dirty[key] = s
-		} else if !s.awake && bySandbox[key] == nil && r.dirty[key] == nil {
+		} else if !s.awake && listed[s] == nil && r.dirty[key] == nil {
 			delete(r.scopes, key)
 		}
 	}
 	return r.sweep()
 }
 
-// byPrecedence orders the tasks that share a sandbox. Files that no label claims
+// addUser lists a task under its sandbox, and under each volume that a rule reaches.
+func (r *reader) addUser(listed map[*scope][]user, u user, forgotten bool) error {
+	rules := r.sandboxRules
+	if rule, ok := labelRule(u.Labels); ok {
+		rules = append(slices.Clip(rules), rule)
+	}
+	if len(rules) == 0 {
+		return nil
+	}
+	sandbox, known, err := r.recall(u)
+	if err != nil || forgotten && known && listed[sandbox] == nil {
+		return err
+	}
+	listed[sandbox] = append(listed[sandbox], u)
+	for name, path := range u.Volumes {
+		if !slices.ContainsFunc(rules, func(rule follow.Rule) bool { return follow.Reaches(rule.Glob, name) }) {
+			continue
+		}
+		v := u
+		v.Sandbox, v.Dir, v.Mount, v.Volumes = path, "", name, nil
+		volume, _, err := r.recall(v)
+		if err != nil {
+			return err
+		}
+		if sandbox.directory.HandOver(name, &volume.directory) {
+			r.dirty[sandbox.key], r.dirty[volume.key] = sandbox, volume
+		}
+		listed[volume] = append(listed[volume], v)
+	}
+	return nil
+}
+
+// nextUsers gives the scope's tasks after a listing. If that has none, they have all ended.
+func (s *scope) nextUsers(listed []user) []user {
+	if listed == nil {
+		listed = slices.Clone(s.users)
+		for i := range listed {
+			listed[i].Ended = true
+		}
+	}
+	for i := range listed {
+		listed[i].follows(userOf(s.users, listed[i].FrameworkID, listed[i].ID))
+	}
+	users := byPrecedence(listed, s.users)
+	if len(users) == 0 || users[0].Mount == "" {
+		return users
+	}
+	// A volume outlives any number of tasks.
+	latest := slices.MaxFunc(users, func(a, b user) int { return a.Outcome.Time.Compare(b.Outcome.Time) })
+	idle := users[0].Ended
+	return slices.DeleteFunc(users, func(u user) bool {
+		return u.Ended && (!u.HasStats || u.Closed) && (!idle || u.ID != latest.ID)
+	})
+}
+
+// byPrecedence orders the tasks that share a directory. Files that no label claims
 // go to the first: the one that has run the longest, or else the last to have run.
-func byPrecedence(tasks, before []Task) []Task {
-	rank := func(t Task) int {
-		i := slices.IndexFunc(before, func(b Task) bool { return b.ID == t.ID })
+func byPrecedence(users, before []user) []user {
+	rank := func(u user) int {
+		i := slices.IndexFunc(before, func(b user) bool { return b.ID == u.ID })
 		switch {
-		case t.Ended && i < 0:
+		case u.Ended && i < 0:
 			return len(before) + 1
-		case t.Ended:
+		case u.Ended:
 			return len(before) + 2 + i
 		case i < 0:
 			return len(before)
 		}
 		return i
 	}
-	slices.SortStableFunc(tasks, func(a, b Task) int { return rank(a) - rank(b) })
-	return tasks
+	slices.SortStableFunc(users, func(a, b user) int { return rank(a) - rank(b) })
+	return users
 }
 
-func (r *reader) assign(s *scope, tasks []Task) {
-	var rules []follow.Rule
-	add := func(rule follow.Rule, t Task) {
-		rule.Source = wire.Source{FrameworkID: t.FrameworkID, Framework: t.Framework, Task: t.ID, TaskName: t.Name}
-		rules = append(rules, rule)
-	}
-	for _, t := range tasks {
-		if rule, ok := labelRule(t.Labels); ok {
-			add(rule, t)
+func (r *reader) assign(s *scope, users []user) {
+	for i := range s.users {
+		if u := &s.users[i]; u.HasStats && userOf(users, u.FrameworkID, u.ID) == nil {
+			r.closeRun(s, u)
 		}
 	}
-	for _, rule := range r.sandboxRules {
-		add(rule, tasks[0])
+	var rules []follow.Rule
+	add := func(rule follow.Rule, u user) {
+		rule.Source = u.source()
+		rules = append(rules, rule)
 	}
-	if s.tasks, s.ended = tasks, (time.Time{}); tasks[0].Ended {
+	s.directory.Mount, s.directory.Volumes = users[0].Mount, nil
+	for _, u := range users {
+		if rule, ok := labelRule(u.Labels); ok && (rule.Err == nil || u.Mount == "") {
+			add(rule, u)
+		}
+		s.directory.Volumes = slices.AppendSeq(s.directory.Volumes, maps.Keys(u.Volumes))
+	}
+	for _, rule := range r.sandboxRules {
+		add(rule, users[0])
+	}
+	if s.users, s.ended = users, (time.Time{}); users[0].Ended {
 		s.ended = time.Now()
 	}
-	s.directory.Configure(rules, tasks[0].Ended)
+	s.directory.Configure(rules, users[0].Ended)
 	r.wake(s)
 }
 
 func (r *reader) wake(s *scope) {
-	if !s.awake {
+	if s.due = true; !s.awake {
 		s.awake, r.awake = true, append(r.awake, s)
 	}
 }
 
-// retire stops polling the sandboxes that have nothing more to give.
+// retire closes the runs of tasks that have nothing more to give, and stops polling their directories.
 func (r *reader) retire(now time.Time) {
 	r.awake = slices.DeleteFunc(r.awake, func(s *scope) bool {
-		if s.ended.IsZero() || now.Sub(s.ended) < grace || !s.directory.Drained() {
-			return false
+		done := !s.ended.IsZero() && now.Sub(s.ended) >= grace && s.directory.Drained()
+		for i := range s.users {
+			u := &s.users[i]
+			if done || s.ended.IsZero() && u.Ended && !u.Closed && now.Sub(u.Outcome.Time) >= grace && !s.directory.Behind(u.ID) {
+				r.closeRun(s, u)
+			}
 		}
-		s.directory.Close()
-		s.awake, r.dirty[s.key] = false, s
-		return true
+		if done {
+			s.directory.Close()
+			s.awake, r.dirty[s.key] = false, s
+		}
+		return done
 	})
 }

@@ -24,13 +24,14 @@ func (c *cli) statsCommand() *cobra.Command {
 		RunE:    func(_ *cobra.Command, args []string) error { return c.parseStats(args[0], opts) },
 	}
 	f := parse.Flags()
-	f.StringVar(&opts.Format, "format", "", "jsonl, json, csv, tsv, prom or logfmt (default: told from the file)")
+	f.StringVar(&opts.Format, "format", "", "jsonl, json, csv, tsv, prom, influx or logfmt (default: told from the file)")
 	f.StringVar(&opts.Delimiter, "delimiter", "", "the `character` between a table's cells, or tab")
 	f.StringSliceVar(&opts.Columns, "columns", nil, "the `names` of the columns of a table with no header")
 	f.StringVar(&opts.Decimal, "decimal", "", "the decimal `mark`: point or comma")
 	f.StringVar(&opts.TimeKey, "time-key", "", "the `field` that holds the time, or none")
 	f.StringVar(&opts.DateOrder, "date-order", "", "the `order` in dates such as 03/04/2026: dmy or mdy")
 	f.StringVar(&opts.Timezone, "timezone", "", "the `zone` of times that name none, such as Local or Europe/Berlin (default UTC)")
+	f.StringSliceVar(&opts.Keys, "keys", nil, "the `fields` that tell rows apart, or none (default: told from the file)")
 	stats := &cobra.Command{
 		Use: "stats", Short: "Check stats files", Example: "  nodeagent stats parse stats.jsonl", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },

@@ -9,8 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 	"github.com/attrctl/attrctl/internal/stats/db"
@@ -115,5 +118,49 @@ func TestStatsArriveOnceAndInOrderThroughKills(t *testing.T) {
 	}
 	if out := s.attrctl("stats", "--problems").succeeds(); out != "" {
 		t.Error(out)
+	}
+}
+
+// Real Mesos lists only two of them. The stand-in lists all.
+func TestTasksThatRanWhileNodeagentWasDownAreRead(t *testing.T) {
+	s := newSite(t)
+	var agent minicluster.AgentOptions
+	if mesosBin != "" {
+		agent.Flags = map[string]string{"max_completed_executors_per_framework": "2"}
+	}
+	h := s.addHost(agent, readsStats)
+	h.daemon.kill()
+	const each = 4
+	for name, noCheckpoint := range map[string]bool{"saved": false, "unsaved": true} {
+		f := s.framework(minicluster.FrameworkOptions{Name: name, NoCheckpoint: noCheckpoint})
+		for range each {
+			task, err := f.Submit(s.ctx, minicluster.TaskOptions{Name: name, Command: `echo '{"n":1}' > stats.jsonl`})
+			check(t, err)
+			check(t, task.Wait(s.ctx, mesos.TASK_FINISHED))
+		}
+	}
+	eventually(t, "their executors have gone", func() bool { return mesosBin == "" || strings.Count(h.Log(), "Cleaning up executor") == 2*each })
+	h.startDaemon()
+	s.awaitStats("framework=saved&name=saved", each)
+	s.awaitStats("framework=unsaved", each)
+}
+
+func TestFileOnAVolumeIsReadOnceByAllItsTasks(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{})
+	f := s.framework(minicluster.FrameworkOptions{Roles: []string{"db"}})
+	disk, err := f.Reserve(s.ctx, h.Agent, "db", "disk:100")
+	check(t, err)
+	_, err = f.CreateVolume(s.ctx, h.Agent, disk[0], "v1")
+	check(t, err)
+	for n := 1; n <= 2; n++ {
+		task, err := f.Submit(s.ctx, minicluster.TaskOptions{
+			Volume: "v1", Labels: map[string]string{"stats.path": "data/stats.jsonl"}, Command: fmt.Sprintf(`echo '{"n":%d}' >> data/stats.jsonl`, n),
+		})
+		check(t, err)
+		check(t, task.Wait(s.ctx, mesos.TASK_FINISHED))
+		if r := s.awaitStats("", n)[n-1]; int(r.Values["n"]) != n || r.File != "data/stats.jsonl" {
+			t.Errorf("record %d is %+v", n, r)
+		}
 	}
 }

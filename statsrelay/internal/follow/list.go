@@ -68,10 +68,26 @@ func (d *Directory) list() *listing {
 		if rule := &d.rules[i]; rule.Err != nil {
 			l.problem(rule, rule.Glob, wire.Refused, rule.Err.Error())
 		} else if !slices.ContainsFunc(d.rules[:i], func(r Rule) bool { return r.Glob == rule.Glob && r.Err == nil }) {
-			l.walk(rule, ".", rule.Glob)
+			l.start(rule)
 		}
 	}
 	return l
+}
+
+func (l *listing) start(rule *Rule) {
+	if l.Mount == "" {
+		l.walk(rule, ".", rule.Glob)
+	} else if Reaches(rule.Glob, l.Mount) {
+		_, below, _ := strings.Cut(rule.Glob, "/")
+		l.walk(rule, l.Mount, below)
+	}
+}
+
+// Reaches reports whether a glob looks inside the directory of this name, at the top of a sandbox.
+func Reaches(glob, name string) bool {
+	pattern, _, deeper := strings.Cut(glob, "/")
+	ok, _ := path.Match(pattern, name)
+	return ok && deeper
 }
 
 func (l *listing) problem(rule *Rule, name string, reason wire.Reason, message string) {
@@ -102,7 +118,7 @@ func (l *listing) walk(rule *Rule, dir, glob string) {
 			return
 		}
 		name, ok := unrotated(pattern, base)
-		if !ok || deeper && name != base {
+		if !ok || deeper && name != base || dir == "." && slices.Contains(l.Volumes, base) {
 			continue
 		}
 		e := entry{path: path.Join(dir, base), name: path.Join(dir, name), rule: rule}
@@ -131,7 +147,7 @@ func (l *listing) read(rule *Rule, dir string) []string {
 		return names
 	}
 	full := l.fullPath(dir)
-	if dir == "." {
+	if dir == "." || dir == l.Mount {
 		full += "/." // the directory itself, should the administrator have named a link to it
 	}
 	l.watch = append(l.watch, watched{full, confine.Peek(full)})

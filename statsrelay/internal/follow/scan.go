@@ -3,7 +3,6 @@ package follow
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -12,9 +11,6 @@ import (
 	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/confine"
 )
-
-// generations is how many files, rotated ones included, are followed for each name allowed.
-const generations = 4
 
 // scan brings the list of files up to date.
 func (d *Directory) scan(changed bool) {
@@ -34,6 +30,7 @@ func (d *Directory) scan(changed bool) {
 		found = l.identify()
 	}
 	l.apply(found)
+	l.noteMatches()
 
 	var reported []string
 	for _, p := range l.problems {
@@ -46,12 +43,24 @@ func (d *Directory) scan(changed bool) {
 	d.result.Changed = d.result.Changed || !slices.Equal(reported, d.State.Reported)
 	d.State.Reported, d.dirs = reported, l.watch
 	switch {
-	case changed:
+	case changed, d.waiting > 0:
 		d.rescanAt = d.now.Add(settle)
-	case len(reported) > 0:
+	case len(reported) > 0, slices.ContainsFunc(d.State.Files, func(f *file) bool { return f.Resting }):
 		d.rescanAt = d.now.Add(linger)
 	default:
 		d.rescanAt = d.now.Add(5 * time.Minute)
+	}
+}
+
+func (l *listing) noteMatches() {
+	for _, rule := range l.rules {
+		matches := func(e entry) bool {
+			ok, _ := path.Match(rule.Glob, e.name)
+			return ok
+		}
+		if !slices.Contains(l.State.Matched, rule.Glob) && slices.ContainsFunc(l.entries, matches) {
+			l.State.Matched, l.result.Changed = append(l.State.Matched, rule.Glob), true
+		}
 	}
 }
 
@@ -68,31 +77,22 @@ func (l *listing) identify() []candidate {
 			known[f.Path] = f
 		}
 	}
-	// Past a limit, the files already followed keep their place.
-	names := map[string]bool{}
-	count := 0
-	for _, e := range l.entries {
-		if known[e.path] != nil {
-			names[e.name] = true
-			count++
-		}
-	}
+	waiting := l.admit(known)
 	found := []candidate{}
 	for _, e := range l.entries {
 		f := known[e.path]
-		if f != nil && f.seen == e.stat {
+		if f != nil && (f.seen == e.stat || waiting[e.path]) {
 			found = append(found, candidate{e, f.ID})
 			continue
 		}
-		if most := l.Shared.MaxFiles; f == nil && (!names[e.name] && len(names) >= most || e.path != e.name && count >= generations*most) {
-			l.problem(e.rule, e.path, wire.Limit, fmt.Sprintf("not read: only %d files are, or %d with their rotated forms; write fewer, or raise stats_limits.files", most, generations*most))
+		if waiting[e.path] {
 			continue
 		}
 		switch id, err := l.idOf(e.path); {
 		case err == nil:
 			found = append(found, candidate{e, id})
-			if names[e.name] = true; f == nil {
-				count++
+			if f != nil && f.Resting && id == f.ID {
+				f.seen = e.stat // as it was before a restart
 			}
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, confine.ErrChanged):
 		default:
@@ -130,6 +130,9 @@ func (l *listing) apply(found []candidate) {
 	for _, s := range found {
 		if f := missing[s.id]; f != nil && !l.reused(f, s.path) {
 			delete(missing, s.id)
+			if f.Offset == 0 && f.Path != s.path && s.path == s.name && !f.Copy && !f.Spent { // a temporary file, renamed into place
+				f.Name, f.rule, f.Modified = s.name, s.rule, 0
+			}
 			l.place(f, s.path)
 		} else if !taken[s.id] {
 			added = append(added, s)
@@ -143,8 +146,9 @@ func (l *listing) apply(found []candidate) {
 			cmp.Compare(len(b.path), len(a.path)), cmp.Compare(b.path, a.path))
 	})
 	old := slices.Clone(l.State.Files)
+	l.checkGaps(added)
 	for _, s := range added {
-		f := &file{ID: s.id, Name: s.name, rule: s.rule}
+		f := &file{ID: s.id, Name: s.name, rule: s.rule, started: l.now}
 		at := len(l.State.Files)
 		// If the file that we knew still has its name, this one was not renamed
 		// from it, but copied.
@@ -153,6 +157,29 @@ func (l *listing) apply(found []candidate) {
 		}
 		l.place(f, s.path)
 		l.State.Files = slices.Insert(l.State.Files, at, f)
+		l.measure(f)
+		l.result.Rotated = l.result.Rotated || f.Copy
+	}
+}
+
+// checkGaps looks for a file that has just gone, though later ones have been rotated. It was
+// rotated out of existence, and unless the oldest that is left directly followed it, so were others.
+func (l *listing) checkGaps(added []candidate) {
+	for _, f := range l.State.Files {
+		if !f.gone.Equal(l.now) || f.Path != f.Name || f.Format.Snapshot || f.gapChecked {
+			continue
+		}
+		f.gapChecked = true
+		i := slices.IndexFunc(added, func(s candidate) bool { return s.name == f.Name })
+		if i < 0 || added[i].path == f.Name || !slices.ContainsFunc(added[i:], func(s candidate) bool { return s.path == f.Name }) {
+			continue
+		}
+		if next := added[i]; f.handle != nil && next.id.Born != 0 {
+			if last, err := confine.Fstat(f.handle); err == nil && (next.id.Born-last.Modified)*2 < next.stat.Modified-next.id.Born {
+				continue
+			}
+		}
+		l.reportGap(f)
 	}
 }
 
@@ -168,7 +195,8 @@ func (l *listing) reused(f *file, name string) bool {
 
 func (l *listing) place(f *file, name string) {
 	if f.Path != name || !f.gone.IsZero() {
-		f.stale, l.result.Changed = true, true
+		l.wake(f)
+		f.stale, l.result.Changed, l.result.Rotated = true, true, l.result.Rotated || f.Path != ""
 	}
 	if f.rule == nil { // the rules have changed since it got its name
 		if f.rule = l.ruleFor(name); f.rule != nil {
@@ -209,6 +237,7 @@ func (l *listing) search(missing map[confine.ID]*file) {
 		}
 	}
 	for _, f := range missing {
+		l.wake(f)
 		f.gone, f.stale = l.now, true
 	}
 }

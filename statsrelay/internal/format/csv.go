@@ -4,9 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/csv"
+	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/stats/wire"
@@ -23,6 +23,8 @@ const (
 type tableState struct {
 	// Header is a candidate until a row of data settles it: it may be a title.
 	Header    []string `json:"header,omitempty"`
+	Line      int      `json:"line,omitempty"`      // of the candidate
+	Commented bool     `json:"commented,omitempty"` // the header was on a comment line
 	Settled   bool     `json:"settled,omitempty"`
 	Gap       bool     `json:"gap,omitempty"` // in the candidate, or an empty row after it
 	Delimiter rune     `json:"delimiter,omitempty"`
@@ -37,10 +39,30 @@ type tableState struct {
 type csvReader struct {
 	row      bytes.Reader
 	buffered *bufio.Reader
+	// names are those of the fields, by column. Nil means that they have to be worked out.
+	names    [][]byte
+	columns  []int // those that are read, in order
+	executor []byte
 }
 
 // split gives the cells of one row, trimmed, without empty ones at the end.
 func (r *csvReader) split(row []byte, delimiter rune) []string {
+	var cells []string
+	if bytes.IndexByte(row, '"') < 0 {
+		cells = strings.Split(string(row), string(delimiter))
+	} else {
+		cells = r.splitQuoted(row, delimiter)
+	}
+	for i := range cells {
+		cells[i] = strings.TrimSpace(cells[i])
+	}
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
+}
+
+func (r *csvReader) splitQuoted(row []byte, delimiter rune) []string {
 	if r.buffered == nil {
 		r.buffered = bufio.NewReader(nil)
 	}
@@ -49,12 +71,6 @@ func (r *csvReader) split(row []byte, delimiter rune) []string {
 	c := csv.NewReader(r.buffered)
 	c.Comma, c.LazyQuotes, c.TrimLeadingSpace = delimiter, true, delimiter != '\t'
 	cells, _ := c.Read() // with lazy quotes, the only error is an empty row
-	for i := range cells {
-		cells[i] = strings.TrimSpace(cells[i])
-	}
-	for len(cells) > 0 && cells[len(cells)-1] == "" {
-		cells = cells[:len(cells)-1]
-	}
 	return cells
 }
 
@@ -98,13 +114,20 @@ func (p *Parser) row(text []byte, ended bool) int {
 	if n == 0 || !t.Settled && !p.findHeader(row) {
 		return n
 	}
+	p.state.Learned.Table = tableState{} // no longer needed, and it would be saved with every offset
 	cells := p.csv.split(row, t.Delimiter)
+	if isComment(row, cells) {
+		p.state.noteComment(row)
+		return n
+	}
+	if t.Commented && p.state.Comment != "" { // a new section may have other columns
+		p.takeComment(row)
+	}
 	switch {
-	case row[0] == '#' && len(cells) == 1:
 	case len(cells) == 1 && len(t.Header) > 1 && !bytes.ContainsRune(row, t.Delimiter):
 		p.problem(wire.Unparsable, "%s has no %q, but the header has %d cells", quote(bytes.TrimSpace(row)), t.Delimiter, len(t.Header))
 	case namesAll(cells, t.Header) && len(row) <= maxHeader: // a second run appended its own header
-		t.setHeader(cells)
+		p.setHeader(cells)
 	case len(cells) > len(t.Header):
 		p.problem(wire.Unparsable, "%s has %d cells, but the header has %d; quote cells that hold %q, or set delimiter",
 			quote(bytes.TrimSpace(row)), len(cells), len(t.Header), t.Delimiter)
@@ -128,95 +151,60 @@ func (p *Parser) cells(cells []string) {
 	if mark == unknownMark && t.Delimiter != ';' {
 		mark = likelyPoint
 	}
-	for i, cell := range cells {
-		p.cell([]byte(t.Header[i]), []byte(cell), p.mark(mark))
+	r := &p.csv
+	if r.names == nil {
+		r.names, r.executor = fieldNames(p.name, t.Header)
+		r.columns = p.columns()
+	}
+	for _, i := range r.columns {
+		if i < len(cells) {
+			p.cell(r.names[i], []byte(cells[i]), p.mark(mark))
+		}
+	}
+	if r.executor != nil && p.rec.count > 0 {
+		p.rec.key("executor", r.executor)
 	}
 	p.flush()
 }
 
-var (
-	declaresDelimiter = regexp.MustCompile(`^"?sep=([^\w"\r\n\x00[:^ascii:]])"?\s*$`)
-	perfmonHeader     = regexp.MustCompile(`^\(PDH-[CT]SV [\d.]+\)(?:.*\((-?\d{1,4})\))?`)
-	hasDate           = regexp.MustCompile(`^\d+[-/.]\d+[-/.]\d+`)
-)
-
-// findHeader looks at a row before the first data, and reports whether it is
-// that first data.
-func (p *Parser) findHeader(row []byte) bool {
-	t := &p.state.Table
-	if m := declaresDelimiter.FindSubmatch(row); m != nil {
-		t.Delimiter, t.Declared = rune(m[1][0]), true
-		return false
+// columns gives all of the table's. To compare it with an earlier version, it
+// gives those that that had, in their order, so that a new column changes no old row.
+func (p *Parser) columns() (columns []int) {
+	header := p.state.Table.Header
+	if p.comparing == nil || len(p.comparing.Header) == 0 {
+		for i := range header {
+			columns = append(columns, i)
+		}
+		return columns
 	}
-	delimiter, cells := p.bestSplit(row)
-	if len(cells) == 0 || row[0] == '#' && (len(cells) == 1 || row[1] == ' ') {
-		t.Gap = true
-		return false
-	}
-	hasData := slices.ContainsFunc(cells, isData)
-	if len(t.Header) > 0 {
-		hasData = hasData || slices.ContainsFunc(p.csv.split(row, t.Delimiter), isData)
-	}
-	width := len(t.Header)
-	switch {
-	case len(p.opts.Columns) > 0:
-		t.Header, t.Delimiter, t.Settled = p.opts.Columns, delimiter, true
-	case hasData && (width == 0 || width == 1 && len(cells) > 2):
-		p.problem(wire.Unparsable, "%s holds numbers, but no header row has named the columns; add one, or set columns", quote(bytes.TrimSpace(row)))
-	case hasData, width > 1 && (len(cells) < width || len(cells) == width && !t.Gap):
-		t.Settled = true
-	case len(row) > maxHeader:
-		p.problem(wire.Limit, "the header is longer than %d KiB", maxHeader>>10)
-	default:
-		t.Delimiter, t.Gap = delimiter, slices.Contains(cells, "") || len(slices.Compact(slices.Clone(cells))) < len(cells)
-		t.setHeader(cells)
-	}
-	return t.Settled
-}
-
-// bestSplit splits a row by the delimiter that gives the most cells.
-func (p *Parser) bestSplit(row []byte) (delimiter rune, cells []string) {
-	switch t := p.state.Table; {
-	case p.delimiter != 0:
-		return p.delimiter, p.csv.split(row, p.delimiter)
-	case t.Declared:
-		return t.Delimiter, p.csv.split(row, t.Delimiter)
-	case len(bytes.Trim(row, delimiters+" \"\r\n")) == 0:
-		return 0, nil
-	}
-	most := -1
-	for _, d := range delimiters {
-		// A title is often padded with delimiters to the width of the table.
-		if c := p.csv.split(row, d); len(c) > most || len(c) == 1 && most == 1 && len(c[0]) < len(cells[0]) {
-			delimiter, cells, most = d, c, len(c)
+	for _, name := range p.comparing.Header {
+		if i := slices.Index(header, name); i >= 0 {
+			columns = append(columns, i)
 		}
 	}
-	return delimiter, cells
+	return columns
 }
 
-func isData(cell string) bool {
-	if cell == "" {
-		return false
-	}
-	_, kind := parseNumber(cell, unknownMark)
-	return kind != isText || hasDate.MatchString(cell)
-}
+// Spark's CsvSink writes a file for each metric, called APPLICATION.EXECUTOR.METRIC.csv.
+var sparkFile = regexp.MustCompile(`^[^.]+\.(driver|\d+)\.(.+)\.csv$`)
 
-// setHeader gives every column a name of its own.
-func (t *tableState) setHeader(cells []string) {
-	m := perfmonHeader.FindStringSubmatch(cells[0])
-	if t.Perfmon = m != nil; t.Perfmon {
-		cells[0] = "time"
-		t.Bias, _ = strconv.Atoi(m[1])
+// fieldNames gives the names of a table's fields, and the executor if the table is Spark's.
+func fieldNames(file string, header []string) (names [][]byte, executor []byte) {
+	for _, name := range header {
+		names = append(names, []byte(name))
 	}
-	taken := make(map[string]bool, len(cells))
-	for i, name := range cells {
-		if name == "" {
-			cells[i] = "column_" + strconv.Itoa(i+1)
-		} else if taken[name] {
-			cells[i] += "_" + strconv.Itoa(i+1)
+	m := sparkFile.FindStringSubmatch(path.Base(file))
+	if m == nil || len(header) < 2 || header[0] != "t" || header[1] != "value" && header[1] != "count" {
+		return names, nil
+	}
+	for i, name := range header {
+		switch {
+		case i == 0, strings.HasSuffix(name, "_unit"):
+		case len(header) == 2:
+			names[i] = []byte(m[2])
+		default:
+			names[i] = []byte(m[2] + "." + name)
 		}
-		taken[cells[i]] = true
 	}
-	t.Header = cells
+	return names, []byte(m[1])
 }

@@ -1,6 +1,6 @@
 // Package format turns the bytes of a stats file into records, a piece at a
-// time. It reads JSON Lines, JSON documents, CSV and TSV, Prometheus text,
-// logfmt and key=value. It does no I/O.
+// time. It reads JSON Lines, JSON documents, CSV and TSV, Prometheus and
+// OpenMetrics text, InfluxDB's line protocol, logfmt and key=value. It does no I/O.
 package format
 
 import (
@@ -12,10 +12,13 @@ import (
 )
 
 const (
-	// MaxLine bounds a line, a CSV row or a JSON object, in bytes of the file.
-	MaxLine = 1 << 20
-	// maxOutput is the size of output at which Parse returns early.
-	maxOutput = 256 << 10
+	// MaxLine bounds a line or a CSV row, and MaxDocument a JSON document, in bytes of the file.
+	MaxLine     = 1 << 20
+	MaxDocument = 8 << 20
+	// maxOutput is the size of output at which Parse returns early. To go on in
+	// the middle of a document it has to read the document again, so that has more room.
+	maxOutput     = 256 << 10
+	maxListOutput = 1 << 20
 )
 
 // State is what a parser has learned of one file. It is saved with the file's
@@ -33,6 +36,47 @@ type State struct {
 	// Timed is set once a record has carried its own time.
 	Timed bool       `json:"timed,omitempty"`
 	Table tableState `json:"table,omitzero"`
+	// Comment is the latest comment line, which may turn out to be a table's header.
+	Comment string `json:"comment,omitempty"`
+
+	History history `json:"history,omitzero"`
+	// Earlier is set until Compare has turned it into Repeated, the number of records still to be left out.
+	Earlier  *earlierVersion `json:"earlier,omitempty"`
+	Repeated int             `json:"repeated,omitempty"`
+	// InLists is set while a document's own fields have been sent, but of its lists only so much.
+	InLists     bool `json:"in_lists,omitempty"`
+	ListsSent   int  `json:"lists_sent,omitempty"`
+	EntriesSent int  `json:"entries_sent,omitempty"`
+
+	Learned learned `json:"learned,omitzero"`
+}
+
+// learned is the part of a State that passes to a file's next version or generation.
+type learned struct {
+	// Table is that of the file before, whose rows may go on here with no header.
+	Table tableState `json:"table,omitzero"`
+	// Units has the fields that have been numbers, each with the first unit that it had, if any.
+	Units   map[string]string  `json:"units,omitempty"`
+	Keys    []string           `json:"keys,omitempty"`
+	Suspect suspect            `json:"suspect,omitzero"`
+	Lists   map[string]history `json:"lists,omitempty"`
+	// Grows says that a version has held the records of the one before, and more.
+	Grows bool `json:"grows,omitempty"`
+
+	HasText   bool `json:"has_text,omitempty"`
+	HasRecord bool `json:"has_record,omitempty"`
+	HasNumber bool `json:"has_number,omitempty"`
+	// These are set once a problem has been reported: any at all, and one that asks for keys.
+	Faulted      bool `json:"faulted,omitempty"`
+	AskedForKeys bool `json:"asked_for_keys,omitempty"`
+}
+
+// MaxRecord is the most bytes that Parse may need at once.
+func (s *State) MaxRecord() int {
+	if s.Format == jsonDocument {
+		return MaxDocument
+	}
+	return MaxLine
 }
 
 // IsJSON reports whether records show their own end, so that a last line
@@ -40,6 +84,9 @@ type State struct {
 func (s *State) IsJSON() bool {
 	return s.Format == jsonLines || s.Format == jsonDocument || s.Format == "" && s.Brace
 }
+
+// IsTable reports whether the file has a header that a later generation could go on under.
+func (s *State) IsTable() bool { return s.Table.Settled }
 
 // Output collects records and problems.
 type Output struct {
@@ -74,36 +121,42 @@ func (o *Output) late() bool { return !o.Deadline.IsZero() && time.Now().After(o
 
 // Parse reads records from raw, the file's bytes from where the last call left
 // off, and returns how many bytes it used. It leaves an unfinished last line
-// unless ended is set. Given MaxLine bytes, it always uses some.
+// unless ended is set. Given MaxRecord bytes, it always uses some or pauses.
 func (p *Parser) Parse(state *State, name string, raw []byte, ended bool, out *Output) int {
-	p.state, p.out = state, out
+	p.state, p.out, p.name, p.shape, p.csv.names = state, out, name, 0, nil
 	text, bom, ok := state.decode(raw, ended)
 	if !ok {
 		return 0
 	}
-	used := p.steps(name, text, ended)
-	if used == 0 && len(raw) >= MaxLine {
-		p.problem(wire.Limit, "left out: longer than %d MiB; write smaller records, one a line", MaxLine>>20)
+	used := p.steps(text, ended)
+	// A large document may be written on one line.
+	if used == 0 && len(raw) >= MaxLine && state.IsJSON() && extension(name) == ".json" && p.opts.Format == "" {
+		state.Format = jsonDocument
+	}
+	if used == 0 && len(raw) >= state.MaxRecord() && !out.Paused {
+		p.problem(wire.Limit, "left out: longer than %d MiB; write smaller records, one a line", state.MaxRecord()>>20)
 		state.Skipping, used = true, len(text)
 	}
 	return min(bom+state.rawSize(text[:used]), len(raw))
 }
 
 // steps reads whole records, and returns the length of the text they took.
-func (p *Parser) steps(name string, text []byte, ended bool) int {
+func (p *Parser) steps(text []byte, ended bool) int {
 	s, out := p.state, p.out
 	defer func() { p.json.masked = nil }()
 	used, usedLines := 0, s.Lines // up to the record being built
 	for at, i := 0, 0; at < len(text); i++ {
 		out.Paused = used > 0 && (len(out.Records) >= maxOutput || i%32 == 0 && out.late())
-		n, size := 0, len(out.Records)
+		n, before := 0, s.History.Count
 		if !out.Paused {
-			n = p.step(name, text[at:], ended)
+			n = p.step(text[at:], ended)
+			p.lineTime = 0
 		}
-		if len(out.Records) > size {
+		if s.History.Count > before {
 			used, usedLines = at, s.Lines
 		}
-		if n == 0 {
+		if n == 0 || s.InLists {
+			out.Paused = out.Paused || s.InLists && n > 0
 			p.rec.reset()
 			s.Lines = usedLines
 			return used
@@ -121,7 +174,7 @@ var newline = []byte{'\n'}
 
 // step reads one line, row or object, and returns its length, or 0 if it is
 // not all there yet.
-func (p *Parser) step(name string, text []byte, ended bool) int {
+func (p *Parser) step(text []byte, ended bool) int {
 	s := p.state
 	if s.Format == jsonDocument {
 		return p.document(text, ended)
@@ -149,8 +202,9 @@ func (p *Parser) step(name string, text []byte, ended bool) int {
 		s.Table.Gap = s.Format == table
 		return n
 	}
-	if s.Format == "" {
-		if p.detect(name, line, whole || ended); s.Format == jsonDocument {
+	s.Learned.HasText = true
+	if p.undecided(p.name) {
+		if p.detect(p.name, line, whole || ended); s.Format == jsonDocument {
 			return p.document(text, ended)
 		}
 	}
@@ -158,27 +212,36 @@ func (p *Parser) step(name string, text []byte, ended bool) int {
 		return 0
 	}
 	switch {
+	case s.Format != jsonLines && bytes.IndexByte(line, 0) >= 0:
+		p.problem(wire.Unparsable, "%s holds NUL bytes; write all of the file as UTF-8, or all as UTF-16 with a BOM", quote(line))
 	case s.Format == table:
 		if n = p.row(text, ended); n == 0 {
 			return 0
 		}
 	case line[0] == '#':
+		if s.Format == "" {
+			s.noteComment(line)
+		}
 	case s.Format == jsonLines:
 		p.jsonLine(line)
 	case s.Format == prometheus:
 		p.sample(line)
+	case s.Format == influx:
+		p.point(line)
 	case s.Format == logFmt:
 		p.pairs(line)
-	case bytes.IndexByte(line, 0) >= 0:
-		p.problem(wire.Unparsable, "%s is not text; save the file as UTF-8, or as UTF-16 with a BOM", quote(line))
 	default:
-		p.problem(wire.Unparsable, "cannot tell the format of %s; set format", quote(line))
+		p.problem(wire.Unparsable, "cannot tell the format of %s, so it is left out; set format if it holds figures", quote(line))
 	}
 	s.Unended = text[n-1] != '\n'
 	return n
 }
 
 func (p *Parser) problem(reason wire.Reason, format string, args ...any) {
+	if p.state.Repeated > 0 || p.comparing != nil {
+		return // the earlier version had this line too
+	}
+	p.state.Learned.Faulted = true
 	p.out.Report(reason, "line %d: "+format, append([]any{p.state.Lines + 1}, args...)...)
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/go-faster/jx"
 
@@ -19,6 +20,9 @@ type jsonReader struct {
 	quotedNaN bool
 	// masked is the rest of a document with digits for them, to find where objects end.
 	masked []byte
+	// While findLists is set, arrays that are lists go to lists, and not to the record.
+	findLists bool
+	lists     []list
 }
 
 var (
@@ -49,37 +53,57 @@ func replaceNaN(text []byte, with func(token []byte) []byte) []byte {
 	})
 }
 
+// maskNaN puts digits in their places, which keeps the length of the text.
+func maskNaN(text []byte) []byte {
+	return replaceNaN(text, func(token []byte) []byte { return bytes.Repeat([]byte{'1'}, len(token)) })
+}
+
 func (p *Parser) jsonLine(line []byte) {
+	var words []byte
 	if line[0] != '{' {
-		p.problem(wire.Unparsable, "%s is not a JSON object", quote(line))
-		return
+		at := p.objectAfterPrefix(line)
+		if at < 0 {
+			p.problem(wire.Unparsable, "%s is not a JSON object", quote(line))
+			return
+		}
+		words, line = p.cutTime(line[:at]), line[at:]
 	}
-	err := p.object(line)
-	if err != nil && hasNaN(line) {
-		p.json.quotedNaN = true
-		err = p.object(replaceNaN(line, func(token []byte) []byte { return strconv.AppendQuote(nil, string(token)) }))
-		p.json.quotedNaN = false
+	j := &p.json
+	isDocument := p.state.Format == jsonDocument || strings.HasSuffix(p.name, ".json")
+	err := p.object(line, isDocument)
+	if j.quotedNaN = err != nil && hasNaN(line); j.quotedNaN {
+		line = replaceNaN(line, func(token []byte) []byte { return strconv.AppendQuote(nil, string(token)) })
+		err = p.object(line, isDocument)
+	}
+	if err == nil && p.rec.tooBig && !isDocument {
+		err = p.object(line, true)
 	}
 	if err != nil {
 		p.problem(wire.Unparsable, "%s is not valid JSON: %.200v", quote(line), err)
 	}
+	if err != nil || p.state.InLists {
+		p.rec.reset()
+	} else {
+		if len(words) > 0 {
+			p.words(words)
+		}
+		p.flush()
+	}
+	p.state.InLists = err == nil && len(j.lists) > 0 && p.comparing == nil && !p.sendLists(j.lists)
+	j.quotedNaN, j.lists = false, nil
 }
 
-// object makes a record of text, which must be one JSON object.
-func (p *Parser) object(text []byte) error {
+// object builds a record of text, which must be one JSON object.
+func (p *Parser) object(text []byte, findLists bool) error {
 	j := &p.json
+	p.rec.reset()
 	j.d.ResetBytes(text)
-	j.name = j.name[:0]
+	j.name, j.findLists, j.lists = j.name[:0], findLists, nil
 	err := p.jsonValue(0)
 	if err == nil && !errors.Is(j.d.Skip(), io.EOF) {
 		err = errTrailing
 	}
-	if err != nil {
-		p.rec.reset()
-		return err
-	}
-	p.flush()
-	return nil
+	return err
 }
 
 func (p *Parser) jsonValue(depth int) error {
@@ -99,6 +123,11 @@ func (p *Parser) jsonValue(depth int) error {
 	case jx.Object:
 		return j.d.ObjBytes(func(_ *jx.Decoder, key []byte) error { return member(key) })
 	case jx.Array:
+		if j.findLists {
+			if taken, err := p.takeList(); taken || err != nil {
+				return err
+			}
+		}
 		i := int64(-1)
 		return j.d.Arr(func(*jx.Decoder) error {
 			i++
@@ -109,7 +138,10 @@ func (p *Parser) jsonValue(depth int) error {
 		if err != nil {
 			return err
 		}
-		v, _ := strconv.ParseFloat(string(written), 64) // its syntax is checked; too large is Inf
+		v, ok := shortDecimal(written)
+		if !ok {
+			v, _ = strconv.ParseFloat(string(written), 64) // its syntax is checked; too large is Inf
+		}
 		p.number(j.name, v, written)
 	case jx.String:
 		text, err := j.d.StrBytes()
@@ -119,7 +151,7 @@ func (p *Parser) jsonValue(depth int) error {
 		if j.quotedNaN && hasNaN(text) {
 			p.cell(j.name, text, plainOnly)
 		} else {
-			p.text(j.name, text)
+			p.quoted(j.name, text)
 		}
 	case jx.Bool:
 		set, err := j.d.Bool()
@@ -153,7 +185,7 @@ func (p *Parser) document(text []byte, ended bool) int {
 	object, err := p.firstValue(text)
 	if j := &p.json; err != nil && hasNaN(text) {
 		if j.masked == nil {
-			j.masked = replaceNaN(text, func(token []byte) []byte { return bytes.Repeat([]byte{'1'}, len(token)) })
+			j.masked = maskNaN(text)
 		}
 		object, err = p.firstValue(j.masked[len(j.masked)-len(text):])
 	}

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -52,6 +53,30 @@ func parseNumber(s string, decimal byte) (float64, numberKind) {
 		return parseFloat(fromComma.Replace(s))
 	}
 	return 0, isText
+}
+
+// shortDecimal reads the commonest kind of number, such as -12.5, several times as fast as
+// ParseFloat. The result is the same: up to 15 digits and their power of ten are both exact.
+func shortDecimal(text []byte) (float64, bool) {
+	sign := 1.0
+	if len(text) > 0 && text[0] == '-' {
+		sign, text = -1, text[1:]
+	}
+	if len(text) == 0 || len(text) > 15 || len(text) > 1 && text[0] == '0' && text[1] != '.' {
+		return 0, false
+	}
+	digits, point := int64(0), 0
+	for i, c := range text {
+		switch {
+		case c-'0' < 10:
+			digits = digits*10 + int64(c-'0')
+		case c == '.' && point == 0 && i > 0 && i < len(text)-1:
+			point = len(text) - 1 - i
+		default:
+			return 0, false
+		}
+	}
+	return sign * float64(digits) / math.Pow10(point), true
 }
 
 // decimalMark gives the mark that s can only have been written with, if any.

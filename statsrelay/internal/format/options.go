@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
 // Options settle what a file leaves open. They mirror statsrelay.Options,
@@ -18,6 +20,7 @@ type Options struct {
 	TimeKey   string
 	DateOrder string
 	Timezone  string
+	Keys      []string
 	Rewritten bool
 }
 
@@ -28,6 +31,7 @@ const (
 	table        = "csv"
 	prometheus   = "prom"
 	logFmt       = "logfmt"
+	influx       = "influx"
 )
 
 // A Parser reads files under one set of options. It holds scratch space, so it
@@ -37,12 +41,21 @@ type Parser struct {
 	delimiter rune
 	zone      *time.Location
 
-	state *State
-	out   *Output
-	rec   record
-	json  jsonReader
-	csv   csvReader
-	prom  promReader
+	// For the length of a call.
+	state     *State
+	out       *Output
+	name      string
+	shape     uint64 // of the last record
+	lineTime  int64  // from the prefix of this line
+	comparing *earlierVersion
+	sums      []uint32 // of the records, while comparing
+
+	rec      record
+	keyed    wire.Fields
+	meanings map[string]meaning
+	json     jsonReader
+	csv      csvReader
+	prom     promReader
 }
 
 // New checks the options and returns a parser for them.
@@ -51,7 +64,7 @@ func New(opts Options) (*Parser, error) {
 		name, value string
 		allowed     []string
 	}{
-		{"format", opts.Format, []string{jsonLines, jsonDocument, table, "tsv", prometheus, logFmt}},
+		{"format", opts.Format, []string{jsonLines, jsonDocument, table, "tsv", prometheus, logFmt, influx}},
 		{"decimal", opts.Decimal, []string{"point", "comma"}},
 		{"date_order", opts.DateOrder, []string{"dmy", "mdy"}},
 	} {
@@ -59,7 +72,7 @@ func New(opts Options) (*Parser, error) {
 			return nil, fmt.Errorf("%s %q is not one of %s", o.name, o.value, strings.Join(o.allowed, ", "))
 		}
 	}
-	p := &Parser{opts: opts}
+	p := &Parser{opts: opts, meanings: map[string]meaning{}}
 	if opts.Format == "tsv" {
 		p.opts.Format, p.delimiter = table, '\t'
 	}

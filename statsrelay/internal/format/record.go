@@ -16,8 +16,10 @@ const (
 
 // A record is being built.
 type record struct {
-	fields  wire.Fields
-	count   int
+	fields wire.Fields
+	count  int
+	// shape is a cheap checksum of the fields' names and kinds.
+	shape   uint64
 	time    int64
 	timed   bool
 	timeKey []byte // kept only where lines add up to a record
@@ -28,8 +30,11 @@ type record struct {
 func (r *record) reset() { *r = record{fields: r.fields[:0]} }
 
 // admit counts a field and returns its name, or false past a limit.
-func (r *record) admit(name []byte, size int) ([]byte, bool) {
+func (r *record) admit(name []byte, kind uint64, size int) ([]byte, bool) {
 	r.count++
+	if r.shape = r.shape*131 + kind + uint64(len(name))<<2; len(name) > 0 {
+		r.shape += uint64(name[0])<<11 + uint64(name[len(name)-1])<<19
+	}
 	r.tooBig = r.tooBig || r.count > maxFields || len(name) > maxName || len(r.fields)+size > maxRecord
 	return r.valid(name), !r.tooBig
 }
@@ -43,71 +48,59 @@ func (r *record) valid(text []byte) []byte {
 }
 
 func (r *record) value(name []byte, v float64) {
-	if name, ok := r.admit(name, 0); ok {
+	if name, ok := r.admit(name, 1, 0); ok {
 		r.fields = r.fields.AppendValue(name, v)
 	}
 }
 
 func (r *record) label(name, text []byte) {
-	if name, ok := r.admit(name, len(text)); ok {
+	if name, ok := r.admit(name, 2, len(text)); ok {
 		r.fields = r.fields.AppendLabel(name, r.valid(text))
 	}
 }
 
-// number adds a number, which may turn out to be the record's time.
-func (p *Parser) number(name []byte, v float64, written []byte) {
-	if p.wantsTime(name) {
-		if t, ok := epoch(v, written); ok {
-			p.rec.time, p.rec.timed = t, true
-			return
-		}
-	}
-	p.rec.value(name, v)
-}
-
-// text adds a piece of text, which may turn out to be the record's time.
-func (p *Parser) text(name, text []byte) {
-	if !p.wantsTime(name) || !p.setTime(name, text) {
-		p.rec.label(name, text)
+func (r *record) key(name string, text []byte) {
+	if name, ok := r.admit([]byte(name), 3, len(text)); ok {
+		r.fields = r.fields.AppendKey(name, r.valid(text))
 	}
 }
 
-// cell adds a value from a format that does not tell numbers from text.
-func (p *Parser) cell(name, text []byte, decimal byte) {
-	switch s := string(text); s {
-	case "", "-", "null", "NULL", "n/a", "N/A", "#N/A":
-	case "true", "True", "TRUE":
-		p.rec.value(name, 1)
-	case "false", "False", "FALSE":
-		p.rec.value(name, 0)
-	default:
-		v, kind := parseNumber(s, decimal)
-		if kind == isText && decimal != plainOnly && p.opts.Decimal == "" && decimalMark(s) != unknownMark {
-			v, kind = parseNumber(s, decimalMark(s)) // a table with both marks in it
-		}
-		switch kind {
-		case isNumber:
-			p.number(name, v, text)
-		case isAmbiguous:
-			p.problem(wire.Ambiguous, "%s in %s could be a fraction or thousands, so it is kept as text; set decimal to point or comma", quote(text), quote(name))
-			p.rec.label(name, text)
-		default:
-			p.text(name, text)
-		}
-	}
-}
-
-// flush ends the record. One with nothing but a time is not a record.
+// flush ends a record of the file, and sends it unless an earlier version gave it.
+// One with nothing but a time is not a record.
 func (p *Parser) flush() {
-	r := &p.rec
-	switch {
-	case r.tooBig:
+	s, r := p.state, &p.rec
+	if r.count > 0 && !r.tooBig {
+		if !r.timed && p.lineTime != 0 {
+			r.time, r.timed = p.lineTime, true
+		}
+		sum := r.sum()
+		s.History.add(sum)
+		s.Timed = s.Timed || r.timed
+		if p.comparing != nil {
+			p.sums, r.count = append(p.sums, sum), 0
+		} else if s.Repeated > 0 {
+			s.Repeated, r.count = s.Repeated-1, 0
+		}
+	}
+	p.send()
+}
+
+// send ends a record.
+func (p *Parser) send() {
+	r, time := &p.rec, p.out.Time
+	if r.timed {
+		time = r.time
+	}
+	if r.tooBig {
 		p.problem(wire.Limit, "left out: a record may have %d fields, with names of %d bytes and %d KiB in all", maxFields, maxName, maxRecord>>10)
-	case r.timed && r.count > 0:
-		p.state.Timed = true
-		p.out.Records = p.out.Records.Append(r.time, r.fields)
-	case r.count > 0:
-		p.out.Records = p.out.Records.Append(p.out.Time, r.fields)
+	} else if r.count > 0 {
+		if r.shape != p.shape {
+			p.shape, p.state.Learned.HasRecord = r.shape, true
+			p.checkKinds()
+			p.chooseSuspect()
+		}
+		p.watchSuspect()
+		p.out.Records = p.out.Records.Append(time, p.withKeys(r.fields))
 	}
 	if r.notUTF8 {
 		p.problem(wire.Ambiguous, "text that is not UTF-8 is shown as U+FFFD; save the file as UTF-8, or as UTF-16 with a BOM")

@@ -22,6 +22,13 @@ func (p *Parser) wantsTime(name []byte) bool {
 	if key := p.opts.TimeKey; key != "" {
 		return key != "none" && key == string(name)
 	}
+	return namesTime(name)
+}
+
+func namesTime(name []byte) bool {
+	if len(name) == 0 || name[0]|0x20 != 't' && name[0]|0x20 != 'd' && name[0] != '@' {
+		return false
+	}
 	return slices.ContainsFunc(timeKeys, func(key []byte) bool { return len(key) == len(name) && bytes.EqualFold(key, name) })
 }
 
@@ -56,12 +63,25 @@ func (p *Parser) setTime(name, text []byte) bool {
 		}
 		t, ok = p.parseLayouts(iso)
 	}
-	if !ok || t.Year() < 1971 || t.Year() > 2200 {
+	if !ok || !plausible(t) {
 		p.problem(wire.Ambiguous, "%s in %s is not a time, so it is kept as text; write RFC 3339, or set time_key to another field or to none", quote(text), quote(name))
 		return false
 	}
 	p.rec.time, p.rec.timed = t.UnixNano(), true
 	return true
+}
+
+func plausible(t time.Time) bool { return t.Year() >= 1971 && t.Year() <= 2200 }
+
+// timestamp takes the number that may end a line of Prometheus or InfluxDB as the record's time.
+func (p *Parser) timestamp(text []byte) {
+	if len(text) == 0 || p.opts.TimeKey == "none" {
+		return
+	}
+	v, _ := strconv.ParseFloat(string(text), 64)
+	if p.rec.time, p.rec.timed = epoch(v, text); !p.rec.timed {
+		p.problem(wire.Ambiguous, "the timestamp %s is not in this century, so it is ignored; write milliseconds since 1970", quote(text))
+	}
 }
 
 var numericDate = regexp.MustCompile(`^(\d{4}|\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d?)(?:[T_]|,? +|$)(.*)$`)

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	version = 1
+	version = 2
 	// requestSize bounds the batches sent together, before compression.
 	requestSize = 2 << 20
 	// overhead is what the database spends on a batch besides its bytes.

@@ -5,10 +5,12 @@ package follow
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/stats/wire"
@@ -28,6 +30,8 @@ const (
 	// A poll ends at the first of these limits, to give other directories their turn.
 	turnBytes = 256 << 10
 	turnTime  = 50 * time.Millisecond
+	// abandon is how long a deleted file may wait for a read, as it keeps its room on the disk.
+	abandon = time.Minute
 	// maxHeld leaves file descriptors for the rest of the process.
 	maxHeld = 1000
 )
@@ -39,6 +43,7 @@ type Shared struct {
 	MaxFileSize int64
 
 	held    int
+	kept    int64
 	buffer  []byte
 	scratch [32 << 10]byte
 	records wire.Records
@@ -53,14 +58,7 @@ type Rule struct {
 	Err error
 }
 
-// State is what must be saved with the chunks of a poll.
-type State struct {
-	Files []*file `json:"files,omitempty"` // older before newer
-	// Reported lists standing problems, so that each is counted once.
-	Reported []string `json:"reported,omitempty"`
-}
-
-// A Directory is a sandbox, or the fixed part of a glob on the host.
+// A Directory is a sandbox, a persistent volume, or the fixed part of a glob on the host.
 type Directory struct {
 	State  State
 	Shared *Shared
@@ -68,6 +66,12 @@ type Directory struct {
 	// Sub is the part of Root that globs start from. Unlike Root, it is not trusted.
 	Sub     string
 	Sandbox bool
+	// Mount is the name of a volume in its task's sandbox. Globs and files' names start with it.
+	Mount string
+	// Volumes are the names in a sandbox that are read as directories of their own.
+	Volumes []string
+	// Emit is given each chunk, which it must not keep.
+	Emit func(wire.Chunk)
 
 	rules    []Rule
 	ending   bool
@@ -75,6 +79,8 @@ type Directory struct {
 	peekAt   time.Time // when to look at dirs next
 	rescanAt time.Time // when to scan even if they seem the same
 	turn     uint64
+	waiting  int       // files that have no place
+	crowded  time.Time // since when their number has not fallen
 
 	// For the length of one poll.
 	now    time.Time
@@ -89,22 +95,28 @@ type watched struct {
 
 // A Result is the outcome of a poll.
 type Result struct {
-	// Body is the body given to Poll, with new chunks appended.
-	Body []byte
 	// Cost is the number of bytes read or produced, whichever is more.
 	Cost int64
 	// Changed means that State must be saved.
 	Changed bool
 	// More asks for another poll at once.
 	More bool
+	// Rotated says that a file has made way for another.
+	Rotated bool
 }
 
 // Configure sets the rules, of which the first that matches a file applies.
 // Ending says that the writers have exited.
 func (d *Directory) Configure(rules []Rule, ending bool) {
 	d.rules, d.ending, d.rescanAt = rules, ending, time.Time{}
+	d.State.Matched = slices.DeleteFunc(d.State.Matched, func(glob string) bool {
+		return !slices.ContainsFunc(rules, func(r Rule) bool { return r.Glob == glob })
+	})
 	for _, f := range d.State.Files {
-		f.rule, f.stale = d.ruleFor(f.Name), true
+		if d.Mount != "" { // the next task may call the volume something else
+			f.Name, f.Path = path.Join(d.Mount, d.inRoot(f.Name)), path.Join(d.Mount, d.inRoot(f.Path))
+		}
+		f.rule, f.stale = d.ruleFor(f.Name), !f.Resting
 	}
 }
 
@@ -119,21 +131,45 @@ func (d *Directory) ruleFor(name string) *Rule {
 
 // Drained reports whether all that could be read has been.
 func (d *Directory) Drained() bool {
-	return !d.rescanAt.IsZero() && !slices.ContainsFunc(d.State.Files, func(f *file) bool {
-		return f.stale || !f.due.IsZero() || !f.gone.IsZero()
+	return !d.rescanAt.IsZero() && d.waiting == 0 && !slices.ContainsFunc(d.State.Files, func(f *file) bool { return !f.finished() })
+}
+
+// Behind reports whether a task's files hold lines that are ready to be read.
+func (d *Directory) Behind(task string) bool {
+	return d.rescanAt.IsZero() || slices.ContainsFunc(d.State.Files, func(f *file) bool {
+		return f.stale && f.rule != nil && f.rule.Source.Task == task
 	})
+}
+
+// Unmatched reports whether a glob has never matched a name, and no problem says why.
+func (d *Directory) Unmatched(glob string) bool {
+	return len(d.State.Reported) == 0 && !slices.Contains(d.State.Matched, glob)
 }
 
 // Close releases open files. The directory may be polled again later.
 func (d *Directory) Close() {
 	for _, f := range d.State.Files {
-		d.release(f)
+		d.close(f)
 	}
 }
 
-// Poll reads what is new, up to one turn's worth, and appends it to body.
-func (d *Directory) Poll(now time.Time, body []byte) Result {
-	d.now, d.result = now, Result{Body: body}
+// Poll reads what is new, up to one turn's worth.
+func (d *Directory) Poll(now time.Time) Result { return d.visit(now, d.readAll) }
+
+// Look is Poll for when nothing may be read. It still notes each file and its
+// size, so that what goes away unread can be counted.
+func (d *Directory) Look(now time.Time) Result {
+	return d.visit(now, func() {
+		for _, f := range d.State.Files {
+			if f.stale {
+				d.measure(f)
+			}
+		}
+	})
+}
+
+func (d *Directory) visit(now time.Time, read func()) Result {
+	d.now, d.result = now, Result{}
 	active := false
 	for _, f := range d.State.Files {
 		d.peek(f)
@@ -145,20 +181,22 @@ func (d *Directory) Poll(now time.Time, body []byte) Result {
 	}
 	if active {
 		d.peekAt = now
-		d.readAll()
+		read()
 	}
 	d.forget()
 	if d.dir != nil {
 		_ = d.dir.Close() // opened only for reading
+		d.dir = nil
 	}
-	result := d.result
-	d.dir, d.result = nil, Result{}
-	return result
+	if cap(d.Shared.buffer) > 2*format.MaxLine {
+		d.Shared.buffer = nil
+	}
+	return d.result
 }
 
 // peek marks a file stale if it needs reading.
 func (d *Directory) peek(f *file) {
-	if f.stale = f.stale || !f.due.IsZero() && !d.now.Before(f.due); f.stale {
+	if f.stale = f.stale || !f.due.IsZero() && !d.now.Before(f.due); f.stale || f.Resting {
 		return
 	}
 	if f.handle != nil {
@@ -196,17 +234,22 @@ func (d *Directory) readAll() {
 
 // forget drops files that have been gone for a while, and counts what they took along.
 func (d *Directory) forget() {
-	for i := len(d.State.Files) - 1; i >= 0; i-- {
-		f := d.State.Files[i]
-		if f.gone.IsZero() || f.stale || d.now.Sub(f.gone) < linger || d.now.Sub(f.changed) < linger {
-			continue
+	var dropped []*file
+	d.State.Files = slices.DeleteFunc(d.State.Files, func(f *file) bool {
+		if f.gone.IsZero() {
+			return false
 		}
-		d.release(f)
-		d.State.Files = slices.Delete(d.State.Files, i, i+1)
+		done := !f.stale && d.now.Sub(f.gone) >= linger && d.now.Sub(f.changed) >= linger
+		if done || d.now.Sub(f.gone) >= abandon && d.now.Sub(f.lastRead) >= abandon && f.stale {
+			dropped = append(dropped, f)
+			return true
+		}
+		return false
+	})
+	for _, f := range dropped {
+		d.close(f)
 		d.result.Changed = true
-		if !f.Format.Snapshot || d.live(f.Name) == nil {
-			d.reportUnread(f, "deleted or moved away")
-		}
+		d.reportUnread(f, "deleted or moved away", d.live(f.Name) != nil)
 	}
 }
 
@@ -228,20 +271,29 @@ func (d *Directory) open() (*confine.Dir, error) {
 	return d.dir, err
 }
 
-func (d *Directory) inRoot(name string) string { return path.Join(d.Sub, name) }
+func (d *Directory) inRoot(name string) string {
+	if d.Mount != "" {
+		_, name, _ = strings.Cut(name, "/")
+	}
+	return path.Join(".", d.Sub, name)
+}
 
-func (d *Directory) fullPath(name string) string { return filepath.Join(d.Root, d.Sub, name) }
+func (d *Directory) fullPath(name string) string { return filepath.Join(d.Root, d.inRoot(name)) }
 
 // hold keeps a file open, so that it can be read to its end wherever it is moved.
-// Below the top of a sandbox there may be a volume, which Mesos could then not unmount.
 func (d *Directory) hold(f *file, h *os.File) {
-	volume := d.Sandbox && path.Dir(f.Path) != "."
-	if confine.CanHold && !volume && !f.Format.Snapshot && d.Shared.held < maxHeld && (f.Path == f.Name || f.stale) {
+	mayGrow := f.Path == f.Name && !f.Format.Snapshot && !f.Resting
+	if confine.CanHold && d.Shared.held < maxHeld && (mayGrow || f.stale) {
 		f.handle = h
 		d.Shared.held++
 		return
 	}
 	_ = h.Close() // opened only for reading
+}
+
+func (d *Directory) close(f *file) {
+	d.release(f)
+	d.dropVersion(f)
 }
 
 func (d *Directory) release(f *file) {
@@ -260,7 +312,8 @@ func (d *Directory) emit(rule *Rule, name string, out *format.Output) {
 	if c.Source.File = name; !d.Sandbox {
 		c.Source.File = d.fullPath(name)
 	}
-	d.result.Body, d.result.Changed = c.Append(d.result.Body), true
+	d.Emit(c)
+	d.result.Changed = true
 }
 
 func (d *Directory) report(rule *Rule, name string, reason wire.Reason, message string, args ...any) {
@@ -269,8 +322,18 @@ func (d *Directory) report(rule *Rule, name string, reason wire.Reason, message 
 	d.emit(rule, name, &out)
 }
 
-func (d *Directory) reportUnread(f *file, how string) {
-	if unread := f.Size - f.Offset; unread > 0 && !f.Copy && !f.Spent {
-		d.report(f.rule, f.Name, wire.Lost, "%d bytes were not yet read when the file was %s; rotate by renaming, and end each line with a newline", unread, how)
+// reportUnread counts what a file took along. An unfinished last line of a file
+// that is written whole is no loss if there is a next version.
+func (d *Directory) reportUnread(f *file, how string, replaced bool) {
+	if f.Unread <= 0 || f.Spent || replaced && f.Format.Snapshot && !f.Behind {
+		return
 	}
+	advice := "end each line with a newline"
+	if f.Behind {
+		advice = "reading was behind, so keep files for longer, and look for a limit that was reached"
+	}
+	d.emit(f.rule, f.Name, &format.Output{Problems: []wire.Problem{{
+		Reason: wire.Lost, Count: 1, Bytes: uint64(f.Unread),
+		Message: fmt.Sprintf("%d bytes were not yet read when the file was %s; %s", f.Unread, how, advice),
+	}}})
 }

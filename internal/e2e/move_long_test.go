@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -53,20 +54,19 @@ func TestEveryNodeIsRegroupedUnderAServiceOfOneReplica(t *testing.T) {
 	s.deploy(s.webApp("/web", 1, time.Second, []string{"subcluster", "CLUSTER", "web"}))
 
 	stop := s.marathon.Load("/web")
-	// Each node leaves while the service is on it, and then returns.
-	for _, h := range s.hosts {
-		for on := ""; on != h.Name; {
-			on = s.marathon.Tasks("/web")[0].Host
-			s.operation("subcluster", "move", on, "--free", "--tasks", "move", "--yes")
-			s.settlesAt("/web", 1)
-			if now := s.marathon.Tasks("/web")[0].Host; now == on {
-				t.Fatalf("the service is still on %s", on)
-			}
-			if on == h.Name || s.marathon.Tasks("/web")[0].Host == h.Name {
-				s.operation("subcluster", "move", on, "web", "--yes")
-			}
+	var left []string
+	for i := range s.hosts {
+		if i == len(s.hosts)-1 {
+			// The service is on the last member, and needs somewhere to go.
+			s.operation("subcluster", "move", left[0], "web", "--yes")
 		}
-		s.operation("subcluster", "move", "node1", "node2", "node3", "web", "--yes")
+		on := s.marathon.Tasks("/web")[0].Host
+		if slices.Contains(left, on) {
+			t.Fatalf("the service is on %s, which has left", on)
+		}
+		s.operation("subcluster", "move", on, "--free", "--tasks", "move", "--yes")
+		s.settlesAt("/web", 1)
+		left = append(left, on)
 	}
 	servedAll(t, stop())
 }
@@ -76,7 +76,6 @@ func TestOneOperationMovesEveryReplicaOfEveryApp(t *testing.T) {
 	s.deploy(s.webApp("/one", 1, time.Second))
 	s.deploy(s.webApp("/three", 3, time.Second, []string{"hostname", "UNIQUE"}))
 	stopOne, stopThree := s.marathon.Load("/one"), s.marathon.Load("/three")
-	s.operation("role", "-l", "rack", "unused", "--resources", "cpus:0.1", "--tasks", "move", "--yes")
 	before := s.marathon.Tasks("/three")
 	op := s.operation("set", "-l", "rack", "rack=b", "--new-id", "--tasks", "move", "--max-unavailable", "2", "--yes", "--detach")
 	if op = s.await(op.ID); op.State != api.Succeeded {

@@ -32,6 +32,8 @@ type Policy struct {
 	Deadline time.Duration `json:"deadline,omitempty"`
 	// EvictAfter is how long tasks get to finish before the drain.
 	EvictAfter time.Duration `json:"evict_after,omitempty"`
+	// Kill, with Move, lets a framework kill a task that it cannot move.
+	Kill bool `json:"kill,omitempty"`
 }
 
 // Check reports what is wrong with p.
@@ -49,13 +51,12 @@ func (p Policy) Check() error {
 	return nil
 }
 
-// For returns p as a node is to follow it for t. Single tasks are removed by their frameworks
-// under any policy, and a nodeagent that is too old for that refuses move.
-func (p Policy) For(t Target) Policy {
-	if len(t.Remove) > 0 {
-		return Policy{Tasks: Move, Deadline: p.Limit()}
+// WithoutDrain returns p for a change that removes single tasks. Their frameworks do the evicting.
+func (p Policy) WithoutDrain() Policy {
+	if p.Tasks != Evict {
+		return p
 	}
-	return p
+	return Policy{Tasks: Move, Kill: true, Deadline: p.Limit()}
 }
 
 // Limit returns the deadline that is in force.

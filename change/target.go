@@ -34,7 +34,7 @@ type Target struct {
 	// Vacate asks for a node with no tasks.
 	Vacate bool `json:"vacate,omitempty"`
 	// Remove names tasks that are to leave the node, as far as their frameworks can be asked
-	// to take them. The agent is never drained for them.
+	// to take them. It goes with [Policy.WithoutDrain].
 	Remove []TaskKey `json:"remove,omitempty"`
 	// Activate returns the agent to service, whoever took it out.
 	Activate bool `json:"activate,omitempty"`

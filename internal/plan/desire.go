@@ -14,7 +14,7 @@ func Estimate(t change.Target, agent change.AgentView, p change.Policy) (change.
 	if err != nil {
 		return change.Change{}, err
 	}
-	return Make(agent.State, desired, agent.Load, p.For(t))
+	return Make(agent.State, desired, agent.Load, p)
 }
 
 // desire returns the state that t asks of an agent in state s.

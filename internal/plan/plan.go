@@ -41,7 +41,7 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 		case cost == unwanted && !h.advice.Movable:
 			_, a.Note = h.move()
 			a.Action = change.Keep
-		case cost == tolerable && policy.Tasks == change.Keep:
+		case (cost == unwanted || cost == tolerable) && policy.Tasks == change.Keep:
 			a.Action = change.Keep
 		case cost != passing && policy.Tasks == change.Evict:
 			a.Action = change.Evict

@@ -13,17 +13,17 @@ import (
 func (c *Controller) Advise(node string, t change.Target, p change.Policy) (advice change.Advice) {
 	var s scene
 	var agent *cluster.Agent
-	moves := p.For(t).Tasks == change.Move
+	moves := p.Tasks == change.Move
 	_ = c.state.Write(func(tx *state.Tx) { // it stores nothing, and so cannot fail
 		if n := tx.Node(node); n != nil {
 			advice, agent = tx.Advice(n, t), tx.AgentOf(n)
 		}
 		if moves {
-			s = sceneOf(tx)
+			s = sceneOf(tx, p.Kill)
 		}
 	})
 	if moves {
-		s.refine(advice, agent, c.whyResting)
+		s.refine(advice, agent, p, c.whyResting)
 	}
 	return advice
 }
@@ -35,41 +35,35 @@ type Adviser struct {
 }
 
 // NewAdviser takes a snapshot.
-func NewAdviser(v *state.View) Adviser { return Adviser{v, newScene(v, v.Nodes())} }
+func NewAdviser(v *state.View) Adviser {
+	s := newScene(v, v.Nodes())
+	s.floors = *v.Floors(s.now)
+	return Adviser{v, s}
+}
 
 // Advise may be called for several nodes at once.
 func (a Adviser) Advise(n *state.Node, t change.Target, p change.Policy) change.Advice {
 	advice := a.view.Advice(n, t)
-	if p.For(t).Tasks == change.Move {
-		a.scene.refine(advice, a.view.AgentOf(n), func(change.Job) string { return "" })
+	if p.Tasks == change.Move {
+		a.scene.refine(advice, a.view.AgentOf(n), p, func(change.Job) string { return "" })
 	}
 	return advice
 }
 
 // refine turns advice on what is possible in principle into what is possible now.
-func (s scene) refine(advice change.Advice, agent *cluster.Agent, whyResting func(change.Job) string) {
-	for i, a := range advice.Tasks {
+func (s scene) refine(advice change.Advice, agent *cluster.Agent, p change.Policy, whyResting func(change.Job) string) {
+	for i := range advice.Tasks {
+		a := &advice.Tasks[i]
 		t := agent.Tasks[slices.IndexFunc(agent.Tasks, func(t *cluster.Task) bool { return keyOf(t) == a.TaskKey })]
-		move, err := s.frameworks.Of(t.Job.Framework).Move(t)
-		switch {
-		case s.isSurging(t):
-			err = s.checkTurn(t) // its framework may have stopped listing it already
-		case err != nil:
-			continue
-		case move.Scaler == nil:
-			err = s.checkDecommission(t)
-		default:
-			_, err = s.checkSurge(t, move.Scaler)
-		}
+		w, err := s.wayOf(t, p.Kill)
 		if why := whyResting(t.Job); err == nil && why != "" {
 			err = delay(why)
 		}
-		if err != nil {
-			advice.Tasks[i].Movable, advice.Tasks[i].Note, advice.Tasks[i].Signal = isDelay(err), err.Error(), ""
+		switch {
+		case err == nil && w.kill != nil:
+			a.Movable, a.Note = true, "it cannot be moved, so its framework kills it and then starts another"
+		case err != nil && (a.Movable || isDelay(err) || p.Kill):
+			a.Movable, a.Note, a.Signal = isDelay(err), err.Error(), ""
 		}
 	}
-}
-
-func (s scene) isSurging(t *cluster.Task) bool {
-	return slices.ContainsFunc(s.surges, func(surge state.Surge) bool { return surge.Job == t.Job && surge.Task == t.ID })
 }

@@ -71,6 +71,8 @@ func (c *Controller) Reconcile(ctx context.Context) error {
 type request struct {
 	node string
 	task *cluster.Task
+	// kill is true if the task may be killed where it cannot be moved.
+	kill bool
 }
 
 func requests(tx *state.Tx) (all []request) {
@@ -78,10 +80,11 @@ func requests(tx *state.Tx) (all []request) {
 		if !asksForMoves(tx.View, n) {
 			continue
 		}
+		op, c := tx.ChangeOf(n)
 		// A node's word counts only for the tasks that the master shows on its agent.
 		for _, t := range tx.AgentOf(n).Tasks {
 			if slices.Contains(n.Progress.Moving, keyOf(t)) {
-				all = append(all, request{n.Name, t})
+				all = append(all, request{n.Name, t, op.PolicyOf(c).Kill})
 			}
 		}
 	}
@@ -103,7 +106,7 @@ func mayMove(v *state.View, n *state.Node) bool {
 		return false
 	}
 	op, c := v.ChangeOf(n)
-	return !op.Cancelling && op.PolicyOf(c).For(n.Grant.Target()).Tasks == change.Move
+	return !op.Cancelling && op.PolicyOf(c).Tasks == change.Move
 }
 
 func keyOf(t *cluster.Task) change.TaskKey {

@@ -258,3 +258,34 @@ func TestTwoReplacementsDoNotCountOnTheSameRoom(t *testing.T) {
 		r.called("scale 2")
 	})
 }
+
+func TestATaskThatIsBeingKilledStaysOnRecordWhileTheMasterShowsIt(t *testing.T) {
+	rigged(t, 1, func(t *testing.T, r *rig) {
+		r.edit = func(c *cluster.Snapshot) {
+			c.Agents["old"].Tasks = []*cluster.Task{{ID: "old", Job: web, AgentID: "old", State: cluster.Running}}
+		}
+		r.run(10 * time.Minute)
+		r.called("scale 2, remove old")
+		if s := r.surges(); len(s) != 1 || s[0].Task != "old" || s[0].Overdue(time.Now()) || !r.advice().Movable {
+			t.Errorf("the surges are %+v, and the advice %+v", s, r.advice())
+		}
+		r.edit = nil
+		r.settles(1)
+	})
+}
+
+func TestATaskWithNoRoomToMoveIsKilledOnlyWithinItsFloor(t *testing.T) {
+	for labels, want := range map[string]string{"1": "kill", "2": "asks for 2"} {
+		rigged(t, 2, func(t *testing.T, r *rig) {
+			r.edit = func(c *cluster.Snapshot) {
+				c.Agents["new"].Used = c.Agents["new"].Total
+				c.Agents["new"].Tasks[0].Labels = map[string]string{"attrctl.min_healthy": labels}
+			}
+			r.observe()
+			advice := r.Advise("old", change.Target{}, change.Policy{Tasks: change.Evict}.WithoutDrain()).Tasks[0]
+			if advice.Movable != (want == "kill") || !strings.Contains(advice.Note, want) {
+				t.Errorf("the advice is %+v", advice)
+			}
+		})
+	}
+}

@@ -252,6 +252,18 @@ func (r *rig) Commit(writes []store.Record) error {
 	return err
 }
 
+func (r *rig) Replicas(change.Job) (int, bool) { return r.job.Count, true }
+
+func (r *rig) Kill(t *cluster.Task) (func(context.Context) error, error) {
+	return func(context.Context) error {
+		r.calls = append(r.calls, "kill "+t.ID)
+		return r.attempt(func() error {
+			r.drop(t.ID)
+			return nil
+		})
+	}, nil
+}
+
 func (r *rig) Move(*cluster.Task) (framework.Move, error) { return framework.Move{Scaler: r}, nil }
 func (r *rig) Scaler(change.Job) framework.Scaler         { return r }
 func (r *rig) Needs() (string, cluster.Size)              { return "web", cluster.Size{CPUs: 1} }

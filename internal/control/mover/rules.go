@@ -118,11 +118,12 @@ func (s scene) pickVictim(surge state.Surge, job framework.Scale, wanted bool) (
 	return job.Replicas[len(job.Replicas)-1].ID, ""
 }
 
-// awaitEnd keeps a surge whose count is back until the master stops showing the task,
+// awaitEnd keeps a surge whose count is right until the master stops showing the task,
 // which nobody may count as healthy meanwhile.
 func (s scene) awaitEnd(surge state.Surge) decision {
 	shown := slices.ContainsFunc(s.cluster.Jobs()[surge.Job], func(t *cluster.Task) bool { return t.ID == surge.Task })
-	if shown || s.cluster.Doubt(s.now) != "" {
+	unanswered := !surge.Sent.IsZero() && s.now.Sub(surge.Sent) > lateCall
+	if !unanswered && (shown || s.cluster.Doubt(s.now) != "") {
 		return waitFor(surge, "it is being killed")
 	}
 	return decision{surge: surge, act: end}

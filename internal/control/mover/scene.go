@@ -1,7 +1,6 @@
 package mover
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/cluster"
+	"github.com/attrctl/attrctl/internal/control/floor"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/framework"
 )
@@ -24,94 +24,29 @@ type scene struct {
 	surges     []state.Surge
 	// changing has the IDs of the agents whose nodes hold grants, and true for those that have been drained.
 	changing map[string]bool
+	// floors has never been used, so that each copy of it counts afresh.
+	floors floor.Counter
 }
 
-func sceneOf(tx *state.Tx) scene { return newScene(tx.View, slices.Values(tx.GrantHolders())) }
+// sceneOf takes in the evictions of the whole fleet only if tasks may be killed.
+func sceneOf(tx *state.Tx, kills bool) scene {
+	s := newScene(tx.View, slices.Values(tx.GrantHolders()))
+	if kills {
+		s.floors = *tx.Floors(s.now)
+	}
+	return s
+}
 
 // newScene takes any nodes that include those with grants.
 func newScene(v *state.View, nodes iter.Seq[*state.Node]) scene {
 	s := scene{now: time.Now(), cluster: v.Cluster(), frameworks: v.Frameworks(), surges: v.Surges(), changing: map[string]bool{}}
+	s.floors = floor.Counter{Cluster: s.cluster, Frameworks: s.frameworks, Now: s.now}
 	for n := range nodes {
 		if n.Grant.Stands() {
 			s.changing[n.AgentID] = n.Grant.Drained()
 		}
 	}
 	return s
-}
-
-// A delay is a reason why a move has to wait that will pass by itself. Any other error may last.
-type delay string
-
-func (d delay) Error() string { return string(d) }
-
-func isDelay(err error) bool { return errors.As(err, new(delay)) }
-
-// checkSurge returns how many agents are sure to take the replacement of t, or why no surge may begin.
-// A replacement that finds no place cannot be withdrawn: Marathon would kill a running task instead.
-func (s scene) checkSurge(t *cluster.Task, scaler framework.Scaler) (places int, err error) {
-	job := scaler.Latest()
-	if err := s.checkTurn(t); err != nil {
-		return 0, err
-	}
-	if job.Deployment != "" {
-		return 0, delay(fmt.Sprintf("waiting for deployment %.80s of %s to end", job.Deployment, job.Name))
-	}
-	if healthy := s.healthy(t.Job, job.Replicas, t.ID); len(job.Replicas) != job.Count || len(healthy) != job.Count-1 {
-		return 0, fmt.Errorf("%s should have %d other healthy tasks, and has %d", job.Name, max(job.Count-1, 0), len(healthy))
-	}
-	role, size := scaler.Needs()
-	unplaced := s.unplaced()
-	if err := s.checkQuota(role, size); err != nil {
-		return 0, err
-	}
-	if places = s.places(t, size, scaler.Fits); places == 0 {
-		return 0, fmt.Errorf("no other agent has room for another task of %s, within its role and constraints", job.Name)
-	}
-	// The framework picks the agents, and each replacement can spoil one of them for the others.
-	crowded := slices.ContainsFunc(unplaced, func(other state.Surge) bool { return other.Places <= len(unplaced) })
-	if crowded || places <= len(unplaced) || len(unplaced) > 0 && len(s.cluster.Roles[role].Limits) > 0 {
-		return 0, delay("waiting for the replacement in " + unplaced[0].Name + " to get its place")
-	}
-	return places, nil
-}
-
-// checkTurn says why t cannot be taken away just now, whichever way it goes.
-func (s scene) checkTurn(t *cluster.Task) error {
-	if i := slices.IndexFunc(s.surges, func(surge state.Surge) bool { return surge.Job == t.Job }); i >= 0 {
-		if surge := s.surges[i]; surge.Task != t.ID {
-			return delay(fmt.Sprintf("task %q of %s goes first: %s", surge.Task, surge.Name, surge.Waiting))
-		}
-		return delay(s.surges[i].Waiting)
-	}
-	if doubt := s.cluster.Doubt(s.now); doubt != "" {
-		return delay(doubt)
-	}
-	switch f := s.cluster.Frameworks[t.Job.Framework]; {
-	case t.State != cluster.Running:
-		return delay("it is " + string(t.State))
-	case t.Labels["attrctl.do_not_disturb"] == "true":
-		return errors.New("it has the label attrctl.do_not_disturb")
-	case f == nil || !f.Connected || !f.Active:
-		return errors.New("its framework is getting no offers from the master")
-	}
-	return nil
-}
-
-// checkDecommission refuses to take a job's last task when no other could follow it: its data would have nowhere to go.
-func (s scene) checkDecommission(t *cluster.Task) error {
-	if err := s.checkTurn(t); err != nil {
-		return err
-	}
-	stays := func(other *cluster.Task) bool { return other.Serving() && s.inService(t, other.AgentID) }
-	fits := func(a *cluster.Agent) bool {
-		host := framework.Host{Hostname: a.Hostname, Attributes: a.Attributes}
-		return s.frameworks.Of(t.Job.Framework).Accepts(t, host) != framework.No &&
-			cluster.SizeOf(cluster.OfferedTo(t.Role, a.Free())).Holds(t.Size) > 0
-	}
-	if !slices.ContainsFunc(s.cluster.Jobs()[t.Job], stays) && s.places(t, t.Size, fits) == 0 {
-		return errors.New("its job runs on no agent that stays in service, and none has room for it")
-	}
-	return nil
 }
 
 // inService reports whether an agent is one that t could go to, as far as attrctl's own changes go.

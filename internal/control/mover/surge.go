@@ -19,52 +19,74 @@ const (
 	orphanLimit = time.Hour
 )
 
-// begin raises the count of a task's job, if that is safe now.
+// begin makes the first call for a task, if one is due. The node's advice says why none is.
 func (c *Controller) begin(ctx context.Context, r request) error {
 	var s scene
-	_ = c.state.Write(func(tx *state.Tx) { s = sceneOf(tx) }) // it stores nothing, and so cannot fail
-	t := r.task
-	move, err := s.frameworks.Of(t.Job.Framework).Move(t)
-	if err != nil || move.Scaler == nil || c.whyResting(t.Job) != "" {
-		return nil //nolint:nilerr // the node's advice says why
-	}
-	places, err := s.checkSurge(t, move.Scaler)
-	if err != nil {
-		return nil //nolint:nilerr // likewise
-	}
-
+	_ = c.state.Write(func(tx *state.Tx) { s = sceneOf(tx, r.kill) }) // it stores nothing, and so cannot fail
+	way, obstacle := s.wayOf(r.task, r.kill)
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
-	job, err := move.Scaler.Read(ctx)
-	if err != nil {
-		c.rest(t.Job, err.Error())
+	switch {
+	case obstacle != nil || c.whyResting(r.task.Job) != "":
+	case way.kill != nil:
+		return c.kill(ctx, r, way)
+	case way.Scaler != nil:
+		return c.surge(ctx, r, way)
+	}
+	return nil
+}
+
+// open stores a new record ahead of its first call, unless its node has stopped asking.
+func (c *Controller) open(r request, surge *state.Surge) (stored bool, err error) {
+	surge.Job, surge.Task, surge.Node, surge.Since, surge.Sent = r.task.Job, r.task.ID, r.node, time.Now(), time.Now()
+	err = c.state.Write(func(tx *state.Tx) {
+		if n := tx.Node(r.node); asksForMoves(tx.View, n) {
+			surge.Operation, stored = n.Grant.Operation(), true
+			tx.SaveSurge(*surge)
+			tx.Log("moving a task", "task", surge.Task, "node", r.node, "job", surge.Name, "phase", surge.Phase, "count", surge.Count)
+		}
+	})
+	return stored && err == nil, err
+}
+
+// kill has a framework kill a task. The record keeps anyone from counting on that task meanwhile.
+func (c *Controller) kill(ctx context.Context, r request, w way) error {
+	record := state.Surge{Name: r.task.Job.Name, Phase: state.Killing, Count: w.count, Waiting: "it is being killed"}
+	if stored, err := c.open(r, &record); !stored {
+		return err
+	}
+	switch err := w.kill(ctx); {
+	case errors.Is(err, framework.ErrRefused):
+		c.rest(record.Job, err.Error())
+		return c.state.Write(func(tx *state.Tx) { tx.EndSurge(record) })
+	case err != nil:
+		c.log.Warn("a request to kill a task got no answer", "task", record.Task, "error", err)
 		return nil
 	}
-	// The proof holds only for the job that it was made for.
-	proved := move.Scaler.Latest()
+	record.Sent = time.Time{}
+	return c.state.Write(func(tx *state.Tx) { tx.SaveSurge(record) })
+}
+
+// surge raises the count of a task's job.
+func (c *Controller) surge(ctx context.Context, r request, w way) error {
+	job, err := w.Scaler.Read(ctx)
+	if err != nil {
+		c.rest(r.task.Job, err.Error())
+		return nil
+	}
+	// The proof of the fit holds only for the job that it was made for.
+	proved := w.Scaler.Latest()
 	if !job.Version.Equal(proved.Version) || job.Deployment != "" || !slices.Equal(job.Replicas, proved.Replicas) {
 		return nil
 	}
 	surge := state.Surge{
-		Job: t.Job, Name: job.Name, Task: t.ID, Node: r.node, Phase: state.Raising, Since: time.Now(),
-		Count: job.Count, Places: places, Version: job.Version, Sent: time.Now(), Waiting: "its replacement is being asked for",
+		Name: job.Name, Phase: state.Raising, Count: job.Count, Places: w.places, Version: job.Version,
+		Waiting: "its replacement is being asked for",
 	}
-	err = c.state.Write(func(tx *state.Tx) {
-		if n := tx.Node(r.node); asksForMoves(tx.View, n) {
-			surge.Operation = n.Grant.Operation()
-			tx.SaveSurge(surge)
-			tx.Log("raising a count to move a task", "job", job.Name, "from", job.Count, "task", t.ID, "node", r.node)
-		}
-	})
-	if err != nil || surge.Operation == "" {
+	if stored, err := c.open(r, &surge); !stored {
 		return err
 	}
-	return c.raise(ctx, surge, move.Scaler)
-}
-
-// raise makes the first call of a surge that has been stored.
-func (c *Controller) raise(ctx context.Context, surge state.Surge, scaler framework.Scaler) error {
-	version, err := scaler.Scale(ctx, surge.Count+1)
+	version, err := w.Scaler.Scale(ctx, surge.Count+1)
 	switch {
 	case errors.Is(err, framework.ErrRefused):
 		c.rest(surge.Job, err.Error())
@@ -84,7 +106,7 @@ func (c *Controller) advance(ctx context.Context, surge state.Surge) error {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	job, failure := framework.Scale{}, errors.New("its framework is not answering; check it, and --marathon")
-	if scaler != nil && surge.Phase != state.Lowered {
+	if scaler != nil && surge.HoldsCount() {
 		job, failure = scaler.Read(ctx)
 	}
 
@@ -92,8 +114,8 @@ func (c *Controller) advance(ctx context.Context, surge state.Surge) error {
 	err := c.state.Write(func(tx *state.Tx) {
 		n := tx.Node(surge.Node)
 		wanted := mayMove(tx.View, n)
-		switch s := sceneOf(tx); {
-		case surge.Phase == state.Lowered:
+		switch s := sceneOf(tx, false); {
+		case !surge.HoldsCount():
 			d = s.awaitEnd(surge)
 		case errors.Is(failure, framework.ErrGone), s.isOrphan(surge):
 			d = decision{surge: surge, act: end}

@@ -95,7 +95,7 @@ func workOf(v *state.View, n *state.Node) api.Work {
 		w.Grant = &api.Grant{ID: n.Grant.ID(), Target: n.Grant.Target(), Control: controlOf(v, n)}
 	}
 	for _, p := range n.Previews {
-		w.Previews = append(w.Previews, api.Preview{ID: p.ID, Target: p.Target, Policy: p.Policy.For(p.Target)})
+		w.Previews = append(w.Previews, api.Preview{ID: p.ID, Target: p.Target, Policy: p.Policy})
 	}
 	// A hash, unlike a counter, means the same to the next server process.
 	h := fnv.New64a()
@@ -111,7 +111,7 @@ func controlOf(v *state.View, n *state.Node) change.Control {
 		return change.Control{Cancel: true}
 	}
 	op, c := v.ChangeOf(n)
-	return change.Control{Policy: op.PolicyOf(c).For(n.Grant.Target()), Hold: !n.Grant.HadTurn(), Cancel: n.Grant.CalledOff() || op.Cancelling}
+	return change.Control{Policy: op.PolicyOf(c), Hold: !n.Grant.HadTurn(), Cancel: n.Grant.CalledOff() || op.Cancelling}
 }
 
 // advise returns the frameworks' advice for the grant or the preview that id names. A node

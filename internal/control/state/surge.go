@@ -21,6 +21,9 @@ const (
 	Lowered  SurgePhase = "lowered"  // it has been, and the master still shows it
 )
 
+// Killing is the one phase of a task that is killed with no replacement first, and no change of the count.
+const Killing SurgePhase = "killing"
+
 // A Surge is one task's move: its job's count is raised by one, and lowered again once
 // the replacement is healthy. It outlasts its grant and its operation. A job has one at most.
 type Surge struct {
@@ -51,9 +54,12 @@ type Surge struct {
 // surgePatience is how long a surge may take before it needs an operator's attention.
 const surgePatience = 2 * time.Minute
 
+// HoldsCount reports whether the job's count may be raised just now.
+func (s Surge) HoldsCount() bool { return s.Phase != Lowered && s.Phase != Killing }
+
 // Overdue reports whether s has left its job's count raised for too long.
 func (s Surge) Overdue(now time.Time) bool {
-	return s.Phase != Lowered && now.Sub(s.Since) > surgePatience
+	return s.HoldsCount() && now.Sub(s.Since) > surgePatience
 }
 
 // Subject is how String begins.

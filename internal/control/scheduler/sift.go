@@ -57,7 +57,7 @@ func (r *round) stopped(op *state.Operation) wait {
 	case harmful != "":
 		return wait{"stopped because " + harmful + " of the same sub-cluster harmed tasks", "attrctl op show " + harmful}
 	case op.State == operation.Paused && op.Message != "":
-		hint := "attrctl op resume " + op.ID + ", or to overrule the floors, attrctl op amend " + op.ID + " --evict-together"
+		hint := "attrctl op resume " + op.ID + "  # or overrule the floors: attrctl op amend " + op.ID + " --evict-together"
 		return wait{"the operation has paused, because " + op.Message, hint}
 	case op.State == operation.Paused:
 		return wait{"the operation is paused", "attrctl op resume " + op.ID}

@@ -22,7 +22,11 @@ import (
 func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error {
 	prunes := prune && len(plan.Deletes) > 0
 	touched, tasks, executors, unplanned := 0, 0, 0, 0
+	lost := map[change.Job]bool{}
 	for _, n := range plan.Nodes {
+		for _, job := range n.LostJobs {
+			lost[job] = true
+		}
 		// A node that could not plan just now may yet be changed.
 		if n.Plan == nil || n.Plan.Method != change.None {
 			touched++
@@ -41,7 +45,7 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 			}
 		}
 	}
-	if touched <= 1 && tasks+executors+unplanned == 0 && !prunes {
+	if touched <= 1 && tasks+executors+unplanned+len(lost) == 0 && !prunes {
 		return nil
 	}
 	c.warnBeyondPlans(plan)
@@ -57,6 +61,9 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 	}
 	if executors > 0 {
 		what += " and stops " + counted(executors, "executor")
+	}
+	if len(lost) > 0 {
+		what += " and takes every replica of " + counted(len(lost), "job")
 	}
 	if unplanned > 0 {
 		what += " and may end every task on " + counted(unplanned, "node") + " that gave no plan"

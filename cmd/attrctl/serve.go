@@ -56,7 +56,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	f.StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with that certificate's key")
 	f.BoolVar(&config.Insecure, "insecure", false, "allow plain HTTP beyond loopback, and --zk with no credential")
 	f.StringVar(&config.MaxUnavailable, "max-unavailable", fleet.DefaultBudget, "how many nodes may be changing at once: a `count` or a percentage")
-	f.DurationVar(&config.ReplacementWait, "replacement-wait", 2*time.Minute, "how long an eviction waits for the tasks of the one before to run again")
+	f.DurationVar(&config.ReplacementWait, "replacement-wait", 2*time.Minute, "how long an operation waits for an evicted task's replacement to be healthy, before it pauses")
 	f.DurationVar(&config.NodeExpiry, "node-expiry", 0, "forget a node once both its nodeagent and its agent have been gone this long (default never)")
 	zooKeeperFlags(cmd, &config.Replica.ZooKeeper)
 	f.StringVar(&config.Replica.Advertise, "advertise", "", "the `URL` at which other replicas reach this one; they check its certificate against --ca-file (default from --listen)")

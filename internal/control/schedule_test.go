@@ -111,7 +111,7 @@ func TestABusyNodeDoesNotHoldUpIdleOnes(t *testing.T) {
 		r.hosts[0].run("web")
 		busy := r.submit(retag("b", api.Options{Deadline: "1m"}, "node1"))
 		r.pass(20 * time.Second)
-		r.explains(busy, 0, "waiting for 1", "attrctl op amend "+busy+" --tasks evict")
+		r.explains(busy, 0, "waiting for 1", "attrctl op amend "+busy+" --tasks keep  # or move, or evict")
 
 		idle := r.ends(r.submit(retag("c", api.Options{}, "node2", "node3")), api.Succeeded)
 		away := idle.Finished.Sub(idle.Created)

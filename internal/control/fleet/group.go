@@ -27,6 +27,8 @@ type Node struct {
 	// failed one.
 	Ready, Failed    bool
 	Cordoned, Volume bool
+	// Pinned is true for a member that holds a whole job, or a task that is not to be disturbed.
+	Pinned bool
 	// Reserved is true if static reservations leave nothing for a dynamic role.
 	Reserved bool
 	// Role is the node's own, as opposed to its sub-cluster's, or empty.

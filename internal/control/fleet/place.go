@@ -200,6 +200,7 @@ func (g *groupState) cheapest(may func(*candidate) bool) (best *candidate) {
 			falseFirst(n.Volume, best.Volume),
 			falseFirst(!n.Ready || n.Failed, !best.Ready || best.Failed),
 			falseFirst(!n.movable(), !best.movable()),
+			falseFirst(n.Pinned, best.Pinned),
 			cmp.Compare(g.spread[g.domainOf(best)], g.spread[g.domainOf(n)]),
 			cmp.Compare(n.Tasks, best.Tasks),
 			cmp.Compare(best.Name, n.Name),
@@ -278,6 +279,7 @@ func (g *groupState) perWeight(gain int) float64 { return float64(len(g.members)
 func byCost(a, b *candidate) int {
 	return cmp.Or(
 		falseFirst(a.Tasks > 0, b.Tasks > 0),
+		falseFirst(a.Pinned, b.Pinned),
 		falseFirst(a.Subcluster == "", b.Subcluster == ""),
 		cmp.Compare(a.Tasks, b.Tasks),
 		cmp.Compare(a.Name, b.Name),

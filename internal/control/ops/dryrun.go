@@ -53,6 +53,7 @@ func (s *Service) dryRun(ctx context.Context, v *state.View, d *state.Draft) api
 		d.Message = c.Node + ": " + c.Error
 	}
 	out := query.DescribeOperation(&d.Operation, 0)
+	addForecast(v, d, &out)
 	out.DryRun, out.Digest = true, planDigest(v, d)
 	return out
 }

@@ -58,6 +58,9 @@ func (s *Service) submit(ctx context.Context, sub Submission, digest string, bui
 		if err := checkBacklog(v, sub.By, d); err != nil {
 			return err
 		}
+		if sub.Plan == "" {
+			warnOfImpact(v, d)
+		}
 		return s.state.Write(func(tx *state.Tx) { op = tx.Enqueue(d) })
 	})
 	switch {

@@ -94,12 +94,16 @@ func (tx *Tx) showProgress(n *Node) {
 	}
 	next := *c
 	next.Step, next.Plan, next.Detail, next.Hint = n.Progress.Step, n.Progress.Change, n.Progress.Detail, ""
-	switch {
+	switch policy, amend := op.PolicyOf(c).Tasks, "attrctl op amend "+op.ID+" --tasks "; {
 	case next.Step != change.StepWait:
-	case op.PolicyOf(c).Tasks != change.Evict:
-		next.Hint = "attrctl op amend " + op.ID + " --tasks evict"
-	default:
+	case policy == change.Evict:
 		next.Hint = "attrctl op skip " + op.ID + " " + n.Name
+	case policy == change.Move:
+		next.Hint = amend + "evict"
+	case policy == change.Keep || n.Grant.target.Vacate:
+		next.Hint = amend + "move  # or evict"
+	default:
+		next.Hint = amend + "keep  # or move, or evict"
 	}
 	tx.noteChange(op.ID, next)
 }

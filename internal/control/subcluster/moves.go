@@ -19,7 +19,23 @@ func (s *Snapshot) place(all map[string]*state.Subcluster, groups []fleet.Group,
 			n.Stale = !s.membership(s.view.Node(n.Name)).Gives(c.Layer)
 		}
 	}
-	return fleet.Place(groups, s.nodes, asked)
+	placement := fleet.Place(groups, s.nodes, asked)
+	// Counting replicas takes a look at every task, and matters only if a member would leave.
+	if slices.ContainsFunc(placement.Moves, func(m fleet.Move) bool { return m.From != "" && m.From != m.To }) {
+		s.markPinned()
+		placement = fleet.Place(groups, s.nodes, asked)
+	}
+	return placement
+}
+
+// markPinned marks the members that an eviction could not clear without an outage.
+func (s *Snapshot) markPinned() {
+	floors := s.view.Floors(s.now)
+	for i := range s.nodes {
+		n := &s.nodes[i]
+		a := s.view.AgentOf(s.view.Node(n.Name))
+		n.Pinned = n.Subcluster != "" && a != nil && floors.Pinned(a)
+	}
 }
 
 // addMove gives d the change that makes a move. The tasks on a node belong to the

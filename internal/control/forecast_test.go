@@ -1,0 +1,66 @@
+package control
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/ops"
+)
+
+func TestAPlanSaysWhatItWouldCostEachJob(t *testing.T) {
+	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+		serveChecked(r, 0, r.hosts...)
+		r.hosts[0].run("web", "db")
+		r.pass(warmUp)
+		op, err := r.plane.Ops.Submit(t.Context(), ops.Submission{By: admin, DryRun: true}, service(api.ActionDrain, evicting, "node1", "node2"))
+		r.must(err)
+		first := op.Nodes[0]
+		for _, want := range []string{`job "db" of "marathon" would lose every replica`, "nowhere to go", "cordoned all of its 2 nodes"} {
+			if !strings.Contains(strings.Join(first.Plan.Warnings, "\n"), want) {
+				t.Errorf("%q is missing from %q", want, first.Plan.Warnings)
+			}
+		}
+		if len(first.LostJobs) != 1 || first.LostJobs[0].Name != "db" || len(op.Nodes[1].LostJobs) > 0 {
+			t.Errorf("%v and %v are lost", first.LostJobs, op.Nodes[1].LostJobs)
+		}
+
+		warnings := r.op(r.submit(retag("b", api.Options{}, "node2"))).Warnings
+		if len(warnings) != 1 || !strings.HasPrefix(warnings[0], `node2: job "web" of "marathon" looks like a service`) {
+			t.Errorf("an operation with no dry run has the warnings %q", warnings)
+		}
+	})
+}
+
+func TestASubclusterGivesUpANodeThatHoldsNoWholeJob(t *testing.T) {
+	for name, labels := range map[string]map[string]string{"db": nil, "web": {"attrctl.do_not_disturb": "true"}} {
+		t.Run(name, func(t *testing.T) {
+			rigged(t, 3, "100%", func(_ *testing.T, r *rig) {
+				r.ends(r.apply("a: {size: 2, tasks: evict}"), api.Succeeded)
+				r.locked(func() { r.labels = map[string]map[string]string{name: labels} })
+				r.hosts[0].run("api", "cache")
+				r.hosts[1].run(name)
+				r.hosts[2].run("api", "cache", "web")
+				r.pass(time.Second)
+				r.ends(r.apply("a: {size: 1, tasks: evict}"), api.Succeeded)
+				r.drained("node1")
+			})
+		})
+	}
+}
+
+func TestAMoveThatNobodyAskedForNeverTakesAWholeJob(t *testing.T) {
+	rigged(t, 2, "100%", func(_ *testing.T, r *rig) {
+		r.ends(r.apply("a: {size: 1, tasks: evict, deadline: 20s, replace_after: 10s}"), api.Succeeded)
+		r.hosts[0].run("db")
+		r.hosts[0].crash()
+		r.settles("a a")
+		r.hosts[1].run("web")
+		r.hosts[0].boot()
+		r.until("a move is given up", func() bool {
+			return strings.Contains(r.allOperations()[0].Message, "has no healthy replica on any other node")
+		})
+		r.drained()
+	})
+}

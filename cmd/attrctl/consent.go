@@ -1,19 +1,15 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
-	"golang.org/x/term"
-
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cli/consent"
 	"github.com/attrctl/attrctl/internal/cli/display"
 )
 
@@ -89,22 +85,5 @@ func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string)
 
 // goAhead asks whether to do what "This ..." describes.
 func (c *cli) goAhead(ctx context.Context, what string) error {
-	if in, ok := c.in.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
-		return fmt.Errorf("this %s, and there is no terminal to ask at; pass --yes", what)
-	}
-	fmt.Fprintf(c.err, "This %s. Go ahead? [y/N] ", what)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(c.in).ReadString('\n') // no answer is no
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case a := <-answer:
-		if a == "y" || a == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-		fmt.Fprintln(c.err)
-	}
-	return errors.New("nothing was changed")
+	return consent.Ask(ctx, c.in, c.err, what)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -27,10 +28,10 @@ func (c *cli) eventsCommand() *cobra.Command {
 			printed = true
 			return c.printEvent(ev)
 		})
-		switch {
-		case q.Follow && ctx.Err() != nil:
-			return nil
-		case err == nil && !printed:
+		if q.Follow && errors.Is(err, context.Canceled) {
+			return nil // Ctrl-C is how following ends
+		}
+		if err == nil && !printed {
 			display.Line(c.err, "There are no events.")
 		}
 		return err

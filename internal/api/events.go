@@ -2,6 +2,7 @@ package api
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -34,8 +35,8 @@ func (c *Client) Events(ctx context.Context, q EventQuery, use func(Event) error
 				return refused
 			}
 		}
-		if !q.Follow || ctx.Err() != nil || StatusOf(err)/100 == 4 || time.Since(heard) > serverPatience {
-			return err
+		if ctx.Err() != nil || !q.Follow || StatusOf(err)/100 == 4 || time.Since(heard) > serverPatience {
+			return cmp.Or(ctx.Err(), err)
 		}
 	}
 }

@@ -69,7 +69,7 @@ func TestAMoveThatDoesNotHappenLeavesNoTrace(t *testing.T) {
 }
 
 func TestSizesFollowEachNodeThatMovesThroughRestartRetryAndUndo(t *testing.T) {
-	rigged(t, 4, "100%", func(t *testing.T, r *rig) {
+	rigged(t, 4, "100%", func(_ *testing.T, r *rig) {
 		r.ends(r.apply("a: {size: 3}"), api.Succeeded)
 		r.ends(r.apply("a: {size: 3}, b: {size: 0}"), api.Succeeded)
 		r.hosts[0].run("web")
@@ -273,4 +273,17 @@ func TestEveryHintWorks(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestRepairGivesANodeWhatIsOnRecord(t *testing.T) {
+	rigged(t, 1, "1", func(t *testing.T, r *rig) {
+		before := r.node("node1").Attributes
+		r.ends(r.submit(retag("b", keeping)), api.Succeeded)
+		r.locked(func() { r.hosts[0].attributes = before })
+		repair := api.Request{Nodes: []string{"node1"}, Patch: api.Patch{Repair: true}}
+		_, err := r.plane.Ops.Submit(t.Context(), ops.Submission{By: teamA}, repair)
+		refusal(t, err, fault.Forbidden, "repair nodes")
+		r.ends(r.submit(repair), api.Succeeded)
+		r.shows("b")
+	})
 }

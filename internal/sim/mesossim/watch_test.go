@@ -12,10 +12,6 @@ import (
 	"testing"
 	"time"
 
-	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"github.com/mesos/mesos-go/api/v1/lib/maintenance"
-	"github.com/mesos/mesos-go/api/v1/lib/master"
-
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/cluster"
 	client "github.com/attrctl/attrctl/internal/mesos"
@@ -159,19 +155,11 @@ func TestPictureFindsWhatHasNoEvent(t *testing.T) {
 	s.check(other.Reserve(s.ctx, s.agentID, oneCPUFor("web")))
 	s.check(other.SetQuota(s.ctx, "web", map[string]float64{"cpus": 1}, map[string]float64{"cpus": 3}, true))
 	s.check(other.SetWeight(s.ctx, "web", 2.5))
-	machines := []mesos.MachineID{{Hostname: new(w.agent().Hostname), IP: new(w.agent().IP)}}
-	must(s.Call(s.ctx, &master.Call{Type: master.Call_UPDATE_MAINTENANCE_SCHEDULE, UpdateMaintenanceSchedule: &master.Call_UpdateMaintenanceSchedule{
-		Schedule: maintenance.Schedule{Windows: []maintenance.Window{{MachineIDs: machines}}},
-	}}))
+	s.schedule(w.agent().Hostname, w.agent().IP)
 	w.sees("all of that", func(c *cluster.Snapshot, a *cluster.Agent) bool {
 		return a.Deactivated && a.Maintenance && len(a.Executors) == 1 && a.Used.Scalar("cpus") == 0.2 && !c.Frameworks[f.ID()].Connected &&
 			fmt.Sprint(c.Roles["web"]) == "{map[cpus:1] map[cpus:3] map[cpus:1] 2.5}"
 	})
-
-	must(s.Call(s.ctx, &master.Call{Type: master.Call_START_MAINTENANCE, StartMaintenance: &master.Call_StartMaintenance{Machines: machines}}))
-	w.sees("the machine down", func(c *cluster.Snapshot, _ *cluster.Agent) bool { return len(c.Down) == 1 && len(c.Agents) == 0 })
-	must(s.Call(s.ctx, &master.Call{Type: master.Call_STOP_MAINTENANCE, StopMaintenance: &master.Call_StopMaintenance{Machines: machines}}))
-	w.sees("the machine up", func(c *cluster.Snapshot, _ *cluster.Agent) bool { return len(c.Down) == 0 })
 }
 
 func TestPictureKnowsWhatACLsHide(t *testing.T) {

@@ -126,15 +126,18 @@ type pool struct {
 	size        string // set only if indivisible
 }
 
+// delimited returns s in a form that cannot run into its neighbours. Quoting is several times slower.
+func delimited(s string) string { return strconv.Itoa(len(s)) + ":" + s }
+
 func (r Resource) pool() pool {
 	p := pool{name: r.Name, kind: r.Value.Kind, volume: r.Volume, unknown: r.Unknown, indivisible: r.indivisible()}
 	for _, v := range r.Reservations {
 		labels := make([]string, len(v.Labels))
 		for i, l := range v.Labels {
-			labels[i] = fmt.Sprintf("%q", l)
+			labels[i] = delimited(l.Key) + delimited(l.Value)
 		}
 		slices.Sort(labels)
-		p.reservations += fmt.Sprintf("%q %t %q %s;", v.Role, v.Dynamic, v.Principal, labels)
+		p.reservations += delimited(v.Role) + strconv.FormatBool(v.Dynamic) + delimited(v.Principal) + strings.Join(labels, "") + ";"
 	}
 	if r.Disk != nil {
 		p.disk = *r.Disk

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -38,24 +39,71 @@ func (p *statsPrinter) records(records []db.Record) error {
 	case "json":
 		return printJSONLines(p.out, records)
 	case "csv":
-		// Jobs choose their own fields, so a row for each value is the one shape
-		// whose columns are known before the last record.
 		for _, r := range records {
-			head := append([]string{r.Time.Format(time.RFC3339Nano)}, inert(r.Node, r.Subcluster, r.Framework, r.Task, r.TaskName, r.File)...)
-			labels := inert(pairs(r.Labels, word))
-			for _, name := range slices.Sorted(maps.Keys(r.Values)) {
-				rows = append(rows, slices.Concat(head, inert(name), []string{figure(r.Values[name])}, labels))
-			}
-			if len(r.Values) == 0 {
-				rows = append(rows, slices.Concat(head, []string{"", ""}, labels))
-			}
+			rows = append(rows, valueRows(r)...)
 		}
-		return p.csv("time node subcluster framework task task_name file name value labels", rows)
+		return p.csv(valueColumns, rows)
 	}
 	for _, r := range records {
 		rows = append(rows, []string{r.Time.Format(time.RFC3339), r.Node, r.Framework, r.Task, r.File, pairs(r.Values, figure), pairs(r.Labels, word)})
 	}
 	return p.table("TIME NODE FRAMEWORK TASK FILE VALUES LABELS", rows)
+}
+
+const valueColumns = "time node subcluster framework task task_name file name value labels"
+
+// valueRows has a row for each value, with more text at its end. Jobs choose their own
+// fields, so that is the one shape whose columns are known before the last record.
+func valueRows(r db.Record, more ...string) (rows [][]string) {
+	head := append([]string{r.Time.Format(time.RFC3339Nano)}, inert(r.Node, r.Subcluster, r.Framework, r.Task, r.TaskName, r.File)...)
+	tail := inert(append([]string{pairs(r.Labels, word)}, more...)...)
+	for _, name := range slices.Sorted(maps.Keys(r.Values)) {
+		rows = append(rows, slices.Concat(head, inert(name), []string{figure(r.Values[name])}, tail))
+	}
+	if len(r.Values) == 0 {
+		rows = append(rows, slices.Concat(head, []string{"", ""}, tail))
+	}
+	return rows
+}
+
+// runs prints last values, with what is known of their tasks.
+func (p *statsPrinter) runs(records []db.Record) error {
+	if p.format == "json" {
+		return printJSONLines(p.out, records)
+	}
+	var rows [][]string
+	for _, r := range records {
+		run := cmp.Or(r.Run, &wire.Run{})
+		if p.format == "csv" {
+			rows = append(rows, valueRows(r, r.JobName, stateOf(r.Run), clock(run.Started), clock(run.Ended), pairs(run.Labels, word))...)
+			continue
+		}
+		rows = append(rows, []string{
+			clock(r.Time), r.Framework, r.JobName, r.Task, stateOf(r.Run), r.File, pairs(r.Values, figure), pairs(r.Labels, word), pairs(run.Labels, word),
+		})
+	}
+	if p.format == "csv" {
+		return p.csv(valueColumns+" job state started ended task_labels", rows)
+	}
+	return p.table("TIME FRAMEWORK JOB TASK STATE FILE VALUES LABELS TASK-LABELS", rows)
+}
+
+// stateOf is empty for a file on a host, and for a task of which the node has said nothing.
+func stateOf(run *wire.Run) string {
+	switch {
+	case run == nil:
+		return ""
+	case run.Ended.IsZero():
+		return "running"
+	}
+	return cmp.Or(run.State, "ended")
+}
+
+func clock(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format(time.RFC3339)
 }
 
 func (p *statsPrinter) problems(problems []db.Problem) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/attrctl/attrctl/internal/stats"
 	"github.com/attrctl/attrctl/internal/stats/db"
 	"github.com/attrctl/attrctl/internal/stats/wire"
 )
@@ -14,7 +15,7 @@ import (
 func TestAJobsTextStaysText(t *testing.T) {
 	records := []db.Record{{
 		ID: "1", Time: time.Date(2026, 3, 4, 10, 0, 0, 0, time.UTC),
-		Origin: db.Origin{Node: "node1", Framework: "=1+1", Task: "\x1b[2J", File: " @s"},
+		Origin: stats.Origin{Node: "node1", Framework: "=1+1", Task: "\x1b[2J", File: " @s"},
 		Content: wire.Content{
 			Values: map[string]wire.Number{"-n": -1.5, "rows": 2500000},
 			Labels: map[string]string{"+note": "a b\n\u009b"},

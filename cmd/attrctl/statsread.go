@@ -16,6 +16,7 @@ import (
 	"github.com/attrctl/attrctl/internal/cli/display"
 	"github.com/attrctl/attrctl/internal/stats/db"
 	"github.com/attrctl/attrctl/internal/stats/httpapi"
+	"github.com/attrctl/attrctl/internal/stats/replicas"
 	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
@@ -24,6 +25,7 @@ type statsReader struct {
 	client  *api.Client
 	query   url.Values
 	printer *statsPrinter
+	named   map[string]bool // the replicas that have been warned of
 }
 
 func (r statsReader) path(route, after string) string {
@@ -34,12 +36,22 @@ func (r statsReader) path(route, after string) string {
 
 func (r statsReader) warnMissed(n uint64) {
 	if n > 0 {
-		display.Line(r.err, "Retention removed %d records before they could be shown.", n)
+		display.Line(r.err, "Retention has removed %d records that arrived among these.", n)
+	}
+}
+
+// warnMissing names each replica once.
+func (r statsReader) warnMissing(missing []replicas.Missing) {
+	for _, m := range missing {
+		if !r.named[m.Replica] {
+			display.Line(r.err, "Records may be missing: the replica at %s, which led until %s, does not answer (%s).", m.Replica, m.Until.Format(time.RFC3339), m.Error)
+		}
+		r.named[m.Replica] = true
 	}
 }
 
 func (r statsReader) list(ctx context.Context) error {
-	count := 0
+	count, missed := 0, uint64(0)
 	for after := db.Start; after != ""; {
 		page, err := api.Get[httpapi.StatsPage](ctx, r.client, r.path("/v1/stats", after))
 		if err == nil {
@@ -48,21 +60,42 @@ func (r statsReader) list(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.warnMissed(page.Missed)
-		after, count = page.Next, count+len(page.Records)
+		r.warnMissing(page.Missing)
+		after, count, missed = page.Next, count+len(page.Records), missed+page.Missed
 	}
-	if count == 0 {
+	r.warnMissed(missed)
+	return r.explain(ctx, count)
+}
+
+func (r statsReader) last(ctx context.Context) error {
+	page, err := api.Get[httpapi.StatsPage](ctx, r.client, "/v1/stats?last=true&"+r.query.Encode())
+	if err == nil {
+		err = r.printer.runs(page.Records)
+	}
+	if err != nil {
+		return err
+	}
+	if r.warnMissing(page.Missing); page.Partial {
+		display.Line(r.err, "These are the latest 1000 tasks at most, and 1000 values of each. Use --job or --until to see other tasks.")
+	}
+	return r.explain(ctx, len(page.Records))
+}
+
+// explain says what else there is to know after some records have been printed.
+func (r statsReader) explain(ctx context.Context, printed int) error {
+	if printed == 0 {
 		display.Line(r.err, "No records match. Nodes read the files that `stats` in nodeagent.yaml, or a task's stats.path label, names.")
 	}
 	problems, err := r.getProblems(ctx)
 	if len(problems) > 0 {
-		display.Line(r.err, "Some data was dropped or is in doubt; add --problems to see why.")
+		display.Line(r.err, "Some data was dropped or is in doubt; use --problems to see why.")
 	}
 	return err
 }
 
 func (r statsReader) getProblems(ctx context.Context) ([]db.Problem, error) {
 	list, err := api.Get[httpapi.StatsProblems](ctx, r.client, "/v1/stats/problems?"+r.query.Encode())
+	r.warnMissing(list.Missing)
 	return list.Problems, err
 }
 
@@ -100,11 +133,13 @@ func (r statsReader) printEvents(events io.Reader, after string) (string, error)
 		if data, ok := bytes.CutPrefix(line, []byte("data: ")); ok && broken == nil {
 			var event struct {
 				db.Record
-				Missed uint64 `json:"missed"`
+				Missed  uint64             `json:"missed"`
+				Missing []replicas.Missing `json:"missing"`
 			}
 			if err := json.Unmarshal(data, &event); err != nil {
 				return after, fmt.Errorf("read attrctl's answer: %w", err)
 			}
+			r.warnMissing(event.Missing)
 			if r.warnMissed(event.Missed); event.ID != "" {
 				pending, after = append(pending, event.Record), event.ID
 			}

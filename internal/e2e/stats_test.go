@@ -11,6 +11,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/nodeagent"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/stats"
 	"github.com/attrctl/attrctl/internal/stats/db"
 	"github.com/attrctl/attrctl/internal/stats/httpapi"
 	"github.com/attrctl/attrctl/internal/stats/wire"
@@ -62,7 +63,7 @@ func TestStatsShowUpUnderTheirTask(t *testing.T) {
 
 	s.awaitStats("task=0", 2)
 	r := s.awaitStats("task=0&framework=spark", 1)[0]
-	if want := (db.Origin{Node: "node1", Framework: "spark", FrameworkID: spark.ID(), Task: "0", TaskName: "etl", File: "stats.jsonl"}); r.Origin != want {
+	if want := (stats.Origin{Node: "node1", Framework: "spark", FrameworkID: spark.ID(), Task: "0", TaskName: "etl", File: "stats.jsonl"}); r.Origin != want {
 		t.Errorf("got %+v", r.Origin)
 	}
 	contains(t, s.attrctl("stats", "0", "--framework", "spark", "--node", "node1", "--since", "1h").succeeds(), "rows=7", "stage=map")

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,14 +9,18 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/stats/db"
 	"github.com/attrctl/attrctl/internal/stats/httpapi"
+	"github.com/attrctl/attrctl/internal/stats/remotewrite"
+	"github.com/attrctl/attrctl/internal/stats/replicas"
 	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
 
@@ -27,38 +32,77 @@ type StatsConfig struct {
 	RemoteWrite string
 }
 
-func (s *Server) openStats() (err error) {
+// receiver returns the URL for remote write, which is empty for none.
+func (c StatsConfig) receiver() (address string, err error) {
+	address = c.RemoteWrite
+	if file, ok := strings.CutPrefix(address, "@"); ok {
+		if address, err = textfile.Read(file); err != nil {
+			return "", fmt.Errorf("--stats-remote-write: %w", err)
+		}
+	} else if u, err := url.Parse(address); err == nil && u.User != nil {
+		return "", errors.New("--stats-remote-write holds a password, which the process list shows; put the URL in a file, and give @FILE")
+	}
+	if address = strings.TrimSpace(address); address == "" {
+		return "", nil
+	}
+	return address, remotewrite.CheckURL(address)
+}
+
+// A statsService is this server's part in stats, whether or not it leads.
+type statsService struct {
+	replicas.Histories
+	writer *remotewrite.Writer // nil with no remote write
+}
+
+func (s *Server) openStats() error {
 	c := s.config.Stats
 	if c.MaxMB < 0 || c.MaxMB > 1<<30 {
 		return fmt.Errorf("--stats-max-mb is %d; want 1 to %d", c.MaxMB, 1<<30)
 	}
-	if file, ok := strings.CutPrefix(c.RemoteWrite, "@"); ok {
-		if c.RemoteWrite, err = textfile.Read(file); err != nil {
-			return fmt.Errorf("--stats-remote-write: %w", err)
-		}
-	} else if u, err := url.Parse(c.RemoteWrite); err == nil && u.User != nil {
-		return errors.New("--stats-remote-write holds a password, which the process list shows; put the URL in a file, and give @FILE")
+	receiver, err := c.receiver()
+	if err != nil {
+		return err
 	}
-	history, err := db.Open(filepath.Join(s.config.DataDir, "stats"), db.Options{
-		MaxAge: c.MaxAge, MaxBytes: c.MaxMB << 20, RemoteWrite: strings.TrimSpace(c.RemoteWrite), Log: s.log,
-	})
-	if err == nil {
-		s.stats = &statsService{history}
+	// A Prometheus that both scraped the series and was sent them would have each twice.
+	own, err := db.Open(filepath.Join(s.config.DataDir, "stats"), db.Options{MaxAge: c.MaxAge, MaxBytes: c.MaxMB << 20, NoLatest: receiver != "", Log: s.log})
+	if err != nil {
+		return err
 	}
-	return err
+	if s.stats = (&statsService{Histories: replicas.Histories{Own: own}}); receiver != "" {
+		s.stats.writer = remotewrite.New(own, receiver, s.log)
+	}
+	return nil
 }
 
-// A statsService is this server's part in stats, whether or not it leads.
-type statsService struct{ *db.DB }
+// Run keeps up the history and feeds remote write until ctx ends.
+func (s *statsService) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	if s.writer != nil {
+		wg.Go(func() { s.writer.Run(ctx) })
+	}
+	s.Own.Run(ctx)
+}
 
-func (s *statsService) collector() prometheus.Collector { return httpapi.Collector{DB: s.DB} }
+// Close releases the history.
+func (s *statsService) Close() error { return s.Own.Close() }
+
+func (s *statsService) collector() prometheus.Collector {
+	c := httpapi.Collector{DB: s.Own}
+	if s.writer != nil {
+		c.SamplesWritten = s.writer.Written
+	}
+	return c
+}
 
 func (s *Server) statsRoutes(routes huma.API, mux *http.ServeMux) {
 	httpapi.Routes{
-		DB:         s.stats.DB,
-		Node:       func(ctx context.Context) string { return caller(ctx).Name },
-		Subcluster: s.plane.Query.SubclusterOf,
-		ForNodes:   allow(auth.Node),
+		Histories: s.stats.Histories,
+		ForNodes:  allow(auth.Node),
+		Sender: func(ctx context.Context) db.Sender {
+			node := caller(ctx).Name
+			return db.Sender{Node: node, Key: cmp.Or(s.config.SubclusterKey, fleet.DefaultSubclusterKey), Subcluster: s.plane.Query.SubclusterOf(node)}
+		},
 	}.Register(routes)
 	mux.Handle("GET /v1/dashboard/jobs", s.guard(dashboardRead(s.jobsPage), readers...))
 	mux.Handle("GET /v1/dashboard/charts", s.guard(dashboardRead(s.charts), readers...))

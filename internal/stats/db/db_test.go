@@ -1,20 +1,20 @@
 package db
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/attrctl/attrctl/internal/stats/statstest"
 	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
@@ -35,34 +35,28 @@ func open(t testing.TB, dir string, opts Options) *DB {
 }
 
 var (
-	epoch = time.Date(2026, 3, 4, 10, 0, 0, 0, time.UTC)
-	spark = wire.Source{FrameworkID: "f1", Framework: "spark", Task: "0", TaskName: "etl", File: "s.jsonl"}
+	epoch, spark        = statstest.Epoch, statstest.Task("etl", "0")
+	node1               = Sender{Node: "node1"}
+	at, numbered, frame = statstest.At, statstest.Numbered, statstest.Frame
 )
 
-// fields makes a record of n, and labels given as name, text, name, text.
-func fields(n int, labels ...string) wire.Fields {
-	f := wire.Fields(nil).AppendValue([]byte("n"), float64(n))
-	for pair := range slices.Chunk(labels, 2) {
-		f = f.AppendLabel([]byte(pair[0]), []byte(pair[1]))
-	}
-	return f
+// send stores chunks as the next batch of a node.
+func send(t testing.TB, db *DB, from Sender, chunks ...wire.Chunk) {
+	t.Helper()
+	check(t, db.Ingest(from, frame(rand.Uint64(), 1, chunks...)))
 }
 
-// numbered makes a chunk of records from first to last, each n seconds after epoch.
-func numbered(source wire.Source, first, last int) wire.Chunk {
-	c := wire.Chunk{Source: source}
-	for n := first; n <= last; n++ {
-		c.Records = c.Records.Append(epoch.Add(time.Duration(n)*time.Second).UnixNano(), fields(n))
-	}
-	return c
+// indexAll does not wait for the newest stretch to be due.
+func indexAll(t testing.TB, db *DB) {
+	t.Helper()
+	check(t, db.index(t.Context(), time.Now().Add(time.Minute)))
 }
 
-func frame(run, seq uint64, chunks ...wire.Chunk) []byte {
-	var body []byte
-	for _, c := range chunks {
-		body = c.Append(body)
-	}
-	return wire.Frame(run, seq, body)
+// bothWays runs a check before the index has the newest chunks, and after.
+func bothWays(t *testing.T, db *DB, run func(*testing.T)) {
+	t.Run("from the log", run)
+	indexAll(t, db)
+	t.Run("from the index", run)
 }
 
 // all pages through a query, two records at a time.
@@ -70,7 +64,7 @@ func all(t *testing.T, db *DB, f Filter) (ns []int) {
 	t.Helper()
 	for page := (Page{More: true}); page.More; {
 		var err error
-		page, err = db.Query(t.Context(), f, page.Cursor, 2)
+		page, err = db.Query(t.Context(), Query{Filter: f, After: page.Cursor, Limit: 2})
 		check(t, err)
 		for _, r := range page.Records {
 			ns = append(ns, int(r.Values["n"]))
@@ -84,97 +78,34 @@ func TestRepeatedBatchIsStoredOnceAcrossRestarts(t *testing.T) {
 	first := numbered(spark, 1, 2)
 	first.Problems = []wire.Problem{{Reason: wire.Unparsable, Count: 3, Message: "line 3"}}
 	db := open(t, dir, Options{})
-	check(t, db.Ingest("node1", "", frame(7, 1, first)))
+	check(t, db.Ingest(node1, frame(7, 1, first)))
 	check(t, db.Close())
 
 	db = open(t, dir, Options{})
-	check(t, db.Ingest("node1", "", append(frame(7, 1, first), frame(7, 2, numbered(spark, 3, 3))...)))
-	check(t, db.Ingest("node1", "", frame(8, 1, numbered(spark, 4, 4)))) // its spool was wiped
-	check(t, db.Ingest("node1", "", frame(7, 2, numbered(spark, 3, 3)))) // a straggler
-	check(t, db.Ingest("node2", "", frame(7, 1, numbered(spark, 5, 5))))
+	check(t, db.Ingest(node1, append(frame(7, 1, first), frame(7, 2, numbered(spark, 3, 3))...)))
+	check(t, db.Ingest(node1, frame(8, 1, numbered(spark, 4, 4)))) // its spool was wiped
+	check(t, db.Ingest(node1, frame(7, 2, numbered(spark, 3, 3)))) // a straggler
+	check(t, db.Ingest(Sender{Node: "node2"}, frame(7, 1, numbered(spark, 5, 5))))
 	if diff := cmp.Diff([]int{1, 2, 3, 4, 5}, all(t, db, Filter{})); diff != "" {
 		t.Error(diff)
 	}
-	if problems, err := db.Problems(Filter{Task: "0"}); err != nil || len(problems) != 1 || problems[0].Count != 3 {
+	if problems, err := db.Problems(t.Context(), Filter{Task: "0"}); err != nil || len(problems) != 1 || problems[0].Count != 3 {
 		t.Errorf("got %+v, %v", problems, err)
-	}
-}
-
-func TestFilters(t *testing.T) {
-	db := open(t, t.TempDir(), Options{})
-	other := wire.Source{FrameworkID: "f2", Framework: "flink", Task: "0", TaskName: "sink", File: "s.csv"}
-	check(t, db.Ingest("node1", "batch", frame(1, 1, numbered(spark, 1, 3), numbered(wire.Source{File: "/h.csv"}, 4, 4))))
-	check(t, db.Ingest("node2", "", frame(1, 1, numbered(other, 5, 6))))
-	for _, c := range []struct {
-		filter Filter
-		want   []int
-	}{
-		{Filter{Task: "0"}, []int{1, 2, 3, 5, 6}},
-		{Filter{Task: "0", Framework: "flink"}, []int{5, 6}},
-		{Filter{Framework: "f1"}, []int{1, 2, 3}},
-		{Filter{TaskName: "sink"}, []int{5, 6}},
-		{Filter{Node: "node2"}, []int{5, 6}},
-		{Filter{Subcluster: "batch"}, []int{1, 2, 3, 4}},
-		{Filter{File: "/h.csv"}, []int{4}},
-		{Filter{Node: "node1", Since: epoch.Add(3 * time.Second)}, []int{3, 4}},
-		{Filter{Task: "1"}, nil},
-	} {
-		if diff := cmp.Diff(c.want, all(t, db, c.filter)); diff != "" {
-			t.Errorf("%+v: %s", c.filter, diff)
-		}
 	}
 }
 
 func TestCursorOfAnotherHistoryIsRefused(t *testing.T) {
 	foreign, err := open(t, t.TempDir(), Options{}).End()
 	check(t, err)
-	if _, err := open(t, t.TempDir(), Options{}).Query(t.Context(), Filter{}, foreign, 1); !errors.Is(err, ErrCursor) {
+	if _, err := open(t, t.TempDir(), Options{}).Query(t.Context(), Query{After: foreign, Limit: 1}); !errors.Is(err, ErrCursor) {
 		t.Fatal(err)
-	}
-}
-
-func TestOldRecordsExpireAndReadersAreTold(t *testing.T) {
-	db := open(t, t.TempDir(), Options{MaxAge: time.Hour})
-	before, err := db.End()
-	check(t, err)
-	old := numbered(spark, 1, 3)
-	old.Problems = []wire.Problem{{Reason: wire.Lost, Count: 1}}
-	check(t, db.Ingest("node1", "", frame(1, 1, old)))
-	check(t, db.expire(time.Now()))
-	if got := all(t, db, Filter{}); len(got) != 3 {
-		t.Fatalf("age must count from arrival, but got %v", got)
-	}
-	check(t, db.expire(time.Now().Add(2*time.Hour)))
-	if problems, _ := db.Problems(Filter{}); len(problems)+len(db.Latest()) > 0 {
-		t.Errorf("left over: %v, %v", problems, db.Latest())
-	}
-	check(t, db.Ingest("node1", "", frame(1, 2, numbered(spark, 4, 4))))
-	if page, err := db.Query(t.Context(), Filter{Task: "0"}, before, 10); err != nil || page.Missed != 3 || len(page.Records) != 1 {
-		t.Errorf("got %+v, %v", page, err)
-	}
-}
-
-func TestHistoryKeepsToItsSize(t *testing.T) {
-	const limit, batches = 1 << 20, 80
-	dir := t.TempDir()
-	db := open(t, dir, Options{MaxBytes: limit})
-	for n := 1; n <= batches; n++ {
-		noise := make([]byte, 50<<10)
-		rand.Read(noise)
-		c := wire.Chunk{Source: spark, Records: wire.Records(nil).Append(1, fields(n, "noise", string(noise)))}
-		check(t, db.Ingest("node1", "", frame(1, uint64(n), c)))
-	}
-	info, err := os.Stat(filepath.Join(dir, "stats.db"))
-	check(t, err)
-	if got := all(t, db, Filter{}); info.Size() > 3*limit || len(got) < 10 || got[len(got)-1] != batches {
-		t.Errorf("%d bytes hold %v", info.Size(), got)
 	}
 }
 
 func TestNewerHistoryIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	db := open(t, dir, Options{})
-	check(t, db.bolt.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).SetSequence(version + 1) }))
+	check(t, db.update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).SetSequence(version + 1) }))
 	check(t, db.Close())
 	if _, err := Open(dir, Options{}); err == nil || !strings.Contains(err.Error(), "newer attrctl") {
 		t.Fatal(err)
@@ -184,26 +115,122 @@ func TestNewerHistoryIsRefused(t *testing.T) {
 func TestLatestValuesSurviveARestart(t *testing.T) {
 	dir := t.TempDir()
 	db := open(t, dir, Options{})
-	check(t, db.Ingest("node1", "", frame(1, 1, numbered(spark, 1, 3))))
+	check(t, db.Ingest(node1, frame(1, 1, numbered(spark, 1, 3))))
 	check(t, db.Close())
 	if got := open(t, dir, Options{}).Latest(); len(got) != 1 || got[0].Value != 3 {
 		t.Errorf("got %+v", got)
 	}
 }
 
-func TestSeriesAreLimitedForEachTask(t *testing.T) {
+func TestFilters(t *testing.T) {
 	db := open(t, t.TempDir(), Options{})
-	noisy, quiet := wire.Chunk{Source: spark}, spark
-	quiet.Task = "1"
-	for n := range maxTaskSeries + 5 {
-		noisy.Records = noisy.Records.Append(1, fields(n, "id", fmt.Sprint(n)))
+	other := wire.Source{FrameworkID: "f2", Framework: "flink", Task: "0", TaskName: "sink", File: "s.csv"}
+	send(t, db, Sender{Node: "node1", Subcluster: "batch"}, numbered(spark, 1, 3), numbered(wire.Source{File: "/h.csv"}, 4, 4))
+	send(t, db, Sender{Node: "node2"}, statstest.News(other, wire.Run{}), numbered(other, 5, 6))
+	indexAll(t, db)
+	send(t, db, Sender{Node: "node3"}, numbered(statstest.Task("app 1", "1"), 7, 7), numbered(statstest.Task("app 10", "10"), 8, 8))
+	bothWays(t, db, func(t *testing.T) {
+		for _, c := range []struct {
+			filter Filter
+			want   []int
+		}{
+			{Filter{Task: "0"}, []int{1, 2, 3, 5, 6}},
+			{Filter{Task: "0", Framework: "flink"}, []int{5, 6}},
+			{Filter{Framework: "f2"}, []int{5, 6}},
+			{Filter{TaskName: "sink"}, []int{5, 6}},
+			{Filter{Job: "app"}, []int{7, 8}},
+			{Filter{Node: "node2"}, []int{5, 6}},
+			{Filter{Subcluster: "batch"}, []int{1, 2, 3, 4}},
+			{Filter{File: "/h.csv"}, []int{4}},
+			{Filter{Job: "/h.csv"}, []int{4}},
+			{Filter{Node: "node1", Since: epoch.Add(3 * time.Second)}, []int{3, 4}},
+			{Filter{Task: "0", Since: epoch.Add(2 * time.Second), Until: epoch.Add(5 * time.Second)}, []int{2, 3, 5}},
+			{Filter{Task: "1", Since: epoch.AddDate(-1000, 0, 0), Until: epoch.AddDate(1000, 0, 0)}, []int{7}},
+			{Filter{Task: "2"}, nil},
+		} {
+			if diff := cmp.Diff(c.want, all(t, db, c.filter)); diff != "" {
+				t.Errorf("%+v: %s", c.filter, diff)
+			}
+		}
+	})
+}
+
+func TestTheIndexFindsWhatTheLogHasInItsOrder(t *testing.T) {
+	db, random := open(t, t.TempDir(), Options{}), rand.New(rand.NewPCG(1, 2))
+	var want []int
+	for n := 0; n < 12*lookUpAtOnce; {
+		var chunks []wire.Chunk
+		for range random.IntN(2*lookUpAtOnce) + 1 {
+			n++
+			source := statstest.Task(fmt.Sprint("job", random.IntN(3)/2), fmt.Sprint(random.IntN(2)))
+			if chunks = append(chunks, numbered(source, n, n)); source.Task == "1" {
+				want = append(want, n)
+			}
+		}
+		indexAll(t, db)
+		send(t, db, node1, chunks...)
 	}
-	check(t, db.Ingest("node1", "", frame(1, 1, noisy, numbered(quiet, 1, 1))))
-	problems, err := db.Problems(Filter{})
-	if n := len(db.Latest()); err != nil || n != maxTaskSeries+1 || len(problems) != 1 || problems[0].Count != 5 {
-		t.Errorf("%d series; %+v, %v", n, problems, err)
+	page, err := db.Query(t.Context(), Query{Filter: Filter{Task: "1"}, Limit: len(want)})
+	if err != nil || page.More || !slices.EqualFunc(want, page.Records, func(n int, r Record) bool { return r.Values["n"] == wire.Number(n) }) {
+		t.Errorf("got %d of %d records, %v", len(page.Records), len(want), err)
 	}
-	if page, _ := db.Query(t.Context(), Filter{Task: "0"}, Start, 2000); len(page.Records) != maxTaskSeries+5 {
-		t.Errorf("the history has %d records", len(page.Records))
+}
+
+func TestABacklogIsFiledUnderTheSubclusterInWhichItsTaskRan(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	inEtl, free, unknown := numbered(spark, 1, 1), numbered(spark, 2, 2), numbered(spark, 3, 3)
+	inEtl.Attributes, free.Attributes = wire.NewAttributes(map[string]string{"pool": "etl"}), wire.NewAttributes(nil)
+	send(t, db, Sender{Node: "node1", Key: "pool", Subcluster: "web"}, inEtl, free, unknown)
+	if etl, web := all(t, db, Filter{Subcluster: "etl"}), all(t, db, Filter{Subcluster: "web"}); !slices.Equal(etl, []int{1}) || !slices.Equal(web, []int{3}) {
+		t.Errorf("etl has %v, and web %v", etl, web)
+	}
+}
+
+func TestNodesThatSendAtOnceAreEachStoredOnce(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	var wg sync.WaitGroup
+	for n := range 100 {
+		wg.Go(func() {
+			if err := db.Ingest(Sender{Node: fmt.Sprint(n / 2)}, frame(1, 1, numbered(spark, n/2, n/2))); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	if got, totals := all(t, db, Filter{}), db.Totals(); len(got) != 50 || totals.Records != 50 || totals.RepeatedBatches != 50 {
+		t.Errorf("%d records; %+v", len(got), totals)
+	}
+}
+
+func TestAnEndedTasksSeriesLastForOneMoreScrape(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	send(t, db, node1, numbered(spark, 1, 1), statstest.News(spark, wire.Run{Ended: epoch}), numbered(statstest.Task("etl", "1"), 2, 2))
+	before := db.Latest()
+	db.forgetStale(time.Now().Add(afterEnd + time.Second))
+	if after := db.Latest(); len(before) != 2 || len(after) != 1 || after[0].Value != 2 {
+		t.Errorf("%v, and then %v", before, after)
+	}
+}
+
+func TestProblemsAreCountedForThePeriodAskedFor(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	const minutes = 24 * 60
+	check(t, db.update(func(tx *bolt.Tx) (err error) {
+		for minute := range minutes {
+			err = errors.Join(err, putProblems(tx, node1.origin(wire.Chunk{Source: spark}),
+				[]wire.Problem{{Reason: wire.Unparsable, Count: 10}}, epoch.Add(time.Duration(minute)*time.Minute)))
+		}
+		return err
+	}))
+	for _, c := range []struct{ from, to, within int }{{0, minutes - 1, 0}, {minutes - 5, minutes - 1, 0}, {minutes - 60, minutes - 1, 10}, {100, 400, 20}} {
+		f := Filter{Since: epoch.Add(time.Duration(c.from) * time.Minute), Until: epoch.Add(time.Duration(c.to) * time.Minute)}
+		problems, err := db.Problems(t.Context(), f)
+		check(t, err)
+		if want, got := 10*(c.to-c.from+1), int(problems[0].Count); max(got-want, want-got) > c.within || problems[0].Last.After(f.Until) {
+			t.Errorf("%+v: got %+v, want %d", c, problems, want)
+		}
+	}
+	if problems, err := db.Problems(t.Context(), Filter{Until: epoch.Add(-time.Second)}); err != nil || len(problems) > 0 {
+		t.Errorf("before any: %v, %v", problems, err)
 	}
 }

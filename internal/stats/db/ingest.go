@@ -1,134 +1,222 @@
 package db
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/attrctl/attrctl/internal/stats"
 	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
-// A mark is the newest batch stored from one run of nodeagent.
-type mark struct {
-	Epoch uint64 `json:"epoch"`
-	Seq   uint64 `json:"seq"`
+// A Sender is the node that a request came from.
+type Sender struct {
+	Node string
+	// Key is the attribute that names a sub-cluster. Subcluster is the node's
+	// present one, for records that do not say what the attributes were.
+	Key, Subcluster string
 }
 
-// maxMarks is how many runs are remembered for each node. A node sends in
-// order, so only a request still in flight from a killed run needs an older one.
-const maxMarks = 16
+func (s Sender) origin(c wire.Chunk) stats.Origin {
+	subcluster, known := c.Attributes.Get(s.Key)
+	if !known {
+		subcluster = s.Subcluster
+	}
+	from := c.Source
+	return stats.Origin{
+		Node: s.Node, Subcluster: subcluster,
+		Framework: from.Framework, FrameworkID: from.FrameworkID, Task: from.Task, TaskName: from.TaskName, File: from.File,
+	}
+}
 
-// incoming is a chunk that is ready to be stored.
+// A request is one node's batches, ready to be stored.
+type request struct {
+	node    string
+	batches []batch
+	size    int64
+	// oversize is set before done gets its error.
+	oversize bool
+	done     chan error
+}
+
+type batch struct {
+	epoch, seq uint64
+	chunks     []incoming
+	fresh      bool
+}
+
 type incoming struct {
-	wire.Chunk
-	batch  int
-	origin Origin
-	data   []byte
-	count  uint64
+	Entry
+	problems []wire.Problem
+	stored   *chunk // nil if there are only problems
 }
+
+// commitEvery spaces out commits while requests queue, which leaves the disk some time for the store's.
+const commitEvery = 25 * time.Millisecond
 
 // Ingest stores the batches of a node's request that it has not stored before,
 // and returns once they are on disk. The error wraps wire.ErrDamaged or
 // wire.ErrNewer if the request is at fault.
-func (db *DB) Ingest(node, subcluster string, request []byte) error {
-	batches, err := wire.ParseRequest(request)
+func (db *DB) Ingest(from Sender, data []byte) error {
+	r, err := db.decode(from, data)
 	if err != nil {
 		return err
 	}
-	now := time.Now()
-	var chunks []incoming
-	for i, b := range batches {
-		for _, c := range b.Chunks {
-			in := incoming{Chunk: c, batch: i, origin: originOf(node, subcluster, c.Source)}
-			in.data, in.count = encodeChunk(in.origin, now.UnixNano(), c.Records)
-			chunks = append(chunks, in)
-		}
+	db.mu.Lock()
+	db.queue = append(db.queue, r)
+	db.mu.Unlock()
+	select {
+	case err = <-r.done:
+	case db.writing <- struct{}{}:
+		db.commitQueue()
+		err = <-r.done
 	}
-	var fresh []bool
-	var oversize bool
-	err = db.bolt.Batch(func(tx *bolt.Tx) (err error) { // which may run twice
-		if fresh, err = advanceMarks(tx, node, batches); err != nil {
-			return err
-		}
-		for _, c := range chunks {
-			if fresh[c.batch] {
-				err = errors.Join(err, putChunk(tx, c), putProblems(tx, c.origin, c.Problems, now))
-			}
-		}
-		oversize = db.used(tx) > db.opts.MaxBytes
-		return err
-	})
-	if err != nil {
-		return err
+	// If either fails, Run meets the same error and logs it.
+	if errors.Is(err, ErrNoRoom) {
+		_ = db.shrink(context.Background(), time.Now(), db.halfLimit)
+	} else if r.oversize {
+		_ = db.shrink(context.Background(), time.Now(), db.limit)
 	}
-	// The records are safe, so what fails from here on is not the node's concern.
-	err = db.publish(slices.DeleteFunc(chunks, func(c incoming) bool { return !fresh[c.batch] }), fresh, now)
-	if oversize {
-		err = errors.Join(err, db.expire(now))
-	}
-	if err != nil {
-		db.opts.Log.Error("stats: cannot update the history", "error", err)
-	}
-	return nil
+	return err
 }
 
-// advanceMarks reports which batches are new.
-func advanceMarks(tx *bolt.Tx, node string, batches []wire.Batch) ([]bool, error) {
-	var marks []mark
-	if data := tx.Bucket(markBucket).Get([]byte(node)); data != nil && json.Unmarshal(data, &marks) != nil {
-		return nil, errDamaged
-	}
-	fresh := make([]bool, len(batches))
-	for i, b := range batches {
-		at := slices.IndexFunc(marks, func(m mark) bool { return m.Epoch == b.Epoch })
-		if at < 0 {
-			at, marks = len(marks), append(marks, mark{Epoch: b.Epoch})
-		}
-		fresh[i], marks[at].Seq = b.Seq > marks[at].Seq, max(b.Seq, marks[at].Seq)
-	}
-	data, err := json.Marshal(marks[max(0, len(marks)-maxMarks):])
+func (db *DB) decode(from Sender, data []byte) (*request, error) {
+	db.decoding <- struct{}{}
+	defer func() { <-db.decoding }()
+	batches, err := wire.ParseRequest(data)
 	if err != nil {
 		return nil, err
 	}
-	return fresh, tx.Bucket(markBucket).Put([]byte(node), data)
-}
-
-func putChunk(tx *bolt.Tx, c incoming) error {
-	if c.count == 0 {
-		return nil
+	r := &request{node: from.Node, done: make(chan error, 1)}
+	for _, b := range batches {
+		chunks := make([]incoming, len(b.Chunks))
+		for i, c := range b.Chunks {
+			chunks[i] = incoming{Entry: Entry{Origin: from.origin(c), Records: c.Records, Run: c.Run}, problems: c.Problems}
+			if len(c.Records) == 0 && c.Run == nil {
+				continue
+			}
+			stored, err := newChunk(chunks[i].Origin, b, c)
+			if err != nil {
+				return nil, err
+			}
+			chunks[i].stored = &stored
+			r.size += int64(len(stored.source) + len(stored.content))
+		}
+		r.batches = append(r.batches, batch{epoch: b.Epoch, seq: b.Seq, chunks: chunks})
 	}
-	chunks := tx.Bucket(chunkBucket)
-	chunks.FillPercent = 1 // it is only ever appended to
-	last := chunks.Sequence() + c.count
-	return errors.Join(chunks.SetSequence(last), chunks.Put(key(last), c.data), tx.Bucket(taskBucket).Put(taskKey(c.origin.Task, last), nil))
+	return r, nil
 }
 
-// publish passes stored chunks on to the latest values and to those who wait.
-func (db *DB) publish(chunks []incoming, fresh []bool, now time.Time) error {
-	var found []finding
+// commitQueue stores all requests that wait, with one sync, and gives up the place in db.writing.
+func (db *DB) commitQueue() {
+	defer func() { <-db.writing }()
+	time.Sleep(time.Until(db.committed.Add(commitEvery)))
 	db.mu.Lock()
-	for _, isNew := range fresh {
-		if !isNew {
-			db.totals.RepeatedBatches++
+	queue := db.queue
+	db.queue = nil
+	db.mu.Unlock()
+	if len(queue) == 0 {
+		return
+	}
+	now := time.Now()
+	if len(queue) > 1 {
+		db.committed = now
+	}
+	oversize := false
+	err := db.update(func(tx *bolt.Tx) error {
+		size := used(tx)
+		for _, r := range queue {
+			if err := r.put(tx, now); err != nil {
+				return err
+			}
+			size += r.size
+		}
+		oversize = size > db.limit(tx)
+		return nil
+	})
+	if err == nil {
+		db.publish(queue, now)
+	}
+	for _, r := range queue {
+		r.oversize = oversize
+		r.done <- err
+	}
+}
+
+func (r *request) put(tx *bolt.Tx, now time.Time) error {
+	marks, err := decodeMarks(tx.Bucket(markBucket).Get([]byte(r.node)))
+	if err != nil {
+		return err
+	}
+	for i := range r.batches {
+		b := &r.batches[i]
+		if marks, b.fresh = advance(marks, b.epoch, b.seq); !b.fresh {
+			continue
+		}
+		for j := range b.chunks {
+			if err := b.chunks[j].put(tx, now); err != nil {
+				return err
+			}
 		}
 	}
-	for _, c := range chunks {
-		db.totals.Records += c.count
-		for _, p := range c.Problems {
-			db.totals.Problems[reasonLabel(p.Reason)] += p.Count
-		}
-		if over := db.latest.add(c.origin, c.Records, now, keepLast); over > 0 {
-			found = append(found, finding{c.origin, wire.Problem{Reason: wire.Series, Count: over, Message: tooManySeries}})
+	data, err := json.Marshal(marks)
+	if err != nil {
+		return err
+	}
+	return tx.Bucket(markBucket).Put([]byte(r.node), data)
+}
+
+func (in *incoming) put(tx *bolt.Tx, now time.Time) error {
+	in.Arrived = now
+	if err := putProblems(tx, in.Origin, in.problems, now); err != nil || in.stored == nil {
+		return err
+	}
+	log, c := tx.Bucket(chunkBucket), in.stored
+	log.FillPercent = 1 // it is only ever appended to
+	c.last, c.arrived = log.Sequence()+c.numbers(), now.UnixNano()
+	return errors.Join(log.SetSequence(c.last), log.Put(key(c.last), c.encode()))
+}
+
+// publish passes stored requests on to the totals, the latest values and those who wait.
+func (db *DB) publish(stored []*request, now time.Time) {
+	var found []Finding
+	for _, r := range stored {
+		for _, b := range r.batches {
+			db.countBatch(b)
+			for _, c := range b.chunks {
+				if b.fresh && !db.opts.NoLatest {
+					found = append(found, db.keepLatest(c.Entry)...)
+				}
+			}
 		}
 	}
+	if len(found) > 0 {
+		if err := db.update(func(tx *bolt.Tx) error { return db.putFindings(tx, found, now) }); err != nil {
+			db.opts.Log.Error("stats: cannot record a problem", "error", err)
+		}
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
 	close(db.arrived)
 	db.arrived = make(chan struct{})
-	db.mu.Unlock()
-	if len(found) == 0 {
-		return nil
+}
+
+func (db *DB) countBatch(b batch) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if !b.fresh {
+		db.totals.RepeatedBatches++
+		return
 	}
-	return db.bolt.Batch(func(tx *bolt.Tx) error { return db.putFindings(tx, found, now) })
+	for _, c := range b.chunks {
+		if c.stored != nil {
+			db.totals.Records += c.stored.count
+		}
+		for _, p := range c.problems {
+			db.totals.Problems[reasonLabel(p.Reason)] += p.Count
+		}
+	}
 }

@@ -2,6 +2,7 @@ package db
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -10,42 +11,67 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/attrctl/attrctl/internal/stats"
 	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
-// maxProblems bounds the problems kept. Those that occurred longest ago go first.
+// maxProblems bounds the problems kept. The oldest of the job that has the most go first.
 const maxProblems = 10000
 
 // A Problem counts what one file lost, or left in doubt, for one reason.
 type Problem struct {
-	Origin
-	Reason  string    `json:"reason" doc:"unparsable, ambiguous, limit, refused, lost, series or remote_write."`
-	Count   uint64    `json:"count"`
+	stats.Origin
+	Reason  string    `json:"reason" doc:"unparsable, ambiguous, missing, limit, refused, lost, series or remote_write."`
+	Count   uint64    `json:"count" doc:"How often it occurred in the period that was asked for."`
+	Bytes   uint64    `json:"bytes,omitempty" doc:"How much of the file went unread, as far as is known."`
 	Message string    `json:"message" doc:"A recent example, with what to do."`
 	Last    time.Time `json:"last"`
 }
 
-// A finding is a problem that the server itself has seen.
-type finding struct {
-	origin  Origin
-	problem wire.Problem
+type storedProblem struct {
+	Problem
+	Tallies tallies `json:"tallies,omitempty"`
+}
+
+func decodeProblem(data []byte) (p storedProblem, err error) {
+	if data != nil && json.Unmarshal(data, &p) != nil {
+		return p, errDamaged
+	}
+	if data != nil && p.Tallies == nil { // the first format had only the total
+		p.Tallies = tallies(nil).add(p.Last, p.Count, 0)
+	}
+	return p, nil
+}
+
+// A Finding is a problem that the server itself has seen.
+type Finding struct {
+	Origin  stats.Origin
+	Problem wire.Problem
+}
+
+// Findings gives problems their origin.
+func Findings(o stats.Origin, problems ...wire.Problem) (found []Finding) {
+	for _, p := range problems {
+		found = append(found, Finding{o, p})
+	}
+	return found
 }
 
 // reasonLabel keeps what nodes send from adding series to the server's own metrics.
 func reasonLabel(r wire.Reason) string {
 	switch r {
-	case wire.Unparsable, wire.Ambiguous, wire.Limit, wire.Refused, wire.Lost, wire.Series, wire.RemoteWrite:
+	case wire.Unparsable, wire.Ambiguous, wire.Missing, wire.Limit, wire.Refused, wire.Lost, wire.Series, wire.RemoteWrite:
 		return string(r)
 	}
 	return "other"
 }
 
-func (db *DB) putFindings(tx *bolt.Tx, found []finding, now time.Time) error {
+func (db *DB) putFindings(tx *bolt.Tx, found []Finding, now time.Time) error {
 	for _, f := range found {
-		if err := putProblems(tx, f.origin, []wire.Problem{f.problem}, now); err != nil {
+		if err := putProblems(tx, f.Origin, []wire.Problem{f.Problem}, now); err != nil {
 			return err
 		}
-		db.count(tx, func(t *Totals) { t.Problems[string(f.problem.Reason)] += f.problem.Count })
+		db.count(tx, func(t *Totals) { t.Problems[string(f.Problem.Reason)] += f.Problem.Count })
 	}
 	return nil
 }
@@ -59,17 +85,19 @@ func (db *DB) count(tx *bolt.Tx, change func(*Totals)) {
 	})
 }
 
-func putProblems(tx *bolt.Tx, o Origin, problems []wire.Problem, now time.Time) error {
-	bucket := tx.Bucket(problemBucket)
+func putProblems(tx *bolt.Tx, o stats.Origin, problems []wire.Problem, now time.Time) error {
 	for _, p := range problems {
 		k := sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q%q", o.Node, o.FrameworkID, o.Task, o.File, p.Reason))
-		var before Problem
-		if data := bucket.Get(k[:]); data != nil && json.Unmarshal(data, &before) != nil {
-			return errDamaged
+		before, err := decodeProblem(tx.Bucket(problemBucket).Get(k[:]))
+		if err != nil {
+			return err
 		}
-		data, err := json.Marshal(Problem{Origin: o, Reason: string(p.Reason), Count: before.Count + p.Count, Message: p.Message, Last: now.UTC()})
+		data, err := json.Marshal(storedProblem{
+			Problem{Origin: o, Reason: string(p.Reason), Count: before.Count + p.Count, Message: p.Message, Last: now.UTC()},
+			before.Tallies.add(now, p.Count, p.Bytes),
+		})
 		if err == nil {
-			err = bucket.Put(k[:], data)
+			err = tx.Bucket(problemBucket).Put(k[:], data)
 		}
 		if err != nil {
 			return err
@@ -78,55 +106,91 @@ func putProblems(tx *bolt.Tx, o Origin, problems []wire.Problem, now time.Time) 
 	return nil
 }
 
-type storedProblem struct {
-	Problem
-	key string
-}
-
-// allProblems returns every problem, the most recent first.
-func allProblems(tx *bolt.Tx) ([]storedProblem, error) {
-	var all []storedProblem
-	err := tx.Bucket(problemBucket).ForEach(func(k, data []byte) error {
-		all = append(all, storedProblem{key: string(k)})
-		return json.Unmarshal(data, &all[len(all)-1].Problem)
-	})
-	slices.SortFunc(all, func(a, b storedProblem) int {
-		return cmp.Or(b.Last.Compare(a.Last), cmp.Compare(a.File, b.File), cmp.Compare(a.Reason, b.Reason))
-	})
-	return all, err
-}
-
-// Problems returns the problems that match, the most recent first.
-func (db *DB) Problems(f Filter) ([]Problem, error) {
-	problems := []Problem{}
-	err := db.bolt.View(func(tx *bolt.Tx) error {
-		all, err := allProblems(tx)
-		for _, p := range all {
-			if matches(&f, p.parts()) && !p.Last.Before(f.Since) {
+// Problems returns those that were reported in the filter's period, with their counts for that period.
+func (db *DB) Problems(_ context.Context, f Filter) ([]Problem, error) {
+	var problems []Problem
+	s := f.selection()
+	err := db.view(func(tx *bolt.Tx) error {
+		return tx.Bucket(problemBucket).ForEach(func(_, data []byte) error {
+			p, err := decodeProblem(data)
+			if err != nil || !s.matches(sourceOf(p.Origin)) {
+				return err
+			}
+			if in, occurred := p.Tallies.within(s.millis); occurred {
+				if p.Count, p.Bytes = in.count, in.bytes; in.to < p.Last.UnixMilli() {
+					p.Last = time.UnixMilli(in.to).UTC()
+				}
 				problems = append(problems, p.Problem)
 			}
-		}
-		return err
+			return nil
+		})
 	})
-	return problems, err
+	return MergeProblems(problems), err
+}
+
+// MergeProblems adds up those of one file and reason, and puts the most recent first.
+func MergeProblems(all []Problem) []Problem {
+	slices.SortFunc(all, func(a, b Problem) int {
+		return cmp.Or(b.Last.Compare(a.Last), cmp.Compare(a.File, b.File), cmp.Compare(a.Reason, b.Reason))
+	})
+	type id struct {
+		writer       stats.Writer
+		file, reason string
+	}
+	merged, at := []Problem{}, map[id]int{}
+	for _, p := range all {
+		if i, ok := at[id{p.Writer(), p.File, p.Reason}]; ok {
+			merged[i].Count += p.Count
+			merged[i].Bytes += p.Bytes
+		} else {
+			at[id{p.Writer(), p.File, p.Reason}], merged = len(merged), append(merged, p)
+		}
+	}
+	return merged
 }
 
 func (db *DB) expireProblems(cutoff time.Time) error {
-	var all []storedProblem
-	err := db.bolt.View(func(tx *bolt.Tx) (err error) {
-		all, err = allProblems(tx)
-		return err
+	type entry struct {
+		key  string
+		last time.Time
+	}
+	byJob := map[stats.Job][]entry{}
+	var gone []string
+	err := db.view(func(tx *bolt.Tx) error {
+		return tx.Bucket(problemBucket).ForEach(func(k, data []byte) error {
+			var p Problem
+			if json.Unmarshal(data, &p) != nil {
+				return errDamaged
+			} else if p.Last.Before(cutoff) {
+				gone = append(gone, string(k))
+			} else {
+				byJob[p.Job()] = append(byJob[p.Job()], entry{string(k), p.Last})
+			}
+			return nil
+		})
 	})
-	keep := min(len(all), maxProblems)
-	for keep > 0 && all[keep-1].Last.Before(cutoff) {
-		keep--
+	// Each job's newest problem ranks above any job's second newest.
+	type ranked struct {
+		entry
+		rank int
 	}
-	if err != nil || keep == len(all) {
+	var all []ranked
+	for _, entries := range byJob {
+		slices.SortFunc(entries, func(a, b entry) int { return b.last.Compare(a.last) })
+		for rank, e := range entries {
+			all = append(all, ranked{e, rank})
+		}
+	}
+	slices.SortFunc(all, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.rank, b.rank), b.last.Compare(a.last)) })
+	for _, e := range all[min(len(all), maxProblems):] {
+		gone = append(gone, e.key)
+	}
+	if err != nil || len(gone) == 0 {
 		return err
 	}
-	return db.bolt.Update(func(tx *bolt.Tx) error {
-		for _, p := range all[keep:] {
-			if err := tx.Bucket(problemBucket).Delete([]byte(p.key)); err != nil {
+	return db.update(func(tx *bolt.Tx) error {
+		for _, k := range gone {
+			if err := tx.Bucket(problemBucket).Delete([]byte(k)); err != nil {
 				return err
 			}
 		}

@@ -4,10 +4,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/internal/stats/db"
+	"github.com/attrctl/attrctl/internal/stats/series"
 )
 
 // Collector exports the latest values that jobs wrote, and counts of the relay's own work.
-type Collector struct{ DB *db.DB }
+type Collector struct {
+	DB *db.DB
+	// SamplesWritten is nil with no remote write.
+	SamplesWritten func() uint64
+}
 
 var (
 	recordsDesc  = prometheus.NewDesc("attrctl_stats_records_total", "Stats records stored.", nil, nil)
@@ -23,8 +28,12 @@ func (Collector) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (c Collector) Collect(out chan<- prometheus.Metric) {
 	totals := c.DB.Totals()
+	var written uint64
+	if c.SamplesWritten != nil {
+		written = c.SamplesWritten()
+	}
 	for desc, n := range map[*prometheus.Desc]uint64{
-		recordsDesc: totals.Records, repeatedDesc: totals.RepeatedBatches, expiredDesc: totals.Expired, writtenDesc: totals.SamplesWritten,
+		recordsDesc: totals.Records, repeatedDesc: totals.RepeatedBatches, expiredDesc: totals.Expired, writtenDesc: written,
 	} {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(n))
 	}
@@ -36,7 +45,7 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 		for _, l := range s.Labels {
 			labels[l.Name] = l.Value
 		}
-		desc := prometheus.NewDesc(s.Name, "The latest value that a job wrote.", nil, labels)
+		desc := prometheus.NewDesc(s.Name, series.Help, nil, labels)
 		metric, err := prometheus.NewConstMetric(desc, prometheus.UntypedValue, s.Value)
 		if err != nil {
 			metric = prometheus.NewInvalidMetric(desc, err)

@@ -13,16 +13,15 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/attrctl/attrctl/internal/stats/db"
+	"github.com/attrctl/attrctl/internal/stats/replicas"
 	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
-// Routes serves a history.
+// Routes stores stats in this server's history, and answers from all of them.
 type Routes struct {
-	DB *db.DB
-	// Node gives the name of the node that a request was authenticated as, or "".
-	Node func(context.Context) string
-	// Subcluster gives the sub-cluster that a node is in, or "".
-	Subcluster func(node string) string
+	Histories replicas.Histories
+	// Sender gives the node that a request was authenticated as, which has no name if there is none.
+	Sender func(context.Context) db.Sender
 	// ForNodes is the metadata of the route that nodes send to.
 	ForNodes map[string]any
 }
@@ -46,7 +45,8 @@ func (r Routes) Register(api huma.API) {
 	huma.Register(api, huma.Operation{
 		OperationID: "stream-stats", Tags: tags, Method: http.MethodGet, Path: "/v1/stats/stream", Summary: "Stream stats records as they arrive",
 		Description: "Server-sent events, each with a record as its data. Starts from now unless Last-Event-ID, after or since is given. " +
-			`An event named gap, with {"missed": N}, says that retention removed records before they were sent.`,
+			`An event named gap, with {"missed": N}, says that retention removed records before they were sent. ` +
+			`One named missing, with {"missing": [...]}, lists the replicas that did not answer.`,
 		Responses: map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{
 			"text/event-stream": {Schema: &huma.Schema{Type: huma.TypeString}},
 		}}},
@@ -58,11 +58,11 @@ type ingestInput struct {
 }
 
 func (r Routes) ingest(ctx context.Context, in *ingestInput) (*struct{}, error) {
-	node := r.Node(ctx)
-	if node == "" {
+	from := r.Sender(ctx)
+	if from.Node == "" {
 		return nil, huma.Error403Forbidden("only a node's own token may send stats")
 	}
-	return nil, problem(r.DB.Ingest(node, r.Subcluster(node), in.RawBody))
+	return nil, problem(r.Histories.Own.Ingest(from, in.RawBody))
 }
 
 // problem gives an error the status that says whose fault it is.
@@ -72,6 +72,8 @@ func problem(err error) error {
 		return nil
 	case errors.Is(err, wire.ErrDamaged), errors.Is(err, wire.ErrNewer), errors.Is(err, db.ErrCursor):
 		return huma.Error400BadRequest(err.Error())
+	case errors.Is(err, db.ErrNoRoom):
+		return huma.NewError(http.StatusInsufficientStorage, err.Error())
 	}
 	return huma.Error500InternalServerError("stats history: " + err.Error())
 }
@@ -80,21 +82,28 @@ func problem(err error) error {
 type Selection struct {
 	Task       string `query:"task" doc:"A task's ID. IDs repeat between frameworks."`
 	Framework  string `query:"framework" doc:"A framework's name or ID."`
+	Job        string `query:"job" doc:"A job's name: a Spark application's, a pod's, or else its tasks'."`
 	Name       string `query:"name" doc:"A task's name."`
 	Node       string `query:"node"`
 	Subcluster string `query:"subcluster"`
 	File       string `query:"file" doc:"A path within the sandbox, or a full path on the host."`
-	Since      string `query:"since" doc:"A time in RFC 3339, or how long ago, such as 15m."`
+	Since      string `query:"since" doc:"How long ago, such as 15m or 1d; a date, which is in UTC; or a time in RFC 3339."`
+	Until      string `query:"until" doc:"Written like since."`
+
+	Authorization string `header:"Authorization" hidden:"true"`
 }
 
-func (s Selection) filter() (db.Filter, error) {
-	f := db.Filter{Task: s.Task, Framework: s.Framework, TaskName: s.Name, Node: s.Node, Subcluster: s.Subcluster, File: s.File}
-	if ago, err := time.ParseDuration(s.Since); err == nil && ago >= 0 {
-		f.Since = time.Now().Add(-ago)
-	} else if f.Since, err = time.Parse(time.RFC3339, s.Since); err != nil && s.Since != "" {
-		return f, huma.Error400BadRequest(fmt.Sprintf("since %.40q must be a duration such as 15m or 48h, or a time such as 2026-03-04T10:00:00Z", s.Since))
+// Filter checks the selection. Its error names the parameter at fault.
+func (s Selection) Filter() (f db.Filter, err error) {
+	f = db.Filter{Task: s.Task, Framework: s.Framework, Job: s.Job, TaskName: s.Name, Node: s.Node, Subcluster: s.Subcluster, File: s.File}
+	now := time.Now()
+	if f.Since, err = parseTime("since", s.Since, now); err != nil {
+		return f, err
 	}
-	return f, nil
+	if f.Until, err = parseTime("until", s.Until, now); err == nil && !f.Until.IsZero() && f.Until.Before(f.Since) {
+		err = fmt.Errorf("until, %s, is before since, %s", f.Until.Format(time.RFC3339), f.Since.Format(time.RFC3339))
+	}
+	return f, err
 }
 
 const maxPage = 10000
@@ -102,46 +111,59 @@ const maxPage = 10000
 type listInput struct {
 	Selection
 	After string `query:"after" doc:"The next of an earlier page, or a record's id."`
-	Limit int    `query:"limit" minimum:"1" default:"1000" doc:"A page never has more than 10000 records."`
+	Limit int    `query:"limit" minimum:"1" default:"1000" doc:"A page never has more than 10000 records. With last, this counts tasks."`
+	Last  bool   `query:"last" doc:"Give each task's last values, with its labels and how it ended, on one page."`
 }
 
 // StatsPage is the answer to a query.
 type StatsPage struct {
-	Records []db.Record `json:"records" nullable:"false"`
-	Next    string      `json:"next" doc:"Pass as after to get the next page. Empty on the last."`
-	Missed  uint64      `json:"missed,omitempty" doc:"Records following after, matching or not, that retention has removed."`
+	Records []db.Record        `json:"records" nullable:"false"`
+	Next    string             `json:"next" doc:"Pass as after to get the next page. Empty on the last."`
+	Missed  uint64             `json:"missed,omitempty" doc:"Records following after, matching or not, that retention has removed."`
+	Partial bool               `json:"partial,omitempty" doc:"With last: there are more tasks than limit, or a task has too many series."`
+	Missing []replicas.Missing `json:"missing,omitempty" doc:"The replicas that did not answer, whose records are left out."`
 }
 
 type listOutput struct{ Body StatsPage }
 
 func (r Routes) list(ctx context.Context, in *listInput) (*listOutput, error) {
-	f, err := in.filter()
+	f, err := in.Filter()
 	if err != nil {
-		return nil, err
+		return nil, huma.Error400BadRequest(err.Error())
 	}
-	page, err := r.DB.Query(ctx, f, in.After, min(in.Limit, maxPage))
+	histories, limit := r.Histories.As(in.Authorization), min(in.Limit, maxPage)
+	if in.Last {
+		if in.After != "" {
+			return nil, huma.Error400BadRequest("last gives one page, so it takes no after")
+		}
+		runs, missing, err := histories.Runs(ctx, db.RunQuery{Filter: f, Limit: limit})
+		return &listOutput{StatsPage{Records: runs.Records, Partial: runs.Partial, Missing: missing}}, problem(err)
+	}
+	reader, err := histories.ReadAfter(f, in.After)
 	if err != nil {
 		return nil, problem(err)
 	}
-	out := &listOutput{StatsPage{Records: page.Records, Missed: page.Missed}}
+	page, err := reader.Next(ctx, limit)
+	out := &listOutput{StatsPage{Records: page.Records, Missed: page.Missed, Missing: page.Missing}}
 	if page.More {
 		out.Body.Next = page.Cursor
 	}
-	return out, nil
+	return out, problem(err)
 }
 
 // StatsProblems lists problems, the most recent first.
 type StatsProblems struct {
-	Problems []db.Problem `json:"problems" nullable:"false"`
+	Problems []db.Problem       `json:"problems" nullable:"false"`
+	Missing  []replicas.Missing `json:"missing,omitempty" doc:"The replicas that did not answer, whose problems are left out."`
 }
 
 type problemsOutput struct{ Body StatsProblems }
 
-func (r Routes) problems(_ context.Context, in *Selection) (*problemsOutput, error) {
-	f, err := in.filter()
+func (r Routes) problems(ctx context.Context, in *Selection) (*problemsOutput, error) {
+	f, err := in.Filter()
 	if err != nil {
-		return nil, err
+		return nil, huma.Error400BadRequest(err.Error())
 	}
-	problems, err := r.DB.Problems(f)
-	return &problemsOutput{StatsProblems{problems}}, problem(err)
+	problems, missing, err := r.Histories.As(in.Authorization).Problems(ctx, f)
+	return &problemsOutput{StatsProblems{problems, missing}}, problem(err)
 }

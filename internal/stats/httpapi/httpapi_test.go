@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -18,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/attrctl/attrctl/internal/stats/db"
+	"github.com/attrctl/attrctl/internal/stats/replicas"
 	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
@@ -29,16 +31,16 @@ type server struct {
 }
 
 func start(t *testing.T) *server {
-	db, err := db.Open(t.TempDir(), db.Options{})
+	own, err := db.Open(t.TempDir(), db.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	mux := http.NewServeMux()
-	Routes{DB: db, Node: func(context.Context) string { return "node1" }, Subcluster: func(string) string { return "batch" }}.
+	Routes{Histories: replicas.Histories{Own: own}, Sender: func(context.Context) db.Sender { return db.Sender{Node: "node1", Subcluster: "batch"} }}.
 		Register(humago.New(mux, huma.DefaultConfig("test", "1")))
 	web := httptest.NewServer(mux)
-	t.Cleanup(func() { web.Close(); db.Close() })
-	return &server{T: t, db: db, url: web.URL}
+	t.Cleanup(func() { web.Close(); own.Close() })
+	return &server{T: t, db: own, url: web.URL}
 }
 
 func (s *server) open(method, path string, body []byte, lastEventID string) (int, io.Reader) {
@@ -99,6 +101,9 @@ func TestBadRequestsSayWhy(t *testing.T) {
 	s := start(t)
 	for _, c := range []struct{ method, path, body, want string }{
 		{http.MethodGet, "/v1/stats?since=yesterday", "", "such as 15m"},
+		{http.MethodGet, "/v1/stats?until=2026-02-30", "", "such as 2026-03-04"},
+		{http.MethodGet, "/v1/stats?since=1h&until=1d", "", "is before since"},
+		{http.MethodGet, "/v1/stats?last=true&after=12", "", "takes no after"},
 		{http.MethodGet, "/v1/stats?after=12", "", "unknown cursor"},
 		{http.MethodGet, "/v1/stats/stream?after=12", "", "unknown cursor"},
 		{http.MethodPost, wire.Path, "nonsense", "damaged"},
@@ -106,6 +111,19 @@ func TestBadRequestsSayWhy(t *testing.T) {
 	} {
 		if status, text := s.call(c.method, c.path, []byte(c.body)); status != http.StatusBadRequest || !strings.Contains(text, c.want) {
 			t.Errorf("%s: %d %s", c.path, status, text)
+		}
+	}
+}
+
+func TestTimesAreDurationsDatesOrTimes(t *testing.T) {
+	now := time.Date(2026, 3, 4, 10, 0, 0, 0, time.UTC)
+	for text, want := range map[string]string{
+		"15m": "03-04 09:45", "1d": "03-03 10:00", "1d12h": "03-02 22:00", "0.5d": "03-03 22:00", "2026-03-01": "03-01 00:00",
+		"2026-03-01 08:30": "03-01 08:30", "2026-03-01T08:30:00": "03-01 08:30", "2026-03-01T08:30:00.5+02:00": "03-01 06:30",
+		"-1d": "", "d": "", "1..d": "", "999999d": "", "03/01/2026": "",
+	} {
+		if got, err := parseTime("since", text, now); (err != nil) != (want == "") || err == nil && got.UTC().Format("01-02 15:04") != want {
+			t.Errorf("%s: got %v, %v", text, got, err)
 		}
 	}
 }
@@ -156,13 +174,14 @@ func TestNoNamesThatAJobChoosesSpoilTheScrape(t *testing.T) {
 		label(label(label(label(value("n", 3), "node", "other"), "__name__", "up"), "9 é", "\xff\"\n"), "node", "twice"))
 	const want = `# HELP stats_io_read The latest value that a job wrote.
 # TYPE stats_io_read untyped
-stats_io_read{file="s",node="node1",subcluster="batch",task="a"} 2
+stats_io_read{file="s",node="node1",subcluster="batch",task="a"} 1
+stats_io_read{file="s",node="node1",stats_field="io_read",subcluster="batch",task="a"} 2
 # HELP stats_n The latest value that a job wrote.
 # TYPE stats_n untyped
-stats_n{exported_9___="�\"\n",exported___name__="up",exported_node="other",file="s",node="node1",subcluster="batch",task="a"} 3
+stats_n{exported_9___="�\"\n",exported___name__="up",exported_node="other",exported_node_2="twice",file="s",node="node1",subcluster="batch",task="a"} 3
 `
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(Collector{s.db})
+	registry.MustRegister(Collector{DB: s.db})
 	if err := testutil.GatherAndCompare(registry, strings.NewReader(want), "stats_io_read", "stats_n"); err != nil {
 		t.Error(err)
 	}

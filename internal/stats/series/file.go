@@ -101,7 +101,9 @@ func (f *file) add(nanos int64, fields wire.Fields) (over uint64) {
 		if r = f.newRow(rec); r == nil {
 			return uint64(len(rec.values))
 		}
-		f.unsettled = append(f.unsettled, r)
+		if r.mayChange() {
+			f.unsettled = append(f.unsettled, r)
+		}
 	} else if len(f.rows) > 1 && len(f.rows) <= fewRows && r.hasStatus() && !slices.Contains(f.unsettled, r) {
 		f.unsettled = append(f.unsettled, r)
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	statusNames  = []string{"status", "state", "phase", "result", "outcome"}
+	statusNames  = []string{"status", "state", "phase", "result", "outcome", "health"}
 	messageNames = []string{"msg", "message", "text", "log", "error", "err", "exception", "note", "comment"}
 )
 

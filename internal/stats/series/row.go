@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/stats"
 )
 
 // A Row is the records of one file that have the same labels, free text apart.
@@ -32,6 +34,15 @@ type text struct {
 // Series yields the row's series, in no order.
 func (r *Row) Series() iter.Seq[*Series] { return maps.Values(r.series) }
 
+// Origin returns that of the row's records.
+func (r *Row) Origin() stats.Origin { return r.file.origin }
+
+// Has reports whether the row has a value, by the name that the job gave it.
+func (r *Row) Has(field string) bool { return r.series[field] != nil }
+
+// Key is the same for rows of a file that have the same labels, in any process.
+func (r *Row) Key() string { return r.key }
+
 // Text returns what the row has in a label, by the name that the job gave it.
 func (r *Row) Text(name string) string {
 	for _, t := range r.texts {
@@ -42,7 +53,13 @@ func (r *Row) Text(name string) string {
 	return ""
 }
 
-func (r *Row) hasStatus() bool { return slices.ContainsFunc(r.texts, func(t text) bool { return t.isStatus }) }
+func (r *Row) hasStatus() bool {
+	return slices.ContainsFunc(r.texts, func(t text) bool { return t.isStatus })
+}
+
+func (r *Row) mayChange() bool {
+	return slices.ContainsFunc(r.texts, func(t text) bool { return t.isStatus || !t.isKey })
+}
 
 // replaces reports whether r is what an older row has become, and not another row of the same table.
 func (r *Row) replaces(old *Row) bool {
@@ -66,7 +83,7 @@ func (r *Row) replaces(old *Row) bool {
 
 func (r *Row) sharesValue(other *Row) bool {
 	for field := range r.series {
-		if other.series[field] != nil {
+		if other.Has(field) {
 			return true
 		}
 	}

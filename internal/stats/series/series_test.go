@@ -3,7 +3,6 @@ package series
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,34 +11,16 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/internal/stats"
+	"github.com/attrctl/attrctl/internal/stats/statstest"
 	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/internal/testing/proptest"
 )
 
 var (
 	now  = time.Date(2026, 3, 4, 10, 0, 0, 0, time.UTC)
+	at   = statstest.Records
 	task = stats.Origin{Task: "t"}
 )
-
-// at makes records of one time from lines such as "n=1 stage=map gpu:0", where gpu is a key. A + is a space.
-func at(nanos int, lines ...string) (records wire.Records) {
-	for _, line := range lines {
-		var fields wire.Fields
-		for word := range strings.FieldsSeq(line) {
-			name, text, isPair := strings.Cut(strings.ReplaceAll(word, "+", " "), "=")
-			if value, err := strconv.ParseFloat(text, 64); err == nil {
-				fields = fields.AppendValue([]byte(name), value)
-			} else if isPair {
-				fields = fields.AppendLabel([]byte(name), []byte(text))
-			} else {
-				name, text, _ = strings.Cut(word, ":")
-				fields = fields.AppendKey([]byte(name), []byte(text))
-			}
-		}
-		records = records.Append(int64(nanos), fields)
-	}
-	return records
-}
 
 func numbered(format string, count int) (lines []string) {
 	for n := range count {
@@ -107,7 +88,7 @@ func TestWhichSeriesAreAlive(t *testing.T) {
 func TestALargeTableIsToldFromIDsOnceItsRowsComeBack(t *testing.T) {
 	var set Set
 	for version := range 2 {
-		set.Add(task, at(version, numbered("n=1 part=p%d", 200)...), now)
+		set.Add(task, at(int64(version), numbered("n=1 part=p%d", 200)...), now)
 	}
 	if got := alive(&set); len(got) != 200 {
 		t.Errorf("%d series, from %s", len(got), got[0])
@@ -155,7 +136,7 @@ func TestNoTwoSeriesAreAlikeAndAllRoomComesBack(t *testing.T) {
 	proptest.Check(t, func(t *rapid.T) {
 		var set Set
 		for _, words := range rapid.SliceOf(rapid.SliceOfN(word, 1, 4)).Draw(t, "records") {
-			set.Add(task, at(rapid.IntRange(1, 3).Draw(t, "time"), strings.Join(words, " ")), now)
+			set.Add(task, at(rapid.Int64Range(1, 3).Draw(t, "time"), strings.Join(words, " ")), now)
 		}
 		names := map[string]bool{}
 		for s := range set.All() {

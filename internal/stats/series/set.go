@@ -42,6 +42,8 @@ type Set struct {
 	OnEnd    func(r, by *Row, nanos int64)
 	// Key names a label that tells rows apart, whatever its texts look like.
 	Key string
+	// Over counts the values that were past a limit.
+	Over uint64
 
 	writers map[stats.Writer]*writer
 	budget  budget
@@ -75,7 +77,7 @@ func (set *Set) Add(o stats.Origin, records wire.Records, now time.Time) []wire.
 		over += f.add(nanos, fields)
 	}
 	f.settle()
-	if over > 0 {
+	if set.Over += over; over > 0 {
 		f.report(over, "values are in the history but not in Prometheus: a task may have %d series, each with %d labels of %d KiB in all, "+
 			"and once all series come to %d MiB the largest job gives way", maxWriterSeries, maxLabels, maxLabelBytes>>10, maxCost>>20)
 	}

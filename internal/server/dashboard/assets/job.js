@@ -2,23 +2,23 @@
 import { get } from './api.js';
 import { chart } from './chart.js';
 import { h } from './dom.js';
-import { clock, number, poolName } from './format.js';
-import { problemBadges, windowField, windowOf } from './jobs.js';
+import { moment, number, poolName } from './format.js';
+import { missingNotices, problemBadges, windowField, windowOf } from './jobs.js';
 import { nodeHref } from './route.js';
 import { ago, empty, field, filters, heading, input, link, muted, notice, pageOf, pageSize, pager, panel, select, table } from './widgets.js';
 
 // A young job fills the width, but a handful of points is not stretched over it.
 const fewestSteps = 30;
 
-const nameOf = ({ params }) => params.name || params.file || 'unnamed';
+const nameOf = ({ params }) => params.job || params.task || params.name || params.file || 'unnamed';
 
 export const job = {
   title: nameOf,
   async load({ params }, signal) {
-    const { framework, name, file } = params;
+    const { framework, job, task, name, file } = params;
     const [charts, { problems }] = await Promise.all([
       get('dashboard/charts', { ...params, window: windowOf(params) }, signal),
-      get('stats/problems', { framework, name, file, since: windowOf(params) }, signal),
+      get('stats/problems', { framework, job, task, name, file, since: windowOf(params) }, signal),
     ]);
     return { ...charts, problems };
   },
@@ -27,16 +27,19 @@ export const job = {
     const { params } = route;
     const labels = new Set([...(data?.labels ?? []).map((label) => `label:${label}`), params.by].filter((by) => by?.startsWith('label:')));
     return heading(nameOf(route), muted(params.framework), filters(
-      field('By', select('by', params.by, [['', params.file ? 'node' : 'task'], ['subcluster', 'sub-cluster'], ...[...labels].map((by) => [by, by.replace(':', ' ')])])),
-      params.by && field('Showing', select('combine', params.combine, [['', 'the mean'], ['sum', 'the sum']])),
+      field('By', select('by', params.by, [['', params.framework ? 'task' : 'node'], ['subcluster', 'sub-cluster'], ...[...labels].map((by) => [by, by.replace(':', ' ')])])),
+      field('Showing', select('combine', params.combine, [['', 'the mean'], ['sum', 'the sum']])),
       windowField(params),
       field('Value', input('metric', params.metric, { placeholder: 'any', class: 'short' })),
       field('Line', input('line', params.line, { placeholder: 'any', class: 'short' }))));
   },
   body: (data, { params }) => [
-    data.cut && notice('warn', `There is too much to read it all. These charts go back to ${clock(data.start)}.`),
+    data.cut && notice('warn', `There is too much to read it all. These charts go back to ${moment(data.start)}.`),
+    missingNotices(data.missing),
+    data.ahead && notice('warn', `Some records are dated in the future, up to ${moment(data.ahead)}, and are not drawn until then. Check the job’s clock, or set its timezone.`),
     data.charts.length > 0 ? charts(data, params) : empty('No figures match in this time.', 'Charts go by each record’s own time. Try a longer time, or clear Value and Line.'),
     data.metrics > data.charts.length && h('p.muted', `These are ${data.charts.length} of ${number(data.metrics)} values. Type in Value to find the others.`),
+    data.partial && h('p.muted', 'There is too much to read it all, so a value that is seldom written may be missing. A shorter time shows more.'),
     problems(data.problems, params),
   ],
 };

@@ -1,4 +1,4 @@
-package db
+package remotewrite
 
 import (
 	"bytes"
@@ -9,17 +9,18 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	"github.com/klauspost/compress/snappy"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/attrctl/attrctl/internal/stats/series"
 	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
 
-func checkReceiver(address string) error {
-	if u, err := url.Parse(address); address != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+// CheckURL finds fault with the address of a receiver.
+func CheckURL(address string) error {
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		// The address is not repeated, since it may hold a password.
 		return errors.New("the remote write address must be a URL such as http://prometheus:9090/api/v1/write")
 	}
@@ -35,13 +36,11 @@ func (p *part) appendTo(request []byte) []byte {
 	var timeSeries, message []byte
 	for _, s := range p.series {
 		timeSeries = timeSeries[:0]
-		name := Label{"__name__", s.name}
-		at, _ := slices.BinarySearchFunc(s.labels, name, byName)
-		for _, l := range slices.Insert(slices.Clone(s.labels), at, name) {
+		for _, l := range series.With(s.Labels, series.Label{Name: "__name__", Value: s.Name}) {
 			message = field(field(message[:0], 1, []byte(l.Name)), 2, []byte(l.Value))
 			timeSeries = field(timeSeries, 1, message)
 		}
-		for _, sample := range p.samples[s] {
+		for _, sample := range p.samples[s.ID] {
 			message = protowire.AppendFixed64(protowire.AppendTag(message[:0], 1, protowire.Fixed64Type), math.Float64bits(sample.value))
 			message = protowire.AppendVarint(protowire.AppendTag(message, 2, protowire.VarintType), uint64(sample.millis))
 			timeSeries = field(timeSeries, 2, message)
@@ -55,11 +54,11 @@ func (p *part) appendTo(request []byte) []byte {
 type refusal struct{ error }
 
 // post sends a request until it is accepted or refused, or ctx ends.
-func (w *remoteWriter) post(ctx context.Context, request []byte) error {
+func (w *Writer) post(ctx context.Context, request []byte) error {
 	if len(request) == 0 {
 		return nil
 	}
-	retry := backoff.Backoff{Log: w.db.opts.Log, What: "stats: remote write failed; will keep trying", Max: 30 * time.Second}
+	retry := backoff.Backoff{Log: w.log, What: "stats: remote write failed; will keep trying", Max: 30 * time.Second}
 	body := snappy.Encode(nil, request)
 	for {
 		err := w.postOnce(ctx, body)
@@ -76,8 +75,8 @@ var receiverClient = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-func (w *remoteWriter) postOnce(ctx context.Context, body []byte) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.db.opts.RemoteWrite, bytes.NewReader(body))
+func (w *Writer) postOnce(ctx context.Context, body []byte) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

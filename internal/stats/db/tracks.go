@@ -1,0 +1,185 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const (
+	chartSteps = 150
+	// These bound the memory and the time that charts take, and the size of the answer.
+	maxChartRecords = 10 * maxRecordsRead
+	maxCharts       = 24
+	maxLabelNames   = 32
+)
+
+// A ChartQuery asks for each value of the records that match, over a window of time.
+type ChartQuery struct {
+	// Filter's Until is the end of the window, and its Since is not used.
+	Filter Filter        `json:"filter"`
+	Window time.Duration `json:"window"`
+	// A line is for one task, unless it is for a sub-cluster or a text of Label.
+	BySubcluster bool   `json:"by_subcluster"`
+	Label        string `json:"label"`
+	// Sum adds up the series of a line. Otherwise it is their mean.
+	Sum bool `json:"sum"`
+	// Metric and Line keep only the charts and lines whose names hold them.
+	Metric string `json:"metric"`
+	Line   string `json:"line"`
+}
+
+// An axis is the steps of a chart, in Unix milliseconds.
+type axis struct{ start, step int64 }
+
+// axis has its steps fall on round times, so that a line keeps its shape as it moves.
+func (q ChartQuery) axis() axis {
+	step := max(q.Window/chartSteps, time.Millisecond).Truncate(time.Millisecond)
+	return axis{q.Filter.Until.Truncate(step).Add(-(chartSteps - 1) * step).UnixMilli(), step.Milliseconds()}
+}
+
+func (a axis) stepAt(millis int64) int { return int(min(max(millis-a.start, 0)/a.step, chartSteps-1)) }
+
+// Tracks are what one history has for a chart query.
+type Tracks struct {
+	// Metrics has every value that matches. Only the first maxCharts have tracks.
+	Metrics []Metric `json:"metrics"`
+	Tracks  []*Track `json:"tracks"`
+	Labels  []string `json:"labels"`
+	// First is the first step that was read. Partial says that not all records from there on were.
+	First   int  `json:"first"`
+	Partial bool `json:"partial"`
+	// Ahead is the latest time of a record, in Unix milliseconds, if that is after the window and in the future.
+	Ahead int64 `json:"ahead"`
+}
+
+// A Metric is one value of one file.
+type Metric struct {
+	Name string `json:"metric"`
+	File string `json:"file"`
+}
+
+func (m Metric) compare(other Metric) int {
+	return cmp.Or(cmp.Compare(m.File, other.File), cmp.Compare(m.Name, other.Name))
+}
+
+// A Track is one series, by a name that holds in any history.
+type Track struct {
+	Metric   Metric    `json:"metric"`
+	Line     string    `json:"line"`
+	Series   string    `json:"series"`
+	Readings []Reading `json:"readings"`
+}
+
+// A Reading is a series' last value in a step, or says that another series has replaced it.
+type Reading struct {
+	Millis   int64   `json:"t"`
+	Value    float64 `json:"v"`
+	Replaced bool    `json:"replaced,omitempty"`
+}
+
+// A sampler chooses the chunks for a chart. A point is a series' last value in its step,
+// so of a job that wrote a lot, the last records of each file in each step are enough.
+type sampler struct {
+	axis
+	*selection
+	files map[string]*[chartSteps]cell // by source
+	first int
+	share uint64
+}
+
+// A cell counts one file's records in one step that are still ahead, and those of the step's last chunk.
+type cell struct{ left, last uint32 }
+
+func (s *sampler) count(from source, rs refs) error {
+	cells := s.files[string(from)]
+	for r := range rs.all() {
+		if r.count == 0 || !s.millis.overlaps(r.oldest, r.newest) {
+			continue
+		}
+		if cells == nil {
+			cells = new([chartSteps]cell)
+			s.files[string(from)] = cells
+		}
+		c := &cells[s.stepAt(r.newest)]
+		c.left, c.last = c.left+uint32(r.count), uint32(r.count)
+	}
+	return nil
+}
+
+// plan goes back from the last step for as long as one chunk of each cell can be read, and shares out the budget.
+func (s *sampler) plan() {
+	const chunkCost = 5 // in records
+	var counts []uint64
+	var least uint64
+	for s.first = chartSteps; s.first > 0 && least < maxChartRecords; {
+		s.first--
+		for _, cells := range s.files {
+			if c := cells[s.first]; c.left > 0 {
+				counts, least = append(counts, uint64(c.left)), least+uint64(c.last)+chunkCost
+			}
+		}
+	}
+	s.share = fairShare(counts, maxRecordsRead)
+}
+
+// takes must be asked once about each ref that was counted, in the same order.
+func (s *sampler) takes(cells *[chartSteps]cell, r ref) bool {
+	step := s.stepAt(r.newest)
+	cells[step].left -= uint32(r.count)
+	coversSteps := s.stepAt(r.oldest) < step-1
+	return step >= s.first && (uint64(cells[step].left) < s.share || coversSteps)
+}
+
+// Tracks reads the records for a chart query, by their own times.
+func (db *DB) Tracks(ctx context.Context, q ChartQuery) (out Tracks, err error) {
+	a, window := q.axis(), q.Filter
+	window.Since, window.Until = time.UnixMilli(a.start), time.UnixMilli(a.start+chartSteps*a.step).Add(-1)
+	s := sampler{axis: a, selection: window.selection(), files: map[string]*[chartSteps]cell{}}
+	// The first pass goes on past the window, to find records from the future.
+	onward := *s.selection
+	onward.millis.to = always.to
+	future := max(s.millis.to, time.Now().Add(time.Minute).UnixMilli())
+	p := newPlot(q)
+	err = db.view(func(tx *bolt.Tx) error {
+		err := onward.spans(ctx, tx, func(from source, rs refs) error {
+			for r := range rs.all() {
+				if r.newest > future {
+					out.Ahead = max(out.Ahead, r.newest)
+				}
+			}
+			return s.count(from, rs)
+		})
+		if err != nil {
+			return err
+		}
+		s.plan()
+		return s.spans(ctx, tx, func(from source, rs refs) error {
+			cells := s.files[string(from)]
+			for r := range rs.all() {
+				if r.count == 0 || !s.millis.overlaps(r.oldest, r.newest) {
+					continue
+				} else if !s.takes(cells, r) {
+					out.Partial = true
+					continue
+				}
+				records, err := s.recordsAt(tx, r)
+				if err != nil {
+					return err
+				}
+				p.set.Add(from.origin(), records, time.Time{})
+			}
+			return nil
+		})
+	})
+	out.Metrics, out.Labels = slices.SortedFunc(maps.Keys(p.metrics), Metric.compare), sortedKeys(p.labels)
+	for _, m := range p.shown {
+		out.Tracks = slices.AppendSeq(out.Tracks, maps.Values(p.tracks[m]))
+	}
+	out.First, out.Partial = s.first, out.Partial || p.set.Over > 0
+	return out, err
+}

@@ -105,7 +105,7 @@ func sameOr[T any](old, value T) T {
 // takeCluster takes a whole read, which makes the picture good until expires.
 func (p *picture) takeCluster(read *clusterRead, expires time.Time) {
 	p.edit(func() {
-		p.trust.take(read, p.listed)
+		p.update(read, p.listed)
 		p.takeAgentsLocked(read)
 		p.frameworks.fill(read.began, read.frameworks)
 		p.roles.fill(read.began, read.roles)

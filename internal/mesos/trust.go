@@ -30,7 +30,7 @@ type trust struct {
 	audit
 }
 
-func (t *trust) take(read *clusterRead, before map[string]*cluster.Agent) {
+func (t *trust) update(read *clusterRead, before map[string]*cluster.Agent) {
 	if read.election != t.election && !t.leading.IsZero() {
 		t.expected = nil
 		for id := range before {

@@ -50,8 +50,9 @@ func agentNamed(id string) master.Response_GetAgents_Agent {
 	}
 }
 
-func taskOn(id, agent string) mesos.Task {
-	return mesos.Task{Name: "web", TaskID: mesos.TaskID{Value: id}, AgentID: mesos.AgentID{Value: agent}, State: mesos.TASK_RUNNING.Enum()}
+// runningTask is on the first agent.
+func runningTask(id string) mesos.Task {
+	return mesos.Task{Name: "web", TaskID: mesos.TaskID{Value: id}, AgentID: mesos.AgentID{Value: "S0"}, State: mesos.TASK_RUNNING.Enum()}
 }
 
 // watching runs a test that watches two agents, with a task on the first.
@@ -59,7 +60,7 @@ func watching(t *testing.T, test func(*fakeMaster), setup ...func(*fakeMaster)) 
 	synctest.Test(t, func(t *testing.T) {
 		m := &fakeMaster{
 			Master: masterAt(t, down), t: t, leader: "M", elected: time.Now().Add(-time.Hour), status: http.StatusOK,
-			agents: []master.Response_GetAgents_Agent{agentNamed("S0"), agentNamed("S1")}, tasks: []mesos.Task{taskOn("t0", "S0")},
+			agents: []master.Response_GetAgents_Agent{agentNamed("S0"), agentNamed("S1")}, tasks: []mesos.Task{runningTask("t0")},
 			slow: map[string]time.Duration{}, calls: map[string]int{},
 		}
 		m.client.Transport = m
@@ -178,7 +179,7 @@ func TestEventsAreCoalescedAndShareWhatHasNotChanged(t *testing.T) {
 		before := m.after(0)
 		m.set(func() { m.published = 0 })
 		for i := range 100 {
-			m.send(&master.Event{TaskAdded: &master.Event_TaskAdded{Task: taskOn(fmt.Sprint("u", i), "S0")}})
+			m.send(&master.Event{TaskAdded: &master.Event_TaskAdded{Task: runningTask(fmt.Sprint("u", i))}})
 			m.after(time.Millisecond / 2)
 		}
 		got := m.after(coalescing)
@@ -268,7 +269,7 @@ func TestAnUnreachableAgentGoesWithItsTasks(t *testing.T) {
 			m.t.Errorf("got %v and %v", got.Agents, got.Jobs())
 		}
 		// On its return, the master tells of its tasks first.
-		m.send(&master.Event{TaskAdded: &master.Event_TaskAdded{Task: taskOn("t0", "S0")}})
+		m.send(&master.Event{TaskAdded: &master.Event_TaskAdded{Task: runningTask("t0")}})
 		m.send(&master.Event{AgentAdded: &master.Event_AgentAdded{Agent: agentNamed("S0")}})
 		if a := m.after(coalescing).Agents["S0"]; a == nil || len(a.Tasks) != 1 {
 			m.t.Errorf("got %+v", a)
@@ -312,7 +313,7 @@ func TestAnOddResourceAndALargeFrameAreTaken(t *testing.T) {
 		odd := mesos.Resource{Name: "odd", Type: mesos.Value_Type(99).Enum()}
 		m.agents[0].TotalResources = slices.Insert(m.agents[0].TotalResources, 0, odd)
 		for i := range 5 {
-			task := taskOn(fmt.Sprint("large", i), "S0")
+			task := runningTask(fmt.Sprint("large", i))
 			task.Resources, task.User = []mesos.Resource{odd}, new(strings.Repeat("x", 1<<20))
 			m.tasks = append(m.tasks, task)
 		}

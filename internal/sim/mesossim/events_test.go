@@ -48,7 +48,7 @@ func TestPictureLosesAnUnreachableAgentAndGetsItBack(t *testing.T) {
 	a := s.addAgent(minicluster.AgentOptions{})
 	must(s.addFramework(minicluster.FrameworkOptions{}).Launch(s.ctx, minicluster.TaskOptions{Health: &minicluster.HealthOptions{}}))
 	w := s.watch()
-	w.seesTask(cluster.Running, cluster.Healthy)
+	w.seesTask(cluster.Healthy)
 	s.check(a.Signal(syscall.SIGKILL))
 	w.sees("no agent", func(c *cluster.Snapshot, _ *cluster.Agent) bool { return len(c.Agents) == 0 })
 	s.check(a.Start())
@@ -64,7 +64,7 @@ func TestPictureSurvivesTheLimitOnSubscribers(t *testing.T) {
 	go func() { _, _ = s.Call(s.ctx, &master.Call{Type: master.Call_SUBSCRIBE}) }()
 	w.doubts("--max_operator_event_stream_subscribers")
 	must(s.addFramework(minicluster.FrameworkOptions{}).Launch(s.ctx, minicluster.TaskOptions{}))
-	w.seesTask(cluster.Running, cluster.Unchecked)
+	w.seesTask(cluster.Unchecked)
 }
 
 func TestReplicasAreLaunchedAgainAndCheckedOverHTTP(t *testing.T) {
@@ -77,7 +77,7 @@ func TestReplicasAreLaunchedAgainAndCheckedOverHTTP(t *testing.T) {
 	options := minicluster.TaskOptions{Port: true, Health: &minicluster.HealthOptions{Path: "/ready"}}
 	replicas := s.addFramework(minicluster.FrameworkOptions{}).Keep(s.ctx, 1, options)
 	defer replicas.Stop()
-	w.seesTask(cluster.Running, cluster.Pending)
+	w.seesTask(cluster.Pending)
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("/ready", func(http.ResponseWriter, *http.Request) {})

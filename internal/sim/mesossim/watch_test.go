@@ -63,10 +63,10 @@ func (w *watcher) doubts(why string) {
 	})
 }
 
-func (w *watcher) seesTask(state cluster.TaskState, health cluster.Health) {
+func (w *watcher) seesTask(health cluster.Health) {
 	w.s.t.Helper()
-	w.sees(fmt.Sprint("one task that is ", state, " and ", health), func(_ *cluster.Snapshot, a *cluster.Agent) bool {
-		return len(a.Tasks) == 1 && a.Tasks[0].State == state && a.Tasks[0].Health == health
+	w.sees(fmt.Sprintf("one running task whose health is %q", health), func(_ *cluster.Snapshot, a *cluster.Agent) bool {
+		return len(a.Tasks) == 1 && a.Tasks[0].State == cluster.Running && a.Tasks[0].Health == health
 	})
 }
 
@@ -86,7 +86,7 @@ func TestPictureFollowsTasksAndTheirHealth(t *testing.T) {
 		Name: "shop", Role: "web/eu", Port: true, CPUs: 0.5, Health: &minicluster.HealthOptions{},
 		Labels: map[string]string{"attrctl.floor": "2", "other": "x"},
 	}))
-	w.seesTask(cluster.Running, cluster.Healthy)
+	w.seesTask(cluster.Healthy)
 	got := w.agent().Tasks[0]
 	if got.Job != (change.Job{Framework: f.ID(), Name: "shop"}) || got.Role != "web/eu" || got.Size.CPUs != 0.5 ||
 		got.Started.IsZero() || !maps.Equal(got.Labels, map[string]string{"attrctl.floor": "2"}) {
@@ -97,15 +97,15 @@ func TestPictureFollowsTasksAndTheirHealth(t *testing.T) {
 	}
 
 	s.check(task.SetHealthy(false))
-	w.seesTask(cluster.Running, cluster.Unhealthy)
-	s.watch().seesTask(cluster.Running, cluster.Unhealthy)
+	w.seesTask(cluster.Unhealthy)
+	s.watch().seesTask(cluster.Unhealthy)
 	s.check(task.SetHealthy(true))
-	w.seesTask(cluster.Running, cluster.Healthy)
+	w.seesTask(cluster.Healthy)
 	s.check(task.Kill(s.ctx))
 	w.sees("no task", func(_ *cluster.Snapshot, a *cluster.Agent) bool { return len(a.Tasks)+len(a.Used) == 0 })
 
 	must(f.Launch(s.ctx, minicluster.TaskOptions{Health: &minicluster.HealthOptions{After: time.Hour}}))
-	w.seesTask(cluster.Running, cluster.Pending)
+	w.seesTask(cluster.Pending)
 	s.check(f.Suppress(s.ctx, "web/eu"))
 	w.sees("a suppressed role", func(c *cluster.Snapshot, _ *cluster.Agent) bool {
 		got := c.Frameworks[f.ID()]
@@ -148,7 +148,7 @@ func TestPictureFindsWhatHasNoEvent(t *testing.T) {
 	f := s.addFramework(minicluster.FrameworkOptions{})
 	must(f.Launch(s.ctx, minicluster.TaskOptions{Executor: &minicluster.ExecutorOptions{ID: "pool"}}))
 	w, other := s.watch(), s.client()
-	w.seesTask(cluster.Running, cluster.Unchecked)
+	w.seesTask(cluster.Unchecked)
 
 	f.Disconnect()
 	s.check(other.Deactivate(s.ctx, s.agentID))

@@ -82,6 +82,6 @@ func zooKeeperFlags(cmd *cobra.Command, c *store.ZooKeeper) {
 func statsFlags(cmd *cobra.Command, config *server.StatsConfig) {
 	f := cmd.Flags()
 	f.DurationVar(&config.MaxAge, "stats-max-age", db.DefaultMaxAge, "how long stats records are kept")
-	f.Int64Var(&config.MaxMB, "stats-max-mb", db.DefaultMaxBytes>>20, "how many `MiB` stats records may take; the oldest go first")
-	f.StringVar(&config.RemoteWrite, "stats-remote-write", "", "also send stats to this Prometheus remote write `URL`; @FILE reads the URL from a file")
+	f.Int64Var(&config.MaxMB, "stats-max-mb", db.DefaultMaxBytes>>20, "how many `MiB` stats records may take; the largest job loses its oldest first")
+	f.StringVar(&config.RemoteWrite, "stats-remote-write", "", "send stats to this Prometheus remote write `URL`, and leave them out of /metrics; @FILE reads the URL from a file")
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/stats/replicas"
 	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
 
@@ -105,6 +106,7 @@ func (r *replica) forwarder(leader *url.URL) http.Handler {
 		},
 	}
 	var checks singleflight.Group
+	ownStats := r.ownStats(leader)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		w.Header().Set(api.LeaderHeader, leader.String())
 		switch {
@@ -124,6 +126,8 @@ func (r *replica) forwarder(leader *url.URL) http.Handler {
 		case req.URL.Path == "/metrics" && r.ask(req.Context(), leader, "/v1/whoami", req.Header["Authorization"]) == nil:
 			// The leader's figures under each replica's name would be counted twice.
 			r.metrics.ServeHTTP(w, req)
+		case strings.HasPrefix(req.URL.Path, replicas.Path):
+			ownStats.ServeHTTP(w, req)
 		default:
 			proxy.ServeHTTP(w, req)
 		}

@@ -169,6 +169,7 @@ func (r *replica) lead(term *store.Term) error {
 		}
 	}
 	leader := *r.Server
+	leader.stats = r.statsWithPeers(term)
 	if err := leader.load(term, fencedMaster{r.master, term}); err != nil {
 		return cmp.Or(term.Err(), err)
 	}

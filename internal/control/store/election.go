@@ -31,6 +31,30 @@ type head struct {
 	Term string `json:"term,omitempty"`
 	// Pending says that the journal holds a commit which the records may not show yet.
 	Pending bool `json:"pending,omitempty"`
+	// Leaders are the latest replicas to have led, oldest first. The last has no end while it leads.
+	Leaders []PastLeader `json:"leaders,omitempty"`
+}
+
+// maxLeaders is more replicas than a cluster has.
+const maxLeaders = 8
+
+// A PastLeader is a replica that led until another took over.
+type PastLeader struct {
+	URL   string    `json:"url"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+func (h *head) addLeader(url string, now time.Time) {
+	if n := len(h.Leaders); n > 0 {
+		h.Leaders[n-1].Until = now.UTC()
+	}
+	h.Leaders = append(slices.DeleteFunc(h.Leaders, func(l PastLeader) bool { return l.URL == url }), PastLeader{URL: url})
+	h.Leaders = h.Leaders[max(len(h.Leaders)-maxLeaders, 0):]
+}
+
+// PastLeaders returns the other replicas that have led, in the order in which they last did.
+func (t *Term) PastLeaders() []PastLeader {
+	return slices.DeleteFunc(slices.Clone(t.head.Leaders), func(l PastLeader) bool { return l.URL == t.self.URL })
 }
 
 // A Leader is whoever holds the store.
@@ -138,6 +162,9 @@ func (t *Term) campaign(follow func(Leader) error) error {
 		}
 		if leader.Term != "" {
 			continue
+		}
+		if t.self.URL != "" {
+			t.head.addLeader(t.self.URL, time.Now())
 		}
 		claim := t.create(t.root+leaderPath, encode(t.self))
 		claim.Flags, t.head.Term = zk.FlagEphemeral, t.self.Term

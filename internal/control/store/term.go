@@ -181,7 +181,7 @@ func (t *Term) send(ops ...request) error {
 	})
 	if errors.Is(err, zk.ErrBadVersion) {
 		h, version, readErr := t.readHead()
-		if err = readErr; err == nil && (tries == 1 || h != t.head || version != t.version+1) {
+		if err = readErr; err == nil && (tries == 1 || h.Term != t.head.Term || h.Pending != t.head.Pending || version != t.version+1) {
 			err = errDeposed
 		}
 	}

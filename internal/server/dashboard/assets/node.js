@@ -74,7 +74,7 @@ const tasks = (n) => list('Tasks', 'None is running.', [
   ['Framework', (t) => t.framework],
   ['Phase', (t) => t.phase, 'minor'],
   ['In a restart', (t) => (t.checkpoint ? 'runs on' : badge('wait', 'would be lost'))],
-  ['Stats', (t) => h('a', { href: href('stats/job', { framework: t.framework, name: t.name, line: t.id }), 'aria-label': `Charts of ${t.id}` }, 'Charts')],
+  ['Stats', (t) => h('a', { href: href('stats/job', { framework: t.framework, task: t.id }), 'aria-label': `Charts of ${t.id}` }, 'Charts')],
 ], n.running, (t) => `${t.framework}/${t.id}`);
 
 const executors = (n) => list('Executors', 'No framework has one of its own here.', [

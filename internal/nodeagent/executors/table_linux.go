@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -93,8 +94,10 @@ func (t *table) oldestChild(parent int) int {
 		return 0
 	}
 	started := func(pid int) time.Duration {
-		stat, _ := ps.ReadStat(pid) // one that has just gone counts as the oldest, and as ending
-		return stat.Start
+		if stat, exists := ps.ReadStat(pid); exists {
+			return stat.Start
+		}
+		return math.MaxInt64 // a health check may have come and gone since the table was read
 	}
 	return slices.MinFunc(t.children[parent], func(a, b int) int {
 		return cmp.Or(cmp.Compare(started(a), started(b)), cmp.Compare(a, b))

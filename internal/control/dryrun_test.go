@@ -36,7 +36,7 @@ func silentFleet(t tb, count, tasks int) (*rig, *cluster.Snapshot) {
 				Framework: change.Framework{ID: "f1", Name: "marathon", Checkpoint: true},
 			}
 			view.Tasks = append(view.Tasks, task)
-			listed.Tasks = append(listed.Tasks, &cluster.Task{ID: task.ID, Job: task.Job(), State: cluster.Running})
+			listed.Tasks = append(listed.Tasks, &cluster.Task{ID: task.ID, Job: task.Job(), AgentID: n.Name, State: cluster.Running})
 		}
 		shown.Agents[n.Name] = listed
 		return view
@@ -69,7 +69,7 @@ func TestTheServerPlansAndRefusesWithoutAWordFromTheNodes(t *testing.T) {
 	delete(shown.Agents, "node8")
 	shown.Down = []cluster.Machine{{Hostname: "node8"}}
 	shown.Agents["node6"].Maintenance = true
-	shown.Agents["node7"].Tasks = []*cluster.Task{{ID: "new.1", State: cluster.Staging}}
+	shown.Agents["node7"].Tasks = []*cluster.Task{{ID: "new.1", AgentID: "node7", State: cluster.Staging}}
 	r.plane.state.ObserveCluster(shown)
 
 	role := api.Request{Selector: "rack", Patch: api.Patch{Role: "web", Options: keeping}}

@@ -37,11 +37,12 @@ type Sizing struct {
 	Max  *Count `json:"max,omitempty" yaml:"max,omitempty" doc:"Makes the sub-cluster elastic."`
 }
 
-// A Definition is what a sub-cluster should be. It has nodes, a size, or a max.
+// A Definition is what a sub-cluster should be. It has nodes, a size, a max, or all.
 type Definition struct {
 	From   string `json:"from,omitempty" yaml:"from,omitempty" maxLength:"4096" example:"os=linux" doc:"A selector of the nodes that may be members."`
 	Nodes  Names  `json:"nodes,omitzero" yaml:"nodes,omitempty,flow" required:"false" maxItems:"20000"`
 	Sizing `yaml:",inline"`
+	All    bool   `json:"all,omitempty" yaml:"all,omitempty" doc:"Take every free node that matches from, now and later."`
 	Spread string `json:"spread,omitempty" yaml:"spread,omitempty" example:"rack" doc:"An attribute to spread the members over."`
 
 	Attributes map[string]string `json:"attributes,omitempty" yaml:"attributes,omitempty" doc:"What members get besides the sub-cluster's name."`
@@ -51,7 +52,7 @@ type Definition struct {
 	Quota      Quota             `json:"quota,omitzero" yaml:"quota,omitempty" required:"false"`
 	Weight     float64           `json:"weight,omitempty" yaml:"weight,omitempty" doc:"The share of a short pool, and the role's weight in Mesos. The default is 1."`
 
-	Tasks          change.Action `json:"tasks,omitempty" yaml:"tasks,omitempty" enum:"wait,keep,move,evict" doc:"What becomes of the tasks on a node that leaves, or that joins from the free pool."`
+	Tasks          change.Action `json:"tasks,omitempty" yaml:"tasks,omitempty" enum:"wait,keep,move,evict" doc:"What becomes of the tasks on a node that leaves, or that joins from the free pool. The default is wait on leaving, and keep on joining."`
 	Deadline       string        `json:"deadline,omitempty" yaml:"deadline,omitempty" example:"30m"`
 	EvictAfter     string        `json:"evict_after,omitempty" yaml:"evict_after,omitempty" example:"5m"`
 	MaxUnavailable string        `json:"max_unavailable,omitempty" yaml:"max_unavailable,omitempty" example:"25%" doc:"How many of its nodes may be changing at once, those that join or leave included."`
@@ -115,6 +116,7 @@ type Subcluster struct {
 	Deleting  bool     `json:"deleting,omitempty" doc:"It goes once its last member has left."`
 	Problems  []string `json:"problems,omitempty"`
 	Decision  string   `json:"decision,omitempty" doc:"Why an elastic sub-cluster wants as many as it does."`
+	Waiting   []string `json:"waiting,omitempty" doc:"The work that frameworks are seen to have waiting for it."`
 	Demand    *Demand  `json:"demand,omitempty"`
 	Revision  int64    `json:"revision" doc:"Rises when the definition changes."`
 	// Detail is left out of lists.

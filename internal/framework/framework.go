@@ -116,3 +116,6 @@ func (r Reports) Of(frameworkID string) Answers {
 	}
 	return Silent{}
 }
+
+// Answered reports whether an adapter speaks for a framework.
+func (r Reports) Answered(frameworkID string) bool { return r.byID[frameworkID] != nil }

@@ -35,6 +35,8 @@ func membership(s api.Subcluster) string {
 	switch {
 	case s.Deleting:
 		return "deleting"
+	case s.All:
+		return "all that match"
 	case s.Size != nil:
 		return fmt.Sprintf("size %d", *s.Size)
 	case s.Max != nil:

@@ -34,6 +34,7 @@ type Definition struct {
 	Size           *int              `json:"size,omitempty"`
 	Min            *int              `json:"min,omitempty"`
 	Max            *int              `json:"max,omitempty"`
+	All            bool              `json:"all,omitempty"`
 	Spread         string            `json:"spread,omitempty"`
 	Attributes     map[string]string `json:"attributes,omitempty"`
 	Role           string            `json:"role,omitempty"`
@@ -86,7 +87,7 @@ func ParsePeriod(name, text string) (time.Duration, error) {
 func (d Definition) Normalized() Definition {
 	if len(d.Nodes) > 0 {
 		d.Nodes = slices.Compact(slices.Sorted(slices.Values(d.Nodes)))
-	} else if cmp.Or(d.Size, d.Min, d.Max) != nil {
+	} else if cmp.Or(d.Size, d.Min, d.Max) != nil || d.All {
 		d.Nodes = nil
 	}
 	return d
@@ -125,22 +126,25 @@ func checkName(name string) error {
 
 func (d Definition) group(name string) (g Group, err error) {
 	g = Group{Name: name, Spread: d.Spread, Weight: cmp.Or(d.Weight, 1), Role: d.Role, Reserves: d.Role != "" && !d.Static}
+	g.All, g.Restarts = d.All, !d.RoleOnly || d.Static
 	switch named, elastic := d.Nodes != nil, d.Min != nil || d.Max != nil; {
-	case named && (d.Size != nil || elastic), d.Size != nil && elastic:
-		return g, errors.New("give only one of nodes, size, and min with max")
-	case named && (d.Spread != "" || d.ReplaceAfter != ""):
-		return g, errors.New("spread and replace_after have no effect on a list of nodes")
+	case named && (d.Size != nil || elastic), d.Size != nil && elastic, d.All && (named || d.Size != nil || elastic):
+		return g, errors.New("give only one of nodes, size, all, and min with max")
+	case (named || d.All) && (d.Spread != "" || d.ReplaceAfter != ""):
+		return g, errors.New("spread and replace_after have no effect on a list of nodes, or with all")
 	case !elastic && (d.Target != "" || d.Cooldown != ""):
 		return g, errors.New("target and cooldown have no effect without min and max")
 	case named:
 		g.Named, g.Nodes = true, d.Nodes
 		g.Min, g.Max = len(d.Nodes), len(d.Nodes)
+	case d.All:
+		g.Max = maxSize
 	case d.Size != nil:
 		g.Min, g.Max = *d.Size, *d.Size
 	case d.Max != nil:
 		g.Min, g.Max = *cmp.Or(d.Min, new(0)), *d.Max
 	default:
-		return g, errors.New("give nodes, a size, or min and max")
+		return g, errors.New("give nodes, a size, or min and max, or set all")
 	}
 	g.Want = g.Min
 	switch {

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,58 +13,146 @@ import (
 
 var tenCPUs = Amount{CPUs: 10, Mem: 1000}
 
-func loadOf(nodes int, used Amount) Load {
-	return Load{Nodes: nodes, Capacity: tenCPUs.times(float64(nodes)), Used: used}
+// poolOf returns members of 10 CPUs that share a load evenly, and free nodes of the same size.
+func poolOf(members int, used Amount, free int) Pool {
+	nodes := func(count int, n Node) (all []*Node) {
+		for i := range count {
+			n.Name, n.Ready, n.Capacity, n.Room = fmt.Sprint(n.Subcluster, i), true, tenCPUs, tenCPUs.Beyond(n.Used)
+			all = append(all, new(n))
+		}
+		return all
+	}
+	member := Node{Subcluster: "a", Tasks: 1, Used: used.times(1 / float64(max(members, 1)))}
+	return Pool{Members: nodes(members, member), Others: func() []*Node { return nodes(free, Node{}) }}
 }
 
 func TestScalerGrowsAtOnce(t *testing.T) {
 	now := time.Unix(0, 0)
 	for name, c := range map[string]struct {
-		load   Load
+		pool   Pool
 		queued Amount
 		want   int
 	}{
-		"at the target":       {loadOf(5, Amount{CPUs: 40}), Amount{}, 5},
-		"past the target":     {loadOf(5, Amount{CPUs: 41}), Amount{}, 6},
-		"by memory":           {loadOf(4, Amount{CPUs: 1, Mem: 4000}), Amount{}, 5},
-		"from nothing":        {Load{}, Amount{CPUs: 25}, 3},
-		"no further than max": {Load{}, Amount{CPUs: 1e300}, 100},
+		"at the target":       {poolOf(5, Amount{CPUs: 40}, 9), Amount{}, 5},
+		"past the target":     {poolOf(5, Amount{CPUs: 41}, 9), Amount{}, 6},
+		"by memory":           {poolOf(4, Amount{CPUs: 1, Mem: 4000}, 9), Amount{}, 5},
+		"from nothing":        {poolOf(0, Amount{}, 9), Amount{CPUs: 25}, 3},
+		"beyond the cluster":  {poolOf(0, Amount{}, 1), Amount{CPUs: 25}, 3},
+		"no further than max": {poolOf(0, Amount{}, 9), Amount{CPUs: 1e300}, 100},
 	} {
-		var s Scaler
-		s.Demand(c.queued, 0, c.load, now.Add(time.Minute))
-		if got, why := s.Size(elastic("a", 0, 1), c.load, tenCPUs, now); got != c.want {
-			t.Errorf("%s: wants %d (%s), want %d", name, got, why, c.want)
+		s, g := Scaler{}, elastic("a", 0, 1)
+		s.Demand(c.queued, 0, LoadOf(c.pool.Members), now.Add(time.Minute))
+		if why := s.Size(&g, c.pool, nil, now); g.Want != c.want {
+			t.Errorf("%s: wants %d (%s), want %d", name, g.Want, why, c.want)
 		}
 	}
 }
 
-func TestDemandIsNotCountedTwiceAndExpires(t *testing.T) {
-	var s Scaler
-	g, now := elastic("a", 0, 1), time.Unix(0, 0)
+func TestPostedDemandIsNotCountedTwiceWinsAndExpires(t *testing.T) {
+	s, g, now := Scaler{}, elastic("a", 0, 1), time.Unix(0, 0)
+	seen := []Queue{{Count: 9, Size: tenCPUs}}
 	s.Demand(Amount{CPUs: 24}, 0, Load{}, now.Add(time.Minute))
-	if got, why := s.Size(g, loadOf(3, Amount{CPUs: 24}), tenCPUs, now); got != 3 {
-		t.Errorf("with the queue running it wants %d: %s", got, why)
+	if why := s.Size(&g, poolOf(3, Amount{CPUs: 24}, 9), seen, now); g.Want != 3 {
+		t.Errorf("with the queue running it wants %d: %s", g.Want, why)
 	}
-	if got, why := s.Size(g, Load{}, tenCPUs, now.Add(time.Minute)); got != 0 {
-		t.Errorf("after the demand's end it wants %d: %s", got, why)
+	if why := s.Size(&g, poolOf(0, Amount{}, 9), seen, now.Add(time.Minute)); g.Want != 9 {
+		t.Errorf("after the demand's end it wants %d: %s", g.Want, why)
 	}
 }
 
 func TestScalerDoesNotFlap(t *testing.T) {
-	var s Scaler
-	g, nodes, changes := elastic("a", 0, 1), 10, 0
+	s, g, nodes, changes := Scaler{}, elastic("a", 0, 1), 10, 0
 	// The load swings between 1 node and 4, faster than the cool-down.
 	for at := time.Duration(0); at < time.Hour; at += time.Second {
 		used := Amount{CPUs: []float64{8, 32}[at/(25*time.Second)%2]}
-		want, _ := s.Size(g, loadOf(nodes, used), tenCPUs, time.Unix(0, 0).Add(at))
-		if want != nodes {
-			if nodes, changes = want, changes+1; at < g.Cooldown {
-				t.Fatalf("went to %d after %s", want, at)
+		if s.Size(&g, poolOf(nodes, used, 9), nil, time.Unix(0, 0).Add(at)); g.Want != nodes {
+			if nodes, changes = g.Want, changes+1; at < g.Cooldown {
+				t.Fatalf("went to %d after %s", g.Want, at)
 			}
 		}
 	}
 	if nodes != 4 || changes != 1 {
 		t.Errorf("has %d nodes after %d changes, want 4 after 1", nodes, changes)
+	}
+}
+
+// poolAmong returns the pool of a group, among some nodes.
+func poolAmong(nodes []Node, name string) Pool {
+	var members, others []*Node
+	for i := range nodes {
+		if nodes[i].Subcluster == name {
+			members = append(members, &nodes[i])
+		} else {
+			others = append(others, &nodes[i])
+		}
+	}
+	return Pool{Members: members, Others: func() []*Node { return others }}
+}
+
+func TestAGroupIsSizedByTheShapesOfTasksAndNodes(t *testing.T) {
+	small, large, gpu := Amount{CPUs: 2}, Amount{CPUs: 4}, Amount{CPUs: 4, GPUs: 2}
+	for name, c := range map[string]struct {
+		nodes    []Node
+		capacity []Amount
+		max      int
+		queue    Queue
+		posted   Amount
+		want     string
+	}{
+		"gaps that hold no task do not count": {nodesOf("@a busy", "", ""), []Amount{large, large, large}, 9, Queue{Count: 29, Size: Amount{CPUs: 3}}, Amount{}, "n2>a n3>a short"},
+		"gaps that do, do":                    {nodesOf("@a busy", ""), []Amount{large, large}, 9, Queue{Count: 1, Size: Amount{CPUs: 1}}, Amount{}, ""},
+		"a node that is too small is left":    {nodesOf("", ""), []Amount{small, large}, 9, Queue{Count: 1, Size: Amount{CPUs: 3}}, Amount{}, "n2>a"},
+		"or makes way, at the max":            {nodesOf("@a", ""), []Amount{small, large}, 1, Queue{Count: 1, Size: Amount{CPUs: 3}}, Amount{}, "n1> n2>a"},
+		"one task for each node":              {nodesOf("", "", ""), []Amount{large, large, large}, 9, Queue{Count: 2, Size: Amount{CPUs: 1}, PerNode: 1}, Amount{}, "n1>a n2>a"},
+		"GPUs take a node that has them":      {nodesOf("", ""), []Amount{large, gpu}, 9, Queue{Count: 1, Size: Amount{GPUs: 1}}, Amount{}, "n2>a"},
+		"also when they are posted":           {nodesOf("", ""), []Amount{large, gpu}, 9, Queue{}, Amount{GPUs: 2}, "n2>a"},
+		"and no other node":                   {nodesOf(""), []Amount{large}, 9, Queue{}, Amount{GPUs: 2}, "short"},
+		"other work leaves those alone":       {nodesOf("", ""), []Amount{gpu, large}, 9, Queue{}, Amount{CPUs: 8}, "n2>a short"},
+		"unless there are no others":          {nodesOf(""), []Amount{gpu}, 9, Queue{}, Amount{CPUs: 4}, "n1>a"},
+	} {
+		for i := range c.nodes {
+			n := &c.nodes[i]
+			n.Capacity, n.Used = c.capacity[i], Amount{CPUs: 3 * float64(n.Tasks)}
+			n.Room = n.Capacity.Beyond(n.Used)
+		}
+		s, g, now := Scaler{}, elastic("a", 0, 1), time.Unix(0, 0)
+		if g.Max = c.max; c.posted != (Amount{}) {
+			s.Demand(c.posted, 0, Load{}, now.Add(time.Minute))
+		}
+		why := s.Size(&g, poolAmong(c.nodes, "a"), []Queue{c.queue}, now)
+		placement := Place([]Group{g}, c.nodes, false)
+		var got []string
+		for _, m := range placement.Moves {
+			got = append(got, m.Node+">"+m.To)
+		}
+		if placement.Short["a"] > 0 {
+			got = append(got, "short")
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s: got %q (%s), want %q", name, got, why, c.want)
+		}
+	}
+}
+
+func TestTrialsThatAreNotUsedGrowRare(t *testing.T) {
+	var trial Trial
+	g, idle := elastic("a", 0, 1), poolOf(1, Amount{}, 0).Members
+	idle[0].Tasks = 0
+	appetite := Appetite{Subscriptions: "f1"}
+	began, on := []time.Duration{}, false
+	for at := time.Duration(0); at < 2*time.Hour; at += time.Second {
+		queues := trial.Queues(&g, appetite, idle, time.Unix(0, 0).Add(at))
+		if len(queues) > 0 && !on {
+			began = append(began, at.Truncate(time.Minute))
+		}
+		on = len(queues) > 0
+	}
+	if want := "[0s 2m0s 7m0s 15m0s 32m0s 1h2m0s 1h33m0s]"; fmt.Sprint(began) != want {
+		t.Errorf("trials began at %v, want %s", began, want)
+	}
+	appetite.Subscriptions = "f1 again"
+	if queues := trial.Queues(&g, appetite, nil, time.Unix(7200, 0)); len(queues) != 1 || queues[0].Doubtful {
+		t.Errorf("a new subscription gets %+v", queues)
 	}
 }
 
@@ -85,17 +175,11 @@ func TestNodesOfMixedSizesDoNotFlap(t *testing.T) {
 			if nodes[0].Used.CPUs = 0.1; working {
 				nodes[0].Used.CPUs = c.used[at/(25*time.Second)%2]
 			}
-			var l Load
-			for i := range nodes {
-				if nodes[i].Subcluster == "a" {
-					l.Add(&nodes[i])
-				}
-			}
+			pool := poolAmong(nodes, "a")
 			if working {
-				s.Demand(Amount{CPUs: c.queued}, 0, l, now.Add(time.Second))
+				s.Demand(Amount{CPUs: c.queued}, 0, LoadOf(pool.Members), now.Add(time.Second))
 			}
-			g.Want, _ = s.Size(g, l, l.Typical(), now)
-			g.Needs = s.Needs()
+			s.Size(&g, pool, nil, now)
 			moves := Place([]Group{g}, nodes, false).Moves
 			if nodes, changes = after(nodes, moves, false), changes+len(moves); working && changes != 1 {
 				t.Fatalf("%s: %d changes after %s, want 1", name, changes, at)

@@ -37,7 +37,19 @@ type Node struct {
 	// leaves those out.
 	Tasks, Foreign int
 	Capacity, Used Amount
+	// Room is what nothing holds. NoOffers is true if the master offers none of it, and not for a change of ours.
+	Room     Amount
+	NoOffers bool
+	// Teams has the role of each of a free node's tasks that has one.
+	Teams []string
+	// Fragile is true if a restart would end one of its tasks.
+	Fragile bool
+	// Clearable is true for a member whose tasks can all be moved to other members.
+	Clearable bool
 }
+
+// busy reports whether n runs work of the sub-cluster that it is in or headed for.
+func (n *Node) busy() bool { return !n.Moving && !n.idle() }
 
 // idle reports whether n runs nothing of its sub-cluster's.
 func (n *Node) idle() bool { return n.Tasks == n.Foreign }
@@ -52,6 +64,10 @@ type Group struct {
 	Named bool
 	Nodes []string
 	From  attributes.Selector
+	// All groups take every free node that matches From.
+	All bool
+	// Restarts is true if a node has to be restarted to join.
+	Restarts bool
 	// Want is how many members the group should have now. Min and Max differ
 	// from it only if the group is elastic.
 	Min, Want, Max int
@@ -66,8 +82,15 @@ type Group struct {
 	// grows. Cooldown is how long it keeps a node that it does not need.
 	Target   float64
 	Cooldown time.Duration
-	// Needs is the capacity below which an elastic group gives no node back.
-	Needs Amount
+	// Keeps is the capacity below which an elastic group gives no node back.
+	Keeps Amount
+	// Needed is how many nodes an elastic group's work runs on or waits for. Want may
+	// be more, for room to spare or for the cool-down.
+	Needed int
+	// Takes, if set, reports whether a node would be of use to the work that waits.
+	// Unsuited are the idle members that are not, and have to make way.
+	Takes    func(*Node) bool
+	Unsuited []string
 	// Skipped are the nodes that an operator has kept from joining.
 	Skipped []string
 	// Held groups neither grow nor shrink. They still lose a node that another
@@ -78,10 +101,10 @@ type Group struct {
 }
 
 // Elastic reports whether g's size follows its load.
-func (g *Group) Elastic() bool { return g.Min < g.Max }
+func (g *Group) Elastic() bool { return g.Min < g.Max && !g.All }
 
 // Counts reports whether n, a member, counts toward g's size.
-func (g *Group) Counts(n *Node) bool { return g.Named || n.Absent <= g.ReplaceAfter }
+func (g *Group) Counts(n *Node) bool { return g.Named || g.All || n.Absent <= g.ReplaceAfter }
 
 // Obstacle says in a few words why g would not pick n, or returns "".
 func (g *Group) Obstacle(n *Node) string {
@@ -106,6 +129,10 @@ func (g *Group) Obstacle(n *Node) string {
 		return "reserved for another role"
 	case n.Reserved && g.Reserves:
 		return "reserved statically"
+	case g.Takes != nil && n.Fragile && g.Restarts && n.Subcluster == "":
+		return "with tasks that a restart would end"
+	case g.Takes != nil && !g.Takes(n):
+		return "of no use to the work that waits"
 	}
 	return ""
 }

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
 )
@@ -46,48 +46,46 @@ func (h Host) Profile(key string) Node {
 	n.Volume = slices.ContainsFunc(h.Agent.Total, func(r resources.Resource) bool { return r.Volume != "" })
 	unreservedCPUs := func(r resources.Resource) bool { return r.Name == "cpus" && r.Role() == "*" }
 	n.Reserved = !m.static() && !slices.ContainsFunc(h.Agent.Resources, unreservedCPUs)
-
-	// Use leaves out foreign tasks, and the executors of frameworks that have no others here.
-	ours := map[string]bool{}
 	for _, t := range h.Agent.Live() {
 		n.Tasks++
-		if h.Foreign(t) != "" {
-			n.Foreign++
-			continue
-		}
-		n.Used = n.Used.Plus(AmountOf(t.Resources))
-		ours[t.Framework.ID] = true
-	}
-	for _, x := range h.Agent.Executors {
-		if x.Idle || ours[x.Framework.ID] {
-			n.Used = n.Used.Plus(AmountOf(x.Resources))
-		}
+		n.Fragile = n.Fragile || !t.Framework.Checkpoint || t.Hazard != "" || h.Agent.StopHazard != ""
 	}
 	return n
 }
 
-// Foreign says why t is not the work of h's sub-cluster, or returns "". Mesos does
-// not record the constraints that a task was placed by.
-func (h Host) Foreign(t change.Task) string {
-	role := h.Spec.Membership.Role
-	ofRole := func(r resources.Resource) bool { return strings.HasPrefix(r.Role()+"/", role.Name+"/") }
-	switch {
-	case role != nil && !slices.ContainsFunc(t.Resources, ofRole):
-		return "holds nothing of role " + role.Name
-	case role == nil && slices.Contains(h.Inherited, t.ID):
-		return "was on the node before it joined"
+// AddUse fills in what runs on n, as the master shows it of h's agent.
+func (h Host) AddUse(n *Node, a *cluster.Agent) {
+	used := AmountOf(a.Used)
+	n.Tasks, n.Used, n.Room = len(a.Tasks), used, AmountOf(a.Total).Beyond(used)
+	for _, t := range a.Tasks {
+		if h.IsForeign(t) {
+			n.Foreign, n.Used = n.Foreign+1, n.Used.Beyond(AmountIn(t.Size))
+		}
+		if h.Spec.Membership.Subcluster == "" && t.Role != "*" {
+			n.Teams = append(n.Teams, t.Role)
+		}
 	}
-	return ""
+}
+
+// IsForeign reports whether t is not the work of h's sub-cluster. Mesos records the role
+// that a task was placed in, but not the constraints.
+func (h Host) IsForeign(t *cluster.Task) bool {
+	if role := h.Spec.Membership.Role; role != nil {
+		return !cluster.Within(t.Role, role.Name)
+	}
+	return slices.Contains(h.Inherited, t.ID)
 }
 
 // InheritedAfter returns the tasks that h has brought into its sub-cluster, once e
-// has been made. One that is still launching has come since.
-func (h Host) InheritedAfter(e Edit) (ids []string) {
+// has been made. One that is still launching has come since. A node that had the
+// sub-cluster's attributes before has only been adopted, with the sub-cluster's own work.
+func (h Host) InheritedAfter(e Edit, before attributes.List) (ids []string) {
 	to := e.Membership
 	if to == nil || to.Subcluster == h.Spec.Membership.Subcluster {
 		return h.Inherited
 	}
-	if to.Subcluster != "" && h.Agent != nil {
+	adopted := len(to.Attributes) > 0 && len(Spec{Membership: *to}.Differences(before)) == 0
+	if to.Subcluster != "" && h.Agent != nil && !adopted {
 		for _, t := range h.Agent.Tasks {
 			if t.Phase == change.Running {
 				ids = append(ids, t.ID)

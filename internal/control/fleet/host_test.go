@@ -3,30 +3,34 @@ package fleet
 import (
 	"testing"
 
+	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
-	"github.com/attrctl/attrctl/resources"
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 func TestForeignTasksAreNotASubclustersUse(t *testing.T) {
-	one, _ := resources.Parse("cpus:1", "*")
-	ours, theirs := change.Framework{ID: "ours"}, change.Framework{ID: "theirs"}
-	h := Host{Inherited: []string{"old"}, Agent: &change.AgentView{Load: change.Load{
-		Tasks:     []change.Task{{ID: "new", Framework: ours, Resources: one}, {ID: "old", Framework: theirs, Resources: one}},
-		Executors: []change.Executor{{Framework: ours, Resources: one}, {Framework: theirs, Resources: one}},
-	}}}
-	if n := h.Profile(DefaultSubclusterKey); n.Used.CPUs != 2 || n.Tasks != 2 || n.Foreign != 1 {
-		t.Errorf("got %+v", n)
+	one := cluster.Size{CPUs: 1}
+	a := agentWith(t, "cpus:4", "cpus:3")
+	a.Tasks = []*cluster.Task{{ID: "new", Role: "*", Size: one}, {ID: "old", Role: "web/shop", Size: one}, {ID: "older", Role: "web", Size: one}}
+	for name, c := range map[string]struct {
+		host    Host
+		foreign int
+	}{
+		"with no role, those that were there before": {Host{Inherited: []string{"old", "older"}}, 2},
+		"with one, those of other roles":             {Host{Spec: Spec{Membership: Membership{Role: &change.Role{Name: "web"}}}, Inherited: []string{"old", "older"}}, 1},
+	} {
+		var n Node
+		if c.host.AddUse(&n, a); n.Foreign != c.foreign || n.Used.CPUs != float64(3-c.foreign) || n.Tasks != 3 || n.Room.CPUs != 1 {
+			t.Errorf("%s: got %+v", name, n)
+		}
 	}
 }
 
-func TestTaskThatHoldsOnlyPortsOfTheRoleIsNotForeign(t *testing.T) {
-	held, err := resources.Parse("cpus:1;ports(web):[80-80]", "*")
-	if err != nil {
-		t.Fatal(err)
-	}
-	h := Host{Spec: Spec{Membership: Membership{Role: &change.Role{Name: "web"}}}}
-	if why := h.Foreign(change.Task{Resources: held}); why != "" {
-		t.Error("it is foreign:", why)
+func TestAnAdoptedNodeBringsNoForeignTasks(t *testing.T) {
+	h := Host{Agent: &change.AgentView{Load: change.Load{Tasks: []change.Task{{ID: "web", Phase: change.Running}}}}}
+	join := Edit{Membership: &Membership{Subcluster: "a", Attributes: attributes.Patch{"pool": {"a"}}}}
+	if adopted, joined := h.InheritedAfter(join, must(attributes.Parse("pool:a"))), h.InheritedAfter(join, nil); len(adopted) != 0 || len(joined) != 1 {
+		t.Errorf("adopted with %q, and joined with %q", adopted, joined)
 	}
 }
 

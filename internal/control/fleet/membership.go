@@ -106,3 +106,14 @@ func giveBack(static resources.List, role string, covered resources.List) resour
 	}
 	return rest.Plus(free)
 }
+
+// AttributesIn returns an agent's attributes as they would be under another membership.
+// key is the attribute that names a sub-cluster.
+func (s Spec) AttributesIn(m Membership, key string, agent attributes.List) attributes.List {
+	edit, _ := s.Transfer(Transfer{Key: key, To: m})
+	list, err := agent.Apply(s.Target(edit).Attributes)
+	if err != nil {
+		return agent
+	}
+	return list
+}

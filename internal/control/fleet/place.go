@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A candidate is a node, and where this placement has put it so far.
@@ -26,26 +25,28 @@ type groupState struct {
 	// absent counts the members that are out of service, but not yet for long.
 	absent int
 	// spread counts the members by their value of Spread.
-	spread map[string]int
-	queue  *queue
+	spread    map[string]int
+	shortlist *shortlist
 }
 
 type placer struct {
 	asked      bool
 	candidates []*candidate
 	groups     []*groupState // by name
-	queues     map[queueKey]*queue
+	shortlists map[shortlistKey]*shortlist
 	// pool holds the candidates that a group might get, cheapest first.
 	pool []*candidate
 	// gainers are the groups that have had some of it.
 	gainers []*groupState
+	// hosts is worked out on first use, for every shortlist's hosting.
+	hosts map[string][]*candidate
 }
 
 // Place decides which nodes move. The result does not depend on the order of
 // groups or nodes. With asked, an operator is waiting for the outcome, so nodes
 // that have to move do so even if they are unlikely to manage it.
 func Place(groups []Group, nodes []Node, asked bool) Placement {
-	p := &placer{asked: asked, queues: map[queueKey]*queue{}}
+	p := &placer{asked: asked, shortlists: map[shortlistKey]*shortlist{}}
 	p.assign(groups, nodes)
 	// A spread decides who leaves, so those groups cannot let a gainer choose.
 	for _, g := range p.groups {
@@ -56,6 +57,11 @@ func Place(groups []Group, nodes []Node, asked bool) Placement {
 	p.grow()
 	for _, g := range p.groups {
 		p.shrink(g)
+	}
+	for _, g := range p.groups {
+		if g.All && !g.Named && !g.Held {
+			p.takeAll(g)
+		}
 	}
 
 	out := Placement{Short: map[string]int{}}
@@ -111,9 +117,21 @@ func (p *placer) assign(groups []Group, nodes []Node) {
 			g, n.reason = nil, "it is no longer a member"
 		case !g.From.Matches(n.Attributes):
 			g, n.reason = nil, "it does not match "+g.From.String()
+		case slices.Contains(g.Unsuited, n.Name):
+			g, n.reason, n.spare = nil, "it is of no use to the work that waits", true
 		}
 		if n.at, n.picked = g, named != nil; g != nil && g.Counts(n.Node) {
 			g.add(n)
+		}
+	}
+}
+
+// takeAll gives g the matching nodes that no other group has a place for.
+func (p *placer) takeAll(g *groupState) {
+	for _, n := range p.candidates {
+		spokenFor := n.Label != "" && n.Label != g.Name || g.Role != "" && n.Role != "" && n.Role != g.Role
+		if n.at == nil && g.From.Matches(n.Attributes) && !spokenFor && p.mayForce(n) && !slices.Contains(g.Skipped, n.Name) {
+			n.move(g, g.Name+" takes all that match")
 		}
 	}
 }
@@ -153,7 +171,7 @@ func (g *groupState) add(n *candidate) {
 func (n *candidate) move(to *groupState, reason string) {
 	if from := n.at; from != nil {
 		if from.Name == n.Subcluster {
-			n.spare = n.idle() && from.Want < len(from.members) && len(from.members) <= from.Max
+			n.spare = n.idle() && from.Elastic() && len(from.members) <= from.Max
 		}
 		from.members = slices.DeleteFunc(from.members, func(m *candidate) bool { return m == n })
 		if from.capacity = from.capacity.Plus(n.Capacity.times(-1)); n.Absent > 0 && from.Counts(n.Node) {
@@ -172,7 +190,7 @@ func (n *candidate) move(to *groupState, reason string) {
 // spares reports whether g would give up its member n.
 func (p *placer) spares(g *groupState, n *candidate) bool {
 	switch {
-	case g.Held || g.Named || len(g.members) <= g.Want || !g.Counts(n.Node):
+	case g.Held || g.Named || g.All || len(g.members) <= g.Want || !g.Counts(n.Node):
 		return false
 	case !p.asked && len(g.members)-g.absent <= g.Want:
 		// The absent may not return. To a new server, even those long replaced have only just gone.
@@ -180,7 +198,7 @@ func (p *placer) spares(g *groupState, n *candidate) bool {
 	case len(g.members) > g.Max:
 		return p.asked || n.movable()
 	}
-	return n.movable() && n.idle() && n.Tenure >= g.Cooldown && g.capacity.canLose(n.Capacity, g.Needs)
+	return n.movable() && (n.idle() || n.Clearable) && n.Tenure >= g.Cooldown && g.capacity.canLose(n.Capacity, g.Keeps)
 }
 
 func (p *placer) shrink(g *groupState) {
@@ -248,14 +266,14 @@ func (p *placer) shortGroups() []*groupState {
 
 // serve reports whether any of the short groups got a node.
 func (p *placer) serve(short []*groupState) (served bool) {
-	// A search that fails leaves its queues marked, since the next would get no further.
-	exhausted := map[*queue]bool{}
+	// A search that fails leaves its shortlists marked, since the next would get no further.
+	exhausted := map[*shortlist]bool{}
 	for len(short) > 0 {
 		g := short[0]
 		short = short[1:]
 		if p.findNode(g, exhausted) {
 			clear(exhausted)
-		} else if g.ByAutomation || !p.reclaim(g) {
+		} else if !p.borrow(g) && (g.ByAutomation || !p.reclaim(g)) {
 			continue
 		}
 		if served = true; len(g.members) < g.Want {
@@ -266,19 +284,28 @@ func (p *placer) serve(short []*groupState) (served bool) {
 	return served
 }
 
-// byPriority puts sizes and minimums first, and then the smallest share by weight.
+// byPriority puts sizes and minimums first, then work that waits, and then the smallest share by weight.
 func byPriority(a, b *groupState) int {
-	return cmp.Or(falseFirst(len(a.members) >= a.Min, len(b.members) >= b.Min), cmp.Compare(a.perWeight(1), b.perWeight(1)), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(
+		falseFirst(len(a.members) >= a.Min, len(b.members) >= b.Min),
+		falseFirst(len(a.members) >= a.Needed, len(b.members) >= b.Needed),
+		cmp.Compare(a.perWeight(1), b.perWeight(1)),
+		cmp.Compare(a.Name, b.Name),
+	)
 }
 
 // perWeight returns g's members for each unit of weight, were it to gain some.
 func (g *groupState) perWeight(gain int) float64 { return float64(len(g.members)+gain) / g.Weight }
 
-// byCost puts idle nodes first. A node that has to leave its sub-cluster anyway
-// comes before a free one, since that makes one move of two.
-func byCost(a, b *candidate) int {
+func byCost(a, b *candidate) int { return compareCost(a.Node, b.Node) }
+
+// compareCost keeps nodes with GPUs to the last, and puts idle ones first. A node that has to
+// leave its sub-cluster anyway comes before a free one, since that makes one move of two.
+func compareCost(a, b *Node) int {
 	return cmp.Or(
+		falseFirst(a.Capacity.GPUs > 0, b.Capacity.GPUs > 0),
 		falseFirst(a.Tasks > 0, b.Tasks > 0),
+		falseFirst(a.Fragile, b.Fragile),
 		falseFirst(a.Pinned, b.Pinned),
 		falseFirst(a.Subcluster == "", b.Subcluster == ""),
 		cmp.Compare(a.Tasks, b.Tasks),
@@ -290,76 +317,10 @@ func (p *placer) available(n *candidate) bool { return !n.picked && (n.at == nil
 
 func (g *groupState) admits(n *candidate) bool { return g.Obstacle(n.Node) == "" }
 
-// A queue holds the part of the pool that suits some groups, in a line for each
-// value of their spread. Teams that choose alike share one, so that hundreds of
-// them cost little more than a few.
-type queue struct {
-	lines map[string][]*candidate
-	// labelled are the nodes that carry a group's name already.
-	labelled map[string][]*candidate
-	// reserved are the nodes that have a role of their own, by that role.
-	reserved map[string][]*candidate
-}
-
-type queueKey struct {
-	from, spread, skipped string
-	reserves              bool
-}
-
-func (p *placer) queueOf(g *groupState) *queue {
-	if g.queue != nil {
-		return g.queue
-	}
-	key := queueKey{g.From.String(), g.Spread, strings.Join(g.Skipped, " "), g.Reserves}
-	if p.queues[key] == nil {
-		q := &queue{lines: map[string][]*candidate{}, labelled: map[string][]*candidate{}, reserved: map[string][]*candidate{}}
-		for _, n := range p.pool {
-			switch {
-			case n.Label != "":
-				q.labelled[n.Label] = append(q.labelled[n.Label], n)
-			case n.Role != "":
-				q.reserved[n.Role] = append(q.reserved[n.Role], n)
-			case g.admits(n):
-				q.lines[g.domainOf(n)] = append(q.lines[g.domainOf(n)], n)
-			}
-		}
-		p.queues[key] = q
-	}
-	g.queue = p.queues[key]
-	return g.queue
-}
-
-// next returns the best node of the pool for g, or nil.
-func (p *placer) next(g *groupState) (best *candidate) {
-	q := p.queueOf(g)
-	for _, n := range q.labelled[g.Name] {
-		if p.available(n) && g.admits(n) {
-			return n // it needs no restart
-		}
-	}
-	var spread int
-	for _, n := range q.reserved[g.Role] {
-		if c := g.spread[g.domainOf(n)]; (best == nil || c < spread) && p.available(n) && g.admits(n) {
-			best, spread = n, c
-		}
-	}
-	for domain, line := range q.lines {
-		i := slices.IndexFunc(line, p.available)
-		if i < 0 {
-			delete(q.lines, domain)
-			continue
-		}
-		if q.lines[domain] = line[i:]; best == nil || cmp.Or(cmp.Compare(g.spread[domain], spread), byCost(line[i], best)) < 0 {
-			best, spread = line[i], g.spread[domain]
-		}
-	}
-	return best
-}
-
 // findNode finds g a node in the pool. Failing that it takes one that another
 // group has only just picked, if that group can find itself another: a group that
 // takes any node must not use up the few that suit g.
-func (p *placer) findNode(g *groupState, tried map[*queue]bool) bool {
+func (p *placer) findNode(g *groupState, tried map[*shortlist]bool) bool {
 	take := func(n *candidate) bool {
 		n.move(g, fmt.Sprintf("%s wants %d", g.Name, g.Want))
 		if !slices.Contains(p.gainers, g) {
@@ -370,17 +331,36 @@ func (p *placer) findNode(g *groupState, tried map[*queue]bool) bool {
 	if n := p.next(g); n != nil {
 		return take(n)
 	}
-	if tried[g.queue] {
+	if tried[g.shortlist] {
 		return false
 	}
-	tried[g.queue] = true
+	tried[g.shortlist] = true
 	for _, other := range p.gainers {
-		if tried[other.queue] {
+		if tried[other.shortlist] {
 			continue
 		}
 		n := other.cheapest(func(n *candidate) bool { return n.picked && n.Subcluster != other.Name && g.admits(n) })
 		if n != nil && p.findNode(other, tried) && n.at == other {
 			return take(n)
+		}
+	}
+	return false
+}
+
+// borrow takes for g's waiting work an idle node that another elastic group keeps only as
+// room to spare, or for its cool-down. Nobody waits for that node, so it does not come back.
+func (p *placer) borrow(g *groupState) bool {
+	if len(g.members) >= g.Needed {
+		return false
+	}
+	for _, d := range p.groups {
+		// Automation takes nothing from an admin's groups.
+		if d == g || d.Held || !d.Elastic() || len(d.members)-d.absent <= max(d.Min, d.Needed) || g.ByAutomation && !d.ByAutomation {
+			continue
+		}
+		if n := d.cheapest(func(n *candidate) bool { return !n.picked && n.idle() && g.admits(n) }); n != nil {
+			n.move(g, fmt.Sprintf("%s has work waiting, and %s leaves the node idle", g.Name, d.Name))
+			return true
 		}
 	}
 	return false
@@ -397,6 +377,9 @@ func (p *placer) reclaim(g *groupState) bool {
 	for _, d := range p.groups {
 		if d.perWeight(-1) < fair || d == g || d.Held || !d.Elastic() || len(d.members) <= d.Min || best != nil && d.perWeight(0) <= best.at.perWeight(0) {
 			continue
+		}
+		if len(g.members) >= max(g.Min, g.Needed) && len(d.members) <= d.Needed {
+			continue // room to spare is not worth a node that work needs
 		}
 		if n := d.cheapest(func(n *candidate) bool { return !n.picked && n.Tenure >= d.Cooldown && g.admits(n) }); n != nil {
 			best = n

@@ -32,6 +32,8 @@ func nodesOf(specs ...string) []Node {
 				n.Subcluster = w[1:]
 			case w[0] == '=':
 				n.Role = w[1:]
+			case w[0] == '+':
+				n.Tasks, n.Teams = n.Tasks+1, append(n.Teams, w[1:])
 			case w[0] == '#':
 				n.Label = w[1:]
 			case strings.Contains(w, ":"):
@@ -63,6 +65,14 @@ func named(name string, nodes ...string) Group {
 func elastic(name string, want int, weight float64) Group {
 	return Group{Name: name, Want: want, Max: 100, Weight: weight, Target: 0.8, Cooldown: time.Minute}
 }
+
+func all(name, from string) Group {
+	g := sized(name, 0, from)
+	g.All, g.Max = true, maxSize
+	return g
+}
+
+func needing(g Group, nodes int) Group { g.Needed = nodes; return g }
 
 func spread(g Group) Group   { g.Spread = "rack"; return g }
 func withRole(g Group) Group { g.Role = g.Name; return g }
@@ -100,6 +110,14 @@ func TestPlace(t *testing.T) {
 		"only idle, settled nodes go back": {groups{elastic("a", 0, 1)}, nodesOf("@a", "@a busy", "@a new"), "n1>"},
 		"a share is won back": {groups{elastic("a", 9, 1), elastic("b", 9, 1)},
 			nodesOf("@a busy", "@a busy busy", "@a", "@a busy busy", "@a busy busy"), "n1>b n3>b a-6 b-7"},
+		"waiting work borrows an idle node at once": {groups{needing(elastic("a", 3, 1), 1), needing(elastic("b", 9, 1), 9)},
+			nodesOf("@a new busy", "@a new", "@a new"), "n2>b n3>b a-2 b-7"},
+		"room to spare takes no node that work needs": {groups{needing(elastic("a", 3, 1), 3), needing(elastic("b", 2, 9), 1)},
+			nodesOf("@a busy", "@a busy", "@a busy", "@b busy"), "b-1"},
+		"a team gets the nodes that it runs on": {groups{withRole(sized("a", 1, "")), withRole(sized("b", 1, ""))},
+			nodesOf("", "+b", "+a +b +b", "+a/etl"), "n2>b n4>a"},
+		"all takes what others leave": {groups{all("a", "os=w"), sized("b", 1, "os=w")},
+			nodesOf("os:w", "os:w volume", "os:w cordoned", "os:l", "os:w #x", "@a os:l"), "n1>b n2>a n3>a n6>"},
 		"but not from a newcomer": {groups{elastic("a", 2, 1), elastic("b", 2, 1)}, nodesOf("@a new", "@a new"), "b-2"},
 	} {
 		t.Run(name, func(t *testing.T) {

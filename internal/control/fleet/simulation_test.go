@@ -69,6 +69,7 @@ func (a tally) String() string {
 
 type simNode struct {
 	ends    []time.Duration // of its tasks
+	starts  []time.Duration // of the recent ones
 	settled time.Duration
 	// A moving node is granted, then waits for its tasks, then is done at a time.
 	granted bool
@@ -78,7 +79,7 @@ type simNode struct {
 // run starts the tasks that fit on n, and returns the rest.
 func (n *simNode) run(queue []simTask, now time.Duration, sum *tally) []simTask {
 	for len(queue) > 0 && queue[0].arrives <= now && len(n.ends) < simCPUs {
-		n.ends = append(n.ends, now+queue[0].lasts)
+		n.ends, n.starts = append(n.ends, now+queue[0].lasts), append(n.starts, now)
 		sum.tasks, sum.wait = sum.tasks+1, sum.wait+(now-queue[0].arrives).Milliseconds()
 		sum.used += max(0, min(queue[0].lasts, simDay-now))
 		queue = queue[1:]
@@ -88,6 +89,7 @@ func (n *simNode) run(queue []simTask, now time.Duration, sum *tally) []simTask 
 
 func (n *simNode) reap(now time.Duration) {
 	n.ends = slices.DeleteFunc(n.ends, func(end time.Duration) bool { return end <= now })
+	n.starts = slices.DeleteFunc(n.starts, func(start time.Duration) bool { return now-start >= RecentStart })
 }
 
 // fixedTeam is one team alone on some nodes. Tasks are alike in size, so each
@@ -124,10 +126,27 @@ func bestFixed(teams [simTeams][]simTask) (best tally, split [simTeams]int) {
 	return best, split
 }
 
+// onePool is the limit: every team on all of the nodes, first come, first served.
+func onePool(teams [simTeams][]simTask) tally {
+	all := slices.Concat(teams[:]...)
+	slices.SortStableFunc(all, func(a, b simTask) int { return cmp.Compare(a.arrives, b.arrives) })
+	return fixedTeam(all, simNodes)
+}
+
+// A signal is how attrctl learns of a team's queue.
+type signal string
+
+const (
+	byAdapter signal = "adapter"
+	byTrial   signal = "trial"
+	byPosting signal = "posted"
+)
+
 // An elasticDay has the default target, cool-down, task policy and budget.
 type elasticDay struct {
 	move    time.Duration
-	demand  bool
+	signal  signal
+	trials  [simTeams]Trial
 	queues  [simTeams][]simTask
 	groups  []Group
 	scalers [simTeams]Scaler
@@ -144,8 +163,8 @@ type simOp struct {
 	canaryPassed bool
 }
 
-func newElasticDay(teams [simTeams][]simTask, move time.Duration, demand bool) *elasticDay {
-	d := &elasticDay{move: move, demand: demand, queues: teams}
+func newElasticDay(teams [simTeams][]simTask, move time.Duration, by signal) *elasticDay {
+	d := &elasticDay{move: move, signal: by, queues: teams}
 	for i := range simTeams {
 		d.groups = append(d.groups, Group{Name: fmt.Sprint("team", i), Min: 1, Max: simNodes, Weight: 1, Target: 0.8, Cooldown: 5 * time.Minute})
 	}
@@ -181,6 +200,9 @@ func (d *elasticDay) work(now time.Duration) {
 			d.sum.held += simCPUs * simStep
 		}
 		n.Tasks, n.Used, n.Tenure = len(h.ends), Amount{CPUs: float64(len(h.ends))}, now-h.settled
+		if n.Room = n.Capacity.Beyond(n.Used); n.Moving {
+			n.Room = n.Capacity
+		}
 	}
 }
 
@@ -188,18 +210,26 @@ func (d *elasticDay) decide(now time.Duration) {
 	clock := time.Unix(0, 0).Add(now)
 	for i := range d.groups {
 		g := &d.groups[i]
-		var l Load
-		for j := range d.nodes {
-			if d.nodes[j].Subcluster == g.Name {
-				l.Add(&d.nodes[j])
+		pool := poolAmong(d.nodes, g.Name)
+		queued, _ := slices.BinarySearchFunc(d.queues[i], now+1, func(t simTask, at time.Duration) int { return cmp.Compare(t.arrives, at) })
+		var queues []Queue
+		switch {
+		case d.signal == byPosting:
+			d.scalers[i].Demand(Amount{CPUs: float64(queued)}, 0, LoadOf(pool.Members), clock.Add(time.Minute))
+		case d.signal == byTrial: // the scheduler never suppresses its offers
+			a := Appetite{Subscriptions: g.Name, Largest: Amount{CPUs: 1}}
+			for j, n := range d.nodes {
+				if n.Subcluster == g.Name && !n.Moving {
+					a.Started += len(d.hosts[j].starts)
+				}
 			}
+			queues = d.trials[i].Queues(g, a, pool.Members, clock)
+		case queued > 0:
+			queues = []Queue{{Count: queued, Size: Amount{CPUs: 1}}}
 		}
-		if d.demand {
-			queued, _ := slices.BinarySearchFunc(d.queues[i], now+1, func(t simTask, at time.Duration) int { return cmp.Compare(t.arrives, at) })
-			d.scalers[i].Demand(Amount{CPUs: float64(queued)}, 0, l, clock.Add(time.Minute))
+		if g.Elastic() {
+			d.scalers[i].Size(g, pool, queues, clock)
 		}
-		g.Want, _ = d.scalers[i].Size(*g, l, Amount{CPUs: simCPUs}, clock)
-		g.Needs = d.scalers[i].Needs()
 	}
 	ops := map[string]*simOp{}
 	for _, m := range Place(d.groups, d.nodes, false).Moves {
@@ -242,44 +272,47 @@ func (d *elasticDay) roll(now time.Duration) {
 }
 
 // Run with -v for the figures in docs/figures.md. Without it only the first case
-// runs, since all five take over a minute under the race detector.
+// runs, since all of them take over a minute under the race detector.
 func TestSimulatedDay(t *testing.T) {
 	const days = 5
 	for i, c := range []struct {
 		workload
 		move   time.Duration
-		demand bool
+		signal signal
 		// most is the wait that must not be exceeded, as a share of the fixed split's.
 		most float64
 	}{
-		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, true, 0.5},
-		{workload{"large bursts", 600, 4 * time.Hour}, time.Minute, true, 0.6},
-		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, false, 0.6},
-		{workload{"small bursts", 150, time.Hour}, 10 * time.Second, true, 0.6},
-		{workload{"busy fleet", 600, 2 * time.Hour}, 10 * time.Second, true, 0.7},
+		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, byAdapter, 0.5},
+		{workload{"large bursts", 600, 4 * time.Hour}, time.Minute, byAdapter, 0.6},
+		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, byTrial, 0.6},
+		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, byPosting, 0.6},
+		{workload{"small bursts", 150, time.Hour}, 10 * time.Second, byAdapter, 0.6},
+		{workload{"busy fleet", 600, 2 * time.Hour}, 10 * time.Second, byAdapter, 0.7},
 	} {
-		t.Run(fmt.Sprintf("%s,move=%s,demand=%v", c.name, c.move, c.demand), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%s,move=%s,%s", c.name, c.move, c.signal), func(t *testing.T) {
 			if i > 0 && !testing.Verbose() {
 				t.Skip("runs with -v")
 			}
 			t.Parallel()
-			var fixed, elastic tally
+			var fixed, elastic, limit tally
 			var ratios []float64
 			moves := 0
 			for seed := range uint64(days) {
 				teams := c.tasks(seed + 1)
 				best, _ := bestFixed(teams)
-				day := newElasticDay(teams, c.move, c.demand)
+				day := newElasticDay(teams, c.move, c.signal)
 				got := day.run()
 				if got.tasks != best.tasks {
 					t.Fatalf("%d of %d tasks ran", got.tasks, best.tasks)
 				}
 				fixed, elastic, moves = fixed.plus(best), elastic.plus(got), moves+day.moves
+				limit = limit.plus(onePool(teams))
 				ratios = append(ratios, float64(got.wait)/float64(best.wait))
 			}
 			ratio := float64(elastic.wait) / float64(fixed.wait)
 			fixed.used, fixed.held, elastic.used, elastic.held = fixed.used/days, fixed.held/days, elastic.used/days, elastic.held/days
-			t.Logf("fixed: %s; elastic: %s, %d moves a day; ratio %.2f (by day %.2f)", fixed, elastic, moves/days, ratio, ratios)
+			t.Logf("fixed: %s; elastic: %s, %d moves a day; ratio %.2f (by day %.2f); one pool: wait %.0f s, ratio %.2f",
+				fixed, elastic, moves/days, ratio, ratios, float64(limit.wait)/1000/float64(limit.tasks), float64(elastic.wait)/float64(limit.wait))
 			if ratio > c.most {
 				t.Errorf("elastic waits are %.2f of the best fixed split's, want %.2f at most", ratio, c.most)
 			}
@@ -291,10 +324,10 @@ func TestSimulatedDay(t *testing.T) {
 func TestSimulationOfAFixedSplitAgreesWithTheSearch(t *testing.T) {
 	teams := workload{burst: 600, every: 4 * time.Hour}.tasks(1)
 	best, split := bestFixed(teams)
-	d := newElasticDay(teams, 0, true)
+	d := newElasticDay(teams, 0, byAdapter)
 	nodes := d.nodes
 	for i, size := range split {
-		d.groups[i].Min, d.groups[i].Max = size, size
+		d.groups[i].Min, d.groups[i].Want, d.groups[i].Max = size, size, size
 		for j := range size {
 			nodes[j].Subcluster = d.groups[i].Name
 		}

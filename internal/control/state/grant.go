@@ -333,7 +333,7 @@ func (tx *Tx) Finish(name string, result change.Result) {
 
 // advance makes an intent that has been carried out part of n's record.
 func (n *Node) advance(in fleet.Intent, result change.Result) {
-	n.Inherited = n.Host().InheritedAfter(in.Edit)
+	n.Inherited = n.Host().InheritedAfter(in.Edit, result.Before)
 	n.Spec = n.Spec.After(in.Edit, result.Before).WithDisks(in.Disks)
 	n.Failed = time.Time{}
 	if c := result.Change; c != nil && c.Resources != nil && (n.Resized != "" || in.Resizes()) {

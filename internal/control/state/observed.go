@@ -14,6 +14,9 @@ import (
 type Observed struct {
 	cluster    *cluster.Snapshot
 	frameworks framework.Reports
+	// waiting is the frameworks' demand, and running how many tasks those jobs had at the time.
+	waiting []framework.Demand
+	running []int
 	// lost holds, by node, since when this server has seen Mesos without its agent.
 	lost map[string]time.Time
 }
@@ -49,7 +52,30 @@ func (v *View) lostNodes(now time.Time) map[string]time.Time {
 
 // ObserveFrameworks takes what the frameworks have said.
 func (s *State) ObserveFrameworks(r framework.Reports) {
-	_ = s.Write(func(tx *Tx) { tx.frameworks, tx.notify = r, true }) // it stores nothing, and so cannot fail
+	var waiting []framework.Demand
+	var running []int
+	c := s.Observed().cluster
+	for _, report := range r.All {
+		if report.Answers == nil {
+			continue
+		}
+		for _, d := range report.Answers.Waiting() {
+			waiting, running = append(waiting, d), append(running, len(c.Jobs()[d.Job]))
+		}
+	}
+	_ = s.Write(func(tx *Tx) { // it stores nothing, and so cannot fail
+		tx.frameworks, tx.waiting, tx.running, tx.notify = r, waiting, running, true
+	})
+}
+
+// Waiting returns the work that frameworks have yet to place, less what has started since they said so.
+func (o *Observed) Waiting() (waiting []framework.Demand) {
+	for i, d := range o.waiting {
+		if d.Count -= max(len(o.cluster.Jobs()[d.Job])-o.running[i], 0); d.Count > 0 {
+			waiting = append(waiting, d)
+		}
+	}
+	return waiting
 }
 
 // Cluster returns what the master shows, which is never nil. Before acting on it, ask its Doubt.

@@ -57,6 +57,7 @@ type Subcluster struct {
 // Sizing is not stored: the load is seen afresh, and schedulers repeat their demand.
 type Sizing struct {
 	Scaler   fleet.Scaler
+	Trial    fleet.Trial
 	Demand   Demand
 	Decision string
 	// Wanted and Members are as of the latest reconciliation.

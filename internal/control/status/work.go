@@ -2,11 +2,14 @@ package status
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cluster"
+	"github.com/attrctl/attrctl/internal/control/floor"
 )
 
 // launchTime is how long a task may take to start and pass its first health check.
@@ -21,7 +24,14 @@ var (
 )
 
 func (r *report) checkJobs() {
-	for job, tasks := range r.view.Cluster().Jobs() {
+	jobs, named := r.view.Cluster().Jobs(), map[change.Job]bool{}
+	for _, t := range r.view.Floors(r.now).Troubles() {
+		if t.Condition != floor.AwaitingReplacement {
+			named[t.Job] = true
+			r.addJob(t.Job, slices.ContainsFunc(jobs[t.Job], (*cluster.Task).Serving), t.Why)
+		}
+	}
+	for job, tasks := range jobs {
 		serving, failing := 0, 0
 		for _, t := range tasks {
 			if t.Serving() {
@@ -30,18 +40,23 @@ func (r *report) checkJobs() {
 				failing++
 			}
 		}
-		if failing > 0 {
-			r.addJob(job, serving, fmt.Sprintf("%d of its %d task(s) are healthy, and %d fail their health check", serving, len(tasks), failing))
+		if failing > 0 && !named[job] {
+			r.addJob(job, serving > 0, fmt.Sprintf("%d of its %d task(s) are healthy, and %d fail their health check", serving, len(tasks), failing))
 		}
 	}
 }
 
-func (r *report) addJob(job change.Job, serving int, cause string) {
+func (r *report) addJob(job change.Job, serving bool, cause string) {
 	k, framework := jobDegraded, r.view.Cluster().FrameworkName(job.Framework)
-	if serving == 0 {
+	if !serving {
 		k = jobDown
 	}
-	r.add(k, fmt.Sprintf("job %q of %q", job.Name, framework), cause, "attrctl tasks --job "+api.ShellWord(job.Name))
+	next := "attrctl tasks --job " + api.ShellWord(job.Name)
+	if len(r.view.Cluster().Jobs()[job]) == 0 {
+		next = "attrctl why --framework " + api.ShellWord(job.Framework)
+	}
+	subject := fmt.Sprintf("job %q of %q", job.Name, framework)
+	r.add(k, subject, strings.TrimPrefix(cause, subject+" "), next)
 }
 
 func (r *report) checkFrameworks() {

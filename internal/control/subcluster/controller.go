@@ -214,7 +214,7 @@ func (s *Snapshot) draft(name string, moves []fleet.Move, sizing state.Sizing) *
 		}
 	}
 	d.By, d.Regrouping = auth.Attrctl, &state.Regrouping{Halts: []string{name}}
-	d.Summary = "sub-cluster " + name + ": " + listSome(summary)
+	d.Summary = "sub-cluster " + name + ": " + api.ListSome(summary)
 	d.Request.Reason = cmp.Or(sizing.Decision, fmt.Sprintf("it wants %d node(s), and has %d", sizing.Wanted, s.load(s.all[name]).Nodes))
 	return d
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 )
@@ -43,7 +44,7 @@ func describeDifference(name string, old, next *fleet.Definition) string {
 		switch {
 		case old != nil && old.Nodes != nil && next.Nodes != nil && key == "nodes":
 			if edits := slices.Concat(marked("+", next.Nodes, old.Nodes), marked("-", old.Nodes, next.Nodes)); edits != nil {
-				parts = append(parts, "nodes "+listSome(edits))
+				parts = append(parts, "nodes "+api.ListSome(edits))
 			}
 		case old == nil:
 			parts = append(parts, key+" "+after[key])
@@ -67,7 +68,7 @@ func fieldsOf(d *fleet.Definition) map[string]string {
 		fields[key] = strings.Trim(string(value), `"`)
 	}
 	if d != nil && d.Nodes != nil {
-		fields["nodes"] = "[" + listSome(d.Nodes) + "]"
+		fields["nodes"] = "[" + api.ListSome(d.Nodes) + "]"
 	}
 	return fields
 }

@@ -1,10 +1,12 @@
 package subcluster
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
@@ -18,6 +20,9 @@ func (s *Snapshot) place(all map[string]*state.Subcluster, groups []fleet.Group,
 		for _, n := range s.members[name] {
 			n.Stale = !s.membership(s.view.Node(n.Name)).Gives(c.Layer)
 		}
+	}
+	for _, g := range groups {
+		s.markClearable(all[g.Name], g)
 	}
 	placement := fleet.Place(groups, s.nodes, asked)
 	// Counting replicas takes a look at every task, and matters only if a member would leave.
@@ -59,12 +64,16 @@ func (s *Snapshot) addMove(d *state.Draft, all map[string]*state.Subcluster, m f
 	c.Precondition = state.Precondition{From: m.From, Definitions: digestEnds(from, to)}
 	if from == nil {
 		c.Defaults = to.Policy
+		// The free pool's tasks were placed by nothing that joining takes away.
+		c.Defaults.Tasks = cmp.Or(to.Definition.Tasks, change.Keep)
 	} else {
 		c.Defaults = from.Policy
 		c.Precondition.Surplus = s.load(from).Nodes > from.Group.Max
 	}
-	if m.Spare && n.Profile.Foreign > 0 {
+	if m.Spare && n.Profile.Tasks > 0 {
+		// They are foreign, and neither the sub-cluster's to end nor in need of it.
 		c.Defaults = c.Defaults.WithoutEviction()
+		c.Defaults.Tasks = change.Keep
 	}
 	return c
 }

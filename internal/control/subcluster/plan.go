@@ -86,7 +86,7 @@ func (s *Snapshot) plan(by auth.Identity, r request) (*state.Draft, error) {
 		d.Warnings = append(d.Warnings, s.warnings(name, sizings[name].Wanted, placement.Short[name])...)
 	}
 	d.Warnings = append(d.Warnings, r.warnings...)
-	d.Summary = cmp.Or(r.summary, "sub-clusters: "+cmp.Or(listSome(changes), "no definition changes"))
+	d.Summary = cmp.Or(r.summary, "sub-clusters: "+cmp.Or(api.ListSome(changes), "no definition changes"))
 	return d, nil
 }
 
@@ -319,7 +319,7 @@ func (s *Snapshot) Resize(by auth.Identity, name string, to api.Sizing, tasks ch
 	case to.Size != nil:
 		d.Min, d.Max, d.Target, d.Cooldown = nil, nil, "", ""
 	}
-	d.Nodes, d.Size = nil, (*int)(to.Size)
+	d.Nodes, d.All, d.Size = nil, false, (*int)(to.Size)
 	d.Min, d.Max = cmp.Or((*int)(to.Min), d.Min), cmp.Or((*int)(to.Max), d.Max)
 	return s.plan(by, request{definitions: map[string]*fleet.Definition{name: d}, tasks: tasks})
 }
@@ -333,7 +333,7 @@ func (s *Snapshot) Move(by auth.Identity, nodes []string, to string) (*state.Dra
 	}
 	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
 	r := request{
-		summary:     "move " + listSome(nodes) + " to " + cmp.Or(to, "the free pool"),
+		summary:     "move " + api.ListSome(nodes) + " to " + cmp.Or(to, "the free pool"),
 		definitions: map[string]*fleet.Definition{},
 		members:     map[string][]string{},
 		move:        true,
@@ -349,7 +349,7 @@ func (s *Snapshot) Move(by auth.Identity, nodes []string, to string) (*state.Dra
 		}
 		from := s.membership(n).Subcluster
 		if to == "" && s.wouldRejoin(n, s.all[from]) {
-			return nil, fault.Conflict.Errorf("%s is short of nodes, and would take %s straight back; "+
+			return nil, fault.Conflict.Errorf("%s would take %s straight back; "+
 				"lower its size or max with `attrctl subcluster resize`, or cordon the node first", from, name)
 		}
 		if from != to {
@@ -374,7 +374,7 @@ func (s *Snapshot) wouldRejoin(n *state.Node, c *state.Subcluster) bool {
 	g, _ := s.size(c)
 	freed := s.profile(n)
 	freed.Moving, freed.Failed = false, false
-	return s.load(c).Nodes < g.Want && g.Obstacle(&freed) == ""
+	return g.All || s.load(c).Nodes < g.Want && g.Obstacle(&freed) == ""
 }
 
 // shift adds a count of nodes to a sub-cluster in r, or with a negative one takes them out.
@@ -431,7 +431,7 @@ func (s *Snapshot) Undo(by auth.Identity, done *state.Operation) (*state.Draft, 
 
 func definitionOf(d api.Definition) fleet.Definition {
 	return fleet.Definition{
-		From: d.From, Nodes: d.Nodes, Size: (*int)(d.Size), Min: (*int)(d.Min), Max: (*int)(d.Max), Spread: d.Spread,
+		From: d.From, Nodes: d.Nodes, Size: (*int)(d.Size), Min: (*int)(d.Min), Max: (*int)(d.Max), All: d.All, Spread: d.Spread,
 		Attributes: d.Attributes, Role: d.Role, RoleOnly: d.RoleOnly, Static: d.Static, Quota: fleet.Quota(d.Quota), Weight: d.Weight,
 		Tasks: d.Tasks, Deadline: d.Deadline, EvictAfter: d.EvictAfter, MaxUnavailable: d.MaxUnavailable,
 		ReplaceAfter: d.ReplaceAfter, Target: d.Target, Cooldown: d.Cooldown,
@@ -441,7 +441,7 @@ func definitionOf(d api.Definition) fleet.Definition {
 func describeDefinition(d fleet.Definition) api.Definition {
 	sizing := api.Sizing{Size: (*api.Count)(d.Size), Min: (*api.Count)(d.Min), Max: (*api.Count)(d.Max)}
 	return api.Definition{
-		From: d.From, Nodes: d.Nodes, Sizing: sizing, Spread: d.Spread,
+		From: d.From, Nodes: d.Nodes, Sizing: sizing, All: d.All, Spread: d.Spread,
 		Attributes: d.Attributes, Role: d.Role, RoleOnly: d.RoleOnly, Static: d.Static, Quota: api.Quota(d.Quota), Weight: d.Weight,
 		Tasks: d.Tasks, Deadline: d.Deadline, EvictAfter: d.EvictAfter, MaxUnavailable: d.MaxUnavailable,
 		ReplaceAfter: d.ReplaceAfter, Target: d.Target, Cooldown: d.Cooldown,

@@ -4,11 +4,11 @@
 package subcluster
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
@@ -27,17 +27,20 @@ type Snapshot struct {
 	quotas map[string]pendingQuota
 	// members are by sub-cluster. leaving are those still in one, but headed elsewhere.
 	members, leaving map[string][]*fleet.Node
-	typical          map[string]fleet.Amount // by selector
+	// These are worked out on first use: by selector, and by sub-cluster.
+	matching map[string][]*fleet.Node
+	backlogs map[string]backlog
+	hungry   map[string][]*cluster.Framework
 }
 
 // NewSnapshot goes through every node, so v must be a snapshot of the state.
 func NewSnapshot(v *state.View) *Snapshot {
 	s := &Snapshot{
 		view: v, now: time.Now(), all: v.ExpectedSubclusters(), headed: destinations(v), quotas: pendingQuotas(v),
-		nodes:   make([]fleet.Node, 0, v.NodeCount()),
-		members: map[string][]*fleet.Node{},
-		leaving: map[string][]*fleet.Node{},
-		typical: map[string]fleet.Amount{},
+		nodes:    make([]fleet.Node, 0, v.NodeCount()),
+		members:  map[string][]*fleet.Node{},
+		leaving:  map[string][]*fleet.Node{},
+		matching: map[string][]*fleet.Node{},
 	}
 	for n := range v.Nodes() {
 		s.nodes = append(s.nodes, s.profile(n))
@@ -69,6 +72,10 @@ func destinations(v *state.View) map[string]fleet.Membership {
 // profile returns what placement knows of n.
 func (s *Snapshot) profile(n *state.Node) fleet.Node {
 	p := n.Profile
+	if a := s.view.AgentOf(n); a != nil {
+		n.Host().AddUse(&p, a)
+	}
+	p.NoOffers = n.Cordon != nil || !n.Grant.Stands() && s.view.NoOffers(n) != ""
 	if since := s.view.AbsentSince(n); !since.IsZero() {
 		p.Absent = max(s.now.Sub(since), 1)
 	}
@@ -81,6 +88,9 @@ func (s *Snapshot) profile(n *state.Node) fleet.Node {
 	p.Failed = s.now.Sub(n.Failed) < failureMemory
 	if m, moving := s.headed[n.Name]; moving {
 		p.Subcluster, p.Moving, p.Label = m.Subcluster, true, ""
+		if from := n.Spec.Membership.Subcluster; from != "" && from != m.Subcluster {
+			p.Room = p.Capacity // as it will be once the work on it has gone
+		}
 	}
 	return p
 }
@@ -93,45 +103,44 @@ func (s *Snapshot) membership(n *state.Node) fleet.Membership {
 	return n.Spec.Membership
 }
 
-// load sums up the members that count.
-func (s *Snapshot) load(c *state.Subcluster) (l fleet.Load) {
-	for _, n := range s.members[c.Name] {
-		if c.Group.Counts(n) {
-			l.Add(n)
-		}
-	}
-	return l
+// counted returns the members that count toward c's size.
+func (s *Snapshot) counted(c *state.Subcluster) []*fleet.Node {
+	return slices.DeleteFunc(slices.Clone(s.members[c.Name]), func(n *fleet.Node) bool { return !c.Group.Counts(n) })
 }
+
+func (s *Snapshot) load(c *state.Subcluster) fleet.Load { return fleet.LoadOf(s.counted(c)) }
 
 // size returns c's group as it should be now, and the sizing that has led to that.
 func (s *Snapshot) size(c *state.Subcluster) (fleet.Group, state.Sizing) {
 	g, sizing := c.Group, c.Sizing
 	g.Skipped, sizing.Decision = c.Skipped, ""
-	if g.Elastic() {
-		load := s.load(c)
-		typical := load.Typical()
-		if typical == (fleet.Amount{}) && sizing.Scaler.Waiting(s.now) {
-			typical = s.typicalEligible(c)
-		}
-		g.Want, sizing.Decision = sizing.Scaler.Size(g, load, typical, s.now)
-		g.Needs = sizing.Scaler.Needs()
+	switch {
+	case g.All:
+		g.Want = len(s.members[c.Name])
+	case g.Elastic():
+		pool := fleet.Pool{Members: s.counted(c), Blind: s.blind(c), Others: func() []*fleet.Node {
+			return slices.DeleteFunc(slices.Clone(s.eligible(c)), func(n *fleet.Node) bool { return n.Subcluster == c.Name })
+		}}
+		queues := slices.Concat(s.backlogOf(c).queues, sizing.Trial.Queues(&g, s.appetiteOf(c), pool.Members, s.now))
+		sizing.Decision = sizing.Scaler.Size(&g, pool, queues, s.now)
 	}
 	sizing.Wanted, sizing.Members = g.Want, len(s.members[c.Name])
 	return g, sizing
 }
 
-// typicalEligible returns the mean capacity of the nodes that c may have.
-func (s *Snapshot) typicalEligible(c *state.Subcluster) fleet.Amount {
-	if _, known := s.typical[c.Definition.From]; !known {
-		var l fleet.Load
+// eligible returns the nodes that match c's from, wherever they are, by name.
+func (s *Snapshot) eligible(c *state.Subcluster) []*fleet.Node {
+	nodes, known := s.matching[c.Definition.From]
+	if !known {
 		for i := range s.nodes {
-			if n := &s.nodes[i]; n.Absent == 0 && c.Group.From.Matches(n.Attributes) {
-				l.Add(n)
+			if n := &s.nodes[i]; c.Group.From.Matches(n.Attributes) {
+				nodes = append(nodes, n)
 			}
 		}
-		s.typical[c.Definition.From] = l.Typical()
+		slices.SortFunc(nodes, func(a, b *fleet.Node) int { return cmp.Compare(a.Name, b.Name) })
+		s.matching[c.Definition.From] = nodes
 	}
-	return s.typical[c.Definition.From]
+	return nodes
 }
 
 // memberNames returns the nodes that are in a sub-cluster or headed there, sorted.
@@ -162,13 +171,4 @@ func (s *Snapshot) gone(c *state.Subcluster) bool {
 
 func errNoSubcluster(name string) error {
 	return fault.NotFound.Errorf("there is no sub-cluster %q; `attrctl subcluster list` lists them", name)
-}
-
-// listSome lists the first few of words.
-func listSome(words []string) string {
-	const most = 8
-	if len(words) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(words[:most], ", "), len(words)-most)
-	}
-	return strings.Join(words, ", ")
 }

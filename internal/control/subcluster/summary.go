@@ -57,7 +57,12 @@ func (s *Snapshot) summary(c *state.Subcluster) api.Subcluster {
 	}
 	slices.SortFunc(out.Members, func(a, b api.Member) int { return cmp.Compare(a.Node, b.Node) })
 	out.Problems = s.problems(c, g, out.Members)
-	out.Shortfall = max(out.Wanted-out.Ready, 0)
+	if !g.All {
+		out.Shortfall = max(out.Wanted-out.Ready, 0)
+	}
+	for _, q := range s.backlogOf(c).queues {
+		out.Waiting = append(out.Waiting, q.What)
+	}
 	return out
 }
 
@@ -93,14 +98,15 @@ func (s *Snapshot) problems(c *state.Subcluster, g fleet.Group, members []api.Me
 	case c.Halted != "":
 		problems = append(problems, haltNotice(c))
 	case has < g.Want && g.Named:
-		problems = append(problems, "named, but not yet able to join: "+listSome(s.nonMembers(c.Name, g.Nodes)))
+		problems = append(problems, "named, but not yet able to join: "+api.ListSome(s.nonMembers(c.Name, g.Nodes)))
 		if why := s.atLimit(c, "", nil); why != "" {
 			problems = append(problems, why)
 		}
-	case has < g.Want:
+	case has < g.Want && has < max(g.Min, g.Needed): // room to spare is no problem
 		why := cmp.Or(s.atLimit(c, "", nil), s.whyShort(g))
 		problems = append(problems, fmt.Sprintf("too few nodes: it has %d of %d. %s", has, g.Want, why))
 	}
+	problems = append(problems, s.backlogOf(c).ignored...)
 	var out []string
 	for _, m := range members {
 		// A node that is moving is its operation's affair, and a cordon is meant.
@@ -154,15 +160,26 @@ func (s *Snapshot) detail(c *state.Subcluster, members []api.Member) *api.Detail
 		}
 		for _, t := range n.Agent.Live() {
 			charge(t.Framework, t.Resources).Tasks++
-			if why := n.Host().Foreign(t); why != "" {
-				d.Foreign = append(d.Foreign, api.ForeignTask{Node: n.Name, ID: t.ID, Framework: t.Framework.Name, Why: why})
-			}
 		}
+		d.Foreign = append(d.Foreign, s.foreignTasks(n)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(uses)) {
 		d.Frameworks = append(d.Frameworks, *uses[name])
 	}
 	return d
+}
+
+func (s *Snapshot) foreignTasks(n *state.Node) (foreign []api.ForeignTask) {
+	why := "was on the node before it joined"
+	if role := n.Spec.Membership.Role; role != nil {
+		why = "does not run in role " + role.Name
+	}
+	for _, t := range s.tasksOn(&n.Profile) {
+		if n.Host().IsForeign(t) {
+			foreign = append(foreign, api.ForeignTask{Node: n.Name, ID: t.ID, Framework: s.view.Cluster().FrameworkName(t.Job.Framework), Why: why})
+		}
+	}
+	return foreign
 }
 
 func addScalars(sum map[string]float64, l resources.List) {

@@ -1,0 +1,102 @@
+package subcluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/cluster"
+	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/floor"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/framework"
+)
+
+const (
+	// moveRest is how long a task that was moved to free a node is not moved for that again.
+	moveRest = time.Hour
+	// clockSkew allows for a task's start being timed by its agent.
+	clockSkew = 10 * time.Second
+)
+
+// markClearable picks one part-filled member of c whose tasks can be moved to the others,
+// if c has a surplus that idle nodes do not make up, and its policy is to move.
+func (s *Snapshot) markClearable(c *state.Subcluster, g fleet.Group) {
+	members := s.counted(c)
+	idle := func(n *fleet.Node) bool { return n.Tasks == n.Foreign || n.Moving }
+	if c.Definition.Tasks != change.Move || !g.Elastic() || len(members) <= g.Want || len(s.leaving[c.Name]) > 0 || slices.ContainsFunc(members, idle) {
+		return
+	}
+	slices.SortFunc(members, func(a, b *fleet.Node) int {
+		return cmp.Or(cmp.Compare(a.Tasks, b.Tasks), cmp.Compare(a.Used.CPUs, b.Used.CPUs), cmp.Compare(b.Name, a.Name))
+	})
+	moved := s.recentMoves(c)
+	for _, n := range members {
+		if n.Foreign == 0 && n.Ready && !n.Failed && !n.Cordoned && !n.Volume && n.Tenure >= g.Cooldown && s.fitsElsewhere(n, members, moved) {
+			n.Clearable = true
+			return
+		}
+	}
+}
+
+// recentMoves returns the changes by which attrctl has of late moved tasks off nodes of c.
+func (s *Snapshot) recentMoves(c *state.Subcluster) (moves []*state.NodeChange) {
+	for _, op := range s.view.History() {
+		if op.By != auth.Attrctl || op.State.Ended() && s.now.Sub(op.Finished) > moveRest {
+			continue
+		}
+		for _, nc := range op.Changes {
+			if nc.Precondition.From == c.Name && op.PolicyOf(nc).Tasks == change.Move && nc.Plan != nil && len(nc.Plan.With(change.Move)) > 0 {
+				moves = append(moves, nc)
+			}
+		}
+	}
+	return moves
+}
+
+// fitsElsewhere reports whether each of n's tasks may be moved, and has a place on another member.
+func (s *Snapshot) fitsElsewhere(n *fleet.Node, members []*fleet.Node, moved []*state.NodeChange) bool {
+	type placement struct {
+		node string
+		job  change.Job
+	}
+	taken, placed := map[string]fleet.Amount{}, map[placement]bool{}
+	tasks := slices.SortedFunc(slices.Values(s.tasksOn(n)), func(a, b *cluster.Task) int { return cmp.Compare(b.Size.CPUs, a.Size.CPUs) })
+	for _, t := range tasks {
+		answers, size := s.view.Frameworks().Of(t.Job.Framework), fleet.AmountIn(t.Size)
+		move, err := answers.Move(t)
+		if err != nil || !t.Serving() || floor.Undisturbed(t) || isReplacement(t, moved) {
+			return false
+		}
+		elsewhere := func(other *cluster.Task) bool { return other.AgentID != t.AgentID }
+		if move.Scaler == nil && !slices.ContainsFunc(s.view.Cluster().Jobs()[t.Job], elsewhere) {
+			return false // its job would be without a task until the next had started
+		}
+		i := slices.IndexFunc(members, func(m *fleet.Node) bool {
+			node := s.view.Node(m.Name)
+			return m != n && !m.NoOffers && m.Absent == 0 && !placed[placement{m.Name, t.Job}] && m.Room.Beyond(taken[m.Name]).Holds(size) > 0 &&
+				answers.Accepts(t, framework.Host{Hostname: node.Hostname, Attributes: node.Attributes}) == framework.Yes
+		})
+		if i < 0 {
+			return false
+		}
+		name := members[i].Name
+		taken[name], placed[placement{name, t.Job}] = taken[name].Plus(size), s.limitedPerHost(t, n)
+	}
+	return len(tasks) > 0
+}
+
+// limitedPerHost reports whether t's framework would put no more of its job beside it.
+func (s *Snapshot) limitedPerHost(t *cluster.Task, n *fleet.Node) bool {
+	node := s.view.Node(n.Name)
+	return s.view.Frameworks().Of(t.Job.Framework).Accepts(t, framework.Host{Hostname: node.Hostname, Attributes: node.Attributes}) != framework.Yes
+}
+
+// isReplacement reports whether t started while some tasks were being moved, and so may be one of those.
+func isReplacement(t *cluster.Task, moved []*state.NodeChange) bool {
+	return slices.ContainsFunc(moved, func(c *state.NodeChange) bool {
+		return t.Started.After(c.Started.Add(-clockSkew)) && (c.Finished.IsZero() || t.Started.Before(c.Finished.Add(clockSkew)))
+	})
+}

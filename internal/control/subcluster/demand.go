@@ -1,0 +1,208 @@
+package subcluster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/framework"
+)
+
+// A backlog is the waiting work that names one sub-cluster.
+type backlog struct {
+	queues []fleet.Queue
+	// ignored says of the rest why it gets no node.
+	ignored []string
+}
+
+// backlogOf returns what the adapters say is waiting for c.
+func (s *Snapshot) backlogOf(c *state.Subcluster) backlog {
+	if s.backlogs == nil {
+		s.backlogs = map[string]backlog{}
+		for _, d := range s.view.Waiting() {
+			if named := s.namedBy(d); named != nil {
+				s.backlogs[named.Name] = s.withDemand(s.backlogs[named.Name], named, d)
+			}
+		}
+	}
+	return s.backlogs[c.Name]
+}
+
+// namedBy returns the sub-cluster that a demand names, or nil. A constraint says more
+// than a role, a longer role more than a shorter, and one that can grow is of more use.
+func (s *Snapshot) namedBy(d framework.Demand) (best *state.Subcluster) {
+	var bestRank []int
+	for _, name := range slices.Sorted(maps.Keys(s.all)) {
+		c := s.all[name]
+		if role := c.Definition.Role; c.Deleting || role != "" && !cluster.Within(d.Role, role) {
+			continue
+		}
+		allowed, constrained := s.constraintsOn(d, c)
+		rank := []int{score(constrained), score(allowed), len(c.Definition.Role), score(c.Group.Elastic())}
+		if (constrained || c.Definition.Role != "") && slices.Compare(rank, bestRank) > 0 {
+			best, bestRank = c, rank
+		}
+	}
+	return best
+}
+
+func score(good bool) int {
+	if good {
+		return 1
+	}
+	return 0
+}
+
+// constraintsOn reports whether d's constraints allow a node as a member of c, and whether they allow it only so.
+func (s *Snapshot) constraintsOn(d framework.Demand, c *state.Subcluster) (allowed, only bool) {
+	if d.Accepts == nil {
+		return true, false
+	}
+	for _, n := range s.eligible(c) {
+		if d.Accepts(s.asMember(n, c)) != framework.No {
+			return true, d.Accepts(s.asMember(n, nil)) == framework.No
+		}
+	}
+	return false, false
+}
+
+// asMember returns n as constraints would see it in c, or with nil in the free pool.
+func (s *Snapshot) asMember(n *fleet.Node, c *state.Subcluster) framework.Host {
+	node := s.view.Node(n.Name)
+	var layer fleet.Membership
+	if c != nil {
+		layer = c.Layer
+	}
+	return framework.Host{Hostname: node.Hostname, Attributes: node.Spec.AttributesIn(layer, s.view.SubclusterKey(), node.Attributes)}
+}
+
+func (s *Snapshot) withDemand(b backlog, c *state.Subcluster, d framework.Demand) backlog {
+	f := s.view.Cluster().Frameworks[d.Job.Framework]
+	q := fleet.Queue{
+		What:  fmt.Sprintf("job %q of %q has %d task(s) waiting", d.Job.Name, s.view.Cluster().FrameworkName(d.Job.Framework), d.Count),
+		Count: d.Count, Size: fleet.AmountIn(d.Size), PerNode: d.PerHost,
+	}
+	q.Accepts = func(n *fleet.Node) bool {
+		return offered(f, n) && !s.holdsAlready(n, d) && (d.Accepts == nil || d.Accepts(s.asMember(n, c)) != framework.No)
+	}
+	switch {
+	case d.Ignored != "":
+		b.ignored = append(b.ignored, q.What+", which get no node: "+d.Ignored)
+	case !q.Runs(s.eligible(c)):
+		why := fmt.Sprintf("no node that may join could run one of %.12g CPUs, %.12g MB and %.12g GPUs", d.Size.CPUs, d.Size.Mem, d.Size.GPUs)
+		if d.Constraints != "" {
+			why += " under " + d.Constraints
+		}
+		b.ignored = append(b.ignored, q.What+", which get no node: "+why)
+	default:
+		b.queues = append(b.queues, q)
+	}
+	return b
+}
+
+// offered reports whether the master would offer n to f, which may be nil.
+func offered(f *cluster.Framework, n *fleet.Node) bool {
+	return n.Capacity.GPUs == 0 || f != nil && f.GPUs
+}
+
+// holdsAlready reports whether n has as many of d's tasks as one host may.
+func (s *Snapshot) holdsAlready(n *fleet.Node, d framework.Demand) bool {
+	a, count := s.view.AgentOf(s.view.Node(n.Name)), 0
+	if d.PerHost == 0 || a == nil {
+		return false
+	}
+	for _, t := range a.Tasks {
+		count += score(t.Job == d.Job)
+	}
+	return count >= d.PerHost
+}
+
+// appetiteOf returns what the master shows of the frameworks in c's role that no adapter speaks for.
+func (s *Snapshot) appetiteOf(c *state.Subcluster) (a fleet.Appetite) {
+	hungry := s.hungryIn(c)
+	if len(hungry) == 0 {
+		return a
+	}
+	var names, subscriptions []string
+	for _, f := range hungry {
+		names = append(names, fmt.Sprintf("%q", s.view.Cluster().FrameworkName(f.ID)))
+		subscriptions = append(subscriptions, f.ID+" "+f.Since.String())
+	}
+	a.Frameworks, a.Subscriptions = "framework "+api.ListSome(names), strings.Join(subscriptions, ",")
+	a.Accepts = func(n *fleet.Node) bool {
+		return slices.ContainsFunc(hungry, func(f *cluster.Framework) bool { return offered(f, n) })
+	}
+	for _, n := range s.members[c.Name] {
+		for _, t := range s.tasksOn(n) {
+			ofHungry := slices.ContainsFunc(hungry, func(f *cluster.Framework) bool { return f.ID == t.Job.Framework })
+			if !ofHungry || !cluster.Within(t.Role, c.Definition.Role) {
+				continue
+			}
+			if cmp.Or(cmp.Compare(t.Size.CPUs, a.Largest.CPUs), cmp.Compare(t.Size.Mem, a.Largest.Mem)) > 0 {
+				a.Largest = fleet.AmountIn(t.Size)
+			}
+			a.Started += score(t.Started.IsZero() || s.now.Sub(t.Started) < fleet.RecentStart)
+		}
+	}
+	return a
+}
+
+// hungryIn returns the frameworks that want offers in c's role, by ID. Of several elastic
+// sub-clusters with one role, only the first by name is tried.
+func (s *Snapshot) hungryIn(c *state.Subcluster) []*cluster.Framework {
+	if s.hungry != nil {
+		return s.hungry[c.Name]
+	}
+	s.hungry = map[string][]*cluster.Framework{}
+	byRole := map[string]string{}
+	for name, c := range s.all {
+		if other, taken := byRole[c.Definition.Role]; c.Group.Elastic() && (!taken || name < other) {
+			byRole[c.Definition.Role] = name
+		}
+	}
+	frameworks := s.view.Cluster().Frameworks
+	for _, id := range slices.Sorted(maps.Keys(frameworks)) {
+		f := frameworks[id]
+		if !f.Connected || !f.Active || s.view.Frameworks().Answered(id) {
+			continue
+		}
+		for _, role := range f.Roles {
+			if name := nearest(byRole, role); name != "" && !slices.Contains(f.Suppressed, role) && !slices.Contains(s.hungry[name], f) {
+				s.hungry[name] = append(s.hungry[name], f)
+			}
+		}
+	}
+	return s.hungry[c.Name]
+}
+
+// nearest returns the entry of a role, or of the nearest role above it.
+func nearest(byRole map[string]string, role string) string {
+	for role != "" && byRole[role] == "" {
+		role = role[:max(strings.LastIndex(role, "/"), 0)]
+	}
+	if role == "" {
+		return ""
+	}
+	return byRole[role]
+}
+
+// blind reports whether nothing but its allocation tells of c's demand.
+func (s *Snapshot) blind(c *state.Subcluster) bool {
+	answered := func(t *cluster.Task) bool { return s.view.Frameworks().Answered(t.Job.Framework) }
+	return c.Definition.Role == "" && !slices.ContainsFunc(s.members[c.Name], func(n *fleet.Node) bool {
+		return slices.ContainsFunc(s.tasksOn(n), answered)
+	})
+}
+
+func (s *Snapshot) tasksOn(n *fleet.Node) []*cluster.Task {
+	if a := s.view.AgentOf(s.view.Node(n.Name)); a != nil {
+		return a.Tasks
+	}
+	return nil
+}

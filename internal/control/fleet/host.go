@@ -56,7 +56,7 @@ func (h Host) Profile(key string) Node {
 // AddUse fills in what runs on n, as the master shows it of h's agent.
 func (h Host) AddUse(n *Node, a *cluster.Agent) {
 	used := AmountOf(a.Used)
-	n.Tasks, n.Used, n.Room = len(a.Tasks), used, AmountOf(a.Total).Beyond(used)
+	n.Tasks, n.Used, n.Room = len(a.Tasks), used, n.Capacity.Beyond(used)
 	for _, t := range a.Tasks {
 		if h.IsForeign(t) {
 			n.Foreign, n.Used = n.Foreign+1, n.Used.Beyond(AmountIn(t.Size))

@@ -19,7 +19,7 @@ func TestForeignTasksAreNotASubclustersUse(t *testing.T) {
 		"with no role, those that were there before": {Host{Inherited: []string{"old", "older"}}, 2},
 		"with one, those of other roles":             {Host{Spec: Spec{Membership: Membership{Role: &change.Role{Name: "web"}}}, Inherited: []string{"old", "older"}}, 1},
 	} {
-		var n Node
+		n := Node{Capacity: Amount{CPUs: 4}}
 		if c.host.AddUse(&n, a); n.Foreign != c.foreign || n.Used.CPUs != float64(3-c.foreign) || n.Tasks != 3 || n.Room.CPUs != 1 {
 			t.Errorf("%s: got %+v", name, n)
 		}

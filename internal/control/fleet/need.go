@@ -25,7 +25,7 @@ type Queue struct {
 func (q Queue) holds(n *Node, room Amount, idle bool) int {
 	count := room.Holds(q.Size)
 	switch {
-	case q.Size == Amount{} && (!idle || room.CPUs == 0):
+	case q.Size == Amount{} && (!idle || room.CPUs == 0 && n.Capacity.CPUs > 0):
 		return 0
 	case q.Size == Amount{}:
 		count = 1

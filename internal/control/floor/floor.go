@@ -115,8 +115,8 @@ func (c *Counter) ended(t *cluster.Task) bool {
 // healthy reports whether t can be counted on. If its agent is disconnected, nobody would hear of its end.
 func (c *Counter) healthy(t *cluster.Task) bool {
 	a := c.Cluster.Agents[t.AgentID]
-	doomed := a.Drain == change.Draining || c.Surges[t.Job].Task == t.ID
-	return t.Serving() && a.Connected() && !doomed && c.Frameworks.Of(t.Job.Framework).Ready(t) != framework.No
+	doomed := !a.Connected() || a.Drain == change.Draining || c.Surges[t.Job].Task == t.ID
+	return t.Serving() && !doomed && c.Frameworks.Of(t.Job.Framework).Ready(t) != framework.No
 }
 
 // checked reports whether someone has said that t's health matters.

@@ -78,11 +78,12 @@ func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string
 		if n.FactsProblem != "" {
 			display.Line(c.out, "%s: facts: %s", n.Name, n.FactsProblem)
 		}
-		if n.State == api.NodeDrifted {
+		switch {
+		case n.State == api.NodeDrifted:
 			display.Line(c.out, "%s: drift: %s", n.Name, n.Reason)
-		} else if n.State == api.NodeUnready && n.Reason == n.NoOffers {
+		case n.State == api.NodeUnready && n.Reason == n.NoOffers:
 			display.Line(c.out, "%s: takes no offers: %s", n.Name, n.Reason)
-		} else if n.State == api.NodeUnready || n.State == api.NodeOffline && n.Grant != nil {
+		case n.State == api.NodeUnready, n.State == api.NodeOffline && n.Grant != nil:
 			display.Line(c.out, "%s: %s", n.Name, n.Reason)
 		}
 	}

@@ -33,13 +33,20 @@ func (c *cli) subclusterList() *cobra.Command {
 }
 
 func (c *cli) subclusterShow() *cobra.Command {
+	var constraints bool
 	cmd := &cobra.Command{
-		Use: "show NAME", Short: "Show a sub-cluster's members and use, and the constraints for its schedulers",
-		Example: "  attrctl subcluster show spark", Args: cobra.ExactArgs(1),
+		Use: "show NAME", Short: "Show a sub-cluster's members and use, or the constraints for its schedulers",
+		Example: "  attrctl subcluster show spark\n  attrctl subcluster show spark --constraints", Args: cobra.ExactArgs(1),
 	}
+	cmd.Flags().BoolVar(&constraints, "constraints", false, "print the settings that have Marathon, Spark and Aurora run there")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		s, err := api.Get[api.Subcluster](ctx, client, api.SubclusterPath(args[0]))
-		return show(c, s, err, func(s api.Subcluster) error { return display.Subcluster(c.out, s) })
+		return show(c, s, err, func(s api.Subcluster) error {
+			if constraints {
+				return display.Constraints(c.out, s)
+			}
+			return display.Subcluster(c.out, s)
+		})
 	})
 }
 
@@ -64,7 +71,7 @@ func (c *cli) subclusterCreate() *cobra.Command {
 	var f changeFlags
 	var d api.Definition
 	cmd := &cobra.Command{
-		Use:   "create NAME [KEY=VALUE...] (--nodes A,B | --size N | --min N --max N)",
+		Use:   "create NAME [KEY=VALUE...] (--nodes A,B | --size N | --min N --max N | --all)",
 		Short: "Create a sub-cluster",
 		Long: "Create a sub-cluster, whose members get the attributes given. --tasks, --deadline and --evict-after become its policy.\n" +
 			"A quota, and a max_unavailable of its own, are given in a file; see `attrctl apply`.",
@@ -75,6 +82,7 @@ func (c *cli) subclusterCreate() *cobra.Command {
 	registerSizing(cmd, &d.Sizing)
 	flags := cmd.Flags()
 	flags.StringSliceVar((*[]string)(&d.Nodes), "nodes", nil, "the members, by `name`")
+	flags.BoolVar(&d.All, "all", false, "take every free node that matches --from, now and later")
 	flags.StringVar(&d.From, "from", "", "a `selector` of the nodes that may be members")
 	flags.StringVar(&d.Spread, "spread", "", "spread the members over this `attribute`")
 	flags.StringVar(&d.Role, "role", "", "reserve the members for this `role`")

@@ -137,6 +137,7 @@ type Detail struct {
 	Used        map[string]float64 `json:"used,omitempty"`
 	Frameworks  []FrameworkUse     `json:"frameworks,omitempty"`
 	Foreign     []ForeignTask      `json:"foreign_tasks,omitempty"`
+	Outside     []ForeignTask      `json:"outside_tasks,omitempty" doc:"The team's tasks that run on nodes that are not its members."`
 	Constraints []Constraint       `json:"aim,omitempty"`
 }
 
@@ -147,7 +148,7 @@ type FrameworkUse struct {
 	Used  map[string]float64 `json:"used"`
 }
 
-// A ForeignTask runs on a member, but not as part of the sub-cluster's work.
+// A ForeignTask runs on a member and is not the sub-cluster's work, or the other way round.
 type ForeignTask struct {
 	Node      string `json:"node"`
 	ID        string `json:"id"`

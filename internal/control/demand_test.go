@@ -206,3 +206,14 @@ func TestAllTakesEveryNodeThatMatchesNowAndLater(t *testing.T) {
 		}
 	})
 }
+
+func TestATeamsTasksOutsideItsNodesAreListed(t *testing.T) {
+	staged(t, []string{"a", ""}, func(t *testing.T, s *scene) {
+		s.run(t, "n0", "web", 1, time.Now())
+		s.run(t, "n1", "web", 1, time.Now())
+		s.decides("")
+		if a := s.subcluster("a"); len(a.Outside) != 1 || a.Outside[0].Node != "n1" || len(a.Foreign) > 0 {
+			t.Errorf("outside are %+v, and foreign %+v", a.Outside, a.Foreign)
+		}
+	})
+}

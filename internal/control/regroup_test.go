@@ -146,7 +146,7 @@ func TestDeletionCallsOffTheMovesIntoTheSubcluster(t *testing.T) {
 	rigged(t, 3, "1", func(t *testing.T, r *rig) {
 		r.hosts[1].run("web")
 		r.hosts[2].run("batch")
-		created := r.apply("a: {size: 3, attributes: {rack: b}}")
+		created := r.apply("a: {size: 3, attributes: {rack: b}, tasks: wait}")
 		r.pass(time.Minute)
 		r.shows("b a! a")
 		deleted := r.apply("")

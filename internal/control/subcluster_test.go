@@ -293,6 +293,7 @@ func TestADefinitionIsReadBackAsItWasGiven(t *testing.T) {
 elastic: {from: os=linux, min: 0, max: 2, spread: rack, attributes: {a: b}, role: web, static: true, quota: {limits: {cpus: 1}}, weight: 2,
   tasks: evict, deadline: 9m, evict_after: 1m, max_unavailable: 5%, replace_after: 2m, target: 50%, cooldown: 3m}
 sized: {size: 1, role: db, role_only: true}
+every: {all: true}
 listed: {nodes: []}`), &given))
 	unset := map[string]bool{}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[api.Definition]()) {
@@ -321,6 +322,14 @@ func TestConstraintsKeepARoleAsText(t *testing.T) {
 		if got := fmt.Sprint(r.subcluster("a").Constraints); !strings.Contains(got, want) {
 			t.Errorf("%s is not in %s", want, got)
 		}
+	}
+}
+
+func TestMarathonIsGivenNoRoleThatItRejects(t *testing.T) {
+	r := &rig{t: t, plane: planeOn(t, Config{Store: &memoryStore{}})}
+	r.apply(`a: {size: 0, role: eng/web}`)
+	if got := fmt.Sprint(r.subcluster("a").Constraints); strings.Contains(got, "acceptedResourceRoles") || !strings.Contains(got, "spark.mesos.role=eng/web") {
+		t.Errorf("the lines are %s", got)
 	}
 }
 

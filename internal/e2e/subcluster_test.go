@@ -130,7 +130,7 @@ func TestSubclustersFromOneFile(t *testing.T) {
 			_, err := f.WaitOffer(s.ctx, node, nil)
 			check(t, err)
 		}
-		printed := regexp.MustCompile(`\[\["(.*)", "CLUSTER", "(.*)"\]\]`).FindStringSubmatch(s.attrctl("subcluster", "show", name).succeeds())
+		printed := regexp.MustCompile(`\[\["(.*)", "CLUSTER", "(.*)"\]\]`).FindStringSubmatch(s.attrctl("subcluster", "show", name, "--constraints").succeeds())
 		constraint, err := attributes.ParseSelector(printed[1] + "=" + printed[2])
 		check(t, err)
 		// Each task takes most of a node, and the free one is on offer throughout.

@@ -56,6 +56,9 @@ func Subcluster(w io.Writer, s api.Subcluster) error {
 	if q := s.Demand; q != nil {
 		t.Field("Queued", fmt.Sprintf("cpus:%g mem:%g gpus:%g nodes:%d", q.CPUs, q.Mem, q.GPUs, q.Nodes))
 	}
+	for _, work := range s.Waiting {
+		t.Field("Waiting", work)
+	}
 	for _, p := range s.Problems {
 		t.Field("Problem", p)
 	}
@@ -74,7 +77,7 @@ func Subcluster(w io.Writer, s api.Subcluster) error {
 	return cmp.Or(t.Flush(),
 		section(w, s.Members, []string{"MEMBER", "STATE", "TASKS"}, func(m api.Member) []string {
 			if !m.Since.IsZero() {
-				m.State += ", last seen " + m.Since.Local().Format(time.DateTime)
+				m.State += " since " + m.Since.Local().Format(time.DateTime)
 			}
 			return []string{m.Node, m.State, strconv.Itoa(m.Tasks)}
 		}),
@@ -84,8 +87,19 @@ func Subcluster(w io.Writer, s api.Subcluster) error {
 		section(w, d.Foreign, []string{"FOREIGN TASK", "FRAMEWORK", "NODE", "WHY"}, func(f api.ForeignTask) []string {
 			return []string{f.ID, f.Framework, f.Node, f.Why}
 		}),
-		section(w, d.Constraints, []string{"TO RUN HERE", "IN", "ADD"}, func(a api.Constraint) []string { return []string{a.Scheduler, a.Where, a.Line} }),
+		section(w, d.Outside, []string{"TASK OUTSIDE", "FRAMEWORK", "NODE", "WHY"}, func(f api.ForeignTask) []string {
+			return []string{f.ID, f.Framework, f.Node, f.Why}
+		}),
 	)
+}
+
+// Constraints prints the settings that have each scheduler run its tasks in a sub-cluster.
+func Constraints(w io.Writer, s api.Subcluster) error {
+	t := NewTable(w, "TO RUN HERE", "IN", "ADD")
+	for _, c := range cmp.Or(s.Detail, &api.Detail{}).Constraints {
+		t.Row(c.Scheduler, c.Where, c.Line)
+	}
+	return t.Flush()
 }
 
 func role(d api.Definition) string {

@@ -139,7 +139,6 @@ type signal string
 const (
 	byAdapter signal = "adapter"
 	byTrial   signal = "trial"
-	byPosting signal = "posted"
 )
 
 // An elasticDay has the default target, cool-down, task policy and budget.
@@ -214,8 +213,6 @@ func (d *elasticDay) decide(now time.Duration) {
 		queued, _ := slices.BinarySearchFunc(d.queues[i], now+1, func(t simTask, at time.Duration) int { return cmp.Compare(t.arrives, at) })
 		var queues []Queue
 		switch {
-		case d.signal == byPosting:
-			d.scalers[i].Demand(Amount{CPUs: float64(queued)}, 0, LoadOf(pool.Members), clock.Add(time.Minute))
 		case d.signal == byTrial: // the scheduler never suppresses its offers
 			a := Appetite{Subscriptions: g.Name, Largest: Amount{CPUs: 1}}
 			for j, n := range d.nodes {
@@ -285,7 +282,6 @@ func TestSimulatedDay(t *testing.T) {
 		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, byAdapter, 0.5},
 		{workload{"large bursts", 600, 4 * time.Hour}, time.Minute, byAdapter, 0.6},
 		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, byTrial, 0.6},
-		{workload{"large bursts", 600, 4 * time.Hour}, 10 * time.Second, byPosting, 0.6},
 		{workload{"small bursts", 150, time.Hour}, 10 * time.Second, byAdapter, 0.6},
 		{workload{"busy fleet", 600, 2 * time.Hour}, 10 * time.Second, byAdapter, 0.7},
 	} {

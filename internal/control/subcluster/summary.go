@@ -2,18 +2,14 @@ package subcluster
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/attrctl/attrctl/attributes"
-	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
-	"github.com/attrctl/attrctl/resources"
 )
 
 // List returns the sub-clusters, without their detail.
@@ -136,78 +132,4 @@ func (s *Snapshot) whyShort(g fleet.Group) string {
 		reasons = append(reasons, fmt.Sprintf("%d %s", counts[why], why))
 	}
 	return "Free nodes: " + cmp.Or(strings.Join(reasons, ", "), "none")
-}
-
-func (s *Snapshot) detail(c *state.Subcluster, members []api.Member) *api.Detail {
-	d := &api.Detail{Capacity: map[string]float64{}, Used: map[string]float64{}, Constraints: constraints(c)}
-	uses := map[string]*api.FrameworkUse{}
-	charge := func(f change.Framework, held resources.List) *api.FrameworkUse {
-		if uses[f.Name] == nil {
-			uses[f.Name] = &api.FrameworkUse{Name: f.Name, Used: map[string]float64{}}
-		}
-		addScalars(uses[f.Name].Used, held)
-		addScalars(d.Used, held)
-		return uses[f.Name]
-	}
-	for _, m := range members {
-		n := s.view.Node(m.Node)
-		if n.Agent == nil || m.State == "joining" || !m.Since.IsZero() && n.Cordon == nil {
-			continue
-		}
-		addScalars(d.Capacity, n.Agent.Resources)
-		for _, x := range n.Agent.Executors {
-			charge(x.Framework, x.Resources)
-		}
-		for _, t := range n.Agent.Live() {
-			charge(t.Framework, t.Resources).Tasks++
-		}
-		d.Foreign = append(d.Foreign, s.foreignTasks(n)...)
-	}
-	for _, name := range slices.Sorted(maps.Keys(uses)) {
-		d.Frameworks = append(d.Frameworks, *uses[name])
-	}
-	return d
-}
-
-func (s *Snapshot) foreignTasks(n *state.Node) (foreign []api.ForeignTask) {
-	why := "was on the node before it joined"
-	if role := n.Spec.Membership.Role; role != nil {
-		why = "does not run in role " + role.Name
-	}
-	for _, t := range s.tasksOn(&n.Profile) {
-		if n.Host().IsForeign(t) {
-			foreign = append(foreign, api.ForeignTask{Node: n.Name, ID: t.ID, Framework: s.view.Cluster().FrameworkName(t.Job.Framework), Why: why})
-		}
-	}
-	return foreign
-}
-
-func addScalars(sum map[string]float64, l resources.List) {
-	for _, r := range l {
-		if r.Value.Kind == attributes.Scalar {
-			// Mesos counts in thousandths.
-			sum[r.Name] = float64(int64((sum[r.Name]+r.Value.Scalar)*1000+0.5)) / 1000
-		}
-	}
-}
-
-// constraints returns the settings for each scheduler. The name and the key are plain
-// words, but a role may hold almost anything.
-func constraints(c *state.Subcluster) (lines []api.Constraint) {
-	add := func(when bool, scheduler, where, format string, args ...any) {
-		if when {
-			lines = append(lines, api.Constraint{Scheduler: scheduler, Where: where, Line: fmt.Sprintf(format, args...)})
-		}
-	}
-	labelled, role := !c.Definition.RoleOnly, c.Definition.Role
-	inJSON, _ := json.Marshal(role) // a string cannot fail
-	inShell := api.ShellWord(role)
-	add(labelled, "Marathon", "app", `"constraints": [["%s", "CLUSTER", "%s"]]`, c.Key, c.Name)
-	add(role != "", "Marathon", "app", `"acceptedResourceRoles": [%s]`, inJSON)
-	add(role != "", "Marathon", "scheduler", "--mesos_role %s", inShell)
-	add(labelled, "Spark", "spark-submit", "--conf spark.mesos.constraints=%s:%s", c.Key, c.Name)
-	add(role != "", "Spark", "spark-submit", "--conf spark.mesos.role=%s", inShell)
-	add(labelled, "Aurora", "job", "constraints = {'%s': '%s'}", c.Key, c.Name)
-	add(role != "", "Aurora", "scheduler", "-mesos_role=%s", inShell)
-	return lines
 }

@@ -44,6 +44,9 @@ var access = map[string]string{
 	"POST /v1/nodes/{name}/drain":    "admin",
 	"POST /v1/nodes/{name}/uncordon": "admin",
 	"GET /v1/fit":                    anyReader,
+	"GET /v1/status":                 anyReader,
+	"GET /v1/tasks":                  anyReader,
+	"GET /v1/why":                    anyReader,
 
 	"GET /v1/operations":               anyReader,
 	"POST /v1/operations":              inScope + " node",

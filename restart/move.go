@@ -10,12 +10,15 @@ import (
 )
 
 // move signals the tasks that leave when asked, and tells attrctl of those that it has to move.
-func (r *run) move(ctx context.Context, d *draft) (bool, error) {
+func (r *run) move(ctx context.Context, d *draft, p change.Policy) (bool, error) {
 	moving := d.plan.With(change.Move)
-	if slices.ContainsFunc(moving, func(t change.Affected) bool { return !slices.Contains(r.reviewed, t.Key()) }) {
+	if slices.ContainsFunc(moving, func(t change.Affected) bool { return !slices.Contains(r.reviewed, review{t.Key(), p.Kill}) }) {
 		// The gates must have seen each of these tasks.
-		if allowed, err := r.askGates(ctx, d.plan); !allowed {
+		if allowed, err := r.askGates(ctx, worstCase(d.plan, p)); !allowed {
 			return false, err
+		}
+		for _, t := range moving {
+			r.reviewed = append(r.reviewed, review{t.Key(), p.Kill})
 		}
 		r.noteMoves(moving)
 	}
@@ -37,15 +40,29 @@ func (r *run) move(ctx context.Context, d *draft) (bool, error) {
 	return false, nil
 }
 
+// A review is the gates' consent that a task be moved, or even killed.
+type review struct {
+	task change.TaskKey
+	kill bool
+}
+
+// worstCase returns c with the tasks that may be killed as evicted, which is what a gate looks for.
+func worstCase(c change.Change, p change.Policy) change.Change {
+	c.Tasks = slices.Clone(c.Tasks)
+	for i, t := range c.Tasks {
+		if p.Kill && t.Action == change.Move {
+			c.Tasks[i].Action = change.Evict
+		}
+	}
+	return c
+}
+
 // noteMoves puts tasks on the plan of record, which was made before any of them could move or had come.
 func (r *run) noteMoves(moving []change.Affected) {
 	recorded := *r.Result.Change // the link may still be reading the old one
 	recorded.Tasks = slices.Clone(recorded.Tasks)
 	for _, t := range moving {
-		if slices.Contains(r.reviewed, t.Key()) {
-			continue
-		}
-		r.reviewed, t.Note = append(r.reviewed, t.Key()), ""
+		t.Note = "" // it is of the moment
 		same := func(old change.Affected) bool { return old.ID == t.ID && old.Framework == t.Framework && !old.Executor }
 		if i := slices.IndexFunc(recorded.Tasks, same); i >= 0 {
 			recorded.Tasks[i] = t

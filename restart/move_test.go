@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -73,5 +74,25 @@ func TestRemovingTasksListsThoseThatStay(t *testing.T) {
 		if notes := g.ends(change.Unchanged).Notes; len(notes) != 1 || !strings.Contains(notes[0], "it has a volume") {
 			t.Errorf("the notes are %q", notes)
 		}
+	})
+}
+
+// A gateFunc is a Gate.
+type gateFunc func(change.Change) error
+
+func (f gateFunc) Review(_ context.Context, c change.Change) error { return f(c) }
+
+func TestAGateSeesATaskThatMayBeKilledAsEvicted(t *testing.T) {
+	withRig(t, func(g *rig) {
+		g.advise(change.TaskAdvice{Movable: true})
+		g.target, g.policy = change.Target{Remove: []change.TaskKey{g.tasks[0].Key()}}, change.Policy{Tasks: change.Evict}.WithoutDrain()
+		g.Gates = []Gate{gateFunc(func(c change.Change) error {
+			if c.Evicts() {
+				return ErrVetoed
+			}
+			return nil
+		})}
+		g.onStep[change.StepMove] = func() { t.Error("the node asked for the task to be taken") }
+		g.ends(change.Refused)
 	})
 }

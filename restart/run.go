@@ -62,7 +62,7 @@ type run struct {
 	last         change.Progress
 	probe        probe
 	allowed      time.Time                // when the gates last allowed the change
-	reviewed     []change.TaskKey         // the tasks whose moves the gates have allowed
+	reviewed     []review                 // the tasks whose moves the gates have allowed
 	signalled    map[string]time.Time     // when each idle executor first got SIGTERM
 	emptied      time.Time                // when a drain was first seen to wait only for acknowledgements
 	held         time.Time                // when the hold was last renewed

@@ -101,7 +101,7 @@ func (r *run) clear(ctx context.Context, d *draft, control change.Control) (read
 	case (r.Drained || d.plan.Evicts()) && !r.clearDrain(ctx, d.Agent, d.master, change.StepDrain):
 		return false, nil
 	case len(d.plan.With(change.Move)) > 0:
-		return r.move(ctx, d)
+		return r.move(ctx, d, control.Policy)
 	}
 	if waiting := d.plan.With(change.Wait); len(waiting) > 0 {
 		return r.await(change.StepWait, fmt.Sprintf("waiting for %d to end: %s", len(waiting), plan.DescribeTasks(waiting)))

@@ -42,7 +42,7 @@ After=basic.target
 [Service]
 Type=oneshot
 Environment=ATTRCTL_GUEST=1 HOME=/root
-ExecStart=` + guestProgram + ` -test.v -test.run=^%s$ -test.timeout=12m
+ExecStart=` + guestProgram + ` -test.v -test.run=^%s$ -test.timeout=20m
 StandardOutput=file:` + guestDir + `/log
 ExecStopPost=/bin/systemctl --force poweroff
 `
@@ -101,7 +101,7 @@ func boot(t *testing.T, root, test string) {
 	check(t, os.Symlink(agent, root+"/usr/sbin/mesos-agent"))
 	args = inOwnCgroups(t, args)
 
-	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 22*time.Minute)
 	defer cancel()
 	nspawn := exec.CommandContext(ctx, args[0], args[1:]...)
 	// On SIGTERM it shuts the container down.

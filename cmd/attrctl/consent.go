@@ -30,6 +30,9 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 		if n.Plan == nil && cmp.Or(n.TaskPolicy, plan.Request.Tasks) == change.Evict {
 			unplanned++
 		}
+		if n.Plan != nil && n.TaskPolicy == change.Evict {
+			tasks += len(n.Plan.With(change.Move)) // these are killed if they cannot be moved
+		}
 		if n.Plan == nil || !n.Plan.Evicts() {
 			continue
 		}

@@ -21,7 +21,7 @@ func (c *cli) subclusterCommand() *cobra.Command {
 		Use: "subcluster", Short: "Group nodes by name, by size or by demand",
 		Example: "  attrctl subcluster create spark --from os=linux --size 4 --role spark\n  attrctl subcluster show spark",
 	}, c.subclusterList(), c.subclusterShow(), c.subclusterCreate(), c.subclusterResize(), c.subclusterMove(), c.subclusterDelete(),
-		c.subclusterResume(), c.subclusterDemand(), c.subclusterExport(), c.subclusterAdopt())
+		c.subclusterResume(), c.subclusterClear(), c.subclusterDemand(), c.subclusterExport(), c.subclusterAdopt())
 }
 
 func (c *cli) subclusterList() *cobra.Command {
@@ -203,6 +203,22 @@ func (c *cli) subclusterResume() *cobra.Command {
 		}
 		apply := api.Apply{Definitions: api.Definitions{Subclusters: map[string]api.Definition{s.Name: s.Definition}}, Options: f.Options}
 		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclustersPath, apply)
+	})
+}
+
+func (c *cli) subclusterClear() *cobra.Command {
+	var f changeFlags
+	cmd := &cobra.Command{
+		Use:   "clear NAME --tasks move|evict",
+		Short: "Take the foreign tasks off a sub-cluster's members",
+		Long: "Take the foreign tasks off a sub-cluster's members, and leave its own. Each is moved by its framework.\n" +
+			"With --tasks evict, the framework kills one that it cannot move. The rest stay, and are listed.",
+		Example: "  attrctl subcluster clear spark --tasks move",
+		Args:    cobra.ExactArgs(1),
+	}
+	f.register(cmd)
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclusterPath(args[0])+"/clear", f.Options)
 	})
 }
 

@@ -202,3 +202,35 @@ func TestTheCountEndsWhereItBeganHoweverOftenAttrctlIsKilled(t *testing.T) {
 	servedAll(t, stop())
 	t.Logf("%d kills, %d of them before a reply from Marathon, in %d drains with %d calls", done, unanswered, moves, calls.count.Load())
 }
+
+func TestClearTakesOnlyForeignTasksAndListsThoseThatStay(t *testing.T) {
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inRack("a", 1)...)
+	f := s.framework(minicluster.FrameworkOptions{Name: "batch"})
+	stubborn := s.launch(f, minicluster.TaskOptions{})
+	s.deploy(s.webApp("/web", 1, 0))
+	single := s.deploy(marathonsim.App{ID: "/single", Cmd: "sleep 1000", Instances: 1, Labels: map[string]string{"MARATHON_SINGLE_INSTANCE_APP": "true"}})
+	s.hosts[0].awaitNode("shows its tasks", func(n api.Node) bool { return n.Tasks == 3 })
+	s.operation("subcluster", "create", "team", "--nodes", "node1", "--yes")
+	own := s.deploy(marathonsim.App{ID: "/own", Cmd: "sleep 1000", Instances: 1, Constraints: [][]string{{"subcluster", "IS", "team"}}})
+	s.addHost(minicluster.AgentOptions{})
+
+	s.attrctl("subcluster", "clear", "team").fails("--tasks move")
+	s.attrctl("subcluster", "clear", "other", "--tasks", "move").fails("no sub-cluster")
+	stop := s.marathon.Load("/web")
+	moved := s.attrctl("subcluster", "clear", "team", "--tasks", "move", "--yes")
+	moved.succeeds()
+	servedAll(t, stop())
+	t.Log(moved.text())
+	contains(t, moved.text(), `left in place: task "`+stubborn.ID, `left in place: task "`+single.ID, "MARATHON_SINGLE_INSTANCE_APP")
+	s.settlesAt("/web", 1)
+
+	s.attrctl("subcluster", "clear", "team", "--tasks", "evict").fails("ends 1 task", "pass --yes")
+	s.operation("subcluster", "clear", "team", "--tasks", "evict", "--yes")
+	s.settlesAt("/single", 1)
+	web, restarted, kept := s.marathon.Tasks("/web")[0], s.marathon.Tasks("/single")[0], s.marathon.Tasks("/own")[0]
+	if web.Host != "node2" || restarted.ID == single.ID || kept.ID != own.ID {
+		t.Errorf("the tasks are %+v, %+v and %+v", web, restarted, kept)
+	}
+	stillRuns(t, stubborn)
+	s.hosts[0].serves("rack:a;subcluster:team")
+}

@@ -69,6 +69,7 @@ var access = map[string]string{
 	"PUT /v1/subclusters/{name}":         inScope,
 	"DELETE /v1/subclusters/{name}":      inScope,
 	"POST /v1/subclusters/{name}/resize": inScope,
+	"POST /v1/subclusters/{name}/clear":  "admin",
 	"POST /v1/subclusters/{name}/demand": inScope,
 	"POST /v1/moves":                     inScope,
 

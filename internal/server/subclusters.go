@@ -49,6 +49,11 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 			return accept(s.plane.Ops.Resize(ctx, in.submission(ctx), in.Name, in.Body))
 		})
 
+	route(routes, changeEndpoint(http.MethodPost, one+"/clear", "clear-subcluster", "Take the foreign tasks off a sub-cluster's members", adminOnly),
+		func(ctx context.Context, in *namedChange[api.Options]) (*accepted, error) {
+			return accept(s.plane.Ops.Clear(ctx, in.submission(ctx), in.Name, in.Body))
+		})
+
 	route(routes, changeEndpoint(http.MethodPost, "/v1/moves", "move-nodes", "Move nodes to a sub-cluster, or to the free pool", scoped),
 		func(ctx context.Context, in *bulkChange[api.Move]) (*accepted, error) {
 			return accept(s.plane.Ops.Move(ctx, in.submission(ctx), in.Body))

@@ -24,10 +24,9 @@ type program struct {
 }
 
 // prepare returns the program, set to be killed with its children when ctx ends.
-// Its environment is the variable and its timeout.
-func (p program) prepare(ctx context.Context, variable string) *exec.Cmd {
+func (p program) prepare(ctx context.Context, env ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.command[0], p.command[1:]...)
-	cmd.Env = []string{variable, timeoutVariable + "=" + p.timeout.String()}
+	cmd.Env = append(env, timeoutVariable+"="+p.timeout.String())
 	cmd.SysProcAttr = ownGroup()
 	cmd.Cancel = func() error {
 		killGroup(cmd.Process.Pid)

@@ -21,6 +21,8 @@ type Intent struct {
 	NewID       bool                `json:"new_id,omitempty"`
 	AcceptFiles bool                `json:"accept_files,omitempty"`
 	Action      Action              `json:"action,omitempty"`
+	// Remove names tasks that are to leave the node.
+	Remove []change.TaskKey `json:"remove,omitempty"`
 	// Restore asks for the whole of the node's spec, as it is when its turn comes.
 	Restore bool `json:"restore,omitempty"`
 }
@@ -42,7 +44,7 @@ func (in Intent) Target(s Spec) change.Target {
 	}
 	t := s.Target(in.Edit)
 	t.Resources, t.DefaultRole, t.Disks = in.Resources, in.DefaultRole, in.Disks
-	t.NewID, t.AcceptFiles = in.NewID, in.AcceptFiles
+	t.NewID, t.AcceptFiles, t.Remove = in.NewID, in.AcceptFiles, in.Remove
 	t.Vacate, t.Activate = in.Action == Drain, in.Action == Uncordon
 	// What a node gains goes to its role before the node takes offers again.
 	if role, _ := s.DynamicRole(); t.Role == nil && (t.Resources != "" || len(t.Disks) > 0) && role.Name != "*" {
@@ -56,7 +58,7 @@ func (in Intent) Target(s Spec) change.Target {
 func (in Intent) Inverse(s Spec, cordoned bool, agent *change.AgentView) *Intent {
 	back := &Intent{Edit: s.Inverse(in.Edit)}
 	switch {
-	case in.NewID || in.AcceptFiles || in.Restore:
+	case in.NewID || in.AcceptFiles || len(in.Remove) > 0 || in.Restore:
 		return nil
 	case in.Action != "" && cordoned:
 		back.Action = Cordon
@@ -147,6 +149,7 @@ func (in Intent) String() string {
 		add(d.Role == "", fmt.Sprintf("%s disk %s", d.Action, d.Root))
 		add(d.Role != "", fmt.Sprintf("%s disk %s for role %s", d.Action, d.Root, d.Role))
 	}
+	add(len(in.Remove) > 0, "remove foreign tasks")
 	add(in.NewID, "new agent ID")
 	add(in.AcceptFiles, "accept edited files")
 	add(in.Action != "", string(in.Action))

@@ -223,5 +223,8 @@ func (op *Operation) PolicyOf(c *NodeChange) change.Policy {
 		policy.Deadline = max(policy.Limit()-c.Waited, time.Second)
 		policy.EvictAfter = max(policy.EvictAfter-c.Waited, 0)
 	}
+	if len(op.IntentOf(c).Remove) > 0 {
+		return policy.WithoutDrain()
+	}
 	return policy
 }

@@ -27,9 +27,8 @@ func TestAConfigGainsWhatItLacksAndKeepsTheRest(t *testing.T) {
 		if err := os.WriteFile(path, []byte(old), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		d := after
-		if err := d.Amend(path, before); (err != nil) != (want == "") || err == nil && d.Text != want {
-			t.Errorf("%s\nbecame (%v):\n%s\nwant:\n%s", old, err, d.Text, want)
+		if got, err := after.Amend(path, before); got != want || (err != nil) != (want == "") {
+			t.Errorf("%s\nbecame (%v):\n%s\nwant:\n%s", old, err, got, want)
 		}
 	}
 }

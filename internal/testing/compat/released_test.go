@@ -74,6 +74,14 @@ func TestTheReleasedNodeagentWorksUnderTodaysServer(t *testing.T) {
 		t.Fatalf("the task did not run on: it is %v", task.State())
 	}
 
+	s.awaitReady(h)
+	move := s.submit("PATCH /v1/nodes/node1", `{"attributes": {"rack": "c"}, "tasks": "move"}`)
+	s.awaitOperation(move, "failed")
+	if refusal := flatten(t, s.call("GET /v1/operations/"+move, ""))[".nodes[0].error"]; !strings.Contains(refusal, "too old") || !task.Alive() {
+		t.Fatalf("a move ended with %s, and the task is %v", refusal, task.State())
+	}
+	h.awaitInService("rack:b")
+
 	change(`{"attributes": {"rack": "c"}, "tasks": "evict"}`)
 	h.awaitInService("rack:c")
 	if task.Alive() {

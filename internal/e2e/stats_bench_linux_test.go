@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"net/http"
 	"os"
@@ -43,40 +44,77 @@ func figureAfter(t testing.TB, text, marker string) (n float64) {
 	return n
 }
 
-// awaitStored waits until the server has n records on its disk.
-func (s *site) awaitStored(n int) {
-	eventually(s.t, fmt.Sprint(n, " records are stored"), func() bool {
-		_, metrics := s.request(http.MethodGet, "/metrics", "")
-		return int(figureAfter(s.t, metrics, "\nattrctl_stats_records_total")) >= n
-	})
+// stored is the number of records that the server has on its disk.
+func (s *site) stored() int {
+	_, metrics := s.request(http.MethodGet, "/metrics", "")
+	return int(figureAfter(s.t, metrics, "\nattrctl_stats_records_total"))
 }
 
+func (s *site) awaitStored(n int) {
+	eventually(s.t, fmt.Sprint(n, " records are stored"), func() bool { return s.stored() >= n })
+}
+
+// A forwarder is a program that sends on the lines of a file, with what those have cost it.
+type forwarder struct {
+	*process
+	path      string
+	delivered func() int
+
+	lines     int
+	time, cpu time.Duration
+}
+
+// forward appends text to the file, and waits until it has been delivered.
+func (f *forwarder) forward(text []byte) {
+	lines := bytes.Count(text, []byte("\n"))
+	want, began, cpu := f.delivered()+lines, time.Now(), f.cpuTime()
+	appendTo(f.t, f.path, text)
+	eventually(f.t, fmt.Sprint(want, " lines are delivered"), func() bool { return f.delivered() >= want })
+	f.lines, f.time, f.cpu = f.lines+lines, f.time+time.Since(began), f.cpu+f.cpuTime()-cpu
+}
+
+func (f *forwarder) per(d time.Duration) float64 { return float64(f.lines) / d.Seconds() }
+
 // An iteration runs from the start of one append of 500,000 lines until the server has them on disk.
+// If FLUENT_BIT is the full path of that program, it is then given the same lines.
 func BenchmarkStatsThroughput(b *testing.B) {
-	const lines = 500000
-	s := newSiteWith(b, siteOptions{})
+	s := newSiteWith(b, siteOptions{Limit: 20 * time.Minute})
 	h := s.addHost(minicluster.AgentOptions{}, readsStats, unlimitedRate)
 	path := filepath.Join(s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{}).Sandbox(), "stats.jsonl")
+	node := &forwarder{process: h.daemon, path: path, delivered: s.stored}
+	forwarders := []*forwarder{node}
+	if program := os.Getenv("FLUENT_BIT"); program != "" {
+		forwarders = append(forwarders, startFluentBit(b, program))
+	}
 	var text []byte
-	for n := range lines {
+	for n := range 500000 {
 		text = fmt.Appendf(text, `{"seq": %d, "rows": %d, "bytes": %d, "latency_ms": %.1f, "stage": %q}`+"\n",
 			n, n*7%1000, n*913%100003, float64(n*31%997)/10, []string{"map", "shuffle", "reduce"}[n%3])
 	}
-	appendTo(b, path, []byte("{\"seq\": 0}\n"))
-	s.awaitStored(1)
-
-	idle, nodeCPU, serverCPU, stored := h.daemon.memoryMB("VmRSS"), h.daemon.cpuTime(), s.server.cpuTime(), 0
-	for b.Loop() {
-		appendTo(b, path, text)
-		stored += lines
-		s.awaitStored(stored + 1)
+	for _, f := range forwarders {
+		f.forward(text[:bytes.IndexByte(text, '\n')+1])
+		f.lines, f.time, f.cpu = 0, 0, 0
 	}
-	b.ReportMetric(float64(stored)/b.Elapsed().Seconds(), "lines/s")
-	b.ReportMetric(float64(stored)/(h.daemon.cpuTime()-nodeCPU).Seconds(), "lines/node-cpu-s")
-	b.ReportMetric(float64(stored)/(s.server.cpuTime()-serverCPU).Seconds(), "lines/server-cpu-s")
+
+	idle, serverCPU := node.memoryMB("VmRSS"), s.server.cpuTime()
+	for b.Loop() {
+		for _, f := range forwarders {
+			f.forward(text)
+		}
+	}
+	b.ReportMetric(node.per(node.time), "lines/s")
+	b.ReportMetric(node.per(node.cpu), "lines/node-cpu-s")
+	b.ReportMetric(node.per(s.server.cpuTime()-serverCPU), "lines/server-cpu-s")
 	b.ReportMetric(idle, "idle-MB")
-	b.ReportMetric(h.daemon.memoryMB("RssFile"), "mapped-MB")
-	b.ReportMetric(h.daemon.memoryMB("VmHWM"), "peak-MB")
+	b.ReportMetric(node.memoryMB("RssFile"), "mapped-MB")
+	b.ReportMetric(node.memoryMB("VmHWM"), "peak-MB")
+	for _, fluent := range forwarders[1:] {
+		b.ReportMetric(fluent.per(fluent.time), "fluent-lines/s")
+		b.ReportMetric(fluent.per(fluent.cpu), "fluent-lines/cpu-s")
+		b.ReportMetric(fluent.memoryMB("VmHWM"), "fluent-peak-MB")
+		b.ReportMetric(node.per(node.time)/fluent.per(fluent.time), "x-fluent-by-time")
+		b.ReportMetric(node.per(node.cpu)/fluent.per(fluent.cpu), "x-fluent-by-cpu")
+	}
 }
 
 // An iteration is one second of all of nodeagent, watching a file in each of 200 running tasks.

@@ -68,7 +68,7 @@ func Decompress(dst, packed []byte) ([]byte, error) {
 
 // Frame compresses a body of chunks, and adds a header and a checksum.
 func Frame(epoch, seq uint64, body []byte) []byte {
-	frame := pack(make([]byte, headerSize, headerSize+len(body)/8), body)
+	frame := pack(make([]byte, headerSize, headerSize+len(body)/6), body)
 	_, _ = binary.Encode(frame, binary.LittleEndian, Header{ // the room for it is made above
 		Magic: [len(magic)]byte([]byte(magic)), Version: Version, Epoch: epoch, Seq: seq,
 		BodySize: uint32(len(body)), PackedSize: uint32(len(frame) - headerSize),

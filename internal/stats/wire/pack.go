@@ -9,7 +9,7 @@ const packAlone = 4 << 10
 
 // pack compresses a body as a run of pieces, each of which has its length before it.
 func pack(dst, body []byte) []byte {
-	var packed []byte
+	packed := make([]byte, 0, min(len(body), 64<<10))
 	piece := func(data []byte) {
 		packed = Compress(packed[:0], data)
 		dst = protowire.AppendBytes(dst, packed)

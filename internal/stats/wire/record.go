@@ -8,8 +8,6 @@ import (
 	"errors"
 	"iter"
 	"math"
-
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // A Field is a number or a piece of text in a record. Its slices alias the record.
@@ -33,19 +31,24 @@ const (
 	keyTag   = 2
 )
 
+// appendBytes is protowire.AppendBytes in a form that the compiler inlines.
+func appendBytes(dst, data []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(data))), data...)
+}
+
 // AppendValue adds a number.
 func (f Fields) AppendValue(name []byte, value float64) Fields {
-	return protowire.AppendFixed64(protowire.AppendBytes(append(f, valueTag), name), math.Float64bits(value))
+	return binary.LittleEndian.AppendUint64(appendBytes(append(f, valueTag), name), math.Float64bits(value))
 }
 
 // AppendLabel adds a piece of text.
 func (f Fields) AppendLabel(name, text []byte) Fields {
-	return protowire.AppendBytes(protowire.AppendBytes(append(f, labelTag), name), text)
+	return appendBytes(appendBytes(append(f, labelTag), name), text)
 }
 
 // AppendKey adds a label that tells rows apart.
 func (f Fields) AppendKey(name, text []byte) Fields {
-	return protowire.AppendBytes(protowire.AppendBytes(append(f, keyTag), name), text)
+	return appendBytes(appendBytes(append(f, keyTag), name), text)
 }
 
 // All yields the fields in the order in which they were added.
@@ -65,7 +68,7 @@ type Records []byte
 
 // Append adds a record. Its time is in Unix nanoseconds.
 func (rs Records) Append(time int64, fields Fields) Records {
-	return protowire.AppendBytes(protowire.AppendFixed64(rs, uint64(time)), fields)
+	return appendBytes(binary.LittleEndian.AppendUint64(rs, uint64(time)), fields)
 }
 
 // All yields the time and the fields of each record.

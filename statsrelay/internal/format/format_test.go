@@ -240,6 +240,21 @@ func TestShortDecimalsAreExact(t *testing.T) {
 	})
 }
 
+func TestFlatObjectsAreReadAsTheLibraryReadsThem(t *testing.T) {
+	member := rapid.StringMatching(` ?"[at\\é ]{0,2}" ?: ?(-?[0-9]{0,10}\.?[0-9]{0,7}(e1)?|"[a0\\"é}\t]{0,3}"|true|\{\}) ?`)
+	proptest.Check(t, func(t *rapid.T) {
+		for range 20 {
+			inside := strings.Join(rapid.SliceOfN(member, 0, 2).Draw(t, "members"), ",")
+			opts := Options{Format: jsonLines}
+			got, problems := read(opts, "", "{"+inside+"}\n")
+			want, wantProblems := read(opts, "", "{\t"+inside+"}\n") // a tab is left to the library
+			if !slices.Equal(got, want) || len(problems) != len(wantProblems) {
+				t.Fatalf("got %q and %q, want %q and %q", got, problems, want, wantProblems)
+			}
+		}
+	})
+}
+
 func FuzzParse(f *testing.F) {
 	for _, c := range cases {
 		f.Add(c.text, uint8(7))

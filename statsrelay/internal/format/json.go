@@ -14,8 +14,9 @@ import (
 )
 
 type jsonReader struct {
-	d    jx.Decoder
-	name []byte // the keys that lead to the current value, joined by dots
+	d       jx.Decoder
+	name    []byte // the keys that lead to the current value, joined by dots
+	members []member
 	// quotedNaN is set while NaN and Infinity stand in quotes that we added.
 	quotedNaN bool
 	// masked is the rest of a document with digits for them, to find where objects end.
@@ -97,8 +98,11 @@ func (p *Parser) jsonLine(line []byte) {
 func (p *Parser) object(text []byte, findLists bool) error {
 	j := &p.json
 	p.rec.reset()
+	if j.lists = nil; !j.quotedNaN && p.flatObject(text) {
+		return nil
+	}
 	j.d.ResetBytes(text)
-	j.name, j.findLists, j.lists = j.name[:0], findLists, nil
+	j.name, j.findLists = j.name[:0], findLists
 	err := p.jsonValue(0)
 	if err == nil && !errors.Is(j.d.Skip(), io.EOF) {
 		err = errTrailing

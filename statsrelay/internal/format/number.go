@@ -55,28 +55,40 @@ func parseNumber(s string, decimal byte) (float64, numberKind) {
 	return 0, isText
 }
 
-// shortDecimal reads the commonest kind of number, such as -12.5, several times as fast as
-// ParseFloat. The result is the same: up to 15 digits and their power of ten are both exact.
+// shortDecimal is leadingDecimal for all of text.
 func shortDecimal(text []byte) (float64, bool) {
-	sign := 1.0
+	v, size := leadingDecimal(text)
+	return v, size > 0 && size == len(text)
+}
+
+// leadingDecimal reads the commonest kind of number, such as -12.5, and returns its size, or 0 if text starts with
+// none. It is several times as fast as ParseFloat, and as exact: up to 15 digits and their power of ten are both floats.
+func leadingDecimal(text []byte) (v float64, size int) {
+	first := 0
 	if len(text) > 0 && text[0] == '-' {
-		sign, text = -1, text[1:]
+		first = 1
 	}
-	if len(text) == 0 || len(text) > 15 || len(text) > 1 && text[0] == '0' && text[1] != '.' {
-		return 0, false
+	i, digits := first, int64(0)
+	for ; i < len(text) && text[i]-'0' < 10; i++ {
+		digits = digits*10 + int64(text[i]-'0')
 	}
-	digits, point := int64(0), 0
-	for i, c := range text {
-		switch {
-		case c-'0' < 10:
-			digits = digits*10 + int64(c-'0')
-		case c == '.' && point == 0 && i > 0 && i < len(text)-1:
-			point = len(text) - 1 - i
-		default:
-			return 0, false
+	if i == first || i > first+1 && text[first] == '0' {
+		return 0, 0
+	}
+	if v = float64(digits); i+1 < len(text) && text[i] == '.' && text[i+1]-'0' < 10 {
+		point := i + 1
+		for i = point; i < len(text) && text[i]-'0' < 10; i++ {
+			digits = digits*10 + int64(text[i]-'0')
 		}
+		v = float64(digits) / math.Pow10(i-point)
 	}
-	return sign * float64(digits) / math.Pow10(point), true
+	if i-first > 15 {
+		return 0, 0
+	}
+	if first == 1 {
+		v = -v
+	}
+	return v, i
 }
 
 // decimalMark gives the mark that s can only have been written with, if any.

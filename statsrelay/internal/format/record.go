@@ -25,6 +25,7 @@ type record struct {
 	timeKey []byte // kept only where lines add up to a record
 	tooBig  bool
 	notUTF8 bool
+	isASCII bool // so no field needs checking
 }
 
 func (r *record) reset() { *r = record{fields: r.fields[:0]} }
@@ -40,6 +41,13 @@ func (r *record) admit(name []byte, kind uint64, size int) ([]byte, bool) {
 }
 
 func (r *record) valid(text []byte) []byte {
+	if r.isASCII {
+		return text
+	}
+	return r.repaired(text)
+}
+
+func (r *record) repaired(text []byte) []byte {
 	if utf8.Valid(text) {
 		return text
 	}

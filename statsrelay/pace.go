@@ -4,10 +4,8 @@ import "time"
 
 const (
 	pollInterval = 500 * time.Millisecond
-	// A directory that has just rotated a file, or given busyBytes at once, is polled
-	// at busyInterval for a while, so that no generation comes and goes unseen.
+	// A busy directory is polled more often for a while, so that no generation comes and goes unseen.
 	busyInterval = 25 * time.Millisecond
-	busyBytes    = 64 << 10
 	busyFor      = time.Second
 
 	// Reading may take this part of a core on average, and save up for cpuBurst.

@@ -168,7 +168,7 @@ func (r *reader) turn(s *scope) bool {
 	if result.Changed {
 		r.dirty[s.key] = s
 	}
-	if result.Rotated || result.Cost >= busyBytes {
+	if result.Busy {
 		s.busyUntil = now.Add(busyFor)
 	}
 	return result.More

@@ -30,6 +30,8 @@ const (
 	// A poll ends at the first of these limits, to give other directories their turn.
 	turnBytes = 256 << 10
 	turnTime  = 50 * time.Millisecond
+	// busyBytes is a lot for a log to have grown by.
+	busyBytes = 64 << 10
 	// abandon is how long a deleted file may wait for a read, as it keeps its room on the disk.
 	abandon = time.Minute
 	// maxHeld leaves file descriptors for the rest of the process.
@@ -101,8 +103,8 @@ type Result struct {
 	Changed bool
 	// More asks for another poll at once.
 	More bool
-	// Rotated says that a file has made way for another.
-	Rotated bool
+	// Busy says that a log has been rotated, or has grown so fast that it may be soon.
+	Busy bool
 }
 
 // Configure sets the rules, of which the first that matches a file applies.

@@ -54,7 +54,7 @@ type file struct {
 	turn       uint64
 	waited     bool // for a rewrite to finish
 	replaces   bool // an earlier version that was written whole
-	rewritten  bool // in place, so it may be again
+	rewritten  bool // this version replaced another, and has not been read to its end
 	copied     bool // the cursor has passed to a copy
 	failing    bool
 	gapChecked bool
@@ -252,6 +252,8 @@ func (d *Directory) parse(f *file, h io.ReaderAt, data []byte, busy bool) error 
 	d.result.Cost += max(f.Offset-from, int64(len(out.Records)))
 	d.result.Changed = d.result.Changed || f.Offset != from || f.Size != size || f.Modified != f.seen.Modified
 	f.Size, f.Modified, f.Unread, f.Behind = size, f.seen.Modified, min(size, limit)-f.Offset, f.stale
+	d.result.Busy = d.result.Busy || f.Offset-from >= busyBytes && !f.Format.Snapshot && !f.rewritten
+	f.rewritten = f.rewritten && (f.stale || size == 0)
 	f.replaces = f.replaces && (f.Offset < size || size == 0)
 
 	switch wait := d.newlineWait(f, false); {

@@ -158,7 +158,7 @@ func (l *listing) apply(found []candidate) {
 		l.place(f, s.path)
 		l.State.Files = slices.Insert(l.State.Files, at, f)
 		l.measure(f)
-		l.result.Rotated = l.result.Rotated || f.Copy
+		l.result.Busy = l.result.Busy || s.path != s.name
 	}
 }
 
@@ -196,7 +196,7 @@ func (l *listing) reused(f *file, name string) bool {
 func (l *listing) place(f *file, name string) {
 	if f.Path != name || !f.gone.IsZero() {
 		l.wake(f)
-		f.stale, l.result.Changed, l.result.Rotated = true, true, l.result.Rotated || f.Path != ""
+		f.stale, l.result.Changed, l.result.Busy = true, true, l.result.Busy || f.Path != ""
 	}
 	if f.rule == nil { // the rules have changed since it got its name
 		if f.rule = l.ruleFor(name); f.rule != nil {

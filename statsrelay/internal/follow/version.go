@@ -76,7 +76,7 @@ func (d *Directory) inherit(f *file, h *os.File) {
 	case old.gone.IsZero() || old.Name != f.Name:
 		f.Format = old.Format.Continued()
 	default:
-		f.replaces = old.Format.Snapshot && !old.Format.IsJSON()
+		f.replaces, f.rewritten = old.Format.Snapshot && !old.Format.IsJSON(), true
 		// A few lines with no times may be the same by chance.
 		telling := old.Format.Timed || !old.Format.Snapshot && old.Offset > smallFile
 		if fits, _ := d.Shared.fits(&old.cursor, h, true); fits && telling {

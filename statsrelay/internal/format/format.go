@@ -56,7 +56,9 @@ type learned struct {
 	// Table is that of the file before, whose rows may go on here with no header.
 	Table tableState `json:"table,omitzero"`
 	// Units has the fields that have been numbers, each with the first unit that it had, if any.
-	Units   map[string]string  `json:"units,omitempty"`
+	Units map[string]string `json:"units,omitempty"`
+	// Texts has those that have been text.
+	Texts   []string           `json:"texts,omitempty"`
 	Keys    []string           `json:"keys,omitempty"`
 	Suspect suspect            `json:"suspect,omitzero"`
 	Lists   map[string]history `json:"lists,omitempty"`

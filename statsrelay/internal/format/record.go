@@ -25,6 +25,7 @@ type record struct {
 	timeKey []byte // kept only where lines add up to a record
 	tooBig  bool
 	notUTF8 bool
+	doubted bool // a value has been reported as ambiguous
 	isASCII bool // so no field needs checking
 }
 

@@ -97,7 +97,7 @@ func (p *Parser) numberOrText(name, text []byte, decimal byte) {
 	case kind == isAmbiguous:
 		p.problem(wire.Ambiguous, "%s in %s could be a fraction or thousands, so it is kept as text; set decimal to point or comma", quote(text), quote(name))
 		p.rec.label(name, text)
-		delete(p.state.Learned.Units, string(name))
+		p.rec.doubted = true
 	case (s == "NA" || s == "None") && p.wasNumber(name): // R and Python write these for a missing number
 	default:
 		p.text(name, text)
@@ -133,21 +133,36 @@ func (p *Parser) wasNumber(name []byte) bool {
 	return ok
 }
 
-// checkKinds notes which fields of the record are numbers, and reports those that no longer are.
+// Such text is a number that was not read as one: 1,200 outside a table, or 1.2k.
+var nearlyNumber = regexp.MustCompile(`^[-+]?(\d+([.,]\d{3})*,\d+(\.\d+)?( ?[\pL%]+)?|\d+(\.\d+)? ?[kKMGT]i?)$`)
+
+// checkKinds notes which fields of the record are numbers and which are text, and reports those that are both.
 func (p *Parser) checkKinds() {
 	// Their names are saved with every offset.
 	const mostWatched = 200
+	const advice = "leave it empty if it is missing, set decimal if it is a number, or list the field in keys if it is a name"
 	l := &p.state.Learned
 	for f := range p.rec.fields.All() {
-		switch was := p.wasNumber(f.Name); {
-		case !f.IsLabel:
-			if l.HasNumber = true; !was && p.state.Format != prometheus {
-				p.learnUnit(f.Name, "", mostWatched)
+		l.HasNumber = l.HasNumber || !f.IsLabel
+		if f.IsKey || p.state.Format == prometheus || p.isNamedKey(f.Name) {
+			continue
+		}
+		wasText := slices.Index(l.Texts, string(f.Name))
+		switch wasNumber := p.wasNumber(f.Name); {
+		case !f.IsLabel && wasText >= 0:
+			p.problem(wire.Ambiguous, "%s is a number here, but an earlier value was kept as text; "+advice, quote(f.Name))
+			l.Texts = slices.Delete(slices.Clone(l.Texts), wasText, wasText+1)
+			fallthrough
+		case !f.IsLabel && !wasNumber:
+			p.learnUnit(f.Name, l.Units[string(f.Name)], mostWatched)
+		case !f.IsLabel, wasText >= 0, p.rec.doubted, slices.Contains([]string{"", "NA", "None"}, string(f.Text)):
+		case wasNumber:
+			p.problem(wire.Ambiguous, "%s in %s is kept as text, but earlier values were numbers; "+advice, quote(f.Text), quote(f.Name))
+		case len(l.Texts) < mostWatched:
+			if l.Texts = append(slices.Clip(l.Texts), string(f.Name)); nearlyNumber.Match(f.Text) && !p.meaning(f.Name).identifies {
+				p.problem(wire.Ambiguous, "%s in %s looks like a number, but is kept as text; write it plainly, set decimal, or list the field in keys if it is a name",
+					quote(f.Text), quote(f.Name))
 			}
-		case was && len(f.Text) > 0 && !slices.Contains(l.Keys, string(f.Name)):
-			p.problem(wire.Ambiguous, "%s in %s is kept as text, but earlier values were numbers; "+
-				"leave it empty if it is missing, set decimal if it is a number, or list the field in keys if it is a name", quote(f.Text), quote(f.Name))
-			delete(l.Units, string(f.Name))
 		}
 	}
 }

@@ -1,8 +1,10 @@
 package statsrelay
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -182,20 +184,23 @@ func TestRotationLosesNothing(t *testing.T) {
 	proptest.Check(t, func(rt *rapid.T) {
 		steps := rapid.SliceOfN(rapid.SampledFrom([]string{"append", "append", "rotate", "rotate", "run", "run", "stop", "outage"}), 1, 16).Draw(rt, "steps")
 		copyTruncate, table := rapid.Bool().Draw(rt, "copy and truncate"), rapid.Bool().Draw(rt, "CSV")
+		glob, oneHeader := rapid.SampledFrom([]string{"s.log", "s.log*"}).Draw(rt, "glob"), rapid.Bool().Draw(rt, "one header")
 		if !t.Run("", func(t *testing.T) {
-			withRig(t, "s.log", func(r *rig) { rotateAtRandom(r, steps, copyTruncate, table) })
+			withRig(t, glob, func(r *rig) { rotateAtRandom(r, steps, copyTruncate, table, oneHeader) })
 		}) {
 			rt.Fail()
 		}
 	})
 }
 
-func rotateAtRandom(r *rig, steps []string, copyTruncate, table bool) {
+func rotateAtRandom(r *rig, steps []string, copyTruncate, table, oneHeader bool) {
 	n, rotated, header, line := 0, 0, "", "{\"n\":%d}\n"
 	if table {
 		header, line, r.cfg.Sources[0].Format = "n,stage\n", "%d,map\n", "csv"
 	}
-	r.write("s.log", header)
+	if r.write("s.log", header); oneHeader {
+		header = ""
+	}
 	for _, step := range steps {
 		switch step {
 		case "append":
@@ -221,6 +226,12 @@ func rotateAtRandom(r *rig, steps []string, copyTruncate, table bool) {
 	}
 	r.set(func() { r.serverDown = false })
 	r.run(while)
+	// Generations that the glob matches are files of their own, with no order among them.
+	if r.cfg.Sources[0].Sandbox != "s.log" {
+		r.set(func() {
+			slices.SortFunc(r.records, func(a, b received) int { return cmp.Compare(a.Values["n"], b.Values["n"]) })
+		})
+	}
 	r.want(upTo(n)...)
 	r.wantProblems()
 }

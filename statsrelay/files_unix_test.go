@@ -86,6 +86,22 @@ func TestPrivateFileOfAnotherUserIsRefused(t *testing.T) {
 	})
 }
 
+func TestVolumeThatRootOwnsGivesATaskNoMoreThanItCouldRead(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a directory away")
+	}
+	withRig(t, "data/s.jsonl", func(r *rig) {
+		volume := r.TempDir()
+		r.tasks[0].Volumes = map[string]string{"data": volume}
+		r.write(filepath.Join(volume, "s.jsonl"), lines(1, 1))
+		r.check(os.Chmod(filepath.Join(volume, "s.jsonl"), 0o600))
+		r.check(os.Chown(".", 4242, 4242))
+		r.run(while)
+		r.want()
+		r.wantProblems("data/s.jsonl refused x1")
+	})
+}
+
 func TestDeletedFileIsReadToItsEnd(t *testing.T) {
 	withRig(t, "s.jsonl", func(r *rig) {
 		r.write("s.jsonl", lines(1, 1))

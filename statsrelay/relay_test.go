@@ -115,7 +115,7 @@ func TestTaskThatTheAgentRecallsMuchLaterIsNotReadAgain(t *testing.T) {
 				r.run(time.Hour)
 				list(other)
 				if how == "sandbox removed" {
-					if keys := r.savedKeys(); !slices.Equal(keys, []string{agentKey, sandboxKey(other)}) {
+					if keys := r.savedKeys(); !slices.Equal(keys, []string{agentKey, other.Sandbox + keySeparator}) {
 						t.Errorf("the spool has offsets for %q", keys)
 					}
 					return

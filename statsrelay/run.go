@@ -14,7 +14,7 @@ import (
 // A user is a task as one directory knows it: the owner of a sandbox, or the user of a volume.
 type user struct {
 	Task
-	// Mount is the volume's name in the task's sandbox. Sandbox is then the volume's path.
+	// Mount says which of the task's Volumes the directory is, if it is one.
 	Mount string `json:"mount,omitempty"`
 	// Attributes are the agent's as of when the task last ran.
 	Attributes wire.Attributes `json:"attributes,omitempty"`

@@ -1,6 +1,7 @@
 package statsrelay
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -28,7 +29,9 @@ type scope struct {
 
 const keySeparator = "\x00"
 
-func sandboxKey(t Task) string { return t.Sandbox + keySeparator + t.Dir }
+func (u *user) root() string { return cmp.Or(u.Volumes[u.Mount], u.Sandbox) }
+
+func (u *user) key() string { return u.root() + keySeparator + u.Dir }
 
 func (r *reader) addScope(key string, directory follow.Directory) *scope {
 	s := &scope{key: key, directory: directory}
@@ -38,7 +41,7 @@ func (r *reader) addScope(key string, directory follow.Directory) *scope {
 }
 
 func (r *reader) addSandbox(u user, saved savedScope) *scope {
-	s := r.addScope(sandboxKey(u.Task), follow.Directory{State: saved.State, Root: u.Sandbox, Sub: u.Dir, Mount: u.Mount, Sandbox: true})
+	s := r.addScope(u.key(), follow.Directory{State: saved.State, Root: u.root(), Sub: u.Dir, Mount: u.Mount, Sandbox: u.Sandbox})
 	s.users = saved.Users
 	return s
 }
@@ -47,10 +50,10 @@ func (r *reader) addSandbox(u user, saved savedScope) *scope {
 // and reports whether it was known. An agent lists only so many ended tasks, and
 // after a restart it may list again those that it dropped days ago.
 func (r *reader) recall(u user) (s *scope, known bool, err error) {
-	if s := r.scopes[sandboxKey(u.Task)]; s != nil {
+	if s := r.scopes[u.key()]; s != nil {
 		return s, true, nil
 	}
-	saved, known, err := r.load(sandboxKey(u.Task))
+	saved, known, err := r.load(u.key())
 	if err != nil {
 		return nil, false, err
 	}
@@ -74,7 +77,7 @@ func (r *reader) setListing(l listing) error {
 		}
 	}
 	for key, s := range r.scopes {
-		if !s.directory.Sandbox {
+		if s.directory.Sandbox == "" {
 			continue
 		}
 		if users := s.nextUsers(listed[s]); !slices.EqualFunc(users, s.users, sameUser) {
@@ -101,12 +104,12 @@ func (r *reader) addUser(listed map[*scope][]user, u user, forgotten bool) error
 		return err
 	}
 	listed[sandbox] = append(listed[sandbox], u)
-	for name, path := range u.Volumes {
+	for name := range u.Volumes {
 		if !slices.ContainsFunc(rules, func(rule follow.Rule) bool { return follow.Reaches(rule.Glob, name) }) {
 			continue
 		}
 		v := u
-		v.Sandbox, v.Dir, v.Mount, v.Volumes = path, "", name, nil
+		v.Dir, v.Mount = "", name
 		volume, _, err := r.recall(v)
 		if err != nil {
 			return err
@@ -172,7 +175,7 @@ func (r *reader) assign(s *scope, users []user) {
 		rule.Source = u.source()
 		rules = append(rules, rule)
 	}
-	s.directory.Mount, s.directory.Volumes = users[0].Mount, nil
+	s.directory.Sandbox, s.directory.Mount, s.directory.Volumes = users[0].Sandbox, users[0].Mount, nil
 	for _, u := range users {
 		if rule, ok := labelRule(u.Labels); ok && (rule.Err == nil || u.Mount == "") {
 			add(rule, u)

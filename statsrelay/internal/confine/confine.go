@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 )
@@ -59,24 +60,26 @@ type Dir struct {
 	owner uint32
 }
 
-// Open opens the directory at path, whose parents must be trusted. In a sandbox,
-// files that the directory's owner could not read are refused.
-func Open(path string, sandbox bool) (*Dir, error) {
+// Open opens the directory at path, whose parents must be trusted. If it is opened for
+// a task, files that the owner of that task's sandbox could not read are refused.
+func Open(path, sandbox string) (*Dir, error) {
 	// OpenRoot would wait on a FIFO; only a directory has a ".".
 	root, err := os.OpenRoot(path + string(filepath.Separator) + ".")
 	if err != nil {
 		return nil, err
 	}
 	d := &Dir{root: root}
-	if sandbox {
-		s, err := d.Lstat(".")
-		if err != nil {
-			return nil, errors.Join(err, d.Close())
+	if sandbox != "" {
+		// A volume may outlast the sandbox.
+		d.owner = unknownUser
+		if s, err := statOf(os.Stat(sandbox)); err == nil {
+			d.owner = s.Owner
 		}
-		d.owner = s.Owner
 	}
 	return d, nil
 }
+
+const unknownUser = math.MaxUint32
 
 // Close releases the directory. Files opened through it stay open.
 func (d *Dir) Close() error { return d.root.Close() }

@@ -66,8 +66,9 @@ type Directory struct {
 	Shared *Shared
 	Root   string
 	// Sub is the part of Root that globs start from. Unlike Root, it is not trusted.
-	Sub     string
-	Sandbox bool
+	Sub string
+	// Sandbox is that of the task whose files these are. It is empty on the host.
+	Sandbox string
 	// Mount is the name of a volume in its task's sandbox. Globs and files' names start with it.
 	Mount string
 	// Volumes are the names in a sandbox that are read as directories of their own.
@@ -311,7 +312,7 @@ func (d *Directory) emit(rule *Rule, name string, out *format.Output) {
 		return
 	}
 	c := wire.Chunk{Source: rule.Source, Records: out.Records, Problems: out.Problems}
-	if c.Source.File = name; !d.Sandbox {
+	if c.Source.File = name; d.Sandbox == "" {
 		c.Source.File = d.fullPath(name)
 	}
 	d.Emit(c)

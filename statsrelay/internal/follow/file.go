@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -201,8 +202,10 @@ func (d *Directory) readOpen(f *file, h *os.File) error {
 
 // start prepares to read a file from its first byte, and reports whether that can begin.
 func (d *Directory) start(f *file, h *os.File, busy bool) (bool, error) {
-	if old := d.predecessor(f); old != nil && !f.Format.Knows() && !f.Format.Started {
-		f.Format = old.Format.Continued() // all that it has held so far went to copies
+	if !f.Format.Knows() && !f.Format.Started {
+		if old := cmp.Or(d.predecessor(f), d.sibling(f)); old != nil {
+			f.Format = old.Format.Continued()
+		}
 	}
 	if f.Format.Earlier == nil || f.seen.Size == 0 {
 		return true, nil

@@ -64,26 +64,19 @@ func (d *Directory) predecessor(f *file) *file {
 	return nil
 }
 
-// inherit lets a new file go on from the one that it follows. If that has gone, the
-// new one may be the same history written out again.
+// inherit lets a new file go on from one that it replaced, as it may be the same history written out again.
 func (d *Directory) inherit(f *file, h *os.File) {
 	old := d.predecessor(f)
-	if old == nil {
-		old = d.sibling(f)
+	if old == nil || old.gone.IsZero() {
+		return
 	}
-	switch {
-	case old == nil:
-	case old.gone.IsZero() || old.Name != f.Name:
-		f.Format = old.Format.Continued()
-	default:
-		f.replaces, f.rewritten = old.Format.Snapshot && !old.Format.IsJSON(), true
-		// A few lines with no times may be the same by chance.
-		telling := old.Format.Timed || !old.Format.Snapshot && old.Offset > smallFile
-		if fits, _ := d.Shared.fits(&old.cursor, h, true); fits && telling {
-			f.cursor, old.Unread = old.cursor, 0
-		} else {
-			f.Format = old.Format.Replaced()
-		}
+	f.replaces, f.rewritten = old.Format.Snapshot && !old.Format.IsJSON(), true
+	// A few lines with no times may be the same by chance.
+	telling := old.Format.Timed || !old.Format.Snapshot && old.Offset > smallFile
+	if fits, _ := d.Shared.fits(&old.cursor, h, true); fits && telling {
+		f.cursor, old.Unread = old.cursor, 0
+	} else {
+		f.Format = old.Format.Replaced()
 	}
 }
 

@@ -88,7 +88,7 @@ func (s *State) IsJSON() bool {
 }
 
 // IsTable reports whether the file has a header that a later generation could go on under.
-func (s *State) IsTable() bool { return s.Table.Settled }
+func (s *State) IsTable() bool { return s.Table.Settled || len(s.Table.Header) > 1 }
 
 // Output collects records and problems.
 type Output struct {

@@ -84,8 +84,8 @@ func (s *State) Knows() bool { return s.Learned.HasText }
 func (s *State) Continued() State {
 	next := State{Learned: s.Learned}
 	next.Learned.Units, next.Learned.Lists = maps.Clone(s.Learned.Units), maps.Clone(s.Learned.Lists)
-	if t := s.Table; t.Settled || len(t.Header) > 1 {
-		next.Learned.Table = t
+	if s.IsTable() {
+		next.Learned.Table = s.Table
 	}
 	return next
 }

@@ -22,6 +22,8 @@ type TaskAdvice struct {
 	// Movable is true if it can be moved now. Note says how, or else why not.
 	Movable bool   `json:"movable,omitempty"`
 	Note    string `json:"note,omitempty"`
+	// Pending is true if its framework may yet answer, and has not.
+	Pending bool `json:"pending,omitempty"`
 	// Signal, if set, is how its node asks it to leave. Otherwise attrctl moves it.
 	Signal string `json:"signal,omitempty"`
 }

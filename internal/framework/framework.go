@@ -65,9 +65,9 @@ const (
 type Host struct {
 	Hostname   string
 	Attributes attributes.List
-	// Others are the attributes that other agents are about to get, by agent ID. They
-	// matter to a constraint that compares hosts.
-	Others map[string]attributes.List
+	// Other, if set, returns the attributes that another agent is about to get. They matter
+	// to a constraint that compares hosts. It may be called only until the question is answered.
+	Other func(agentID string) (_ attributes.List, changing bool)
 }
 
 // A Demand is a number of like tasks that wait for a place.
@@ -91,6 +91,8 @@ type Demand struct {
 // Reports are the latest of every adapter.
 type Reports struct {
 	All []Report
+	// Pending is true until every adapter has been read once.
+	Pending bool
 	// byID holds the answers of those that gave any.
 	byID map[string]Answers
 }

@@ -71,6 +71,7 @@ func (r Reports) Advise(a *cluster.Agent, h Host) change.Advice {
 		answers := r.byID[t.Job.Framework]
 		if answers == nil {
 			if advice.Note = r.problemOf(t.Job.Framework); advice.Note != "" {
+				advice.Pending = true
 				tasks = append(tasks, advice)
 			}
 			continue

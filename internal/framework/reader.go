@@ -37,14 +37,17 @@ type Reader struct {
 	mu      sync.Mutex
 	cluster *cluster.Snapshot
 	latest  [][]Report // by adapter
+	unread  map[int]bool
 }
 
 // NewReader returns a reader that hands all of the latest reports to publish after each read.
 func NewReader(adapters []Adapter, publish func(Reports), log *slog.Logger) *Reader {
 	r := &Reader{adapters: adapters, publish: publish, log: log, cluster: &cluster.Snapshot{}, latest: make([][]Report, len(adapters))}
-	for range adapters {
-		r.wake = append(r.wake, make(chan struct{}, 1))
+	r.unread = map[int]bool{}
+	for i := range adapters {
+		r.wake, r.unread[i] = append(r.wake, make(chan struct{}, 1)), true
 	}
+	publish(Reports{Pending: len(adapters) > 0})
 	return r
 }
 
@@ -118,9 +121,10 @@ func (r *Reader) replace(i int, reports []Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old := r.latest[i]
-	if len(old)+len(reports) == 0 {
+	if len(old)+len(reports) == 0 && !r.unread[i] {
 		return
 	}
+	delete(r.unread, i)
 	for _, report := range reports {
 		failing := func(was Report) bool { return was.Address == report.Address && was.Problem != "" }
 		if report.Problem != "" && !slices.ContainsFunc(old, failing) {
@@ -128,5 +132,7 @@ func (r *Reader) replace(i int, reports []Report) {
 		}
 	}
 	r.latest[i] = reports
-	r.publish(NewReports(slices.Concat(r.latest...)))
+	all := NewReports(slices.Concat(r.latest...))
+	all.Pending = len(r.unread) > 0
+	r.publish(all)
 }

@@ -33,12 +33,15 @@ func TestAnswersAreReadAtOnceForANewFrameworkAndExpire(t *testing.T) {
 		first, second := &slowAdapter{id: "first"}, &slowAdapter{id: "second"}
 		var latest atomic.Pointer[Reports]
 		r := NewReader([]Adapter{first, second}, func(all Reports) { latest.Store(&all) }, slog.New(slog.DiscardHandler))
+		if !latest.Load().Pending {
+			t.Error("nothing is pending before the first read")
+		}
 		go r.Run(t.Context())
 		knows := func(id string) bool {
 			synctest.Wait()
 			return latest.Load().Of(id) == answered{}
 		}
-		if !knows("first") || !knows("second") {
+		if !knows("first") || !knows("second") || latest.Load().Pending {
 			t.Fatalf("the reports are %+v", latest.Load())
 		}
 

@@ -57,7 +57,7 @@ type cost int
 const (
 	unaffected  cost = iota
 	passing          // it is at risk only for the moment, so it is waited for and never evicted
-	unwanted         // it should leave if it can, and is never waited for
+	unwanted         // it should leave if it can, and otherwise stays
 	tolerable        // it runs on, perhaps where it no longer belongs
 	intolerable      // it has to end first
 	prohibitive      // it has to end first, and the user has to say how

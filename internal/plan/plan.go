@@ -38,7 +38,7 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 			continue
 		case cost == prohibitive && !clears(policy):
 			inTheWay = append(inTheWay, a)
-		case cost == unwanted && !h.advice.Movable:
+		case cost == unwanted && !h.advice.Movable && !h.advice.Pending:
 			_, a.Note = h.move()
 			a.Action = change.Keep
 		case (cost == unwanted || cost == tolerable) && policy.Tasks == change.Keep:

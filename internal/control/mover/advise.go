@@ -24,6 +24,7 @@ func (c *Controller) Advise(node string, t change.Target, p change.Policy) (advi
 	})
 	if moves {
 		s.refine(advice, agent, p, c.whyResting)
+		advice.Tasks = append(advice.Tasks, s.pending(t, advice)...)
 	}
 	return advice
 }
@@ -50,6 +51,21 @@ func (a Adviser) Advise(n *state.Node, t change.Target, p change.Policy) change.
 	return advice
 }
 
+// pending keeps a node from giving up on the tasks that t removes while nothing is known of
+// them, as just after attrctl has started.
+func (s scene) pending(t change.Target, known change.Advice) (tasks []change.TaskAdvice) {
+	why := s.cluster.Doubt(s.now)
+	if why == "" && s.frameworks.Pending {
+		why = "attrctl has yet to ask the frameworks"
+	}
+	for _, key := range t.Remove {
+		if why != "" && known.Of(key).TaskKey != key {
+			tasks = append(tasks, change.TaskAdvice{TaskKey: key, Pending: true, Note: why})
+		}
+	}
+	return tasks
+}
+
 // refine turns advice on what is possible in principle into what is possible now.
 func (s scene) refine(advice change.Advice, agent *cluster.Agent, p change.Policy, whyResting func(change.Job) string) {
 	for i := range advice.Tasks {
@@ -62,7 +78,7 @@ func (s scene) refine(advice change.Advice, agent *cluster.Agent, p change.Polic
 		switch {
 		case err == nil && w.kill != nil:
 			a.Movable, a.Note = true, "it cannot be moved, so its framework kills it and then starts another"
-		case err != nil && (a.Movable || isDelay(err) || p.Kill):
+		case err != nil && !a.Pending && (a.Movable || isDelay(err) || p.Kill):
 			a.Movable, a.Note, a.Signal = isDelay(err), err.Error(), ""
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/framework"
+	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/internal/testing/proptest"
 )
 
@@ -288,4 +290,27 @@ func TestATaskWithNoRoomToMoveIsKilledOnlyWithinItsFloor(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAForeignTaskIsNotGivenUpBeforeItsFrameworkHasBeenAsked(t *testing.T) {
+	rigged(t, 1, func(t *testing.T, r *rig) {
+		task := change.Task{ID: "old", Framework: change.Framework{ID: "f"}, Phase: change.Running}
+		target, policy := change.Target{Remove: []change.TaskKey{task.Key()}}, change.Policy{Tasks: change.Move}
+		plans := func(want change.Action) {
+			t.Helper()
+			load := change.Load{Tasks: []change.Task{task}, Advice: r.Advise("old", target, policy)}
+			if c, err := plan.Estimate(target, change.AgentView{Load: load}, policy); err != nil || len(c.With(want)) != 1 {
+				t.Errorf("want %s, got %+v: %v", want, c.Tasks, err)
+			}
+		}
+		plans(change.Wait)
+		r.observe()
+		plans(change.Move)
+		r.state.ObserveFrameworks(framework.Reports{Pending: true})
+		plans(change.Wait)
+		r.state.ObserveFrameworks(framework.NewReports([]framework.Report{{Framework: "f", Problem: "no leader"}}))
+		plans(change.Wait)
+		r.state.ObserveFrameworks(framework.Reports{})
+		plans(change.Keep)
+	})
 }

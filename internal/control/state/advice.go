@@ -15,20 +15,17 @@ func (v *View) Advice(n *Node, t change.Target) change.Advice { return v.advice(
 
 // Advice is [View.Advice], with the changes that other nodes are making taken into account.
 func (tx *Tx) Advice(n *Node, t change.Target) change.Advice {
-	if len(tx.frameworks.All) == 0 {
-		return change.Advice{}
-	}
-	others := map[string]attributes.List{}
-	for name := range tx.state.index.granted {
-		other := tx.nodes[name]
-		if after, err := other.Attributes.Apply(other.Grant.target.Attributes); err == nil && name != n.Name {
-			others[other.AgentID] = after
+	return tx.advice(n, t, func(agentID string) (attributes.List, bool) {
+		other := tx.nodes[tx.NodeOfAgent(agentID)]
+		if other == nil || !other.Grant.Stands() {
+			return nil, false
 		}
-	}
-	return tx.advice(n, t, others)
+		after, err := other.Attributes.Apply(other.Grant.target.Attributes)
+		return after, err == nil
+	})
 }
 
-func (v *View) advice(n *Node, t change.Target, others map[string]attributes.List) change.Advice {
+func (v *View) advice(n *Node, t change.Target, other func(string) (attributes.List, bool)) change.Advice {
 	a := v.AgentOf(n)
 	if a == nil || len(a.Tasks) == 0 || len(v.frameworks.All) == 0 || !v.cluster.Known(time.Now()) {
 		return change.Advice{}
@@ -37,7 +34,7 @@ func (v *View) advice(n *Node, t change.Target, others map[string]attributes.Lis
 	if err != nil {
 		return change.Advice{} // the plan says what is wrong
 	}
-	return v.frameworks.Advise(a, framework.Host{Hostname: a.Hostname, Attributes: after, Others: others})
+	return v.frameworks.Advise(a, framework.Host{Hostname: a.Hostname, Attributes: after, Other: other})
 }
 
 // Estimate is the server's plan for n, which must have reported an agent.

@@ -82,7 +82,10 @@ func (c *catalog) stillAllows(s *service, in *instance, h framework.Host) framew
 		}
 		soon := func(other *instance) (site, bool) {
 			at, counts := now(other)
-			if next, changing := h.Others[other.agentID]; changing {
+			if h.Other == nil || other.agentID == in.agentID {
+				return at, counts
+			}
+			if next, changing := h.Other(other.agentID); changing {
 				at.attributes = next
 			}
 			return at, counts

@@ -103,7 +103,7 @@ func TestATaskIsAllowedWhileItsConstraintsHold(t *testing.T) {
 	} {
 		host := framework.Host{Hostname: "a", Attributes: attrs(t, c.after)}
 		if c.peerAfter != "" {
-			host.Others = map[string]attributes.List{"b": attrs(t, c.peerAfter)}
+			host.Other = func(agentID string) (attributes.List, bool) { return attrs(t, c.peerAfter), agentID == "b" }
 		}
 		if got := newRig(t, webApp(c.fields, "a", "b")).answers().Allowed(taskOnA, host); got != c.want {
 			t.Errorf("%+v: got %v", c, got)

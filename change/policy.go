@@ -34,6 +34,8 @@ type Policy struct {
 	EvictAfter time.Duration `json:"evict_after,omitempty"`
 	// Kill, with Move, lets a framework kill a task that it cannot move.
 	Kill bool `json:"kill,omitempty"`
+	// Disturb, with Move, also moves the tasks that have asked not to be disturbed. Only attrctl goes by it.
+	Disturb bool `json:"-"`
 }
 
 // Check reports what is wrong with p.

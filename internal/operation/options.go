@@ -21,7 +21,7 @@ type Options struct {
 
 // Policy parses and checks the task policy.
 func (o Options) Policy() (change.Policy, error) {
-	p := change.Policy{Tasks: o.Tasks}
+	p := change.Policy{Tasks: o.Tasks, Disturb: o.Tasks == change.Move && o.EvictTogether}
 	var err error
 	if p.Deadline, err = parseDuration("deadline", o.Deadline); err != nil {
 		return p, err

@@ -71,7 +71,7 @@ func (s scene) refine(advice change.Advice, agent *cluster.Agent, p change.Polic
 	for i := range advice.Tasks {
 		a := &advice.Tasks[i]
 		t := agent.Tasks[slices.IndexFunc(agent.Tasks, func(t *cluster.Task) bool { return keyOf(t) == a.TaskKey })]
-		w, err := s.wayOf(t, p.Kill)
+		w, err := s.wayOf(t, p)
 		if why := whyResting(t.Job); err == nil && why != "" {
 			err = delay(why)
 		}

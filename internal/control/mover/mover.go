@@ -69,10 +69,9 @@ func (c *Controller) Reconcile(ctx context.Context) error {
 
 // A request is a task that its node wants moved.
 type request struct {
-	node string
-	task *cluster.Task
-	// kill is true if the task may be killed where it cannot be moved.
-	kill bool
+	node   string
+	task   *cluster.Task
+	policy change.Policy
 }
 
 func requests(tx *state.Tx) (all []request) {
@@ -84,7 +83,7 @@ func requests(tx *state.Tx) (all []request) {
 		// A node's word counts only for the tasks that the master shows on its agent.
 		for _, t := range tx.AgentOf(n).Tasks {
 			if slices.Contains(n.Progress.Moving, keyOf(t)) {
-				all = append(all, request{n.Name, t, op.PolicyOf(c).Kill})
+				all = append(all, request{n.Name, t, op.PolicyOf(c)})
 			}
 		}
 	}

@@ -314,3 +314,22 @@ func TestAForeignTaskIsNotGivenUpBeforeItsFrameworkHasBeenAsked(t *testing.T) {
 		plans(change.Keep)
 	})
 }
+
+func TestEvictTogetherMovesATaskThatIsNotToBeDisturbed(t *testing.T) {
+	rigged(t, 1, func(_ *testing.T, r *rig) {
+		r.edit = func(c *cluster.Snapshot) {
+			for _, t := range c.Agents["old"].Tasks {
+				t.Labels = map[string]string{"attrctl.do_not_disturb": "yes"}
+			}
+		}
+		r.run(time.Minute)
+		r.called("")
+		r.write(func(tx *state.Tx) {
+			rec := tx.Operation(r.op).OperationRecord
+			rec.Request.EvictTogether = true
+			tx.SaveOperation(rec)
+		})
+		r.settles(1)
+		r.called("scale 2, remove old")
+	})
+}

@@ -22,8 +22,8 @@ const (
 // begin makes the first call for a task, if one is due. The node's advice says why none is.
 func (c *Controller) begin(ctx context.Context, r request) error {
 	var s scene
-	_ = c.state.Write(func(tx *state.Tx) { s = sceneOf(tx, r.kill) }) // it stores nothing, and so cannot fail
-	way, obstacle := s.wayOf(r.task, r.kill)
+	_ = c.state.Write(func(tx *state.Tx) { s = sceneOf(tx, r.policy.Kill) }) // it stores nothing, and so cannot fail
+	way, obstacle := s.wayOf(r.task, r.policy)
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	switch {

@@ -31,14 +31,15 @@ type way struct {
 }
 
 // wayOf returns how t can leave now, or why it cannot. A move is preferred to a kill.
-func (s scene) wayOf(t *cluster.Task, mayKill bool) (w way, err error) {
+func (s scene) wayOf(t *cluster.Task, p change.Policy) (w way, err error) {
 	answers := s.frameworks.Of(t.Job.Framework)
 	w.Move, err = answers.Move(t)
 	kill, cannotKill := answers.Kill(t)
-	if mayKill = mayKill && cannotKill == nil; err != nil && !mayKill && !s.isLeaving(t) {
+	mayKill := p.Kill && cannotKill == nil
+	if err != nil && !mayKill && !s.isLeaving(t) {
 		return w, err
 	}
-	if err := s.checkTurn(t); err != nil {
+	if err := s.checkTurn(t, p); err != nil {
 		return w, err
 	}
 	if w.Scaler != nil {
@@ -108,7 +109,7 @@ func (s scene) checkSurge(t *cluster.Task, scaler framework.Scaler) (places int,
 }
 
 // checkTurn says why t cannot be taken away just now, whichever way it goes.
-func (s scene) checkTurn(t *cluster.Task) error {
+func (s scene) checkTurn(t *cluster.Task, p change.Policy) error {
 	if i := slices.IndexFunc(s.surges, func(surge state.Surge) bool { return surge.Job == t.Job }); i >= 0 {
 		if surge := s.surges[i]; surge.Task != t.ID {
 			return delay(fmt.Sprintf("task %q of %s goes first: %s", surge.Task, surge.Name, surge.Waiting))
@@ -122,7 +123,7 @@ func (s scene) checkTurn(t *cluster.Task) error {
 	switch f := s.cluster.Frameworks[t.Job.Framework]; {
 	case t.State != cluster.Running:
 		return delay("it is " + string(t.State))
-	case protection.Cause != 0:
+	case protection.Cause != 0 && !p.Disturb:
 		return errors.New(protection.Why)
 	case f == nil || !f.Connected || !f.Active:
 		return errors.New("its framework is getting no offers from the master")

@@ -61,8 +61,8 @@ func (c *catalog) find(t *cluster.Task) (*service, *instance) {
 	return m.service, m.instance
 }
 
-// stillAllows says whether a change of in's agent to h breaks none of its constraints.
-// One that reads the same value before and after is not broken by the change.
+// stillAllows says whether in's constraints hold once its agent is h. One that reads
+// the same value before and after is taken to hold, unless it plainly does not.
 func (c *catalog) stillAllows(s *service, in *instance, h framework.Host) framework.Answer {
 	if !in.current || !in.located {
 		return framework.Unknown
@@ -71,7 +71,10 @@ func (c *catalog) stillAllows(s *service, in *instance, h framework.Host) framew
 	after.attributes = h.Attributes
 	verdict := framework.Yes
 	for _, rule := range s.constraints {
-		if rule.read(after) == rule.read(in.site) {
+		if value := rule.read(after); value == rule.read(in.site) {
+			if rule.readsAttribute() && !rule.compares() && rule.admits(value, placement{}) == framework.No {
+				return framework.No // it was kept through an earlier change
+			}
 			continue
 		}
 		now := func(other *instance) (site, bool) {

@@ -96,6 +96,7 @@ func TestATaskIsAllowedWhileItsConstraintsHold(t *testing.T) {
 		{`, "constraints": [["rack", "LIKE", "a|b"]]`, "", "", no},
 		{`, "constraints": [["rack", "LIKE", "(?=a)a"]]`, "rack:a;ssd:true", "", yes},
 		{`, "constraints": [["rack", "LIKE", "(?=a)a"]]`, "rack:b", "", unknown},
+		{`, "constraints": [["team", "IS", "web"]]`, "rack:z", "", no},
 		{`, "constraints": [["rack", "UNIQUE"]]`, "rack:z", "", yes},
 		{`, "constraints": [["rack", "UNIQUE"]]`, "rack:b", "", no},
 		{`, "constraints": [["rack", "UNIQUE"]]`, "rack:z", "rack:z", no},

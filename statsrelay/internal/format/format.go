@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// MaxLine bounds a line or a CSV row, and MaxDocument a JSON document, in bytes of the file.
-	MaxLine     = 1 << 20
+	// MaxLine bounds a line or a CSV row, in bytes of the file.
+	MaxLine = 1 << 20
+	// MaxDocument bounds a JSON document.
 	MaxDocument = 8 << 20
 	// maxOutput is the size of output at which Parse returns early. To go on in
 	// the middle of a document it has to read the document again, so that has more room.

@@ -41,11 +41,12 @@ func read(opts Options, name string, pieces ...string) (records, problems []stri
 					words = append(words, time.Unix(0, nanos).UTC().Format(time.RFC3339Nano))
 				}
 				for f := range fields.All() {
-					if f.IsKey {
+					switch {
+					case f.IsKey:
 						words = append(words, fmt.Sprintf("%s:%s", f.Name, f.Text))
-					} else if f.IsLabel {
+					case f.IsLabel:
 						words = append(words, fmt.Sprintf("%s=%q", f.Name, f.Text))
-					} else {
+					default:
 						words = append(words, fmt.Sprintf("%s=%v", f.Name, f.Value))
 					}
 				}

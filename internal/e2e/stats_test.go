@@ -80,6 +80,29 @@ func TestStatsShowUpUnderTheirTask(t *testing.T) {
 	}
 }
 
+func TestAJobsRunsSayHowEachTaskEnded(t *testing.T) {
+	s := newSite(t)
+	s.addHost(minicluster.AgentOptions{}, readsStats)
+	f := s.framework(minicluster.FrameworkOptions{Name: "nightly"})
+	for id, rest := range map[string]string{"1": "exit 3", "10": "exec sleep 1000"} {
+		_, err := f.Submit(s.ctx, minicluster.TaskOptions{
+			ID: id, Name: "etl " + id, Labels: map[string]string{"team": "data"}, Command: `printf '{"rows":100}\n{"rows":200` + id + `}\n' > stats.jsonl; ` + rest,
+		})
+		check(t, err)
+	}
+	s.awaitStats("job=etl", 4)
+	last := func(args ...string) string { return s.attrctl(append(args, "--last", "--since", "1d")...).succeeds() }
+	eventually(t, "the end is known", func() bool { return strings.Contains(last("stats", "1"), "TASK_FAILED") })
+	contains(t, last("stats", "--job", "etl"), "1     TASK_FAILED  stats.jsonl  rows=2001 ", "10    running      stats.jsonl  rows=20010 ", "team=data")
+	contains(t, last("stats", "10", "-o", "csv"), ",rows,20010,,etl,running,")
+	if r := decode[db.Record](t, last("stats", "1", "-o", "json")); r.Values["rows"] != 2001 || r.Run.Ended.IsZero() {
+		t.Errorf("got %+v", r)
+	}
+	if out := s.attrctl("stats", "--until", "2001-01-01").succeeds(); out != "" {
+		t.Error(out)
+	}
+}
+
 func TestStatsAreFollowedThroughRestarts(t *testing.T) {
 	s := newSite(t)
 	h := s.addHost(minicluster.AgentOptions{}, readsStats)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -100,6 +101,31 @@ func TestCursorOfAnotherHistoryIsRefused(t *testing.T) {
 	if _, err := open(t, t.TempDir(), Options{}).Query(t.Context(), Query{After: foreign, Limit: 1}); !errors.Is(err, ErrCursor) {
 		t.Fatal(err)
 	}
+}
+
+func TestTheFirstFormatIsIndexedAndReadLikeAnyOther(t *testing.T) {
+	dir, origin := t.TempDir(), node1.origin(wire.Chunk{Source: spark})
+	file, err := bolt.Open(filepath.Join(dir, "stats.db"), 0o600, nil)
+	check(t, err)
+	check(t, file.Update(func(tx *bolt.Tx) error {
+		meta, _ := tx.CreateBucket(metaBucket)
+		log, _ := tx.CreateBucket(chunkBucket)
+		marks, _ := tx.CreateBucket(markBucket)
+		_, err := tx.CreateBucket([]byte("tasks"))
+		head := slices.Concat(key(3), key(uint64(time.Now().UnixNano())), key(uint64(epoch.Add(3*time.Second).UnixNano())), sourceOf(origin))
+		return errors.Join(err, meta.SetSequence(1), log.SetSequence(3), log.Put(key(3), wire.Compress(head, numbered(spark, 1, 3).Records)),
+			marks.Put([]byte("node1"), []byte(`[{"epoch": 7, "seq": 5}]`)))
+	}))
+	check(t, file.Close())
+
+	db := open(t, dir, Options{})
+	check(t, db.Ingest(node1, append(frame(7, 5, numbered(spark, 3, 3)), frame(7, 6, numbered(spark, 4, 4))...)))
+	bothWays(t, db, func(t *testing.T) {
+		whole, early := all(t, db, Filter{Job: "etl"}), all(t, db, Filter{Task: "0", Until: epoch.Add(2 * time.Second)})
+		if chart := lastTen(etlCharts(t, db, ChartQuery{})); !slices.Equal(whole, []int{1, 2, 3, 4}) || !slices.Equal(early, []int{1, 2}) || chart[0] != "0 123444...." {
+			t.Errorf("got %v, %v and %v", whole, early, chart)
+		}
+	})
 }
 
 func TestNewerHistoryIsRefused(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 )
 
 // maxRecordsRead is about how many records a chart or a list of runs is made from.
-const maxRecordsRead = 300_000
+const maxRecordsRead = 100_000
 
 // fairShare returns the most that may be taken of each count for their sum to stay within a budget.
 func fairShare(counts []uint64, budget uint64) uint64 {

@@ -13,7 +13,7 @@ import (
 const (
 	chartSteps = 150
 	// These bound the memory and the time that charts take, and the size of the answer.
-	maxChartRecords = 10 * maxRecordsRead
+	maxChartRecords = 3_000_000
 	maxCharts       = 24
 	maxLabelNames   = 32
 )

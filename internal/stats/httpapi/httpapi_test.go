@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/attrctl/attrctl/internal/stats/db"
@@ -162,6 +164,22 @@ func TestStreamResumesWhereItLeftOff(t *testing.T) {
 		if _, n := nextEvent(t, stream(id)); n != want {
 			t.Errorf("after %s came %v, want %v", id, n, want)
 		}
+	}
+}
+
+func TestLongLabelsDoNotMultiplyInAScrape(t *testing.T) {
+	s := start(t)
+	record := wire.Fields(nil).AppendLabel([]byte("long"), bytes.Repeat([]byte(`"`), 2000))
+	for n := range 1000 {
+		record = record.AppendValue(fmt.Append(nil, "v", n), 1)
+	}
+	s.send("a", record)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(Collector{DB: s.db})
+	scrape := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/", nil))
+	if text := scrape.Body.String(); len(text) > 1<<20 || len(text) < 1<<19 || !strings.Contains(text, `problems_total{reason="series"} 7`) {
+		t.Errorf("%d bytes, from %.900s", len(text), text)
 	}
 }
 

@@ -81,7 +81,10 @@ func TestAReplacementThatDoesNotComePausesTheOperation(t *testing.T) {
 		}
 		r.pass(time.Second)
 		r.explains(id, 1, "has paused, because node2 is held back", "--evict-together")
-		if got := r.troubles(); len(got) != 1 || got[0].Condition != floor.NotReplaced {
+		short := func(p api.StatusItem) bool {
+			return p.Kind == "job_degraded" && strings.Contains(p.Cause, "1 of 2 replicas")
+		}
+		if got := r.plane.Query.Status().Problems; !slices.ContainsFunc(got, short) {
 			t.Errorf("%+v", got)
 		}
 

@@ -41,6 +41,9 @@ func (r *round) waitForTurn(it item, except *state.Node) wait {
 	if !it.takesTasks() {
 		return wait{}
 	}
+	if w, full := r.full[it.op.ID]; full && it.pending() && except == nil {
+		return w // thousands may be waiting, and their replicas need not be counted yet
+	}
 	if w := r.doubt(it); w != (wait{}) {
 		return w
 	}

@@ -232,7 +232,11 @@ type movable struct {
 func (m movable) Move(*cluster.Task) (framework.Move, error)             { return m.move, nil }
 func (m movable) Accepts(*cluster.Task, framework.Host) framework.Answer { return m.accepts }
 
+// An anyScaler answers what a plan asks. No test here lets it act.
 type anyScaler struct{ framework.Scaler }
+
+func (anyScaler) Latest() framework.Scale  { return framework.Scale{Name: "/web", Count: 2} }
+func (anyScaler) Fits(*cluster.Agent) bool { return true }
 
 // turns runs one round, and fails unless these nodes then hold grants. A held one has a "?".
 func turns(r *rig, want string) {

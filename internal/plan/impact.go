@@ -131,7 +131,7 @@ func (s impact) on(h workload, policy change.Policy) (string, cost) {
 		reason, c = "would be reported as failed if it exited during the restart, because its exit cannot be held: "+h.unheld, tolerable
 	case len(moving) > 0:
 		reason, c = s.describeMove(moving), tolerable
-	case s.attribute != "" && !h.executor && !(s.advised && h.advice.Allowed):
+	case s.attribute != "" && !h.executor && (!s.advised || !h.advice.Allowed):
 		reason, c = fmt.Sprintf("may have been placed by attribute %q", s.attribute), tolerable
 	}
 	if s.method.Restarts() && h.launching && (c == unaffected || policy.Tasks == change.Keep) {

@@ -25,7 +25,7 @@ func authorization(path string) (string, error) {
 	}
 	user, password := splitCredential(text)
 	if user == "" || password == "" || strings.ContainsFunc(user+password, unicode.IsControl) {
-		return "", fmt.Errorf("%s: want one line, with user:password or with token=TOKEN", path)
+		return "", fmt.Errorf(`%s: want one line with user:password or token=TOKEN, or else {"principal": "...", "secret": "..."}`, path)
 	}
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password)), nil
 }

@@ -83,21 +83,23 @@ func TestGenerationsThatWentUnseenAreReported(t *testing.T) {
 	}
 }
 
+// largeVersion is 1 MiB of Prometheus text, from n to n+1.
+func largeVersion(n int) string {
+	return fmt.Sprintf("n %d\n%sn %d\n", n, strings.Repeat("# "+strings.Repeat("x", 1<<10)+"\n", 1<<10), n+1)
+}
+
 func TestOpenedVersionIsReadToItsEnd(t *testing.T) {
 	for _, how := range []string{"in place", "by rename"} {
 		t.Run(how, func(t *testing.T) {
 			withRig(t, "s.prom", func(r *rig) {
 				r.cfg.Limits.RateKB = 64
-				version := func(n int) string {
-					return fmt.Sprintf("n %d\n%sn %d\n", n, strings.Repeat("# "+strings.Repeat("x", 1<<10)+"\n", 1<<10), n+1)
-				}
-				r.write("s.prom", version(1))
+				r.write("s.prom", largeVersion(1))
 				r.run(time.Second)
 				r.want(1)
 				if how == "in place" {
-					r.write("s.prom", version(3))
+					r.write("s.prom", largeVersion(3))
 				} else {
-					r.write("tmp", version(3))
+					r.write("tmp", largeVersion(3))
 					r.check(os.Rename("tmp", "s.prom"))
 				}
 				r.run(time.Minute)
@@ -106,6 +108,19 @@ func TestOpenedVersionIsReadToItsEnd(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestVersionThatIsWrittenOverWhileItWaitsIsCounted(t *testing.T) {
+	withRig(t, "s.prom", func(r *rig) {
+		r.cfg.Limits.RateKB = 64
+		for n := 1; n <= 5; n += 2 {
+			r.write("s.prom", largeVersion(n))
+			r.run(2 * time.Second)
+		}
+		r.run(time.Minute)
+		r.want(1, 2, 5, 6)
+		r.wantProblems("s.prom lost x1: a version")
+	})
 }
 
 func TestFinishedFilesGiveUpTheirPlaces(t *testing.T) {

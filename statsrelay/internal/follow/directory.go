@@ -286,7 +286,7 @@ func (d *Directory) fullPath(name string) string { return filepath.Join(d.Root, 
 // hold keeps a file open, so that it can be read to its end wherever it is moved.
 func (d *Directory) hold(f *file, h *os.File) {
 	mayGrow := f.Path == f.Name && !f.Format.Snapshot && !f.Resting
-	if confine.CanHold && d.Shared.held < maxHeld && (mayGrow || f.stale) {
+	if confine.CanHold && d.Shared.held < maxHeld && (mayGrow || f.stale || f.Copy && f.Unread > 0) {
 		f.handle = h
 		d.Shared.held++
 		return

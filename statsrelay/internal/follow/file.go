@@ -85,7 +85,11 @@ func (d *Directory) with(f *file, use func(*os.File) error) error {
 
 // measure notes how much a file holds that has not been read.
 func (d *Directory) measure(f *file) {
-	if f.rule == nil || f.Spent || f.Copy && f.Size > 0 || f.version != nil || !f.gone.IsZero() && f.handle == nil {
+	if f.version != nil {
+		d.countMissed(f)
+		return
+	}
+	if f.rule == nil || f.Spent || f.Copy && f.Size > 0 || !f.gone.IsZero() && f.handle == nil {
 		return
 	}
 	// A file that cannot be opened is reported when it is read.
@@ -161,7 +165,7 @@ func (d *Directory) readOpen(f *file, h *os.File) error {
 	if err != nil {
 		return err
 	}
-	busy := time.Since(time.Unix(0, stat.Modified)).Abs() < midWrite
+	busy := beingWritten(stat)
 	// The same figures written again are a new sample, unless they bear a time.
 	again := f.Format.Snapshot && !f.Format.Timed && touched && stat.Size == f.Offset
 	rewritten := !fits || int64(len(data)) < f.behind()
@@ -199,6 +203,8 @@ func (d *Directory) readOpen(f *file, h *os.File) error {
 	}
 	return nil
 }
+
+func beingWritten(s confine.Stat) bool { return time.Since(time.Unix(0, s.Modified)).Abs() < midWrite }
 
 // start prepares to read a file from its first byte, and reports whether that can begin.
 func (d *Directory) start(f *file, h *os.File, busy bool) (bool, error) {

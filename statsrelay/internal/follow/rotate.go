@@ -98,7 +98,7 @@ func (d *Directory) overwritten(c *file) bool {
 func (d *Directory) wakeCopies(f *file, original *os.File, truncated bool) bool {
 	woken, again := false, false
 	for _, c := range d.State.Files {
-		if c.Copy && c.Name == f.Name && c.gone.IsZero() {
+		if c.Copy && c.Name == f.Name && (c.gone.IsZero() || c.handle != nil) {
 			// A copy that cannot be opened has been rotated again; the next scan finds it.
 			err := d.with(c, func(h *os.File) error { return d.judgeCopy(c, h, f, original) })
 			woken, again = woken || !c.Copy, again || errors.Is(err, fs.ErrNotExist) || errors.Is(err, confine.ErrChanged)

@@ -2,10 +2,12 @@ package follow
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"os"
 	"slices"
 
+	"github.com/attrctl/attrctl/internal/stats/wire"
 	"github.com/attrctl/attrctl/statsrelay/internal/confine"
 )
 
@@ -17,6 +19,8 @@ const maxKept = 16 << 20
 type version struct {
 	from int64
 	data []byte
+	// next is the modification time of a later version that is waiting on disk.
+	next int64
 }
 
 func (v *version) ReadAt(p []byte, at int64) (int, error) {
@@ -41,11 +45,26 @@ func (d *Directory) keep(f *file, h *os.File) {
 
 // readVersion is read for a file whose version is in memory.
 func (d *Directory) readVersion(f *file) {
+	d.countMissed(f)
 	data, _ := d.fill(f, f.version, readSize) // memory gives no error
 	if _ = d.parse(f, f.version, data, false); !f.stale {
 		d.dropVersion(f)
 	}
 	f.stale = true
+}
+
+// countMissed reports a version that has been written over while an earlier one is still being read.
+func (d *Directory) countMissed(f *file) {
+	v, now := f.version, confine.Peek(f.fullPath)
+	if !f.gone.IsZero() || now.Inode != f.seen.Inode || now.Modified == cmp.Or(v.next, f.seen.Modified) {
+		return
+	}
+	if v.next != 0 {
+		d.report(f.rule, f.Name, wire.Lost, "a version of the file was written over while an earlier one was still being read; write it less often, or look for a limit that was reached")
+	}
+	if v.next = now.Modified; beingWritten(now) {
+		v.next = 0
+	}
 }
 
 func (d *Directory) dropVersion(f *file) {

@@ -146,7 +146,8 @@ func TestEveryRouteTakesOnlyItsKindsOfToken(t *testing.T) {
 			a := s.send(token, parameter.ReplaceAllString(strings.TrimSuffix(route, "{$}"), "x"), "{}")
 			switch {
 			case slices.Contains(strings.Fields(kinds), kind):
-				if a.status == http.StatusUnauthorized || a.status == http.StatusForbidden || a.status >= 500 {
+				// No master answers here.
+				if a.status == http.StatusUnauthorized || a.status == http.StatusForbidden || a.status >= 500 && a.status != http.StatusBadGateway {
 					t.Errorf("%s with token %s: %d", route, kind, a.status)
 				}
 			case kind == "none" || kind == "wrong" || kind == "revoked":

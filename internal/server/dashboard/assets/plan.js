@@ -29,7 +29,7 @@ export const planOf = ({ plan, move }) => (plan || move) && h('ul.plan',
 // digest counts a dry run, and gathers the nodes that have the same plan. Those
 // that cannot change come first, and then those that lose tasks.
 export function digest({ nodes = [], request }) {
-  const sum = { changed: 0, failed: 0, skipped: 0, evict: 0, wait: 0, keep: 0, unplannedEvictions: 0 };
+  const sum = { changed: 0, failed: 0, skipped: 0, evict: 0, wait: 0, keep: 0, move: 0, unplannedEvictions: 0 };
   const groups = new Map();
   for (const part of nodes) {
     if (part.state !== 'succeeded') sum[part.state === 'skipped' ? 'skipped' : 'failed']++;
@@ -61,6 +61,7 @@ export function review(op, sum, usual, offset, turn) {
       sum.evict > 0 && badge('evict', `ends ${counted(sum.evict, 'task')}`),
       sum.unplannedEvictions > 0 && badge('evict', `may end every task on ${counted(sum.unplannedEvictions, 'node')} that gave no plan`),
       sum.wait > 0 && badge('wait', `waits for ${counted(sum.wait, 'task')}`),
+      sum.move > 0 && badge('move', `moves ${counted(sum.move, 'task')}`),
       sum.keep > 0 && badge('keep', `keeps ${counted(sum.keep, 'task')}`)),
     facts(...terms(op.request, usual)),
     sum.evicts && notice('warn', h('strong', 'This evicts. '),

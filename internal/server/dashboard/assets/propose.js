@@ -10,6 +10,7 @@ import { button, field, input, single, valuesOf } from './widgets.js';
 const policies = [
   ['wait', 'Wait', 'They finish by themselves. At the deadline the node is skipped.'],
   ['keep', 'Keep', 'They run on through the change, if they can.'],
+  ['move', 'Move', 'Their framework moves them, with no loss of capacity. Those that it cannot move are waited for.'],
   ['evict', 'Evict', 'They are ended, and so is every other task on their node.'],
 ];
 

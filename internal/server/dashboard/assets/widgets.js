@@ -4,7 +4,7 @@ import { duration, number } from './format.js';
 import { amended, go } from './route.js';
 
 const tones = new Map(Object.entries({
-  ready: 'good', succeeded: 'good', changing: 'busy', running: 'busy', keep: 'good',
+  ready: 'good', succeeded: 'good', changing: 'busy', running: 'busy', keep: 'good', move: 'busy',
   drifted: 'warn', unready: 'warn', paused: 'warn', skipped: 'warn', cordoned: 'warn', wait: 'warn',
   offline: 'bad', failed: 'bad', evict: 'bad', vacant: 'vacant',
 }));

@@ -23,17 +23,17 @@ type ref struct {
 func millis(nanos int64) int64 { return nanos / 1e6 }
 
 func (c *chunk) ref() (ref, error) {
-	oldest := c.oldest
-	if c.kind == firstFormat {
-		records, err := c.records()
-		if err != nil {
-			return ref{}, err
-		}
-		_, oldest, _ = measureRecords(records)
-	} else if c.kind == runNews {
-		return ref{c.last, 0, millis(c.arrived), millis(c.arrived), millis(c.arrived)}, nil
+	r := ref{c.last, c.count, millis(c.arrived), millis(c.oldest), millis(c.newest)}
+	if c.kind == runNews {
+		r.oldest, r.newest = r.arrived, r.arrived
 	}
-	return ref{c.last, c.count, millis(c.arrived), millis(oldest), millis(c.newest)}, nil
+	if c.kind != firstFormat {
+		return r, nil
+	}
+	records, err := c.records()
+	_, oldest, _ := measureRecords(records)
+	r.oldest = millis(oldest)
+	return r, err
 }
 
 // refs is a list of them, each as its difference from the one before.

@@ -31,43 +31,51 @@ func (all activities) of(job stats.Job) *Activity {
 	return all[job]
 }
 
+// An activityReader adds up what has arrived since a time, in Unix milliseconds.
+type activityReader struct {
+	since    int64
+	all      activities
+	bySource map[string]*Activity
+}
+
+func (sums activityReader) add(s source, rs refs) error {
+	a := sums.bySource[string(s)]
+	for r := range rs.all() {
+		if r.arrived < sums.since || r.count == 0 {
+			continue
+		}
+		if a == nil {
+			o := s.origin()
+			a = sums.all.of(o.Job())
+			writer := hashOf(o.Node, o.FrameworkID, o.Task)
+			sums.bySource[string(s)], a.Writers[number(writer[:])], a.Subclusters[o.Subcluster] = a, true, true
+		}
+		a.Records, a.Last = a.Records+r.count, max(a.Last, r.arrived)
+	}
+	return nil
+}
+
 // Activity returns that of each job whose records have arrived since a time.
 func (db *DB) Activity(ctx context.Context, since time.Time) ([]*Activity, error) {
-	all, bySource, from := activities{}, map[string]*Activity{}, since.UnixMilli()
-	visit := func(s source, rs refs) error {
-		a := bySource[string(s)]
-		for r := range rs.all() {
-			if r.arrived < from || r.count == 0 {
-				continue
-			}
-			if a == nil {
-				o := s.origin()
-				a = all.of(o.Job())
-				writer := hashOf(o.Node, o.FrameworkID, o.Task)
-				bySource[string(s)], a.Writers[number(writer[:])], a.Subclusters[o.Subcluster] = a, true, true
-			}
-			a.Records, a.Last = a.Records+r.count, max(a.Last, r.arrived)
-		}
-		return nil
-	}
+	sums := activityReader{since.UnixMilli(), activities{}, map[string]*Activity{}}
 	everything := Filter{}.selection()
 	err := db.view(func(tx *bolt.Tx) error {
 		for j := range allJobs(tx) {
-			if j.arrived < from {
+			if j.arrived < sums.since {
 				continue
 			}
 			for b := range blocksAfter(tx, j.hash, 0) {
-				if b.arrived < from {
+				if b.arrived < sums.since {
 					continue
 				}
-				if err := everything.spansIn(ctx, b, visit); err != nil {
+				if err := everything.spansIn(ctx, b, sums.add); err != nil {
 					return err
 				}
 			}
 		}
-		return everything.unindexed(ctx, tx, visit)
+		return everything.unindexed(ctx, tx, sums.add)
 	})
-	return slices.Collect(maps.Values(all)), err
+	return slices.Collect(maps.Values(sums.all)), err
 }
 
 // A Job sums up a job's activity and problems.

@@ -30,9 +30,11 @@ func advance(marks []Mark, epoch, seq uint64) ([]Mark, bool) {
 	for i, m := range slices.Backward(marks) {
 		if m.Epoch != epoch {
 			continue
-		} else if seq <= m.Seq {
+		}
+		if seq <= m.Seq {
 			return marks, false
-		} else if seq == m.Seq+1 {
+		}
+		if seq == m.Seq+1 {
 			marks[i] = Mark{epoch, m.first(), seq}
 			return marks, true
 		}

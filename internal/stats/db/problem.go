@@ -161,7 +161,8 @@ func (db *DB) expireProblems(cutoff time.Time) error {
 			var p Problem
 			if json.Unmarshal(data, &p) != nil {
 				return errDamaged
-			} else if p.Last.Before(cutoff) {
+			}
+			if p.Last.Before(cutoff) {
 				gone = append(gone, string(k))
 			} else {
 				byJob[p.Job()] = append(byJob[p.Job()], entry{string(k), p.Last})

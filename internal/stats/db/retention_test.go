@@ -20,7 +20,7 @@ import (
 // noise makes a record of n, with some bytes that do not compress.
 func noise(source wire.Source, n, size int) wire.Chunk {
 	text := make([]byte, size)
-	rand.NewChaCha8([32]byte{byte(n), byte(n >> 8)}).Read(text)
+	_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8)}).Read(text) // it cannot fail
 	fields := wire.Fields(nil).AppendValue([]byte("n"), float64(n)).AppendLabel([]byte("msg"), text)
 	return wire.Chunk{Source: source, Records: wire.Records(nil).Append(1, fields)}
 }

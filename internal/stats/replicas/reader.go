@@ -108,7 +108,7 @@ func (r *Reader) Next(ctx context.Context, limit int) (Page, error) {
 	}
 	pages = append(pages, ownPage)
 	page := r.merge(pages, limit)
-	page.Missing = append(missing, failed...)
+	page.Missing = slices.Concat(missing, failed)
 	r.left = slices.DeleteFunc(r.left, func(p *Peer) bool {
 		i := slices.Index(up, p)
 		if i < 0 {

@@ -48,7 +48,7 @@ func newReplica(t *testing.T) *replica {
 
 // failedOver has records 1 to 12 in batches of two, on three replicas. Each leader
 // but the last stored a batch that it could not acknowledge.
-func failedOver(t *testing.T) (h Histories, a, b *replica) {
+func failedOver(t *testing.T) (h Histories, a *replica) {
 	a, b, c := newReplica(t), newReplica(t), newReplica(t)
 	for _, turn := range []struct {
 		leader   *replica
@@ -65,7 +65,7 @@ func failedOver(t *testing.T) (h Histories, a, b *replica) {
 			time.Sleep(time.Millisecond)
 		}
 	}
-	return Histories{Own: c.DB, Peers: []*Peer{a.peer, b.peer}}.As("Bearer reader"), a, b
+	return Histories{Own: c.DB, Peers: []*Peer{a.peer, b.peer}}.As("Bearer reader"), a
 }
 
 // readAll pages as a client does, with a new reader for each page.
@@ -86,7 +86,7 @@ func readAll(t *testing.T, h Histories, f db.Filter, after string, limit int) (n
 var twelve = []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}
 
 func TestEachRecordComesOnceAndInOrderFromAnyCursor(t *testing.T) {
-	h, _, _ := failedOver(t)
+	h, _ := failedOver(t)
 	for _, limit := range []int{1, 3, 100} {
 		got, ids, missing := readAll(t, h, db.Filter{}, "", limit)
 		if !slices.Equal(got, twelve) || missing != nil {
@@ -106,7 +106,7 @@ func TestEachRecordComesOnceAndInOrderFromAnyCursor(t *testing.T) {
 }
 
 func TestAMissingReplicaIsNamedAndItsRecordsComeOnceItIsBack(t *testing.T) {
-	h, a, _ := failedOver(t)
+	h, a := failedOver(t)
 	a.down.Store(true)
 	r, err := h.ReadAfter(db.Filter{}, db.Start)
 	check(t, err)
@@ -127,7 +127,7 @@ func TestAMissingReplicaIsNamedAndItsRecordsComeOnceItIsBack(t *testing.T) {
 }
 
 func TestAStreamFromNowResumesWithNoOldRecords(t *testing.T) {
-	h, _, _ := failedOver(t)
+	h, _ := failedOver(t)
 	r, err := h.ReadFromNow(t.Context(), db.Filter{})
 	check(t, err)
 	page, err := r.Next(t.Context(), 100)
@@ -139,7 +139,7 @@ func TestAStreamFromNowResumesWithNoOldRecords(t *testing.T) {
 }
 
 func TestRunsChartsAndJobsSpanTheReplicas(t *testing.T) {
-	h, a, _ := failedOver(t)
+	h, a := failedOver(t)
 	other := statstest.Task("etl", "1")
 	check(t, a.Ingest(db.Sender{Node: "node2"}, statstest.Frame(1, 1, statstest.News(other, wire.Run{}), statstest.At(other, 12, "n=100"))))
 	check(t, h.Own.Ingest(db.Sender{Node: "node2"}, statstest.Frame(1, 2, statstest.News(other, wire.Run{Ended: statstest.Epoch, State: "TASK_FAILED"}))))

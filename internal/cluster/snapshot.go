@@ -34,6 +34,8 @@ type Snapshot struct {
 	Roles map[string]Role
 	// Down are the machines that are marked DOWN. The master turns their agents away.
 	Down []Machine
+	// Outcomes are of the jobs that this server has seen a task of end, in the last hour.
+	Outcomes map[change.Job]Outcome
 
 	// Index, if snapshots share one, lets Jobs look only at the agents that differ between them.
 	Index *JobIndex

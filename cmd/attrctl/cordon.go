@@ -28,7 +28,7 @@ func (c *cli) cordonCommands() []*cobra.Command {
 	}
 	return []*cobra.Command{
 		command(api.ActionCordon, "Keep nodes from getting new tasks",
-			"Keep nodes from getting new tasks, through reboots and other changes, until `attrctl uncordon`.\nRunning tasks are left alone.",
+			"Keep nodes from getting new tasks, through reboots and other changes, until `attrctl uncordon`.\nRunning tasks are left alone. It needs no nodeagent.",
 			"  attrctl cordon node1 --reason 'failing disk'"),
 		command(api.ActionDrain, "Cordon nodes and clear them of tasks",
 			"Cordon nodes and wait until their tasks have finished, or with --tasks evict, end them.\nThe nodes stay cordoned either way.",

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -23,6 +24,7 @@ func (c *cli) nodeCommand() *cobra.Command {
 	cmd.Aliases = []string{"node"}
 	cmd.AddCommand(
 		c.repairCommand(),
+		c.approveCommand(),
 		c.readmitCommand(),
 		c.remote(forget, func(ctx context.Context, client *api.Client, args []string) error {
 			body, err := client.Open(ctx, http.MethodDelete, "/v1/nodes/"+url.PathEscape(args[0]), nil, nil)
@@ -45,6 +47,26 @@ func (c *cli) repairCommand() *cobra.Command {
 	f.register(cmd)
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		return c.changeNodes(ctx, client, &f, args, api.Patch{Repair: true})
+	})
+}
+
+func (c *cli) approveCommand() *cobra.Command {
+	var a api.Approve
+	cmd := &cobra.Command{
+		Use:   "approve NODE",
+		Short: "Approve a host that waits to enrol",
+		Long: "Approve a host that does not connect from the address that the master has for its agent, as behind NAT.\n" +
+			"It can then drain that agent, so first compare the code in `attrctl nodes` with the one in the host's nodeagent log.",
+		Example: "  attrctl node approve node7\n  attrctl node approve node7 --code 3f9a61c07e",
+		Args:    cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&a.Code, "code", "", "approve only the host with this `code`; needed if several wait under the name")
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		w, err := api.Do[api.WaitingHost](ctx, client, http.MethodPost, "/v1/nodes/"+url.PathEscape(args[0])+"/approve", a)
+		return show(c, w, err, func(w api.WaitingHost) error {
+			display.Line(c.out, "Approved the host at %s, with the code %s, as %s.", cmp.Or(w.Address, "an unknown address"), w.Code, w.Name)
+			return nil
+		})
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,21 +39,28 @@ func (c *cli) nodesCommand() *cobra.Command {
 }
 
 func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string) error {
-	list, err := client.Nodes(ctx, selector)
+	list, err := api.Get[api.NodeList](ctx, client, "/v1/nodes?all=true&selector="+url.QueryEscape(selector))
 	switch {
 	case err != nil:
 		return err
 	case c.json():
 		return display.JSON(c.out, list)
-	case len(list.Nodes) == 0 && selector == "":
-		display.Line(c.err, "No node has enrolled yet. Run `nodeagent run` beside each Mesos agent.")
-		return nil
-	case len(list.Nodes) == 0:
+	case len(list.Nodes) > 0:
+		err = c.showNodes(list.Nodes)
+	case selector == "":
+		display.Line(c.err, "No node has enrolled yet, and no agent is known from the master; `attrctl status` says whether it answers.")
+	default:
 		display.Line(c.err, "No node matches.")
-		return nil
 	}
+	for _, w := range list.Waiting {
+		display.Line(c.out, "%s: a host waits for approval: %s; if it is the right one, run `%s`", w.Name, w.Reason, w.Next)
+	}
+	return err
+}
+
+func (c *cli) showNodes(nodes []api.Node) error {
 	t := display.NewTable(c.out, "NAME", "STATE", "SUBCLUSTER", "ROLE", "TASKS", "CPU", "MEMORY", "SYSTEM", "ATTRIBUTES")
-	for _, n := range list.Nodes {
+	for _, n := range nodes {
 		state, role := string(n.State), ""
 		if n.Cordon != nil {
 			state += ",cordoned"
@@ -71,7 +79,7 @@ func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string
 	if err := t.Flush(); err != nil {
 		return err
 	}
-	for _, n := range list.Nodes {
+	for _, n := range nodes {
 		if n.Cordon != nil {
 			display.Line(c.out, "%s: cordoned %s", n.Name, byAt(n.Cordon.By, n.Cordon.Since, n.Cordon.Reason))
 		}
@@ -86,6 +94,9 @@ func (c *cli) listNodes(ctx context.Context, client *api.Client, selector string
 		case n.State == api.NodeUnready, n.State == api.NodeOffline && n.Grant != nil:
 			display.Line(c.out, "%s: %s", n.Name, n.Reason)
 		}
+	}
+	if slices.ContainsFunc(nodes, func(n api.Node) bool { return n.State == api.NodeUnmanaged }) {
+		display.Line(c.err, "An unmanaged node has no nodeagent, and can only be cordoned. To change it, run `nodeagent init` and `nodeagent install` on its host.")
 	}
 	return nil
 }

@@ -55,6 +55,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	f.StringVar(&config.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	f.StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with that certificate's key")
 	f.BoolVar(&config.Insecure, "insecure", false, "allow plain HTTP beyond loopback, and --zk with no credential")
+	f.StringSliceVar(&config.TrustedProxies, "trusted-proxy", nil, "the IP `address` or range of an HTTP proxy whose X-Forwarded-For says where a node connects from; repeat it for each")
 	f.StringVar(&config.MaxUnavailable, "max-unavailable", fleet.DefaultBudget, "how many nodes may be changing at once: a `count` or a percentage")
 	f.DurationVar(&config.ReplacementWait, "replacement-wait", 2*time.Minute, "how long an operation waits for an evicted task's replacement to be healthy, before it pauses")
 	f.DurationVar(&config.NodeExpiry, "node-expiry", 0, "forget a node once both its nodeagent and its agent have been gone this long (default never)")

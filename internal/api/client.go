@@ -189,7 +189,7 @@ func Send[In any](ctx context.Context, c *Client, method, path string, in In) er
 	return err
 }
 
-// Nodes returns the nodes that match a selector.
+// Nodes returns the enrolled nodes that match a selector.
 func (c *Client) Nodes(ctx context.Context, selector string) (NodeList, error) {
 	return Get[NodeList](ctx, c, "/v1/nodes?selector="+url.QueryEscape(selector))
 }

@@ -69,10 +69,12 @@ type Pool struct {
 // An Overview is the fleet through a filter, whose Subcluster narrows only Nodes.
 type Overview struct {
 	Tally
-	// Enrolled, Subclusters and Shortfall are of the whole fleet.
-	Enrolled    int      `json:"enrolled"`
-	Subclusters []string `json:"subclusters"`
-	Shortfall   int      `json:"shortfall"`
+	// Enrolled, Unmanaged, Waiting, Subclusters and Shortfall are of the whole fleet.
+	Enrolled    int               `json:"enrolled"`
+	Unmanaged   int               `json:"unmanaged"`
+	Waiting     Page[WaitingHost] `json:"waiting"`
+	Subclusters []string          `json:"subclusters"`
+	Shortfall   int               `json:"shortfall"`
 	// Pools has the free pool first, and then those that are shortest of nodes.
 	Pools Page[Pool] `json:"pools"`
 	// Chosen is the pool that the filter names, if there is one such.

@@ -14,13 +14,15 @@ const (
 	NodeDrifted  NodeState = "drifted"
 	NodeUnready  NodeState = "unready"
 	NodeOffline  NodeState = "offline"
+	// NodeUnmanaged is an agent with no nodeagent.
+	NodeUnmanaged NodeState = "unmanaged"
 )
 
-// A Node is one host with a nodeagent and a Mesos agent.
+// A Node is one Mesos agent, and its nodeagent unless it is unmanaged.
 type Node struct {
 	Name         string            `json:"name"`
 	Ready        bool              `json:"ready" doc:"The node can take a change now."`
-	State        NodeState         `json:"state" enum:"ready,changing,drifted,unready,offline"`
+	State        NodeState         `json:"state" enum:"ready,changing,drifted,unready,offline,unmanaged"`
 	Reason       string            `json:"reason,omitempty" doc:"Why the node is not ready."`
 	AgentID      string            `json:"agent_id,omitempty"`
 	MesosVersion string            `json:"mesos_version,omitempty"`
@@ -78,7 +80,23 @@ type NodeGrant struct {
 
 // NodeList is sorted by name.
 type NodeList struct {
-	Nodes []Node `json:"nodes"`
+	Nodes   []Node        `json:"nodes"`
+	Waiting []WaitingHost `json:"waiting,omitempty" doc:"The hosts that wait for approval, whatever the selector. Only all=true lists them."`
+}
+
+// A WaitingHost has asked for a name or an agent, with no evidence that it is that agent's host.
+type WaitingHost struct {
+	Name    string `json:"name"`
+	Code    string `json:"code" doc:"The host's nodeagent logs the same."`
+	Address string `json:"address,omitempty" doc:"Where it connects from, if that is known."`
+	AgentID string `json:"agent_id,omitempty" doc:"The new agent that it asks for, if it has the name already."`
+	Reason  string `json:"reason" doc:"What evidence is missing."`
+	Next    string `json:"next" doc:"The command that approves it."`
+}
+
+// Approve picks one of the hosts that wait under a name.
+type Approve struct {
+	Code string `json:"code,omitempty" maxLength:"64" doc:"Approve only the host with this code. It is needed if several wait under the name."`
 }
 
 // Readmit lets a host take an enrolled name again. The options are for the

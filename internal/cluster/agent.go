@@ -11,9 +11,9 @@ import (
 // An Agent is one that the master lists.
 type Agent struct {
 	ID, Hostname string
-	// IP is empty for an agent that is Recovering.
-	IP      string
-	Version string
+	// IP and Port are empty for an agent that is Recovering.
+	IP, Port string
+	Version  string
 	// Recovering is true for an agent that a new leader knows from its registry, and has yet to hear from.
 	Recovering bool
 	// Since is the time of its latest registration, by the master's clock.

@@ -18,10 +18,17 @@ import (
 	"github.com/attrctl/attrctl/internal/mesos"
 )
 
-// join enrols as node1.
-func (r *rig) join(secret string) error {
-	return r.plane.Nodes.Join(api.Join{Name: "node1", SecretHash: api.HashToken(secret)})
+// enrol is a host's request from nowhere, and an operator's approval if that is all that it lacks.
+func enrol(e *Plane, name, secret string) error {
+	err := e.Nodes.Join(context.Background(), api.Join{Name: name, SecretHash: api.HashToken(secret)})
+	if err != nil && e.Nodes.Waiting(secret) != "" {
+		_, err = e.Nodes.Approve(admin, name, api.Approve{})
+	}
+	return err
 }
+
+// join enrols as node1.
+func (r *rig) join(secret string) error { return enrol(r.plane, "node1", secret) }
 
 func (r *rig) knows(secret string) bool {
 	_, _, ok := r.plane.Identify(secret)
@@ -137,7 +144,7 @@ func TestCordonReachesANewAgentBeforeItsReportIsAnswered(t *testing.T) {
 		h := r.hosts[0]
 		h.stop()
 		r.stopServer() // so that upkeep cannot be what does it
-		h.name, h.deactivated = "reimaged", false
+		h.reimage()
 		r.must(claim(r.plane, "node1", h.agentID(), ""))
 		r.shows("a!")
 	})
@@ -204,7 +211,7 @@ func planeOn(t tb, c Config) *Plane {
 }
 
 func claim(e *Plane, name, agentID, hostname string) error {
-	if err := e.Nodes.Join(api.Join{Name: name, SecretHash: api.HashToken(name)}); err != nil {
+	if err := enrol(e, name, name); err != nil {
 		return err
 	}
 	return e.Nodes.Report(context.Background(), name, api.Report{Status: &change.Status{Agent: &change.AgentView{State: change.State{AgentID: agentID}, Hostname: hostname}}})
@@ -235,6 +242,9 @@ func TestANodeCannotSwitchToAnotherLiveAgent(t *testing.T) {
 	refusal(t, claim(r.plane, "node1", "neighbour", "h1"), fault.MasterUnavailable, "cannot be checked")
 	master.err = nil
 	refusal(t, claim(r.plane, "node1", "far", "h2"), fault.Conflict, "is on h2")
+	refusal(t, claim(r.plane, "node1", "neighbour", "h1"), fault.Conflict, "waits for approval")
+	_, err = r.plane.Nodes.Approve(admin, "node1", api.Approve{})
+	r.must(err)
 	r.must(claim(r.plane, "node1", "neighbour", "h1"))
 	if n, _ := r.plane.Query.Node("node1"); n.AgentID != "neighbour" {
 		t.Errorf("its agent is %q", n.AgentID)

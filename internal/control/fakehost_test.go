@@ -36,7 +36,9 @@ type fakeHost struct {
 	drain       change.DrainState
 	// lost is true while the master does not list the agent.
 	lost bool
-	work *api.Work
+	// image ends the agent's ID.
+	image string
+	work  *api.Work
 	// broken rolls every restart back. hidden has the host wait for a task that
 	// its status does not show. lag delays the start of each change.
 	broken, hidden bool
@@ -62,7 +64,7 @@ func newFakeHost(r *rig, name string) *fakeHost {
 	return &fakeHost{rig: r, name: name, attributes: attrs, results: map[string]change.Result{}}
 }
 
-func (h *fakeHost) agentID() string { return "agent-" + h.name }
+func (h *fakeHost) agentID() string { return "agent-" + h.name + h.image }
 
 // run replaces the host's tasks by one of each job, and lets it say so.
 func (h *fakeHost) run(jobs ...string) {
@@ -138,7 +140,7 @@ func (h *fakeHost) poll(ctx context.Context) {
 }
 
 func (h *fakeHost) view() change.AgentView {
-	return change.AgentView{Hostname: "localhost", State: change.State{AgentID: h.agentID(), Attributes: h.attributes}, Load: change.Load{Tasks: slices.Clone(h.tasks)}}
+	return change.AgentView{Hostname: h.name, State: change.State{AgentID: h.agentID(), Attributes: h.attributes}, Load: change.Load{Tasks: slices.Clone(h.tasks)}}
 }
 
 // act takes one step of the change at each tick, and reports any news.

@@ -45,7 +45,7 @@ func (m fakeMaster) on(agentID, verb string, do func(*fakeHost)) error {
 
 func (m fakeMaster) Observe(ctx context.Context, id string, _ bool) (v change.MasterView, err error) {
 	var stalled bool
-	if m.rig.locked(func() { stalled = m.rig.stalled == id }); stalled {
+	if m.rig.locked(func() { stalled, m.rig.observed = m.rig.stalled == id, m.rig.observed+1 }); stalled {
 		<-ctx.Done()
 		return v, ctx.Err()
 	}
@@ -89,7 +89,8 @@ func (m fakeMaster) snapshot() *cluster.Snapshot {
 	s.Partial = m.rig.partial
 	for _, h := range m.rig.hosts {
 		a := &cluster.Agent{
-			ID: h.agentID(), Hostname: h.name, Active: !h.deactivated, Deactivated: h.deactivated, Drain: h.drain, Attributes: h.attributes,
+			ID: h.agentID(), Hostname: h.name, IP: "192.0.2.1", Port: "5051",
+			Active: !h.deactivated, Deactivated: h.deactivated, Drain: h.drain, Attributes: h.attributes,
 		}
 		for _, t := range h.tasks {
 			a.Tasks = append(a.Tasks, m.rig.show(t, a.ID))
@@ -129,7 +130,7 @@ func (r *rig) launch(h *fakeHost, t change.Task) {
 
 // Locate leaves it to the tests of enrolment to put agents on different machines.
 func (m fakeMaster) Locate(_ context.Context, id string) (agent mesos.Listing, _ error) {
-	_ = m.on(id, "", func(*fakeHost) { agent = mesos.Listing{ID: id, Hostname: "localhost"} }) // or else it is not listed
+	_ = m.on(id, "", func(h *fakeHost) { agent = mesos.Listing{ID: id, Hostname: h.name, PID: "slave(1)@192.0.2.1:5051"} }) // or else it is not listed
 	return agent, nil
 }
 

@@ -75,6 +75,8 @@ type rig struct {
 	partial string
 	// stalled is an agent about which the master never answers.
 	stalled string
+	// observed counts the reads of one agent.
+	observed int
 	// refresh is the fake master's, once it is watched.
 	refresh func()
 }
@@ -98,7 +100,7 @@ func newRig(t tb, nodes int, budget string) *rig {
 	for i := range nodes {
 		h := newFakeHost(r, fmt.Sprint("node", i+1))
 		r.hosts = append(r.hosts, h)
-		r.must(r.plane.Nodes.Join(api.Join{Name: h.name, SecretHash: api.HashToken(h.name)}))
+		r.must(enrol(r.plane, h.name, h.name))
 	}
 	for _, h := range r.hosts {
 		h.start()
@@ -183,6 +185,7 @@ func storedFleet(t tb, subclusters []state.SubclusterRecord, nodes []state.NodeR
 		records = append(records, store.Record{Kind: "subclusters", Name: c.Name, Value: value})
 	}
 	for _, n := range nodes {
+		n.SecretHash = api.HashToken(n.Name + " stored")
 		value, err := json.Marshal(n)
 		r.must(err)
 		records = append(records, store.Record{Kind: "nodes", Name: n.Name, Value: value})

@@ -49,10 +49,10 @@ func TestANodeCannotSpeakForAnother(t *testing.T) {
 		r.hosts[0].run("web")
 		id := r.submit(retag("b", api.Options{}, "node1"))
 		r.pass(5 * time.Second)
-		r.must(r.plane.Nodes.Report(context.Background(), "node2", api.Report{
+		refusal(t, r.plane.Nodes.Report(context.Background(), "node2", api.Report{
 			Status: &change.Status{Agent: &change.AgentView{State: change.State{AgentID: "agent-node1"}}},
 			Result: &change.Result{ID: id + ".1", Outcome: change.Applied},
-		}))
+		}), fault.Conflict, "is on node1")
 		if n, _ := r.plane.Query.Node("node2"); n.AgentID != "agent-node2" || n.Ready || r.op(id).Nodes[0].State != api.Running {
 			t.Errorf("node2 is %+v, and the operation %+v", n, r.op(id))
 		}

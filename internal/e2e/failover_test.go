@@ -112,7 +112,8 @@ func TestRolloutOutlivesItsLeadersAndAZooKeeperServer(t *testing.T) {
 	stopWriting := r.keep(func(ctx context.Context) {
 		tried++
 		name := fmt.Sprint("written", tried)
-		if r.client.WithToken(strings.TrimSpace(string(token))).Join(ctx, api.Join{Name: name, SecretHash: api.HashToken(name)}) == nil {
+		err := r.client.WithToken(strings.TrimSpace(string(token))).Join(ctx, api.Join{Name: name, SecretHash: api.HashToken(name)})
+		if err == nil || api.Send(ctx, r.client, http.MethodPost, "/v1/nodes/"+name+"/approve", api.Approve{}) == nil {
 			acknowledged = append(acknowledged, name)
 		}
 	})

@@ -56,6 +56,9 @@ type Listing struct {
 	RolesHidden bool `json:"-"`
 }
 
+// IP returns the address in the PID, or "".
+func (l Listing) IP() string { return ipOf(l.PID) }
+
 // Locate reads one agent. The listing is zero if it is unknown or unreachable.
 func (m *Master) Locate(ctx context.Context, agentID string) (Listing, error) {
 	agents, err := listings(m.send(ctx, "/master/slaves?slave_id="+url.QueryEscape(agentID), nil, true))

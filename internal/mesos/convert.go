@@ -104,7 +104,7 @@ func (c *converter) recovering(info *mesos.AgentInfo) *cluster.Agent {
 // agent leaves out tasks and executors, and what they use.
 func (c *converter) agent(from *master.Response_GetAgents_Agent) *cluster.Agent {
 	a := c.recovering(&from.AgentInfo)
-	a.Recovering, a.IP, a.Version = false, ipOf(from.GetPID()), intern(from.Version)
+	a.Recovering, a.IP, a.Port, a.Version = false, ipOf(from.GetPID()), intern(portOf(from.GetPID())), intern(from.Version)
 	a.Since = latest(from.RegisteredTime, from.ReregisteredTime)
 	a.Active, a.Deactivated = from.Active, from.GetDeactivated()
 	if from.DrainInfo != nil {

@@ -43,7 +43,8 @@ func (a *registration) agent() *cluster.Agent {
 		return nil
 	}
 	return &cluster.Agent{
-		ID: a.ID, Hostname: a.Hostname, IP: ipOf(a.PID), Version: a.Version, Since: max(a.Registered, a.Reregistered).time(),
+		ID: a.ID, Hostname: a.Hostname, IP: ipOf(a.PID), Port: portOf(a.PID), Version: a.Version,
+		Since:  max(a.Registered, a.Reregistered).time(),
 		Active: a.Active, Deactivated: a.Deactivated, Drain: a.Drain.State,
 		Attributes: a.Attributes.List, Total: a.visible(), Used: a.Used.merged(),
 	}
@@ -53,6 +54,12 @@ func (a *registration) agent() *cluster.Agent {
 func ipOf(pid string) string {
 	ip, _, _ := net.SplitHostPort(pid[strings.LastIndex(pid, "@")+1:]) // what is no address has no IP
 	return ip
+}
+
+// portOf returns the port in a libprocess PID, or "".
+func portOf(pid string) string {
+	_, port, _ := net.SplitHostPort(pid[strings.LastIndex(pid, "@")+1:]) // what is no address has no port
+	return port
 }
 
 // registration returns nil for an agent that the leader does not list as registered.

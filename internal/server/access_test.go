@@ -39,6 +39,7 @@ var access = map[string]string{
 	"GET /v1/nodes/{name}":           anyReader,
 	"PATCH /v1/nodes/{name}":         inScope,
 	"DELETE /v1/nodes/{name}":        "admin",
+	"POST /v1/nodes/{name}/approve":  "admin",
 	"POST /v1/nodes/{name}/readmit":  "admin",
 	"POST /v1/nodes/{name}/cordon":   "admin",
 	"POST /v1/nodes/{name}/drain":    "admin",

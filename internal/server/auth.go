@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -70,7 +71,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, kinds []auth.Kind
 	}
 	id, valid, ok := s.plane.Identify(token)
 	if !ok {
-		refuse(w, r, limitsOf(r.Context()).failure("the token is not one of this server's"))
+		refuse(w, r, limitsOf(r.Context()).failure(cmp.Or(s.plane.Nodes.Waiting(token), "the token is not one of this server's")))
 		return
 	}
 	leave, err := limitsOf(r.Context()).enter(id, stream)

@@ -52,7 +52,7 @@ func TestTheDashboardGetsLongListsAPageAtATime(t *testing.T) {
 	s := startServer(t, Config{})
 	for i := range rowsPerPage {
 		name := fmt.Sprintf("host%02d", i)
-		must(t, s.plane.Nodes.Join(api.Join{Name: name, SecretHash: api.HashToken(name)}))
+		enrol(t, s.Server, name, name)
 	}
 	for _, offset := range []string{"50", "9223372036854775807"} {
 		if rows := bodyOf[api.Overview](s.send(s.admin, "GET /v1/dashboard/fleet?offset="+offset, ""), http.StatusOK).Rows; rows.Total != 51 || rows.Offset != 50 || rows.Items[0].Name != "node1" {

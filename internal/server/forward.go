@@ -86,8 +86,10 @@ func peerTransport(caFile string) (*http.Transport, error) {
 	}, err
 }
 
-// forwarder passes requests on with their tokens. The leader trusts a follower with nothing.
-func (r *replica) forwarder(leader *url.URL) http.Handler {
+// forwarder passes requests on with their tokens. The leader trusts a follower only
+// with where its client is, which the follower signs with the leader's term.
+func (r *replica) forwarder(leader *url.URL, term string) http.Handler {
+	signer := addressReader{key: term}
 	proxy := &httputil.ReverseProxy{
 		Transport: r.transport,
 		ErrorLog:  slog.NewLogLogger(r.log.Handler(), slog.LevelDebug),
@@ -96,6 +98,7 @@ func (r *replica) forwarder(leader *url.URL) http.Handler {
 			p.SetXForwarded()
 			p.Out.Host = p.In.Host
 			p.Out.Header.Set(forwardedHeader, r.self)
+			p.Out.Header.Set(clientHeader, signer.sign(r.addresses.clientOf(p.In), p.In))
 		},
 		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) {
 			why := fmt.Sprintf("the leader at %s gave no answer: %v", leader, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/nodes"
 	"github.com/attrctl/attrctl/internal/control/query"
 )
 
@@ -17,9 +18,15 @@ func (s *Server) nodeRoutes(routes huma.API) {
 	route(routes, endpoint(http.MethodGet, "/v1/nodes", "list-nodes", "List nodes", forReaders),
 		func(_ context.Context, in *struct {
 			Selector string `query:"selector" maxLength:"4096" example:"os=linux,rack in (a,b)"`
-		}) (*tagged[api.NodeList], error) {
-			nodes, err := s.plane.Query.Nodes(in.Selector)
-			return &tagged[api.NodeList]{query.NodeETag(nodes...), api.NodeList{Nodes: nodes}}, err
+			All      bool   `query:"all" doc:"List unmanaged nodes too, and the hosts that wait for approval."`
+		}) (_ *tagged[api.NodeList], err error) {
+			var list api.NodeList
+			if in.All {
+				list, err = s.plane.Query.AllNodes(in.Selector)
+			} else {
+				list.Nodes, err = s.plane.Query.Nodes(in.Selector)
+			}
+			return &tagged[api.NodeList]{query.NodeETag(list.Nodes...), list}, err
 		})
 
 	route(routes, endpoint(http.MethodGet, "/v1/nodes/{name}", "get-node", "Read a node", forReaders),
@@ -41,6 +48,11 @@ func (s *Server) nodeRoutes(routes huma.API) {
 			return replyWith(s.plane.Nodes.Readmit(caller(ctx), in.Name, orZero(in.Body)))
 		})
 
+	route(routes, endpoint(http.MethodPost, "/v1/nodes/{name}/approve", "approve-node", "Approve a host that waits under a node's name", adminOnly),
+		func(ctx context.Context, in *namedBody[*api.Approve]) (*reply[api.WaitingHost], error) {
+			return replyWith(s.plane.Nodes.Approve(caller(ctx), in.Name, orZero(in.Body)))
+		})
+
 	for action, summary := range map[api.Action]string{
 		api.ActionCordon:   "Keep a node from getting new tasks",
 		api.ActionDrain:    "Cordon a node and clear it of tasks",
@@ -57,8 +69,8 @@ func (s *Server) nodeRoutes(routes huma.API) {
 // protocolRoutes are for nodeagent alone, so they stay out of the OpenAPI
 // document. Unknown fields are let through: nodes and server upgrade apart.
 func (s *Server) protocolRoutes(mux *http.ServeMux) {
-	mux.Handle("POST /v1/node/join", s.guard(jsonHandler(func(_ *http.Request, j api.Join) (struct{}, error) {
-		return struct{}{}, s.plane.Nodes.Join(j)
+	mux.Handle("POST /v1/node/join", s.guard(jsonHandler(func(r *http.Request, j api.Join) (struct{}, error) {
+		return struct{}{}, s.plane.Nodes.Join(s.withAddress(r), j)
 	}), auth.Joiner))
 	mux.Handle("GET /v1/node/work", s.guard(jsonHandler(func(r *http.Request, _ struct{}) (api.Work, error) {
 		work, err := s.plane.Nodes.Poll(r.Context(), caller(r.Context()).Name, r.URL.Query().Get("after"))
@@ -68,10 +80,14 @@ func (s *Server) protocolRoutes(mux *http.ServeMux) {
 		return work, err
 	}), auth.Node))
 	mux.Handle("POST /v1/node/report", s.guard(jsonHandler(func(r *http.Request, report api.Report) (struct{}, error) {
-		return struct{}{}, s.plane.Nodes.Report(r.Context(), caller(r.Context()).Name, report)
+		return struct{}{}, s.plane.Nodes.Report(s.withAddress(r), caller(r.Context()).Name, report)
 	}), auth.Node))
 	mux.Handle("POST /v1/node/master/{verb}", s.guard(jsonHandler(func(r *http.Request, c api.Call) (change.MasterView, error) {
-		ctx := context.WithValue(r.Context(), verbKey{}, true)
+		ctx := context.WithValue(s.withAddress(r), verbKey{}, true)
 		return s.plane.Nodes.Call(ctx, caller(ctx).Name, api.Verb(r.PathValue("verb")), c)
 	}), auth.Node))
+}
+
+func (s *Server) withAddress(r *http.Request) context.Context {
+	return nodes.WithAddress(r.Context(), s.addresses.clientOf(r))
 }

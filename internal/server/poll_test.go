@@ -47,7 +47,7 @@ func withPipedServer(t *testing.T, test func(*testing.T, *pipedServer)) {
 			cancel()
 			must(t, <-done)
 		}()
-		must(t, s.plane.Nodes.Join(api.Join{Name: "node1", SecretHash: api.HashToken(nodeToken)}))
+		enrol(t, server, "node1", nodeToken)
 		first := s.dial()
 		first.poll("")
 		s.revision = first.work().Revision

@@ -140,7 +140,7 @@ func (r *replica) follow(leader store.Leader) error {
 		r.log.Error("not forwarding tokens in the clear; give the leader --tls-cert too", "leader", leader.URL)
 	default:
 		r.log.Info("following", "leader", leader.URL)
-		m.handler = r.forwarder(target)
+		m.handler = r.forwarder(target, leader.Term)
 	}
 	r.setMode(m)
 	r.transport.CloseIdleConnections()
@@ -169,7 +169,7 @@ func (r *replica) lead(term *store.Term) error {
 		}
 	}
 	leader := *r.Server
-	leader.stats = r.statsWithPeers(term)
+	leader.stats, leader.addresses.key = r.statsWithPeers(term), term.Leader().Term
 	if err := leader.load(term, fencedMaster{r.master, term}); err != nil {
 		return cmp.Or(term.Err(), err)
 	}

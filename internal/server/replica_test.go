@@ -206,7 +206,7 @@ func TestAProbeThatIsTurnedAwayKeepsItsConnection(t *testing.T) {
 }
 
 func TestAForwardedRequestEndsWhenTheLeadChanges(t *testing.T) {
-	r := &replica{Server: &Server{log: slog.New(slog.DiscardHandler)}, self: "http://follower", transport: &http.Transport{}}
+	r := &replica{Server: &Server{log: slog.New(slog.DiscardHandler), stats: &statsService{}}, self: "http://follower", transport: &http.Transport{}}
 	r.setMode(&mode{})
 	paused := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
 		_ = r.follow(store.Leader{})

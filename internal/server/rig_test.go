@@ -55,8 +55,17 @@ func startServer(t *testing.T, c Config) *testServer {
 		return strings.TrimSpace(string(text))
 	}
 	s.admin, s.join = token(auth.Admin), token(auth.Joiner)
-	must(t, s.plane.Nodes.Join(api.Join{Name: "node1", SecretHash: api.HashToken(nodeToken)}))
+	enrol(t, server, "node1", nodeToken)
 	return s
+}
+
+// enrol has an operator approve a host, unless it is enrolled already.
+func enrol(t *testing.T, s *Server, name, secret string) {
+	t.Helper()
+	if s.plane.Nodes.Join(t.Context(), api.Join{Name: name, SecretHash: api.HashToken(secret)}) != nil {
+		_, err := s.plane.Nodes.Approve(auth.Identity{Kind: auth.Admin}, name, api.Approve{})
+		must(t, err)
+	}
 }
 
 func must(t *testing.T, err error) {

@@ -40,7 +40,9 @@ type Config struct {
 	// TLSCert and TLSKey are required beyond loopback, unless Insecure.
 	TLSCert, TLSKey string
 	// Insecure also allows a store in ZooKeeper with no credential.
-	Insecure        bool
+	Insecure bool
+	// TrustedProxies are the addresses and ranges whose X-Forwarded-For is believed.
+	TrustedProxies  []string
 	MaxUnavailable  string
 	ReplacementWait time.Duration
 	NodeExpiry      time.Duration
@@ -62,14 +64,15 @@ func StoreFile(dataDir string) string { return filepath.Join(dataDir, "attrctl.d
 // A replica has no store or control plane itself. Each time that it leads, it serves
 // from a copy of itself that has them.
 type Server struct {
-	config   Config
-	log      *slog.Logger
-	budget   fleet.Budget
-	master   *mesos.Master
-	adapters []framework.Adapter
-	stats    *statsService
-	listener net.Listener
-	replica  *replica // nil with the embedded store
+	config    Config
+	log       *slog.Logger
+	budget    fleet.Budget
+	master    *mesos.Master
+	adapters  []framework.Adapter
+	stats     *statsService
+	listener  net.Listener
+	addresses addressReader
+	replica   *replica // nil with the embedded store
 	// availability counts for the whole process, however often the lead changes.
 	availability *availabilityMetrics
 
@@ -81,6 +84,9 @@ type Server struct {
 func Open(c Config, log *slog.Logger) (_ *Server, err error) {
 	s := &Server{config: c, log: log, availability: newAvailabilityMetrics()}
 	if s.budget, err = fleet.ParseBudget(cmp.Or(c.MaxUnavailable, fleet.DefaultBudget)); err != nil {
+		return nil, err
+	}
+	if s.addresses.proxies, err = parseProxies(c.TrustedProxies); err != nil {
 		return nil, err
 	}
 	if s.master, err = mesos.NewMaster(c.Master, c.MasterAccess); err != nil {

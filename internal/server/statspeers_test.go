@@ -32,7 +32,8 @@ func TestStatsComeFromEveryReplicaThatHasLed(t *testing.T) {
 		must(t, err)
 		return strings.TrimSpace(text)
 	}
-	a.send(token(auth.Joiner), "POST /v1/node/join", `{"name": "node1", "secret_hash": "`+api.HashToken(nodeToken)+`"}`).says("")
+	a.send(token(auth.Joiner), "POST /v1/node/join", `{"name": "node1", "secret_hash": "`+api.HashToken(nodeToken)+`"}`).isProblem(http.StatusConflict, "waits")
+	a.send(token(auth.Admin), "POST /v1/nodes/node1/approve", "").says("")
 	store := func(s *testServer, seq int) {
 		batch := statstest.Frame(1, uint64(seq), statstest.Numbered(statstest.Task("etl", "0"), seq, seq))
 		if answer := s.send(nodeToken, "POST "+wire.Path, string(batch), "Content-Type", "application/octet-stream"); answer.status != http.StatusNoContent {

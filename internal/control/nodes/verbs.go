@@ -5,23 +5,17 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/state"
-	"github.com/attrctl/attrctl/internal/mesos"
 	"github.com/attrctl/attrctl/internal/operation"
 )
 
-const (
-	// holdWait bounds the time that a drain waits for the nodes next in line to stop taking offers.
-	holdWait = 5 * time.Second
-	// parallelChecks is how many nodes at once may have a new agent ID checked at the master.
-	parallelChecks = 16
-)
+// holdWait bounds the time that a drain waits for the nodes next in line to stop taking offers.
+const holdWait = 5 * time.Second
 
 // Call puts a node's verb to the master. Only Observe fills in the view.
 func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Call) (view change.MasterView, err error) {
@@ -34,18 +28,17 @@ func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Ca
 	}
 	defer n.LockMasterCalls()()
 	// A grant for a new ID covers an agent that the node has yet to report.
+	var unverified error
 	if verb != api.Observe {
-		if err := s.verifyAgent(ctx, name, c.AgentID); err != nil {
-			return view, err
-		}
+		unverified = s.verifyAgent(ctx, name, c.AgentID)
 	}
 	var cordoned bool
 	var refusal error
 	err = s.update(name, func(tx *state.Tx, n *state.Node) (err error) {
-		if cordoned, err = authorize(tx, n, verb, c); err == nil {
+		if cordoned, err = authorize(tx, n, verb, c); err == nil && unverified == nil {
 			refusal = s.recordCall(tx, n, verb, c)
 		}
-		return err
+		return cmp.Or(err, unverified)
 	})
 	if err := cmp.Or(err, refusal); err != nil {
 		return view, err
@@ -161,39 +154,4 @@ func (s *Service) awaitHolds(ctx context.Context, n *state.Node) {
 		}
 		return op.Changed()
 	})
-}
-
-// verifyAgent decides whether a node may call an agent its own. Its first agent is
-// taken on its word, since whoever holds the join token could as well have enrolled
-// under that agent's name; so enrolment asks nothing of the master. Any later one
-// must be on the same host by the master's account, and the last must have gone.
-func (s *Service) verifyAgent(ctx context.Context, name, agentID string) error {
-	n, err := s.state.Node(name)
-	if err != nil {
-		return err
-	}
-	first := n.AgentID == "" || n.Readmission.AwaitsAgent() && n.Hostname == ""
-	known := agentID == n.AgentID || n.Grant != nil && agentID == n.Grant.AgentID()
-	if agentID == "" || first || known {
-		return nil
-	}
-	s.verifying <- struct{}{}
-	defer func() { <-s.verifying }()
-	next, err := s.master.Locate(ctx, agentID)
-	var old mesos.Listing
-	if err == nil {
-		old, err = s.master.Locate(ctx, n.AgentID)
-	}
-	switch hostname := cmp.Or(n.Hostname, n.Name); {
-	case err != nil:
-		return fault.MasterUnavailable.Errorf("its new agent %.80s cannot be checked: Mesos master: %w", agentID, err)
-	case next.ID == "":
-		return fault.Conflict.Errorf("the master does not list its new agent %.80s", agentID)
-	case !strings.EqualFold(next.Hostname, hostname):
-		return fault.Conflict.Errorf("agent %s is on %s, and this node enrolled on %s; check agent.url, "+
-			"or if the host was renamed, run `attrctl node readmit %s --revoke`", agentID, next.Hostname, hostname, name)
-	case old.Active && old.PID != next.PID:
-		return fault.Conflict.Errorf("it claims agent %s while its own, %s, is still active; check agent.url", agentID, n.AgentID)
-	}
-	return nil
 }

@@ -23,6 +23,12 @@ func estimate(v *state.View, adviser mover.Adviser, d *state.Draft, c *state.Nod
 	switch target := in.Target(n.Spec); {
 	case in.Action == fleet.Cordon:
 		setPlan(c, n.CordonPlan(), "")
+	case in.Action == fleet.Uncordon && !n.Enrolled():
+		if planned, err := v.UncordonPlan(n); err != nil {
+			setPlan(c, nil, err.Error())
+		} else {
+			setPlan(c, planned, "")
+		}
 	case !n.Online():
 		c.State, c.Error = operation.Skipped, state.OfflineError
 	case n.Status == nil || dependsOnFiles(target):

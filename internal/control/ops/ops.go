@@ -141,7 +141,9 @@ func checkNodesMatch(v *state.View, d *state.Draft, etag string) error {
 				return fault.Stale.Errorf("operation %s is about to change %s", other.ID, c.Node)
 			}
 		}
-		revisions = append(revisions, v.Node(c.Node).Revision)
+		if n := v.Node(c.Node); n.Enrolled() {
+			revisions = append(revisions, n.Revision)
+		}
 	}
 	if now := query.ETag(revisions); etag != now {
 		return fault.Stale.Errorf("the nodes have changed since they were read: the ETag is now %s", now)

@@ -32,12 +32,12 @@ func (s *Service) Submit(ctx context.Context, sub Submission, r api.Request) (ap
 		if in.Restore && sub.By.Kind != auth.Admin {
 			return nil, sub.By.MayNot("repair nodes")
 		}
-		nodes, err := selectNodes(v, r)
+		nodes, leftOut, err := selectNodes(v, r, in)
 		if err != nil {
 			return nil, err
 		}
 		d := &state.Draft{}
-		d.Intent, d.Summary, d.Warnings = in, cmp.Or(in.String(), "repair"), slices.Concat(warnings, unpublishWarnings(in, nodes))
+		d.Intent, d.Summary, d.Warnings = in, cmp.Or(in.String(), "repair"), slices.Concat(warnings, leftOut, unpublishWarnings(in, nodes))
 		d.Request.Options = operation.Options(r.Options)
 		if d.Request.Body, err = json.Marshal(r); err != nil {
 			return nil, err
@@ -89,15 +89,39 @@ func intentOf(p api.Patch) (in fleet.Intent, warnings []string, err error) {
 	return in, warnings, err
 }
 
-func selectNodes(v *state.View, r api.Request) ([]*state.Node, error) {
-	if len(r.Nodes) == 0 && strings.TrimSpace(r.Selector) == "" {
-		return nil, fault.Invalid.Errorf("give nodes or a selector")
+// needsNodeagent is false for what attrctl does at the master by itself.
+func needsNodeagent(in fleet.Intent) bool {
+	return in.Action != fleet.Cordon && in.Action != fleet.Uncordon
+}
+
+// selectNodes returns the nodes of a request, and a warning if its selector also matches unmanaged ones that cannot take it.
+func selectNodes(v *state.View, r api.Request, in fleet.Intent) (nodes []*state.Node, warnings []string, err error) {
+	var unmanaged []*state.Node
+	switch {
+	case len(r.Nodes) == 0 && strings.TrimSpace(r.Selector) == "":
+		return nil, nil, fault.Invalid.Errorf("give nodes or a selector")
+	case !needsNodeagent(in):
+		nodes, err = v.SelectAny(r.Nodes, r.Selector)
+	case len(r.Nodes) == 0:
+		unmanaged, _ = v.SelectUnmanaged(r.Selector) // Select finds the same fault
+		fallthrough
+	default:
+		nodes, err = v.Select(r.Nodes, r.Selector)
 	}
-	nodes, err := v.Select(r.Nodes, r.Selector)
-	if err == nil && len(nodes) == 0 {
+	var names []string
+	for _, n := range unmanaged {
+		names = append(names, n.Name)
+	}
+	switch {
+	case err != nil:
+	case len(nodes) == 0 && len(names) > 0:
+		err = fault.Invalid.Errorf("only unmanaged nodes match %q, and the change needs a nodeagent: %s; %s", r.Selector, api.ListSome(names), state.InstallAdvice)
+	case len(nodes) == 0:
 		err = fault.Invalid.Errorf("no node matches %q", r.Selector)
+	case len(names) > 0:
+		warnings = []string{"unmanaged nodes match too, and are left out since they have no nodeagent: " + api.ListSome(names)}
 	}
-	return nodes, err
+	return nodes, warnings, err
 }
 
 // checkPublished refuses to publish a fact that is probably misspelt.
@@ -152,8 +176,8 @@ func reverse(v *state.View, by auth.Identity, done *state.Operation) (*state.Dra
 	}
 	d := &state.Draft{}
 	for _, c := range done.Changes {
-		switch {
-		case !c.InEffect() || v.Node(c.Node) == nil:
+		switch n := v.Node(c.Node); {
+		case !c.InEffect() || n == nil || !n.Enrolled() && needsNodeagent(done.IntentOf(c)):
 		case c.Inverse == nil:
 			return nil, fault.Conflict.Errorf("%s (%s) cannot be undone", done.ID, done.Summary)
 		default:

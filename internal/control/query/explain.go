@@ -156,7 +156,7 @@ func (e explainer) grow(w waiting) string {
 // reassign returns the change that opens to w a host that is reserved for another role.
 func (e explainer) reassign(w waiting, h state.Host) string {
 	switch c := e.own(w); {
-	case h.Node == nil || h.Node.Spec.Role == nil:
+	case h.Node.Spec.Role == nil:
 		return "have their owner unreserve it, or subscribe the framework to that role"
 	case h.Subcluster() == "":
 		return "attrctl role " + h.Name + " '*'"

@@ -65,9 +65,9 @@ func shapeOf(c *cluster.Snapshot, q api.FitQuery) (fleet.Shape, error) {
 
 // roomOn adds to the master's rules what only attrctl knows of a node.
 func roomOn(v *state.View, h state.Host, fitter *fleet.Fitter) fleet.Room {
-	if n := h.Node; n != nil && n.Cordon != nil {
+	if n := h.Node; n.Cordon != nil {
 		return fleet.Room{Barrier: fleet.NoOffers, Reason: "the node is cordoned"}
-	} else if n != nil && v.NoOffers(n) != "" {
+	} else if v.NoOffers(n) != "" {
 		return fleet.Room{Barrier: fleet.NoOffers, Reason: v.NoOffers(n)}
 	}
 	return fitter.Fit(h.Agent)

@@ -12,12 +12,17 @@ import (
 )
 
 // Node returns one node, with its tasks and resources.
-func (s *Service) Node(name string) (api.Node, error) {
-	n, err := s.state.Node(name)
+func (s *Service) Node(name string) (out api.Node, err error) {
+	var n *state.Node
+	s.state.Read(func(v *state.View) { n, err = v.FindAny(name) })
 	if err != nil {
-		return api.Node{}, err
+		return out, err
 	}
-	out := describeNode(s.state.Observed(), n)
+	o := s.state.Observed()
+	out = describeNode(o, n)
+	if a := o.AgentOf(n); a != nil && !n.Enrolled() {
+		out.Running = runningOn(o.Cluster(), a)
+	}
 	if n.Agent == nil {
 		return out, nil
 	}
@@ -35,7 +40,44 @@ func (s *Service) Node(name string) (api.Node, error) {
 	return out, nil
 }
 
-// Nodes returns the nodes that match a selector, sorted by name.
+// runningOn returns an agent's tasks as the master shows them.
+func runningOn(c *cluster.Snapshot, a *cluster.Agent) (running []api.NodeTask) {
+	for _, t := range a.Tasks {
+		f, phase := c.Frameworks[t.Job.Framework], change.Running
+		if t.State == cluster.Staging || t.State == cluster.Starting {
+			phase = change.Launching
+		}
+		running = append(running, api.NodeTask{
+			ID: t.ID, Name: t.Name, Framework: c.FrameworkName(t.Job.Framework), Phase: string(phase), Checkpoint: f != nil && f.Checkpoint,
+		})
+	}
+	return running
+}
+
+// AllNodes is Nodes with the unmanaged ones too, and with the hosts that wait for approval.
+func (s *Service) AllNodes(selector string) (api.NodeList, error) {
+	v := s.state.Snapshot()
+	nodes, err := v.SelectAny(nil, selector)
+	list := api.NodeList{Nodes: make([]api.Node, len(nodes)), Waiting: waitingHosts(v)}
+	for i, n := range nodes {
+		list.Nodes[i] = describeNode(&v.Observed, n)
+	}
+	return list, err
+}
+
+func waitingHosts(v *state.View) (list []api.WaitingHost) {
+	for _, w := range v.WaitingHosts() {
+		list = append(list, DescribeWaiting(w))
+	}
+	return list
+}
+
+// DescribeWaiting leaves the hash out.
+func DescribeWaiting(w state.WaitingHost) api.WaitingHost {
+	return api.WaitingHost{Name: w.Name, Code: w.Code(), Address: w.Address, AgentID: w.AgentID, Reason: w.Reason, Next: w.Command()}
+}
+
+// Nodes returns the enrolled nodes that match a selector, sorted by name.
 func (s *Service) Nodes(selector string) ([]api.Node, error) {
 	nodes, err := s.state.Select(selector)
 	out, observed := make([]api.Node, len(nodes)), s.state.Observed()
@@ -77,6 +119,8 @@ func stateOf(o *state.Observed, n *state.Node) (api.NodeState, string) {
 	switch obstacle, why := o.Obstacle(n, state.AnyObstacle); obstacle {
 	case 0:
 		return api.NodeReady, ""
+	case state.Unmanaged:
+		return api.NodeUnmanaged, why
 	case state.Offline:
 		return api.NodeOffline, why
 	case state.Granted, state.Finishing, state.OwesResult:
@@ -106,6 +150,7 @@ func describeNode(o *state.Observed, n *state.Node) api.Node {
 	if a := o.AgentOf(n); a != nil && !n.Online() {
 		// What the node last reported may be long out of date.
 		out.Attributes, out.Use, out.Tasks = a.Attributes.Map(), useOfAgent(a), len(a.Tasks)
+		out.MesosVersion = a.Version
 	}
 	if n.Agent != nil {
 		out.MesosVersion = n.Agent.Version

@@ -18,7 +18,7 @@ import (
 
 // filter returns the nodes that match all of f but its sub-cluster, by name.
 func filter(v *state.View, f api.NodeFilter) ([]*state.Node, error) {
-	nodes, err := v.Select(nil, f.Selector)
+	nodes, err := v.SelectAny(nil, f.Selector)
 	return slices.DeleteFunc(nodes, func(n *state.Node) bool {
 		in, _ := stateOf(&v.Observed, n)
 		found := contains(n.Name, f.Find) || contains(n.Spec.Membership.Subcluster, f.Find)
@@ -30,8 +30,11 @@ func contains(name, part string) bool {
 	return part == "" || strings.Contains(strings.ToLower(name), strings.ToLower(part))
 }
 
+// within keeps the nodes of a pool, or with nil all. An unmanaged node is in no pool, not even the free one.
 func within(nodes []*state.Node, name *string) []*state.Node {
-	return slices.DeleteFunc(nodes, func(n *state.Node) bool { return name != nil && n.Spec.Membership.Subcluster != *name })
+	return slices.DeleteFunc(nodes, func(n *state.Node) bool {
+		return name != nil && (!n.Enrolled() || n.Spec.Membership.Subcluster != *name)
+	})
 }
 
 func useOf(n *state.Node) (u api.Use) {
@@ -57,6 +60,9 @@ func useOfAgent(a *cluster.Agent) api.Use {
 	return api.Use{Tasks: len(a.Tasks), CPUs: has.CPUs, Mem: has.Mem, UsedCPUs: used.CPUs, UsedMem: used.Mem}
 }
 
+// shownWaiting is how many of the hosts that wait for approval an overview names.
+const shownWaiting = 5
+
 // Overview sums up the nodes that match, with a page of their pools and a page of the nodes.
 func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Overview, error) {
 	v := s.state.Snapshot()
@@ -64,7 +70,10 @@ func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Ov
 	if err != nil {
 		return api.Overview{}, err
 	}
-	o := api.Overview{Enrolled: v.NodeCount(), Subclusters: []string{}}
+	o := api.Overview{Enrolled: v.NodeCount(), Subclusters: []string{}, Waiting: api.PageOf(waitingHosts(v), api.Span{Limit: shownWaiting})}
+	for range v.Unmanaged() {
+		o.Unmanaged++
+	}
 	pools := []*api.Pool{{}} // the free pool comes first
 	byName := map[string]*api.Pool{"": pools[0]}
 	for _, c := range subcluster.NewSnapshot(v).List().Subclusters {
@@ -78,8 +87,11 @@ func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Ov
 	for _, n := range nodes {
 		in, _ := stateOf(&v.Observed, n)
 		use := useOf(n)
+		if a := v.AgentOf(n); a != nil && !n.Enrolled() {
+			use = useOfAgent(a)
+		}
 		o.Add(in, use)
-		if pool := byName[n.Spec.Membership.Subcluster]; pool != nil {
+		if pool := byName[n.Spec.Membership.Subcluster]; pool != nil && n.Enrolled() {
 			pool.Add(in, use)
 		}
 	}
@@ -102,12 +114,14 @@ func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Ov
 	return o, nil
 }
 
-// NodeNames returns the names of the nodes that match, sorted.
+// NodeNames returns the names of the enrolled nodes that match, sorted.
 func (s *Service) NodeNames(f api.NodeFilter) ([]string, error) {
 	nodes, err := filter(s.state.Snapshot(), f)
 	names := []string{}
 	for _, n := range within(nodes, f.Subcluster) {
-		names = append(names, n.Name)
+		if n.Enrolled() {
+			names = append(names, n.Name)
+		}
 	}
 	return names, err
 }
@@ -145,6 +159,11 @@ func (s *Service) Collect(out chan<- prometheus.Metric) {
 		if n.Grant.Stands() {
 			grants++
 			oldest = max(oldest, time.Since(n.Grant.Since()).Seconds())
+		}
+	}
+	for n := range v.Unmanaged() {
+		if n.Cordon != nil {
+			cordoned++
 		}
 	}
 	for in, count := range nodes {

@@ -177,11 +177,14 @@ func ETag(revisions []int64) string {
 	return fmt.Sprintf(`"%d-%d"`, slices.Max(append(revisions, 0)), len(revisions))
 }
 
-// NodeETag returns the entity tag of one node, or of a list of them.
+// NodeETag returns the entity tag of one node, or of a list of them. Unmanaged
+// nodes are no part of it, since a change by selector leaves them out.
 func NodeETag(nodes ...api.Node) string {
 	var revisions []int64
 	for _, n := range nodes {
-		revisions = append(revisions, n.Revision)
+		if n.State != api.NodeUnmanaged {
+			revisions = append(revisions, n.Revision)
+		}
 	}
 	return ETag(revisions)
 }

@@ -46,7 +46,7 @@ func (r *round) settleCordons(ctx context.Context) {
 			case action == fleet.Cordon:
 				r.cordon(ctx, it)
 			case action == fleet.Uncordon:
-				r.uncordon(it, earlier[c.Node])
+				r.uncordon(ctx, it, earlier[c.Node])
 			case c.Inverse == nil || it.node.Cordon == nil:
 				r.tx.CordonToDrain(op, c.Node)
 				cordoned, r.uncordoned[it.note] = append(cordoned, it), true
@@ -70,7 +70,7 @@ func opposite(it item, earlier []item) *item {
 }
 
 // uncordon calls off the node's earlier drains, and has it return to service.
-func (r *round) uncordon(it item, earlier []item) {
+func (r *round) uncordon(ctx context.Context, it item, earlier []item) {
 	name := it.node.Name
 	for _, e := range earlier {
 		c := r.tx.Operation(e.op.ID).Change(name)
@@ -82,10 +82,25 @@ func (r *round) uncordon(it item, earlier []item) {
 		}
 		r.tx.SaveChange(e.op.ID, c.GiveUp(operation.Cancelled, "the drain was called off by the uncordon "+it.op.ID))
 	}
-	if r.canTakeGrant(it) {
+	if !it.node.Enrolled() {
+		r.uncordonUnmanaged(ctx, it)
+	} else if r.canTakeGrant(it) {
 		r.tx.Grant(it.op, name)
 		r.tx.Activate(name, nil)
 	}
+}
+
+// uncordonUnmanaged has attrctl itself reactivate an agent that has no nodeagent.
+func (r *round) uncordonUnmanaged(ctx context.Context, it item) {
+	plan, err := r.tx.UncordonPlan(it.node)
+	if err != nil {
+		r.tx.SaveChange(it.op.ID, it.change.WithResult(change.Result{Outcome: change.Refused, Error: err.Error()}))
+		return
+	}
+	if it.pending() {
+		r.startAtMaster(it, change.StepReactivate, plan)
+	}
+	r.callMaster(ctx, it, r.scheduler.upkeep.LiftCordon, "the node has not returned to service")
 }
 
 // deactivate takes the nodes of a drain out of the offers before any of them is
@@ -120,29 +135,41 @@ func (r *round) deactivate(ctx context.Context, items []item) {
 // cordon stores the cordon and then deactivates the agent. attrctl does this itself,
 // with no grant, since a host that needs repair may have no working nodeagent.
 func (r *round) cordon(ctx context.Context, it item) {
-	n := it.node
 	if it.pending() {
-		started := it.change.Reset(operation.Running)
-		started.Step, started.Plan = change.StepDeactivate, n.CordonPlan()
-		started.Inverse = it.intent().Inverse(n.Spec, n.Cordon != nil, n.WholeAgent())
-		r.tx.SaveChange(it.op.ID, started)
-		r.tx.Cordon(it.op, n.Name)
+		r.startAtMaster(it, change.StepDeactivate, it.node.CordonPlan())
+		r.tx.Cordon(it.op, it.node.Name)
 	}
+	r.callMaster(ctx, it, r.scheduler.upkeep.KeepCordon, "the cordon is stored and attrctl keeps trying, but the agent still takes offers")
+}
+
+// startAtMaster begins a change that attrctl makes itself.
+func (r *round) startAtMaster(it item, step change.Step, plan *change.Change) {
+	started := it.change.Reset(operation.Running)
+	started.Step, started.Plan = step, plan
+	started.Inverse = it.intent().Inverse(it.node.Spec, it.node.Cordon != nil, it.node.WholeAgent())
+	r.tx.SaveChange(it.op.ID, started)
+}
+
+// A masterCall is what attrctl asks of the master for a node.
+type masterCall func(ctx context.Context, node string) error
+
+// callMaster ends such a change outside the lock. ifFailed says what a failure leaves.
+func (r *round) callMaster(ctx context.Context, it item, call masterCall, ifFailed string) {
 	r.tx.AfterCommit(func() {
 		it.note.cordoning = true
-		r.scheduler.workers.Go(func() { r.scheduler.finishCordon(ctx, it) })
+		r.scheduler.workers.Go(func() { r.scheduler.finishCordon(ctx, it, call, ifFailed) })
 	})
 }
 
-func (s *Scheduler) finishCordon(ctx context.Context, it item) {
+func (s *Scheduler) finishCordon(ctx context.Context, it item, call masterCall, ifFailed string) {
 	n, retry := it.node, backoff.Backoff{First: time.Second, Max: time.Second}
-	failure := s.upkeep.KeepCordon(ctx, n.Name)
+	failure := call(ctx, n.Name)
 	for began := time.Now(); failure != nil && !errors.Is(failure, change.ErrDenied) && time.Since(began) < cordonWait; {
 		retry.Wait(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		failure = s.upkeep.KeepCordon(ctx, n.Name)
+		failure = call(ctx, n.Name)
 	}
 	err := s.state.Write(func(tx *state.Tx) {
 		it.note.cordoning = false
@@ -150,8 +177,8 @@ func (s *Scheduler) finishCordon(ctx context.Context, it item) {
 		result := change.Result{Outcome: change.Applied, Change: c.Plan, Before: n.Attributes, AgentID: n.AgentID}
 		if failure != nil {
 			result.Outcome = change.Failed
-			result.Error = "the cordon is stored and attrctl keeps trying, but the agent still takes offers: " + failure.Error()
-		} else if c.Plan.Method == change.None {
+			result.Error = ifFailed + ": " + failure.Error()
+		} else if c.Plan != nil && c.Plan.Method == change.None {
 			result.Outcome = change.Unchanged
 		}
 		tx.SaveChange(it.op.ID, c.WithResult(result))

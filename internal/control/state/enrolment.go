@@ -1,6 +1,7 @@
 package state
 
 import (
+	"regexp"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/operation"
@@ -38,16 +39,45 @@ func (v *View) Restoring(n *Node) bool {
 	return n.Readmission.AwaitsAgent() || op != nil && !op.State.Ended()
 }
 
-// Enrol adds a node whose name is free.
+var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,252}$`)
+
+// IsNodeName reports whether a node may have a name.
+func IsNodeName(name string) bool { return nodeName.MatchString(name) }
+
+// Enrol adds a node whose name is free. With the name of an unmanaged node it gets that one's agent and cordon.
 func (tx *Tx) Enrol(name, secretHash string) {
-	tx.replaceNode(nil, newNode(NodeRecord{Name: name, SecretHash: secretHash, Revision: tx.nextRevision()}, tx.key))
+	n := newNode(NodeRecord{Name: name}, tx.key)
+	if bare := tx.unmanaged[name]; bare != nil {
+		tx.replaceNode(bare, nil)
+		n = new(*bare)
+	}
+	n.SecretHash, n.Revision, n.Replaces = secretHash, tx.nextRevision(), ""
+	tx.replaceNode(nil, n)
 	tx.putNode(name)
 }
 
-// Forget removes a node, and revokes its credential.
+// ExpectAgentAt notes where a node that has no agent yet has enrolled from.
+func (tx *Tx) ExpectAgentAt(name, ip string) { tx.saveNode(name, func(n *Node) { n.IP = ip }) }
+
+// AnyAgent is the approval of a host that has yet to say which agent it runs.
+const AnyAgent = "*"
+
+// Approve lets a node have an agent, or AnyAgent, without evidence.
+func (tx *Tx) Approve(name, agentID string) {
+	tx.saveNode(name, func(n *Node) { n.Approval = agentID })
+}
+
+// Approved reports whether an operator has let n have an agent.
+func (n *Node) Approved(agentID string) bool { return n.Approval == AnyAgent || n.Approval == agentID }
+
+// Forget removes a node, and revokes its credential. An agent that the master lists becomes an unmanaged node.
 func (tx *Tx) Forget(name string) {
-	tx.replaceNode(tx.nodes[name], nil)
+	n := tx.Node(name)
+	tx.replaceNode(n, nil)
 	tx.remove(kindNode, name)
+	if n.Enrolled() && tx.AgentOf(n) != nil {
+		tx.listUnmanaged()
+	}
 }
 
 // MarkAway records since when a node has been gone, or with zero that it is back.
@@ -79,7 +109,7 @@ func (tx *Tx) Rejoin(name, secretHash string) {
 		taken.Taken, taken.Operation = true, ""
 		n.SecretHash, n.Readmission, n.Revision = secretHash, &taken, tx.nextRevision()
 		// All of these were the old host's.
-		n.Hostname, n.Failed, n.Away = "", time.Time{}, time.Time{}
+		n.Approval, n.Failed, n.Away = "", time.Time{}, time.Time{}
 		n.Status, n.Agent, n.Grant = nil, nil, n.Grant.closed()
 	})
 }

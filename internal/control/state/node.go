@@ -2,6 +2,8 @@ package state
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -14,11 +16,12 @@ import (
 
 // A NodeRecord is what is stored of a node.
 type NodeRecord struct {
-	Name       string     `json:"name"`
+	Name string `json:"name"`
+	// SecretHash is empty for an unmanaged node.
 	SecretHash string     `json:"secret_hash"`
 	Spec       fleet.Spec `json:"spec"`
 	Cordon     *Cordon    `json:"cordon,omitempty"`
-	// Revision rises when what the node should be changes.
+	// Revision rises when what an enrolled node should be changes. An unmanaged one has none.
 	Revision int64  `json:"revision"`
 	Grant    *Grant `json:"grant,omitempty"`
 	// Failed is when a change last failed, harmed a task or ran out of time here.
@@ -36,7 +39,12 @@ type NodeRecord struct {
 	// ever set its sizes or disks. They are in the host's files, and not in Spec.
 	Resized string `json:"resized,omitempty"`
 	// Hostname is that of the node's first agent, and so must be of any later one.
-	Hostname    string       `json:"hostname,omitempty"`
+	Hostname string `json:"hostname,omitempty"`
+	// IP and Port are where the master last had the agent. Until the node has one, IP is where it enrolled from.
+	IP   string `json:"ip,omitempty"`
+	Port string `json:"port,omitempty"`
+	// Approval is the ID of the agent that an operator lets the node have, or AnyAgent, until it reports one.
+	Approval    string       `json:"approval,omitempty"`
 	Readmission *Readmission `json:"readmission,omitempty"`
 	// Away is when nodeagent and agent were first seen to be both gone. It is kept only under an expiry.
 	Away time.Time `json:"away,omitzero"`
@@ -66,6 +74,8 @@ type Node struct {
 	// Previews are the plans that dry runs are waiting for.
 	Previews []*Preview
 	LastSeen time.Time
+	// Replaces is set for an unmanaged node that is the new agent on an enrolled node's host, and names that node.
+	Replaces string
 
 	// These follow from the record and the status. Version rises with either.
 	Version     int64
@@ -142,7 +152,7 @@ func (n *Node) selectsLike(other *Node) bool {
 
 // noteNode makes a new version of a node, and does not store it.
 func (tx *Tx) noteNode(name string, edit func(*Node)) {
-	old := tx.nodes[name]
+	old := tx.Node(name)
 	n := *old
 	edit(&n)
 	tx.replaceNode(old, &n)
@@ -152,16 +162,27 @@ func (tx *Tx) noteNode(name string, edit func(*Node)) {
 func (tx *Tx) saveNode(name string, edit func(*Node)) {
 	tx.noteNode(name, func(n *Node) {
 		edit(n)
-		n.derive(tx.nodes[name], tx.key)
+		n.locate(tx.AgentOf(n))
+		n.derive(tx.Node(name), tx.key)
 	})
 	tx.putNode(name)
 }
 
-func (tx *Tx) putNode(name string) { put(tx, kindNode, name, tx.nodes[name].NodeRecord) }
+func (tx *Tx) putNode(name string) {
+	if n := tx.Node(name); n.Enrolled() || n.Cordon != nil {
+		put(tx, kindNode, name, n.NodeRecord)
+	} else {
+		tx.remove(kindNode, name)
+	}
+}
 
 // replaceNode takes nil for a node that is new, or is to be forgotten.
 func (tx *Tx) replaceNode(old, next *Node) {
 	name, none := cmp.Or(old, next).Name, &Node{}
+	if !cmp.Or(old, next).Enrolled() {
+		replace(tx, tx.unmanaged, name, next)
+		return
+	}
 	replace(tx, tx.nodes, name, next)
 	if old != nil {
 		tx.AfterCommit(func() { close(old.changed) })
@@ -189,7 +210,9 @@ func (tx *Tx) Cordon(op *Operation, name string) {
 			c = *n.Cordon
 		}
 		c.Reason = cmp.Or(op.Request.Reason, c.Reason)
-		n.Cordon, n.Revision = &c, tx.nextRevision()
+		if n.Cordon = &c; n.Enrolled() {
+			n.Revision = tx.nextRevision()
+		}
 	})
 }
 
@@ -199,4 +222,20 @@ func (n *Node) CordonPlan() *change.Change {
 		return &change.Change{Method: change.None}
 	}
 	return &change.Change{Method: change.Offers}
+}
+
+// UncordonPlan returns what an uncordon would do to an unmanaged node, or why it cannot be done.
+func (v *View) UncordonPlan(n *Node) (*change.Change, error) {
+	a := v.AgentOf(n)
+	switch holder := v.nodes[n.Replaces]; {
+	case holder != nil && holder.Cordon != nil:
+		return nil, fmt.Errorf("it is the new agent of %s, which is cordoned; start nodeagent there and uncordon %[1]s, "+
+			"or run `attrctl node forget %[1]s` first", holder.Name)
+	case a != nil && a.Drain != "" && (a.Drain == change.Draining || len(a.Used)+len(a.Executors) > 0):
+		// An executor that outlives a drain keeps the agent's side of it going.
+		return nil, errors.New("its agent has not finished a drain, and would lose every new task; try again once its tasks and executors have ended")
+	case n.Cordon == nil && (a == nil || !a.Deactivated):
+		return &change.Change{Method: change.None}, nil
+	}
+	return &change.Change{Method: change.Offers}, nil
 }

@@ -31,6 +31,7 @@ func (s *State) Observed() (o *Observed) {
 func (s *State) ObserveCluster(c *cluster.Snapshot) {
 	_ = s.Write(func(tx *Tx) { // it stores nothing, and so cannot fail
 		tx.cluster, tx.notify = c, true
+		tx.listUnmanaged()
 		if now := time.Now(); c.Known(now) {
 			tx.lost = tx.lostNodes(now)
 		}

@@ -11,15 +11,16 @@ type Obstacle uint
 
 // The obstacles, in the order in which they are reported.
 const (
-	Offline     Obstacle = 1 << iota
-	Granted              // it is making a change
-	Unreported           // it has sent this server no status
-	Finishing            // its journal has a change that has not ended
-	Drifted              // its files or its agent differ from what they should be
-	Faulty               // it reports a problem
-	OwesResult           // it has yet to say how a released grant ended
-	Deactivated          // a released grant has left its agent deactivated
-	NoOffers             // the master offers nothing of its agent, and not at attrctl's wish
+	Unmanaged Obstacle = 1 << iota // it has no nodeagent, and so is offline too
+	Offline
+	Granted     // it is making a change
+	Unreported  // it has sent this server no status
+	Finishing   // its journal has a change that has not ended
+	Drifted     // its files or its agent differ from what they should be
+	Faulty      // it reports a problem
+	OwesResult  // it has yet to say how a released grant ended
+	Deactivated // a released grant has left its agent deactivated
+	NoOffers    // the master offers nothing of its agent, and not at attrctl's wish
 
 	AnyObstacle = ^Obstacle(0)
 	// BlocksGrant leaves out what the node judges for itself: it refuses the change
@@ -54,6 +55,10 @@ func (n *Node) Obstacle(among Obstacle) (Obstacle, string) {
 	has := func(o Obstacle, condition bool) bool { return among&o != 0 && condition }
 	g, status := n.Grant, n.Status
 	switch {
+	case has(Unmanaged, n.Replaces != ""):
+		return Unmanaged, "it is the new agent on the host of " + n.Replaces + ", whose nodeagent has yet to report it"
+	case has(Unmanaged, !n.Enrolled()):
+		return Unmanaged, "it has no nodeagent; " + InstallAdvice
 	case has(Offline, !n.Online()) && g.Stands():
 		return Offline, "nodeagent is not connected, and holds a grant of " + g.operation
 	case has(Offline, !n.Online()):

@@ -46,12 +46,24 @@ func (tx *Tx) ReportStatus(name string, status *change.Status) {
 			n.Agent, n.taskRanges = tx.state.index.compact(*a)
 			n.Status = new(*status)
 			n.Status.Agent, n.AgentID, n.Attributes = n.Agent, a.AgentID, a.Attributes
-			n.Hostname = cmp.Or(n.Hostname, a.Hostname, n.Name)
+			if n.Hostname == "" || n.Readmission.AwaitsAgent() {
+				n.Hostname = cmp.Or(a.Hostname, n.Name)
+			}
+			if n.Approved(a.AgentID) {
+				n.Approval = ""
+			}
+			n.locate(tx.AgentOf(n))
 		}
 		n.derive(old, tx.key)
 	})
-	if n := tx.nodes[name]; n.AgentID != old.AgentID || n.Hostname != old.Hostname || !n.Attributes.Equal(old.Attributes) {
+	n := tx.nodes[name]
+	moved := n.AgentID != old.AgentID || n.Hostname != old.Hostname || n.IP != old.IP || n.Port != old.Port
+	if moved || n.Approval != old.Approval || !n.Attributes.Equal(old.Attributes) {
 		tx.putNode(name)
+	}
+	if n.AgentID != old.AgentID {
+		tx.EndWait(n.SecretHash)
+		tx.absorb(name)
 	}
 }
 

@@ -69,6 +69,7 @@ func (s *State) Snapshot() *View {
 	defer s.mu.RUnlock()
 	v := s.view
 	v.nodes = maps.Clone(v.nodes)
+	v.unmanaged = maps.Clone(v.unmanaged)
 	v.operations = maps.Clone(v.operations)
 	v.subclusters = maps.Clone(v.subclusters)
 	v.quotas = maps.Clone(v.quotas)
@@ -145,6 +146,7 @@ func Open(c Config) (*State, error) {
 		// Revisions stay ahead of those that clients got before a restart.
 		revision:    time.Now().UnixMicro(),
 		nodes:       map[string]*Node{},
+		unmanaged:   map[string]*Node{},
 		operations:  map[string]*Operation{},
 		subclusters: map[string]*Subcluster{},
 		quotas:      map[string]*RoleQuota{},
@@ -165,13 +167,16 @@ type View struct {
 	startupEnds time.Time
 	revision    int64
 	freeze      Freeze
-	nodes       map[string]*Node
+	nodes       map[string]*Node // those that are enrolled
+	unmanaged   map[string]*Node
 	operations  map[string]*Operation
 	history     []string // the IDs of the operations, by Order
 	subclusters map[string]*Subcluster
 	quotas      map[string]*RoleQuota
 	tokens      map[string]*auth.Token
-	surges      []Surge // replaced whole by each write
+	// Each write replaces these whole.
+	surges       []Surge
+	waitingHosts []WaitingHost
 }
 
 // Revision returns the latest revision. Records and events take theirs from this one counter.
@@ -186,40 +191,19 @@ func (v *View) StartingUp() bool { return !time.Now().After(v.startupEnds) }
 // Freeze returns the fleet-wide freeze.
 func (v *View) Freeze() Freeze { return v.freeze }
 
-// Node returns nil for a name that is not enrolled.
-func (v *View) Node(name string) *Node { return v.nodes[name] }
-
-// FindNode is Node for a name that a user gave.
-func (v *View) FindNode(name string) (*Node, error) {
+// Node returns a node, enrolled or unmanaged, or nil.
+func (v *View) Node(name string) *Node {
 	if n := v.nodes[name]; n != nil {
-		return n, nil
+		return n
 	}
-	return nil, fault.NotFound.Errorf("there is no node %q; `attrctl nodes` lists them", name)
+	return v.unmanaged[name]
 }
 
-// Nodes yields every node, in no order.
+// Nodes yields every enrolled node, in no order.
 func (v *View) Nodes() iter.Seq[*Node] { return maps.Values(v.nodes) }
 
 // NodeCount returns how many nodes are enrolled.
 func (v *View) NodeCount() int { return len(v.nodes) }
-
-// Select returns those of the named nodes, or of all, that match a selector, sorted by name.
-func (v *View) Select(names []string, selector string) ([]*Node, error) {
-	sel, err := attributes.ParseSelector(selector)
-	if err != nil {
-		return nil, fault.Invalid.Wrap(err)
-	}
-	if len(names) == 0 {
-		return matching(sel, slices.Collect(v.Nodes())), nil
-	}
-	nodes := make([]*Node, len(names))
-	for i, name := range names {
-		if nodes[i], err = v.FindNode(name); err != nil {
-			return nil, err
-		}
-	}
-	return matching(sel, nodes), nil
-}
 
 // Operation returns nil for an ID that is not in the history.
 func (v *View) Operation(id string) *Operation { return v.operations[id] }

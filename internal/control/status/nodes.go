@@ -23,17 +23,20 @@ var (
 	nodeDiffers   = kind{"node_differs", api.Warning}
 	nodeNoOffers  = kind{"node_no_offers", api.Warning}
 	nodeFacts     = kind{"node_facts", api.Warning}
+	nodeWaiting   = kind{"node_waiting", api.Warning}
 	nodeCordoned  = kind{"node_cordoned", api.Note}
 	nodeRetired   = kind{"node_retired", api.Note}
 	nodeUnmanaged = kind{"node_unmanaged", api.Note}
 )
 
 func (r *report) checkNodes(hosts []state.Host) {
+	for _, w := range r.view.WaitingHosts() {
+		r.add(nodeWaiting, w.Name, "a host waits for approval under this name: "+w.Reason+"; check that its nodeagent logs the same code", w.Command())
+	}
 	for _, h := range hosts {
 		n := h.Node
-		if n == nil {
-			r.add(nodeUnmanaged, h.Name, "has no nodeagent", "run `nodeagent init` and `nodeagent install` on the host")
-			r.checkOffers(h, h.Agent.NoOffers())
+		if !n.Enrolled() {
+			r.checkUnmanaged(h)
 			continue
 		}
 		r.checkReadiness(n)
@@ -50,6 +53,23 @@ func (r *report) checkNodes(hosts []state.Host) {
 			r.checkAttributes(n, h.Agent)
 			r.checkRole(n, h.Agent)
 		}
+	}
+}
+
+func (r *report) checkUnmanaged(h state.Host) {
+	switch n := h.Node; {
+	case h.Agent == nil:
+		r.add(nodeRetired, h.Name, "has no nodeagent, and the master does not list it; its cordon is kept in case it returns", "attrctl node forget "+h.Name)
+		return
+	case n.Replaces != "":
+		r.add(nodeUnmanaged, h.Name, "is the new agent on the host of "+n.Replaces, "start nodeagent there, and read its log")
+	default:
+		r.add(nodeUnmanaged, h.Name, "has no nodeagent", state.InstallAdvice)
+	}
+	if holder := r.view.CordonedBy(h.Node); holder == nil {
+		r.checkOffers(h, h.Agent.NoOffers())
+	} else if holder == h.Node || h.Agent.NoOffers() == "" {
+		r.checkCordon(holder, h.Agent)
 	}
 }
 
@@ -72,11 +92,17 @@ func (r *report) checkReadiness(n *state.Node) {
 		r.add(nodeLost, n.Name, "neither its agent nor its nodeagent is connected; start the host, or if it was retired, forget it", "attrctl node forget "+n.Name)
 	case n.Status != nil && len(n.Status.Drift) > 0:
 		r.add(nodeDrifted, n.Name, strings.Join(n.Status.Drift, "; "), "run `nodeagent status` on the host")
+	case r.waits(n): // which has a line of its own
 	case obstacle != 0:
 		r.add(nodeUnready, n.Name, why, onHost)
 	case !lost.IsZero():
 		r.add(nodeLost, n.Name, r.view.NoOffers(n)+", though it runs; the master may refuse its principal, roles or version", "read the agent's log, and the master's")
 	}
+}
+
+func (r *report) waits(n *state.Node) bool {
+	_, found := r.view.WaitingHost(n.SecretHash)
+	return found
 }
 
 func (r *report) checkCordon(n *state.Node, a *cluster.Agent) {

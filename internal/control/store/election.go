@@ -61,7 +61,7 @@ func (t *Term) PastLeaders() []PastLeader {
 type Leader struct {
 	// URL is empty for a command that serves nobody.
 	URL string `json:"url,omitempty"`
-	// Term is new each time that the lead is taken.
+	// Term is new each time that the lead is taken. Followers sign with it, so it must not be shown.
 	Term string `json:"term"`
 }
 

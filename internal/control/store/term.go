@@ -36,6 +36,9 @@ type Term struct {
 // Context ends with the term.
 func (t *Term) Context() context.Context { return t.ctx }
 
+// Leader returns what followers know of this term.
+func (t *Term) Leader() Leader { return t.self }
+
 // Began returns when the lead was taken, which was before the store was read.
 func (t *Term) Began() time.Time { return t.began }
 

@@ -180,7 +180,8 @@ func (s *Snapshot) takeOver(d *state.Draft, by auth.Identity, r request, moved m
 		}
 		for _, c := range op.Changes {
 			from, to := c.Precondition.From, c.Destination()
-			if c.State.Ended() || planned[c.Node] || s.view.Node(c.Node) == nil || s.headed[c.Node].Subcluster != to || from != "" && !by.Owns(from) {
+			_, gone := s.view.FindNode(c.Node)
+			if c.State.Ended() || planned[c.Node] || gone != nil || s.headed[c.Node].Subcluster != to || from != "" && !by.Owns(from) {
 				continue
 			}
 			own := d.Add(c.Node, c.Intent)
@@ -199,7 +200,7 @@ func FollowsUp(v *state.View, op *state.Operation) bool {
 	picks := func(name string) bool { return v.Subcluster(name) != nil && !v.Subcluster(name).Group.Named }
 	return slices.ContainsFunc(op.Changes, func(c *state.NodeChange) bool {
 		n := v.Node(c.Node)
-		if n == nil || c.State != operation.Skipped || c.Waived || n.Spec.Membership.Subcluster == c.Destination() {
+		if n == nil || !n.Enrolled() || c.State != operation.Skipped || c.Waived || n.Spec.Membership.Subcluster == c.Destination() {
 			return false
 		}
 		return slices.ContainsFunc(c.Intent.Subclusters(n.Spec), picks)

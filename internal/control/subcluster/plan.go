@@ -414,7 +414,7 @@ func (s *Snapshot) Undo(by auth.Identity, done *state.Operation) (*state.Draft, 
 		r.definitions[name], r.members[name] = was.Definition, nil
 		for _, member := range was.Members {
 			n := s.view.Node(member)
-			if n == nil || was.Definition == nil {
+			if n == nil || !n.Enrolled() || was.Definition == nil {
 				continue
 			}
 			at := s.membership(n).Subcluster

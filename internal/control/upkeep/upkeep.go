@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"maps"
 	"sync"
@@ -21,8 +22,6 @@ import (
 )
 
 const (
-	// cordonPeriod is how often a cordon is checked at the master.
-	cordonPeriod = 5 * time.Second
 	// retryAfter follows a call that failed. It also gives a reservation whose reply
 	// was lost the time to show in the master's books.
 	retryAfter = 5 * time.Second
@@ -73,24 +72,37 @@ func (c *Controller) takeDue() (due []*state.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.notBefore, func(_ agent, at time.Time) bool { return !at.IsZero() && !time.Now().Before(at) })
-	for n := range c.state.Snapshot().Nodes() {
-		key := agent{n.Name, n.AgentID}
-		if _, wait := c.notBefore[key]; !wait && (n.Cordon != nil || n.NeedsTopUp || n.Grant.NeedsReactivation()) {
-			c.notBefore[key] = time.Time{}
-			due = append(due, n)
+	v := c.state.Snapshot()
+	for _, nodes := range []iter.Seq[*state.Node]{v.Nodes(), v.Unmanaged()} {
+		for n := range nodes {
+			key := agent{n.Name, n.AgentID}
+			if _, wait := c.notBefore[key]; !wait && (breaksCordon(v, n) || n.NeedsTopUp || n.Grant.NeedsReactivation()) {
+				c.notBefore[key] = time.Time{}
+				due = append(due, n)
+			}
 		}
 	}
 	return due
 }
 
+// breaksCordon goes by the picture, so a cordon that holds costs the master nothing.
+func breaksCordon(v *state.View, n *state.Node) bool {
+	if v.CordonedBy(n) == nil {
+		return false
+	}
+	a := v.AgentOf(n)
+	return a != nil && !a.Recovering && !a.Deactivated
+}
+
 // reconcileNode returns how long to leave n alone.
 func (c *Controller) reconcileNode(ctx context.Context, n *state.Node) (time.Duration, error) {
-	err := errors.Join(c.KeepCordon(ctx, n.Name), c.withNode(ctx, n.Name, c.reactivate), c.withNode(ctx, n.Name, c.topUp))
-	switch {
-	case err != nil:
+	var broken bool
+	var err error
+	if c.state.Read(func(v *state.View) { broken = breaksCordon(v, n) }); broken {
+		err = c.KeepCordon(ctx, n.Name)
+	}
+	if err = errors.Join(err, c.withNode(ctx, n.Name, c.reactivate), c.withNode(ctx, n.Name, c.topUp)); err != nil {
 		return retryAfter, fmt.Errorf("%s: %w", n.Name, err)
-	case n.Cordon != nil && !n.NeedsTopUp:
-		return cordonPeriod, nil
 	}
 	return 0, nil
 }
@@ -111,10 +123,11 @@ func (c *Controller) withNode(ctx context.Context, name string, call func(contex
 }
 
 // KeepCordon deactivates a cordoned node's agent if it is active. An agent that
-// the master does not list gets no offers, and is looked at again later.
+// the master does not list gets no offers, and is seen to once the picture shows it.
 func (c *Controller) KeepCordon(ctx context.Context, name string) error {
 	return c.withNode(ctx, name, func(ctx context.Context, n *state.Node) error {
-		if n.AgentID == "" || !n.StaysCordoned() {
+		var holder *state.Node
+		if c.state.Read(func(v *state.View) { holder = v.CordonedBy(n) }); n.AgentID == "" || holder == nil {
 			return nil
 		}
 		view, err := c.master.Observe(ctx, n.AgentID, false)
@@ -126,6 +139,31 @@ func (c *Controller) KeepCordon(ctx context.Context, name string) error {
 			return err
 		}
 		return nil
+	})
+}
+
+// LiftCordon returns an unmanaged node to service. The cordon goes last, so a failure leaves it whole.
+func (c *Controller) LiftCordon(ctx context.Context, name string) error {
+	return c.withNode(ctx, name, func(ctx context.Context, n *state.Node) error {
+		if n.Enrolled() {
+			return errors.New("the node has enrolled meanwhile; uncordon it again")
+		}
+		view, err := c.master.Observe(ctx, n.AgentID, false) // which brings the picture up to date
+		if err != nil {
+			return err
+		}
+		if c.state.Read(func(v *state.View) { _, err = v.UncordonPlan(n) }); err != nil {
+			return err
+		}
+		// For an agent that is unreachable, Mesos clears the bit and then answers with an error.
+		if err := c.master.Reactivate(ctx, n.AgentID); err != nil && (view.Registered || errors.Is(err, change.ErrDenied)) {
+			return err
+		}
+		return c.state.Write(func(tx *state.Tx) {
+			if now := tx.Node(name); now != nil && now.Cordon != nil {
+				tx.LiftCordon(name)
+			}
+		})
 	})
 }
 

@@ -129,6 +129,11 @@ func (e *exam) checkCredential(ctx context.Context) {
 
 func (e *exam) checkJoinToken(ctx context.Context, client *api.Client, why string) {
 	const fix = "Copy join.token from the server's data directory to this host, and name it in join_token_file."
+	// The server's refusal of a secret says so if its host is waiting.
+	if _, err := api.Get[struct{}](ctx, client, "/v1/whoami"); err != nil && strings.Contains(err.Error(), "attrctl node approve") {
+		e.fail(err, "Have an admin run that command. If this host is behind an HTTP proxy, name the proxy in the server's --trusted-proxy instead.")
+		return
+	}
 	path := e.config.JoinTokenFile
 	if path == "" {
 		e.fail(errors.New(why+", and join_token_file is not set"), fix)
@@ -154,7 +159,7 @@ func (e *exam) checkJoinToken(ctx context.Context, client *api.Client, why strin
 func (e *exam) explainMaster(err error) {
 	switch {
 	case api.StatusOf(err) == http.StatusConflict:
-		e.warn("attrctl has not heard of this agent's ID from the node", "Check that nodeagent is running.")
+		e.warn("attrctl has not heard of this agent's ID from the node", "Check that nodeagent is running. Its log says if the new ID waits for `attrctl node approve`.")
 	case len(e.config.Server) == 0:
 		e.fail(err, "Check master and master_access in "+e.path+", and that the masters have a leader.")
 	default:

@@ -81,6 +81,7 @@ func TestTheReleasedNodeagentsRequestsAreUnderstood(t *testing.T) {
 	joinToken, err := os.ReadFile(filepath.Join(s.dataDir, "join.token"))
 	must(t, err)
 	exchanges[0].Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(joinToken)))
+	s.awaitFields("GET /v1/nodes/plain", `{"state": "unmanaged"}`) // nodeagent would ask again until then
 	replay(exchanges[:1])
 	polled := s.keepPolling(exchanges[granting].Header)
 	replay(exchanges[1:granting], recordedID, h.id)

@@ -83,7 +83,7 @@ func TestReleasedTokensKeepTheirRights(t *testing.T) {
 		{"ci", "POST /v1/subclusters/team-a-ci/demand", `{"cpus": 1}`, http.StatusOK},
 		{"ci", "POST /v1/subclusters/batch/demand", `{"cpus": 1}`, http.StatusForbidden},
 		{"racks", "GET /v1/nodes", "", http.StatusForbidden},
-		{"racks", "POST /v1/node/join", join, http.StatusOK},
+		{"racks", "POST /v1/node/join", join, http.StatusConflict}, // it may ask, and then waits for approval
 	} {
 		if a := s.try(bearer(storedToken(t, c.token)), c.route, c.body); a.status != c.status {
 			t.Errorf("%s as %s: %d %s; want %d", c.route, c.token, a.status, a.body, c.status)

@@ -2,7 +2,7 @@
 import { get, isAdmin } from './api.js';
 import { move, retag } from './changes.js';
 import { h } from './dom.js';
-import { number, poolName } from './format.js';
+import { cpus, memory, number, poolName } from './format.js';
 import { href, operationHref, poolHref } from './route.js';
 import { ago, badge, button, code, facts, heading, link, muted, notice, panel, table } from './widgets.js';
 
@@ -13,8 +13,8 @@ export const node = {
   load: ({ id }, signal) => get(`nodes/${encodeURIComponent(id)}`, {}, signal),
   period: () => 2000,
   head: ({ id }, n) => heading(id, n && badge(n.state), n?.cordon && badge('cordoned'),
-    n && isAdmin() && h('div.actions', button('Retag…', () => retag([id])), button('Move…', () => move([id])))),
-  body: (n) => [
+    n && isAdmin() && n.state !== 'unmanaged' && h('div.actions', button('Retag…', () => retag([id])), button('Move…', () => move([id])))),
+  body: (n) => (n.state === 'unmanaged' ? unmanaged(n) : [
     warnings(n),
     h('section.panel', facts(
       ['Sub-cluster', link(poolHref(n.subcluster), poolName(n.subcluster))],
@@ -25,8 +25,20 @@ export const node = {
       ['Mesos', n.mesos_version],
       ['Agent ID', n.agent_id && code(n.agent_id)])),
     h('div.columns', h('div', attributes(n), hostFacts(n)), h('div', resources(n), tasks(n), executors(n))),
-  ],
+  ]),
 };
+
+// The master is all that knows of such a node.
+const unmanaged = (n) => [
+  warnings(n),
+  h('section.panel', facts(
+    ['CPUs', cpus(n.use)],
+    ['Memory', memory(n.use)],
+    ['Takes no offers', n.no_offers],
+    ['Mesos', n.mesos_version],
+    ['Agent ID', code(n.agent_id)])),
+  h('div.columns', attributes(n), tasks(n)),
+];
 
 function warnings({ grant, cordon, drift, reason, facts_problem }) {
   return [

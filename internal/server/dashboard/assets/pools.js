@@ -4,7 +4,7 @@ import { counted, cpus, memory, number, poolName } from './format.js';
 import { amended, go } from './route.js';
 import { badge, code, facts, meter, muted, notice, pager, stateBar } from './widgets.js';
 
-export const nodeStates = ['ready', 'changing', 'drifted', 'unready', 'offline'];
+export const nodeStates = ['ready', 'changing', 'drifted', 'unready', 'offline', 'unmanaged'];
 
 const poolsPerPage = 8;
 const mostCells = 14;

@@ -4,6 +4,7 @@ package framework
 
 import (
 	"context"
+	"time"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
@@ -86,6 +87,8 @@ type Demand struct {
 	Constraints string
 	// Ignored, if set, is why more nodes would not help, as in a crash back-off.
 	Ignored string
+	// Since is from when Count has not been seen to fall. Adapters leave it zero.
+	Since time.Time
 }
 
 // Reports are the latest of every adapter.

@@ -176,6 +176,25 @@ func applyStatus(t *cluster.Task, status *mesos.TaskStatus) {
 	}
 }
 
+// noteEnd logs the end of t. The update's status may be an earlier one, which says nothing of that.
+func noteEnd(log *cluster.OutcomeLog, t *cluster.Task, update *master.Event_TaskUpdated) {
+	state, status, ending := update.GetState(), &update.Status, cluster.Lost
+	unhealthy := t.Health == cluster.Unhealthy || status.Healthy != nil && !*status.Healthy
+	switch {
+	case state == mesos.TASK_FINISHED:
+		ending = cluster.Finished
+	case state == mesos.TASK_FAILED, state == mesos.TASK_ERROR, state == mesos.TASK_KILLED && unhealthy:
+		ending = cluster.Crashed
+	case state == mesos.TASK_KILLED, status.GetReason() == mesos.REASON_AGENT_DRAINING:
+		ending = cluster.Stopped
+	}
+	why := state.String()
+	if status.GetState() == state && status.GetMessage() != "" {
+		why += ": " + clip(status.GetMessage())
+	}
+	log.Note(t, ending, time.Now(), why)
+}
+
 func (c *converter) ourLabels(from *mesos.Labels) map[string]string {
 	var ours map[string]string
 	var key []byte

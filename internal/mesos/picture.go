@@ -33,6 +33,8 @@ type picture struct {
 	changed map[string]bool
 	listed  map[string]*cluster.Agent
 
+	outcomes cluster.OutcomeLog
+
 	frameworks table[string, *cluster.Framework]
 	roles      table[string, cluster.Role]
 	windows    table[cluster.Machine, bool]
@@ -107,6 +109,7 @@ func (p *picture) takeCluster(read *clusterRead, expires time.Time) {
 	p.edit(func() {
 		p.update(read, p.listed)
 		p.takeAgentsLocked(read)
+		p.outcomes.Expire(read.at)
 		p.frameworks.fill(read.began, read.frameworks)
 		p.roles.fill(read.began, read.roles)
 		windows := p.windows.rows
@@ -178,6 +181,6 @@ func (p *picture) snapshot() *cluster.Snapshot {
 	p.relistLocked()
 	return &cluster.Snapshot{
 		Leader: p.leader, Elected: p.elected, Read: p.readAt, Expires: p.expires, Stale: p.stale(), Partial: p.partial(p.listed),
-		Agents: p.listed, Frameworks: p.frameworks.rows, Roles: p.roles.rows, Down: p.down, Index: &p.index,
+		Agents: p.listed, Frameworks: p.frameworks.rows, Roles: p.roles.rows, Down: p.down, Outcomes: p.outcomes.Outcomes(), Index: &p.index,
 	}
 }

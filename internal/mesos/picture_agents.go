@@ -230,6 +230,7 @@ func (p *picture) updateTask(update *master.Event_TaskUpdated) {
 		p.changed[id] = true
 		state, live := liveStates[update.GetState()]
 		if !live {
+			noteEnd(&p.outcomes, e.tasks[i].Task, update)
 			e.tasks, e.used = slices.Delete(e.tasks, i, i+1), nil
 			p.counted.tasks--
 			return

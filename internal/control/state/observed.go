@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/framework"
 )
@@ -55,12 +56,19 @@ func (v *View) lostNodes(now time.Time) map[string]time.Time {
 func (s *State) ObserveFrameworks(r framework.Reports) {
 	var waiting []framework.Demand
 	var running []int
-	c := s.Observed().cluster
+	old := s.Observed()
+	c, before := old.cluster, map[change.Job]framework.Demand{}
+	for _, d := range old.waiting {
+		before[d.Job] = d
+	}
 	for _, report := range r.All {
 		if report.Answers == nil {
 			continue
 		}
 		for _, d := range report.Answers.Waiting() {
+			if d.Since = before[d.Job].Since; d.Since.IsZero() || d.Count < before[d.Job].Count {
+				d.Since = time.Now()
+			}
 			waiting, running = append(waiting, d), append(running, len(c.Jobs()[d.Job]))
 		}
 	}

@@ -1,0 +1,127 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+const mapTasks, reduceTasks = 100, 40
+
+// shuffleJob is one job of two stages. Its tasks note each start, and take five seconds each until their stage is told to hurry.
+var shuffleJob = fmt.Sprintf(`
+import os, time
+from pyspark import SparkContext
+
+def path(name): return os.path.join(os.environ["APP_DIR"], name)
+def wait(name, seconds):
+    end = time.time() + seconds
+    while time.time() < end and not os.path.exists(path(name)): time.sleep(0.1)
+def work(stage, rows):
+    rows = list(rows)
+    with open(path(stage), "a") as f: f.write("x")
+    wait("hurry-" + stage, 5)
+    return rows
+
+sc = SparkContext()
+numbers = sc.parallelize(range(%d), %[1]d).mapPartitions(lambda rows: work("map", rows))
+sums = numbers.map(lambda n: (n %% %d, n)).reduceByKey(lambda a, b: a + b, %[2]d, lambda key: key)
+print("sums", [total for key, total in sums.mapPartitions(lambda rows: work("reduce", rows)).collect()], flush=True)
+wait("exit", 600)
+`, mapTasks, reduceTasks)
+
+// takeEveryNode restarts three agents in turn, each while it has a busy executor with shuffle data: two during the
+// map stage, and one during the reduce stage. It returns how many of Spark's tasks failed, and how many were run again.
+func takeEveryNode(t *testing.T, flags ...string) (failed, repeated int) {
+	s := newSparkSite(t, siteOptions{})
+	var left []*host
+	for n := range 3 {
+		left = append(left, s.addSparkHost(n+1, "rack:a"))
+	}
+	app := s.submit(shuffleJob, map[string]string{
+		"spark.cores.max": "2", "spark.decommission.enabled": "true", "spark.storage.decommission.enabled": "true",
+		"spark.storage.decommission.replicationReattemptInterval": "1s",
+	})
+	starts := func(stage string) int {
+		marks, _ := os.ReadFile(filepath.Join(app.dir, stage)) // there is none until the stage begins
+		return len(marks)
+	}
+	for len(left) > 0 {
+		next := -1
+		app.await("two executors are at work", func() bool {
+			working := slices.DeleteFunc(app.executors(), func(e sparkExecutor) bool { return e.TotalShuffleWrite == 0 })
+			next = slices.IndexFunc(left, func(h *host) bool {
+				return slices.ContainsFunc(working, func(e sparkExecutor) bool { return strings.HasPrefix(e.HostPort, h.Name+":") })
+			})
+			return len(working) == 2 && next >= 0
+		})
+		if len(left) == 1 {
+			app.touch("hurry-map")
+			app.await("the reduce stage is under way", func() bool { return starts("reduce") > 2 })
+		}
+		h := left[next]
+		left = slices.Delete(left, next, next+1)
+		set := s.attrctl(append([]string{"set", h.Name, "rack=b", "--yes"}, flags...)...)
+		app.await(h.Name+" has changed", set.exited)
+		set.succeeds()
+		h.serves("rack:b")
+	}
+	if strings.Contains(app.stdout.String(), "sums") {
+		t.Fatal("the job ended before the last node was taken")
+	}
+	app.touch("hurry-reduce")
+	app.await("the job ends", func() bool { return strings.Contains(app.stdout.String(), "sums") })
+	sums := make([]int, reduceTasks)
+	for n := range mapTasks {
+		sums[n%reduceTasks] += n
+	}
+	contains(t, strings.ReplaceAll(app.stdout.String(), ",", ""), fmt.Sprint("sums ", sums))
+
+	app.await("its UI shows the end", func() bool {
+		jobs := askDriver[[]struct {
+			Status         string
+			NumFailedTasks int
+		}](app, "/jobs")
+		if len(jobs) == 1 {
+			failed = jobs[0].NumFailedTasks
+		}
+		return len(jobs) == 1 && jobs[0].Status == "SUCCEEDED"
+	})
+	app.touch("exit")
+	repeated = starts("map") + starts("reduce") - mapTasks - reduceTasks
+	t.Logf("%s: %d of Spark's tasks failed, and %d were run again", strings.Join(flags, " "), failed, repeated)
+	return failed, repeated
+}
+
+func TestSparkLosesNoWorkWhenEveryNodeIsMoved(t *testing.T) {
+	if failed, repeated := takeEveryNode(t, "--tasks", "move"); failed+repeated > 0 {
+		t.Error("work was lost")
+	}
+}
+
+func TestSparkRepeatsWorkWhenEveryNodeIsEvicted(t *testing.T) {
+	if _, repeated := takeEveryNode(t, "--tasks", "evict", "--evict-after", "0s"); repeated == 0 {
+		t.Error("no work was lost, so the job shows nothing about moves")
+	}
+}
+
+func TestSparksDemandShowsBeforeItHasAJob(t *testing.T) {
+	s := newSparkSite(t, siteOptions{})
+	h := s.addSparkHost(1, "rack:a")
+	app := s.submit("import time, pyspark\nsc = pyspark.SparkContext()\ntime.sleep(600)", map[string]string{"spark.mesos.constraints": "rack:b"})
+	registered := app.awaitRegistration()
+	eventually(t, "its demand shows", func() bool {
+		_, reply := s.request("GET", "/v1/why?framework=etl", "")
+		return strings.Contains(reply, "cpus:1;mem:896") && strings.Contains(reply, "rack:b")
+	})
+	t.Logf("the demand showed %s after the registration", time.Since(registered).Round(10*time.Millisecond))
+	s.attrctl("set", h.Name, "rack=b").succeeds()
+	app.await("it has an executor", func() bool { return len(app.executors()) == 1 })
+	eventually(t, "the plan names the setting", func() bool {
+		return strings.Contains(s.attrctl("set", h.Name, "rack=c", "--tasks", "move", "--dry-run").succeeds(), "spark.decommission.enabled=true")
+	})
+}

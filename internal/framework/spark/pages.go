@@ -49,11 +49,18 @@ func (u *ui) firstProperties(ctx context.Context) (properties, error) {
 	}
 }
 
-var propertyRow = regexp.MustCompile(`<tr><td>(spark\.[^<]*)</td><td>([^<]*)</td></tr>`)
+var (
+	propertyRow = regexp.MustCompile(`<tr><td>(spark\.[^<]*)</td><td>([^<]*)</td></tr>`)
+	// Before 3.4, an executor hands over only the kinds of data that the application has named.
+	before34 = regexp.MustCompile(`<span class="version"[^>]*>(2\.|3\.[0-3]\.)`)
+)
 
 func (u *ui) pageProperties(ctx context.Context) (properties, error) {
 	p := properties{}
 	err := u.get(ctx, "/environment/", func(body []byte) error {
+		if before34.Match(body) {
+			p[migrateShuffleKey], p[migrateCacheKey] = "false", "false"
+		}
 		for _, row := range propertyRow.FindAllSubmatch(body, -1) {
 			p[string(row[1])] = html.UnescapeString(string(row[2]))
 		}

@@ -150,6 +150,22 @@ func TestANewApplicationsDemandShowsBeforeItsAPIHasAnswered(t *testing.T) {
 	}
 }
 
+func TestOlderSparkHandsOverNoDataByDefault(t *testing.T) {
+	page := environmentPage(properties{"spark.app.id": appID, decommissionKey: "true", migrateKey: "true", migrateCacheKey: "true"})
+	for version, want := range map[string]bool{"3.3.4": false, "3.5.5": true} {
+		c := snapshot(serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/environment/" {
+				recorded("waiting")(w, r)
+				return
+			}
+			fmt.Fprintf(w, `<span class="version" style="margin-right: 15px;">%s</span>%s`, version, page)
+		}), 0)
+		if s := await(t, newAdapter(t), c, waiting).Answers.(*answers).settings; s.migratesShuffle != want || !s.migratesCache {
+			t.Errorf("%s has %+v", version, s)
+		}
+	}
+}
+
 func TestHundredsOfHungDriversDelayNoOther(t *testing.T) {
 	const hung = 300
 	var asked sync.WaitGroup

@@ -125,7 +125,7 @@ func (a App) check(roles []string) error {
 		return invalid("it has no cmd")
 	case a.Instances < 0:
 		return invalid("instances must not be negative")
-	case a.Role != roles[0] && !(slices.Contains(roles, a.Role) && strings.HasPrefix(a.ID, "/"+a.Role+"/")):
+	case a.Role != roles[0] && (!slices.Contains(roles, a.Role) || !strings.HasPrefix(a.ID, "/"+a.Role+"/")):
 		return invalid("role %s is neither %s nor that of the top-level group", a.Role, roles[0])
 	case a.Labels["MARATHON_SINGLE_INSTANCE_APP"] == "true" && a.Instances > 1:
 		return invalid("a single-instance app may have at most 1 instance")

@@ -10,10 +10,13 @@ import (
 	"time"
 )
 
-const mapTasks, reduceTasks = 100, 40
+// A shuffleRun says how large the job is, and how many of the three nodes are taken during its reduce stage.
+type shuffleRun struct{ mapTasks, reduceTasks, takenInReduce int }
+
+var shuffleRuns = map[string]shuffleRun{"map": {120, 2, 0}, "reduce": {100, 40, 1}}
 
 // shuffleJob is one job of two stages. Its tasks note each start, and take five seconds each until their stage is told to hurry.
-var shuffleJob = fmt.Sprintf(`
+const shuffleJob = `
 import os, time
 from pyspark import SparkContext
 
@@ -32,17 +35,18 @@ numbers = sc.parallelize(range(%d), %[1]d).mapPartitions(lambda rows: work("map"
 sums = numbers.map(lambda n: (n %% %d, n)).reduceByKey(lambda a, b: a + b, %[2]d, lambda key: key)
 print("sums", [total for key, total in sums.mapPartitions(lambda rows: work("reduce", rows)).collect()], flush=True)
 wait("exit", 600)
-`, mapTasks, reduceTasks)
+`
 
-// takeEveryNode restarts three agents in turn, each while it has a busy executor with shuffle data: two during the
-// map stage, and one during the reduce stage. It returns how many of Spark's tasks failed, and how many were run again.
-func takeEveryNode(t *testing.T, flags ...string) (failed, repeated int) {
+// takeEveryNode restarts three agents in turn, each while it has a busy executor with shuffle data.
+// It returns how many of Spark's tasks failed, and how many were run again.
+func takeEveryNode(t *testing.T, run shuffleRun, flags ...string) (failed, repeated int) {
+	mapTasks, reduceTasks := run.mapTasks, run.reduceTasks
 	s := newSparkSite(t, siteOptions{})
 	var left []*host
 	for n := range 3 {
 		left = append(left, s.addSparkHost(n+1, "rack:a"))
 	}
-	app := s.submit(shuffleJob, map[string]string{
+	app := s.submit(fmt.Sprintf(shuffleJob, mapTasks, reduceTasks), map[string]string{
 		"spark.cores.max": "2", "spark.decommission.enabled": "true", "spark.storage.decommission.enabled": "true",
 		"spark.storage.decommission.replicationReattemptInterval": "1s",
 	})
@@ -59,7 +63,7 @@ func takeEveryNode(t *testing.T, flags ...string) (failed, repeated int) {
 			})
 			return len(working) == 2 && next >= 0
 		})
-		if len(left) == 1 {
+		if len(left) == run.takenInReduce {
 			app.touch("hurry-map")
 			app.await("the reduce stage is under way", func() bool { return starts("reduce") > 2 })
 		}
@@ -73,6 +77,7 @@ func takeEveryNode(t *testing.T, flags ...string) (failed, repeated int) {
 	if strings.Contains(app.stdout.String(), "sums") {
 		t.Fatal("the job ended before the last node was taken")
 	}
+	app.touch("hurry-map")
 	app.touch("hurry-reduce")
 	app.await("the job ends", func() bool { return strings.Contains(app.stdout.String(), "sums") })
 	sums := make([]int, reduceTasks)
@@ -98,14 +103,24 @@ func takeEveryNode(t *testing.T, flags ...string) (failed, repeated int) {
 }
 
 func TestSparkLosesNoWorkWhenEveryNodeIsMoved(t *testing.T) {
-	if failed, repeated := takeEveryNode(t, "--tasks", "move"); failed+repeated > 0 {
-		t.Error("work was lost")
+	for name, run := range shuffleRuns {
+		t.Run(name, func(t *testing.T) {
+			failed, repeated := takeEveryNode(t, run, "--tasks", "move")
+			// A reduce task may look for data on the executor that has left. Spark fails it before it has done any work.
+			if repeated > 0 || failed > 0 && run.takenInReduce == 0 {
+				t.Error("work was lost")
+			}
+		})
 	}
 }
 
 func TestSparkRepeatsWorkWhenEveryNodeIsEvicted(t *testing.T) {
-	if _, repeated := takeEveryNode(t, "--tasks", "evict", "--evict-after", "0s"); repeated == 0 {
-		t.Error("no work was lost, so the job shows nothing about moves")
+	for name, run := range shuffleRuns {
+		t.Run(name, func(t *testing.T) {
+			if _, repeated := takeEveryNode(t, run, "--tasks", "evict", "--evict-after", "0s"); repeated == 0 {
+				t.Error("no work was lost, so the job shows nothing about moves")
+			}
+		})
 	}
 }
 

@@ -73,7 +73,9 @@ func (e *exam) checkFrameworks(ctx context.Context) {
 	if e.needsAgent() {
 		return
 	}
-	const fix = "Turn on checkpointing in the framework. Until then, a change that restarts the agent waits for such tasks, or takes --tasks evict."
+	const fix = "A change that restarts the agent waits for such tasks, unless it has --tasks move or evict. " +
+		"Spark cannot checkpoint: give it spark.decommission.enabled=true and spark.storage.decommission.enabled=true, " +
+		"so that its executors can be moved. In any other framework, turn on checkpointing."
 	tasks := map[string]int{}
 	for _, t := range e.agent.Live() {
 		if !t.Framework.Checkpoint {

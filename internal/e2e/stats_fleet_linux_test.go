@@ -42,11 +42,11 @@ func (s *site) addStatsNode(name string) *statsNode {
 }
 
 func (n *statsNode) send(ctx context.Context, chunks ...wire.Chunk) error {
-	n.seq++
-	reply, err := n.client.Open(ctx, http.MethodPost, wire.Path, http.Header{"Content-Type": {"application/octet-stream"}}, statstest.Frame(1, n.seq, chunks...))
+	reply, err := n.client.Open(ctx, http.MethodPost, wire.Path, http.Header{"Content-Type": {"application/octet-stream"}}, statstest.Frame(1, n.seq+1, chunks...))
 	if err != nil {
 		return err
 	}
+	n.seq++
 	return reply.Close()
 }
 
@@ -68,6 +68,7 @@ func taskChunk(job string, task int, from time.Time, count int) wire.Chunk {
 
 // BenchmarkStatsFleet has each node send the records of ten tasks twice a second, as nodeagent does. One job
 // of ten tasks has a day of such records already. An iteration is a retag and a chart of that day, under the load.
+// With -short the day has a fiftieth of the records.
 func BenchmarkStatsFleet(b *testing.B) {
 	for _, size := range []int{100, 1000} {
 		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) { benchmarkStatsFleet(b, size) })
@@ -83,9 +84,13 @@ func benchmarkStatsFleet(b *testing.B, size int) {
 	for i := range nodes {
 		nodes[i] = s.addStatsNode(fmt.Sprint("sender", i))
 	}
+	dayEvery := sendEvery
+	if testing.Short() {
+		dayEvery *= 50
+	}
 	for at := time.Now().Add(-24 * time.Hour); at.Before(time.Now()); {
 		var chunks []wire.Chunk
-		for ; len(chunks) < 10000 && at.Before(time.Now()); at = at.Add(sendEvery) {
+		for ; len(chunks) < 10000 && at.Before(time.Now()); at = at.Add(dayEvery) {
 			for task := range tasks {
 				chunks = append(chunks, taskChunk("day", task, at, perChunk))
 			}
@@ -120,14 +125,20 @@ func benchmarkStatsFleet(b *testing.B, size int) {
 				for task := range tasks {
 					chunks = append(chunks, taskChunk(fmt.Sprint("job", (i*tasks+task)%jobs), i, from, count))
 				}
-				if err := node.send(s.ctx, chunks...); err != nil {
+				err := node.send(ctx, chunks...)
+				for err != nil && api.StatusOf(err) == 0 && ctx.Err() == nil { // it timed out
+					err = node.send(ctx, chunks...)
+				}
+				if late := int64(time.Since(from)); late > lag.Load() {
+					lag.Store(late)
+				}
+				if ctx.Err() != nil {
+					return
+				} else if err != nil {
 					b.Error(err)
 					return
 				}
 				stored.Add(int64(tasks * count))
-				if late := int64(time.Since(from)); late > lag.Load() {
-					lag.Store(late)
-				}
 				from = from.Add(time.Duration(count) * recordEvery)
 			}
 		})

@@ -23,6 +23,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/attrctl/attrctl/internal/stats/series"
 	"github.com/attrctl/attrctl/internal/sys/backoff"
@@ -75,6 +76,7 @@ type DB struct {
 	file    atomic.Pointer[bolt.DB]
 	history uint32
 
+	inFlight *semaphore.Weighted
 	// decoding has a place for each request that may use a core, and writing has one place.
 	decoding, writing chan struct{}
 	committed         time.Time // guarded by writing
@@ -109,7 +111,7 @@ func Open(dir string, opts Options) (*DB, error) {
 		opts.free = diskspace.Free
 	}
 	db := &DB{
-		opts: opts, path: filepath.Join(dir, "stats.db"),
+		opts: opts, path: filepath.Join(dir, "stats.db"), inFlight: semaphore.NewWeighted(maxInFlight),
 		// Half of the cores are left for changes.
 		decoding: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)), writing: make(chan struct{}, 1),
 		arrived: make(chan struct{}), totals: Totals{Problems: map[string]uint64{}},

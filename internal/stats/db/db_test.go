@@ -44,7 +44,7 @@ var (
 // send stores chunks as the next batch of a node.
 func send(t testing.TB, db *DB, from Sender, chunks ...wire.Chunk) {
 	t.Helper()
-	check(t, db.Ingest(from, frame(rand.Uint64(), 1, chunks...)))
+	check(t, db.Ingest(t.Context(), from, frame(rand.Uint64(), 1, chunks...)))
 }
 
 // indexAll does not wait for the newest stretch to be due.
@@ -79,14 +79,14 @@ func TestRepeatedBatchIsStoredOnceAcrossRestarts(t *testing.T) {
 	first := numbered(spark, 1, 2)
 	first.Problems = []wire.Problem{{Reason: wire.Unparsable, Count: 3, Message: "line 3"}}
 	db := open(t, dir, Options{})
-	check(t, db.Ingest(node1, frame(7, 1, first)))
+	check(t, db.Ingest(t.Context(), node1, frame(7, 1, first)))
 	check(t, db.Close())
 
 	db = open(t, dir, Options{})
-	check(t, db.Ingest(node1, append(frame(7, 1, first), frame(7, 2, numbered(spark, 3, 3))...)))
-	check(t, db.Ingest(node1, frame(8, 1, numbered(spark, 4, 4)))) // its spool was wiped
-	check(t, db.Ingest(node1, frame(7, 2, numbered(spark, 3, 3)))) // a straggler
-	check(t, db.Ingest(Sender{Node: "node2"}, frame(7, 1, numbered(spark, 5, 5))))
+	check(t, db.Ingest(t.Context(), node1, append(frame(7, 1, first), frame(7, 2, numbered(spark, 3, 3))...)))
+	check(t, db.Ingest(t.Context(), node1, frame(8, 1, numbered(spark, 4, 4)))) // its spool was wiped
+	check(t, db.Ingest(t.Context(), node1, frame(7, 2, numbered(spark, 3, 3)))) // a straggler
+	check(t, db.Ingest(t.Context(), Sender{Node: "node2"}, frame(7, 1, numbered(spark, 5, 5))))
 	if diff := cmp.Diff([]int{1, 2, 3, 4, 5}, all(t, db, Filter{})); diff != "" {
 		t.Error(diff)
 	}
@@ -119,7 +119,7 @@ func TestTheFirstFormatIsIndexedAndReadLikeAnyOther(t *testing.T) {
 	check(t, file.Close())
 
 	db := open(t, dir, Options{})
-	check(t, db.Ingest(node1, append(frame(7, 5, numbered(spark, 3, 3)), frame(7, 6, numbered(spark, 4, 4))...)))
+	check(t, db.Ingest(t.Context(), node1, append(frame(7, 5, numbered(spark, 3, 3)), frame(7, 6, numbered(spark, 4, 4))...)))
 	bothWays(t, db, func(t *testing.T) {
 		whole, early := all(t, db, Filter{Job: "etl"}), all(t, db, Filter{Task: "0", Until: epoch.Add(2 * time.Second)})
 		if chart := lastTen(etlCharts(t, db, ChartQuery{})); !slices.Equal(whole, []int{1, 2, 3, 4}) || !slices.Equal(early, []int{1, 2}) || chart[0] != "0 123444...." {
@@ -141,7 +141,7 @@ func TestNewerHistoryIsRefused(t *testing.T) {
 func TestLatestValuesSurviveARestart(t *testing.T) {
 	dir := t.TempDir()
 	db := open(t, dir, Options{})
-	check(t, db.Ingest(node1, frame(1, 1, numbered(spark, 1, 3))))
+	check(t, db.Ingest(t.Context(), node1, frame(1, 1, numbered(spark, 1, 3))))
 	check(t, db.Close())
 	if got := open(t, dir, Options{}).Latest(); len(got) != 1 || got[0].Value != 3 {
 		t.Errorf("got %+v", got)
@@ -217,7 +217,7 @@ func TestNodesThatSendAtOnceAreEachStoredOnce(t *testing.T) {
 	var wg sync.WaitGroup
 	for n := range 100 {
 		wg.Go(func() {
-			if err := db.Ingest(Sender{Node: fmt.Sprint(n / 2)}, frame(1, 1, numbered(spark, n/2, n/2))); err != nil {
+			if err := db.Ingest(t.Context(), Sender{Node: fmt.Sprint(n / 2)}, frame(1, 1, numbered(spark, n/2, n/2))); err != nil {
 				t.Error(err)
 			}
 		})

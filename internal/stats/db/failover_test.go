@@ -13,7 +13,7 @@ import (
 func TestASpoolGoesToAnotherServerAndBack(t *testing.T) {
 	first, second := open(t, t.TempDir(), Options{}), open(t, t.TempDir(), Options{})
 	send := func(to *DB, seq int) {
-		check(t, to.Ingest(node1, frame(7, uint64(seq), numbered(spark, seq, seq))))
+		check(t, to.Ingest(t.Context(), node1, frame(7, uint64(seq), numbered(spark, seq, seq))))
 	}
 	send(first, 1)
 	send(first, 2) // stored, but the leader dies before it answers
@@ -32,7 +32,7 @@ func TestDamagedHistoryIsRefusedAndLeftAlone(t *testing.T) {
 	}
 	dir := t.TempDir()
 	db := open(t, dir, Options{})
-	check(t, db.Ingest(node1, frame(7, 1, numbered(spark, 1, 5000))))
+	check(t, db.Ingest(t.Context(), node1, frame(7, 1, numbered(spark, 1, 5000))))
 	check(t, db.Close())
 	whole, err := os.ReadFile(filepath.Join(dir, "stats.db"))
 	check(t, err)

@@ -54,13 +54,23 @@ type incoming struct {
 	stored   *chunk // nil if there are only problems
 }
 
-// commitEvery spaces out commits while requests queue, which leaves the disk some time for the store's.
-const commitEvery = 25 * time.Millisecond
+const (
+	// commitEvery spaces out commits while requests queue, which leaves the disk some time for the store's.
+	commitEvery = 25 * time.Millisecond
+	// maxInFlight bounds the bytes, as they were sent, of the requests that are being stored.
+	maxInFlight = 4 << 20
+)
 
 // Ingest stores the batches of a node's request that it has not stored before,
 // and returns once they are on disk. The error wraps wire.ErrDamaged or
 // wire.ErrNewer if the request is at fault.
-func (db *DB) Ingest(from Sender, data []byte) error {
+func (db *DB) Ingest(ctx context.Context, from Sender, data []byte) error {
+	// A server that is behind keeps its commits short, and spends nothing on a request whose node has given up.
+	size := int64(min(len(data), maxInFlight))
+	if err := db.inFlight.Acquire(ctx, size); err != nil {
+		return err
+	}
+	defer db.inFlight.Release(size)
 	r, err := db.decode(from, data)
 	if err != nil {
 		return err
@@ -76,9 +86,9 @@ func (db *DB) Ingest(from Sender, data []byte) error {
 	}
 	// If either fails, Run meets the same error and logs it.
 	if errors.Is(err, ErrNoRoom) {
-		_ = db.shrink(context.Background(), time.Now(), db.halfLimit)
+		_ = db.shrink(ctx, time.Now(), db.halfLimit)
 	} else if r.oversize {
-		_ = db.shrink(context.Background(), time.Now(), db.limit)
+		_ = db.shrink(ctx, time.Now(), db.limit)
 	}
 	return err
 }

@@ -107,8 +107,8 @@ func TestTheHistoryLeavesRoomOnASmallDisk(t *testing.T) {
 	db := open(t, dir, Options{free: func(string) (int64, error) { return disk - fileSize(t, dir), nil }})
 	for n := 1; n <= batches; n++ {
 		request := frame(1, uint64(n), slices.Repeat([]wire.Chunk{noise(spark, n, 100<<10)}, 10)...)
-		if db.Ingest(node1, request) != nil {
-			check(t, db.Ingest(node1, request)) // as a node does
+		if db.Ingest(t.Context(), node1, request) != nil {
+			check(t, db.Ingest(t.Context(), node1, request)) // as a node does
 		}
 	}
 	if kept := 10*batches - db.Totals().Expired; fileSize(t, dir) > disk*9/10 || kept < 10*batches/3 {
@@ -119,7 +119,9 @@ func TestTheHistoryLeavesRoomOnASmallDisk(t *testing.T) {
 func TestOnAFullDiskStatsWaitAndNoneIsLost(t *testing.T) {
 	dir, free := t.TempDir(), int64(0)
 	db := open(t, dir, Options{free: func(string) (int64, error) { return free, nil }})
-	store := func(seq int) error { return db.Ingest(node1, frame(1, uint64(seq), noise(spark, seq, 200<<10))) }
+	store := func(seq int) error {
+		return db.Ingest(t.Context(), node1, frame(1, uint64(seq), noise(spark, seq, 200<<10)))
+	}
 	if err := store(1); !errors.Is(err, ErrNoRoom) || fileSize(t, dir) > 0 {
 		t.Fatalf("before there is a file: %v", err)
 	}

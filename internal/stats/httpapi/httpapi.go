@@ -62,7 +62,7 @@ func (r Routes) ingest(ctx context.Context, in *ingestInput) (*struct{}, error) 
 	if from.Node == "" {
 		return nil, huma.Error403Forbidden("only a node's own token may send stats")
 	}
-	return nil, problem(r.Histories.Own.Ingest(from, in.RawBody))
+	return nil, problem(r.Histories.Own.Ingest(ctx, from, in.RawBody))
 }
 
 // problem gives an error the status that says whose fault it is.

@@ -107,7 +107,7 @@ func (r *rig) restart() {
 
 func (r *rig) send(chunks ...wire.Chunk) {
 	r.seq++
-	r.check(r.Ingest(db.Sender{Node: "node1"}, statstest.Frame(1, r.seq, chunks...)))
+	r.check(r.Ingest(r.Context(), db.Sender{Node: "node1"}, statstest.Frame(1, r.seq, chunks...)))
 }
 
 // writes runs a new writer until it has caught up.

@@ -59,7 +59,7 @@ func failedOver(t *testing.T) (h Histories, a *replica) {
 			if turn.from < seq && seq < turn.to || seq == 1 {
 				chunk.Problems = []wire.Problem{{Reason: wire.Unparsable, Count: 1}}
 			}
-			check(t, turn.leader.Ingest(db.Sender{Node: "node1"}, statstest.Frame(7, uint64(seq), chunk)))
+			check(t, turn.leader.Ingest(t.Context(), db.Sender{Node: "node1"}, statstest.Frame(7, uint64(seq), chunk)))
 		}
 		for last := time.Now().UnixNano(); time.Now().UnixNano() == last; { // some clocks are coarse
 			time.Sleep(time.Millisecond)
@@ -132,7 +132,7 @@ func TestAStreamFromNowResumesWithNoOldRecords(t *testing.T) {
 	check(t, err)
 	page, err := r.Next(t.Context(), 100)
 	check(t, err)
-	check(t, h.Own.Ingest(db.Sender{Node: "node1"}, statstest.Frame(7, 7, statstest.Numbered(task, 13, 13))))
+	check(t, h.Own.Ingest(t.Context(), db.Sender{Node: "node1"}, statstest.Frame(7, 7, statstest.Numbered(task, 13, 13))))
 	if got, _, _ := readAll(t, h, db.Filter{}, page.Cursor, 100); len(page.Records) > 0 || !slices.Equal(got, []int{13}) {
 		t.Errorf("got %v, and then %v", page.Records, got)
 	}
@@ -141,8 +141,8 @@ func TestAStreamFromNowResumesWithNoOldRecords(t *testing.T) {
 func TestRunsChartsAndJobsSpanTheReplicas(t *testing.T) {
 	h, a := failedOver(t)
 	other := statstest.Task("etl", "1")
-	check(t, a.Ingest(db.Sender{Node: "node2"}, statstest.Frame(1, 1, statstest.News(other, wire.Run{}), statstest.At(other, 12, "n=100"))))
-	check(t, h.Own.Ingest(db.Sender{Node: "node2"}, statstest.Frame(1, 2, statstest.News(other, wire.Run{Ended: statstest.Epoch, State: "TASK_FAILED"}))))
+	check(t, a.Ingest(t.Context(), db.Sender{Node: "node2"}, statstest.Frame(1, 1, statstest.News(other, wire.Run{}), statstest.At(other, 12, "n=100"))))
+	check(t, h.Own.Ingest(t.Context(), db.Sender{Node: "node2"}, statstest.Frame(1, 2, statstest.News(other, wire.Run{Ended: statstest.Epoch, State: "TASK_FAILED"}))))
 
 	runs, _, err := h.Runs(t.Context(), db.RunQuery{Limit: 10})
 	if r := runs.Records; err != nil || len(r) != 2 || r[0].Values["n"] != 12 || r[1].Values["n"] != 100 || r[1].Run.State != "TASK_FAILED" {

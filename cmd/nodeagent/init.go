@@ -89,7 +89,7 @@ func (r *initRun) run(ctx context.Context) error {
 		}
 	}
 	if amend {
-		if draft.Text, err = draft.Amend(r.configPath, before); err != nil {
+		if err := draft.Amend(r.configPath, before); err != nil {
 			return err
 		}
 	}

@@ -24,9 +24,10 @@ type program struct {
 }
 
 // prepare returns the program, set to be killed with its children when ctx ends.
-func (p program) prepare(ctx context.Context, env ...string) *exec.Cmd {
+// Its environment is the variable and its timeout.
+func (p program) prepare(ctx context.Context, variable string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.command[0], p.command[1:]...)
-	cmd.Env = append(env, timeoutVariable+"="+p.timeout.String())
+	cmd.Env = []string{variable, timeoutVariable + "=" + p.timeout.String()}
 	cmd.SysProcAttr = ownGroup()
 	cmd.Cancel = func() error {
 		killGroup(cmd.Process.Pid)

@@ -31,17 +31,17 @@ func (g Given) Within(c nodeagent.Config) (Given, bool) {
 	return Given{PID: g.PID, AgentURL: c.Agent.URL, AgentAccess: c.Agent.Access, configured: true}, true
 }
 
-// Amend returns the text of a config with the draft's layout and service where it
-// has none. It replaces the layout too if a fix has changed that since before.
+// Amend makes the draft's text that of a config, with the draft's layout and service
+// where it has none. It replaces the layout too if a fix has changed that since before.
 // Every other line stays as it is.
-func (d Draft) Amend(path string, before Draft) (string, error) {
+func (d *Draft) Amend(path string, before Draft) error {
 	text, err := textfile.Read(path)
 	if err != nil {
-		return "", err
+		return err
 	}
 	var want, got nodeagent.Config
 	if err := yaml.Unmarshal([]byte(text), &want); err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	a := &want.Agent
 	if !reflect.DeepEqual(a.Config, d.Layout) && d.Layout.Layout != "" && (a.Config.Layout == "" || !reflect.DeepEqual(before.Layout, d.Layout)) {
@@ -51,9 +51,13 @@ func (d Draft) Amend(path string, before Draft) (string, error) {
 		a.Service, text = d.Service, setAgentKey(text, "service", d.Service)
 	}
 	if yaml.Unmarshal([]byte(text), &got) != nil || !reflect.DeepEqual(got, want) {
-		return "", fmt.Errorf("%s is laid out in a way that cannot be edited; copy agent.config and agent.service into it from `nodeagent init --print`", path)
+		return fmt.Errorf("%s is laid out in a way that cannot be edited; copy agent.config and agent.service into it from `nodeagent init --print`", path)
 	}
-	return text, nil
+	d.Text = text
+	if a.Service.Manager != "" { // the site may know a way that cannot be found
+		d.Gaps = slices.DeleteFunc(slices.Clone(d.Gaps), func(gap string) bool { return strings.HasPrefix(gap, "agent.service ") })
+	}
+	return nil
 }
 
 // gapNote matches the comment that init leaves for a key, which ends in an example of it.

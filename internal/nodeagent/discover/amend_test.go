@@ -27,8 +27,9 @@ func TestAConfigGainsWhatItLacksAndKeepsTheRest(t *testing.T) {
 		if err := os.WriteFile(path, []byte(old), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := after.Amend(path, before); got != want || (err != nil) != (want == "") {
-			t.Errorf("%s\nbecame (%v):\n%s\nwant:\n%s", old, err, got, want)
+		d := after
+		if err := d.Amend(path, before); (err != nil) != (want == "") || err == nil && d.Text != want {
+			t.Errorf("%s\nbecame (%v):\n%s\nwant:\n%s", old, err, d.Text, want)
 		}
 	}
 }

@@ -49,6 +49,10 @@ func (h Host) Fix() (_ fix.Fix, obstacles []string) {
 	}
 	flagsErr := f.fixFlags()
 	edits := slices.Concat(f.created, f.scripts, f.finishDropIn())
+	// The edited scripts are read, so this also keeps an edit from breaking one.
+	if unparsed := f.trace().Unparsed; len(unparsed) > 0 && len(f.created)+len(f.scripts) > 0 {
+		f.refuse("%s cannot be parsed, so what the rest of that script does is not known", unparsed[0])
+	}
 	if len(f.obstacles) > 0 || errors.Join(serviceErr, flagsErr) != nil {
 		return fix.Fix{}, append(f.obstacles, f.faults...)
 	}

@@ -4,6 +4,7 @@
 package script
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -24,6 +25,8 @@ type Trace struct {
 	// Traps are the places at which a script takes over a signal, or its own exit.
 	Traps    []string
 	Removals []Removal
+	// Unparsed are the places from which the rest of a file could not be followed.
+	Unparsed []string
 }
 
 // A File is a script. The text of `sh -c` has no path.
@@ -139,6 +142,7 @@ func (sh *Shell) add(t Trace) {
 		}
 	}
 	sh.Traps, sh.Removals = append(sh.Traps, t.Traps...), append(sh.Removals, t.Removals...)
+	sh.Unparsed = append(sh.Unparsed, t.Unparsed...)
 }
 
 var (
@@ -199,9 +203,27 @@ func (sh *Shell) source(name string) {
 func (sh *Shell) enter(f File) {
 	sh.add(Trace{Files: []File{f}})
 	// What comes before a syntax error is run all the same.
-	if parsed, _ := syntax.NewParser().Parse(strings.NewReader(f.Text), f.Path); parsed != nil {
+	parsed, err := parse(f.Text)
+	if bad, ok := errors.AsType[syntax.ParseError](err); ok && f.Path != "" {
+		sh.Unparsed = append(sh.Unparsed, fmt.Sprintf("line %d of %s", bad.Pos.Line(), f.Path))
+	}
+	if parsed != nil {
 		// A file that is read under a condition is taken to be read: the usual one is that it exists.
 		sh.within(f.Path, position{file: f, inLoop: sh.at.inLoop}, parsed.Stmts...)
+	}
+}
+
+// parse gets past the "=" in args+=( --"$name"="$value" ), which bash takes and the
+// parser does not. It becomes another byte, so that offsets hold; no array's value is used.
+func parse(text string) (*syntax.File, error) {
+	for {
+		parsed, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+		bad, ok := errors.AsType[syntax.ParseError](err)
+		at := min(int(bad.Pos.Offset()), len(text))
+		if !ok || !strings.HasPrefix(text[at:], "=") || !strings.Contains(bad.Text, "array") {
+			return parsed, err
+		}
+		text = text[:at] + "_" + text[at+1:]
 	}
 }
 

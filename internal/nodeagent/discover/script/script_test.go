@@ -57,12 +57,13 @@ func TestAPathIsFollowedOnlyIfItIsCertain(t *testing.T) {
 
 func TestTheAgentsStartIsToldFromOtherMentionsOfIt(t *testing.T) {
 	for text, want := range map[string]string{
-		`exec nohup /usr/sbin/mesos-slave --x &`:                "/usr/sbin/mesos-slave",
-		`B=/sbin; sudo -u mesos env A=1 "$B/mesos-agent" | cat`: `"$B/mesos-agent"`,
-		`exec chpst -P /usr/sbin/mesos-slave`:                   "/usr/sbin/mesos-slave",
-		`go() { mesos-agent; }; go; go`:                         "mesos-agent",
-		`sudo killall mesos-slave; logger -t mesos-slave`:       "",
-		`sudo -u mesos-agent true; mesos-agent --version`:       "",
+		`exec nohup /usr/sbin/mesos-slave --x &`:                                     "/usr/sbin/mesos-slave",
+		`B=/sbin; sudo -u mesos env A=1 "$B/mesos-agent" | cat`:                      `"$B/mesos-agent"`,
+		`exec chpst -P /usr/sbin/mesos-slave`:                                        "/usr/sbin/mesos-slave",
+		`a+=( --"$n"="$v" --$m=1 ); log() { exec "$@"; }; log mesos-agent "${a[@]}"`: `"$@"`,
+		`go() { mesos-agent; }; go; go`:                                              "mesos-agent",
+		`sudo killall mesos-slave; logger -t mesos-slave`:                            "",
+		`sudo -u mesos-agent true; mesos-agent --version`:                            "",
 	} {
 		var got []string
 		for _, l := range follow(text).Launches {

@@ -100,13 +100,12 @@ esac
 		files: map[string]string{
 			unitFile: "[Service]\nType=forking\nExecStart=/usr/sbin/mesos-daemon.sh mesos-slave\nExecStop=/usr/bin/killall mesos-slave\nRestart=on-failure\n",
 			"/usr/sbin/mesos-daemon.sh": `#!/usr/bin/env bash
-prefix=/usr
-deploy_dir=${prefix}/etc/mesos
-PROGRAM=${1}
+root=/usr
+daemon=${1}
 shift
-test -e ${deploy_dir}/${PROGRAM}-env.sh && \
-. ${deploy_dir}/${PROGRAM}-env.sh
-nohup ${prefix}/sbin/${PROGRAM} ${@} </dev/null >/dev/null 2>&1 &
+settings=${root}/etc/mesos/${daemon}-env.sh
+test -e ${settings} && . ${settings}
+nohup ${root}/sbin/${daemon} ${@} </dev/null >/dev/null 2>&1 &
 `,
 			"/usr/etc/mesos/mesos-slave-env.sh": "@EXPORTS@\nexport MESOS_attributes=\"zone:z;rack:a\"\n",
 		},

@@ -45,10 +45,11 @@ type Batch struct {
 var encoder, decoder = newCodec()
 
 // newCodec cannot fail, as its options are constants. One small window keeps
-// nodeagent's memory down; stats repeat themselves within a few lines.
+// nodeagent's memory down; stats repeat themselves within a few lines. What does not
+// repeat is mostly floats, for which entropy coding takes a fifth of the time to save a twentieth of the size.
 func newCodec() (*zstd.Encoder, *zstd.Decoder) {
 	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(64<<10), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
+		zstd.WithWindowSize(64<<10), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false), zstd.WithNoEntropyCompression(true))
 	e.EncodeAll(nil, nil) // makes its channel now, and not inside some caller's synctest bubble
 	d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(MaxRequest))
 	return e, d

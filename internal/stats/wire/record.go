@@ -137,9 +137,24 @@ func (r *reader) fixed() uint64 {
 	return 0
 }
 
-func (r *reader) bytes() []byte { return r.take(r.varint()) }
+func (r *reader) bytes() []byte {
+	if b := r.rest; len(b) > 0 && b[0] < 0x80 && int(b[0]) < len(b) {
+		end := 1 + int(b[0])
+		r.rest = b[end:]
+		return b[1:end:end]
+	}
+	return r.take(r.varint())
+}
 
 func (r *reader) field(f *Field) {
+	// Most fields are numbers with short names, and the server reads each several times.
+	if b := r.rest; len(b) > 1 && b[0] == valueTag && b[1] < 0x80 {
+		if end := 2 + int(b[1]); end+8 <= len(b) {
+			f.Name, f.IsLabel, f.IsKey, f.Text = b[2:end:end], false, false, nil
+			f.Value, r.rest = math.Float64frombits(binary.LittleEndian.Uint64(b[end:])), b[end+8:]
+			return
+		}
+	}
 	tag := r.varint()
 	f.Name, f.IsLabel, f.IsKey = r.bytes(), tag != valueTag, tag == keyTag
 	switch tag {

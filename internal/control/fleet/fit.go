@@ -61,6 +61,8 @@ type Room struct {
 // A Fitter follows the rules by which the master offers agents to one shape.
 type Fitter struct {
 	Shape
+	// OnlyUnreserved is for tasks that use nothing reserved, even for their own role.
+	OnlyUnreserved bool
 	// Unreserved resources are offered only up to the role's limit, and only so far as
 	// other roles' guarantees can still be met. What fits on one agent uses up both.
 	limit, unpromised cluster.Size
@@ -106,6 +108,9 @@ func (f *Fitter) Fit(a *cluster.Agent) Room {
 	free := a.Free()
 	open := unreserved(free)
 	reserved := cluster.SizeOf(cluster.OfferedTo(f.Role, free)).Minus(open)
+	if f.OnlyUnreserved {
+		reserved = cluster.Size{}
+	}
 	room := Room{Free: reserved.Plus(least(open, f.limit, f.unpromised)), ExecutorRunning: f.runsExecutor(a)}
 	executor := f.Executor
 	if room.ExecutorRunning {

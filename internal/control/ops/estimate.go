@@ -71,7 +71,6 @@ func planNode(v *state.View, adviser mover.Adviser, n *state.Node, t change.Targ
 		agent.Deactivated = agent.Deactivated || listed.Deactivated && !changing
 		agent.Tasks = append(agent.Tasks, unreported(v.Cluster(), listed, agent.Tasks)...)
 	}
-	agent.Advice = v.Advice(n, t)
 	agent.Advice = adviser.Advise(n, t, p)
 	planned, err := plan.Estimate(t, agent, p)
 	restarts := planned.Method.Restarts() && !changing

@@ -29,6 +29,7 @@ func (e explainer) explain(w waiting) api.WaitingWork {
 		work.Framework = e.view.Cluster().FrameworkName(w.Framework.ID)
 	}
 	fitter, barred := fleet.NewFitter(w.Shape, e.view.Cluster()), map[fleet.Barrier][]state.Host{}
+	fitter.OnlyUnreserved = w.demand != nil && w.demand.OnlyUnreserved
 	var roomy []state.Host
 	var gaps cluster.Size
 	for _, h := range e.hosts {
@@ -78,6 +79,8 @@ func (e explainer) ofFramework(w waiting) []api.Reason {
 		return only("role", "it is not subscribed to the role, but to "+cmp.Or(api.ListSome(f.Roles), "none"), "give the framework that role")
 	case w.demand != nil && w.demand.Ignored != "":
 		return only("waiting", "more nodes would not help: "+w.demand.Ignored, "read the log of the job's last task")
+	case slices.Contains(f.Suppressed, w.Role) && e.view.Frameworks().Answered(f.ID) && len(e.view.Frameworks().Of(f.ID).Waiting()) == 0:
+		return only("suppression", "it says that nothing is waiting, and so has suppressed its offers", "attrctl tasks --framework "+api.ShellWord(f.ID))
 	case slices.Contains(f.Suppressed, w.Role):
 		return only("suppression", "it has suppressed its offers, as a framework with nothing to launch does",
 			"if it has work, have it send REVIVE, or restart its scheduler")
@@ -106,7 +109,7 @@ func (e explainer) ofBarrier(w waiting, barrier fleet.Barrier, hosts []state.Hos
 	switch barrier {
 	case fleet.NoOffers:
 		next := "attrctl status"
-		if i := slices.IndexFunc(hosts, func(h state.Host) bool { return h.Agent != nil && h.Agent.Deactivated }); i >= 0 {
+		if i := slices.IndexFunc(hosts, heldOut); i >= 0 {
 			next = "attrctl uncordon " + hosts[i].Name
 		}
 		return reason("cordons", "take no offers: they are cordoned, deactivated, drained or disconnected", next)
@@ -117,6 +120,10 @@ func (e explainer) ofBarrier(w waiting, barrier fleet.Barrier, hosts []state.Hos
 	case fleet.Guarantees:
 		return reason("quota", "have room that is held back for other roles' guarantees", "lower those guarantees, or give role "+top+" one")
 	case fleet.Reservations:
+		if w.demand != nil && w.demand.OnlyUnreserved {
+			return reason("reservations", "have room that is reserved, and the job takes only unreserved resources",
+				"let it accept its role's resources, or add nodes that have no role")
+		}
 		return reason("reservations", "have room that is reserved for other roles, such as "+otherRole(hosts[0].Agent, w.Role), e.reassign(w, hosts[0]))
 	case fleet.HasGPUs:
 		return reason("gpus", "have GPUs, and so are offered only to frameworks with the capability GPU_RESOURCES", "give the framework that capability")
@@ -131,9 +138,15 @@ func (e explainer) ofBarrier(w waiting, barrier fleet.Barrier, hosts []state.Hos
 	return reason("capacity", "are full", e.grow(w))
 }
 
+// heldOut reports whether only an uncordon would return h to service. A node that is changing returns by itself.
+func heldOut(h state.Host) bool {
+	return h.Agent != nil && h.Agent.Deactivated && (h.Node == nil || !h.Node.Grant.Stands())
+}
+
 // own returns a sub-cluster that is reserved for w's role, or nil.
 func (e explainer) own(w waiting) *api.Subcluster {
-	if i := slices.IndexFunc(e.subclusters, func(c api.Subcluster) bool { return c.Role != "" && cluster.Within(w.Role, c.Role) }); i >= 0 {
+	serves := func(c api.Subcluster) bool { return !c.Deleting && c.Role != "" && cluster.Within(w.Role, c.Role) }
+	if i := slices.IndexFunc(e.subclusters, serves); i >= 0 {
 		return &e.subclusters[i]
 	}
 	return nil
@@ -142,8 +155,10 @@ func (e explainer) own(w waiting) *api.Subcluster {
 // grow returns the change that gives w more nodes.
 func (e explainer) grow(w waiting) string {
 	switch c := e.own(w); {
-	case c == nil:
+	case c == nil || c.All:
 		return "add nodes that suit it"
+	case c.Nodes != nil: // a resize would drop the list
+		return "attrctl subcluster move NODE " + c.Name
 	case c.Max == nil:
 		return fmt.Sprintf("attrctl subcluster resize %s %d", c.Name, c.Wanted+1)
 	case c.Wanted >= int(*c.Max):

@@ -6,14 +6,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
 )
 
 const (
-	// stuckAfter is how long an operation may go with no node starting or ending.
+	// An operation may go with no node starting or ending for stuckAfter, or for
+	// slowAfter if it waits for something that can be expected to come.
 	stuckAfter = 30 * time.Second
+	slowAfter  = 5 * time.Minute
 	// failureMemory is how long a failure is a problem, if nobody answers it.
 	failureMemory = 24 * time.Hour
 )
@@ -68,19 +72,62 @@ func (r *report) checkUnfinished(op *state.Operation) {
 		}
 	}
 	summary := fmt.Sprintf("%s, with %d of %d node(s) done,", op.Summary, done, len(op.Changes))
-	waiting := cmp.Or(
-		op.Find(func(c *state.NodeChange) bool { return c.State == operation.Running && c.Detail != "" }),
-		op.Find(func(c *state.NodeChange) bool { return !c.State.Ended() }),
-	)
+	waiting := r.overdue(op, r.now.Sub(progressed))
 	switch {
 	case op.State == operation.Paused && op.Message != "":
 		r.add(operationPaused, subject, summary+" is paused: "+op.Message, show)
 	case op.State == operation.Paused:
 		r.add(operationPaused, subject, summary+" is paused", "attrctl op resume "+op.ID)
-	case waiting != nil && r.now.Sub(progressed) > stuckAfter:
+	case waiting != nil:
 		why := cmp.Or(waiting.Detail, "at step "+string(waiting.Step))
 		r.add(operationStuck, subject, fmt.Sprintf("%s has stood still for %s: %s: %s", summary, r.since(progressed), waiting.Node, why), cmp.Or(waiting.Hint, show))
 	default:
 		r.add(operationRunning, subject, summary+" is running", show)
 	}
+}
+
+// overdue returns the change that has kept op waiting for too long, or nil.
+func (r *report) overdue(op *state.Operation, waited time.Duration) *state.NodeChange {
+	working := func(c *state.NodeChange) bool { return c.State == operation.Running && c.Step != change.StepHold }
+	if op.Find(working) != nil {
+		return op.Find(func(c *state.NodeChange) bool { return working(c) && waited > r.patience(op, c) })
+	}
+	// If one that goes first is stuck, it has a line of its own.
+	goesFirst := func(other *state.Operation) bool { return other.Order < op.Order || other.Find(working) != nil }
+	if waited <= slowAfter || slices.ContainsFunc(r.view.Unfinished(), goesFirst) {
+		return nil
+	}
+	return op.Find(func(c *state.NodeChange) bool { return !c.State.Ended() })
+}
+
+// patience returns how long the step that c is at takes in a healthy cluster.
+func (r *report) patience(op *state.Operation, c *state.NodeChange) time.Duration {
+	switch policy := op.PolicyOf(c); {
+	case c.Step == change.StepGate:
+		return stuckAfter
+	case c.Step != change.StepWait:
+		return slowAfter
+	case policy.Tasks == change.Evict:
+		return policy.EvictAfter + slowAfter
+	case r.awaitsBatchWork(c):
+		return slowAfter
+	}
+	return stuckAfter
+}
+
+// awaitsBatchWork reports whether all the tasks that c waits for are of jobs whose tasks finish by themselves.
+func (r *report) awaitsBatchWork(c *state.NodeChange) bool {
+	n := r.view.Node(c.Node)
+	if n == nil || c.Plan == nil || r.view.AgentOf(n) == nil {
+		return false
+	}
+	batch := false
+	for _, t := range r.view.AgentOf(n).Tasks {
+		if slices.ContainsFunc(c.Plan.With(change.Wait), func(a change.Affected) bool { return a.ID == t.ID }) {
+			if batch = r.view.Cluster().Outcomes[t.Job].Ending == cluster.Finished; !batch {
+				break
+			}
+		}
+	}
+	return batch
 }

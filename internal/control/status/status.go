@@ -114,5 +114,19 @@ func (r *report) checkSubclusters(all []api.Subcluster) {
 		for _, problem := range c.Problems {
 			r.add(subclusterOff, "sub-cluster "+c.Name, problem, next)
 		}
+		r.checkDeletion(c)
+	}
+}
+
+// checkDeletion names the members of a deleted sub-cluster that no operation is taking out.
+func (r *report) checkDeletion(c api.Subcluster) {
+	var staying []string
+	for _, m := range c.Members {
+		if c.Deleting && m.State != "leaving" {
+			staying = append(staying, m.Node)
+		}
+	}
+	if len(staying) > 0 {
+		r.add(subclusterOff, "sub-cluster "+c.Name, "is being deleted, but nothing is taking out "+api.ListSome(staying), "attrctl subcluster delete "+c.Name)
 	}
 }

@@ -187,3 +187,17 @@ func TestACordonDoesNotPassToAnotherAgent(t *testing.T) {
 	n.register("S5 H1 192.0.2.5:5051", "S6 ../x 192.0.2.6:5051")
 	n.lists("S6:unmanaged h1:unmanaged,cordoned")
 }
+
+// Each new picture has the unmanaged nodes worked out again, under the lock.
+func BenchmarkPictureOfAnUnmanagedFleet(b *testing.B) {
+	e := planeOn(b, Config{Store: &memoryStore{}})
+	s := &cluster.Snapshot{Read: time.Now(), Expires: time.Now().Add(time.Hour), Agents: map[string]*cluster.Agent{}}
+	for i := range 10_000 {
+		id := fmt.Sprint("S", i)
+		s.Agents[id] = &cluster.Agent{ID: id, Hostname: fmt.Sprint("host", i), IP: "192.0.2.1", Port: "5051", Active: true}
+	}
+	e.state.ObserveCluster(s)
+	for b.Loop() {
+		e.state.ObserveCluster(s)
+	}
+}

@@ -39,7 +39,7 @@ func isAt(a *cluster.Agent, address string) bool { return a != nil && a.IP != ""
 // notThere is the reason for a host at whose address the master does not have something.
 func notThere(address, what string) string {
 	if address == "" {
-		return "its address is not known, since it comes through a proxy that --trusted-proxy does not name"
+		return "its address is not known, since a proxy on the way is not named in --trusted-proxy, or sets no X-Forwarded-For"
 	}
 	return "it connects from " + address + ", where the master does not have " + what
 }

@@ -188,16 +188,31 @@ func TestACordonDoesNotPassToAnotherAgent(t *testing.T) {
 	n.lists("S6:unmanaged h1:unmanaged,cordoned")
 }
 
-// Each new picture has the unmanaged nodes worked out again, under the lock.
+// Pictures are taken under the lock, up to ten times a second. A whole read comes every few seconds.
 func BenchmarkPictureOfAnUnmanagedFleet(b *testing.B) {
 	e := planeOn(b, Config{Store: &memoryStore{}})
-	s := &cluster.Snapshot{Read: time.Now(), Expires: time.Now().Add(time.Hour), Agents: map[string]*cluster.Agent{}}
+	agents, read := map[string]*cluster.Agent{}, time.Now()
 	for i := range 10_000 {
 		id := fmt.Sprint("S", i)
-		s.Agents[id] = &cluster.Agent{ID: id, Hostname: fmt.Sprint("host", i), IP: "192.0.2.1", Port: "5051", Active: true}
+		agents[id] = &cluster.Agent{ID: id, Hostname: fmt.Sprint("host", i), IP: "192.0.2.1", Port: "5051", Active: true}
 	}
-	e.state.ObserveCluster(s)
-	for b.Loop() {
-		e.state.ObserveCluster(s)
+	e.state.ObserveCluster(&cluster.Snapshot{Read: read, Agents: agents})
+	for name, step := range map[string]time.Duration{"event": 0, "whole read": time.Second} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				read = read.Add(step)
+				e.state.ObserveCluster(&cluster.Snapshot{Read: read, Agents: agents})
+			}
+		})
 	}
+}
+
+func TestANodeThatReportsBeforeTheMasterIsReadStillLearnsItsAddress(t *testing.T) {
+	n := newNetwork(t)
+	n.must(claim(n.plane, "h1", "S1", "h1"))
+	n.register("S1 h1 192.0.2.1:5051")
+	n.must(n.claimFrom("192.0.2.200", "h1", "S1"))
+	n.plane = planeOn(t, Config{Store: n.store, Master: n.master})
+	n.register("S2 h1 192.0.2.1:5051")
+	n.must(n.claimFrom("192.0.2.200", "h1", "S2"))
 }

@@ -84,6 +84,9 @@ type Node struct {
 	MemberSince time.Time
 	selectable  attributes.List
 
+	// placeUnstored is true if IP and Port are news from the master. The next status stores them.
+	placeUnstored bool
+
 	polls      int
 	nextPollBy time.Time
 	expectedBy time.Time // for the first poll of this process

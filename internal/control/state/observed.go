@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -31,8 +32,12 @@ func (s *State) Observed() (o *Observed) {
 // ObserveCluster takes what the master shows.
 func (s *State) ObserveCluster(c *cluster.Snapshot) {
 	_ = s.Write(func(tx *Tx) { // it stores nothing, and so cannot fail
+		before := tx.cluster
 		tx.cluster, tx.notify = c, true
-		tx.listUnmanaged()
+		// Most pictures differ only in tasks. The next whole read catches up with changes to nodes.
+		if !c.Read.Equal(before.Read) || !maps.EqualFunc(c.Agents, before.Agents, listedAlike) {
+			tx.listUnmanaged()
+		}
 		if now := time.Now(); c.Known(now) {
 			tx.lost = tx.lostNodes(now)
 		}

@@ -41,7 +41,7 @@ func (tx *Tx) ReportStatus(name string, status *change.Status) {
 	old := tx.nodes[name]
 	tx.notify = tx.notify || old.Status == nil
 	tx.noteNode(name, func(n *Node) {
-		n.Status = status
+		n.Status, n.placeUnstored = status, false
 		if a := status.Agent; a != nil && a.AgentID != "" {
 			n.Agent, n.taskRanges = tx.state.index.compact(*a)
 			n.Status = new(*status)
@@ -57,7 +57,7 @@ func (tx *Tx) ReportStatus(name string, status *change.Status) {
 		n.derive(old, tx.key)
 	})
 	n := tx.nodes[name]
-	moved := n.AgentID != old.AgentID || n.Hostname != old.Hostname || n.IP != old.IP || n.Port != old.Port
+	moved := n.AgentID != old.AgentID || n.Hostname != old.Hostname || n.IP != old.IP || n.Port != old.Port || old.placeUnstored
 	if moved || n.Approval != old.Approval || !n.Attributes.Equal(old.Attributes) {
 		tx.putNode(name)
 	}

@@ -35,9 +35,14 @@ func (v *View) CordonedBy(n *Node) *Node {
 // LiftCordon is for an unmanaged node. Any other loses its cordon with the result of a grant.
 func (tx *Tx) LiftCordon(name string) { tx.saveNode(name, func(n *Node) { n.Cordon = nil }) }
 
-// locate notes where the master has n's agent, which may be nil.
+// movedTo reports whether the master has n's agent, which may be nil, elsewhere than n says.
+func (n *Node) movedTo(a *cluster.Agent) bool {
+	return a != nil && a.IP != "" && (n.IP != a.IP || n.Port != a.Port)
+}
+
+// locate notes where the master has n's agent.
 func (n *Node) locate(a *cluster.Agent) {
-	if a != nil && a.IP != "" {
+	if n.movedTo(a) {
 		n.IP, n.Port = a.IP, a.Port
 	}
 }
@@ -48,12 +53,15 @@ type place struct{ hostname, port string }
 func placeOf(hostname, port string) place { return place{strings.ToLower(hostname), port} }
 
 // listUnmanaged gives each agent that no enrolled node has an unmanaged node, and drops
-// those that stand for nothing. It stores nothing: a new server works the same out again.
+// those that stand for nothing. It also notes where the other agents are. It stores nothing:
+// a new server works the same out again.
 func (tx *Tx) listUnmanaged() {
 	bare := map[string]*cluster.Agent{}
 	for id, a := range tx.cluster.Agents {
-		if tx.NodeOfAgent(id) == "" {
+		if n := tx.nodes[tx.NodeOfAgent(id)]; n == nil {
 			bare[id] = a
+		} else if n.movedTo(a) {
+			tx.noteNode(n.Name, func(n *Node) { n.IP, n.Port, n.placeUnstored = a.IP, a.Port, true })
 		}
 	}
 	replaces, names := tx.replacements(bare), make(map[string]string, len(bare))
@@ -77,6 +85,11 @@ func (tx *Tx) listUnmanaged() {
 	for id, a := range bare {
 		tx.showAgent(names[id], a, replaces[id])
 	}
+}
+
+// listedAlike reports whether two versions of an agent make the same unmanaged node.
+func listedAlike(a, b *cluster.Agent) bool {
+	return a == b || a.Connected() == b.Connected() && a.Hostname == b.Hostname && a.IP == b.IP && a.Port == b.Port && a.Attributes.Equal(b.Attributes)
 }
 
 // replacements returns, by the ID of a bare agent, the node whose own agent has gone from the same place.
@@ -146,7 +159,7 @@ func (tx *Tx) showAgent(name string, a *cluster.Agent, replaces string) {
 	if old == nil {
 		old = newNode(NodeRecord{Name: name}, tx.key)
 		tx.replaceNode(nil, old)
-	} else if old.AgentID == a.ID && old.Replaces == replaces && (a.IP == "" || old.IP == a.IP && old.Port == a.Port) && old.Attributes.Equal(a.Attributes) {
+	} else if old.AgentID == a.ID && old.Replaces == replaces && !old.movedTo(a) && old.Attributes.Equal(a.Attributes) {
 		return
 	}
 	tx.noteNode(name, func(n *Node) {

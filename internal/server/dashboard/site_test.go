@@ -108,7 +108,12 @@ func startServer(t testing.TB, dir string) *site {
 	t.Helper()
 	master := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(master.Close)
-	printed := launch(t, `serving.*(http://127\.0\.0\.1:\d+)\D`, "serve", "--master", master.URL, "--listen", "127.0.0.1:0", "--data-dir", dir)
+	return startServerOn(t, dir, master.URL)
+}
+
+func startServerOn(t testing.TB, dir, master string) *site {
+	t.Helper()
+	printed := launch(t, `serving.*(http://127\.0\.0\.1:\d+)\D`, "serve", "--master", master, "--listen", "127.0.0.1:0", "--data-dir", dir)
 	s := &site{t: t, dir: dir, url: printed[1]}
 	s.admin = s.token("admin")
 	return s
@@ -145,6 +150,13 @@ func (s *site) file(name, node string) (found string) {
 		s.t.Fatalf("%s has no file called %s", node, name)
 	}
 	return found
+}
+
+// master returns the address of the demo's Mesos master.
+func (s *site) master() string {
+	text, err := os.ReadFile(s.file("master", "node1"))
+	check(s.t, err)
+	return "http://" + strings.TrimSpace(string(text))
 }
 
 // A proxy stands between the browser and a site. It notes each call of the API,

@@ -1,0 +1,35 @@
+//go:build browser
+
+package dashboard_test
+
+import (
+	"testing"
+
+	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/sys/tlsconf"
+)
+
+func TestUnmanagedNodesAndWaitingHostsAreShown(t *testing.T) {
+	// A second server on the demo's master has every agent, and no nodeagent.
+	master := startDemo(t).master()
+	s, b := startServerOn(t, t.TempDir(), master), newTab(t)
+	b.logIn(s.url, s.admin)
+	b.shows("table[aria-label=Nodes]", "node1", "unmanaged")
+	b.holds("!$('input[type=checkbox]')")
+
+	s.attrctl("cordon", "node1", "--reason", "failing disk")
+	client, err := api.NewClient([]string{s.url}, s.token("join"), tlsconf.Client{})
+	check(t, err)
+	// The demo's agents are on loopback too, so only a proxy's header makes this host a stranger.
+	body := `{"name": "node2", "secret_hash": "` + api.HashToken("secret") + `"}`
+	if _, err := client.Open(t.Context(), "POST", "/v1/node/join", map[string][]string{"Via": {"proxy"}}, []byte(body)); err == nil {
+		t.Fatal("the host has enrolled")
+	}
+	b.shows("main", "1 host waiting for approval", "attrctl node approve node2 --code")
+	b.looksRight("unmanaged-fleet")
+
+	b.click("node1")
+	b.shows("main", "has no nodeagent", "failing disk", "its agent is deactivated")
+	b.holds("!named('Retag…')")
+	b.looksRight("unmanaged-node")
+}

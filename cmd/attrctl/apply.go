@@ -3,7 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"net/http"
 
 	"github.com/spf13/cobra"
@@ -11,34 +11,46 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cli/display"
-	"github.com/attrctl/attrctl/internal/sys/textfile"
 )
+
+// errWouldChange is no failure: the program prints nothing for it, and exits with 2.
+var errWouldChange = errors.New("the plan changes something")
 
 func (c *cli) applyCommand() *cobra.Command {
 	var f changeFlags
-	var path string
-	var apply api.Apply
+	var paths []string
+	var detailed bool
 	cmd := &cobra.Command{
-		Use:   "apply -f FILE",
-		Short: "Make the sub-clusters in a file hold",
-		Long: "Show a plan for the sub-clusters in a file, and make it so. `attrctl subcluster export` writes the same format.\n" +
-			"--tasks and its kin overrule the file's policies for this one operation.",
-		Example: "  attrctl apply -f subclusters.yaml --dry-run\n  attrctl apply -f subclusters.yaml --prune",
+		Use:   "apply -f PATH [-f PATH...]",
+		Short: "Make the sub-clusters in some files hold",
+		Long: "Show a plan for the sub-clusters in some files, and make it so. `attrctl subcluster export` writes the same format.\n" +
+			"--tasks and its kin overrule the files' policies for this one operation.",
+		Example: "  attrctl apply -f subclusters.yaml --dry-run --detailed-exitcode\n  attrctl apply -f shared.yaml -f teams/ --prune",
 		Args:    cobra.NoArgs,
 	}
 	f.registerRegroup(cmd)
-	cmd.Flags().StringVarP(&path, "file", "f", "", "the YAML `file` of definitions")
-	cmd.Flags().BoolVar(&f.prune, "prune", false, "delete the sub-clusters that the file leaves out; asks first, unless --yes")
+	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "the `path` of a YAML file or a directory of them, or - for standard input; may be repeated")
+	cmd.Flags().BoolVar(&f.prune, "prune", false, "delete the sub-clusters that the files leave out; asks first, unless --yes")
+	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "with --dry-run, exit with 2 if anything would change, 0 if not, and 1 on an error")
 	cobra.CheckErr(cmd.MarkFlagRequired("file"))
-	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
-		if err := textfile.ReadYAML(path, &apply.Definitions); err != nil {
+	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) (err error) {
+		if detailed && !f.dryRun {
+			return errors.New("--detailed-exitcode needs --dry-run")
+		}
+		apply := api.Apply{Options: f.Options, Prune: f.prune}
+		if apply.Subclusters, err = c.readDefinitions(paths); err != nil {
 			return err
 		}
-		if apply.Subclusters == nil {
-			return fmt.Errorf("%s has nothing under `subclusters:`; to ask for none, write `subclusters: {}`", path)
+		submit, changes := asPlanned(ctx, client, http.MethodPost, api.SubclustersPath, apply), false
+		err = c.change(ctx, client, &f, false, func(dryRun bool) (api.Operation, error) {
+			op, err := submit(dryRun)
+			changes = len(op.Definitions)+len(op.Nodes) > 0
+			return op, err
+		})
+		if err == nil && detailed && changes {
+			return errWouldChange
 		}
-		apply.Options, apply.Prune = f.Options, f.prune
-		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclustersPath, apply)
+		return err
 	})
 }
 

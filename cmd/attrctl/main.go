@@ -33,6 +33,9 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 	stop()
+	if errors.Is(err, errWouldChange) {
+		os.Exit(2)
+	}
 	if err != nil {
 		display.Error(os.Stderr, "attrctl", err)
 		os.Exit(1)

@@ -22,12 +22,17 @@ func Read(path string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), Limit+1))
+	return ReadFrom(path, f)
+}
+
+// ReadFrom is Read for a stream. name is for errors.
+func ReadFrom(name string, r io.Reader) (string, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), Limit+1))
 	if err != nil {
 		return "", err
 	}
 	if len(text) > Limit {
-		return "", fmt.Errorf("%s is larger than %d MiB", path, Limit>>20)
+		return "", fmt.Errorf("%s is larger than %d MiB", name, Limit>>20)
 	}
 	return string(text), nil
 }

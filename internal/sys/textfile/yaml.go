@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,18 +20,11 @@ func ReadYAML[T any](path string, into *T) error {
 	if err != nil {
 		return err
 	}
-	d := yaml.NewDecoder(strings.NewReader(text))
-	d.KnownFields(true)
-	var mistyped *yaml.TypeError
-	switch err := d.Decode(into); {
-	case errors.Is(err, io.EOF):
+	d := strictDecoder(text)
+	if err := d.Decode(into); errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s is empty", path)
-	case errors.As(err, &mistyped):
-		return fmt.Errorf("%s: %s", path, unknownField.ReplaceAllString(strings.Join(mistyped.Errors, "; "), `unknown key "$1"`))
-	case err != nil && strings.ContainsAny(text, "\t\u00a0"):
-		return fmt.Errorf("%s: %w; the file has tabs or no-break spaces, where YAML may need plain spaces", path, err)
-	case err != nil:
-		return fmt.Errorf("%s: %w", path, err)
+	} else if err != nil {
+		return explain(path, text, err)
 	}
 	for {
 		var next yaml.Node
@@ -40,4 +34,45 @@ func ReadYAML[T any](path string, into *T) error {
 			return fmt.Errorf("%s holds more than one YAML document", path)
 		}
 	}
+}
+
+// A Document is one of a YAML stream's: as decoded, and as written.
+type Document[T any] struct {
+	Value T
+	Node  *yaml.Node
+}
+
+// ParseYAML returns the documents in text that are not empty. A key that T lacks is an error. name is for errors.
+func ParseYAML[T any](name, text string) (documents []Document[T], err error) {
+	// A node's own Decode lets unknown keys through.
+	values, nodes := strictDecoder(text), strictDecoder(text)
+	for {
+		var value T
+		var node yaml.Node
+		switch err := cmp.Or(values.Decode(&value), nodes.Decode(&node)); {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil:
+			return nil, explain(name, text, err)
+		case node.Content[0].Tag != "!!null":
+			documents = append(documents, Document[T]{value, node.Content[0]})
+		}
+	}
+}
+
+func strictDecoder(text string) *yaml.Decoder {
+	d := yaml.NewDecoder(strings.NewReader(text))
+	d.KnownFields(true)
+	return d
+}
+
+// explain puts a decoder's error in the terms of the file.
+func explain(name, text string, err error) error {
+	if mistyped, ok := errors.AsType[*yaml.TypeError](err); ok {
+		return fmt.Errorf("%s: %s", name, unknownField.ReplaceAllString(strings.Join(mistyped.Errors, "; "), `unknown key "$1"`))
+	}
+	if strings.ContainsAny(text, "\t\u00a0") {
+		return fmt.Errorf("%s: %w; the file has tabs or no-break spaces, where YAML may need plain spaces", name, err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
 }

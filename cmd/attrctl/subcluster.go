@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,9 +27,13 @@ func (c *cli) subclusterCommand() *cobra.Command {
 }
 
 func (c *cli) subclusterList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List sub-clusters", Example: "  attrctl subcluster list", Args: cobra.NoArgs}
+	var labels []string
+	cmd := &cobra.Command{
+		Use: "list", Short: "List sub-clusters", Example: "  attrctl subcluster list\n  attrctl subcluster list -l owner=alice", Args: cobra.NoArgs,
+	}
+	cmd.Flags().StringArrayVarP(&labels, "label", "l", nil, "only those with this label, as `KEY=VALUE` or KEY; may be repeated")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
-		list, err := api.Get[api.SubclusterList](ctx, client, api.SubclustersPath)
+		list, err := api.Get[api.SubclusterList](ctx, client, api.SubclustersPath+"?"+url.Values{"label": labels}.Encode())
 		return show(c, list, err, func(list api.SubclusterList) error { return display.Subclusters(c.out, list) })
 	})
 }
@@ -61,6 +67,18 @@ func countInto(into **api.Count) func(string) error {
 	}
 }
 
+func labelInto(d *api.Definition) func(string) error {
+	d.Labels = map[string]string{}
+	return func(text string) error {
+		key, value, ok := strings.Cut(text, "=")
+		if _, twice := d.Labels[key]; !ok || twice {
+			return errors.New("want KEY=VALUE, and each key once")
+		}
+		d.Labels[key] = value
+		return nil
+	}
+}
+
 func registerSizing(cmd *cobra.Command, s *api.Sizing) {
 	cmd.Flags().Func("size", "the `number` of members", countInto(&s.Size))
 	cmd.Flags().Func("min", "the least `number` of members of an elastic sub-cluster", countInto(&s.Min))
@@ -84,6 +102,7 @@ func (c *cli) subclusterCreate() *cobra.Command {
 	flags.StringSliceVar((*[]string)(&d.Nodes), "nodes", nil, "the members, by `name`")
 	flags.BoolVar(&d.All, "all", false, "take every free node that matches --from, now and later")
 	flags.StringVar(&d.From, "from", "", "a `selector` of the nodes that may be members")
+	flags.Func("label", "a label to list it by, as `KEY=VALUE`; may be repeated", labelInto(&d))
 	flags.StringVar(&d.Spread, "spread", "", "spread the members over this `attribute`")
 	flags.StringVar(&d.Role, "role", "", "reserve the members for this `role`")
 	flags.BoolVar(&d.RoleOnly, "role-only", false, "set no attribute, so that a move needs no restart")

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,17 +30,56 @@ func (c *cli) tokenCreateCommand() *cobra.Command {
 		Use:   "create NAME --kind KIND",
 		Short: "Make a token, and print it this once",
 		Example: "  attrctl token create prometheus --kind viewer > prometheus.token\n" +
-			"  attrctl token create team-a-ci --kind automation --prefix team-a --max-nodes 20",
+			"  attrctl token create team-a-ci --kind automation --prefix team-a --max-nodes 20 --max-weight 4",
 		Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().StringVar(&r.Kind, "kind", "", "the `kind`: admin, viewer, automation or join")
 	cmd.Flags().StringVar(&r.Prefix, "prefix", "", "for automation: the `name` that its sub-clusters, roles and attributes start with")
-	cmd.Flags().IntVar(&r.MaxNodes, "max-nodes", 0, "for automation: the `number` of nodes that those may hold in all")
+	cmd.Flags().IntVar(&r.MaxNodes, "max-nodes", 0, "for automation: the `number` of nodes that those may hold at once")
+	cmd.Flags().Func("max-quota", "for automation: the `resources` that it may put in quotas, as in 'cpus:64;mem:262144'", quotaInto(&r.MaxQuota))
+	cmd.Flags().Float64Var(&r.MaxWeight, "max-weight", 0, "for automation: the highest `weight` that it may set")
 	cobra.CheckErr(cmd.MarkFlagRequired("kind"))
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		r.Name = args[0]
 		return c.showSecret(api.Do[api.Token](ctx, client, http.MethodPost, api.TokensPath, r))
 	})
+}
+
+func quotaFields(q *api.MaxQuota) map[string]*float64 {
+	return map[string]*float64{"cpus": &q.CPUs, "mem": &q.Mem, "disk": &q.Disk, "gpus": &q.GPUs}
+}
+
+func quotaInto(q *api.MaxQuota) func(string) error {
+	return func(text string) error {
+		for part := range strings.SplitSeq(text, ";") {
+			name, digits, _ := strings.Cut(part, ":")
+			amount, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+			field := quotaFields(q)[strings.TrimSpace(name)]
+			if err != nil || field == nil || *field != 0 {
+				return fmt.Errorf("%q: want cpus, mem, disk or gpus, each once and with an amount, as in 'cpus:64;mem:262144'", part)
+			}
+			*field = amount
+		}
+		return nil
+	}
+}
+
+func describeQuota(q api.MaxQuota) string {
+	var parts []string
+	for name, amount := range quotaFields(&q) {
+		if *amount != 0 {
+			parts = append(parts, name+":"+unlessZero(*amount))
+		}
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, ";")
+}
+
+func unlessZero(n float64) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.FormatFloat(n, 'f', -1, 64)
 }
 
 // showSecret puts nothing but the token on standard output.
@@ -55,13 +96,10 @@ func (c *cli) tokenListCommand() *cobra.Command {
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
 		list, err := api.Get[api.TokenList](ctx, client, api.TokensPath)
 		return show(c, list, err, func(list api.TokenList) error {
-			t := display.NewTable(c.out, "NAME", "KIND", "PREFIX", "MAX NODES", "CREATED", "BY")
+			t := display.NewTable(c.out, "NAME", "KIND", "PREFIX", "MAX NODES", "MAX QUOTA", "MAX WEIGHT", "CREATED", "BY")
 			for _, token := range list.Tokens {
-				nodes := ""
-				if token.MaxNodes > 0 {
-					nodes = strconv.Itoa(token.MaxNodes)
-				}
-				t.Row(token.Name, token.Kind, token.Prefix, nodes, stamp(token.Created), token.By)
+				t.Row(token.Name, token.Kind, token.Prefix, unlessZero(float64(token.MaxNodes)), describeQuota(token.MaxQuota),
+					unlessZero(token.MaxWeight), stamp(token.Created), token.By)
 			}
 			return t.Flush()
 		})

@@ -7,8 +7,12 @@ import (
 	"strings"
 )
 
+// ProblemTypePrefix begins the type of each problem that the server sends.
+const ProblemTypePrefix = "urn:attrctl:problem:"
+
 // A Problem is an error in the form of RFC 9457.
 type Problem struct {
+	Type   string         `json:"type,omitempty"`
 	Title  string         `json:"title"`
 	Status int            `json:"status"`
 	Detail string         `json:"detail,omitempty"`

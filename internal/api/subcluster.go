@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -59,6 +60,19 @@ type Definition struct {
 	ReplaceAfter   string        `json:"replace_after,omitempty" yaml:"replace_after,omitempty" example:"10m" doc:"How long a member may be gone before another takes its place."`
 	Target         string        `json:"target,omitempty" yaml:"target,omitempty" example:"80%" doc:"The allocation past which an elastic sub-cluster grows."`
 	Cooldown       string        `json:"cooldown,omitempty" yaml:"cooldown,omitempty" example:"5m" doc:"How long an elastic sub-cluster keeps nodes that it does not need."`
+
+	Labels map[string]string `json:"labels,omitempty" yaml:"labels,omitempty" doc:"Notes to list sub-clusters by. They do not reach the nodes."`
+}
+
+// HasLabels reports whether d has each of some labels, given as KEY=VALUE, or as KEY for any value.
+func (d Definition) HasLabels(labels []string) bool {
+	for _, label := range labels {
+		key, want, exact := strings.Cut(label, "=")
+		if value, has := d.Labels[key]; !has || exact && value != want {
+			return false
+		}
+	}
+	return true
 }
 
 // A Quota is a role's quota in Mesos, by the names of resources.
@@ -107,18 +121,18 @@ type Demand struct {
 
 // A Subcluster is a definition, and how far it holds.
 type Subcluster struct {
-	Name string `json:"name"`
+	Name string `json:"name" readOnly:"true"`
 	Definition
-	Wanted    int      `json:"wanted"`
-	Ready     int      `json:"ready" doc:"The members that are in service."`
-	Shortfall int      `json:"shortfall" doc:"Wanted, less ready."`
-	Members   []Member `json:"members"`
-	Deleting  bool     `json:"deleting,omitempty" doc:"It goes once its last member has left."`
-	Problems  []string `json:"problems,omitempty"`
-	Decision  string   `json:"decision,omitempty" doc:"Why an elastic sub-cluster wants as many as it does."`
-	Waiting   []string `json:"waiting,omitempty" doc:"The work that frameworks are seen to have waiting for it."`
-	Demand    *Demand  `json:"demand,omitempty"`
-	Revision  int64    `json:"revision" doc:"Rises when the definition changes."`
+	Wanted    int      `json:"wanted" readOnly:"true"`
+	Ready     int      `json:"ready" readOnly:"true" doc:"The members that are in service."`
+	Shortfall int      `json:"shortfall" readOnly:"true" doc:"Wanted, less ready."`
+	Members   []Member `json:"members" readOnly:"true"`
+	Deleting  bool     `json:"deleting,omitempty" readOnly:"true" doc:"It goes once its last member has left."`
+	Problems  []string `json:"problems,omitempty" readOnly:"true"`
+	Decision  string   `json:"decision,omitempty" readOnly:"true" doc:"Why an elastic sub-cluster wants as many as it does."`
+	Waiting   []string `json:"waiting,omitempty" readOnly:"true" doc:"The work that frameworks are seen to have waiting for it."`
+	Demand    *Demand  `json:"demand,omitempty" readOnly:"true"`
+	Revision  int64    `json:"revision" readOnly:"true" doc:"Rises when the definition changes."`
 	// Detail is left out of lists.
 	*Detail
 }
@@ -133,12 +147,12 @@ type Member struct {
 
 // Detail is what runs in a sub-cluster, and how to run there.
 type Detail struct {
-	Capacity    map[string]float64 `json:"capacity,omitempty"`
-	Used        map[string]float64 `json:"used,omitempty"`
-	Frameworks  []FrameworkUse     `json:"frameworks,omitempty"`
-	Foreign     []ForeignTask      `json:"foreign_tasks,omitempty"`
-	Outside     []ForeignTask      `json:"outside_tasks,omitempty" doc:"The team's tasks that run on nodes that are not its members."`
-	Constraints []Constraint       `json:"aim,omitempty"`
+	Capacity    map[string]float64 `json:"capacity,omitempty" readOnly:"true"`
+	Used        map[string]float64 `json:"used,omitempty" readOnly:"true"`
+	Frameworks  []FrameworkUse     `json:"frameworks,omitempty" readOnly:"true"`
+	Foreign     []ForeignTask      `json:"foreign_tasks,omitempty" readOnly:"true"`
+	Outside     []ForeignTask      `json:"outside_tasks,omitempty" readOnly:"true" doc:"The team's tasks that run on nodes that are not its members."`
+	Constraints []Constraint       `json:"aim,omitempty" readOnly:"true"`
 }
 
 // FrameworkUse is what one framework holds of a sub-cluster.

@@ -11,8 +11,18 @@ const TokensPath = "/v1/tokens"
 
 // A Scope is what an automation token may change.
 type Scope struct {
-	Prefix   string `json:"prefix,omitempty" example:"team-a" doc:"For automation: what the names of its sub-clusters, roles and attributes start with."`
-	MaxNodes int    `json:"max_nodes,omitempty" doc:"For automation: how many nodes those may hold in all."`
+	Prefix    string   `json:"prefix,omitempty" example:"team-a" doc:"For automation: what the names of its sub-clusters, roles and attributes start with."`
+	MaxNodes  int      `json:"max_nodes,omitempty" doc:"For automation: how many nodes those may hold at once."`
+	MaxQuota  MaxQuota `json:"max_quota,omitzero" required:"false" doc:"For automation: the most that its roles' guarantees may add up to, and the highest limit that it may set."`
+	MaxWeight float64  `json:"max_weight,omitempty" doc:"For automation: the highest weight that it may set."`
+}
+
+// A MaxQuota bounds the quotas that automation sets. It may set none of a resource that is left out.
+type MaxQuota struct {
+	CPUs float64 `json:"cpus,omitempty" doc:"In CPUs."`
+	Mem  float64 `json:"mem,omitempty" doc:"In MiB."`
+	Disk float64 `json:"disk,omitempty" doc:"In MiB."`
+	GPUs float64 `json:"gpus,omitempty" doc:"In GPUs."`
 }
 
 // A Caller is whoever holds a token.

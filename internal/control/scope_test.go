@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,6 +32,16 @@ func (r *rig) started(op api.Operation, err error) string {
 	return op.ID
 }
 
+// beyondScope fails unless err refuses automation in these words.
+func beyondScope(t *testing.T, err error, text string) {
+	t.Helper()
+	kind := fault.Forbidden
+	if strings.HasPrefix(text, "hold ") {
+		kind = fault.TokenLimit
+	}
+	refusal(t, err, kind, text)
+}
+
 func TestAutomationStaysWithinItsScope(t *testing.T) {
 	rigged(t, 6, "100%", func(t *testing.T, r *rig) {
 		theirs := r.apply("other: {size: 1}")
@@ -49,14 +60,15 @@ func TestAutomationStaysWithinItsScope(t *testing.T) {
 			"team-a: {size: 1, role: team-a, quota: {limits: {cpus: 1}}}": "quota",
 			"team-a: {size: 1, tasks: evict}":                             "evict",
 			"team-a: {size: 4}":                                           "hold 4 nodes",
-			"team-a: {min: 0, max: 4}":                                    "hold 4 nodes",
+			"team-a: {min: 4, max: 5}":                                    "hold 4 nodes",
+			"team-a: {all: true}":                                         "the setting all",
 			"team-a-1: {size: 2}, team-a-2: {nodes: [node2, node3]}":      "hold 4 nodes",
 		} {
 			_, err := r.applyAs(teamA, text, false)
-			refusal(t, err, fault.Forbidden, want)
+			beyondScope(t, err, want)
 		}
 
-		ours := r.started(r.applyAs(teamA, "team-a: {size: 2, attributes: {team-a.tier: web}}", true))
+		ours := r.started(r.applyAs(teamA, "team-a: {size: 2, tasks: move, attributes: {team-a.tier: web}}", true))
 		r.settles("other team-a team-a - - -")
 		ctx, as, one := context.Background(), ops.Submission{By: teamA}, api.Sizing{Size: new(api.Count(1))}
 		for want, try := range map[string]func() (api.Operation, error){
@@ -85,7 +97,7 @@ func TestAutomationStaysWithinItsScope(t *testing.T) {
 			},
 		} {
 			_, err := try()
-			refusal(t, err, fault.Forbidden, want)
+			beyondScope(t, err, want)
 		}
 		r.started(r.plane.Ops.Undo(ctx, as, ours, api.Options{}))
 		r.settles("other - - - - -")
@@ -96,12 +108,12 @@ func TestAutomationMayOnlyResizeWhatAnAdminHasPrivileged(t *testing.T) {
 	rigged(t, 3, "100%", func(t *testing.T, r *rig) {
 		r.apply("team-a: {size: 1, attributes: {gpu: shared}}, team-a-big: {max: 9}, other: {max: 1}")
 		r.settles("team-a - -")
-		for _, name := range []string{"team-a-big", "other"} {
-			_, err := r.plane.Subclusters.Demand(teamA, name, api.Demand{Nodes: 9})
-			refusal(t, err, fault.Forbidden, "may not")
-		}
-		_, err := r.applyAs(teamA, "team-a: {size: 1, from: rack=a, attributes: {gpu: shared}}", false)
-		refusal(t, err, fault.Forbidden, "do more than resize")
+		_, err := r.plane.Subclusters.Demand(teamA, "team-a-big", api.Demand{Nodes: 9})
+		refusal(t, err, fault.TokenLimit, "to 10 nodes")
+		_, err = r.plane.Subclusters.Demand(teamA, "other", api.Demand{Nodes: 9})
+		beyondScope(t, err, "may not")
+		_, err = r.applyAs(teamA, "team-a: {size: 1, from: rack=a, attributes: {gpu: shared}}", false)
+		beyondScope(t, err, "do more than resize")
 		r.started(r.applyAs(teamA, "team-a: {size: 2, attributes: {gpu: shared}}", true))
 		r.settles("team-a team-a -")
 	})
@@ -117,12 +129,12 @@ func TestNodesThatACancelledShrinkLeftStillCount(t *testing.T) {
 		r.started(r.plane.Ops.Act(teamA, shrink, "cancel", api.ActionArgs{}))
 		r.ends(shrink, api.Cancelled)
 		_, err = r.applyAs(teamA, "team-a-2: {size: 3}", false)
-		refusal(t, err, fault.Forbidden, "hold 6 nodes")
+		beyondScope(t, err, "hold 6 nodes")
 
 		again := r.started(r.applyAs(teamA, "team-a: {size: 0}", false))
 		r.act(again, "pause")
 		_, err = r.plane.Ops.Act(teamA, again, "resume", api.ActionArgs{})
-		refusal(t, err, fault.Forbidden, "an admin has acted on it")
+		beyondScope(t, err, "an admin has acted on it")
 	})
 }
 
@@ -132,7 +144,7 @@ func TestASwapCountsTheOldMembersAndTheNew(t *testing.T) {
 		r.ends(r.started(r.applyAs(teamA, "team-a: {size: 2, from: rack=a}", false)), api.Succeeded)
 		for _, swap := range []string{"{size: 2, from: rack=b}", "{size: 2, from: rack=c}", "{nodes: [node3, node4]}"} {
 			_, err := r.applyAs(teamA, "team-a: "+swap, false)
-			refusal(t, err, fault.Forbidden, "hold 4 nodes")
+			beyondScope(t, err, "hold 4 nodes")
 		}
 		r.ends(r.started(r.applyAs(teamA, "team-a: {nodes: [node1, node4]}", false)), api.Succeeded)
 
@@ -140,7 +152,7 @@ func TestASwapCountsTheOldMembersAndTheNew(t *testing.T) {
 		r.hosts[3].run("web")
 		r.started(r.applyAs(teamA, "team-a: {size: 0}", false))
 		_, err := r.applyAs(teamA, "team-a: {size: 2}", false)
-		refusal(t, err, fault.Forbidden, "hold 4 nodes")
+		beyondScope(t, err, "hold 4 nodes")
 	})
 }
 
@@ -179,10 +191,10 @@ func TestRolesThatAutomationGivesCountTowardItsLimit(t *testing.T) {
 			{"team-a", "is changing its role", []string{"node5"}},
 		} {
 			_, err := role(teamA, c.role, c.nodes...)
-			refusal(t, err, fault.Forbidden, c.want)
+			beyondScope(t, err, c.want)
 		}
 		_, err = r.applyAs(teamA, "team-a: {size: 2}", false)
-		refusal(t, err, fault.Forbidden, "hold 4 nodes")
+		beyondScope(t, err, "hold 4 nodes")
 	})
 }
 
@@ -195,7 +207,7 @@ func TestATokenInheritsNothingFromAnEarlierOneOfItsName(t *testing.T) {
 		r.ends(first, api.Succeeded)
 		r.issue(teamA.Name, teamA.MaxNodes)
 		_, err := r.plane.Ops.Undo(context.Background(), ops.Submission{By: teamA}, first, api.Options{})
-		refusal(t, err, fault.Forbidden, "did not start")
+		beyondScope(t, err, "did not start")
 		if r.started(put("team-a")) == first {
 			t.Error("the idempotency key has returned the earlier token's operation")
 		}

@@ -293,7 +293,7 @@ func TestADefinitionIsReadBackAsItWasGiven(t *testing.T) {
 elastic: {from: os=linux, min: 0, max: 2, spread: rack, attributes: {a: b}, role: web, static: true, quota: {limits: {cpus: 1}}, weight: 2,
   tasks: evict, deadline: 9m, evict_after: 1m, max_unavailable: 5%, replace_after: 2m, target: 50%, cooldown: 3m}
 sized: {size: 1, role: db, role_only: true}
-every: {all: true}
+every: {all: true, labels: {owner: alice}}
 listed: {nodes: []}`), &given))
 	unset := map[string]bool{}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[api.Definition]()) {

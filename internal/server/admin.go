@@ -11,6 +11,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/backup"
+	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/server/doctor"
 )
 
@@ -30,7 +31,7 @@ func (s *Server) tokenRoutes(routes huma.API) {
 	route(routes, endpoint(http.MethodGet, "/v1/whoami", "whoami", "Say whose token this is", forReaders),
 		func(ctx context.Context, _ *struct{}) (*reply[api.Caller], error) {
 			id := caller(ctx)
-			return replyWith(api.Caller{Name: id.Name, Kind: string(id.Kind), Scope: api.Scope{Prefix: id.Prefix, MaxNodes: id.MaxNodes}}, nil)
+			return replyWith(api.Caller{Name: id.Name, Kind: string(id.Kind), Scope: query.DescribeScope(id)}, nil)
 		})
 
 	route(routes, endpoint(http.MethodGet, api.TokensPath, "list-tokens", "List tokens, without their secrets", adminOnly),

@@ -111,6 +111,10 @@ func (s *Server) checkToken(ctx huma.Context, next func(huma.Context)) {
 		return
 	}
 	r, w := humago.Unwrap(ctx)
+	// The control plane checks again that a viewer's request is a dry run.
+	if ctx.Query("dry_run") == "true" && slices.ContainsFunc(op.Parameters, func(p *huma.Param) bool { return p.Name == "dry_run" }) {
+		kinds = append(slices.Clone(kinds), auth.Viewer)
+	}
 	stream := op.Responses["200"] != nil && op.Responses["200"].Content["text/event-stream"] != nil
 	s.admit(w, r, kinds, stream, func(admitted context.Context) { next(huma.WithContext(ctx, admitted)) })
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -33,7 +32,7 @@ func init() { huma.NewError = boundedError }
 
 // boundedError lists the first few of errs, without the values that they are about.
 func boundedError(status int, detail string, errs ...error) huma.StatusError {
-	problem := &huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: api.Clip(detail, maxDetail)}
+	problem := newProblem(status, "", detail)
 	if len(errs) > maxFieldProblems {
 		problem.Detail += fmt.Sprintf(" (%d of %d errors are listed)", maxFieldProblems, len(errs))
 		errs = errs[:maxFieldProblems]

@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/sys/version"
 )
 
@@ -91,23 +90,6 @@ type health struct {
 	OK bool `json:"ok"`
 }
 
-// statuses has the HTTP status of each kind of fault.
-var statuses = map[fault.Kind]int{
-	fault.Invalid:           http.StatusUnprocessableEntity,
-	fault.NotFound:          http.StatusNotFound,
-	fault.Forbidden:         http.StatusForbidden,
-	fault.Conflict:          http.StatusConflict,
-	fault.Stale:             http.StatusPreconditionFailed,
-	fault.OverLimit:         http.StatusTooManyRequests,
-	fault.NoGrant:           api.StatusRevoked,
-	fault.StoreUnavailable:  http.StatusServiceUnavailable,
-	fault.MasterUnavailable: http.StatusBadGateway,
-	fault.MasterDenied:      api.StatusDenied,
-}
-
-// statusOf returns 0 for an error that is neither a fault nor one of the server's own problems.
-func statusOf(err error) int { return cmp.Or(statuses[fault.KindOf(err)], api.StatusOf(err)) }
-
 // route registers a handler, and gives its errors their statuses.
 func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
 	op.MaxBodyBytes, op.BodyReadTimeout = cmp.Or(op.MaxBodyBytes, maxBody), cmp.Or(op.BodyReadTimeout, bodyTimeout)
@@ -122,8 +104,8 @@ func route[In, Out any](routes huma.API, op huma.Operation, handle func(context.
 		if op.Method == http.MethodGet {
 			err = cmp.Or(revoked(ctx), err)
 		}
-		if status := statusOf(err); status != 0 {
-			err = huma.NewError(status, err.Error())
+		if statusOf(err) != 0 {
+			err = problemOf(err)
 		}
 		return out, err
 	})
@@ -183,16 +165,4 @@ func jsonHandler[In, Out any](handle func(*http.Request, In) (Out, error)) http.
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(out) // the node asks again
 	})
-}
-
-// writeProblem is for the routes that huma does not serve.
-func writeProblem(w http.ResponseWriter, err error) {
-	status := cmp.Or(statusOf(err), http.StatusServiceUnavailable)
-	p := api.Problem{Title: http.StatusText(status), Status: status, Detail: api.Clip(err.Error(), maxDetail)}
-	if p.Status == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(p.Status)
-	_ = json.NewEncoder(w).Encode(p) // the client has gone
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -10,17 +11,22 @@ import (
 	"github.com/attrctl/attrctl/internal/control/query"
 )
 
+// A subclusterBody is a definition. The rest of what a GET gives may come with it, and is ignored.
 type subclusterBody struct {
-	api.Definition
+	api.Subcluster
 	Reason string `json:"reason,omitempty" maxLength:"1024" doc:"Why, for the operation's record."`
 }
 
 func (s *Server) subclusterRoutes(routes huma.API) {
 	const one = api.SubclustersPath + "/{name}"
 	route(routes, endpoint(http.MethodGet, api.SubclustersPath, "list-subclusters", "List sub-clusters", forReaders),
-		func(context.Context, *struct{}) (*tagged[api.SubclusterList], error) {
+		func(_ context.Context, in *struct {
+			Labels []string `query:"label,explode" maxItems:"32" doc:"Only those with this label: KEY=VALUE, or KEY for any value. Repeat it to require several."`
+		}) (*tagged[api.SubclusterList], error) {
 			list := s.plane.Query.Subclusters()
-			return &tagged[api.SubclusterList]{query.SubclusterETag(list.Subclusters...), list}, nil
+			etag := query.SubclusterETag(list.Subclusters...) // a POST's If-Match is about them all
+			list.Subclusters = slices.DeleteFunc(list.Subclusters, func(c api.Subcluster) bool { return !c.HasLabels(in.Labels) })
+			return &tagged[api.SubclusterList]{etag, list}, nil
 		})
 
 	route(routes, endpoint(http.MethodGet, one, "get-subcluster", "Read a sub-cluster, and what runs in it", forReaders),
@@ -30,9 +36,7 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 		})
 
 	route(routes, changeEndpoint(http.MethodPut, one, "put-subcluster", "Create a sub-cluster, or replace its definition", scoped),
-		func(ctx context.Context, in *namedChange[subclusterBody]) (*accepted, error) {
-			return accept(s.plane.Ops.PutSubcluster(ctx, in.submission(ctx), in.Name, in.Body.Definition, in.Body.Reason))
-		})
+		s.putSubcluster)
 
 	route(routes, changeEndpoint(http.MethodDelete, one, "delete-subcluster", "Delete a sub-cluster, and give its nodes back", scoped),
 		func(ctx context.Context, in *namedChange[*api.Options]) (*accepted, error) {
@@ -63,4 +67,20 @@ func (s *Server) subclusterRoutes(routes huma.API) {
 		func(ctx context.Context, in *namedBody[api.Demand]) (*reply[api.Subcluster], error) {
 			return replyWith(s.plane.Subclusters.Demand(caller(ctx), in.Name, in.Body))
 		})
+}
+
+func (s *Server) putSubcluster(ctx context.Context, in *struct {
+	Name string `path:"name" doc:"The sub-cluster's name."`
+	Conditions
+	IfNoneMatch string `header:"If-None-Match" enum:"*" doc:"Only create it. The answer is 412 if it exists."`
+	Body        subclusterBody
+}) (*accepted, error) {
+	if name := in.Body.Name; name != "" && name != in.Name {
+		return nil, api.Errorf(http.StatusUnprocessableEntity, "the body is that of %q, and the path names %q; leave name out to make a copy", name, in.Name)
+	}
+	sub := in.submission(ctx)
+	if in.IfNoneMatch != "" {
+		sub.Creates = in.Name
+	}
+	return accept(s.plane.Ops.PutSubcluster(ctx, sub, in.Name, in.Body.Definition, in.Body.Reason))
 }

@@ -62,6 +62,7 @@ func Subcluster(w io.Writer, s api.Subcluster) error {
 	for _, p := range s.Problems {
 		t.Field("Problem", p)
 	}
+	t.Field("Labels", Attributes(s.Labels))
 	t.Field("From", s.From)
 	t.Field("Spread", s.Spread)
 	t.Field("Attributes", Attributes(s.Attributes))

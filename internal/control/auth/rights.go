@@ -18,16 +18,15 @@ import (
 var (
 	nodeRequestFields = []string{"nodes", "selector", "attributes", "accept_files", "tasks", "deadline", "evict_after", "reason"}
 
-	// A drain ends every task on a node, whoever launched it.
-	automationPolicies     = []change.Action{"", change.Wait, change.Keep}
+	// A drain ends every task on a node, whoever launched it. A move starts each replacement first.
+	automationPolicies     = []change.Action{"", change.Wait, change.Keep, change.Move}
 	automationActions      = []string{"pause", "resume", "cancel", "amend", "skip"}
 	automationOptionFields = []string{"tasks", "deadline", "evict_after", "reason"}
-	// A quota or a weight reaches nodes beyond the token's, and a static role covers
-	// the static reservations of others.
+	// A static role covers the static reservations of others, and `all` knows no limit.
 	automationRoleFields       = []string{"name", "resources"}
 	automationDefinitionFields = []string{
 		"from", "nodes", "size", "min", "max", "spread", "attributes", "role", "role_only",
-		"tasks", "deadline", "evict_after", "max_unavailable", "replace_after", "target", "cooldown",
+		"tasks", "deadline", "evict_after", "max_unavailable", "replace_after", "target", "cooldown", "labels", "quota", "weight",
 	}
 )
 
@@ -74,8 +73,20 @@ func (i Identity) Owns(name string) bool {
 
 // MayNot returns the refusal of what is beyond an automation token's scope.
 func (i Identity) MayNot(format string, args ...any) error {
+	return fault.Forbidden.Wrap(i.refusal(format, args...))
+}
+
+// PastLimit is MayNot for what an automation token could have once it holds less.
+func (i Identity) PastLimit(format string, args ...any) error {
+	return fault.TokenLimit.Wrap(i.refusal(format, args...))
+}
+
+func (i Identity) refusal(format string, args ...any) error {
 	what := fmt.Sprintf(format, args...)
-	return fault.Forbidden.Errorf("token %s (prefix %s, %d nodes) may not %s", i.Name, i.Prefix, i.MaxNodes, what)
+	if i.Kind != Automation {
+		return fmt.Errorf("a token of kind %s may not %s", i.Kind, what)
+	}
+	return fmt.Errorf("token %s (prefix %s, %d nodes) may not %s", i.Name, i.Prefix, i.MaxNodes, what)
 }
 
 // CheckOptions refuses automation a task policy or an option that is not on its lists.
@@ -84,7 +95,7 @@ func (i Identity) CheckOptions(o operation.Options) error {
 		return nil
 	}
 	if !slices.Contains(automationPolicies, o.Tasks) {
-		return i.MayNot("%s tasks; use wait or keep, and have your scheduler end its own", o.Tasks)
+		return i.MayNot("%s tasks; use wait, keep or move, or have your scheduler end its own", o.Tasks)
 	}
 	if field := unlisted(o, automationOptionFields...); field != "" {
 		return i.MayNot("set %s, since it is held to the server's budget and turns; leave that out", field)
@@ -118,6 +129,15 @@ func (i Identity) Privilege(d *fleet.Definition) string {
 		return fmt.Sprintf("the role %q", d.Role)
 	case !slices.Contains(automationPolicies, d.Tasks):
 		return "tasks: " + string(d.Tasks)
+	case d.Weight > i.MaxWeight:
+		return fmt.Sprintf("a weight above the token's max weight of %g", i.MaxWeight)
+	}
+	for _, amounts := range []map[string]float64{d.Quota.Guarantees, d.Quota.Limits} {
+		for _, resource := range slices.Sorted(maps.Keys(amounts)) {
+			if most := i.MaxQuota.Of(resource); most == 0 || amounts[resource] > most {
+				return fmt.Sprintf("a quota of %s, of which the token's max quota is %.12g", resource, most)
+			}
+		}
 	}
 	if field := unlisted(d, automationDefinitionFields...); field != "" {
 		return "the setting " + field

@@ -17,18 +17,33 @@ type Kind string
 // The kinds of token.
 const (
 	Admin      Kind = "admin"
-	Viewer     Kind = "viewer"     // may read what an admin may, and change nothing
+	Viewer     Kind = "viewer"     // may read what an admin may, and make dry runs
 	Automation Kind = "automation" // may read, and change the sub-clusters within its scope
 	Joiner     Kind = "join"       // may only enrol nodes
 	Node       Kind = "node"       // may act only as the node that it names
 )
 
-// An Identity is whoever holds a token. Prefix and MaxNodes are the scope of automation.
+// An Identity is whoever holds a token. The fields from Prefix on are the scope of automation.
 type Identity struct {
-	Kind     Kind   `json:"kind"`
-	Name     string `json:"name"`
-	Prefix   string `json:"prefix,omitempty"`
-	MaxNodes int    `json:"max_nodes,omitempty"`
+	Kind      Kind    `json:"kind"`
+	Name      string  `json:"name"`
+	Prefix    string  `json:"prefix,omitempty"`
+	MaxNodes  int     `json:"max_nodes,omitempty"`
+	MaxQuota  Quota   `json:"max_quota,omitzero"`
+	MaxWeight float64 `json:"max_weight,omitempty"`
+}
+
+// A Quota is how much of each resource automation may put in its roles' quotas.
+type Quota struct {
+	CPUs float64 `json:"cpus,omitempty"`
+	Mem  float64 `json:"mem,omitempty"`
+	Disk float64 `json:"disk,omitempty"`
+	GPUs float64 `json:"gpus,omitempty"`
+}
+
+// Of returns the amount of a resource, by its name in Mesos.
+func (q Quota) Of(resource string) float64 {
+	return map[string]float64{"cpus": q.CPUs, "mem": q.Mem, "disk": q.Disk, "gpus": q.GPUs}[resource]
 }
 
 // An operation is by a token's name, by a node's after NodePrefix, or by attrctl itself.
@@ -58,8 +73,10 @@ func (i Identity) Check() error {
 		return invalid("a token's name is up to 63 letters, digits and . _ -, and starts with a letter or a digit")
 	case i.Name == Attrctl, Kind(i.Name) != i.Kind && slices.Contains(kinds, Kind(i.Name)):
 		return invalid("a token of kind %s called %q would mislead readers of the history; choose another name", i.Kind, i.Name)
-	case i.Kind != Automation && (i.Prefix != "" || i.MaxNodes != 0):
-		return invalid("only an automation token has a prefix and a number of nodes")
+	case i.Kind != Automation && i != Identity{Kind: i.Kind, Name: i.Name}:
+		return invalid("only an automation token has a prefix and a number of nodes, a max quota or a max weight")
+	case min(i.MaxWeight, i.MaxQuota.CPUs, i.MaxQuota.Mem, i.MaxQuota.Disk, i.MaxQuota.GPUs) < 0:
+		return invalid("a max quota or a max weight cannot be negative")
 	case i.Kind == Automation && !fleet.IsWord(i.Prefix):
 		return invalid("an automation token needs a prefix of letters, digits and . _ -, such as team-a")
 	case i.Kind == Automation && (i.MaxNodes < 1 || i.MaxNodes > fleet.MaxNodes):

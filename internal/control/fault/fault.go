@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// A Kind says why a request failed.
+// A Kind says why a request failed. Clients see its text in a problem's type, so that must not change.
 type Kind string
 
 // The kinds.
@@ -15,6 +15,8 @@ const (
 	Invalid           Kind = "invalid"
 	NotFound          Kind = "not found"
 	Forbidden         Kind = "forbidden"
+	TokenLimit        Kind = "token limit"        // an automation token would hold too many nodes, or too large a quota
+	Exists            Kind = "exists"             // what the caller would only create is there already
 	Conflict          Kind = "conflict"           // the request does not fit the present state
 	Stale             Kind = "stale"              // what the caller read or agreed to has changed
 	OverLimit         Kind = "over limit"         // the caller has too much under way

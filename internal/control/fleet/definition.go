@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
@@ -49,6 +50,7 @@ type Definition struct {
 	ReplaceAfter   string            `json:"replace_after,omitempty"`
 	Target         string            `json:"target,omitempty"`
 	Cooldown       string            `json:"cooldown,omitempty"`
+	Labels         map[string]string `json:"labels,omitempty"`
 }
 
 // A Quota is a role's quota in Mesos, by the names of resources.
@@ -107,7 +109,7 @@ func (d Definition) Compile(key, name string) (r Rules, warnings []string, err e
 	r.Group, groupErr = d.group(name)
 	r.Layer, warnings, layerErr = d.layer(key, name)
 	_, policyErr := r.Policy.Policy()
-	if err := cmp.Or(checkName(name), groupErr, layerErr, d.checkQuota(), policyErr, limitErr); err != nil {
+	if err := cmp.Or(checkName(name), groupErr, layerErr, d.checkQuota(), d.checkLabels(), policyErr, limitErr); err != nil {
 		return r, nil, fmt.Errorf("sub-cluster %q: %w", name, err)
 	}
 	return r, warnings, nil
@@ -214,6 +216,22 @@ func (d Definition) checkQuota() error {
 			if limit, limited := d.Quota.Limits[name]; !usable(amounts[name]) || limited && amounts[name] > limit {
 				return fmt.Errorf("quota: %s is %g; want 0 or more, and no guarantee above its limit", name, amounts[name])
 			}
+		}
+	}
+	return nil
+}
+
+func (d Definition) checkLabels() error {
+	const most, longest = 32, 255
+	if len(d.Labels) > most {
+		return fmt.Errorf("there are %d labels, and the limit is %d", len(d.Labels), most)
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.Labels)) {
+		if !IsWord(key) {
+			return fmt.Errorf("label %q: a key is up to 63 letters, digits and . _ -, and starts with a letter or a digit", key)
+		}
+		if value := d.Labels[key]; len(value) > longest || strings.ContainsFunc(value, unicode.IsControl) {
+			return fmt.Errorf("label %q: a value is one line of up to %d bytes", key, longest)
 		}
 	}
 	return nil

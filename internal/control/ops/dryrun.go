@@ -12,6 +12,7 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/mover"
 	"github.com/attrctl/attrctl/internal/control/query"
@@ -31,7 +32,7 @@ const (
 )
 
 // dryRun plans each change of d from v, the snapshot that d was made on.
-func (s *Service) dryRun(ctx context.Context, v *state.View, d *state.Draft) api.Operation {
+func (s *Service) dryRun(ctx context.Context, v *state.View, by auth.Identity, d *state.Draft) api.Operation {
 	d.Created = time.Now()
 	if doubt := v.Cluster().Doubt(d.Created); doubt != "" && len(d.Changes) > fewNodes {
 		d.Warnings = append(d.Warnings, "this plan is from the nodes' reports alone: "+doubt)
@@ -46,7 +47,12 @@ func (s *Service) dryRun(ctx context.Context, v *state.View, d *state.Draft) api
 		})
 	}
 	planners.Wait()
-	s.askNodes(ctx, v, d)
+	// A request about nodes may name paths, and a node's own plan would tell a viewer what is there.
+	if by.Kind != auth.Viewer || d.Regrouping != nil {
+		s.askNodes(ctx, v, d)
+	} else {
+		noteUnasked(v, d)
+	}
 
 	d.State, d.Message = scheduler.Verdict(&d.Operation)
 	if c := d.Find(state.Unsettled); c != nil {
@@ -56,6 +62,15 @@ func (s *Service) dryRun(ctx context.Context, v *state.View, d *state.Draft) api
 	addForecast(v, d, &out)
 	out.DryRun, out.Digest = true, planDigest(v, d)
 	return out
+}
+
+// noteUnasked says why there is no plan for the changes that only their nodes could plan.
+func noteUnasked(v *state.View, d *state.Draft) {
+	for _, c := range d.Changes {
+		if n := v.Node(c.Node); n.Online() && dependsOnFiles(d.IntentOf(c).Target(n.Spec)) {
+			c.Error = "only the node can plan this, from its files and disks, and a viewer may not ask it to"
+		}
+	}
 }
 
 // askNodes puts nodes' own plans in the place of the server's, where they know better.

@@ -33,6 +33,19 @@ type Submission struct {
 	Key string
 	// IfMatch is an ETag of the one node or sub-cluster, or of the list of those concerned.
 	IfMatch string
+	// Creates, if set, names a sub-cluster that must not exist yet.
+	Creates string
+}
+
+// admit refuses what needs no look at the request itself.
+func (sub Submission) admit(v *state.View) error {
+	switch {
+	case sub.By.Kind == auth.Viewer && !sub.DryRun:
+		return sub.By.MayNot("make a change, only a dry run of one")
+	case v.Subcluster(sub.Creates).Defined() != nil:
+		return fault.Exists.Errorf("sub-cluster %q exists already", sub.Creates)
+	}
+	return nil
 }
 
 // submit is the way in for every operation. digest tells a repeat of the request from another.
@@ -43,6 +56,9 @@ func (s *Service) submit(ctx context.Context, sub Submission, digest string, bui
 	err := s.state.Plan(func(v *state.View) (err error) {
 		snapshot = v
 		if op, err = repeated(v, sub, digest); op != nil || err != nil {
+			return err
+		}
+		if err := sub.admit(v); err != nil {
 			return err
 		}
 		if d, err = build(v); err != nil {
@@ -67,7 +83,7 @@ func (s *Service) submit(ctx context.Context, sub Submission, digest string, bui
 	case err != nil:
 		return api.Operation{}, err
 	case sub.DryRun:
-		return s.dryRun(ctx, snapshot, d), nil
+		return s.dryRun(ctx, snapshot, sub.By, d), nil
 	}
 	return query.DescribeOperation(op, 0), nil
 }

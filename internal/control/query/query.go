@@ -156,9 +156,14 @@ func (s *Service) Tokens() (list []api.Token) {
 	return list
 }
 
+// DescribeScope returns what automation may change, and nothing for another kind of token.
+func DescribeScope(i auth.Identity) api.Scope {
+	return api.Scope{Prefix: i.Prefix, MaxNodes: i.MaxNodes, MaxQuota: api.MaxQuota(i.MaxQuota), MaxWeight: i.MaxWeight}
+}
+
 // DescribeToken leaves the hash out.
 func DescribeToken(t auth.Token) api.Token {
-	request := api.TokenRequest{Name: t.Name, Kind: string(t.Kind), Scope: api.Scope{Prefix: t.Prefix, MaxNodes: t.MaxNodes}}
+	request := api.TokenRequest{Name: t.Name, Kind: string(t.Kind), Scope: DescribeScope(t.Identity)}
 	return api.Token{TokenRequest: request, By: t.By, Created: t.Created}
 }
 

@@ -147,7 +147,7 @@ func (tx *Tx) followMove(op *Operation, c *NodeChange) {
 			continue
 		}
 		old = new(*old)
-		old.ByAutomation = op.Regrouping.ByAutomation
+		old.ByAutomation, old.Author = op.Regrouping.Author.Name != "", op.Regrouping.Author
 		tx.storeSubcluster(old.with(op.Regrouping.Before[name].Follow(old.Definition, []string{c.Node}, by, done[name].count)))
 	}
 }

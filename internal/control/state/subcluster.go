@@ -8,6 +8,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/operation"
 )
@@ -32,6 +33,8 @@ type SubclusterRecord struct {
 	Override Override `json:"override,omitzero"`
 	// ByAutomation is true if that request was an automation token's.
 	ByAutomation bool `json:"meek,omitempty"`
+	// Author is that token, if it gave the definition. Its limit outlasts it.
+	Author auth.Identity `json:"author,omitzero"`
 }
 
 // An Override keeps a request's task policy for the follow-up moves by which attrctl
@@ -154,9 +157,9 @@ type Regrouping struct {
 	Roles []string `json:"roles,omitempty"`
 	// Changes describe what it does to definitions.
 	Changes []string `json:"changes,omitempty"`
-	// Move is true for a request to move nodes, and ByAutomation if that was an automation token's.
-	Move         bool `json:"move,omitempty"`
-	ByAutomation bool `json:"by_automation,omitempty"`
+	// Move is true for a request to move nodes. Author is set if that was an automation token's.
+	Move   bool          `json:"move,omitempty"`
+	Author auth.Identity `json:"author,omitzero"`
 }
 
 // PreviousState is a sub-cluster as an operation found it.

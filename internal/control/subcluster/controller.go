@@ -50,10 +50,8 @@ func (c *Controller) Demand(by auth.Identity, name string, d api.Demand) (summar
 			return by.MayNot("post demand for sub-cluster %q", name)
 		}
 		s := NewSnapshot(v)
-		if by.Kind == auth.Automation {
-			if err := checkHoldings(by, s.holdings(by, s.all, nil)); err != nil {
-				return err
-			}
+		if err := s.checkDemand(by, s.all[name]); err != nil {
+			return err
 		}
 		next := *s.all[name]
 		next.Sizing.Demand = state.Demand(d)

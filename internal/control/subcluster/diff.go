@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/api"
@@ -58,15 +59,11 @@ func describeDifference(name string, old, next *fleet.Definition) string {
 	return name + ": " + strings.Join(parts, "; ")
 }
 
-// fieldsOf returns the values that d, which may be nil, gives.
+// fieldsOf returns the values that d, which may be nil, gives, under keys such as quota.limits.cpus.
 func fieldsOf(d *fleet.Definition) map[string]string {
-	var raw map[string]json.RawMessage
-	data, _ := json.Marshal(d)     // it has been checked
-	_ = json.Unmarshal(data, &raw) // it has just been written
+	data, _ := json.Marshal(d) // it has been checked
 	fields := map[string]string{}
-	for key, value := range raw {
-		fields[key] = strings.Trim(string(value), `"`)
-	}
+	flatten(fields, "", data)
 	if d != nil && d.Nodes != nil {
 		fields["nodes"] = "[" + api.ListSome(d.Nodes) + "]"
 	}
@@ -81,4 +78,22 @@ func marked(mark string, nodes, list []string) (words []string) {
 		}
 	}
 	return words
+}
+
+// flatten adds a JSON value to fields, or if that is an object, each of its values.
+func flatten(fields map[string]string, key string, value json.RawMessage) {
+	var object map[string]json.RawMessage
+	var text string
+	switch {
+	case json.Unmarshal(value, &object) == nil:
+		for name, inner := range object {
+			flatten(fields, strings.TrimPrefix(key+"."+name, "."), inner)
+		}
+	case json.Unmarshal(value, &text) != nil:
+		fields[key] = string(value)
+	case text == "" || text == "none":
+		fields[key] = strconv.Quote(text) // unlike a key that is left out
+	default:
+		fields[key] = text
+	}
 }

@@ -43,15 +43,20 @@ func (r request) names(subcluster string) bool {
 // the two are stored in one commit.
 func (s *Snapshot) plan(by auth.Identity, r request) (*state.Draft, error) {
 	d := &state.Draft{}
-	d.Regrouping = &state.Regrouping{Before: map[string]state.PreviousState{}, Move: r.move, ByAutomation: by.Kind == auth.Automation}
+	d.Regrouping = &state.Regrouping{Before: map[string]state.PreviousState{}, Move: r.move}
 	next, err := s.redefine(d, by, r)
 	if err != nil {
 		return nil, fault.Invalid.Wrap(err)
 	}
+	if by.Kind == auth.Automation {
+		d.Regrouping.Author = by
+		s.limits[by.Prefix] = s.limitFor(by) // a request is held to its own token, even if the prefix has a larger one
+	}
 	placement, sizings := s.placeFor(r, next)
-	if err := s.checkScope(by, r, next, placement); err != nil {
+	if err := cmp.Or(s.checkScope(by, r, next, placement), s.holdToLimit(by, &r, next, &placement)); err != nil {
 		return nil, err
 	}
+	adviser := s.adviserAfter(placement.Moves)
 	moved := s.addMoves(d, r, next, placement.Moves)
 	s.takeOver(d, by, r, moved)
 
@@ -84,6 +89,7 @@ func (s *Snapshot) plan(by auth.Identity, r request) (*state.Draft, error) {
 			give(d, old, c, verb != "" || moved[name])
 		}
 		d.Warnings = append(d.Warnings, s.warnings(name, sizings[name].Wanted, placement.Short[name])...)
+		d.Warnings = append(d.Warnings, adviser.advise(c, r.undoes == nil && !r.move && (verb == "create" || verb == "change"))...)
 	}
 	d.Warnings = append(d.Warnings, r.warnings...)
 	d.Summary = cmp.Or(r.summary, "sub-clusters: "+cmp.Or(api.ListSome(changes), "no definition changes"))
@@ -148,6 +154,7 @@ func (s *Snapshot) placeFor(r request, next map[string]*state.Subcluster) (fleet
 		}
 		groups, sizings[name] = append(groups, g), sizing
 	}
+	s.share(next, groups)
 	placement := s.place(next, groups, true)
 	placement.Moves = slices.DeleteFunc(placement.Moves, func(m fleet.Move) bool { return !r.names(m.From) && !r.names(m.To) })
 	if slices.ContainsFunc(groups, func(g fleet.Group) bool { return r.names(g.Name) && placement.Short[g.Name] > 0 }) {
@@ -196,7 +203,9 @@ func (s *Snapshot) redefine(d *state.Draft, by auth.Identity, r request) (map[st
 			continue
 		}
 		rec := state.SubclusterRecord{Name: name, Key: s.view.SubclusterKey(), Deleting: definition == nil}
-		rec.ByAutomation = by.Kind == auth.Automation
+		if by.Kind == auth.Automation {
+			rec.ByAutomation, rec.Author = true, by
+		}
 		var sizing state.Sizing
 		if old != nil {
 			rec.Definition, rec.Revision, rec.Override, sizing = old.Definition, old.Revision, old.Override, old.Sizing
@@ -434,7 +443,7 @@ func definitionOf(d api.Definition) fleet.Definition {
 		From: d.From, Nodes: d.Nodes, Size: (*int)(d.Size), Min: (*int)(d.Min), Max: (*int)(d.Max), All: d.All, Spread: d.Spread,
 		Attributes: d.Attributes, Role: d.Role, RoleOnly: d.RoleOnly, Static: d.Static, Quota: fleet.Quota(d.Quota), Weight: d.Weight,
 		Tasks: d.Tasks, Deadline: d.Deadline, EvictAfter: d.EvictAfter, MaxUnavailable: d.MaxUnavailable,
-		ReplaceAfter: d.ReplaceAfter, Target: d.Target, Cooldown: d.Cooldown,
+		ReplaceAfter: d.ReplaceAfter, Target: d.Target, Cooldown: d.Cooldown, Labels: d.Labels,
 	}
 }
 
@@ -444,6 +453,6 @@ func describeDefinition(d fleet.Definition) api.Definition {
 		From: d.From, Nodes: d.Nodes, Sizing: sizing, All: d.All, Spread: d.Spread,
 		Attributes: d.Attributes, Role: d.Role, RoleOnly: d.RoleOnly, Static: d.Static, Quota: api.Quota(d.Quota), Weight: d.Weight,
 		Tasks: d.Tasks, Deadline: d.Deadline, EvictAfter: d.EvictAfter, MaxUnavailable: d.MaxUnavailable,
-		ReplaceAfter: d.ReplaceAfter, Target: d.Target, Cooldown: d.Cooldown,
+		ReplaceAfter: d.ReplaceAfter, Target: d.Target, Cooldown: d.Cooldown, Labels: d.Labels,
 	}
 }

@@ -48,13 +48,14 @@ func (s *Snapshot) checkScope(by auth.Identity, r request, next map[string]*stat
 			}
 		}
 		gains[name] += placement.Short[name]
-		wantsMore := next[name].Group.Max > len(s.members[name]) || len(s.nonMembers(name, d.Nodes)) > 0
+		wantsMore := next[name].Group.Min > len(s.members[name]) || len(s.nonMembers(name, d.Nodes)) > 0
 		grows = grows || old == nil || d.From != old.From || wantsMore
 	}
-	if !grows {
-		return nil // one that is over its limit can still give nodes back
+	// One that is over its limit can still give nodes back.
+	if err := s.checkGuarantees(by, next); err != nil || !grows {
+		return err
 	}
-	return checkHoldings(by, s.holdings(by, next, gains))
+	return checkHoldings(by, s.firmHoldings(s.limitFor(by), next, gains))
 }
 
 // CheckRoles holds a draft of automation's that is not about sub-clusters to its
@@ -81,7 +82,8 @@ func (s *Snapshot) CheckRoles(by auth.Identity, d *state.Draft) error {
 	if !grows {
 		return nil
 	}
-	return checkHoldings(by, s.holdings(by, s.all, nil, &d.Operation))
+	l := s.limitFor(by, &d.Operation)
+	return checkHoldings(by, max(len(l.inUse), s.firmHoldings(l, s.all, nil)))
 }
 
 // checkNoRoleAhead refuses a node that another's operation is about to give a role,
@@ -116,98 +118,85 @@ func (s *Snapshot) checkTakeable(by auth.Identity, n *state.Node) error {
 	return nil
 }
 
+// checkHoldings refuses by a total of nodes beyond its limit.
 func checkHoldings(by auth.Identity, total int) error {
 	if total > by.MaxNodes {
-		return by.MayNot("hold %d nodes; each sub-cluster counts as its size or max, and members count until they have left, "+
+		return by.PastLimit("hold %d nodes; each sub-cluster counts as its size or min, and members count until they have left, "+
 			"so shrink one first and wait for that", total)
 	}
 	return nil
 }
 
-// holdings counts the nodes under by's prefix, with those that drafts would add. A
-// sub-cluster counts as the most that it may grow to, or as what it has and gains if
+// firmHoldings counts the nodes under a limit that no sharing would free. An elastic sub-cluster of
+// automation's counts as its min. Another counts as its size, or as what it has and gains if
 // that is more: its members stay if the operation that frees them is cancelled.
-func (s *Snapshot) holdings(by auth.Identity, all map[string]*state.Subcluster, gains map[string]int, drafts ...*state.Operation) int {
-	reserved := map[string]bool{}
-	for _, n := range s.nodes {
-		if by.Owns(n.Role) {
-			reserved[n.Name] = true
-		}
-	}
-	for _, op := range append(s.view.Unfinished(), drafts...) {
-		if op.Regrouping != nil {
-			continue
-		}
-		for _, c := range op.Changes {
-			if role := op.IntentOf(c).Edit.Role; role != nil && by.Owns(role.Name) && !c.State.Ended() {
-				reserved[c.Node] = true
-			}
-		}
-	}
-	total := len(reserved)
+func (s *Snapshot) firmHoldings(l *limit, all map[string]*state.Subcluster, gains map[string]int) int {
+	total := l.reserved
 	for name, c := range all {
-		if by.Owns(name) {
-			total += max(c.Group.Max, s.held(name)+gains[name])
+		switch {
+		case !l.token.Owns(name):
+		case c.ByAutomation && c.Group.Elastic():
+			total += c.Group.Min
+		default:
+			total += max(c.Group.Min, s.held(name)+gains[name])
 		}
 	}
 	return total
 }
 
-// placeWithinLimits returns the moves that keep groups to their definitions, as far as
-// tokens' limits allow. A request has counted each sub-cluster as its max. One goes
-// beyond that when a node joins in the place of a member that has yet to leave.
-func (s *Snapshot) placeWithinLimits(groups []fleet.Group) []fleet.Move {
-	placement := s.place(s.all, groups, false)
-	moves, refused := s.withinLimits(placement.Moves)
-	if len(refused) == 0 {
-		return moves
+// checkDemand refuses by a demand for c that could take it past its limit. attrctl does not
+// hold a sub-cluster that an admin has defined to a limit, so each of those counts as its max.
+func (s *Snapshot) checkDemand(by auth.Identity, c *state.Subcluster) error {
+	if by.Kind != auth.Automation || c.ByAutomation {
+		return nil
 	}
-	// Otherwise these would pick the same nodes each time, and keep them from others.
-	for i, g := range groups {
-		if n := refused[g.Name]; n > 0 {
-			groups[i].Want -= n + placement.Short[g.Name]
+	gains := map[string]int{}
+	for name, other := range s.all {
+		if other.Group.Elastic() {
+			gains[name] = max(other.Group.Max-s.held(name), 0)
 		}
 	}
-	moves, _ = s.withinLimits(s.place(s.all, groups, false).Moves)
-	for i, m := range moves {
-		if refused[m.To] > 0 && m.To != m.From {
-			moves[i].Reason = m.To + " is short, and gets as many as a token's limit allows"
-		}
+	if total := s.firmHoldings(s.limitFor(by), s.all, gains); total > by.MaxNodes {
+		return by.PastLimit("post demand for %s, which an admin has defined, since that could take it to %d nodes", c.Name, total)
 	}
-	return moves
+	return nil
 }
 
-// withinLimits drops the moves that would pass a limit, and counts them by sub-cluster.
-func (s *Snapshot) withinLimits(moves []fleet.Move) (allowed []fleet.Move, refused map[string]int) {
-	gains, refused := map[string]int{}, map[string]int{}
-	for _, m := range moves {
-		if m.To != "" && m.To != m.From {
-			if refused[m.To] > 0 || s.atLimit(s.all[m.To], m.From, gains) != "" {
-				refused[m.To]++
-				continue
+// checkGuarantees refuses to raise the guarantees of by's roles, in all, beyond what it may give.
+func (s *Snapshot) checkGuarantees(by auth.Identity, next map[string]*state.Subcluster) error {
+	before, after := guaranteesOf(by, s.all), guaranteesOf(by, next)
+	for _, resource := range slices.Sorted(maps.Keys(after)) {
+		// Mesos counts in thousandths.
+		if most := by.MaxQuota.Of(resource); after[resource] > max(before[resource], most)+0.0005 {
+			return by.PastLimit("guarantee its roles %.12g %s in all; its max quota is %.12g", after[resource], resource, most)
+		}
+	}
+	return nil
+}
+
+func guaranteesOf(by auth.Identity, all map[string]*state.Subcluster) map[string]float64 {
+	sums, counted := map[string]float64{}, map[string]bool{}
+	for _, c := range all {
+		if q, ok := quotaOf(c); ok && by.Owns(c.Definition.Role) && !counted[c.Definition.Role] {
+			counted[c.Definition.Role] = true
+			for resource, amount := range q.Quota.Guarantees {
+				sums[resource] += amount
 			}
-			gains[m.To]++
 		}
-		allowed = append(allowed, m)
 	}
-	return allowed, refused
+	return sums
 }
 
-// atLimit says why c may not have a node that is in from, or returns "". Of the
-// tokens that could have defined c, one has to have room.
-func (s *Snapshot) atLimit(c *state.Subcluster, from string, gains map[string]int) (why string) {
-	if !c.ByAutomation || s.held(c.Name)+gains[c.Name] < c.Group.Max {
-		return ""
-	}
-	for _, t := range s.view.Tokens() {
-		switch {
-		case t.Kind != auth.Automation || !t.Owns(c.Name):
-		case t.Owns(from) || s.holdings(t.Identity, s.all, gains) < t.MaxNodes:
-			return ""
-		default:
-			why = fmt.Sprintf("Token %s may hold %d node(s), and members count until they have left; run `attrctl node forget` "+
-				"on one that is gone for good, or shrink another sub-cluster of %s", t.Name, t.MaxNodes, t.Prefix)
+// holdToLimit drops from the placement of a request the moves for which by has no room yet. attrctl
+// makes them once other sub-clusters have given nodes back, but not if the request chose the nodes.
+func (s *Snapshot) holdToLimit(by auth.Identity, r *request, next map[string]*state.Subcluster, placement *fleet.Placement) error {
+	moves, refused := s.withinLimits(next, placement.Moves)
+	for _, name := range slices.Sorted(maps.Keys(refused)) {
+		if len(r.members) > 0 {
+			return by.PastLimit("give %s %d more node(s) while its sub-clusters hold so many; free some first", name, refused[name])
 		}
+		r.warnings = append(r.warnings, fmt.Sprintf("%s gets %d more node(s) once others under the token's limit have left", name, refused[name]))
 	}
-	return why
+	placement.Moves = moves
+	return nil
 }

@@ -29,6 +29,7 @@ type Snapshot struct {
 	members, leaving map[string][]*fleet.Node
 	// These are worked out on first use: by selector, and by sub-cluster.
 	matching map[string][]*fleet.Node
+	limits   map[string]*limit // by prefix
 	backlogs map[string]backlog
 	hungry   map[string][]*cluster.Framework
 }
@@ -41,6 +42,7 @@ func NewSnapshot(v *state.View) *Snapshot {
 		members:  map[string][]*fleet.Node{},
 		leaving:  map[string][]*fleet.Node{},
 		matching: map[string][]*fleet.Node{},
+		limits:   map[string]*limit{},
 	}
 	for n := range v.Nodes() {
 		s.nodes = append(s.nodes, s.profile(n))

@@ -95,11 +95,11 @@ func (s *Snapshot) problems(c *state.Subcluster, g fleet.Group, members []api.Me
 		problems = append(problems, haltNotice(c))
 	case has < g.Want && g.Named:
 		problems = append(problems, "named, but not yet able to join: "+api.ListSome(s.nonMembers(c.Name, g.Nodes)))
-		if why := s.atLimit(c, "", nil); why != "" {
+		if why := s.atLimit(c); why != "" {
 			problems = append(problems, why)
 		}
 	case has < g.Want && has < max(g.Min, g.Needed): // room to spare is no problem
-		why := cmp.Or(s.atLimit(c, "", nil), s.whyShort(g))
+		why := cmp.Or(s.atLimit(c), s.whyShort(g))
 		problems = append(problems, fmt.Sprintf("too few nodes: it has %d of %d. %s", has, g.Want, why))
 	}
 	problems = append(problems, s.backlogOf(c).ignored...)

@@ -11,6 +11,8 @@ type Status struct {
 	NoCheckpoint bool `json:"unproven,omitempty"`
 	// Problem says why the host cannot take a change.
 	Problem string `json:"problem,omitempty"`
+	// NoRestart says why it can take none that restarts its agent.
+	NoRestart string `json:"no_restart,omitempty"`
 	// Drift lists where the files, or the agent, differ from what they should be.
 	Drift   []string         `json:"drift,omitempty"`
 	Managed attributes.Patch `json:"managed,omitempty"`

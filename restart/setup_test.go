@@ -14,7 +14,7 @@ func TestWithoutALayoutOrAServiceARestartIsRefusedAndTheStatusIsSound(t *testing
 	} {
 		withRig(t, func(g *rig) {
 			remove(g)
-			if st := g.Status(t.Context()); st.Problem != "" || len(st.Drift) > 0 || st.Agent == nil {
+			if st := g.Status(t.Context()); st.Problem != "" || len(st.Drift) > 0 || st.Agent == nil || st.NoRestart == "" {
 				t.Errorf("with no %s the status is %+v", lacks, st)
 			}
 			g.ends(change.Refused, "has no "+lacks)

@@ -44,6 +44,9 @@ func (h *Host) observeBy(ctx context.Context, observe func(context.Context) (cha
 // Status looks at the agent and its files. It changes neither.
 func (h *Host) Status(ctx context.Context) change.Status {
 	var st change.Status
+	if err := h.CheckSetUp(); err != nil {
+		st.NoRestart = err.Error()
+	}
 	j, err := h.readJournal()
 	if j.unfinished() {
 		st.Unfinished = j.Result.ID

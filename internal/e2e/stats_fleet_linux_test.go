@@ -37,7 +37,12 @@ func (s *site) addStatsNode(name string) *statsNode {
 	check(s.t, err)
 	client, err := api.NewClient([]string{s.url}, strings.TrimSpace(string(token)), tlsconf.Client{})
 	check(s.t, err)
-	check(s.t, client.Join(s.ctx, api.Join{Name: name, SecretHash: api.HashToken(name)}))
+	if err := client.Join(s.ctx, api.Join{Name: name, SecretHash: api.HashToken(name)}); api.StatusOf(err) != http.StatusConflict {
+		s.t.Fatalf("a host with no agent is to wait for approval: %v", err)
+	}
+	if status, reply := s.request(http.MethodPost, "/v1/nodes/"+name+"/approve", "{}"); status/100 != 2 {
+		s.t.Fatal(reply)
+	}
 	return &statsNode{client: client.WithToken(name)}
 }
 

@@ -42,6 +42,8 @@ type Node struct {
 	NoOffers bool
 	// Teams has the role of each of a free node's tasks that has one.
 	Teams []string
+	// NoRestart is true if its nodeagent has not been told how to restart the agent.
+	NoRestart bool
 	// Fragile is true if a restart would end one of its tasks.
 	Fragile bool
 	// Clearable is true for a member whose tasks can all be moved to other members.
@@ -106,6 +108,9 @@ func (g *Group) Elastic() bool { return g.Min < g.Max && !g.All }
 // Counts reports whether n, a member, counts toward g's size.
 func (g *Group) Counts(n *Node) bool { return g.Named || g.All || n.Absent <= g.ReplaceAfter }
 
+// cannotLabel reports whether joining g takes a restart that n cannot make.
+func (g *Group) cannotLabel(n *Node) bool { return g.Restarts && n.NoRestart && n.Label != g.Name }
+
 // Obstacle says in a few words why g would not pick n, or returns "".
 func (g *Group) Obstacle(n *Node) string {
 	switch {
@@ -121,6 +126,8 @@ func (g *Group) Obstacle(n *Node) string {
 		return "skipped by an operator"
 	case n.Failed:
 		return "with a failed change"
+	case g.cannotLabel(n):
+		return "not set up for restarts"
 	case n.Volume:
 		return "with a volume"
 	case n.Label != "" && n.Label != g.Name:

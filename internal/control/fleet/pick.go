@@ -22,14 +22,14 @@ type shortlist struct {
 type shortlistKey struct {
 	// own is the name of a group that chooses like no other.
 	from, spread, skipped, own string
-	reserves                   bool
+	reserves, restarts         bool
 }
 
 func (p *placer) shortlistOf(g *groupState) *shortlist {
 	if g.shortlist != nil {
 		return g.shortlist
 	}
-	key := shortlistKey{g.From.String(), g.Spread, strings.Join(g.Skipped, " "), "", g.Reserves}
+	key := shortlistKey{g.From.String(), g.Spread, strings.Join(g.Skipped, " "), "", g.Reserves, g.Restarts}
 	if g.Takes != nil {
 		key.own = g.Name
 	}

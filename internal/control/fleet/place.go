@@ -130,7 +130,7 @@ func (p *placer) assign(groups []Group, nodes []Node) {
 func (p *placer) takeAll(g *groupState) {
 	for _, n := range p.candidates {
 		spokenFor := n.Label != "" && n.Label != g.Name || g.Role != "" && n.Role != "" && n.Role != g.Role
-		if n.at == nil && g.From.Matches(n.Attributes) && !spokenFor && p.mayForce(n) && !slices.Contains(g.Skipped, n.Name) {
+		if n.at == nil && g.From.Matches(n.Attributes) && !spokenFor && !g.cannotLabel(n.Node) && p.mayForce(n) && !slices.Contains(g.Skipped, n.Name) {
 			n.move(g, g.Name+" takes all that match")
 		}
 	}

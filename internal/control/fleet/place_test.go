@@ -42,6 +42,7 @@ func nodesOf(specs ...string) []Node {
 				map[string]func(){
 					"busy": func() { n.Tasks++ }, "cordoned": func() { n.Cordoned = true }, "failed": func() { n.Failed = true },
 					"volume": func() { n.Volume = true }, "moving": func() { n.Moving = true }, "stale": func() { n.Stale = true },
+					"bare": func() { n.NoRestart = true },
 					"new":  func() { n.Tenure = 0 },
 					"away": func() { n.Ready, n.Absent = false, time.Second }, "gone": func() { n.Ready, n.Absent = false, time.Hour },
 				}[w]()
@@ -71,6 +72,8 @@ func all(name, from string) Group {
 	g.All, g.Max = true, maxSize
 	return g
 }
+
+func restarting(g Group) Group { g.Restarts = true; return g }
 
 func needing(g Group, nodes int) Group { g.Needed = nodes; return g }
 
@@ -118,7 +121,8 @@ func TestPlace(t *testing.T) {
 			nodesOf("", "+b", "+a +b +b", "+a/etl"), "n2>b n4>a"},
 		"all takes what others leave": {groups{all("a", "os=w"), sized("b", 1, "os=w")},
 			nodesOf("os:w", "os:w volume", "os:w cordoned", "os:l", "os:w #x", "@a os:l"), "n1>b n2>a n3>a n6>"},
-		"but not from a newcomer": {groups{elastic("a", 2, 1), elastic("b", 2, 1)}, nodesOf("@a new", "@a new"), "b-2"},
+		"a node that cannot restart joins only by role": {groups{restarting(sized("a", 2, "")), sized("b", 2, "")}, nodesOf("bare", "bare #a"), "n1>b n2>a a-1 b-1"},
+		"but not from a newcomer":                       {groups{elastic("a", 2, 1), elastic("b", 2, 1)}, nodesOf("@a new", "@a new"), "b-2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := Place(c.groups, c.nodes, false)

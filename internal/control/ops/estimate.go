@@ -78,8 +78,8 @@ func planNode(v *state.View, adviser mover.Adviser, n *state.Node, t change.Targ
 	case err != nil:
 	case planned.Evicts() && listed != nil && listed.Maintenance && listed.Drain == "":
 		err = errors.New("its machine has a maintenance window, so Mesos cannot drain it; remove the window, or pass --tasks wait")
-	case restarts && n.Status.Problem != "":
-		err = errors.New(n.Status.Problem)
+	case restarts && n.Status.Problem+n.Status.NoRestart != "":
+		err = errors.New(cmp.Or(n.Status.Problem, n.Status.NoRestart))
 	case restarts && len(n.Status.Drift) > 0:
 		err = errors.New("the agent's files differ from what it runs with: " + strings.Join(n.Status.Drift, "; "))
 	}

@@ -77,6 +77,7 @@ func (s *Snapshot) profile(n *state.Node) fleet.Node {
 	if a := s.view.AgentOf(n); a != nil {
 		n.Host().AddUse(&p, a)
 	}
+	p.NoRestart = n.Status != nil && n.Status.NoRestart != ""
 	p.NoOffers = n.Cordon != nil || !n.Grant.Stands() && s.view.NoOffers(n) != ""
 	if since := s.view.AbsentSince(n); !since.IsZero() {
 		p.Absent = max(s.now.Sub(since), 1)

@@ -10,9 +10,9 @@ import (
 // A Difference is a name whose values change. Old is empty for a name that is
 // added, and New for one that is removed.
 type Difference struct {
-	Name string   `json:"name"`
-	Old  []string `json:"old,omitempty"`
-	New  []string `json:"new,omitempty"`
+	Name string   `json:"name" doc:"The attribute's name."`
+	Old  []string `json:"old,omitempty" doc:"Its values before. There are none if it is added."`
+	New  []string `json:"new,omitempty" doc:"Its values afterwards. There are none if it is removed."`
 }
 
 // Diff lists what changes between two lists, sorted by name. It is empty

@@ -28,34 +28,30 @@ func (m Method) Restarts() bool { return m == SoftRestart || m == NewID }
 
 // A Change is a plan: what will differ, how, and what becomes of the tasks.
 type Change struct {
-	Method     Method                  `json:"method" enum:"none,offers,reserve,soft_restart,new_id"`
-	Attributes []attributes.Difference `json:"attributes,omitempty"`
-	// Resources are the static resources, and Reservations our dynamic ones.
-	Resources    *Shift `json:"resources,omitempty"`
-	Reservations *Shift `json:"reservations,omitempty"`
-	// Flags names the other flags whose edits take effect.
-	Flags []string   `json:"flags,omitempty"`
-	Tasks []Affected `json:"tasks,omitempty"`
-	// Stays lists the volumes, and others' reservations, that do not move.
-	Stays    []string `json:"stays,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	Method       Method                  `json:"method" enum:"none,offers,reserve,soft_restart,new_id" doc:"How the change is made, which says whether the agent restarts."`
+	Attributes   []attributes.Difference `json:"attributes,omitempty" doc:"The attributes that change."`
+	Resources    *Shift                  `json:"resources,omitempty" doc:"The change to the agent's static resources."`
+	Reservations *Shift                  `json:"reservations,omitempty" doc:"The change to attrctl's dynamic reservations."`
+	Flags        []string                `json:"flags,omitempty" doc:"The names of the agent's other flags whose edits take effect."`
+	Tasks        []Affected              `json:"tasks,omitempty" doc:"The tasks and executors that the change affects."`
+	Stays        []string                `json:"stays,omitempty" doc:"The volumes, and others' reservations, that do not move."`
+	Warnings     []string                `json:"warnings,omitempty" doc:"What may not turn out as expected on this node."`
 }
 
 // A Shift is resources before and after a change, written for people.
 type Shift struct {
-	Old string `json:"old"`
-	New string `json:"new"`
+	Old string `json:"old" doc:"The resources before, as Mesos writes them."`
+	New string `json:"new" doc:"The resources afterwards."`
 }
 
 // Affected is a task, or an executor, that a change has to deal with.
 type Affected struct {
-	ID        string `json:"id"`
-	Framework string `json:"framework"`
-	Executor  bool   `json:"executor,omitempty"`
-	Reason    string `json:"reason"`
-	Action    Action `json:"action" enum:"wait,keep,move,evict"`
-	// Note says how a task is moved, or why it cannot be.
-	Note string `json:"note,omitempty"`
+	ID        string `json:"id" doc:"The ID of the task or executor."`
+	Framework string `json:"framework" doc:"The framework that runs it."`
+	Executor  bool   `json:"executor,omitempty" doc:"It is an executor, and not a task."`
+	Reason    string `json:"reason" doc:"Why the change affects it."`
+	Action    Action `json:"action" enum:"wait,keep,move,evict" doc:"What becomes of it."`
+	Note      string `json:"note,omitempty" doc:"How it is moved, or why it cannot be."`
 	// FrameworkID is known only to the process that made the plan.
 	FrameworkID string `json:"-"`
 }

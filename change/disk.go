@@ -36,7 +36,7 @@ const (
 
 // A DiskChange is a change to one MOUNT or PATH disk.
 type DiskChange struct {
-	Action DiskAction `json:"action" enum:"add,open,remove"`
+	Action DiskAction `json:"action" enum:"add,open,remove" doc:"What to do with the disk."`
 	Root   string     `json:"root" maxLength:"4096" doc:"The disk's absolute path on the host."`
 	Kind   string     `json:"kind,omitempty" enum:"MOUNT,PATH" doc:"For add. The default is MOUNT."`
 	SizeMB int64      `json:"size_mb,omitempty" doc:"For add. The default is the size of the file system."`

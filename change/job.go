@@ -7,9 +7,8 @@ import (
 
 // A Job is the tasks of one framework that stand in for each other.
 type Job struct {
-	// Framework is the framework's ID.
-	Framework string `json:"framework"`
-	Name      string `json:"name"`
+	Framework string `json:"framework" doc:"The framework's ID."`
+	Name      string `json:"name" doc:"The job's name within that framework."`
 }
 
 // podTask matches the ID that Marathon gives to a container of a pod: PATH.instance-UUID.CONTAINER.INCARNATION.

@@ -79,9 +79,9 @@ type Result struct {
 // A Harm is a task that was there before a restart, and is not known to have run
 // on or ended by itself.
 type Harm struct {
-	Task      string `json:"task"`
-	Framework string `json:"framework"`
-	Reason    string `json:"reason"`
+	Task      string `json:"task" doc:"The task's ID."`
+	Framework string `json:"framework" doc:"The framework that ran it."`
+	Reason    string `json:"reason" doc:"What became of it."`
 }
 
 func (h Harm) String() string { return fmt.Sprintf("task %q of %q %s", h.Task, h.Framework, h.Reason) }

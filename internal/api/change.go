@@ -23,7 +23,7 @@ type Options struct {
 	EvictAfter     string        `json:"evict_after,omitempty" example:"5m" doc:"How long tasks get to finish before they are evicted."`
 	MaxUnavailable string        `json:"max_unavailable,omitempty" example:"10%" doc:"How many nodes may be changing, across all operations, when this one starts another. The default is the server's."`
 	EvictTogether  bool          `json:"evict_together,omitempty" doc:"Let nodes evict tasks of the same job at once."`
-	Reason         string        `json:"reason,omitempty" maxLength:"1024"`
+	Reason         string        `json:"reason,omitempty" maxLength:"1024" doc:"Why, for the operation's record."`
 }
 
 // Policy parses and checks the task policy.
@@ -72,7 +72,7 @@ func (p Patch) AttributePatch() attributes.Patch {
 
 // A Request is a patch for the nodes that it names or selects.
 type Request struct {
-	Nodes    []string `json:"nodes,omitempty" maxItems:"20000"`
+	Nodes    []string `json:"nodes,omitempty" maxItems:"20000" doc:"The nodes to change, by name."`
 	Selector string   `json:"selector,omitempty" maxLength:"4096" example:"os=linux,rack in (a,b)" doc:"With nodes, only those of them that match."`
 	Patch
 }

@@ -27,15 +27,15 @@ type MaxQuota struct {
 
 // A Caller is whoever holds a token.
 type Caller struct {
-	Name string `json:"name"`
-	Kind string `json:"kind" enum:"admin,viewer,automation"`
+	Name string `json:"name" doc:"The token's name."`
+	Kind string `json:"kind" enum:"admin,viewer,automation" doc:"What the token allows."`
 	Scope
 }
 
 // A TokenRequest asks for a new token.
 type TokenRequest struct {
-	Name string `json:"name" maxLength:"63"`
-	Kind string `json:"kind" enum:"admin,viewer,automation,join"`
+	Name string `json:"name" maxLength:"63" doc:"What operations record as their author."`
+	Kind string `json:"kind" enum:"admin,viewer,automation,join" doc:"What the token allows."`
 	Scope
 }
 
@@ -43,18 +43,18 @@ type TokenRequest struct {
 type Token struct {
 	TokenRequest
 	By      string    `json:"by,omitempty" doc:"Who made it. The first start's tokens have nobody."`
-	Created time.Time `json:"created,omitzero" required:"false"`
+	Created time.Time `json:"created,omitzero" required:"false" doc:"When it was made."`
 	Secret  string    `json:"token,omitempty" doc:"Only in the answer that creates it."`
 }
 
 // TokenList is sorted by name.
 type TokenList struct {
-	Tokens []Token `json:"tokens"`
+	Tokens []Token `json:"tokens" doc:"Those in force, sorted by name."`
 }
 
 // A Recovery asks for an admin token on the strength of access to the data directory.
 type Recovery struct {
-	Name  string `json:"name" maxLength:"63"`
+	Name  string `json:"name" maxLength:"63" doc:"The name of the admin token to make."`
 	Proof string `json:"proof" minLength:"26" maxLength:"256" doc:"A secret whose SHA-256, in hex, is in the file recovery.hash in the server's data directory."`
 }
 

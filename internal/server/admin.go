@@ -19,7 +19,7 @@ import (
 func RecoveryFile(dataDir string) string { return filepath.Join(dataDir, "recovery.hash") }
 
 type secretReply struct {
-	CacheControl string `header:"Cache-Control"`
+	CacheControl string `header:"Cache-Control" doc:"Always no-store, since the answer holds secrets."`
 	Body         api.Token
 }
 
@@ -72,8 +72,8 @@ func (s *Server) noProof() string {
 }
 
 type backupReply struct {
-	ContentType  string `header:"Content-Type"`
-	CacheControl string `header:"Cache-Control"`
+	ContentType  string `header:"Content-Type" doc:"Always application/gzip."`
+	CacheControl string `header:"Cache-Control" doc:"Always no-store, since the answer holds secrets."`
 	Body         []byte
 }
 

@@ -17,7 +17,7 @@ import (
 func (s *Server) nodeRoutes(routes huma.API) {
 	route(routes, endpoint(http.MethodGet, "/v1/nodes", "list-nodes", "List nodes", forReaders),
 		func(_ context.Context, in *struct {
-			Selector string `query:"selector" maxLength:"4096" example:"os=linux,rack in (a,b)"`
+			Selector string `query:"selector" maxLength:"4096" example:"os=linux,rack in (a,b)" doc:"Only the nodes that match this selector."`
 			All      bool   `query:"all" doc:"List unmanaged nodes too, and the hosts that wait for approval."`
 		}) (_ *tagged[api.NodeList], err error) {
 			var list api.NodeList

@@ -37,10 +37,10 @@ func (c Conditions) submission(ctx context.Context) ops.Submission {
 // These are the inputs that several routes share.
 type (
 	named struct {
-		Name string `path:"name"`
+		Name string `path:"name" doc:"The name of the node, sub-cluster or token."`
 	}
 	namedBody[T any] struct {
-		Name string `path:"name"`
+		Name string `path:"name" doc:"The name of the node, sub-cluster or token."`
 		Body T
 	}
 	bulkChange[T any] struct {
@@ -48,7 +48,7 @@ type (
 		Body T
 	}
 	namedChange[T any] struct {
-		Name string `path:"name"`
+		Name string `path:"name" doc:"The name of the node, sub-cluster or token."`
 		Conditions
 		Body T
 	}
@@ -56,7 +56,7 @@ type (
 
 type accepted struct {
 	Status   int
-	Location string `header:"Location"`
+	Location string `header:"Location" doc:"The path of the operation. A dry run has none."`
 	Body     api.Operation
 }
 
@@ -89,7 +89,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 
 	route(routes, changeEndpoint(http.MethodPost, "/v1/operations/{id}/undo", "undo-operation", "Start the operation that reverses a finished one", scoped),
 		func(ctx context.Context, in *struct {
-			ID string `path:"id"`
+			ID string `path:"id" doc:"The operation's ID."`
 			Conditions
 			Body *api.Options
 		}) (*accepted, error) {
@@ -107,7 +107,7 @@ func (s *Server) operationRoutes(routes huma.API) {
 	} {
 		route(routes, endpoint(http.MethodPost, "/v1/operations/{id}/"+action, action+"-operation", summary, scoped),
 			func(ctx context.Context, in *struct {
-				ID   string `path:"id"`
+				ID   string `path:"id" doc:"The operation's ID."`
 				Body *api.ActionArgs
 			}) (*reply[api.Operation], error) {
 				return replyWith(s.plane.Ops.Act(caller(ctx), in.ID, action, orZero(in.Body)))
@@ -125,11 +125,11 @@ func (s *Server) operationRoutes(routes huma.API) {
 }
 
 func (s *Server) listOperations(_ context.Context, in *struct {
-	State api.State `query:"state" enum:"running,paused,succeeded,failed,cancelled"`
+	State api.State `query:"state" enum:"running,paused,succeeded,failed,cancelled" doc:"Only those in this state."`
 	Node  string    `query:"node" doc:"Only those that touch this node."`
 	By    string    `query:"by" doc:"Only those that this caller started, written as in their by."`
 	Since string    `query:"since" example:"2h" doc:"Only those that had not finished by then: a time in RFC 3339, or how long ago."`
-	Limit int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+	Limit int       `query:"limit" default:"100" minimum:"1" maximum:"1000" doc:"The most to list."`
 }) (*reply[api.OperationList], error) {
 	filter := query.OperationFilter{State: in.State, Node: in.Node, By: in.By}
 	if ago, err := time.ParseDuration(in.Since); err == nil && ago >= 0 {
@@ -142,7 +142,7 @@ func (s *Server) listOperations(_ context.Context, in *struct {
 }
 
 func (s *Server) getOperation(ctx context.Context, in *struct {
-	ID    string `path:"id"`
+	ID    string `path:"id" doc:"The operation's ID."`
 	Wait  string `query:"wait" default:"0s" example:"30s" doc:"Hold the answer for up to this long, 10m at most, until the operation is no longer running."`
 	After int64  `query:"after" minimum:"0" doc:"A revision. Answer at any news since then, and list only the nodes that it concerns."`
 }) (*reply[api.Operation], error) {

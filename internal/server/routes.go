@@ -87,7 +87,7 @@ func noRoute(w http.ResponseWriter, r *http.Request, mux *http.ServeMux) {
 }
 
 type health struct {
-	OK bool `json:"ok"`
+	OK bool `json:"ok" doc:"Always true."`
 }
 
 // route registers a handler, and gives its errors their statuses.
@@ -122,7 +122,7 @@ func replyWith[T any](body T, err error) (*reply[T], error) { return &reply[T]{b
 
 // A tagged is a body with its entity tag.
 type tagged[T any] struct {
-	ETag string `header:"ETag"`
+	ETag string `header:"ETag" doc:"Send it as If-Match, and a change fails if what was read has changed since."`
 	Body T
 }
 

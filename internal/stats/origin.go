@@ -11,13 +11,13 @@ import (
 // An Origin says where records came from. For a file on the host, only the
 // node, the sub-cluster and the file are set.
 type Origin struct {
-	Node        string `json:"node"`
+	Node        string `json:"node" doc:"The node that the file is on."`
 	Subcluster  string `json:"subcluster" doc:"The sub-cluster that the node was in when the task ran."`
 	Framework   string `json:"framework" doc:"The framework's name."`
-	FrameworkID string `json:"framework_id"`
+	FrameworkID string `json:"framework_id" doc:"The ID of the task's framework. Empty for a file of the host's."`
 	Task        string `json:"task" doc:"The task's ID, which is unique only within its framework."`
-	TaskName    string `json:"task_name"`
-	File        string `json:"file"`
+	TaskName    string `json:"task_name" doc:"The task's name. Empty for a file of the host's."`
+	File        string `json:"file" doc:"The stats file that was read."`
 }
 
 // Parts returns the fields in their order.

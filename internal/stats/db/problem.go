@@ -25,7 +25,7 @@ type Problem struct {
 	Count   uint64    `json:"count" doc:"How often it occurred in the period that was asked for."`
 	Bytes   uint64    `json:"bytes,omitempty" doc:"How much of the file went unread, as far as is known."`
 	Message string    `json:"message" doc:"A recent example, with what to do."`
-	Last    time.Time `json:"last"`
+	Last    time.Time `json:"last" doc:"When it last happened."`
 }
 
 type storedProblem struct {

@@ -84,8 +84,8 @@ type Selection struct {
 	Framework  string `query:"framework" doc:"A framework's name or ID."`
 	Job        string `query:"job" doc:"A job's name: a Spark application's, a pod's, or else its tasks'."`
 	Name       string `query:"name" doc:"A task's name."`
-	Node       string `query:"node"`
-	Subcluster string `query:"subcluster"`
+	Node       string `query:"node" doc:"Only what comes from this node."`
+	Subcluster string `query:"subcluster" doc:"Only what comes from this sub-cluster."`
 	File       string `query:"file" doc:"A path within the sandbox, or a full path on the host."`
 	Since      string `query:"since" doc:"How long ago, such as 15m or 1d; a date, which is in UTC; or a time in RFC 3339."`
 	Until      string `query:"until" doc:"Written like since."`
@@ -117,7 +117,7 @@ type listInput struct {
 
 // StatsPage is the answer to a query.
 type StatsPage struct {
-	Records []db.Record        `json:"records" nullable:"false"`
+	Records []db.Record        `json:"records" nullable:"false" doc:"One page of the records that match."`
 	Next    string             `json:"next" doc:"Pass as after to get the next page. Empty on the last."`
 	Missed  uint64             `json:"missed,omitempty" doc:"Records following after, matching or not, that retention has removed."`
 	Partial bool               `json:"partial,omitempty" doc:"With last: there are more tasks than limit, or a task has too many series."`
@@ -153,7 +153,7 @@ func (r Routes) list(ctx context.Context, in *listInput) (*listOutput, error) {
 
 // StatsProblems lists problems, the most recent first.
 type StatsProblems struct {
-	Problems []db.Problem       `json:"problems" nullable:"false"`
+	Problems []db.Problem       `json:"problems" nullable:"false" doc:"What was dropped, counted by origin and reason."`
 	Missing  []replicas.Missing `json:"missing,omitempty" doc:"The replicas that did not answer, whose problems are left out."`
 }
 

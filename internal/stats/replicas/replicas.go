@@ -28,9 +28,9 @@ func (h Histories) As(authorization string) Histories {
 
 // Missing names a replica whose part of an answer is not there.
 type Missing struct {
-	Replica string    `json:"replica"`
+	Replica string    `json:"replica" doc:"The replica whose history is not in this answer."`
 	Until   time.Time `json:"until" doc:"It has records that arrived before this time."`
-	Error   string    `json:"error"`
+	Error   string    `json:"error" doc:"Why it could not be read."`
 }
 
 // peersSince returns those that may have records that arrived since a time.

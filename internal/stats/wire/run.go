@@ -14,16 +14,16 @@ import (
 // the one before. The server may get the second without the first.
 type Run struct {
 	// Labels are the task's labels in Mesos, less those that may hold a secret. There are at most MaxLabels.
-	Labels map[string]string `json:"labels,omitempty"`
+	Labels map[string]string `json:"labels,omitempty" doc:"The task's labels in Mesos, less those that may hold a secret."`
 	// Started is zero if it is not known.
-	Started time.Time `json:"started,omitzero"`
+	Started time.Time `json:"started,omitzero" doc:"When the task started, if that is known."`
 	// Ended is zero while the task runs.
-	Ended time.Time `json:"ended,omitzero"`
+	Ended time.Time `json:"ended,omitzero" doc:"When it ended. Left out while it runs."`
 	// State is how the task ended, such as TASK_FINISHED. It is empty while the task runs, and if the agent
 	// forgot the task first. Reason and Message are those of its last status, if that had any.
-	State   string `json:"state,omitempty"`
-	Reason  string `json:"reason,omitempty"`
-	Message string `json:"message,omitempty"`
+	State   string `json:"state,omitempty" doc:"How it ended, such as TASK_FINISHED. Left out while it runs, and if the agent forgot it first."`
+	Reason  string `json:"reason,omitempty" doc:"The reason in its last status."`
+	Message string `json:"message,omitempty" doc:"The message in its last status."`
 }
 
 // MaxLabels bounds the labels of a Run.

@@ -87,11 +87,12 @@ var access = map[string]string{
 	"GET /v1/dashboard/charts":          anyReader,
 	"POST /v1/dashboard/etag":           "admin",
 
-	"POST /v1/node/join":          "join",
-	"GET /v1/node/work":           "node",
-	"POST /v1/node/report":        "node",
-	"POST /v1/node/master/{verb}": "node",
-	"POST /v1/node/stats":         "node",
+	"POST /v1/node/join":             "join",
+	"POST /v1/node/first-attributes": "join",
+	"GET /v1/node/work":              "node",
+	"POST /v1/node/report":           "node",
+	"POST /v1/node/master/{verb}":    "node",
+	"POST /v1/node/stats":            "node",
 }
 
 // patterns adds those of a ServeMux to found. The mux has no call that lists

@@ -7,6 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
@@ -71,6 +72,9 @@ func (s *Server) nodeRoutes(routes huma.API) {
 func (s *Server) protocolRoutes(mux *http.ServeMux) {
 	mux.Handle("POST /v1/node/join", s.guard(jsonHandler(func(r *http.Request, j api.Join) (struct{}, error) {
 		return struct{}{}, s.plane.Nodes.Join(s.withAddress(r), j)
+	}), auth.Joiner))
+	mux.Handle("POST /v1/node/first-attributes", s.guard(jsonHandler(func(_ *http.Request, h api.NewHost) (attributes.Patch, error) {
+		return s.plane.Subclusters.FirstAttributes(h), nil
 	}), auth.Joiner))
 	mux.Handle("GET /v1/node/work", s.guard(jsonHandler(func(r *http.Request, _ struct{}) (api.Work, error) {
 		work, err := s.plane.Nodes.Poll(r.Context(), caller(r.Context()).Name, r.URL.Query().Get("after"))

@@ -50,6 +50,8 @@ type Edit struct {
 	// Publish and Unpublish are Set and Unset for the layer of facts.
 	Publish   attributes.Patch `json:"publish,omitempty"`
 	Unpublish []string         `json:"unpublish,omitempty"`
+	// NoBase names attributes that the agent has from us already, and that its files did not have.
+	NoBase []string `json:"no_base,omitempty"`
 }
 
 // The layers, as shown to users.
@@ -149,7 +151,7 @@ func (s Spec) After(e Edit, before attributes.List) Spec {
 	next.Base = attributes.Patch{}
 	for name := range next.managed() {
 		values, recorded := s.Base[name]
-		if !recorded {
+		if !recorded && !slices.Contains(e.NoBase, name) {
 			values = before.Values(name)
 		}
 		next.Base[name] = values

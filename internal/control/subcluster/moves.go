@@ -55,6 +55,7 @@ func (s *Snapshot) addMove(d *state.Draft, all map[string]*state.Subcluster, m f
 		t.Static = n.Agent.Resources
 	}
 	edit, restored := n.Spec.Transfer(t)
+	edit.NoBase = givenEarly(n, t.To)
 	in := &fleet.Intent{Edit: edit}
 	if len(restored) > 0 {
 		in.Resources = restored.Flag(false)

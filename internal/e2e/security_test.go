@@ -161,7 +161,7 @@ func TestDoctorFindsMissingACLsAndBareAgentsAndChangesNothing(t *testing.T) {
 			contains(t, metrics, `attrctl_master_errors_total{reason="denied"} 0`, `attrctl_nodes{state="ready"} 1`)
 			h.daemon.kill()
 			h.awaitNode("is offline", func(n api.Node) bool { return n.State == api.NodeOffline })
-			s.attrctl("doctor").fails("1 node(s) are offline")
+			s.attrctl("doctor").fails("node1: nodeagent is not connected")
 		})
 	}
 }

@@ -176,7 +176,8 @@ func checkNothingDropped(n *yaml.Node, path []string) error {
 		}
 		return nil
 	}
-	// A setting that is null has its default. An attribute or an amount has none.
+	// A setting that is null has its default. An attribute or an amount has none, and a
+	// from that a template has left empty would match every node.
 	holdsSettings := len(path) == 0 || len(path) == definitionDepth || len(path) == definitionDepth+1 && path[definitionDepth] == "quota"
 	lines := map[string]int{}
 	for _, e := range entriesOf(n) {
@@ -189,7 +190,7 @@ func checkNothingDropped(n *yaml.Node, path []string) error {
 			continue
 		case hidden:
 			return fmt.Errorf("%s is given twice, at lines %d and %d", strings.Join(below, "."), first, e.key.Line)
-		case e.value.ShortTag() == "!!null" && !holdsSettings:
+		case e.value.ShortTag() == "!!null" && (!holdsSettings || len(path) == definitionDepth && e.key.Value == "from"):
 			return fmt.Errorf("line %d: %s has no value; give it one, or take it out", e.key.Line, strings.Join(below, "."))
 		}
 		lines[e.key.Value] = e.key.Line

@@ -47,11 +47,12 @@ func TestDefinitionsComeFromFilesDirectoriesAndStandardInput(t *testing.T) {
 
 func TestNothingInAFileIsDroppedInSilence(t *testing.T) {
 	for text, want := range map[string]string{
-		"# nothing\n":                    "b.yaml is empty",
-		"subclusters:\n":                 "nothing under `subclusters:`",
-		"subclusters: {a: {size: 2}}":    `"a" is defined twice: in a.yaml, line 1, and in b.yaml, line 1`,
-		"subclusters: {null: {size: 1}}": `the name "null" is null`,
-		"subclusters: {b: }":             "subclusters.b has no value",
+		"# nothing\n":                           "b.yaml is empty",
+		"subclusters:\n":                        "nothing under `subclusters:`",
+		"subclusters: {a: {size: 2}}":           `"a" is defined twice: in a.yaml, line 1, and in b.yaml, line 1`,
+		"subclusters: {null: {size: 1}}":        `the name "null" is null`,
+		"subclusters: {b: {all: true, from: }}": "subclusters.b.from has no value",
+		"subclusters: {b: }":                    "subclusters.b has no value",
 		"subclusters: {b: {size: 1}}\n---\nsubclusters: {b: {size: 2}}":    "b.yaml, line 3",
 		"subclusters: {}\n---\nsubcluster: {b: {size: 2}}":                 `unknown key "subcluster"`,
 		"subclusters: {b: {size: 1}, b: {size: 2}}":                        "already defined",

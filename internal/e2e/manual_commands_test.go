@@ -77,6 +77,8 @@ func (h helpTexts) of(t *testing.T, command ...string) string {
 	return h[key]
 }
 
+var takesArguments = regexp.MustCompile(`Usage:\n.* \[[A-Z]+\]`)
+
 var helpFlag = regexp.MustCompile(`(?m)^ +(?:(-\w), )?(--[\w-]+)`)
 
 func (h helpTexts) flags(t *testing.T, command ...string) (flags []string) {
@@ -96,10 +98,16 @@ func (h helpTexts) check(t *testing.T, words []string) {
 		if !isGroup {
 			break
 		}
-		if !strings.Contains(verbs, "\n  "+words[n]+" ") {
+		// The help lists nodes, and not its alias.
+		own := h.of(t, words[:n]...)
+		if strings.Contains(verbs, "\n  "+words[n]+" ") || strings.Contains(verbs, "\n  "+words[n]+"s ") && h.of(t, words[:n+1]...) != own {
+			continue
+		}
+		if !takesArguments.MatchString(own) {
 			t.Errorf("%q: there is no command %q", words, words[n])
 			return
 		}
+		break
 	}
 	for _, word := range words[n:] {
 		if flag, _, _ := strings.Cut(word, "="); strings.HasPrefix(flag, "-") && !slices.Contains(h.flags(t, words[:n]...), flag) {

@@ -244,7 +244,7 @@ func TestSubclusterOfARoleAloneFollowsDemandWithNoRestart(t *testing.T) {
 
 	s.operation("subcluster", "create", "other", "--nodes", "node1", "--role", "other", "--role-only")
 	stillRuns(t, task)
-	contains(t, s.attrctl("subcluster", "show", "other").succeeds(), "queues", "cpus:3.5", task.ID, "holds nothing of role other")
+	contains(t, s.attrctl("subcluster", "show", "other").succeeds(), "queues", "cpus:3.5", task.ID, "does not run in role other")
 	check(t, task.Kill(s.ctx))
 	reservedFor(t, hosts, "other *")
 	for _, h := range hosts {

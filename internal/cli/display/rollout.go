@@ -91,7 +91,9 @@ func (r *Rollout) stall() {
 }
 
 func (r *Rollout) adviseLocked(n api.NodeChange) {
-	if n.Hint != "" && !r.advised[n.Hint] {
+	// A replacement takes as long as it takes. If it is overdue, the operation pauses and says so.
+	overrules := n.Hint == "attrctl op amend "+r.op.ID+" --evict-together"
+	if n.Hint != "" && !r.advised[n.Hint] && !overrules {
 		r.advised[n.Hint] = true
 		Line(r.w, "%s is still waiting; try: %s", n.Node, n.Hint)
 	}

@@ -13,8 +13,9 @@ import (
 func TestARolloutGetsAdviceOnlyOnceItStandsStill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
-		r := NewRollout(&out, api.Operation{Nodes: make([]api.NodeChange, 4)})
+		r := NewRollout(&out, api.Operation{ID: "op-1", Nodes: make([]api.NodeChange, 5)})
 		defer r.Close()
+		r.News(api.NodeChange{Node: "next", State: api.Pending, Detail: "waiting for a replacement", Hint: "attrctl op amend op-1 --evict-together"})
 		r.News(api.NodeChange{Node: "last", State: api.Pending, Detail: "waiting for room in the budget", Hint: "raise it"})
 		for _, name := range []string{"a", "b", "c"} {
 			r.News(api.NodeChange{Node: name, State: api.Running, Step: change.StepWait, Detail: "waiting for 1 to end", Hint: "evict it"})
@@ -28,7 +29,7 @@ func TestARolloutGetsAdviceOnlyOnceItStandsStill(t *testing.T) {
 		}
 		time.Sleep(3 * usualWait)
 		synctest.Wait()
-		if strings.Count(out.String(), "raise it") != 1 || strings.Contains(out.String(), "evict it") {
+		if strings.Count(out.String(), "raise it") != 1 || strings.Contains(out.String(), "evict") {
 			t.Errorf("want the advice for the last node, once:\n%s", &out)
 		}
 	})

@@ -110,7 +110,7 @@ func (s *Snapshot) problems(c *state.Subcluster, g fleet.Group, members []api.Me
 			out = append(out, m.Node)
 		}
 	}
-	if len(out) > 0 {
+	if len(out) > 0 && s.view.Cluster().Known(s.now) {
 		problems = append(problems, "members that are not in service: "+api.ListSome(out))
 	}
 	if q := s.quotas[c.Definition.Role]; q.has.Err != nil {

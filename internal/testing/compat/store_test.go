@@ -14,7 +14,7 @@ import (
 var unstored = map[string]*regexp.Regexp{
 	"/v1/nodes":       regexp.MustCompile(`^(\.nodes\[\d+\])?\.reason$`),
 	"/v1/operations":  regexp.MustCompile(`\.(revision|detail|hint)$`),
-	"/v1/subclusters": regexp.MustCompile(`\.(since|decision|problems\[\d+\])$`),
+	"/v1/subclusters": regexp.MustCompile(`\.(since|decision|problems\[\d+\]|aim.*)$`),
 	"/v1/tokens":      nothing,
 	"/v1/stats":       nothing,
 	"/v1/freeze":      nothing,

@@ -61,10 +61,24 @@ func (c *Controller) Reconcile(ctx context.Context) error {
 
 	var asked []request
 	_ = c.state.Write(func(tx *state.Tx) { asked = requests(tx) }) // it stores nothing, and so cannot fail
+	if len(asked) == 0 {
+		return err
+	}
+	// Most tasks have to wait, and one scene says so for all of them.
+	kills := slices.ContainsFunc(asked, func(r request) bool { return r.policy.Kill })
+	s := c.scene(kills)
 	for _, r := range asked {
-		err = errors.Join(err, c.begin(ctx, r))
+		if _, due := c.dueCall(s, r); due {
+			err = errors.Join(err, c.begin(ctx, r))
+			s = c.scene(kills)
+		}
 	}
 	return err
+}
+
+func (c *Controller) scene(kills bool) (s scene) {
+	_ = c.state.Write(func(tx *state.Tx) { s = sceneOf(tx, kills) }) // it stores nothing, and so cannot fail
+	return s
 }
 
 // A request is a task that its node wants moved.

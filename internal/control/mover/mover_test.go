@@ -16,6 +16,7 @@ import (
 	"github.com/attrctl/attrctl/internal/framework"
 	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/internal/testing/proptest"
+	"github.com/attrctl/attrctl/resources"
 )
 
 func rigged(t *testing.T, count int, test func(*testing.T, *rig)) {
@@ -227,6 +228,7 @@ func TestNoSurgeBeginsUnlessItsReplacementIsSureOfAPlace(t *testing.T) {
 		}},
 		{"should have 1 other healthy", false, func(_ *rig, c *cluster.Snapshot) { c.Agents["new"].Tasks[0].Health = cluster.Unhealthy }},
 		{"waiting for deployment theirs", true, func(r *rig, _ *cluster.Snapshot) { r.job.Deployment = "theirs" }},
+		{"list the same tasks", true, func(_ *rig, c *cluster.Snapshot) { c.Agents["new"].Tasks[0].ID = "its replacement" }},
 		{"agents are missing", true, func(_ *rig, c *cluster.Snapshot) { c.Partial = "agents are missing" }},
 		{"started first", true, func(_ *rig, c *cluster.Snapshot) { c.Agents["old"].Active, c.Agents["old"].Deactivated = true, false }},
 	} {
@@ -329,6 +331,21 @@ func TestEvictTogetherMovesATaskThatIsNotToBeDisturbed(t *testing.T) {
 			rec.Request.EvictTogether = true
 			tx.SaveOperation(rec)
 		})
+		r.settles(1)
+		r.called("scale 2, remove old")
+	})
+}
+
+func TestARoleAtItsLimitStillMovesTasksWithinItsReservations(t *testing.T) {
+	rigged(t, 1, func(t *testing.T, r *rig) {
+		reserved, err := resources.Parse("cpus(web):8", "*")
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.edit = func(c *cluster.Snapshot) {
+			c.Agents["new"].Total = reserved
+			c.Roles = map[string]cluster.Role{"web": {Limits: map[string]float64{"cpus": 2}, Consumed: map[string]float64{"cpus": 8}}}
+		}
 		r.settles(1)
 		r.called("scale 2, remove old")
 	})

@@ -267,7 +267,7 @@ func (r *rig) Kill(t *cluster.Task) (func(context.Context) error, error) {
 func (r *rig) Move(*cluster.Task) (framework.Move, error) { return framework.Move{Scaler: r}, nil }
 func (r *rig) Scaler(change.Job) framework.Scaler         { return r }
 func (r *rig) Needs() (string, cluster.Size)              { return "web", cluster.Size{CPUs: 1} }
-func (r *rig) Fits(*cluster.Agent) bool                   { return true }
+func (r *rig) Fits(a *cluster.Agent) bool                 { return a.Free().Scalar("cpus") >= 1 }
 
 func (r *rig) Latest() framework.Scale {
 	job := r.job

@@ -1,7 +1,6 @@
 package mover
 
 import (
-	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/floor"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/framework"
+	"github.com/attrctl/attrctl/resources"
 )
 
 // maxUnplaced is how many replacements may be looking for a place at once.
@@ -70,8 +70,8 @@ func (s scene) places(t *cluster.Task, size cluster.Size, fits func(*cluster.Age
 	return count
 }
 
-// checkQuota refuses a task that would take its role past a limit.
-func (s scene) checkQuota(role string, size cluster.Size) error {
+// overLimit names the resources in which one more task would take its role past a quota's limit.
+func (s scene) overLimit(role string, size cluster.Size) (names []string) {
 	for name, quota := range s.cluster.Roles {
 		if !cluster.Within(role, name) {
 			continue
@@ -79,11 +79,35 @@ func (s scene) checkQuota(role string, size cluster.Size) error {
 		for resource, amount := range map[string]float64{"cpus": size.CPUs, "mem": size.Mem, "disk": size.Disk, "gpus": size.GPUs} {
 			limit, limited := quota.Limits[resource]
 			if limited && amount > 0 && quota.Consumed[resource]+amount > limit+0.0005 {
-				return fmt.Errorf("the quota of role %q has no room for its replacement", name)
+				names = append(names, resource)
 			}
 		}
 	}
-	return nil
+	return names
+}
+
+// onlyReserved returns a as it is offered to a role that is at its limit in some resources. A limit bounds no reservation.
+func onlyReserved(a *cluster.Agent, names []string) *cluster.Agent {
+	offered := *a
+	offered.Used = nil
+	offered.Total = a.Free().Filter(func(r resources.Resource) bool { return r.Role() != "*" || !slices.Contains(names, r.Name) })
+	return &offered
+}
+
+// differs reports whether the master and a framework list different tasks of a job. A large
+// Marathon is read only every 10 s, so its list may be from before the job's last move.
+func (s scene) differs(job change.Job, replicas []framework.Replica) bool {
+	listed := map[string]bool{}
+	for _, r := range replicas {
+		listed[r.ID] = true
+	}
+	for _, t := range s.cluster.Jobs()[job] {
+		if !listed[t.ID] && t.State != cluster.Killing {
+			return true
+		}
+		delete(listed, t.ID)
+	}
+	return len(listed) > 0
 }
 
 // unplaced returns the surges whose replacements the master does not show yet. One that

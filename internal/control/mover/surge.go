@@ -19,21 +19,24 @@ const (
 	orphanLimit = time.Hour
 )
 
-// begin makes the first call for a task, if one is due. The node's advice says why none is.
+// dueCall reports whether it is for attrctl to make the first call for a task now. The node's advice says why not.
+func (c *Controller) dueCall(s scene, r request) (_ way, due bool) {
+	w, obstacle := s.wayOf(r.task, r.policy)
+	return w, obstacle == nil && (w.kill != nil || w.Scaler != nil) && c.whyResting(r.task.Job) == ""
+}
+
+// begin makes the first call for a task, if that is still due.
 func (c *Controller) begin(ctx context.Context, r request) error {
-	var s scene
-	_ = c.state.Write(func(tx *state.Tx) { s = sceneOf(tx, r.policy.Kill) }) // it stores nothing, and so cannot fail
-	way, obstacle := s.wayOf(r.task, r.policy)
+	way, due := c.dueCall(c.scene(r.policy.Kill), r)
+	if !due {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
-	switch {
-	case obstacle != nil || c.whyResting(r.task.Job) != "":
-	case way.kill != nil:
+	if way.kill != nil {
 		return c.kill(ctx, r, way)
-	case way.Scaler != nil:
-		return c.surge(ctx, r, way)
 	}
-	return nil
+	return c.surge(ctx, r, way)
 }
 
 // open stores a new record ahead of its first call, unless its node has stopped asking.

@@ -90,14 +90,21 @@ func (s scene) checkSurge(t *cluster.Task, scaler framework.Scaler) (places int,
 		return 0, delay(fmt.Sprintf("waiting for deployment %.80s of %s to end", job.Deployment, job.Name))
 	}
 	if healthy := s.healthy(t.Job, job.Replicas, t.ID); len(job.Replicas) != job.Count || len(healthy) != job.Count-1 {
+		if s.differs(t.Job, job.Replicas) {
+			return 0, delay("waiting for the master and its framework to list the same tasks of " + job.Name)
+		}
 		return 0, fmt.Errorf("%s should have %d other healthy tasks, and has %d", job.Name, max(job.Count-1, 0), len(healthy))
 	}
 	role, size := scaler.Needs()
 	unplaced := s.unplaced()
-	if err := s.checkQuota(role, size); err != nil {
-		return 0, err
+	fits, spent := scaler.Fits, s.overLimit(role, size)
+	if len(spent) > 0 {
+		fits = func(a *cluster.Agent) bool { return scaler.Fits(onlyReserved(a, spent)) }
 	}
-	if places = s.places(t, size, scaler.Fits); places == 0 {
+	switch places = s.places(t, size, fits); {
+	case places == 0 && len(spent) > 0:
+		return 0, fmt.Errorf("neither the quota of role %q nor its reservations have room for another task of %s", role, job.Name)
+	case places == 0:
 		return 0, fmt.Errorf("no other agent has room for another task of %s, within its role and constraints", job.Name)
 	}
 	// The framework picks the agents, and each replacement can spoil one of them for the others.

@@ -27,6 +27,8 @@ type Report struct {
 	// Either Answers or Problem is set.
 	Answers Answers
 	Problem string
+	// NoQueue is true if Answers cannot tell what is waiting.
+	NoQueue bool
 }
 
 // Answers are a framework's, as of one read. They do no I/O, and never change.
@@ -81,6 +83,9 @@ type Demand struct {
 	OnlyUnreserved bool
 	// Accepts says whether the tasks' constraints allow a host.
 	Accepts func(Host) Answer
+	// Reads, if set, says whether those go by any of some attributes, and whether they
+	// refuse every host that has them. It saves trying Accepts on each host.
+	Reads func(attributes.List) (read, refused bool)
 	// PerHost is how many of them one host may take, or 0 for any number.
 	PerHost int
 	// Constraints are written for people.
@@ -98,17 +103,19 @@ type Reports struct {
 	Pending bool
 	// byID holds the answers of those that gave any.
 	byID map[string]Answers
+	// queues has those of them that tell what is waiting.
+	queues map[string]bool
 }
 
 // NewReports indexes reports. Where two addresses lead to one framework, only the first answers are kept.
 func NewReports(all []Report) Reports {
-	r := Reports{byID: map[string]Answers{}}
+	r := Reports{byID: map[string]Answers{}, queues: map[string]bool{}}
 	for _, report := range all {
 		if report.Answers != nil && r.byID[report.Framework] != nil {
 			continue
 		}
 		if r.All = append(r.All, report); report.Answers != nil {
-			r.byID[report.Framework] = report.Answers
+			r.byID[report.Framework], r.queues[report.Framework] = report.Answers, !report.NoQueue
 		}
 	}
 	return r
@@ -124,3 +131,6 @@ func (r Reports) Of(frameworkID string) Answers {
 
 // Answered reports whether an adapter speaks for a framework.
 func (r Reports) Answered(frameworkID string) bool { return r.byID[frameworkID] != nil }
+
+// HasQueue reports whether an adapter tells what a framework has waiting.
+func (r Reports) HasQueue(frameworkID string) bool { return r.queues[frameworkID] }

@@ -211,3 +211,16 @@ func TestLeavingAStaticRoleKeepsALaterResize(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAGroupWhoseWorkWaitsLooksNoFurtherThanItNeeds(t *testing.T) {
+	nodes, looks := nodesOf(make([]string, 1000)...), 0
+	var groups []Group
+	for i := range 50 {
+		g := elastic(fmt.Sprint("g", i), 1, 1)
+		g.Takes = func(n *Node) bool { looks++; return i == 49 || n.Name != "n1" }
+		groups = append(groups, g)
+	}
+	if moves := Place(groups, nodes, false).Moves; len(moves) != 50 || moves[0].Node != "n1" || moves[0].To != "g49" || looks > 200 {
+		t.Errorf("after %d looks the moves are %v", looks, moves)
+	}
+}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -20,34 +21,36 @@ type shortlist struct {
 }
 
 type shortlistKey struct {
-	// own is the name of a group that chooses like no other.
-	from, spread, skipped, own string
-	reserves, restarts         bool
+	from, spread, skipped string
+	reserves, restarts    bool
 }
 
 func (p *placer) shortlistOf(g *groupState) *shortlist {
 	if g.shortlist != nil {
 		return g.shortlist
 	}
-	key := shortlistKey{g.From.String(), g.Spread, strings.Join(g.Skipped, " "), "", g.Reserves, g.Restarts}
-	if g.Takes != nil {
-		key.own = g.Name
-	}
+	key := shortlistKey{g.From.String(), g.Spread, strings.Join(g.Skipped, " "), g.Reserves, g.Restarts}
 	if p.shortlists[key] == nil {
 		q := &shortlist{lines: map[string][]*candidate{}, labelled: map[string][]*candidate{}, reserved: map[string][]*candidate{}, hosting: p.hosting()}
+		anyWork := g.Group
+		anyWork.Takes = nil
 		for _, n := range p.pool {
 			switch {
 			case n.Label != "":
 				q.labelled[n.Label] = append(q.labelled[n.Label], n)
 			case n.Role != "":
 				q.reserved[n.Role] = append(q.reserved[n.Role], n)
-			case g.admits(n):
+			case anyWork.Obstacle(n.Node) == "":
 				q.lines[g.domainOf(n)] = append(q.lines[g.domainOf(n)], n)
 			}
 		}
 		p.shortlists[key] = q
 	}
-	g.shortlist = p.shortlists[key]
+	// One whose work waits passes over nodes that others would take, and so keeps its own place in each line.
+	if g.shortlist = p.shortlists[key]; g.Takes != nil {
+		g.shortlist = new(*g.shortlist)
+		g.shortlist.lines = maps.Clone(g.shortlist.lines)
+	}
 	return g.shortlist
 }
 
@@ -100,7 +103,7 @@ func (p *placer) next(g *groupState) (best *candidate) {
 		}
 	}
 	for domain, line := range q.lines {
-		i := slices.IndexFunc(line, p.available)
+		i := slices.IndexFunc(line, func(n *candidate) bool { return p.available(n) && (g.Takes == nil || g.admits(n)) })
 		if i < 0 {
 			delete(q.lines, domain)
 			continue

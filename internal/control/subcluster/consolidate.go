@@ -25,7 +25,7 @@ const (
 // if c has a surplus that idle nodes do not make up, and its policy is to move.
 func (s *Snapshot) markClearable(c *state.Subcluster, g fleet.Group) {
 	members := s.counted(c)
-	idle := func(n *fleet.Node) bool { return n.Tasks == n.Foreign || n.Moving }
+	idle := func(n *fleet.Node) bool { return n.Tasks == n.Foreign && !n.Volume || n.Moving }
 	if c.Definition.Tasks != change.Move || !g.Elastic() || len(members) <= g.Want || len(s.leaving[c.Name]) > 0 || slices.ContainsFunc(members, idle) {
 		return
 	}
@@ -74,24 +74,40 @@ func (s *Snapshot) fitsElsewhere(n *fleet.Node, members []*fleet.Node, moved []*
 		if move.Scaler == nil && !slices.ContainsFunc(s.view.Cluster().Jobs()[t.Job], elsewhere) {
 			return false // its job would be without a task until the next had started
 		}
+		fits, several := s.placesFor(t, move)
 		i := slices.IndexFunc(members, func(m *fleet.Node) bool {
-			node := s.view.Node(m.Name)
-			return m != n && !m.NoOffers && m.Absent == 0 && !placed[placement{m.Name, t.Job}] && m.Room.Beyond(taken[m.Name]).Holds(size) > 0 &&
-				answers.Accepts(t, framework.Host{Hostname: node.Hostname, Attributes: node.Attributes}) == framework.Yes
+			return m != n && !m.NoOffers && m.Absent == 0 && m.Room.Beyond(taken[m.Name]).Holds(size) > 0 && !placed[placement{m.Name, t.Job}] && fits(m)
 		})
 		if i < 0 {
 			return false
 		}
 		name := members[i].Name
-		taken[name], placed[placement{name, t.Job}] = taken[name].Plus(size), s.limitedPerHost(t, n)
+		taken[name], placed[placement{name, t.Job}] = taken[name].Plus(size), !several
 	}
 	return len(tasks) > 0
 }
 
-// limitedPerHost reports whether t's framework would put no more of its job beside it.
-func (s *Snapshot) limitedPerHost(t *cluster.Task, n *fleet.Node) bool {
-	node := s.view.Node(n.Name)
-	return s.view.Frameworks().Of(t.Job.Framework).Accepts(t, framework.Host{Hostname: node.Hostname, Attributes: node.Attributes}) != framework.Yes
+// placesFor returns the test of a node for t's replacement, and whether one node may take several of them.
+// A surge is held to what the mover will ask of it, or its node would wait, deactivated, until the deadline.
+func (s *Snapshot) placesFor(t *cluster.Task, move framework.Move) (fits func(*fleet.Node) bool, several bool) {
+	if move.Scaler == nil {
+		answers := s.view.Frameworks().Of(t.Job.Framework)
+		return func(m *fleet.Node) bool {
+			node := s.view.Node(m.Name)
+			return answers.Accepts(t, framework.Host{Hostname: node.Hostname, Attributes: node.Attributes}) == framework.Yes
+		}, true
+	}
+	job, c := move.Scaler.Latest(), s.view.Cluster()
+	settled := job.Deployment == "" && len(job.Replicas) == job.Count &&
+		!slices.ContainsFunc(job.Replicas, func(r framework.Replica) bool { return !r.Ready }) &&
+		!slices.ContainsFunc(c.Jobs()[t.Job], func(other *cluster.Task) bool { return !other.Serving() })
+	// Its own agent, given room, shows whether the constraints allow one more beside it.
+	own := *c.Agents[t.AgentID]
+	own.Used = nil
+	return func(m *fleet.Node) bool {
+		a := s.view.AgentOf(s.view.Node(m.Name))
+		return settled && a != nil && !a.Maintenance && move.Scaler.Fits(a)
+	}, move.Scaler.Fits(&own)
 }
 
 // isReplacement reports whether t started while some tasks were being moved, and so may be one of those.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/fleet"
@@ -25,8 +26,9 @@ type backlog struct {
 func (s *Snapshot) backlogOf(c *state.Subcluster) backlog {
 	if s.backlogs == nil {
 		s.backlogs = map[string]backlog{}
+		addressees := s.addressees()
 		for _, d := range s.view.Waiting() {
-			if named := s.namedBy(d); named != nil {
+			if named := s.namedBy(d, addressees); named != nil {
 				s.backlogs[named.Name] = s.withDemand(s.backlogs[named.Name], named, d)
 			}
 		}
@@ -34,22 +36,61 @@ func (s *Snapshot) backlogOf(c *state.Subcluster) backlog {
 	return s.backlogs[c.Name]
 }
 
+// An addressee is a sub-cluster that work may name, and the attributes that it gives its members.
+type addressee struct {
+	*state.Subcluster
+	gives attributes.List
+}
+
+func (s *Snapshot) addressees() (all []addressee) {
+	for _, name := range slices.Sorted(maps.Keys(s.all)) {
+		if c := s.all[name]; !c.Deleting {
+			gives, _ := attributes.List{}.Apply(c.Layer.Attributes) // checked before it was stored
+			all = append(all, addressee{c, gives})
+		}
+	}
+	return all
+}
+
 // namedBy returns the sub-cluster that a demand names, or nil. A constraint says more
 // than a role, a longer role more than a shorter, and one that can grow is of more use.
-func (s *Snapshot) namedBy(d framework.Demand) (best *state.Subcluster) {
+func (s *Snapshot) namedBy(d framework.Demand, all []addressee) (best *state.Subcluster) {
 	var bestRank []int
-	for _, name := range slices.Sorted(maps.Keys(s.all)) {
-		c := s.all[name]
-		if role := c.Definition.Role; c.Deleting || role != "" && !cluster.Within(d.Role, role) {
-			continue
+	allowedIn := map[string]bool{} // by from, where joining changes nothing that d goes by
+	for _, c := range all {
+		open := whyBarred(d, c.Subcluster) == ""
+		byRole, read, refused := open && c.Definition.Role != "", true, false
+		if d.Reads != nil {
+			read, refused = d.Reads(c.gives)
 		}
-		allowed, constrained := s.constraintsOn(d, c)
-		rank := []int{score(constrained), score(allowed), len(c.Definition.Role), score(c.Group.Elastic())}
-		if (constrained || c.Definition.Role != "") && slices.Compare(rank, bestRank) > 0 {
-			best, bestRank = c, rank
+		allowed, constrained := false, false
+		switch known := false; {
+		case read && !refused:
+			allowed, constrained = s.constraintsOn(d, c.Subcluster)
+		case !read && byRole:
+			if allowed, known = allowedIn[c.Definition.From]; !known {
+				allowed, _ = s.constraintsOn(d, c.Subcluster)
+				allowedIn[c.Definition.From] = allowed
+			}
+		}
+		rank := []int{score(constrained), score(allowed), score(open), len(c.Definition.Role), score(c.Group.Elastic())}
+		if (constrained || byRole) && slices.Compare(rank, bestRank) > 0 {
+			best, bestRank = c.Subcluster, rank
 		}
 	}
 	return best
+}
+
+// whyBarred says why c's role keeps d's tasks off its members, or returns "".
+func whyBarred(d framework.Demand, c *state.Subcluster) string {
+	switch role := c.Definition.Role; {
+	case role == "":
+	case !cluster.Within(d.Role, role):
+		return fmt.Sprintf("their role is %q, and members are reserved for %q", d.Role, role)
+	case d.OnlyUnreserved:
+		return fmt.Sprintf("they take only unreserved resources, and members are reserved for %q", role)
+	}
+	return ""
 }
 
 func score(good bool) int {
@@ -91,9 +132,9 @@ func (s *Snapshot) withDemand(b backlog, c *state.Subcluster, d framework.Demand
 	q.Accepts = func(n *fleet.Node) bool {
 		return offered(f, n) && !s.holdsAlready(n, d) && (d.Accepts == nil || d.Accepts(s.asMember(n, c)) != framework.No)
 	}
-	switch {
-	case d.Ignored != "":
-		b.ignored = append(b.ignored, q.What+", which get no node: "+d.Ignored)
+	switch ignored := cmp.Or(d.Ignored, whyBarred(d, c)); {
+	case ignored != "":
+		b.ignored = append(b.ignored, q.What+", which get no node: "+ignored)
 	case !q.Runs(s.eligible(c)):
 		why := fmt.Sprintf("no node that may join could run one of %.12g CPUs, %.12g MB and %.12g GPUs", d.Size.CPUs, d.Size.Mem, d.Size.GPUs)
 		if d.Constraints != "" {
@@ -123,7 +164,7 @@ func (s *Snapshot) holdsAlready(n *fleet.Node, d framework.Demand) bool {
 	return count >= d.PerHost
 }
 
-// appetiteOf returns what the master shows of the frameworks in c's role that no adapter speaks for.
+// appetiteOf returns what the master shows of the frameworks in c's role whose queues no adapter tells.
 func (s *Snapshot) appetiteOf(c *state.Subcluster) (a fleet.Appetite) {
 	hungry := s.hungryIn(c)
 	if len(hungry) == 0 {
@@ -169,7 +210,7 @@ func (s *Snapshot) hungryIn(c *state.Subcluster) []*cluster.Framework {
 	frameworks := s.view.Cluster().Frameworks
 	for _, id := range slices.Sorted(maps.Keys(frameworks)) {
 		f := frameworks[id]
-		if !f.Connected || !f.Active || s.view.Frameworks().Answered(id) {
+		if !f.Connected || !f.Active || s.view.Frameworks().HasQueue(id) {
 			continue
 		}
 		for _, role := range f.Roles {
@@ -194,7 +235,7 @@ func nearest(byRole map[string]string, role string) string {
 
 // blind reports whether nothing but its allocation tells of c's demand.
 func (s *Snapshot) blind(c *state.Subcluster) bool {
-	answered := func(t *cluster.Task) bool { return s.view.Frameworks().Answered(t.Job.Framework) }
+	answered := func(t *cluster.Task) bool { return s.view.Frameworks().HasQueue(t.Job.Framework) }
 	return c.Definition.Role == "" && !slices.ContainsFunc(s.members[c.Name], func(n *fleet.Node) bool {
 		return slices.ContainsFunc(s.tasksOn(n), answered)
 	})

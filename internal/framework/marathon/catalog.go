@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/framework"
@@ -170,6 +171,7 @@ func (c *catalog) demand(s *service, q queued) framework.Demand {
 		Job: change.Job{Framework: c.frameworkID, Name: s.jobs[0]}, Role: cmp.Or(q.Role, s.role, c.role),
 		Count: q.Count, Size: s.size, Ignored: q.ignored(s),
 		Accepts: func(h framework.Host) framework.Answer { return c.accepts(s, h, s.scale.Count) },
+		Reads:   s.reads,
 	}
 	d.OnlyUnreserved = s.resident || slices.Equal(s.acceptedRoles, []string{"*"})
 	if slices.ContainsFunc(s.ports, func(port uint64) bool { return port != 0 }) {
@@ -184,6 +186,16 @@ func (c *catalog) demand(s *service, q queued) framework.Demand {
 	}
 	d.Constraints = strings.Join(written, ", ")
 	return d
+}
+
+// reads implements [framework.Demand.Reads].
+func (s *service) reads(list attributes.List) (read, refused bool) {
+	for _, rule := range s.constraints {
+		if value := rule.read(site{attributes: list}); value != "" {
+			read, refused = true, refused || !rule.compares() && rule.admits(value, placement{}) == framework.No
+		}
+	}
+	return read, refused
 }
 
 // ignored says why more nodes would not help, or returns "".

@@ -342,3 +342,15 @@ func TestMarathonsOwnExamplesAreRead(t *testing.T) {
 		t.Errorf("the queue is %+v", w)
 	}
 }
+
+func TestADemandSaysWhichAttributesItGoesBy(t *testing.T) {
+	app := webApp(`, "constraints": [["pool", "CLUSTER", "a"], ["rack", "UNIQUE"], ["hostname", "LIKE", "x"]]`)
+	r := newRig(t, app)
+	r.replies["GET /v2/queue"] = `{"queue": [{"count": 1, "app": ` + app + `}]}`
+	d := r.answers().Waiting()[0]
+	for list, want := range map[string]string{"pool:a": "true false", "pool:b": "true true", "rack:1": "true false", "disk:ssd": "false false"} {
+		if got := fmt.Sprint(d.Reads(attrs(t, list))); got != want {
+			t.Errorf("%s: got %s, want %s", list, got, want)
+		}
+	}
+}

@@ -118,7 +118,7 @@ func (a *answers) Waiting() []framework.Demand {
 	}
 	demand := framework.Demand{
 		Job: change.Job{Framework: a.app.ID, Name: a.app.Name}, Role: "*", Count: count, Size: size,
-		Accepts: a.constraints.allow, Constraints: a.constraints.String(),
+		Accepts: a.constraints.allow, Reads: a.constraints.read, Constraints: a.constraints.String(),
 	}
 	if len(a.app.Roles) > 0 {
 		demand.Role = a.app.Roles[0]

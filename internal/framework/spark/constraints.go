@@ -48,6 +48,16 @@ func (all constraints) allow(h framework.Host) framework.Answer {
 	return framework.Yes
 }
 
+// read implements [framework.Demand.Reads].
+func (all constraints) read(list attributes.List) (read, refused bool) {
+	for _, c := range all {
+		if len(list.Values(c.name)) > 0 {
+			read, refused = true, refused || !c.holds(list)
+		}
+	}
+	return read, refused
+}
+
 // holds goes by the last attribute of the name.
 func (c constraint) holds(list attributes.List) bool {
 	for _, a := range slices.Backward(list) {

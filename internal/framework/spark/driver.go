@@ -137,6 +137,7 @@ func (d *driver) report() (report framework.Report, found bool) {
 		report.Problem = fmt.Sprintf("its driver has been silent for over %s", maxAge)
 	default:
 		report.Answers = &answers{app: app, settings: r.settings, progress: r.progress, first: app.awaitsFirstExecutor()}
+		report.NoQueue = r.settings.fineGrained
 	}
 	return report, true
 }

@@ -46,7 +46,7 @@ func (a *Adapter) Read(ctx context.Context, c *cluster.Snapshot) []framework.Rep
 		app := &application{f, c, tasks[id]}
 		if f.WebUI == "" {
 			if app.looksLikeSpark() {
-				reports = append(reports, framework.Report{Framework: id, Kind: kind, Answers: withoutUI{}})
+				reports = append(reports, framework.Report{Framework: id, Kind: kind, Answers: withoutUI{}, NoQueue: true})
 			}
 			continue
 		}

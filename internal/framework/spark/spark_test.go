@@ -387,3 +387,19 @@ func TestConstraintsAreReadAsSparkReadsThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAnApplicationWithNoUIIsNotTakenToHaveNothingWaiting(t *testing.T) {
+	reports := framework.NewReports(newAdapter(t).Read(t.Context(), snapshot("", 1)))
+	if !reports.Answered(appID) || reports.HasQueue(appID) {
+		t.Errorf("the reports are %+v", reports.All)
+	}
+}
+
+func TestADemandSaysWhichAttributesItGoesBy(t *testing.T) {
+	d := answersOf(t, "mesos.constraints=pool:a;rack:1", 0, progress{unfinished: 1}).Waiting()[0]
+	for list, want := range map[string]string{"pool:a": "true false", "pool:b": "true true", "disk:ssd": "false false"} {
+		if got := fmt.Sprint(d.Reads(host(t, list).Attributes)); got != want {
+			t.Errorf("%s: got %s, want %s", list, got, want)
+		}
+	}
+}

@@ -77,7 +77,10 @@ func (app *application) addressOf(ctx context.Context, host string) (netip.Addr,
 		found = append(found, ip)
 	}
 	for _, a := range app.cluster.Agents {
-		if ip, err := netip.ParseAddr(a.IP); err == nil && strings.EqualFold(a.Hostname, host) {
+		if !strings.EqualFold(a.Hostname, host) {
+			continue
+		}
+		if ip, err := netip.ParseAddr(a.IP); err == nil {
 			found = append(found, ip)
 		}
 	}
@@ -98,15 +101,15 @@ func (app *application) mayAsk(ip netip.Addr) bool {
 	if !ip.IsGlobalUnicast() && !ip.IsLoopback() {
 		return false
 	}
-	allLocal := true
+	text, allLocal := ip.String(), true
 	for _, a := range app.cluster.Agents {
-		if a.IP == ip.String() {
+		if a.IP == text {
 			return true
 		}
 		allLocal = allLocal && (a.IP == "" || strings.HasPrefix(a.IP, "127."))
 	}
 	// Unless the whole cluster is on one host, a framework's loopback is not ours.
-	return app.IP == ip.String() && (allLocal || !ip.IsLoopback())
+	return app.IP == text && (allLocal || !ip.IsLoopback())
 }
 
 // get hands the body of a page to parse. It follows no redirect.

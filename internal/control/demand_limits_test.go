@@ -1,0 +1,92 @@
+package control
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/cluster"
+	"github.com/attrctl/attrctl/internal/framework"
+)
+
+func TestWorkThatARoleKeepsOutGetsNoNode(t *testing.T) {
+	for name, c := range map[string]struct {
+		demand  framework.Demand
+		problem string
+	}{
+		"it takes nothing reserved": {framework.Demand{Role: "a", OnlyUnreserved: true}, ""},
+		"and has the constraint":    {framework.Demand{Role: "a", OnlyUnreserved: true, Accepts: within("a")}, "only unreserved"},
+		"it has another role":       {framework.Demand{Role: "*", Accepts: within("a")}, `their role is "*"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			staged(t, []string{""}, func(t *testing.T, s *scene) {
+				c.demand.Count, c.demand.Size = 1, cluster.Size{CPUs: 1}
+				s.says(c.demand)
+				s.decides("")
+				if got := strings.Join(s.subcluster("a").Problems, ""); !strings.Contains(got, c.problem) || c.problem == "" && got != "" {
+					t.Errorf("the problems are %q", got)
+				}
+			})
+		})
+	}
+}
+
+func TestADemandIsNotTriedOnEveryNodeForEverySubcluster(t *testing.T) {
+	staged(t, make([]string, 100), func(t *testing.T, s *scene) {
+		tried := 0
+		s.says(framework.Demand{
+			Role: "a", Count: 1, Size: cluster.Size{CPUs: 1},
+			Accepts: func(h framework.Host) framework.Answer { tried++; return within("b")(h) },
+			Reads:   func(l attributes.List) (read, refused bool) { return true, l.Map()["subcluster"] != "b" },
+		})
+		if s.decides("n0>b keep"); tried > 20 {
+			t.Errorf("its constraints were tried %d times", tried)
+		}
+	})
+}
+
+func TestAFrameworkWhoseAdapterTellsNoQueueGetsANodeToTry(t *testing.T) {
+	staged(t, []string{""}, func(_ *testing.T, s *scene) {
+		s.says()
+		s.decides("")
+		s.reports[0].NoQueue = true
+		s.decides("n0>a move")
+	})
+}
+
+// surging is a framework with one job, whose replacements start first.
+type surging struct {
+	talkative
+	job *surgingJob
+}
+
+type surgingJob struct {
+	framework.Scaler
+	scale framework.Scale
+	fits  []string
+}
+
+func (f surging) Move(*cluster.Task) (framework.Move, error) {
+	return framework.Move{Scaler: f.job}, nil
+}
+func (j *surgingJob) Latest() framework.Scale    { return j.scale }
+func (j *surgingJob) Fits(a *cluster.Agent) bool { return slices.Contains(j.fits, a.ID) }
+
+func TestANodeIsGivenBackOnlyIfItsTasksCanSurge(t *testing.T) {
+	staged(t, []string{"a", "a"}, func(t *testing.T, s *scene) {
+		job := &surgingJob{scale: framework.Scale{Count: 2, Replicas: []framework.Replica{{Ready: true}, {Ready: true}}}}
+		s.says()
+		s.reports[0].Answers = surging{job: job}
+		s.run(t, "n0", "web", 1, time.Now())
+		s.run(t, "n1", "web", 1, time.Now())
+		s.decides("")
+		time.Sleep(6 * time.Minute)
+		s.decides("") // as when each holds the port that the other's replacement needs
+		job.fits, job.scale.Replicas[0].Ready = []string{"n0"}, false
+		s.decides("")
+		job.scale.Replicas[0].Ready = true
+		s.decides("n1> move")
+	})
+}

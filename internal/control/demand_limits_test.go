@@ -56,6 +56,19 @@ func TestAFrameworkWhoseAdapterTellsNoQueueGetsANodeToTry(t *testing.T) {
 	})
 }
 
+func TestATrialThatFindsNoNodeIsNoProblem(t *testing.T) {
+	staged(t, []string{"a"}, func(t *testing.T, s *scene) {
+		s.frameworks["f"] = &cluster.Framework{ID: "f", Roles: []string{"a"}, Connected: true, Active: true}
+		s.run(t, "n0", "web", 3, time.Now())
+		for _, problems := range []int{1, 0} { // a task that has just started is a sign of more
+			if s.decides(""); len(s.subcluster("a").Problems) != problems {
+				t.Errorf("want %d problem(s), and a is %+v", problems, s.subcluster("a"))
+			}
+			time.Sleep(time.Minute)
+		}
+	})
+}
+
 // surging is a framework with one job, whose replacements start first.
 type surging struct {
 	talkative

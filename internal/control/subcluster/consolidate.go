@@ -25,7 +25,7 @@ const (
 // if c has a surplus that idle nodes do not make up, and its policy is to move.
 func (s *Snapshot) markClearable(c *state.Subcluster, g fleet.Group) {
 	members := s.counted(c)
-	idle := func(n *fleet.Node) bool { return n.Tasks == n.Foreign && !n.Volume || n.Moving }
+	idle := func(n *fleet.Node) bool { return n.Tasks == n.Foreign || n.Moving }
 	if c.Definition.Tasks != change.Move || !g.Elastic() || len(members) <= g.Want || len(s.leaving[c.Name]) > 0 || slices.ContainsFunc(members, idle) {
 		return
 	}

@@ -64,14 +64,14 @@ func (s *Snapshot) namedBy(d framework.Demand, all []addressee) (best *state.Sub
 			read, refused = d.Reads(c.gives)
 		}
 		allowed, constrained := false, false
-		switch known := false; {
+		switch {
 		case read && !refused:
 			allowed, constrained = s.constraintsOn(d, c.Subcluster)
 		case !read && byRole:
-			if allowed, known = allowedIn[c.Definition.From]; !known {
-				allowed, _ = s.constraintsOn(d, c.Subcluster)
-				allowedIn[c.Definition.From] = allowed
+			if _, known := allowedIn[c.Definition.From]; !known {
+				allowedIn[c.Definition.From], _ = s.constraintsOn(d, c.Subcluster)
 			}
+			allowed = allowedIn[c.Definition.From]
 		}
 		rank := []int{score(constrained), score(allowed), score(open), len(c.Definition.Role), score(c.Group.Elastic())}
 		if (constrained || byRole) && slices.Compare(rank, bestRank) > 0 {
@@ -192,6 +192,12 @@ func (s *Snapshot) appetiteOf(c *state.Subcluster) (a fleet.Appetite) {
 		}
 	}
 	return a
+}
+
+// onlyTries reports whether c has no sign of waiting work, but for a framework that wants offers. Many always do.
+func (s *Snapshot) onlyTries(c *state.Subcluster) bool {
+	a := s.appetiteOf(c)
+	return a.Subscriptions != "" && a.Started == 0 && len(s.backlogOf(c).queues) == 0 && !c.Sizing.Scaler.Posted(s.now)
 }
 
 // hungryIn returns the frameworks that want offers in c's role, by ID. Of several elastic

@@ -103,3 +103,17 @@ func TestANodeIsGivenBackOnlyIfItsTasksCanSurge(t *testing.T) {
 		s.decides("n1> move")
 	})
 }
+
+func TestAShortPoolTakesNoNodeThatWouldOnlyWaitForAService(t *testing.T) {
+	staged(t, []string{"b", "b"}, func(t *testing.T, s *scene) {
+		s.says(framework.Demand{Role: "a", Count: 1, Size: cluster.Size{CPUs: 1}})
+		for _, node := range []string{"n0", "n1"} {
+			s.run(t, node, "web", 3, time.Now())
+			s.agents[node].Tasks[0].Health = cluster.Healthy
+		}
+		time.Sleep(6 * time.Minute)
+		s.decides("")
+		s.agents["n0"].Tasks[0].Health = cluster.Unchecked
+		s.decides("n0>a wait")
+	})
+}

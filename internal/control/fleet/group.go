@@ -29,6 +29,8 @@ type Node struct {
 	Cordoned, Volume bool
 	// Pinned is true for a member that holds a whole job, or a task that is not to be disturbed.
 	Pinned bool
+	// Stays is true for a member with a service that its sub-cluster's policy would only wait for.
+	Stays bool
 	// Reserved is true if static reservations leave nothing for a dynamic role.
 	Reserved bool
 	// Role is the node's own, as opposed to its sub-cluster's, or empty.

@@ -381,7 +381,9 @@ func (p *placer) reclaim(g *groupState) bool {
 		if len(g.members) >= max(g.Min, g.Needed) && len(d.members) <= d.Needed {
 			continue // room to spare is not worth a node that work needs
 		}
-		if n := d.cheapest(func(n *candidate) bool { return !n.picked && n.Tenure >= d.Cooldown && g.admits(n) }); n != nil {
+		if n := d.cheapest(func(n *candidate) bool {
+			return !n.picked && (p.asked || !n.Stays) && n.Tenure >= d.Cooldown && g.admits(n)
+		}); n != nil {
 			best = n
 		}
 	}

@@ -150,7 +150,7 @@ func (f *forecast) waits(impact *Impact, p NodePlan) {
 		return
 	}
 	for _, l := range f.losses(f.tasksOf(p.Agent, p.Change.With(change.Wait)), false) {
-		i := slices.IndexFunc(l.Tasks, func(t *cluster.Task) bool { return f.signOfService(t) != "" })
+		i := slices.IndexFunc(l.Tasks, func(t *cluster.Task) bool { return f.SignOfService(t) != "" })
 		if i < 0 {
 			continue
 		}
@@ -163,11 +163,12 @@ func (f *forecast) waits(impact *Impact, p NodePlan) {
 			choices = append(choices, "--tasks move has its framework move it, if that can")
 		}
 		choices = append(choices, "--tasks evict ends it")
-		impact.warn("%s looks like a service (%s), and may never end by itself: %s", f.name(l.Job), f.signOfService(t), strings.Join(choices, "; "))
+		impact.warn("%s looks like a service (%s), and may never end by itself: %s", f.name(l.Job), f.SignOfService(t), strings.Join(choices, "; "))
 	}
 }
 
-func (f *forecast) signOfService(t *cluster.Task) string {
+// SignOfService says why t may never end by itself, or returns "".
+func (c *Counter) SignOfService(t *cluster.Task) string {
 	switch {
 	case t.State != cluster.Running:
 		return ""
@@ -175,9 +176,9 @@ func (f *forecast) signOfService(t *cluster.Task) string {
 		return "it has a health check"
 	case checked(t):
 		return "it has the label " + minHealthyLabel
-	case f.Frameworks.Of(t.Job.Framework).Scaler(t.Job) != nil:
+	case c.Frameworks.Of(t.Job.Framework).Scaler(t.Job) != nil:
 		return "its framework keeps it running"
-	case !t.Started.IsZero() && f.Now.Sub(t.Started) > longRunning:
+	case !t.Started.IsZero() && c.Now.Sub(t.Started) > longRunning:
 		return "it has run for over a day"
 	}
 	return ""

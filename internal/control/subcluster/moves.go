@@ -7,10 +7,13 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/floor"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/framework"
 	"github.com/attrctl/attrctl/internal/operation"
 )
 
@@ -33,14 +36,36 @@ func (s *Snapshot) place(all map[string]*state.Subcluster, groups []fleet.Group,
 	return placement
 }
 
-// markPinned marks the members that an eviction could not clear without an outage.
+// markPinned marks the members that an eviction could not clear without an outage, and those that a service holds.
 func (s *Snapshot) markPinned() {
 	floors := s.view.Floors(s.now)
 	for i := range s.nodes {
 		n := &s.nodes[i]
 		a := s.view.AgentOf(s.view.Node(n.Name))
 		n.Pinned = n.Subcluster != "" && a != nil && floors.Pinned(a)
+		n.Stays = n.Tasks > n.Foreign && s.stays(n, floors)
 	}
+}
+
+// stays reports whether n, if it were to leave its elastic sub-cluster, would wait for a service until the deadline.
+func (s *Snapshot) stays(n *fleet.Node, floors *floor.Counter) bool {
+	c := s.all[n.Subcluster]
+	if c == nil || !c.Group.Elastic() || c.Definition.Tasks == change.Keep || c.Definition.Tasks == change.Evict && !n.Pinned {
+		return false
+	}
+	return slices.ContainsFunc(s.tasksOn(n), func(t *cluster.Task) bool {
+		if floors.SignOfService(t) == "" {
+			return false
+		}
+		answers := s.view.Frameworks().Of(t.Job.Framework)
+		if c.Definition.Tasks == change.Move {
+			if _, err := answers.Move(t); err == nil {
+				return false
+			}
+		}
+		inRole := c.Definition.Role != "" && cluster.Within(t.Role, c.Definition.Role)
+		return inRole || !c.Definition.RoleOnly && answers.Allowed(t, s.asMember(n, nil)) != framework.Yes
+	})
 }
 
 // addMove gives d the change that makes a move. The tasks on a node belong to the

@@ -21,14 +21,17 @@ const (
 	SoftRestart Method = "soft_restart"
 	// NewID restarts an empty agent so that it registers afresh.
 	NewID Method = "new_id"
+	// RunHook runs a command of the site's own on an empty node, which may reboot it.
+	RunHook Method = "hook"
 )
 
-// Restarts reports whether m stops the agent.
+// Restarts reports whether m has nodeagent stop the agent.
 func (m Method) Restarts() bool { return m == SoftRestart || m == NewID }
 
 // A Change is a plan: what will differ, how, and what becomes of the tasks.
 type Change struct {
-	Method       Method                  `json:"method" enum:"none,offers,reserve,soft_restart,new_id" doc:"How the change is made, which says whether the agent restarts."`
+	Method       Method                  `json:"method" enum:"none,offers,reserve,soft_restart,new_id,hook" doc:"How the change is made, which says whether the agent restarts."`
+	Hook         string                  `json:"hook,omitempty" doc:"The hook that is run once the node is clear."`
 	Attributes   []attributes.Difference `json:"attributes,omitempty" doc:"The attributes that change."`
 	Resources    *Shift                  `json:"resources,omitempty" doc:"The change to the agent's static resources."`
 	Reservations *Shift                  `json:"reservations,omitempty" doc:"The change to attrctl's dynamic reservations."`

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -60,6 +61,9 @@ func (p Policy) WithoutDrain() Policy {
 	}
 	return Policy{Tasks: Move, Kill: true, Deadline: p.Limit()}
 }
+
+// BootLimit returns how long an uncordon waits for a host that may be booting.
+func (p Policy) BootLimit() time.Duration { return cmp.Or(p.Deadline, 5*time.Minute) }
 
 // Limit returns the deadline that is in force.
 func (p Policy) Limit() time.Duration {

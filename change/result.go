@@ -18,6 +18,8 @@ const (
 	StepWait       Step = "wait"
 	StepMove       Step = "move"
 	StepDrain      Step = "drain"
+	StepHook       Step = "hook"
+	StepReturn     Step = "return"
 	StepStop       Step = "stop"
 	StepWrite      Step = "write"
 	StepStart      Step = "start"
@@ -72,6 +74,8 @@ type Result struct {
 	// OldAgentID is set if the ID changed.
 	OldAgentID string   `json:"old_agent_id,omitempty"`
 	Notes      []string `json:"notes,omitempty"`
+	// Hook is set once the change has come as far as its hook.
+	Hook *HookRun `json:"hook,omitempty"`
 	// Harmed lists the tasks that a restart cost, whatever the outcome.
 	Harmed []Harm `json:"harmed,omitempty"`
 }

@@ -20,6 +20,8 @@ type State struct {
 	Deactivated bool           `json:"deactivated,omitempty"`
 	// Vacant, in a desired state, asks for a node with no tasks.
 	Vacant bool `json:"vacant,omitempty"`
+	// Hook, in a desired state, is to be run once the node is vacant.
+	Hook string `json:"-"`
 	// Unwanted, in a desired state, are tasks that should leave if they can.
 	Unwanted []TaskKey `json:"-"`
 	// Flags are the agent's other flags. They may hold secrets, so they are

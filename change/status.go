@@ -16,6 +16,8 @@ type Status struct {
 	// Drift lists where the files, or the agent, differ from what they should be.
 	Drift   []string         `json:"drift,omitempty"`
 	Managed attributes.Patch `json:"managed,omitempty"`
+	// Hooks are the names of the commands that the server may ask for.
+	Hooks []string `json:"hooks,omitempty"`
 	// Unfinished is the ID of a change that is running or was interrupted.
 	Unfinished string `json:"unfinished,omitempty"`
 }

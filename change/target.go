@@ -38,7 +38,14 @@ type Target struct {
 	Remove []TaskKey `json:"remove,omitempty"`
 	// Activate returns the agent to service, whoever took it out.
 	Activate bool `json:"activate,omitempty"`
+	// Hook names a command in the host's config, to be run once for Operation on a node with
+	// no tasks. Vacate is left out, so that a nodeagent which knows no hooks ends no task.
+	Hook      string `json:"hook,omitempty"`
+	Operation string `json:"operation,omitempty"`
 }
+
+// Empties reports whether t needs a node with no tasks.
+func (t Target) Empties() bool { return t.Vacate || t.Hook != "" }
 
 // Check reports what is wrong with t on any node, and warns of values that
 // Mesos will alter.

@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,9 @@ func isUnknown(err error) bool { return errors.As(err, new(unknown)) }
 // Preview returns the plan that Run would start from, or its refusal.
 func (h *Host) Preview(ctx context.Context, t change.Target, p change.Policy, m change.Master) (change.Change, error) {
 	d, err := h.draft(ctx, t, p, m, nil)
+	if t.Activate && isUnknown(err) && !errors.Is(err, errTurnedAway) {
+		return plan.AwaitBoot(p, err.Error()), nil
+	}
 	if err != nil {
 		return change.Change{}, err
 	}
@@ -45,7 +49,7 @@ func (h *Host) Preview(ctx context.Context, t change.Target, p change.Policy, m 
 // draft makes a plan. unheld are the tasks that are known to have refused a hold.
 func (h *Host) draft(ctx context.Context, t change.Target, p change.Policy, m change.Master, unheld map[change.TaskRef]error) (*draft, error) {
 	warnings, err := t.Check()
-	if err != nil {
+	if err := cmp.Or(err, h.checkHook(t)); err != nil {
 		return nil, err
 	}
 	agent, master, err := h.observe(ctx, m, p.Tasks == change.Evict)

@@ -26,6 +26,7 @@ type Host struct {
 	Service   Service
 	Executors Executors
 	Gates     []Gate
+	Hooks     Hooks
 	// WorkDir is the agent's --work_dir.
 	WorkDir string
 	// StateDir holds the journal, the lock and the managed attributes.

@@ -17,6 +17,7 @@ const (
 	settling   phase = "settling"   // the agent may be deactivated or draining
 	restarting phase = "restarting" // the agent may be stopped, and its files half swapped
 	committed  phase = "committed"  // the agent has run with the new values
+	hooking    phase = "hooking"    // the hook may have begun, and the host may have rebooted
 	undoing    phase = "undoing"    // the change has been given up
 	closing    phase = "closing"    // only reactivation is left
 	finished   phase = "finished"
@@ -39,6 +40,7 @@ type journal struct {
 	Found resources.List `json:"found,omitempty"`
 
 	Restart *restartRecord `json:"restart,omitempty"`
+	Hook    *hookRecord    `json:"hook,omitempty"`
 
 	// Earlier holds the last few results, so that no change runs twice.
 	Earlier []change.Result `json:"earlier,omitempty"`

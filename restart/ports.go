@@ -115,6 +115,8 @@ var ErrVetoed = errors.New("refused")
 // A Link joins a running change to whoever asked for it.
 type Link struct {
 	Master change.Master
+	// Cordon has attrctl keep the agent out of service until it is reactivated. Its errors are as Master's.
+	Cordon func(ctx context.Context, agentID string) error
 	// Control returns the latest word of whoever asked. It must not block.
 	Control func() change.Control
 	// Report is told of each step. It must not block.

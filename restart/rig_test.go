@@ -184,6 +184,7 @@ func (g *rig) try(ctx context.Context, id string) (change.Result, error) {
 func (g *rig) newLink() Link {
 	return Link{
 		Master:  rigMaster{g},
+		Cordon:  rigMaster{g}.Deactivate,
 		Control: func() change.Control { return change.Control{Policy: g.policy} },
 		Report: func(p change.Progress) {
 			if f := g.onStep[p.Step]; f != nil {

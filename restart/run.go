@@ -83,6 +83,7 @@ func (r *run) drive(ctx context.Context) (change.Result, error) {
 		settling:   r.settle,
 		restarting: r.resumeRestart,
 		committed:  r.complete,
+		hooking:    r.maintain,
 		undoing:    r.undo,
 		closing:    r.close,
 	}

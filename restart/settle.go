@@ -65,6 +65,8 @@ func (r *run) look(ctx context.Context, control change.Control, began time.Time,
 		return false, ctx.Err()
 	case untouched && errors.Is(err, errTurnedAway):
 		return false, abort{change.Refused, err}
+	case untouched && r.Target.Activate && isUnknown(err):
+		return r.awaitBoot(err, began, control.Policy.BootLimit())
 	case untouched && errors.Is(err, errAgentDown):
 		return false, abort{change.Refused, fmt.Errorf("%w; start it, or if it cannot start, run `nodeagent apply` on the host", errAgentDown)}
 	case isUnknown(err) && (!untouched || time.Since(began) < firstLookLimit):
@@ -78,6 +80,14 @@ func (r *run) look(ctx context.Context, control change.Control, began time.Time,
 		return false, abort{change.Refused, fmt.Errorf("someone gave the agent a new ID (%s) during the change", (*d).Agent.AgentID)}
 	}
 	return r.clear(ctx, *d, control)
+}
+
+// awaitBoot has an uncordon wait for an agent that is not there yet.
+func (r *run) awaitBoot(missing error, began time.Time, limit time.Duration) (ready bool, err error) {
+	if time.Since(began) >= limit {
+		return false, abort{change.Refused, fmt.Errorf("after a wait of %s: %w; start it, and uncordon the node again", limit, missing)}
+	}
+	return r.await(change.StepReturn, missing.Error())
 }
 
 // clear takes one step toward a node on which d can be applied.
@@ -120,6 +130,9 @@ func (r *run) clear(ctx context.Context, d *draft, control change.Control) (read
 		_, err := r.askGates(ctx, d.plan)
 		return false, err
 	}
+	if d.plan.Method == change.RunHook {
+		return r.cordon(ctx, d)
+	}
 	return true, nil
 }
 
@@ -154,6 +167,9 @@ func (r *run) deactivate(ctx context.Context, d *draft) (bool, error) {
 func (r *run) apply(ctx context.Context, d *draft) error {
 	if d.plan.Method.Restarts() {
 		return r.restart(ctx, d)
+	}
+	if d.plan.Method == change.RunHook {
+		return r.beginHook(d)
 	}
 	if d.plan.Method == change.Reserve {
 		if err := r.reserve(ctx, d.desired.Total, true); err != nil {

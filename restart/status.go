@@ -43,7 +43,7 @@ func (h *Host) observeBy(ctx context.Context, observe func(context.Context) (cha
 
 // Status looks at the agent and its files. It changes neither.
 func (h *Host) Status(ctx context.Context) change.Status {
-	var st change.Status
+	st := change.Status{Hooks: h.hookNames()}
 	if err := h.CheckSetUp(); err != nil {
 		st.NoRestart = err.Error()
 	}

@@ -52,7 +52,7 @@ func (p policy) decide(c change.Change, now time.Time) gate.Answer {
 			return gate.Refuse(fmt.Sprintf("%q of %q may not be evicted; move it first, or pass --tasks wait", t.ID, t.Framework))
 		}
 	}
-	disruptive := c.Evicts() || c.Method == change.SoftRestart || c.Method == change.NewID
+	disruptive := c.Evicts() || c.Method.Restarts() || c.Method == change.RunHook
 	if disruptive && !p.window.holds(now) {
 		return gate.Delay("restarts and evictions wait for " + p.window.String())
 	}

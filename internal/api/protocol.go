@@ -67,7 +67,7 @@ type Report struct {
 	Previews []change.Result `json:"previews,omitempty"`
 }
 
-// A Verb is one of the five things that a node may ask of the master.
+// A Verb is one of the six things that a node may ask attrctl to do at the master.
 type Verb string
 
 // The verbs. All but Observe need a grant.
@@ -77,6 +77,8 @@ const (
 	Drain      Verb = "drain"
 	Reserve    Verb = "reserve"
 	Reactivate Verb = "reactivate"
+	// CordonForHook comes just before a hook, and lasts until Reactivate.
+	CordonForHook Verb = "cordon"
 )
 
 // A Call is a verb's arguments.
@@ -130,6 +132,12 @@ type Facts struct {
 
 // Master returns the Mesos master as a node reaches it under one grant.
 func (c *Client) Master(grantID string) change.Master { return remoteMaster{c, grantID} }
+
+// Cordon asks that an agent be kept out of service for a hook. Its errors are those of [Client.Master].
+func (c *Client) Cordon(ctx context.Context, grantID, agentID string) error {
+	_, err := remoteMaster{c, grantID}.call(ctx, CordonForHook, Call{AgentID: agentID})
+	return err
+}
 
 type remoteMaster struct {
 	client  *Client

@@ -67,6 +67,7 @@ func (n *Node) link(id string) restart.Link {
 	link := restart.Link{Master: n.master, Control: func() change.Control { return n.control(id) }}
 	if n.client != nil {
 		link.Master = n.client.Master(id)
+		link.Cordon = func(ctx context.Context, agentID string) error { return n.client.Cordon(ctx, id, agentID) }
 	}
 	link.Report = func(p change.Progress) {
 		n.log.Info("change", "id", id, "step", p.Step, "detail", p.Detail)

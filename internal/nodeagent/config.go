@@ -121,7 +121,7 @@ func (c Config) Host() (*restart.Host, error) {
 func (c Config) PartialHost() (h *restart.Host, faults []error) {
 	a := c.Agent
 	h = &restart.Host{WorkDir: a.WorkDir, StateDir: c.StateDir, LogFile: a.LogFile, StartTimeout: a.StartTimeout, StopTimeout: a.StopTimeout}
-	h.Executors = executors.New(a.WorkDir, c.StateDir)
+	h.Executors, h.Hooks = executors.New(a.WorkDir, c.StateDir), c.hooks()
 	if agent, err := mesos.NewAgent(a.URL, a.Access); err != nil {
 		faults = append(faults, fmt.Errorf("agent: %w", err))
 	} else {

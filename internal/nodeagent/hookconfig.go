@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/nodeagent/hook"
 )
 
 const defaultHookTimeout = 30 * time.Minute
@@ -36,6 +38,14 @@ func (h *Hook) UnmarshalYAML(decode func(any) error) error {
 	}
 	type keys Hook
 	return decode((*keys)(h))
+}
+
+func (c Config) hooks() *hook.Runner {
+	commands := map[string]hook.Command{}
+	for name, h := range c.Hooks {
+		commands[name] = hook.Command{Args: h.Command, Limit: h.Limit()}
+	}
+	return hook.New(filepath.Join(c.StateDir, "hook"), commands)
 }
 
 var hookName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,62}$`)

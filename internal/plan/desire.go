@@ -42,8 +42,8 @@ func desire(t change.Target, s change.State) (change.State, error) {
 	if t.NewID {
 		s.AgentID = ""
 	}
-	s.Vacant, s.Unwanted = t.Vacate, t.Remove
-	s.Deactivated = t.Vacate || s.Deactivated && !t.Activate
+	s.Vacant, s.Unwanted, s.Hook = t.Empties(), t.Remove, t.Hook
+	s.Deactivated = t.Empties() || s.Deactivated && !t.Activate
 	return s, nil
 }
 

@@ -59,7 +59,15 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 	if c.Method == change.Offers && len(c.With(change.Keep)) == len(c.Tasks) && current.Deactivated == desired.Deactivated {
 		c.Method = change.None
 	}
+	if desired.Hook != "" {
+		c.Method, c.Hook = change.RunHook, desired.Hook
+	}
 	return c, nil
+}
+
+// AwaitBoot is the plan for the uncordon of a node that may be booting. why says what is missing.
+func AwaitBoot(p change.Policy, why string) change.Change {
+	return change.Change{Method: change.Offers, Warnings: []string{fmt.Sprintf("this waits up to %s for the host to boot: %s", p.BootLimit(), why)}}
 }
 
 // Differences fills in all of a plan that does not depend on tasks.

@@ -85,7 +85,7 @@ func cutResult(whole *change.Result, why string) *change.Result {
 	r.Error, r.Notes = api.Clip(r.Error, maxText), []string{"the result was shortened (" + why + ")"}
 	r.Before = slices.DeleteFunc(slices.Clone(r.Before), func(a attributes.Attribute) bool { return size(a) > maxPiece })
 	if c := r.Change; c != nil {
-		r.Change = &change.Change{Method: c.Method, Attributes: c.Attributes, Resources: c.Resources, Reservations: c.Reservations}
+		r.Change = &change.Change{Method: c.Method, Hook: c.Hook, Attributes: c.Attributes, Resources: c.Resources, Reservations: c.Reservations}
 		if size(r.Change) > maxPiece {
 			r.Change = &change.Change{Method: c.Method}
 		}

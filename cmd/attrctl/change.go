@@ -18,7 +18,7 @@ func (c *cli) changeNodes(ctx context.Context, client *api.Client, f *nodeFlags,
 	}
 	patch.Options = f.Options
 	r := api.Request{Nodes: nodes, Selector: f.selector, Patch: patch}
-	harmless := len(nodes) == 1 && f.Tasks != change.Evict && f.Tasks != change.Move
+	harmless := len(nodes) == 1 && patch.Hook == "" && f.Tasks != change.Evict && f.Tasks != change.Move
 	return c.change(ctx, client, &f.changeFlags, harmless, func(dryRun bool) (api.Operation, error) {
 		op, err := client.Submit(ctx, r, dryRun)
 		// A node that comes to match after the plan was shown is not agreed to.

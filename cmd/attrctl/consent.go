@@ -13,7 +13,7 @@ import (
 	"github.com/attrctl/attrctl/internal/cli/display"
 )
 
-// consent asks before a change that may evict tasks or touches several nodes, and
+// consent asks before a change that may evict tasks, runs a hook or touches several nodes, and
 // before a prune deletes what the operator has not named.
 func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error {
 	prunes := prune && len(plan.Deletes) > 0
@@ -44,7 +44,8 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 			}
 		}
 	}
-	if touched <= 1 && tasks+executors+unplanned+len(lost) == 0 && !prunes {
+	hook := plan.Request.Hook
+	if touched <= 1 && tasks+executors+unplanned+len(lost) == 0 && !prunes && hook == "" {
 		return nil
 	}
 	c.warnBeyondPlans(plan)
@@ -52,6 +53,9 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 		display.Plan(c.err, n)
 	}
 	what := "changes " + counted(touched, "node")
+	if hook != "" {
+		what = fmt.Sprintf("runs the hook %q on %s", hook, counted(touched, "node"))
+	}
 	if prunes {
 		what = fmt.Sprintf("deletes %s (%s) and %s", counted(len(plan.Deletes), "sub-cluster"), strings.Join(plan.Deletes, ", "), what)
 	}

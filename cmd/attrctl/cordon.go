@@ -18,7 +18,7 @@ func (c *cli) cordonCommands() []*cobra.Command {
 			f.registerPolicy(cmd, "wait (default), move or evict")
 		case api.ActionUncordon:
 			f.registerBasics(cmd)
-			cmd.Flags().StringVar(&f.Deadline, "deadline", "", "give up on a node whose drain takes longer than this `duration` to end (default 30m)")
+			cmd.Flags().StringVar(&f.Deadline, "deadline", "", "give up on a node that takes longer than this `duration` to boot (default 5m), or to end a drain (default 30m)")
 		default:
 			f.registerBasics(cmd)
 		}
@@ -34,7 +34,7 @@ func (c *cli) cordonCommands() []*cobra.Command {
 			"Cordon nodes and wait until their tasks have finished, or with --tasks evict, end them.\nThe nodes stay cordoned either way.",
 			"  attrctl drain node1 --tasks evict --evict-after 5m --reason 'kernel upgrade'"),
 		command(api.ActionUncordon, "Return nodes to service",
-			"Lift a cordon and reactivate the agent, once it would no longer lose new tasks to a drain.",
+			"Lift a cordon and reactivate the agent, once it is up and would no longer lose new tasks to a drain.",
 			"  attrctl uncordon node1"),
 	}
 }

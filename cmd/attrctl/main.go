@@ -94,7 +94,7 @@ func rootCommand(in io.Reader, out, errOut io.Writer) *cobra.Command {
 		c.doctorCommand(),
 	)
 	root.AddCommand(c.cordonCommands()...)
-	root.AddCommand(c.backupCommand(), c.restoreCommand())
+	root.AddCommand(c.maintainCommand(), c.backupCommand(), c.restoreCommand())
 	root.SetOut(out)
 	root.SetErr(errOut)
 	cmdhelp.AddBuiltins(root)

@@ -23,7 +23,7 @@ func (c *cli) opCommand() *cobra.Command {
 		c.opRead("watch", "Follow an operation to its end", c.watch),
 		c.opAction("pause ID", "Start on no further node", false),
 		c.opAction("resume ID", "Carry on after a pause", true),
-		c.opAction("cancel ID", "Give up on every node whose agent has not been stopped yet", false),
+		c.opAction("cancel ID", "Give up on every node that has yet to stop its agent or start its hook", false),
 		c.opAction("retry ID [NODE...]", "Try again the nodes that failed or were skipped, and carry on", true),
 		c.opAction("skip ID [NODE...]", "Carry on without the named nodes, or without those that failed", true),
 		c.opAction("release ID [NODE...]", "Take back the grants of the named nodes, or of those that are offline", false),

@@ -38,6 +38,7 @@ func (c *cli) tokenCreateCommand() *cobra.Command {
 	cmd.Flags().IntVar(&r.MaxNodes, "max-nodes", 0, "for automation: the `number` of nodes that those may hold at once")
 	cmd.Flags().Func("max-quota", "for automation: the `resources` that it may put in quotas, as in 'cpus:64;mem:262144'", quotaInto(&r.MaxQuota))
 	cmd.Flags().Float64Var(&r.MaxWeight, "max-weight", 0, "for automation: the highest `weight` that it may set")
+	cmd.Flags().BoolVar(&r.Maintain, "maintain", false, "for automation: let it cordon, drain and maintain its own nodes")
 	cobra.CheckErr(cmd.MarkFlagRequired("kind"))
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		r.Name = args[0]
@@ -96,10 +97,14 @@ func (c *cli) tokenListCommand() *cobra.Command {
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
 		list, err := api.Get[api.TokenList](ctx, client, api.TokensPath)
 		return show(c, list, err, func(list api.TokenList) error {
-			t := display.NewTable(c.out, "NAME", "KIND", "PREFIX", "MAX NODES", "MAX QUOTA", "MAX WEIGHT", "CREATED", "BY")
+			t := display.NewTable(c.out, "NAME", "KIND", "PREFIX", "MAX NODES", "MAX QUOTA", "MAX WEIGHT", "MAINTAIN", "CREATED", "BY")
 			for _, token := range list.Tokens {
+				maintain := ""
+				if token.Maintain {
+					maintain = "yes"
+				}
 				t.Row(token.Name, token.Kind, token.Prefix, unlessZero(float64(token.MaxNodes)), describeQuota(token.MaxQuota),
-					unlessZero(token.MaxWeight), stamp(token.Created), token.By)
+					unlessZero(token.MaxWeight), maintain, stamp(token.Created), token.By)
 			}
 			return t.Flush()
 		})

@@ -14,6 +14,7 @@ const (
 	ActionCordon   Action = "cordon"
 	ActionDrain    Action = "drain"
 	ActionUncordon Action = "uncordon"
+	ActionMaintain Action = "maintain"
 )
 
 // Options say how a change is to be made.
@@ -41,7 +42,14 @@ type Patch struct {
 	NewID       bool                `json:"new_id,omitempty" doc:"Give the agent, which must be empty, a new ID."`
 	AcceptFiles bool                `json:"accept_files,omitempty" doc:"Make the edits pending in the agent's files take effect."`
 	Repair      bool                `json:"repair,omitempty" doc:"Make the node all that attrctl has on record for it. Cannot be combined with the fields above."`
-	Action      Action              `json:"action,omitempty" enum:"cordon,drain,uncordon" doc:"Cannot be combined with the fields above."`
+	Action      Action              `json:"action,omitempty" enum:"cordon,drain,uncordon,maintain" doc:"Cannot be combined with the fields above."`
+	Hook        string              `json:"hook,omitempty" maxLength:"63" doc:"For maintain: the name of a hook in each node's nodeagent.yaml."`
+	Options
+}
+
+// Maintenance asks for a hook to be run on a node once that is clear of tasks.
+type Maintenance struct {
+	Hook string `json:"hook" maxLength:"63" doc:"The name of a hook in the node's nodeagent.yaml."`
 	Options
 }
 

@@ -65,9 +65,10 @@ type NodeRole struct {
 
 // A Cordon keeps a node out of service until it is lifted.
 type Cordon struct {
-	Reason string    `json:"reason,omitempty" doc:"Why the node is out of service."`
-	By     string    `json:"by" doc:"The name of the token that cordoned it."`
-	Since  time.Time `json:"since" doc:"When it was cordoned."`
+	Reason    string    `json:"reason,omitempty" doc:"Why the node is out of service."`
+	By        string    `json:"by" doc:"The name of the token that cordoned it."`
+	Since     time.Time `json:"since" doc:"When it was cordoned."`
+	Operation string    `json:"operation,omitempty" doc:"The maintenance that has put it on, and lifts it once the node is back."`
 }
 
 // NodeGrant is a node's permission to change.

@@ -61,6 +61,7 @@ type NodeChange struct {
 	Deadline   string            `json:"deadline,omitempty" doc:"Of that policy, unless it is the default."`
 	EvictAfter string            `json:"evict_after,omitempty" doc:"Of that policy."`
 	Plan       *change.Change    `json:"plan,omitempty" doc:"What the change takes on this node."`
+	Hook       *change.HookRun   `json:"hook,omitempty" doc:"What became of the hook, if the change came that far."`
 	LostJobs   []change.Job      `json:"lost_jobs,omitempty" doc:"In a dry run, the jobs on this node that would lose every replica."`
 	Before     map[string]string `json:"before,omitempty" doc:"The agent's attributes before the change."`
 	After      map[string]string `json:"after,omitempty" doc:"The agent's attributes after it."`

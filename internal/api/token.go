@@ -15,6 +15,7 @@ type Scope struct {
 	MaxNodes  int      `json:"max_nodes,omitempty" doc:"For automation: how many nodes those may hold at once."`
 	MaxQuota  MaxQuota `json:"max_quota,omitzero" required:"false" doc:"For automation: the most that its roles' guarantees may add up to, and the highest limit that it may set."`
 	MaxWeight float64  `json:"max_weight,omitempty" doc:"For automation: the highest weight that it may set."`
+	Maintain  bool     `json:"maintain,omitempty" doc:"For automation: it may cordon, drain and maintain the nodes of its sub-clusters and roles."`
 }
 
 // A MaxQuota bounds the quotas that automation sets. It may set none of a resource that is left out.

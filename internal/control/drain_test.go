@@ -68,7 +68,9 @@ func TestACancelledDrainSaysWhichNodesStayCordoned(t *testing.T) {
 func TestAnUncordonCallsADrainOffAndWaitsForNothingElse(t *testing.T) {
 	rigged(t, 3, "1", func(t *testing.T, r *rig) {
 		serve(r, 0, r.hosts...)
+		r.freeze(true) // or a node might start before the pause
 		r.act(r.submit(retag("b", api.Options{})), "pause")
+		r.freeze(false)
 		r.pass(time.Minute)
 		drain := r.submit(service(api.ActionDrain, api.Options{}, "node1", "node2"))
 		r.pass(time.Minute)

@@ -19,6 +19,7 @@ const (
 	// tick is how often a fake host looks around.
 	tick        = 250 * time.Millisecond
 	restartTime = time.Second
+	hookTime    = 10 * time.Second
 )
 
 // A fakeHost is an agent and its nodeagent. It plans as the real one does, and
@@ -39,12 +40,15 @@ type fakeHost struct {
 	// image ends the agent's ID.
 	image string
 	work  *api.Work
-	// broken rolls every restart back. hidden has the host wait for a task that
+	// broken fails every restart and hook. hidden has the host wait for a task that
 	// its status does not show. lag delays the start of each change.
 	broken, hidden bool
 	lag            time.Duration
 	// harms is what each restart costs.
 	harms []change.Harm
+	// hooks are in its status, even if it ignoresHooks, as one does that has just been downgraded.
+	hooks        []string
+	ignoresHooks bool
 
 	// These are on disk, and outlast nodeagent.
 	journal *fakeJournal
@@ -61,7 +65,7 @@ type fakeJournal struct {
 func newFakeHost(r *rig, name string) *fakeHost {
 	attrs, err := attributes.Parse("rack:a")
 	r.must(err)
-	return &fakeHost{rig: r, name: name, attributes: attrs, results: map[string]change.Result{}}
+	return &fakeHost{rig: r, name: name, attributes: attrs, hooks: []string{"patch"}, results: map[string]change.Result{}}
 }
 
 func (h *fakeHost) agentID() string { return "agent-" + h.name + h.image }
@@ -174,8 +178,9 @@ func (h *fakeHost) act(ctx context.Context) {
 			}
 		}
 		var agent change.AgentView
-		h.rig.locked(func() { agent = h.view() })
-		report.Status, report.Result = &change.Status{Agent: &agent, Unfinished: report.GrantID}, result
+		var hooks []string
+		h.rig.locked(func() { agent, hooks = h.view(), h.hooks })
+		report.Status, report.Result = &change.Status{Agent: &agent, Hooks: hooks, Unfinished: report.GrantID}, result
 		for _, p := range w.Previews {
 			planned, _ := plan.Estimate(p.Target, agent, p.Policy)
 			report.Previews = append(report.Previews, change.Result{ID: p.ID, Change: &planned})
@@ -204,8 +209,10 @@ func (h *fakeHost) step(ctx context.Context, j *fakeJournal, control change.Cont
 		var p change.Progress
 		var verb api.Verb
 		h.rig.locked(func() { p, verb = h.decide(j, control) })
-		if verb != "" {
-			_ = call(verb) // the next look shows whether it took
+		// The next look shows whether any other verb took.
+		if verb != "" && call(verb) == nil && verb == api.CordonForHook {
+			j.stopped, j.Hook = time.Now(), &change.HookRun{Output: "patched\x1b"}
+			h.rig.locked(func() { h.rig.diary = append(h.rig.diary, h.name+" hook") })
 		}
 		if j.Outcome == "" {
 			return p
@@ -220,6 +227,9 @@ func (h *fakeHost) step(ctx context.Context, j *fakeJournal, control change.Cont
 }
 
 func (h *fakeHost) decide(j *fakeJournal, control change.Control) (p change.Progress, verb api.Verb) {
+	if h.ignoresHooks {
+		j.target.Hook = ""
+	}
 	planned, err := plan.Estimate(j.target, h.view(), control.Policy)
 	if j.Change == nil {
 		j.Change, j.Before = &planned, h.attributes
@@ -231,6 +241,12 @@ func (h *fakeHost) decide(j *fakeJournal, control change.Control) (p change.Prog
 	}
 	busy := h.hidden || slices.ContainsFunc(planned.Tasks, func(t change.Affected) bool { return t.Action != change.Keep })
 	switch restarting := !j.stopped.IsZero(); {
+	case j.Hook != nil && time.Since(j.stopped) < hookTime:
+		p.Step = change.StepHook
+	case j.Hook != nil && h.broken:
+		j.Outcome, j.Error, j.deactivated = change.Failed, "the hook failed", false
+	case j.Hook != nil:
+		j.Outcome, j.Hook.Done, j.deactivated = change.Applied, true, true
 	case restarting && time.Since(j.stopped) < restartTime:
 		p.Step = change.StepStart
 	case restarting && h.broken:
@@ -260,6 +276,8 @@ func (h *fakeHost) decide(j *fakeJournal, control change.Control) (p change.Prog
 		j.Outcome, j.Error = change.Expired, "the deadline passed"
 	case busy:
 		p = change.Progress{Step: change.StepWait, Detail: fmt.Sprint("waiting for ", len(planned.Tasks))}
+	case j.target.Hook != "":
+		return change.Progress{Step: change.StepDeactivate}, api.CordonForHook
 	case j.target.Vacate:
 		j.Outcome = change.Applied
 	default:

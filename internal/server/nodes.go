@@ -59,12 +59,18 @@ func (s *Server) nodeRoutes(routes huma.API) {
 		api.ActionDrain:    "Cordon a node and clear it of tasks",
 		api.ActionUncordon: "Return a node to service",
 	} {
-		route(routes, changeEndpoint(http.MethodPost, "/v1/nodes/{name}/"+string(action), string(action)+"-node", summary, adminOnly),
+		route(routes, changeEndpoint(http.MethodPost, "/v1/nodes/{name}/"+string(action), string(action)+"-node", summary, scoped),
 			func(ctx context.Context, in *namedChange[*api.Options]) (*accepted, error) {
 				patch := api.Patch{Action: action, Options: orZero(in.Body)}
 				return accept(s.plane.Ops.Submit(ctx, in.submission(ctx), api.Request{Nodes: []string{in.Name}, Patch: patch}))
 			})
 	}
+
+	route(routes, changeEndpoint(http.MethodPost, "/v1/nodes/{name}/maintain", "maintain-node", "Clear a node, run a hook on it, and return it to service", scoped),
+		func(ctx context.Context, in *namedChange[api.Maintenance]) (*accepted, error) {
+			patch := api.Patch{Action: api.ActionMaintain, Hook: in.Body.Hook, Options: in.Body.Options}
+			return accept(s.plane.Ops.Submit(ctx, in.submission(ctx), api.Request{Nodes: []string{in.Name}, Patch: patch}))
+		})
 }
 
 // protocolRoutes are for nodeagent alone, so they stay out of the OpenAPI

@@ -16,6 +16,7 @@ var methods = map[change.Method]string{
 	change.Reserve:     "reservations only, no restart",
 	change.SoftRestart: "soft restart, keeping the agent ID",
 	change.NewID:       "restart with a new agent ID",
+	change.RunHook:     "clear the node and run a hook",
 }
 
 // Overview prints what an operation does beyond each node's plan: to definitions, to
@@ -63,6 +64,9 @@ func Plan(w io.Writer, n api.NodeChange) {
 		return
 	}
 	Line(w, "%s: %s", n.Node, methods[c.Method])
+	if c.Hook != "" {
+		Line(w, "  hook      %s", c.Hook)
+	}
 	for _, d := range c.Attributes {
 		Line(w, "  attribute %s", d)
 	}

@@ -3,6 +3,7 @@ package display
 import (
 	"cmp"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/change"
@@ -34,6 +35,11 @@ func Progress(w io.Writer) func(api.NodeChange) {
 		}
 		for _, note := range n.Notes {
 			Line(w, "  note: %s", note)
+		}
+		if n.Hook != nil {
+			for printed := range strings.Lines(n.Hook.Output) {
+				Line(w, "  | %s", strings.ReplaceAll(strings.TrimSuffix(printed, "\n"), "\t", "    "))
+			}
 		}
 	}
 }

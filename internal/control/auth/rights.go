@@ -89,12 +89,13 @@ func (i Identity) refusal(format string, args ...any) error {
 	return fmt.Errorf("token %s (prefix %s, %d nodes) may not %s", i.Name, i.Prefix, i.MaxNodes, what)
 }
 
-// CheckOptions refuses automation a task policy or an option that is not on its lists.
-func (i Identity) CheckOptions(o operation.Options) error {
+// CheckOptions refuses automation a task policy or an option that is not on its lists. One
+// that may maintain its nodes may also evict, in an operation that maintains them.
+func (i Identity) CheckOptions(o operation.Options, maintains bool) error {
 	if i.Kind != Automation {
 		return nil
 	}
-	if !slices.Contains(automationPolicies, o.Tasks) {
+	if mayEvict := i.Maintain && maintains; !mayEvict && !slices.Contains(automationPolicies, o.Tasks) {
 		return i.MayNot("%s tasks; use wait, keep or move, or have your scheduler end its own", o.Tasks)
 	}
 	if field := unlisted(o, automationOptionFields...); field != "" {

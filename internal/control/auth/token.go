@@ -31,6 +31,8 @@ type Identity struct {
 	MaxNodes  int     `json:"max_nodes,omitempty"`
 	MaxQuota  Quota   `json:"max_quota,omitzero"`
 	MaxWeight float64 `json:"max_weight,omitempty"`
+	// Maintain lets it cordon, drain and maintain its own nodes.
+	Maintain bool `json:"maintain,omitempty"`
 }
 
 // A Quota is how much of each resource automation may put in its roles' quotas.
@@ -74,7 +76,7 @@ func (i Identity) Check() error {
 	case i.Name == Attrctl, Kind(i.Name) != i.Kind && slices.Contains(kinds, Kind(i.Name)):
 		return invalid("a token of kind %s called %q would mislead readers of the history; choose another name", i.Kind, i.Name)
 	case i.Kind != Automation && i != Identity{Kind: i.Kind, Name: i.Name}:
-		return invalid("only an automation token has a prefix and a number of nodes, a max quota or a max weight")
+		return invalid("only an automation token has a prefix and a number of nodes, a max quota, a max weight or the setting maintain")
 	case min(i.MaxWeight, i.MaxQuota.CPUs, i.MaxQuota.Mem, i.MaxQuota.Disk, i.MaxQuota.GPUs) < 0:
 		return invalid("a max quota or a max weight cannot be negative")
 	case i.Kind == Automation && !fleet.IsWord(i.Prefix):

@@ -21,6 +21,8 @@ type Intent struct {
 	NewID       bool                `json:"new_id,omitempty"`
 	AcceptFiles bool                `json:"accept_files,omitempty"`
 	Action      Action              `json:"action,omitempty"`
+	// Hook is to be run on the node once that is clear of tasks.
+	Hook string `json:"hook,omitempty"`
 	// Remove names tasks that are to leave the node.
 	Remove []change.TaskKey `json:"remove,omitempty"`
 	// Restore asks for the whole of the node's spec, as it is when its turn comes.
@@ -37,6 +39,9 @@ const (
 	Uncordon Action = "uncordon"
 )
 
+// Maintains reports whether in takes a node out of service or returns it, and changes nothing of it.
+func (in Intent) Maintains() bool { return in.Action != "" || in.Hook != "" }
+
 // Target returns what a node with the spec s has to do.
 func (in Intent) Target(s Spec) change.Target {
 	if in.Restore {
@@ -45,7 +50,7 @@ func (in Intent) Target(s Spec) change.Target {
 	t := s.Target(in.Edit)
 	t.Resources, t.DefaultRole, t.Disks = in.Resources, in.DefaultRole, in.Disks
 	t.NewID, t.AcceptFiles, t.Remove = in.NewID, in.AcceptFiles, in.Remove
-	t.Vacate, t.Activate = in.Action == Drain, in.Action == Uncordon
+	t.Vacate, t.Activate, t.Hook = in.Action == Drain, in.Action == Uncordon, in.Hook
 	// What a node gains goes to its role before the node takes offers again.
 	if role, _ := s.DynamicRole(); t.Role == nil && (t.Resources != "" || len(t.Disks) > 0) && role.Name != "*" {
 		t.Standing = &role
@@ -58,7 +63,7 @@ func (in Intent) Target(s Spec) change.Target {
 func (in Intent) Inverse(s Spec, cordoned bool, agent *change.AgentView) *Intent {
 	back := &Intent{Edit: s.Inverse(in.Edit)}
 	switch {
-	case in.NewID || in.AcceptFiles || len(in.Remove) > 0 || in.Restore:
+	case in.NewID || in.AcceptFiles || len(in.Remove) > 0 || in.Restore || in.Hook != "":
 		return nil
 	case in.Action != "" && cordoned:
 		back.Action = Cordon
@@ -153,5 +158,6 @@ func (in Intent) String() string {
 	add(in.NewID, "new agent ID")
 	add(in.AcceptFiles, "accept edited files")
 	add(in.Action != "", string(in.Action))
+	add(in.Hook != "", "maintain with hook "+in.Hook)
 	return strings.Join(words, ", ")
 }

@@ -156,7 +156,7 @@ func (f *forecast) waits(impact *Impact, p NodePlan) {
 		}
 		t := l.Tasks[i]
 		var choices []string
-		if p.Policy != change.Keep && !p.Drained {
+		if p.Policy != change.Keep && !p.Drained && p.Change.Hook == "" {
 			choices = append(choices, "--tasks keep lets it run on")
 		}
 		if p.Policy != change.Move {

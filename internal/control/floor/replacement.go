@@ -3,6 +3,8 @@ package floor
 import (
 	"fmt"
 	"slices"
+
+	"github.com/attrctl/attrctl/change"
 )
 
 // Mesos does not say whether a framework means to replace a task. So a replacement that
@@ -24,6 +26,19 @@ func (c *Counter) awaits(j *job, r Request) bool {
 		return !overruled || c.hindrance(j) != ""
 	}
 	return !overruled && !c.wantsNoOffers(j) && (!r.Asked.After(j.last.Until) || c.hindrance(j) != "")
+}
+
+// Recovered returns what is missing of those jobs that are services, since their last eviction or move.
+func (c *Counter) Recovered(jobs []change.Job, r Request) (worst Obstacle) {
+	if doubt := c.Cluster.Doubt(c.Now); doubt != "" {
+		return Obstacle{Cause: Replacement, Why: "waiting until replicas can be counted: " + doubt}
+	}
+	for _, key := range jobs {
+		if j := c.job(key); (j.service || j.known) && c.awaits(j, r) && !worst.Overdue {
+			worst = c.awaiting(j, r)
+		}
+	}
+	return worst
 }
 
 func (c *Counter) wantsNoOffers(j *job) bool {

@@ -108,6 +108,15 @@ func (r *room) closedFor(t *cluster.Task) string {
 func (c *Counter) SurelyFit(losses []Loss, closed map[string]bool) bool {
 	r := c.newRoom(func(p *place) bool { return !closed[p.agent.ID] })
 	r.sure = true
+	return r.takeAll(losses)
+}
+
+// FitWithin reports whether the replacements of losses seem to have room on some agents, or are known to elsewhere.
+func (c *Counter) FitWithin(losses []Loss, agents map[string]bool) bool {
+	return c.newRoom(func(p *place) bool { return agents[p.agent.ID] }).takeAll(losses) || c.SurelyFit(losses, nil)
+}
+
+func (r *room) takeAll(losses []Loss) bool {
 	for _, l := range losses {
 		for _, t := range l.Tasks {
 			if !r.take(t) {

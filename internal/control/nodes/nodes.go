@@ -1,5 +1,5 @@
 // Package nodes is the server's end of the protocol that nodeagent speaks: enrolment,
-// the poll for work, reports, and the five verbs by which a node reaches the master.
+// the poll for work, reports, and the six verbs by which a node reaches the master.
 package nodes
 
 import (
@@ -111,7 +111,9 @@ func controlOf(v *state.View, n *state.Node) change.Control {
 		return change.Control{Cancel: true}
 	}
 	op, c := v.ChangeOf(n)
-	return change.Control{Policy: op.PolicyOf(c), Hold: !n.Grant.HadTurn(), Cancel: n.Grant.CalledOff() || op.Cancelling}
+	return change.Control{
+		Policy: op.PolicyOf(c), Hold: !n.Grant.HadTurn(), Cancel: n.Grant.CalledOff() || op.Cancelling, ReturnLimit: n.Grant.ReturnLimit(),
+	}
 }
 
 // advise returns the frameworks' advice for the grant or the preview that id names. A node

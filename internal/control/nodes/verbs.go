@@ -55,6 +55,7 @@ func (s *Service) Call(ctx context.Context, name string, verb api.Verb, c api.Ca
 		}
 	case api.Deactivate:
 		err = s.master.Deactivate(ctx, c.AgentID)
+	case api.CordonForHook: // the agent is deactivated already, and upkeep keeps it so
 	case api.Drain:
 		err = s.master.Drain(ctx, c.AgentID)
 	case api.Reserve:
@@ -103,7 +104,7 @@ func authorize(tx *state.Tx, n *state.Node, verb api.Verb, c api.Call) (cordoned
 		return n.Cordon != nil, nil
 	}
 	tx.MarkGrantSeen(n.Name)
-	return n.StaysCordoned(), nil
+	return n.StaysCordoned() && !tx.LiftsCordon(n), nil
 }
 
 // recordCall writes to n's grant ahead of a call that changes the master. What it
@@ -115,6 +116,10 @@ func (s *Service) recordCall(tx *state.Tx, n *state.Node, verb api.Verb, c api.C
 		tx.RecordDeactivate(n.Name, c.AgentID)
 	case verb == api.Drain && !n.Grant.Drained():
 		return s.recordDrain(tx, n)
+	case verb == api.CordonForHook:
+		return s.scheduler.BeginHook(tx, n)
+	case verb == api.Reactivate:
+		tx.RecordReactivate(n.Name)
 	default:
 		tx.RecordCall(n.Name)
 	}

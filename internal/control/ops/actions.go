@@ -65,7 +65,7 @@ func (a *action) check(by auth.Identity) error {
 	if !by.MayAct(a.Name) || by.Kind == auth.Automation && a.Name == "skip" && a.op.State.Ended() {
 		return by.MayNot("%s %s; ask for the change again", a.Name, a.op.ID)
 	}
-	if err := by.CheckOptions(a.Options); err != nil {
+	if err := by.CheckOptions(a.Options, takesOutOfService(a.op)); err != nil {
 		return err
 	}
 	// An argument that went unheeded could make an action do more than was meant.
@@ -106,6 +106,9 @@ func (a *action) apply() error {
 	case "amend":
 		if a.Tasks == change.Keep && a.op.Intent.Action == fleet.Drain {
 			return fault.Invalid.Errorf("a drain cannot keep tasks; use wait, move or evict, or cancel it")
+		}
+		if a.Tasks == change.Keep && a.op.Intent.Hook != "" {
+			return fault.Invalid.Wrap(errKeepsUnderHook)
 		}
 		a.rec.Request.Options = a.rec.Request.Amend(a.Options)
 		return checkOptions(&state.Operation{OperationRecord: a.rec, Changes: a.op.Changes})
@@ -213,7 +216,7 @@ func (a *action) reopen() error {
 func (a *action) release() error {
 	chosen := a.chosen(func(c *state.NodeChange) bool {
 		n := a.tx.Holder(a.op.ID, c.Node)
-		return n != nil && !n.Online()
+		return n != nil && !n.Online() && !n.Rebooting()
 	})
 	if len(chosen) == 0 {
 		return fault.Conflict.Errorf("no offline node holds a grant of %s; name the node to release", a.op.ID)

@@ -79,7 +79,7 @@ func (s *Service) askNodes(ctx context.Context, v *state.View, d *state.Draft) {
 	g.SetLimit(askWidth)
 	for _, c := range d.Changes {
 		n, in := v.Node(c.Node), d.IntentOf(c)
-		if !n.Online() || in.Action == fleet.Cordon || v.MachineDown(n) != "" {
+		if !n.Online() || in.Action == fleet.Cordon || v.MachineDown(n) != "" || n.CheckHook(in.Hook) != nil {
 			continue
 		}
 		target, wait := in.Target(n.Spec), processesWait

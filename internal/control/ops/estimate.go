@@ -29,6 +29,10 @@ func estimate(v *state.View, adviser mover.Adviser, d *state.Draft, c *state.Nod
 		} else {
 			setPlan(c, planned, "")
 		}
+	case in.Action == fleet.Uncordon && n.Cordon != nil && (!n.Online() || n.Status == nil || n.Status.Agent == nil) && v.MachineDown(n) == "":
+		setPlan(c, new(plan.AwaitBoot(d.PolicyOf(c), "its nodeagent or its agent is not there")), "")
+	case n.CheckHook(in.Hook) != nil:
+		setPlan(c, nil, n.CheckHook(in.Hook).Error())
 	case !n.Online():
 		c.State, c.Error = operation.Skipped, state.OfflineError
 	case n.Status == nil || dependsOnFiles(target):

@@ -112,15 +112,10 @@ func startedBy(v *state.View, by auth.Identity, op *state.Operation) bool {
 
 // check holds a draft to its options, its author's scope and the submission's conditions.
 func check(v *state.View, sub Submission, d *state.Draft) error {
-	if err := cmp.Or(checkOptions(&d.Operation), sub.By.CheckOptions(d.Request.Options)); err != nil {
+	if err := cmp.Or(checkOptions(&d.Operation), sub.By.CheckOptions(d.Request.Options, takesOutOfService(&d.Operation))); err != nil {
 		return err
 	}
-	if sub.By.Kind == auth.Automation && d.Regrouping == nil {
-		if err := subcluster.NewSnapshot(v).CheckRoles(sub.By, d); err != nil {
-			return err
-		}
-	}
-	if err := checkNodesMatch(v, d, sub.IfMatch); err != nil {
+	if err := cmp.Or(checkScope(v, sub.By, d), checkNodesMatch(v, d, sub.IfMatch)); err != nil {
 		return err
 	}
 	if sub.Plan != "" && sub.Plan != planDigest(v, d) {

@@ -52,6 +52,8 @@ func (s *Service) Submit(ctx context.Context, sub Submission, r api.Request) (ap
 	})
 }
 
+var errKeepsUnderHook = errors.New("a hook runs only on a node with no tasks; use wait, move or evict")
+
 // intentOf checks a patch, and returns what it wants of each node.
 func intentOf(p api.Patch) (in fleet.Intent, warnings []string, err error) {
 	in = fleet.Intent{
@@ -70,17 +72,25 @@ func intentOf(p api.Patch) (in fleet.Intent, warnings []string, err error) {
 		in.Edit.Publish[name] = nil // the values are each node's own
 	}
 	changes := in.String() != ""
-	in.Action = fleet.Action(p.Action)
+	if in.Hook = p.Hook; p.Action != api.ActionMaintain {
+		in.Action = fleet.Action(p.Action)
+	}
 	switch {
+	case (p.Action == api.ActionMaintain) != (p.Hook != ""):
+		return in, nil, errors.New("the action maintain, and no other, needs the name of a hook")
+	case p.Hook != "" && !fleet.IsWord(p.Hook):
+		return in, nil, fmt.Errorf("%q is not the name of a hook; give a key under `hooks` in nodeagent.yaml, which alone says what is run", p.Hook)
+	case p.Hook != "" && p.Tasks == change.Keep:
+		return in, nil, errKeepsUnderHook
 	case p.Static && p.Role == "":
 		return in, nil, errors.New("static needs a role")
-	case p.Repair && (changes || in.Action != ""):
+	case p.Repair && (changes || in.Maintains()):
 		return in, nil, errors.New("repair cannot be combined with another change")
 	case p.Repair:
 		return fleet.Intent{Restore: true}, nil, nil
-	case in.Action != "" && changes:
+	case in.Maintains() && changes:
 		return in, nil, fmt.Errorf("%s cannot be combined with another change", p.Action)
-	case in.Action == "" && !changes:
+	case !in.Maintains() && !changes:
 		return in, nil, errors.New("the request changes nothing; give attributes, facts, a role, resources, disks or an action")
 	case in.Action == fleet.Drain && p.Tasks == change.Keep:
 		return in, nil, errors.New("a drain cannot keep tasks; use wait, move or evict, or cordon the node instead")

@@ -30,7 +30,7 @@ func (s *Service) EnsureToken(kind auth.Kind, save func(token string) error) err
 // CreateToken returns a new token with its secret, which is not kept.
 func (s *Service) CreateToken(by auth.Identity, r api.TokenRequest) (api.Token, error) {
 	holder := auth.Identity{Kind: auth.Kind(r.Kind), Name: r.Name, Prefix: r.Prefix, MaxNodes: r.MaxNodes}
-	holder.MaxQuota, holder.MaxWeight = auth.Quota(r.MaxQuota), r.MaxWeight
+	holder.MaxQuota, holder.MaxWeight, holder.Maintain = auth.Quota(r.MaxQuota), r.MaxWeight, r.Maintain
 	if err := holder.Check(); err != nil {
 		return api.Token{}, err
 	}

@@ -118,7 +118,7 @@ func describeChange(op *state.Operation, c *state.NodeChange) api.NodeChange {
 	return api.NodeChange{
 		TaskPolicy: cmp.Or(options.Tasks, change.Wait), Deadline: options.Deadline, EvictAfter: options.EvictAfter,
 		Node: c.Node, State: c.State, Move: c.Move, Step: c.Step, Detail: c.Detail, Hint: c.Hint,
-		Outcome: c.Outcome, Error: c.Error, Harmed: c.Harmed, Plan: c.Plan, Before: c.Before, After: c.After,
+		Outcome: c.Outcome, Error: c.Error, Harmed: c.Harmed, Plan: c.Plan, Hook: c.Hook, Before: c.Before, After: c.After,
 		AgentID: c.AgentID, OldAgentID: c.OldAgentID, Notes: c.Notes, Started: c.Started, Finished: c.Finished,
 	}
 }
@@ -158,7 +158,7 @@ func (s *Service) Tokens() (list []api.Token) {
 
 // DescribeScope returns what automation may change, and nothing for another kind of token.
 func DescribeScope(i auth.Identity) api.Scope {
-	return api.Scope{Prefix: i.Prefix, MaxNodes: i.MaxNodes, MaxQuota: api.MaxQuota(i.MaxQuota), MaxWeight: i.MaxWeight}
+	return api.Scope{Prefix: i.Prefix, MaxNodes: i.MaxNodes, MaxQuota: api.MaxQuota(i.MaxQuota), MaxWeight: i.MaxWeight, Maintain: i.Maintain}
 }
 
 // DescribeToken leaves the hash out.

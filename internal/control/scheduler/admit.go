@@ -41,6 +41,12 @@ func (r *round) admit(ready []item) {
 			}
 		}
 		stuck := r.noteObstacle(it)
+		if w == (wait{}) {
+			if w = r.waitForBorrowed(it); w != (wait{}) {
+				r.explain(it, w)
+				continue // a hold would take the place in the budget that the borrowed node needs
+			}
+		}
 		switch {
 		case w == wait{}:
 			r.start(it)

@@ -92,12 +92,13 @@ func (s *Scheduler) Round(ctx context.Context) error {
 		r := s.newRound(tx, time.Now())
 		for _, op := range tx.Unfinished() {
 			r.endPause(op)
+			r.refuseMissingHooks(op)
 			r.noteConsent(tx.Operation(op.ID))
 		}
 		r.settleCordons(ctx)
 		var ready []item
 		for _, op := range firstThose(tx.Unfinished(), urgent) {
-			if !Conclude(tx, op) {
+			if !r.conclude(op) {
 				ready = append(ready, r.sift(op)...)
 			}
 		}
@@ -133,7 +134,9 @@ type round struct {
 	// These are worked out on first use.
 	stoppedByHarm func() map[string]string
 	floors        func() *floor.Counter
-	requests      map[string]floor.Request // by operation
+	members       func() map[string]map[string]bool
+	requests      map[string]floor.Request  // by operation
+	unrecovered   map[string]floor.Obstacle // by operation
 
 	// ahead is, for each node, the earliest unfinished change of it.
 	ahead map[string]item
@@ -167,6 +170,8 @@ func (s *Scheduler) newRound(tx *state.Tx, now time.Time) *round {
 		scheduler: s, tx: tx, now: now,
 		stoppedByHarm: sync.OnceValue(func() map[string]string { return subcluster.StoppedByHarm(tx.View) }),
 		floors:        sync.OnceValue(func() *floor.Counter { return tx.Floors(now) }),
+		members:       sync.OnceValue(func() map[string]map[string]bool { return membersOf(tx.View) }),
+		unrecovered:   map[string]floor.Obstacle{},
 		requests:      map[string]floor.Request{},
 		ahead:         map[string]item{},
 		pastCanary:    map[string]bool{},

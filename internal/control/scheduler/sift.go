@@ -73,6 +73,8 @@ func (r *round) prepare(it item, halt wait) bool {
 	case it.node == nil:
 		r.tx.SaveChange(it.op.ID, it.change.GiveUp(operation.Skipped, "the node has been forgotten"))
 	case action == fleet.Cordon || action == fleet.Uncordon: // settleCordons has seen to it
+	case it.intent().Maintains() && !it.node.OwnedBy(r.tx.Token(it.op.By).Identity):
+		r.tx.SaveChange(it.op.ID, it.change.GiveUp(operation.Skipped, "the node is no longer one of "+it.op.By+"'s own"))
 	case halt != wait{} && it.pending():
 		r.explain(it, halt)
 	case queued:
@@ -89,9 +91,10 @@ func behind(earlier item) wait {
 	return wait{"operation " + earlier.op.ID + " changes this node first", "attrctl op show " + earlier.op.ID}
 }
 
-// canTakeGrant skips a node that stays offline.
+// canTakeGrant skips a node that stays offline. An uncordon gives it the time to boot.
 func (r *round) canTakeGrant(it item) bool {
-	if r.staysOffline(it.node, it.op.Queued) {
+	mayBoot := it.intent().Action == fleet.Uncordon && it.node.Cordon != nil && r.now.Sub(it.op.Queued) < it.policy().BootLimit()
+	if !mayBoot && r.staysOffline(it.node, it.op.Queued) {
 		r.skipOffline(it)
 		return false
 	}
@@ -108,7 +111,7 @@ func (r *round) canTakeGrant(it item) bool {
 
 // staysOffline reports whether n is offline, and has had its chance to connect.
 func (r *round) staysOffline(n *state.Node, since time.Time) bool {
-	return !n.Online() && time.Since(since) > offlineWait && time.Since(n.LastSeen) > offlineWait && !r.tx.StartingUp()
+	return !n.Online() && !n.Rebooting() && time.Since(since) > offlineWait && time.Since(n.LastSeen) > offlineWait && !r.tx.StartingUp()
 }
 
 // skipOffline gives up on a node that is not there.
@@ -125,6 +128,8 @@ func (r *round) skipOffline(it item) {
 func (r *round) supervise(it item, halted, failed bool) bool {
 	n := it.node
 	switch held := n.Grant.State() == state.GrantHeld; {
+	case n.Grant.RunsHook():
+		r.superviseHook(it)
 	case !n.GrantSeen && r.staysOffline(n, n.Grant.Since()):
 		// The node was gone already when it was chosen.
 		r.tx.Release(n.Name, state.OfflineError)
@@ -150,5 +155,5 @@ func (r *round) yetToEvict(it item) bool {
 
 // onlyWaiting reports whether a granted node has done nothing so far but wait for tasks.
 func onlyWaiting(n *state.Node) bool {
-	return n.Progress.Step == change.StepWait && !n.Grant.Drained()
+	return n.Progress.Step == change.StepWait && !n.Grant.Drained() && !n.Grant.RunsHook()
 }

@@ -38,6 +38,10 @@ func (r *round) waitForTurn(it item, except *state.Node) wait {
 			}
 		}
 	}
+	if o := r.unhealthy(it.op); o.Cause != 0 {
+		r.obstacles[it.note] = o
+		return wait{why: o.Why}
+	}
 	if !it.takesTasks() {
 		return wait{}
 	}

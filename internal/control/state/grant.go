@@ -50,6 +50,7 @@ type Grant struct {
 	hadTurn bool
 	// What has been asked of the master, so that attrctl can finish the job after a release.
 	deactivated, drained bool
+	hook                 hookPermit
 }
 
 // State returns NoGrant for nil.
@@ -131,6 +132,7 @@ type grantRecord struct {
 	Requeue     bool          `json:"requeue,omitempty"`
 	Deactivated bool          `json:"deactivated,omitempty"`
 	Drained     bool          `json:"drained,omitempty"`
+	Hook        hookPermit    `json:"hook,omitzero"`
 	Released    bool          `json:"released,omitempty"`
 }
 
@@ -138,7 +140,7 @@ type grantRecord struct {
 func (g *Grant) MarshalJSON() ([]byte, error) {
 	return json.Marshal(grantRecord{
 		ID: g.id, Operation: g.operation, AgentID: g.agentID, Intent: g.intent, Target: g.target,
-		Since: g.since, Jobs: g.jobs, Hold: !g.hadTurn, Deactivated: g.deactivated, Drained: g.drained,
+		Since: g.since, Jobs: g.jobs, Hold: !g.hadTurn, Deactivated: g.deactivated, Drained: g.drained, Hook: g.hook,
 		Withdrawn: g.state == GrantWithdrawn || g.state == GrantRequeued,
 		Requeue:   g.state == GrantRequeued,
 		Released:  !g.Stands(),
@@ -151,7 +153,7 @@ func (g *Grant) UnmarshalJSON(data []byte) error {
 	err := json.Unmarshal(data, &r)
 	*g = Grant{
 		id: r.ID, operation: r.Operation, agentID: r.AgentID, intent: r.Intent, target: r.Target,
-		since: r.Since, jobs: r.Jobs, hadTurn: !r.Hold, deactivated: r.Deactivated, drained: r.Drained,
+		since: r.Since, jobs: r.Jobs, hadTurn: !r.Hold, deactivated: r.Deactivated, drained: r.Drained, hook: r.Hook,
 	}
 	switch {
 	case r.Released && r.ID == "":
@@ -187,10 +189,14 @@ func (tx *Tx) Grant(op *Operation, name string) {
 		started.Inverse = in.Inverse(n.Spec, n.Cordon != nil, n.WholeAgent())
 	}
 	tx.SaveChange(op.ID, started)
+	target := in.Target(n.Spec)
+	if target.Hook != "" {
+		target.Operation = op.ID
+	}
 	tx.saveNode(name, func(n *Node) {
 		n.Grant = &Grant{
 			state: GrantHeld, id: fmt.Sprintf("%s.%d", op.ID, started.Attempts), operation: op.ID,
-			agentID: n.AgentID, intent: in, target: in.Target(n.Spec), since: time.Now(),
+			agentID: n.AgentID, intent: in, target: target, since: time.Now(),
 		}
 		n.Progress, n.GrantSeen = change.Progress{}, false
 	})
@@ -313,6 +319,11 @@ func (tx *Tx) RecordReactivated(name string) {
 func (tx *Tx) Finish(name string, result change.Result) {
 	old := tx.nodes[name]
 	g := old.Grant
+	if g.intent.Hook != "" {
+		result = g.checkedHook(result)
+	} else {
+		result.Hook = nil
+	}
 	tx.saveNode(name, func(n *Node) {
 		n.Grant = g.closed()
 		if g.Stands() {
@@ -326,7 +337,9 @@ func (tx *Tx) Finish(name string, result change.Result) {
 			n.Failed = time.Now()
 		}
 	})
-	if op, c := tx.ChangeOf(old); c != nil {
+	if op, c := tx.ChangeOf(old); c != nil && result.Hook != nil {
+		tx.finishMaintenance(op, c, result)
+	} else if c != nil {
 		tx.finishChange(op.ID, c, g, result)
 	}
 }

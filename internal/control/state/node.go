@@ -55,6 +55,8 @@ type Cordon struct {
 	Reason string    `json:"reason,omitempty"`
 	By     string    `json:"by"`
 	Since  time.Time `json:"since"`
+	// Operation is set if that maintains the node, and is to lift the cordon afterwards.
+	Operation string `json:"operation,omitempty"`
 }
 
 // A Node is its record, and what it has told this process.
@@ -205,14 +207,18 @@ func (tx *Tx) replaceNode(old, next *Node) {
 	})
 }
 
-// Cordon puts an operation's cordon on a node. One already there keeps its date.
+// Cordon puts an operation's cordon on a node. One already there keeps its date, but is no longer
+// for maintenance or automation to lift.
 func (tx *Tx) Cordon(op *Operation, name string) {
 	tx.saveNode(name, func(n *Node) {
 		c := Cordon{By: op.By, Since: time.Now()}
 		if n.Cordon != nil {
 			c = *n.Cordon
 		}
-		c.Reason = cmp.Or(op.Request.Reason, c.Reason)
+		if tx.Token(c.By).Kind == auth.Automation && tx.Token(op.By).Kind != auth.Automation {
+			c.By = op.By
+		}
+		c.Reason, c.Operation = cmp.Or(op.Request.Reason, c.Reason), ""
 		if n.Cordon = &c; n.Enrolled() {
 			n.Revision = tx.nextRevision()
 		}

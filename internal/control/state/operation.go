@@ -39,6 +39,8 @@ type OperationRecord struct {
 	Digest string `json:"digest,omitempty"`
 	// Consented is when the WholeJobs of its changes were noted, or zero if they have not been.
 	Consented time.Time `json:"consented,omitzero"`
+	// Borrowings are the sub-clusters that it has had borrow a node.
+	Borrowings []Borrowing `json:"borrowings,omitempty"`
 	// Regrouping is set if the operation changes sub-clusters.
 	Regrouping *Regrouping `json:"regrouping,omitempty"`
 }
@@ -131,6 +133,7 @@ type Attempt struct {
 	Outcome    change.Outcome    `json:"outcome,omitempty"`
 	Error      string            `json:"error,omitempty"`
 	Plan       *change.Change    `json:"plan,omitempty"`
+	Hook       *change.HookRun   `json:"hook,omitempty"`
 	Before     map[string]string `json:"before,omitempty"`
 	After      map[string]string `json:"after,omitempty"`
 	AgentID    string            `json:"agent_id,omitempty"`
@@ -158,7 +161,7 @@ func (c NodeChange) GiveUp(state operation.State, why string) NodeChange {
 // WithResult returns c as a result leaves it.
 func (c NodeChange) WithResult(r change.Result) NodeChange {
 	c.State, c.Error = operation.StateOf(r)
-	c.Outcome, c.Plan, c.Notes = r.Outcome, r.Change, r.Notes
+	c.Outcome, c.Plan, c.Notes, c.Hook = r.Outcome, r.Change, r.Notes, r.Hook
 	c.AgentID, c.OldAgentID = r.AgentID, r.OldAgentID
 	c.Step, c.Detail, c.Hint, c.Finished = "", "", "", time.Now()
 	if r.Change != nil {

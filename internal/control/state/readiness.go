@@ -59,6 +59,8 @@ func (n *Node) Obstacle(among Obstacle) (Obstacle, string) {
 		return Unmanaged, "it is the new agent on the host of " + n.Replaces + ", whose nodeagent has yet to report it"
 	case has(Unmanaged, !n.Enrolled()):
 		return Unmanaged, "it has no nodeagent; " + InstallAdvice
+	case has(Offline, n.Rebooting()):
+		return Offline, "its host is away, as for a reboot, under the maintenance of " + g.operation
 	case has(Offline, !n.Online()) && g.Stands():
 		return Offline, "nodeagent is not connected, and holds a grant of " + g.operation
 	case has(Offline, !n.Online()):
@@ -88,5 +90,7 @@ const OfflineError = "the node is offline: its nodeagent is not connected"
 func (n *Node) Online() bool { return n.polls > 0 || time.Now().Before(n.nextPollBy) }
 
 // Vanished reports whether the node is offline, and not merely yet to find a server
-// that has just started.
-func (n *Node) Vanished() bool { return !n.Online() && time.Now().After(n.expectedBy) }
+// that has just started, or rebooting under maintenance.
+func (n *Node) Vanished() bool {
+	return !n.Online() && time.Now().After(n.expectedBy) && !n.Rebooting()
+}

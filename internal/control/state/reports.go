@@ -112,7 +112,7 @@ func (tx *Tx) showProgress(n *Node) {
 		next.Hint = "attrctl op skip " + op.ID + " " + n.Name
 	case policy == change.Move:
 		next.Hint = amend + "evict"
-	case policy == change.Keep || n.Grant.target.Vacate:
+	case policy == change.Keep || n.Grant.target.Empties():
 		next.Hint = amend + "move  # or evict"
 	default:
 		next.Hint = amend + "keep  # or move, or evict"

@@ -113,7 +113,11 @@ func (r *report) checkCordon(n *state.Node, a *cluster.Agent) {
 	if a.NoOffers() == "" && n.StaysCordoned() {
 		r.add(nodeDiffers, n.Name, "is cordoned, but its agent takes offers; attrctl keeps trying to deactivate it", "attrctl doctor")
 	}
-	r.add(nodeCordoned, n.Name, cause, "attrctl uncordon "+n.Name)
+	next := "attrctl uncordon " + n.Name
+	if r.view.LiftsCordon(n) {
+		next = "attrctl op watch " + n.Grant.Operation()
+	}
+	r.add(nodeCordoned, n.Name, cause, next)
 }
 
 func (r *report) checkOffers(h state.Host, why string) {

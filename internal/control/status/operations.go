@@ -62,6 +62,12 @@ func (r *report) checkFailed(op *state.Operation, answered map[string]bool) {
 	}
 }
 
+// runsHook reports whether c's node is in its hook, or returning from it. Each has a time limit of its own.
+func (r *report) runsHook(op *state.Operation, c *state.NodeChange) bool {
+	n := r.view.Holder(op.ID, c.Node)
+	return n != nil && n.Grant.RunsHook()
+}
+
 func (r *report) checkUnfinished(op *state.Operation) {
 	subject, show := "operation "+op.ID, "attrctl op show "+op.ID
 	progressed, done := op.Queued, 0
@@ -90,7 +96,7 @@ func (r *report) checkUnfinished(op *state.Operation) {
 func (r *report) overdue(op *state.Operation, waited time.Duration) *state.NodeChange {
 	working := func(c *state.NodeChange) bool { return c.State == operation.Running && c.Step != change.StepHold }
 	if op.Find(working) != nil {
-		return op.Find(func(c *state.NodeChange) bool { return working(c) && waited > r.patience(op, c) })
+		return op.Find(func(c *state.NodeChange) bool { return working(c) && !r.runsHook(op, c) && waited > r.patience(op, c) })
 	}
 	// If one that goes first is stuck, it has a line of its own.
 	goesFirst := func(other *state.Operation) bool { return other.Order < op.Order || other.Find(working) != nil }

@@ -127,6 +127,7 @@ func (s *Snapshot) size(c *state.Subcluster) (fleet.Group, state.Sizing) {
 		queues := slices.Concat(s.backlogOf(c).queues, sizing.Trial.Queues(&g, s.appetiteOf(c), pool.Members, s.now))
 		sizing.Decision = sizing.Scaler.Size(&g, pool, queues, s.now)
 	}
+	sizing.Decision = cmp.Or(s.borrow(c, &g), sizing.Decision)
 	sizing.Wanted, sizing.Members = g.Want, len(s.members[c.Name])
 	return g, sizing
 }

@@ -80,6 +80,11 @@ func TestTheReleasedNodeagentWorksUnderTodaysServer(t *testing.T) {
 	if refusal := flatten(t, s.call("GET /v1/operations/"+move, ""))[".nodes[0].error"]; !strings.Contains(refusal, "too old") || !task.Alive() {
 		t.Fatalf("a move ended with %s, and the task is %v", refusal, task.State())
 	}
+	maintain := s.submit("POST /v1/nodes/node1/maintain", `{"hook": "patch", "tasks": "evict"}`)
+	s.awaitOperation(maintain, "failed")
+	if refusal := flatten(t, s.call("GET /v1/operations/"+maintain, ""))[".nodes[0].error"]; !strings.Contains(refusal, "no hook") || !task.Alive() {
+		t.Fatalf("maintenance ended with %s, and the task is %v", refusal, task.State())
+	}
 	h.awaitInService("rack:b")
 
 	change(`{"attributes": {"rack": "c"}, "tasks": "evict"}`)

@@ -7,6 +7,7 @@ const methods = {
   none: 'Nothing to do',
   offers: 'No restart',
   reserve: 'Reservations only, no restart',
+  hook: 'Clear the node and run a hook',
   soft_restart: 'Soft restart, keeping the agent ID',
   new_id: 'Restart with a new agent ID',
 };

@@ -20,8 +20,9 @@ func terminate(p *os.Process) { _ = p.Kill() }
 func kill(*os.Process)        {}
 
 func endedAsByShutdown(p *os.ProcessState) bool {
+	const dbgTerminateProcess = 0x40010004 // of a process that a shutdown ends
 	status := windows.NTStatus(p.ExitCode())
-	return status == windows.DBG_TERMINATE_PROCESS || status == windows.STATUS_CONTROL_C_EXIT
+	return status == dbgTerminateProcess || status == windows.STATUS_CONTROL_C_EXIT
 }
 
 // shuttingDown cannot tell: Windows does not show a shutdown that is scheduled.

@@ -251,7 +251,7 @@ func (r *run) awaitAgent(ctx context.Context) error {
 		if errors.Is(err, change.ErrRevoked) || err != nil && agent.AgentID == first {
 			return "", err
 		} else if err != nil {
-			return "the agent has a new ID: " + err.Error(), nil
+			return "the agent has a new ID: " + err.Error(), nil //nolint:nilerr // attrctl has yet to accept it
 		}
 		if agent.AgentID != first {
 			r.Result.OldAgentID, r.Result.AgentID, r.Drained = first, agent.AgentID, false
@@ -274,7 +274,7 @@ func (r *run) awaitAgent(ctx context.Context) error {
 		if err := r.link.Master.Reactivate(ctx, agent.AgentID); errors.Is(err, change.ErrRevoked) || errors.Is(err, change.ErrDenied) {
 			return "", err
 		} else if err != nil {
-			return "the agent cannot be reactivated: " + err.Error(), nil
+			return "the agent cannot be reactivated: " + err.Error(), nil //nolint:nilerr // it is tried again
 		}
 		asked = true
 		return "the agent has yet to take offers", nil

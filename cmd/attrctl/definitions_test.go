@@ -25,7 +25,7 @@ func inFiles(t *testing.T, files map[string]string) {
 
 func TestDefinitionsComeFromFilesDirectoriesAndStandardInput(t *testing.T) {
 	inFiles(t, map[string]string{
-		"one":               "---\nsubclusters: {a: &a {size: 1, role: x, from: null}, 'null': {<<: *a, size: 2}}\n---\nsubclusters: {b: {size: 1}}\n---\n",
+		"one":               "---\nsubclusters: {a: &a {size: 1, role: x, spread: null}, 'null': {<<: *a, size: 2}}\n---\nsubclusters: {b: {size: 1}}\n---\n",
 		"teams/c.YML":       "subclusters: {c: {size: 1}}",
 		"teams/more/d.json": `{"subclusters": {"d": {"size": 1}}}`,
 		"teams/e.yaml.off":  "subclusters: {e: {size: 1}}",

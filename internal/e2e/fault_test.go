@@ -184,7 +184,8 @@ func (c faultCase) run(t *testing.T) {
 	}
 
 	s.await(id)
-	h.awaitNode("has no change open", func(n api.Node) bool { return n.Ready && n.Grant == nil })
+	// An agent that an operator had deactivated stays so, and is not ready for that reason alone.
+	h.awaitNode("has no change open", func(n api.Node) bool { return n.Reason == n.NoOffers && n.Grant == nil })
 	nodeChange := s.await(id).Nodes[0]
 	t.Logf("outcome: %s %s", nodeChange.Outcome, nodeChange.Error)
 	want := "rack:b;ssd:true"

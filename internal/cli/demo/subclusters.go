@@ -19,9 +19,9 @@ func subclusterOf(i int) string {
 }
 
 // adopt defines the sub-clusters whose names the agents carry already, which
-// restarts none, and one that is short until a node is tagged for it.
+// restarts none, and one that is empty until a node is tagged for it.
 func (d *demo) adopt(ctx context.Context) error {
-	all := map[string]api.Definition{"gpu": {From: "gpu=true", Sizing: api.Sizing{Size: new(api.Count(1))}, Tasks: change.Keep}}
+	all := map[string]api.Definition{"gpu": {From: "gpu=true", All: true}}
 	for i := range d.Agents {
 		if name := subclusterOf(i); name != "" {
 			all[name] = api.Definition{Nodes: append(all[name].Nodes, nodeName(i)), Tasks: change.Keep}

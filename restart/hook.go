@@ -95,8 +95,29 @@ func (r *run) beginHook(d *draft) error {
 	// Whether the node returns to service is for attrctl to say, and never follows a failure.
 	r.Deactivated, r.Drained = false, d.master.Drain != ""
 	err := r.record()
-	if err != nil {
+	if r.cleared = err == nil; err != nil {
 		r.journal = before
+	}
+	return err
+}
+
+// checkStillClear is for a hook that a crash has kept from beginning. Any time may have
+// passed, in which the grant was released or the node was given tasks.
+func (r *run) checkStillClear(ctx context.Context) error {
+	if r.cleared {
+		return nil
+	}
+	if err := r.pollReturn(ctx, func() (string, error) {
+		if r.link.Cordon == nil {
+			return "", change.ErrRevoked
+		}
+		return "", r.link.Cordon(ctx, r.Result.AgentID)
+	}); err != nil {
+		return err
+	}
+	agent, err := r.awaitProcess(ctx)
+	if live := len(agent.Live()); err == nil && live > 0 {
+		return failed("hook %q has not been run: the node was given %d task(s) while nodeagent was away; a retry clears it again", r.Target.Hook, live)
 	}
 	return err
 }
@@ -161,7 +182,7 @@ func (r *run) runHook(ctx context.Context) error {
 
 // awaitHook starts the hook unless that has been done. watched is true if this process has outlived it.
 func (r *run) awaitHook(ctx context.Context) (s HookState, watched bool, err error) {
-	id, name := r.Result.ID, r.Target.Hook
+	id, name, started := r.Result.ID, r.Target.Hook, false
 	err = poll(ctx, func() (bool, error) {
 		r.keepManaged()
 		var err error
@@ -171,10 +192,19 @@ func (r *run) awaitHook(ctx context.Context) (s HookState, watched bool, err err
 		if s.Stage != HookNotStarted && s.Stage != HookRunning {
 			return true, nil
 		}
+		if s.Stage == HookNotStarted {
+			if started {
+				return false, failed("it is not known what became of hook %q: its record has been removed", name)
+			}
+			if err := r.checkStillClear(ctx); err != nil {
+				return false, err
+			}
+		}
 		watched = true
 		r.report(change.StepHook, "running "+name)
 		if s.Stage == HookNotStarted {
-			if err := r.Hooks.Start(ctx, id, name); err != nil && ctx.Err() == nil {
+			err := r.Hooks.Start(ctx, id, name)
+			if started = err == nil; !started && ctx.Err() == nil {
 				return false, failed("hook %q could not be started: %w", name, err)
 			}
 		}

@@ -158,3 +158,26 @@ func TestAnUncordonWaitsForAnAgentThatIsBooting(t *testing.T) {
 		g.ends(change.Refused, "not running", "5m0s")
 	})
 }
+
+func TestAHookThatACrashKeptFromBeginningNeedsItsNodeStillEmpty(t *testing.T) {
+	withHook(t, HookSucceeded, func(g *rig, hooks *rigHooks) {
+		g.crashAt(change.StepHook)
+		*hooks = rigHooks{end: HookSucceeded}
+		g.tasks = []change.Task{{ID: "web.1", Phase: change.Running}}
+		g.ends(change.Failed, "has not been run", "1 task(s)")
+		g.ran(hooks, 0, false)
+	})
+}
+
+func TestAHookWhoseRecordIsRemovedIsNotBegunAgain(t *testing.T) {
+	withHook(t, HookSucceeded, func(g *rig, hooks *rigHooks) {
+		g.Hooks = unrecordedHooks{hooks}
+		g.ends(change.Failed, "its record has been removed")
+		g.ran(hooks, 1, false)
+	})
+}
+
+// unrecordedHooks has a hook that wipes the state directory.
+type unrecordedHooks struct{ *rigHooks }
+
+func (unrecordedHooks) Look(string) (HookState, error) { return HookState{Stage: HookNotStarted}, nil }

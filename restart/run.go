@@ -68,6 +68,7 @@ type run struct {
 	held         time.Time                // when the hold was last renewed
 	unheld       map[change.TaskRef]error // holds that failed, though nothing foretold it
 	harmRecorded bool                     // harm.json has been written
+	cleared      bool                     // this process has seen the node empty, just ahead of its hook
 }
 
 // An abort is an error that gives a change up.

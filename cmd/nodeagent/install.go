@@ -133,7 +133,7 @@ func (c *cli) leaveAgentFit(ctx context.Context) {
 	if err != nil {
 		return // the config may be gone already
 	}
-	if err := c.prestart(ctx); err != nil {
+	if err := c.prestart(ctx, false); err != nil {
 		display.Line(c.err, "check the agent's files: %v", err)
 	}
 	for _, drift := range host.Status(ctx).Drift {

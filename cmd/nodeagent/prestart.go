@@ -27,11 +27,12 @@ func (c *cli) prestartCommand() *cobra.Command {
 			"the sub-cluster that the host will join. It changes only files, and takes 5 seconds at most.",
 		Example: "  nodeagent prestart || true    # in the script that starts the agent",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return c.prestart(cmd.Context()) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return c.prestart(cmd.Context(), true) },
 	}
 }
 
-func (c *cli) prestart(ctx context.Context) error {
+// prestart asks the server about a new host only if that is to be managed from now on.
+func (c *cli) prestart(ctx context.Context, staysManaged bool) error {
 	tooLong := fmt.Errorf("gave up after %s, so that the agent can start", prestartLimit)
 	limit, cancel := context.WithTimeoutCause(context.Background(), prestartLimit, tooLong)
 	defer cancel()
@@ -44,6 +45,9 @@ func (c *cli) prestart(ctx context.Context) error {
 		host, err := config.Host()
 		if err != nil {
 			return nil, err
+		}
+		if !staysManaged {
+			return host.Prestart(ctx)
 		}
 		if added, err := config.BeforeFirstStart(ctx, host); err != nil {
 			display.Line(c.out, "this new host gets any sub-cluster's attributes once it has enrolled, and not now: %v", err)

@@ -137,7 +137,7 @@ func (f *fixer) otherPrograms() (names []string) {
 // create makes a file of our own hold a text.
 func (f *fixer) create(path, text, why string) {
 	if old, err := f.Files.Read(path); err != nil || old != text {
-		f.created = append(f.created, fix.Edit{Path: path, Why: []string{why}, Exists: err == nil, Old: old, New: text})
+		f.created = append(f.created, fix.Edit{Path: path, Why: []string{why}, Exists: err == nil, Old: old, New: text, ForAgent: true})
 	}
 }
 

@@ -79,7 +79,9 @@ func Init(ctx context.Context, g Given) (Draft, error) {
 		}
 		reply.AgentView, reply.Err = agent.Observe(ctx)
 	}
-	return Decide(h, g, reply), nil
+	d := Decide(h, g, reply)
+	d.Fix.AgentPID = h.Agent.PID
+	return d, nil
 }
 
 // Save writes a config. It replaces a different one only with force, and then

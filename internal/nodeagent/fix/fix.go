@@ -21,6 +21,8 @@ type Fix struct {
 	Reload bool
 	// Faults are those that the edits remove, and that the config does not show as a gap.
 	Faults []string
+	// AgentPID, if set, is the running agent, as whose user the next one is taken to start.
+	AgentPID int
 }
 
 // An Edit gives one file a new text.
@@ -31,13 +33,17 @@ type Edit struct {
 	// Exists is false for a new file, which has no Old.
 	Exists   bool
 	Old, New string
+	// ForAgent is true for a file of our own, which the agent's user has to read.
+	ForAgent bool
 }
 
 // Check says why any of the edits cannot be made.
 func (f Fix) Check() error {
 	var errs []error
 	for _, e := range f.Edits {
-		errs = append(errs, e.check())
+		if errs = append(errs, e.check()); e.ForAgent && f.AgentPID != 0 {
+			errs = append(errs, checkReach(f.AgentPID, e.Path))
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"github.com/attrctl/attrctl/internal/control/auth"
-	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
 )
@@ -29,11 +28,8 @@ func checkOwnNodes(v *state.View, by auth.Identity, op *state.Operation) error {
 		return by.MayNot("cordon, drain or maintain nodes; an admin can make a token that may, with --maintain")
 	}
 	for _, c := range op.Changes {
-		switch n := v.Node(c.Node); {
-		case !n.Enrolled() || !n.OwnedBy(by):
-			return by.MayNot("cordon, drain or maintain %s, which has neither a sub-cluster nor a role of its own", n.Name)
-		case op.IntentOf(c).Action == fleet.Uncordon && n.Cordon != nil && n.Cordon.By != by.String():
-			return by.MayNot("lift the cordon that %s has put on %s", n.Cordon.By, n.Name)
+		if err := v.Node(c.Node).CheckScope(by, op.IntentOf(c).Action); err != nil {
+			return err
 		}
 	}
 	return nil

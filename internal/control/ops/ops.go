@@ -65,6 +65,9 @@ func (s *Service) submit(ctx context.Context, sub Submission, digest string, bui
 			return err
 		}
 		d.By, d.Key, d.Digest = sub.By.String(), sub.Key, digest
+		if sub.By.Kind == auth.Automation {
+			d.Author = sub.By
+		}
 		if d.Regrouping == nil {
 			d.FollowUps = subcluster.FollowUps(v, d)
 		}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
@@ -38,6 +39,8 @@ func (r *round) settleCordons(ctx context.Context) {
 			it := r.item(op, c)
 			switch action, blocker := it.intent().Action, opposite(it, earlier[c.Node]); {
 			case it.note.cordoning || r.tx.Holder(op.ID, c.Node) != nil:
+			case r.skipOutOfScope(it):
+				continue
 			case stop != wait{} && it.pending():
 				r.explain(it, stop)
 			case blocker != nil:
@@ -57,6 +60,18 @@ func (r *round) settleCordons(ctx context.Context) {
 	}
 }
 
+// skipOutOfScope gives up a change of automation's that it could no longer ask for, and reports whether it has.
+func (r *round) skipOutOfScope(it item) bool {
+	if !it.pending() || !it.intent().Maintains() {
+		return false
+	}
+	err := it.node.CheckScope(it.op.Author, it.intent().Action)
+	if err != nil {
+		r.tx.SaveChange(it.op.ID, it.change.GiveUp(operation.Skipped, err.Error()))
+	}
+	return err != nil
+}
+
 // opposite returns the one of a node's earlier changes that would undo it if that ended later, or nil.
 func opposite(it item, earlier []item) *item {
 	undoes := fleet.Uncordon
@@ -69,12 +84,12 @@ func opposite(it item, earlier []item) *item {
 	return nil
 }
 
-// uncordon calls off the node's earlier drains, and has it return to service.
+// uncordon calls off the node's earlier drains, and has it return to service. Automation calls off only its own.
 func (r *round) uncordon(ctx context.Context, it item, earlier []item) {
 	name := it.node.Name
 	for _, e := range earlier {
 		c := r.tx.Operation(e.op.ID).Change(name)
-		if e.intent().Action != fleet.Drain || c.State.Ended() {
+		if e.intent().Action != fleet.Drain || c.State.Ended() || it.op.Author.Kind == auth.Automation && e.op.By != it.op.By {
 			continue
 		}
 		if r.tx.Holder(e.op.ID, name) != nil {

@@ -73,8 +73,7 @@ func (r *round) prepare(it item, halt wait) bool {
 	case it.node == nil:
 		r.tx.SaveChange(it.op.ID, it.change.GiveUp(operation.Skipped, "the node has been forgotten"))
 	case action == fleet.Cordon || action == fleet.Uncordon: // settleCordons has seen to it
-	case it.intent().Maintains() && !it.node.OwnedBy(r.tx.Token(it.op.By).Identity):
-		r.tx.SaveChange(it.op.ID, it.change.GiveUp(operation.Skipped, "the node is no longer one of "+it.op.By+"'s own"))
+	case r.skipOutOfScope(it):
 	case halt != wait{} && it.pending():
 		r.explain(it, halt)
 	case queued:

@@ -202,9 +202,9 @@ func (tx *Tx) Grant(op *Operation, name string) {
 	})
 }
 
-// CordonToDrain is the first half of a drain, which needs no grant.
+// CordonToDrain is the first half of a drain, which needs no grant. A node that has been forgotten since may be unmanaged.
 func (tx *Tx) CordonToDrain(op *Operation, name string) {
-	if n, c := tx.nodes[name], *op.Change(name); c.Inverse == nil {
+	if n, c := tx.Node(name), *op.Change(name); c.Inverse == nil {
 		c.Inverse = op.IntentOf(&c).Inverse(n.Spec, n.Cordon != nil, n.WholeAgent())
 		tx.SaveChange(op.ID, c)
 	}

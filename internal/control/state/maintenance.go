@@ -8,6 +8,7 @@ import (
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/operation"
 )
 
@@ -62,9 +63,17 @@ func (n *Node) CheckHook(name string) error {
 	return change.NoSuchHook(name, st.Hooks)
 }
 
-// OwnedBy reports whether n is in one of by's sub-clusters, or else is reserved for one of its roles.
-func (n *Node) OwnedBy(by auth.Identity) bool {
-	return by.Owns(cmp.Or(n.Spec.Membership.Subcluster, n.Profile.Label, n.Profile.Role))
+// CheckScope holds automation to the nodes of its sub-clusters and roles, and to the cordons that it has
+// put on. It may lift one of those from a node that it has given back. action is empty for a hook.
+func (n *Node) CheckScope(by auth.Identity, action fleet.Action) error {
+	switch lifts := action == fleet.Uncordon && n.Cordon != nil; {
+	case by.Kind != auth.Automation:
+	case lifts && n.Cordon.By != by.String():
+		return by.MayNot("lift the cordon that %s has put on %s", n.Cordon.By, n.Name)
+	case !n.Enrolled() || !lifts && !by.Owns(cmp.Or(n.Spec.Membership.Subcluster, n.Profile.Label, n.Profile.Role)):
+		return by.MayNot("cordon, drain or maintain %s, which has neither a sub-cluster nor a role of its own", n.Name)
+	}
+	return nil
 }
 
 // PermitHook cordons a node for its hook. One that others had taken out of service is to stay so.

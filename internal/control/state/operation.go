@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/operation"
 )
@@ -39,6 +40,8 @@ type OperationRecord struct {
 	Digest string `json:"digest,omitempty"`
 	// Consented is when the WholeJobs of its changes were noted, or zero if they have not been.
 	Consented time.Time `json:"consented,omitzero"`
+	// Author is set for automation. Its scope holds for as long as the operation does, even if the token is revoked.
+	Author auth.Identity `json:"author,omitzero"`
 	// Borrowings are the sub-clusters that it has had borrow a node.
 	Borrowings []Borrowing `json:"borrowings,omitempty"`
 	// Regrouping is set if the operation changes sub-clusters.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
 )
 
@@ -76,5 +77,20 @@ func TestARevokedTokensMaintenanceKeepsToItsScope(t *testing.T) {
 			t.Error(op.Nodes[0].Error)
 		}
 		r.ranHooks(0)
+	})
+}
+
+func TestANodeThatATokenHasCordonedCountsUntilItLiftsThat(t *testing.T) {
+	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+		ci := r.maintainer(1)
+		r.ends(r.started(r.applyAs(ci, "team-a: {nodes: [node1]}", false)), api.Succeeded)
+		r.ends(r.requestAs(ci, action(api.ActionCordon, "node1")), api.Succeeded)
+		r.ends(r.started(r.plane.Ops.DeleteSubcluster(t.Context(), ops.Submission{By: ci}, "team-a", api.Options{})), api.Succeeded)
+		r.settles("- -")
+		_, err := r.applyAs(ci, "team-a: {nodes: [node2]}", false)
+		refusal(t, err, fault.TokenLimit, "cordoned counts too")
+
+		r.ends(r.requestAs(ci, action(api.ActionUncordon, "node1")), api.Succeeded)
+		r.ends(r.started(r.applyAs(ci, "team-a: {nodes: [node2]}", false)), api.Succeeded)
 	})
 }

@@ -14,7 +14,7 @@ import (
 type limit struct {
 	token auth.Identity
 	// inUse are the nodes under the prefix, with those on their way in or out. reserved is
-	// how many of them have a role of their own there, and no sub-cluster.
+	// how many of them have a role of their own there or a cordon from there, and no sub-cluster there.
 	inUse    map[string]bool
 	reserved int
 }
@@ -31,7 +31,7 @@ func (s *Snapshot) limitFor(by auth.Identity, drafts ...*state.Operation) *limit
 	}
 	members := len(l.inUse)
 	for _, n := range s.nodes {
-		if by.Owns(n.Role) {
+		if by.Owns(n.Role) || n.Cordoned && s.cordonedUnder(by, n.Name) {
 			l.inUse[n.Name] = true
 		}
 	}
@@ -47,6 +47,13 @@ func (s *Snapshot) limitFor(by auth.Identity, drafts ...*state.Operation) *limit
 	}
 	l.reserved = len(l.inUse) - members
 	return l
+}
+
+// cordonedUnder reports whether a token under by's prefix has cordoned a node. Unless such a node
+// counted, a token could cordon each one that it gives back, and so in the end the whole free pool.
+func (s *Snapshot) cordonedUnder(by auth.Identity, node string) bool {
+	cordon := s.view.Node(node).Cordon
+	return cordon != nil && by.Owns(s.view.Token(cordon.By).Prefix)
 }
 
 // limitOn returns the limit that attrctl keeps c to, or nil. It is that of the largest token with the
@@ -168,5 +175,5 @@ func (s *Snapshot) atLimit(c *state.Subcluster) string {
 		return ""
 	}
 	return fmt.Sprintf("Token %s may hold %d node(s), which the sub-clusters of %s share by weight. Members count until they "+
-		"have left; run `attrctl node forget` on one that is gone for good", l.token.Name, l.token.MaxNodes, l.token.Prefix)
+		"have left; run `attrctl node forget` on one that is gone for good. A node that it has cordoned counts too", l.token.Name, l.token.MaxNodes, l.token.Prefix)
 }

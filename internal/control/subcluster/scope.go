@@ -122,7 +122,7 @@ func (s *Snapshot) checkTakeable(by auth.Identity, n *state.Node) error {
 func checkHoldings(by auth.Identity, total int) error {
 	if total > by.MaxNodes {
 		return by.PastLimit("hold %d nodes; each sub-cluster counts as its size or min, and members count until they have left, "+
-			"so shrink one first and wait for that", total)
+			"so shrink one first and wait for that; a node that it has cordoned counts too", total)
 	}
 	return nil
 }

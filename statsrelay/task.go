@@ -67,14 +67,23 @@ const (
 )
 
 var (
-	namesSecret = regexp.MustCompile(`(?i)pass|pwd|secret|token|credential|auth|cert|key`)
-	holdsSecret = regexp.MustCompile(`(?i)://[^/\s]*@|(pass\w*|pwd|secret|token|key)["']?\s*[=:]`)
+	namesSecret = regexp.MustCompile(`(?i)pass|pwd|secret|token|credential|auth|cert|key|private|webhook|cookie`)
+	holdsSecret = regexp.MustCompile(`(?i)` + strings.Join([]string{
+		`://[^/\s]*@|\S:\S+@`, // an address with a user or a password
+		`(pass\w*|pwd|secret|token|key|\bsig|signature)["']?\s*[=:]`,
+		`(^|\s)--?[\w-]*(pass\w*|secret|token|key)\s`, // a command's flag
+		`\bbearer\s|authorization:|private key|://hooks\.|/webhooks?/`,
+		`(?-i:\beyJ)[\w+/-]{12}`, // JSON in base 64: a web token, or a package's options
+	}, "|"))
 )
 
 // trimmed returns as much of the task as the relay uses. Mesos takes names and
 // labels of any size, and a task is saved with each advance in its files.
 func (t Task) trimmed() Task {
 	t.Name, t.Framework = clip(t.Name, wire.MaxName), clip(t.Framework, wire.MaxName)
+	if holdsSecret.MatchString(t.Outcome.Message) { // it may repeat a command, or a URL that could not be fetched
+		t.Outcome.Message = "left out, since it may hold a secret; Mesos has it"
+	}
 	t.Outcome.Message = clip(t.Outcome.Message, wire.MaxName)
 	all, room := t.Labels, maxOtherLabels
 	t.Labels = map[string]string{}

@@ -25,3 +25,26 @@ func TestHugeNamesAndLabelsHoldUpNoRecordAndStayOutOfTheSpool(t *testing.T) {
 		}
 	})
 }
+
+func TestSecretsAreLeftOutOfLabelsAndOfHowATaskEnded(t *testing.T) {
+	for text, secret := range map[string]bool{
+		"Failed to fetch 'https://me:x@example.com/a'": true,
+		"pg://me:a/b@db/a":                        true,
+		"me:x@tcp(db)/a":                          true,
+		"load --db-password x":                    true,
+		"Bearer x":                                true,
+		"https://example.com/a?sv=1&sig=x":        true,
+		"https://hooks.example.com/services/T/B":  true,
+		"-----BEGIN RSA PRIVATE KEY-----":         true,
+		"eyJwYXNzd29yZCI6IngifQ==":                true,
+		"Command exited with status 1":            false,
+		"me@example.com":                          false,
+		"https://example.com:8080/runs?design=1":  false,
+		"Memory limit exceeded: Requested: 160MB": false,
+	} {
+		got := Task{Labels: map[string]string{"note": text}, Outcome: Outcome{Message: text}}.trimmed()
+		if (got.Labels["note"] != text) != secret || (got.Outcome.Message != text) != secret {
+			t.Errorf("%q gave %q and %q", text, got.Labels, got.Outcome.Message)
+		}
+	}
+}

@@ -1,6 +1,10 @@
 package wire
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"iter"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
 // packAlone is the size from which a chunk's records are compressed by
 // themselves, so that the server can store them as they came. Smaller ones
@@ -66,4 +70,20 @@ func unpack(h Header, packed []byte) ([]Chunk, error) {
 		chunks = append(chunks, c)
 	}
 	return chunks, nil
+}
+
+// Split yields a body in parts, each of which ends with the chunk that brings it to size.
+func Split(body []byte, size int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for r := (reader{rest: body}); len(r.rest) > 0; {
+			from := r.rest
+			for len(r.rest) > 0 && len(from)-len(r.rest) < size {
+				r.bytes()
+				r.bytes()
+			}
+			if !yield(from[:len(from)-len(r.rest)]) {
+				return
+			}
+		}
+	}
 }

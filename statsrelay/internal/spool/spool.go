@@ -113,19 +113,26 @@ func (s *Spool) Commit(body []byte, changed map[string][]byte) error {
 				return err
 			}
 		}
-		if len(body) == 0 {
-			return nil
+		// A batch that the server refused for its size would hold up all after it for good.
+		for part := range wire.Split(body, requestSize) {
+			if err := s.put(tx, part); err != nil {
+				return err
+			}
 		}
-		b := tx.Bucket(batches)
-		b.FillPercent = 1 // it is only ever appended to
-		seq, err := b.NextSequence()
-		if err != nil {
-			return err
-		}
-		frame := wire.Frame(s.epoch, seq, body)
-		tx.OnCommit(func() { s.size.Add(int64(len(frame) + overhead)) })
-		return b.Put(binary.BigEndian.AppendUint64(nil, seq), frame)
+		return nil
 	})
+}
+
+func (s *Spool) put(tx *bolt.Tx, body []byte) error {
+	b := tx.Bucket(batches)
+	b.FillPercent = 1 // it is only ever appended to
+	seq, err := b.NextSequence()
+	if err != nil {
+		return err
+	}
+	frame := wire.Frame(s.epoch, seq, body)
+	tx.OnCommit(func() { s.size.Add(int64(len(frame) + overhead)) })
+	return b.Put(binary.BigEndian.AppendUint64(nil, seq), frame)
 }
 
 // A Request is a run of the oldest batches. They share an epoch, so the server

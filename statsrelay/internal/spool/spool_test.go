@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"bytes"
 	"strings"
 	"testing"
 
@@ -72,5 +73,23 @@ func TestNewerSpoolIsRefused(t *testing.T) {
 	check(t, s.Close())
 	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "newer nodeagent") {
 		t.Fatal(err)
+	}
+}
+
+// The ends of thousands of tasks that ran while nodeagent was down come in one commit.
+func TestCommitOfAnySizeGivesRequestsThatTheServerTakes(t *testing.T) {
+	s := must(Open(t.TempDir()))
+	defer s.Close()
+	end := wire.Chunk{Run: &wire.Run{Message: strings.Repeat("x", wire.MaxName)}}.Append(nil)
+	left := wire.MaxRequest/len(end) + 1
+	check(t, s.Commit(bytes.Repeat(end, left), nil))
+	for r := must(s.Next()); !r.Empty(); r = must(s.Next()) {
+		for _, b := range must(wire.ParseRequest(r.Data)) {
+			left -= len(b.Chunks)
+		}
+		check(t, s.Ack(r))
+	}
+	if left != 0 || s.Size() != 0 {
+		t.Errorf("%d chunks and %d bytes are left", left, s.Size())
 	}
 }

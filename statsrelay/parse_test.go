@@ -104,3 +104,11 @@ func TestSourcesAreChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestTableThatEndsInItsDelimiterAloneIsRead(t *testing.T) {
+	var out strings.Builder
+	err := Parse(&out, strings.NewReader("a#b\n1#2\n#"), "s.csv", Options{Delimiter: "#"}, func(message string) { t.Error(message) })
+	if err != nil || strings.Count(out.String(), "\n") != 1 {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
+}

@@ -67,7 +67,7 @@ func (p *Parser) fitsHeader(row []byte) bool {
 }
 
 func isComment(row []byte, cells []string) bool {
-	return row[0] == '#' && (len(cells) == 1 || row[1] == ' ')
+	return row[0] == '#' && (len(cells) == 1 || bytes.HasPrefix(row, []byte("# ")))
 }
 
 // noteComment keeps a comment that could be a header.

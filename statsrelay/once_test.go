@@ -166,3 +166,65 @@ func TestVolumeGoesOnFromWhereItsSandboxHadReadIt(t *testing.T) {
 		r.wantProblems()
 	})
 }
+
+// onVolume makes a task that names a file on a volume.
+func (r *rig) onVolume(id, volume, file string) Task {
+	return Task{
+		ID: id, FrameworkID: "f1", Sandbox: r.TempDir(),
+		Volumes: map[string]string{"data": volume}, Labels: map[string]string{"stats.path": "data/" + file},
+	}
+}
+
+func TestVolumeKeepsTheOffsetOfAFileThatTheNextTaskDoesNotName(t *testing.T) {
+	withRig(t, "none", func(r *rig) {
+		volume := r.TempDir()
+		r.tasks = nil
+		for i, file := range []string{"a.jsonl", "b.jsonl", "a.jsonl"} {
+			r.add(filepath.Join(volume, file), lines(i+1, i+1))
+			r.set(func() { r.tasks = append(r.tasks, r.onVolume(fmt.Sprint("t", i+1), volume, file)) })
+			r.run(time.Minute)
+			r.set(func() { r.tasks[i].Ended, r.tasks[i].Outcome.Time = true, time.Now() })
+			r.run(time.Minute)
+		}
+		r.wantOrigins("t1 data/a.jsonl 1", "t2 data/b.jsonl 2", "t3 data/a.jsonl 3")
+		r.wantProblems()
+	})
+}
+
+func TestVolumeIsReadForEachTaskThatEndedUnseen(t *testing.T) {
+	withRig(t, "none", func(r *rig) {
+		volume := r.TempDir()
+		r.tasks = nil
+		for i, file := range []string{"a.jsonl", "b.jsonl", "c.jsonl"} {
+			r.add(filepath.Join(volume, file), lines(i+1, i+1))
+			r.tasks = append(r.tasks, r.onVolume(fmt.Sprint("t", i+1), volume, file))
+			r.tasks[i].Ended = i < 2
+		}
+		r.run(time.Minute)
+		r.stop()
+		r.run(time.Minute)
+		r.wantOrigins("t1 data/a.jsonl 1", "t2 data/b.jsonl 2", "t3 data/c.jsonl 3")
+		r.wantProblems()
+		if len(r.runs) != 5 {
+			r.Errorf("want three starts and two ends, got %+v", r.runs)
+		}
+	})
+}
+
+func TestFileThatWasReplacedWhileNoTaskNamedItIsRead(t *testing.T) {
+	withRig(t, "none", func(r *rig) {
+		volume := r.TempDir()
+		file := filepath.Join(volume, "a.jsonl")
+		r.write(file, lines(1, 1))
+		r.tasks = []Task{r.onVolume("t1", volume, "a.jsonl")}
+		r.run(while)
+		r.set(func() { r.tasks = []Task{r.onVolume("t2", volume, "b.jsonl")} })
+		r.run(while)
+		r.write(file+".new", lines(2, 2))
+		r.check(os.Rename(file+".new", file))
+		r.run(while)
+		r.set(func() { r.tasks = []Task{r.onVolume("t3", volume, "a.jsonl")} })
+		r.run(time.Minute)
+		r.wantOrigins("t1 data/a.jsonl 1", "t3 data/a.jsonl 2")
+	})
+}

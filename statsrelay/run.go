@@ -21,6 +21,9 @@ type user struct {
 	// HasStats is set once the server has been told of the task, and Closed once it has been told all.
 	HasStats bool `json:"has_stats,omitempty"`
 	Closed   bool `json:"closed,omitempty"`
+
+	// unread says that a volume has yet to be read for this task.
+	unread bool
 }
 
 func sameUser(a, b user) bool {
@@ -44,7 +47,7 @@ func (u *user) follows(before *user) {
 	if before == nil {
 		return
 	}
-	u.HasStats = before.HasStats
+	u.HasStats, u.unread = before.HasStats, !before.Closed
 	if u.Ended {
 		u.Attributes, u.Closed = before.Attributes, before.Closed
 	}

@@ -109,7 +109,7 @@ func (r *reader) addUser(listed map[*scope][]user, u user, forgotten bool) error
 			continue
 		}
 		v := u
-		v.Dir, v.Mount = "", name
+		v.Dir, v.Mount, v.unread = "", name, userOf(sandbox.users, u.FrameworkID, u.ID) == nil
 		volume, _, err := r.recall(v)
 		if err != nil {
 			return err
@@ -140,9 +140,15 @@ func (s *scope) nextUsers(listed []user) []user {
 	// A volume outlives any number of tasks.
 	latest := slices.MaxFunc(users, func(a, b user) int { return a.Outcome.Time.Compare(b.Outcome.Time) })
 	idle := users[0].Ended
-	return slices.DeleteFunc(users, func(u user) bool {
-		return u.Ended && (!u.HasStats || u.Closed) && (!idle || u.ID != latest.ID)
-	})
+	stays := func(u user) bool { return !u.Ended || u.HasStats && !u.Closed || idle && u.ID == latest.ID }
+	// One that came and went unseen stays for a file that no other names.
+	named := map[string]bool{"": true}
+	for _, u := range users {
+		if stays(u) {
+			named[u.Labels[labelPrefix+"path"]] = true
+		}
+	}
+	return slices.DeleteFunc(users, func(u user) bool { return !stays(u) && (!u.unread || named[u.Labels[labelPrefix+"path"]]) })
 }
 
 // byPrecedence orders the tasks that share a directory. Files that no label claims

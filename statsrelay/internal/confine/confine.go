@@ -5,11 +5,13 @@ package confine
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // ErrChanged means that a name came to mean another file while it was opened.
@@ -58,17 +60,23 @@ type Dir struct {
 	root *os.Root
 	// owner, unless it is root, is the user whose rights reading must not exceed.
 	owner uint32
+	// given counts the levels, from this one down, that Mesos made for the task.
+	given int
 }
 
 // Open opens the directory at path, whose parents must be trusted. If it is opened for
 // a task, files that the owner of that task's sandbox could not read are refused.
-func Open(path, sandbox string) (*Dir, error) {
+// A task of a group has its own sandbox, sub, below path, and that may be another user's.
+func Open(path, sub, sandbox string) (*Dir, error) {
 	// OpenRoot would wait on a FIFO; only a directory has a ".".
 	root, err := os.OpenRoot(path + string(filepath.Separator) + ".")
 	if err != nil {
 		return nil, err
 	}
 	d := &Dir{root: root}
+	if sub != "" {
+		d.given = strings.Count(sub, "/") + 2
+	}
 	if sandbox != "" {
 		// A volume may outlast the sandbox.
 		d.owner = unknownUser
@@ -104,6 +112,19 @@ func (d *Dir) List(name string, limit int) ([]string, error) {
 // OpenFile opens a regular file for reading. On Windows, others may still
 // write, rename and delete it.
 func (d *Dir) OpenFile(name string) (*os.File, ID, error) {
+	if d.owner != 0 {
+		if err := d.allowEntry(); err != nil {
+			return nil, ID{}, err
+		}
+		if first, rest, deeper := strings.Cut(name, "/"); deeper {
+			below, err := d.below(first)
+			if err != nil {
+				return nil, ID{}, err
+			}
+			defer below.Close()
+			return below.OpenFile(rest)
+		}
+	}
 	// Merely opening a device can have effects, so look first.
 	before, err := d.Lstat(name)
 	if err == nil {
@@ -121,6 +142,34 @@ func (d *Dir) OpenFile(name string) (*os.File, ID, error) {
 		return nil, ID{}, errors.Join(err, f.Close())
 	}
 	return f, id, nil
+}
+
+// below opens a subdirectory, and never a link to one, which could lead past a private directory.
+func (d *Dir) below(name string) (*Dir, error) {
+	before, err := d.Lstat(name)
+	if err != nil {
+		return nil, err
+	} else if !before.Mode.IsDir() {
+		return nil, ErrChanged
+	}
+	root, err := d.root.OpenRoot(name + "/.")
+	if err != nil {
+		return nil, err
+	}
+	below := &Dir{root: root, owner: d.owner, given: d.given - 1}
+	if opened, err := below.Lstat("."); err != nil || opened.Inode != before.Inode {
+		return nil, errors.Join(ErrChanged, below.Close())
+	}
+	return below, nil
+}
+
+// allowEntry refuses a directory that the owner could not enter, however public its files are.
+func (d *Dir) allowEntry() error {
+	s, err := d.Lstat(".")
+	if err == nil && d.given <= 0 && s.Owner != d.owner && s.Mode&0o001 == 0 {
+		return fmt.Errorf("it is in a private directory of another user than the sandbox's (mode %o); let all enter it", s.Mode.Perm())
+	}
+	return err
 }
 
 // check judges the file that was in fact opened.

@@ -18,7 +18,7 @@ func TestAnOpenFileCanBeWrittenRenamedAndDeleted(t *testing.T) {
 	root := t.TempDir()
 	first, second := filepath.Join(root, "a"), filepath.Join(root, "b")
 	check(t, os.WriteFile(first, []byte("1"), 0o644))
-	dir, err := Open(root, root)
+	dir, err := Open(root, "", root)
 	check(t, err)
 	defer dir.Close()
 	file, id, err := dir.OpenFile("a")

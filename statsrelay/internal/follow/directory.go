@@ -1,6 +1,6 @@
 // Package follow keeps up with the stats files in one directory as jobs append to,
 // rewrite, rotate and delete them. It polls, which works alike on every platform
-// and file system. Notifications serve only to spare idle directories their polls.
+// and file system.
 package follow
 
 import (
@@ -118,6 +118,9 @@ func (d *Directory) Configure(rules []Rule, ending bool) {
 	for _, f := range d.State.Files {
 		if d.Mount != "" { // the next task may call the volume something else
 			f.Name, f.Path = path.Join(d.Mount, d.inRoot(f.Name)), path.Join(d.Mount, d.inRoot(f.Path))
+		}
+		if f.rule == nil { // what was seen of it meanwhile was not read, and may be another file
+			f.seen = confine.Stat{}
 		}
 		f.rule, f.stale = d.ruleFor(f.Name), !f.Resting
 	}
@@ -269,7 +272,7 @@ func (d *Directory) live(name string) *file {
 func (d *Directory) open() (*confine.Dir, error) {
 	var err error
 	if d.dir == nil {
-		d.dir, err = confine.Open(d.Root, d.Sandbox)
+		d.dir, err = confine.Open(d.Root, d.Sub, d.Sandbox)
 	}
 	return d.dir, err
 }

@@ -215,8 +215,14 @@ func (l *listing) search(missing map[confine.ID]*file) {
 			delete(missing, id)
 			continue
 		}
+		if f.rule == nil { // its offset waits for the next rule that selects it, as a later task's on a volume may
+			if confine.Peek(l.fullPath(f.Path)) != (confine.Stat{}) {
+				l.place(f, f.Path)
+				delete(missing, id)
+			}
+			continue
+		}
 		switch there, err := l.idOf(f.Path); {
-		case f.rule == nil:
 		case there == id, l.partial && err != nil && !errors.Is(err, fs.ErrNotExist):
 			l.place(f, f.Path)
 			delete(missing, id)

@@ -3,7 +3,6 @@ package server
 import (
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/store"
@@ -14,11 +13,7 @@ import (
 func (r *replica) statsWithPeers(term *store.Term) *statsService {
 	service := *r.stats
 	for _, past := range term.PastLeaders() {
-		if !strings.HasPrefix(past.URL, "https:") && r.config.TLSCert != "" {
-			r.log.Warn("not asking for stats in the clear; give that replica --tls-cert too", "replica", past.URL)
-			continue
-		}
-		service.Peers = append(service.Peers, &replicas.Peer{URL: past.URL, Until: past.Until, Transport: r.transport})
+		service.Peers = append(service.Peers, &replicas.Peer{URL: past.URL, Until: past.Until, Transport: r.transport, NeedsTLS: r.config.TLSCert != ""})
 	}
 	return &service
 }

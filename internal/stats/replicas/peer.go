@@ -71,6 +71,8 @@ type Peer struct {
 	// Until is when the next leader took over from it.
 	Until     time.Time
 	Transport http.RoundTripper
+	// NeedsTLS keeps readers' tokens from being sent to it in the clear. If its URL is not https, it counts as missing.
+	NeedsTLS bool
 
 	// mu guards the following fields.
 	mu       sync.Mutex
@@ -112,6 +114,9 @@ func (p *Peer) post(ctx context.Context, name, authorization string, question []
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+Path+name, bytes.NewReader(question))
 	if err != nil {
 		return nil, err
+	}
+	if p.NeedsTLS && req.URL.Scheme != "https" {
+		return nil, errors.New("it is not asked in the clear; give that replica --tls-cert too")
 	}
 	req.Header.Set("Authorization", authorization)
 	req.Header["Idempotency-Key"] = nil // which has net/http try again if an idle connection has been closed

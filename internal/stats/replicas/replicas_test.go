@@ -160,3 +160,11 @@ func TestRunsChartsAndJobsSpanTheReplicas(t *testing.T) {
 		t.Errorf("jobs: %+v, %v", jobs, err)
 	}
 }
+
+func TestAReplicaThatIsNotAskedInTheClearIsNamed(t *testing.T) {
+	h, a := failedOver(t)
+	a.peer.NeedsTLS = true
+	if _, _, missing := readAll(t, h, db.Filter{}, "", 100); len(missing) != 1 || missing[0].Replica != a.peer.URL {
+		t.Errorf("got %+v", missing)
+	}
+}

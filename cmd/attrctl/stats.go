@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/url"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -34,7 +35,7 @@ func (c *cli) statsCommand() *cobra.Command {
 					query.Set(name, *value)
 				}
 			}
-			switch r := (statsReader{c, client, query, printer, map[string]bool{}}); {
+			switch r := (statsReader{c, client, query, printer, map[string]bool{}, time.Now()}); {
 			case problems:
 				return r.problems(cmd.Context())
 			case last:

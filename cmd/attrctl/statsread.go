@@ -26,10 +26,17 @@ type statsReader struct {
 	query   url.Values
 	printer *statsPrinter
 	named   map[string]bool // the replicas that have been warned of
+	started time.Time
 }
 
 func (r statsReader) path(route, after string) string {
 	query := maps.Clone(r.query)
+	// "5m ago" must mean the same time on each page, and after an outage, or the records between would be skipped.
+	for _, name := range []string{"since", "until"} {
+		if ago, err := httpapi.ParseDuration(query.Get(name)); err == nil && ago >= 0 {
+			query.Set(name, (ago + time.Since(r.started).Truncate(time.Millisecond)).String())
+		}
+	}
 	query.Set("after", after)
 	return route + "?" + query.Encode()
 }
@@ -77,6 +84,9 @@ func (r statsReader) last(ctx context.Context) error {
 	}
 	if r.warnMissing(page.Missing); page.Partial {
 		display.Line(r.err, "These are the latest 1000 tasks at most, and 1000 values of each. Use --job or --until to see other tasks.")
+	}
+	if page.Cut {
+		display.Line(r.err, "Only the newest records were read, so a value that was written only before them is missing. Name one task, or use --until.")
 	}
 	return r.explain(ctx, len(page.Records))
 }

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"bytes"
 	"fmt"
 	"testing"
 	"time"
@@ -71,4 +72,19 @@ func TestRunsGiveEachTasksLastValuesLabelsAndEnd(t *testing.T) {
 			t.Errorf("four tasks fit a limit of three: %+v, %v", runs, err)
 		}
 	})
+}
+
+func TestRunsSayWhenTheyReadOnlyTheNewestRecords(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	many := at(spark, 2, "n=1")
+	many.Records = bytes.Repeat(many.Records, maxRecordsRead)
+	send(t, db, node1, at(spark, 1, "total=9"), many)
+	for until, cut := range map[time.Duration]bool{time.Second: false, time.Hour: true} {
+		runs, err := db.Runs(t.Context(), RunQuery{Filter{Until: epoch.Add(until)}, 10})
+		check(t, err)
+		runs = MergeRuns([]Runs{runs, {}}, 10)
+		if _, has := runs.Records[0].Values["total"]; runs.Cut != cut || has == cut {
+			t.Errorf("after %v: %+v", until, runs)
+		}
+	}
 }

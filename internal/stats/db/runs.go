@@ -42,6 +42,8 @@ type Runs struct {
 	Records []Record `json:"records"`
 	// Partial says that there were more tasks, or more series in a task, than the limits allow.
 	Partial bool `json:"partial"`
+	// Cut says that only the newest records were read, so a value that was written only before them is missing.
+	Cut bool `json:"cut"`
 }
 
 // A runReader gathers the last values of one task.
@@ -76,7 +78,7 @@ func (db *DB) Runs(ctx context.Context, q RunQuery) (out Runs, err error) {
 			run.start()
 		}
 		maps.DeleteFunc(files, func(_ string, f *runFile) bool { return f.run.rows == nil })
-		if err := readRuns(ctx, tx, s, files); err != nil {
+		if out.Cut, err = readRuns(ctx, tx, s, files); err != nil {
 			return err
 		}
 		for _, run := range runs {
@@ -123,19 +125,21 @@ func findRuns(ctx context.Context, tx *bolt.Tx, s *selection) ([]*runReader, map
 	return slices.Collect(maps.Values(runs)), files, err
 }
 
-func readRuns(ctx context.Context, tx *bolt.Tx, s *selection, files map[string]*runFile) error {
+// readRuns reports whether it left records unread.
+func readRuns(ctx context.Context, tx *bolt.Tx, s *selection, files map[string]*runFile) (cut bool, err error) {
 	var counts []uint64
 	for _, f := range files {
 		counts = append(counts, f.left)
 	}
 	share := fairShare(counts, maxRecordsRead)
-	return s.spans(ctx, tx, func(from source, rs refs) error {
+	err = s.spans(ctx, tx, func(from source, rs refs) error {
 		f := files[string(from)]
 		for r := range rs.all() {
 			if f == nil || r.count == 0 || !s.millis.overlaps(r.oldest, r.newest) {
 				continue
 			}
 			if f.left -= r.count; f.left >= share {
+				cut = true
 				continue
 			}
 			records, err := s.recordsAt(tx, r)
@@ -146,6 +150,7 @@ func readRuns(ctx context.Context, tx *bolt.Tx, s *selection, files map[string]*
 		}
 		return nil
 	})
+	return cut, err
 }
 
 // recordsAt returns those of a chunk that are in the period.

@@ -55,7 +55,7 @@ func (m *mergedRun) records() (all []Record) {
 func MergeRuns(all []Runs, limit int) Runs {
 	out, merged := Runs{Records: []Record{}}, map[stats.Writer]*mergedRun{}
 	for _, runs := range all {
-		out.Partial = out.Partial || runs.Partial
+		out.Partial, out.Cut = out.Partial || runs.Partial, out.Cut || runs.Cut
 		byTask := map[stats.Writer][]Record{}
 		for _, r := range slices.SortedStableFunc(slices.Values(runs.Records), func(a, b Record) int { return b.Time.Compare(a.Time) }) {
 			byTask[r.Writer()] = append(byTask[r.Writer()], r)

@@ -121,6 +121,7 @@ type StatsPage struct {
 	Next    string             `json:"next" doc:"Pass as after to get the next page. Empty on the last."`
 	Missed  uint64             `json:"missed,omitempty" doc:"Records following after, matching or not, that retention has removed."`
 	Partial bool               `json:"partial,omitempty" doc:"With last: there are more tasks than limit, or a task has too many series."`
+	Cut     bool               `json:"cut,omitempty" doc:"With last: only the newest records were read, so a value that was written only before them is missing."`
 	Missing []replicas.Missing `json:"missing,omitempty" doc:"The replicas that did not answer, whose records are left out."`
 }
 
@@ -137,7 +138,7 @@ func (r Routes) list(ctx context.Context, in *listInput) (*listOutput, error) {
 			return nil, huma.Error400BadRequest("last gives one page, so it takes no after")
 		}
 		runs, missing, err := histories.Runs(ctx, db.RunQuery{Filter: f, Limit: limit})
-		return &listOutput{StatsPage{Records: runs.Records, Partial: runs.Partial, Missing: missing}}, problem(err)
+		return &listOutput{StatsPage{Records: runs.Records, Partial: runs.Partial, Cut: runs.Cut, Missing: missing}}, problem(err)
 	}
 	reader, err := histories.ReadAfter(f, in.After)
 	if err != nil {

@@ -59,8 +59,8 @@ func (n network) claimFrom(address, name, agentID string) error {
 	return n.plane.Nodes.Report(from(address), name, api.Report{Status: &change.Status{Agent: agent}})
 }
 
-func (n network) approve(name, code string) error {
-	_, err := n.plane.Nodes.Approve(admin, name, api.Approve{Code: code})
+func (n network) approve(code string) error {
+	_, err := n.plane.Nodes.Approve(admin, "h1", api.Approve{Code: code})
 	return err
 }
 
@@ -85,7 +85,7 @@ func TestAStrangerGetsNoCredentialAndHoldsNoName(t *testing.T) {
 	n.store.setFault(nil)
 	n.must(n.joinFrom("::ffff:192.0.2.1", "h1", "owner"))
 	n.must(n.claimFrom("192.0.2.1", "h1", "S1"))
-	refusal(t, n.approve("h1", ""), fault.Conflict, "enrolled already")
+	refusal(t, n.approve(""), fault.Conflict, "enrolled already")
 	if n.lists("h1:offline h2:unmanaged"); n.master.reads != 0 {
 		t.Error("enrolment has asked the master")
 	}
@@ -113,14 +113,14 @@ func TestAHostWaitsUntilItsAgentRegisters(t *testing.T) {
 
 func TestApprovalIsForOneHost(t *testing.T) {
 	n := newNetwork(t, "S1 h1 192.0.2.1:5051")
-	refusal(t, n.approve("h1", ""), fault.NotFound, "no host waits")
+	refusal(t, n.approve(""), fault.NotFound, "no host waits")
 	const nat = "192.0.2.200"
 	code := api.HashToken("owner")[:10]
 	refusal(t, n.joinFrom(nat, "h1", "owner"), fault.Conflict, "--code "+code)
 	refusal(t, n.joinFrom(nat, "h1", "stranger"), fault.Conflict, "waits for approval")
-	refusal(t, n.approve("h1", ""), fault.Conflict, "2 hosts wait")
-	refusal(t, n.approve("h1", "0"), fault.NotFound, "no host with the code")
-	if n.must(n.approve("h1", code)); !n.knows("owner") || n.knows("stranger") {
+	refusal(t, n.approve(""), fault.Conflict, "2 hosts wait")
+	refusal(t, n.approve("0"), fault.NotFound, "no host with the code")
+	if n.must(n.approve(code)); !n.knows("owner") || n.knows("stranger") {
 		t.Fatal("only the owner should have a credential")
 	}
 	n.must(n.claimFrom(nat, "h1", "S1"))
@@ -130,7 +130,7 @@ func TestApprovalIsForOneHost(t *testing.T) {
 	n.must(n.claimFrom(nat, "h1", "S2"))
 	n.register("S3 h1 192.0.2.3:5051", "S4 h1 192.0.2.4:5051")
 	refusal(t, n.claimFrom(nat, "h1", "S3"), fault.Conflict, "attrctl node approve h1 --code "+code)
-	n.must(n.approve("h1", code))
+	n.must(n.approve(code))
 	refusal(t, n.claimFrom(nat, "h1", "S4"), fault.Conflict, "waits for approval")
 	n.must(n.claimFrom(nat, "h1", "S3"))
 	n.register("S4 h1 192.0.2.4:5051")
@@ -163,7 +163,7 @@ func TestWaitingHostsAreBoundedAndCannotCrowdOthersOut(t *testing.T) {
 		if got := len(n.waiting()); got != state.MaxWaiting {
 			t.Errorf("%d hosts wait", got)
 		}
-		n.must(n.approve("h1", ""))
+		n.must(n.approve(""))
 		if time.Sleep(2 * time.Minute); len(n.waiting()) > 0 {
 			t.Error("hosts that have stopped asking are still listed")
 		}

@@ -68,7 +68,7 @@ func TestMaintenanceTakesNodesInTurnAndKeepsOthersCordons(t *testing.T) {
 }
 
 func TestAFailedHookStopsTheRestAndARetryLiftsItsCordon(t *testing.T) {
-	rigged(t, 3, "1", func(t *testing.T, r *rig) {
+	rigged(t, 3, "1", func(_ *testing.T, r *rig) {
 		r.locked(func() { r.hosts[1].broken = true })
 		id := r.submit(maintain(api.Options{}))
 		r.ends(id, api.Failed, api.Succeeded, api.Failed, api.Pending)
@@ -83,7 +83,7 @@ func TestAFailedHookStopsTheRestAndARetryLiftsItsCordon(t *testing.T) {
 }
 
 func TestAPauseBeginsNoFurtherHook(t *testing.T) {
-	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
 		r.hosts[0].run("batch")
 		id := r.submit(maintain(api.Options{}, "node1"))
 		r.awaitEntry("node1 deactivate")
@@ -165,7 +165,7 @@ func TestARebootingNodeNeedsNoAttentionAndStaysCordonedUnderANewID(t *testing.T)
 }
 
 func TestANodeThatNeverReturnsFailsAndIsStranded(t *testing.T) {
-	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
 		id := r.submit(maintain(api.Options{Deadline: "10m"}))
 		r.awaitEntry("node1 hook")
 		r.hosts[0].crash()

@@ -22,7 +22,7 @@ func (s *site) awaitMembers(name string, count int) {
 }
 
 func TestASubclusterFollowsMarathonsQueueFromZero(t *testing.T) {
-	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{Roles: []string{"*", "web"}}, inRack("a", 3)...)
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{Roles: []string{"*", "web"}}, inOneRack(3)...)
 	s.attrctl("subcluster", "create", "web", "--max", "3", "--role", "web", "--cooldown", "1s", "--target", "100%").succeeds()
 	app := marathonsim.App{ID: "/web/shop", Role: "web", Cmd: "sleep 1000", Instances: 2, CPUs: 3, Constraints: [][]string{{"subcluster", "CLUSTER", "web"}}}
 	began := time.Now()
@@ -36,7 +36,7 @@ func TestASubclusterFollowsMarathonsQueueFromZero(t *testing.T) {
 }
 
 func TestACrashLoopAddsNoNode(t *testing.T) {
-	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{Roles: []string{"*", "web"}}, inRack("a", 2)...)
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{Roles: []string{"*", "web"}}, inOneRack(2)...)
 	s.attrctl("subcluster", "create", "web", "--min", "1", "--max", "2", "--role", "web").succeeds()
 	check(t, s.marathon.Put(marathonsim.App{
 		ID: "/web/broken", Role: "web", Cmd: "exit 1", Instances: 1, CPUs: 3, BackoffSeconds: 2, BackoffFactor: 2,

@@ -49,7 +49,7 @@ func (c *changes) wrap(marathon http.Handler) http.Handler {
 }
 
 func TestEveryNodeIsRegroupedUnderAServiceOfOneReplica(t *testing.T) {
-	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inRack("a", 3)...)
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inOneRack(3)...)
 	s.operation("subcluster", "create", "web", "--nodes", "node1,node2,node3", "--yes")
 	s.deploy(s.webApp("/web", 1, time.Second, []string{"subcluster", "CLUSTER", "web"}))
 
@@ -72,7 +72,7 @@ func TestEveryNodeIsRegroupedUnderAServiceOfOneReplica(t *testing.T) {
 }
 
 func TestOneOperationMovesEveryReplicaOfEveryApp(t *testing.T) {
-	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inRack("a", 4)...)
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inOneRack(4)...)
 	s.deploy(s.webApp("/one", 1, time.Second))
 	s.deploy(s.webApp("/three", 3, time.Second, []string{"hostname", "UNIQUE"}))
 	stopOne, stopThree := s.marathon.Load("/one"), s.marathon.Load("/three")
@@ -113,7 +113,7 @@ func TestAFullClusterIsWaitedForAndNothingIsScaled(t *testing.T) {
 
 func TestAnothersDeploymentIsWaitedFor(t *testing.T) {
 	calls := &changes{t: t}
-	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{Wrap: calls.wrap}, inRack("a", 2)...)
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{Wrap: calls.wrap}, inOneRack(2)...)
 	old := s.deploy(s.webApp("/web", 1, 3*time.Second))
 	// The user gets in between attrctl's last read and its call.
 	calls.before.Store(new(func() {
@@ -129,7 +129,7 @@ func TestAnothersDeploymentIsWaitedFor(t *testing.T) {
 }
 
 func TestARescaleDuringAMoveStands(t *testing.T) {
-	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inRack("a", 2)...)
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inOneRack(2)...)
 	old := s.deploy(s.webApp("/web", 1, 3*time.Second))
 	op := s.operation("drain", old.Host, "--tasks", "move", "--yes", "--detach")
 	eventually(t, "the count is raised", func() bool { return s.marathon.Instances("/web") == 2 })
@@ -142,7 +142,7 @@ func TestARescaleDuringAMoveStands(t *testing.T) {
 }
 
 func TestACancelledMoveTakesTheReplacementAwayAgain(t *testing.T) {
-	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inRack("a", 2)...)
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inOneRack(2)...)
 	old := s.deploy(s.webApp("/web", 1, 5*time.Second, []string{"rack", "IS", "a"}))
 	op := s.operation("set", old.Host, "rack=b", "--tasks", "move", "--detach")
 	eventually(t, "the count is raised", func() bool { return s.marathon.Instances("/web") == 2 })
@@ -156,7 +156,7 @@ func TestACancelledMoveTakesTheReplacementAwayAgain(t *testing.T) {
 func TestTheCountEndsWhereItBeganHoweverOftenAttrctlIsKilled(t *testing.T) {
 	const kills, replicas = 100, 2
 	calls := &changes{t: t}
-	s := newMarathonSite(t, siteOptions{Limit: 30 * time.Minute}, marathonsim.Options{Wrap: calls.wrap}, inRack("a", 3)...)
+	s := newMarathonSite(t, siteOptions{Limit: 30 * time.Minute}, marathonsim.Options{Wrap: calls.wrap}, inOneRack(3)...)
 	s.deploy(s.webApp("/web", replicas, 300*time.Millisecond))
 	// A kill at a random time seldom falls inside a call, so half of them are held for one.
 	inCall, killed := make(chan struct{}), make(chan struct{})
@@ -204,7 +204,7 @@ func TestTheCountEndsWhereItBeganHoweverOftenAttrctlIsKilled(t *testing.T) {
 }
 
 func TestClearTakesOnlyForeignTasksAndListsThoseThatStay(t *testing.T) {
-	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inRack("a", 1)...)
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inOneRack(1)...)
 	f := s.framework(minicluster.FrameworkOptions{Name: "batch"})
 	stubborn := s.launch(f, minicluster.TaskOptions{})
 	s.deploy(s.webApp("/web", 1, 0))

@@ -42,9 +42,9 @@ func newMarathonSite(t *testing.T, so siteOptions, mo marathonsim.Options, agent
 	return s
 }
 
-// inRack returns the options of so many agents in one rack.
-func inRack(rack string, count int) []minicluster.AgentOptions {
-	return slices.Repeat([]minicluster.AgentOptions{{Attributes: "rack:" + rack}}, count)
+// inOneRack returns the options of so many agents in rack a.
+func inOneRack(count int) []minicluster.AgentOptions {
+	return slices.Repeat([]minicluster.AgentOptions{{Attributes: "rack:a"}}, count)
 }
 
 // webApp is an HTTP service whose replicas answer 503 until they have warmed up.
@@ -86,7 +86,7 @@ func servedAll(t *testing.T, traffic marathonsim.Traffic) {
 }
 
 func TestAServiceIsMovedWithNoGapAndAnAppThatIsNotAffectedRunsOn(t *testing.T) {
-	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inRack("a", 2)...)
+	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inOneRack(2)...)
 	old := s.deploy(s.webApp("/shop/web", 1, 300*time.Millisecond, []string{"rack", "IS", "a"}))
 	bystander := s.deploy(marathonsim.App{ID: "/logs", Cmd: "sleep 1000", Instances: 1, Constraints: [][]string{{"hostname", "IS", old.Host}}})
 

@@ -24,9 +24,9 @@ func (s *site) inSubcluster(name string) map[string]string {
 }
 
 func TestSparkGetsNodesFromZeroAndGivesThemBack(t *testing.T) {
-	s := newSparkSite(t, siteOptions{})
+	s := newSparkSite(t)
 	for n := range 3 {
-		s.addSparkHost(n+1, "rack:a")
+		s.addSparkHost(n+1)
 	}
 	s.attrctl("subcluster", "create", "spark", "--max", "3", "--role", "spark", "--cooldown", "5s").succeeds()
 	const job = "import time, pyspark\nprint('sum', pyspark.SparkContext().parallelize(range(12), 12).map(lambda n: time.sleep(2) or n).sum())"
@@ -56,9 +56,9 @@ wait("exit")
 
 // staggeredBursts returns how long two applications take over a burst each, one after the other, on four nodes.
 func staggeredBursts(t *testing.T, sizing string) time.Duration {
-	s := newSparkSite(t, siteOptions{})
+	s := newSparkSite(t)
 	for n := range 4 {
-		s.addSparkHost(n+1, "rack:a")
+		s.addSparkHost(n+1)
 	}
 	file := filepath.Join(s.dir, "subclusters.yaml")
 	check(t, os.WriteFile(file, fmt.Appendf(nil, "subclusters: {a: {%s, role: a}, b: {%[1]s, role: b}}", sizing), 0o600))

@@ -22,21 +22,20 @@ import (
 const smallJVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:ActiveProcessorCount=2"
 
 // newSparkSite returns a site on real Mesos, or skips a test that has not been told where Spark is.
-func newSparkSite(t *testing.T, o siteOptions) *site {
+func newSparkSite(t *testing.T) *site {
 	t.Helper()
 	for _, name := range []string{"MESOS_BIN", "MESOS_NATIVE_JAVA_LIBRARY", "SPARK_HOME", "JAVA_HOME"} {
 		if os.Getenv(name) == "" {
 			t.Skipf("needs real Spark on real Mesos: %s is not set", name)
 		}
 	}
-	o.Limit = max(o.Limit, 15*time.Minute)
-	return newSiteWith(t, o)
+	return newSiteWith(t, siteOptions{Limit: 15 * time.Minute})
 }
 
 // addSparkHost adds the nth host, with room for one executor. An executor binds to its agent's hostname, so that is an address.
-func (s *site) addSparkHost(n int, attrs string) *host {
+func (s *site) addSparkHost(n int) *host {
 	s.t.Helper()
-	return s.addHost(minicluster.AgentOptions{Name: fmt.Sprint("127.0.0.", 10+n), Attributes: attrs, Resources: "cpus:1;mem:1024;disk:1000"})
+	return s.addHost(minicluster.AgentOptions{Name: fmt.Sprint("127.0.0.", 10+n), Attributes: "rack:a", Resources: "cpus:1;mem:1024;disk:1000"})
 }
 
 // A sparkApp is one run of spark-submit.

@@ -41,10 +41,10 @@ wait("exit", 600)
 // It returns how many of Spark's tasks failed, and how many were run again.
 func takeEveryNode(t *testing.T, run shuffleRun, flags ...string) (failed, repeated int) {
 	mapTasks, reduceTasks := run.mapTasks, run.reduceTasks
-	s := newSparkSite(t, siteOptions{})
+	s := newSparkSite(t)
 	var left []*host
 	for n := range 3 {
-		left = append(left, s.addSparkHost(n+1, "rack:a"))
+		left = append(left, s.addSparkHost(n+1))
 	}
 	app := s.submit(fmt.Sprintf(shuffleJob, mapTasks, reduceTasks), map[string]string{
 		"spark.cores.max": "2", "spark.decommission.enabled": "true", "spark.storage.decommission.enabled": "true",
@@ -125,8 +125,8 @@ func TestSparkRepeatsWorkWhenEveryNodeIsEvicted(t *testing.T) {
 }
 
 func TestSparksDemandShowsBeforeItHasAJob(t *testing.T) {
-	s := newSparkSite(t, siteOptions{})
-	h := s.addSparkHost(1, "rack:a")
+	s := newSparkSite(t)
+	h := s.addSparkHost(1)
 	app := s.submit("import time, pyspark\nsc = pyspark.SparkContext()\ntime.sleep(600)", map[string]string{"spark.mesos.constraints": "rack:b"})
 	registered := app.awaitRegistration()
 	eventually(t, "its demand shows", func() bool {

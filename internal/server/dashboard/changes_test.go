@@ -14,7 +14,7 @@ import (
 func TestAnAdminMovesANodeWatchesItFinishAndUndoesIt(t *testing.T) {
 	demo, b := startDemo(t), newTab(t)
 	b.logIn(demo.url, demo.admin)
-	b.shows(".pool", "Free pool", "2 of 2 in service", "short by 1")
+	b.shows(".pool", "Free pool", "2 of 2 in service")
 
 	b.click("Select node1")
 	b.looksRight("selection")

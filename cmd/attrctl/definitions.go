@@ -41,7 +41,7 @@ func (c *cli) readDefinitions(paths []string) (map[string]api.Definition, error)
 		}
 	}
 	for _, path := range set.skipped {
-		c.warn(path + " is not read, since its name does not end in .yaml, .yml or .json")
+		c.warn(path + " is not read, since it is hidden, or its name does not end in .yaml, .yml or .json")
 	}
 	return set.all, nil
 }
@@ -79,10 +79,14 @@ func (s *definitionSet) filesIn(dir string) (files []string, err error) {
 		return nil, err
 	}
 	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		readable := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 		if strings.HasPrefix(entry.Name(), ".") {
+			if readable {
+				s.skipped = append(s.skipped, path)
+			}
 			continue
 		}
-		path := filepath.Join(dir, entry.Name())
 		switch info, err := os.Stat(path); {
 		case err != nil:
 			return nil, err
@@ -92,7 +96,7 @@ func (s *definitionSet) filesIn(dir string) (files []string, err error) {
 				return nil, err
 			}
 			files = append(files, below...)
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+		case readable:
 			files = append(files, path)
 		default:
 			s.skipped = append(s.skipped, path)

@@ -29,6 +29,7 @@ func TestDefinitionsComeFromFilesDirectoriesAndStandardInput(t *testing.T) {
 		"teams/c.YML":       "subclusters: {c: {size: 1}}",
 		"teams/more/d.json": `{"subclusters": {"d": {"size": 1}}}`,
 		"teams/e.yaml.off":  "subclusters: {e: {size: 1}}",
+		"teams/.h.yaml": "subclusters: {h: {size: 1}}",
 		"teams/.git/f.yaml": "not ours",
 	})
 	var warnings strings.Builder
@@ -40,7 +41,7 @@ func TestDefinitionsComeFromFilesDirectoriesAndStandardInput(t *testing.T) {
 	if d := all["null"]; *d.Size != 2 || d.Role != "x" {
 		t.Errorf("the merged definition is %+v", d)
 	}
-	if !strings.Contains(warnings.String(), "e.yaml.off is not read") {
+	if !strings.Contains(warnings.String(), "e.yaml.off is not read") || !strings.Contains(warnings.String(), ".h.yaml is not read") {
 		t.Errorf("the warnings are %q", warnings.String())
 	}
 }

@@ -39,3 +39,18 @@ func TestNothingMovesOrShrinksWhileTheClusterIsInDoubt(t *testing.T) {
 		}
 	})
 }
+
+func TestAMoveThatAttrctlHasQueuedWaitsOutADoubt(t *testing.T) {
+	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+		r.ends(r.apply("a: {max: 2}"), api.Succeeded)
+		_, err := r.plane.Subclusters.Demand(admin, "a", api.Demand{Nodes: 2})
+		r.must(err)
+		r.awaitEntry("node1 stop")
+		r.locked(func() { r.partial = "agents have yet to register" })
+		if r.pass(time.Minute); r.groups() != "a -" {
+			t.Fatalf("in doubt, the groups became %q", r.groups())
+		}
+		r.locked(func() { r.partial = "" })
+		r.settles("a a")
+	})
+}

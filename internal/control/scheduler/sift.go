@@ -37,10 +37,14 @@ func (r *round) sift(op *state.Operation) (ready []item) {
 
 // halted says why op may start on no further node, and begin no eviction.
 func (r *round) halted(op *state.Operation) wait {
-	if w := r.stopped(op); w != (wait{}) || !r.tx.Freeze().Frozen {
+	switch w, doubt := r.stopped(op), r.tx.Cluster().Doubt(time.Now()); {
+	case w == wait{} && r.tx.Freeze().Frozen:
+		return wait{r.tx.Freeze().String(), "attrctl freeze --off"}
+	case w == wait{} && op.By == auth.Attrctl && doubt != "":
+		return wait{"attrctl moves nothing by itself, because " + doubt, "attrctl status"}
+	default:
 		return w
 	}
-	return wait{r.tx.Freeze().String(), "attrctl freeze --off"}
 }
 
 // stopped is halted without the freeze.

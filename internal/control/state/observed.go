@@ -35,9 +35,10 @@ func (s *State) ObserveCluster(c *cluster.Snapshot) {
 		before := tx.cluster
 		tx.cluster, tx.notify = c, true
 		// Most pictures differ only in tasks. The next whole read catches up with changes to nodes.
-		if !c.Read.Equal(before.Read) || !maps.EqualFunc(c.Agents, before.Agents, listedAlike) {
-			tx.listUnmanaged()
+		if c.Read.Equal(before.Read) && maps.EqualFunc(c.Agents, before.Agents, listedAlike) {
+			return
 		}
+		tx.listUnmanaged()
 		if now := time.Now(); c.Known(now) {
 			tx.lost = tx.lostNodes(now)
 		}

@@ -13,7 +13,10 @@ func OfferedTo(role string, l resources.List) resources.List {
 }
 
 // Within reports whether role is ancestor, or is below it.
-func Within(role, ancestor string) bool { return strings.HasPrefix(role+"/", ancestor+"/") }
+func Within(role, ancestor string) bool {
+	rest, found := strings.CutPrefix(role, ancestor)
+	return found && (rest == "" || rest[0] == '/')
+}
 
 // Plus returns the sum of two sizes.
 func (s Size) Plus(t Size) Size {

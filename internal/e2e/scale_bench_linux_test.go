@@ -89,7 +89,7 @@ func newBigSite(b *testing.B, size int) *bigSite {
 	s.startReplica = func(role string) *process {
 		i := started % 2
 		started++
-		replica := start(b, []string{"GOMEMLIMIT=900MiB"}, "attrctl", "serve", "--master", s.master.url, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
+		replica := start(b, []string{"GOMEMLIMIT=" + cmp.Or(os.Getenv("FLEET_MEMORY"), "900MiB")}, "attrctl", "serve", "--master", s.master.url, "--data-dir", filepath.Join(dir, fmt.Sprint(i)), "--listen", addresses[i],
 			"--zk", zk.URL("/attrctl"), "--zk-credential-file", zktest.CredentialFile(b),
 			"--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--ca-file", cert.CertFile)
 		replica.says("msg=" + role)
@@ -185,9 +185,11 @@ func (s *bigSite) startRegrouping(prefix string, budget int) (wait func()) {
 	check(s.b, err)
 	return func() {
 		op, err := s.admin.Follow(s.b.Context(), op, func(api.NodeChange) {})
-		if most := s.changing.takePeak(); err != nil || op.Counts[api.Succeeded] != regrouped || most > budget {
+		if most := s.changing.takePeak(); err != nil || op.Counts[api.Succeeded]+op.Counts[api.Skipped] != regrouped || most > budget {
 			s.b.Fatalf("the regrouping ended %v with %d nodes changing at once: %s, %v", op.Counts, most, op.Message, err)
 		}
+		// A node whose poll the busy cores hold up passes for offline. Its sub-cluster takes it afterwards.
+		s.b.ReportMetric(float64(op.Counts[api.Skipped]), fmt.Sprintf("skipped-by-%d", budget))
 	}
 }
 

@@ -58,7 +58,7 @@ func (h Host) AddUse(n *Node, a *cluster.Agent) {
 	used := AmountOf(a.Used)
 	n.Tasks, n.Used, n.Room = len(a.Tasks), used, n.Capacity.Beyond(used)
 	for _, t := range a.Tasks {
-		if h.IsForeign(t) {
+		if isForeign(t, h.Spec.Membership.Role, h.Inherited) {
 			n.Foreign, n.Used = n.Foreign+1, n.Used.Beyond(AmountIn(t.Size))
 		}
 		if h.Spec.Membership.Subcluster == "" && t.Role != "*" {
@@ -70,10 +70,14 @@ func (h Host) AddUse(n *Node, a *cluster.Agent) {
 // IsForeign reports whether t is not the work of h's sub-cluster. Mesos records the role
 // that a task was placed in, but not the constraints.
 func (h Host) IsForeign(t *cluster.Task) bool {
-	if role := h.Spec.Membership.Role; role != nil {
+	return isForeign(t, h.Spec.Membership.Role, h.Inherited)
+}
+
+func isForeign(t *cluster.Task, role *change.Role, inherited []string) bool {
+	if role != nil {
 		return !cluster.Within(t.Role, role.Name)
 	}
-	return slices.Contains(h.Inherited, t.ID)
+	return slices.Contains(inherited, t.ID)
 }
 
 // InheritedAfter returns the tasks that h has brought into its sub-cluster, once e

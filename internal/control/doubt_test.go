@@ -51,6 +51,6 @@ func TestAMoveThatAttrctlHasQueuedWaitsOutADoubt(t *testing.T) {
 			t.Fatalf("in doubt, the groups became %q", r.groups())
 		}
 		r.locked(func() { r.partial = "" })
-		r.settles("a a")
+		r.until("a has grown", func() bool { return r.groups() == "a a" })
 	})
 }

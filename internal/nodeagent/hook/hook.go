@@ -56,6 +56,10 @@ func (r *Runner) Start(ctx context.Context, id, name string) error {
 	if !ok {
 		return change.NoSuchHook(name, r.Names())
 	}
+	// A second supervisor could be so late that the next run's record has replaced this one's.
+	if rec, err := r.dir.read(); err != nil || rec.ID == id {
+		return err
+	}
 	program, err := ownProgram()
 	dir, dirErr := filepath.Abs(string(r.dir))
 	if err := errors.Join(err, dirErr); err != nil {

@@ -24,9 +24,6 @@ func TestInodeThatComesBackIsANewFileOnlyIfAnotherHadItsName(t *testing.T) {
 			}
 			(&listing{Directory: d}).apply(found)
 		}
-		if err := d.dir.Close(); err != nil {
-			t.Error(err)
-		}
 		if files := d.State.Files; len(files) != c.files || d.live("s.csv") != files[len(files)-1] {
 			t.Errorf("%s: %d files are known, want %d with the last one live", c.about, len(files), c.files)
 		}

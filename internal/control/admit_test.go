@@ -28,7 +28,7 @@ func unscheduled(t *testing.T, nodes int, budget string) *rig {
 	for i := range nodes {
 		h := newFakeHost(r, fmt.Sprint("node", i+1))
 		h.run("web")
-		r.hosts = append(r.hosts, h)
+		r.locked(func() { r.hosts = append(r.hosts, h) })
 		r.must(enrol(r.plane, h.name, h.name))
 		r.connect(h.name)
 		r.must(r.plane.Nodes.Report(context.Background(), h.name, api.Report{Status: &change.Status{Agent: new(h.view())}}))

@@ -99,7 +99,7 @@ func newRig(t tb, nodes int, budget string) *rig {
 	r.startServer()
 	for i := range nodes {
 		h := newFakeHost(r, fmt.Sprint("node", i+1))
-		r.hosts = append(r.hosts, h)
+		r.locked(func() { r.hosts = append(r.hosts, h) })
 		r.must(enrol(r.plane, h.name, h.name))
 	}
 	for _, h := range r.hosts {

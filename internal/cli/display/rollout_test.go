@@ -22,14 +22,19 @@ func TestARolloutGetsAdviceOnlyOnceItStandsStill(t *testing.T) {
 			time.Sleep(usualWait - time.Second)
 			r.News(api.NodeChange{Node: name, State: api.Succeeded, Outcome: change.Applied})
 		}
+		printed := func() string {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return out.String()
+		}
 		for _, word := range []string{"pending", "try:", "raise it", "evict it"} {
-			if strings.Contains(out.String(), word) {
+			if strings.Contains(printed(), word) {
 				t.Errorf("a healthy rollout says %q:\n%s", word, &out)
 			}
 		}
 		time.Sleep(3 * usualWait)
 		synctest.Wait()
-		if strings.Count(out.String(), "raise it") != 1 || strings.Contains(out.String(), "evict") {
+		if strings.Count(printed(), "raise it") != 1 || strings.Contains(printed(), "evict") {
 			t.Errorf("want the advice for the last node, once:\n%s", &out)
 		}
 	})

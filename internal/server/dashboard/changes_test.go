@@ -85,7 +85,7 @@ func TestAnOperationIsPausedResumedAndCancelled(t *testing.T) {
 	b.click("Show the plan")
 	b.shows("dialog", "waits for 3 tasks")
 	b.click("Confirm")
-	b.shows(".parts", "worker.", "--tasks evict")
+	b.shows(".parts", "worker.", "--tasks keep")
 	b.looksRight("waiting")
 	b.click("Pause")
 	b.shows(".heading", "paused")

@@ -114,7 +114,7 @@ func TestAnAnswerIsShownAsWhatItIs(t *testing.T) {
 	eventually(t, "the node has been read afresh", func() bool { return len(p.seen("GET /v1/nodes/node1")) > 2 })
 	b.holds("$$('[aria-label=Tasks] tbody tr').length === 2 && !$('main u, main img')")
 	b.click("Charts of id " + markup)
-	b.shows(".heading", "name "+markup, "framework "+markup)
+	b.shows(".heading", "id "+markup, "framework "+markup)
 	b.holds("!$('main u, main img')")
 
 	b.click("Log out")

@@ -29,7 +29,7 @@ func TestDefinitionsComeFromFilesDirectoriesAndStandardInput(t *testing.T) {
 		"teams/c.YML":       "subclusters: {c: {size: 1}}",
 		"teams/more/d.json": `{"subclusters": {"d": {"size": 1}}}`,
 		"teams/e.yaml.off":  "subclusters: {e: {size: 1}}",
-		"teams/.h.yaml": "subclusters: {h: {size: 1}}",
+		"teams/.h.yaml":     "subclusters: {h: {size: 1}}",
 		"teams/.git/f.yaml": "not ours",
 	})
 	var warnings strings.Builder

@@ -222,7 +222,7 @@ func TestASubclusterWithNoRoomBorrowsAFreeNodeAndGivesOneBack(t *testing.T) {
 }
 
 func TestAnUncordonWaitsForAHostThatIsBooting(t *testing.T) {
-	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
 		r.ends(r.submit(take(api.ActionCordon, "node1", "node2")), api.Succeeded)
 		r.hosts[0].crash()
 		r.hosts[1].crash()

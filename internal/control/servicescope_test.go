@@ -25,13 +25,13 @@ func (r *rig) requestAs(by auth.Identity, request api.Request) string {
 	return r.started(r.plane.Ops.Submit(context.Background(), ops.Submission{By: by}, request))
 }
 
-// holdCordons cordons an offline node, and returns an uncordon that waits for it. Later cordons and drains wait behind that.
-func (r *rig) holdCordons(by auth.Identity, h *fakeHost) string {
+// holdCordons cordons an offline node, and starts an uncordon that waits for it. Later cordons and drains wait behind that.
+func (r *rig) holdCordons(by auth.Identity, h *fakeHost) {
 	r.t.Helper()
 	r.ends(r.requestAs(by, action(api.ActionCordon, h.name)), api.Succeeded)
 	h.stop()
 	r.pass(pollGap + time.Second)
-	return r.requestAs(by, action(api.ActionUncordon, h.name))
+	r.requestAs(by, action(api.ActionUncordon, h.name))
 }
 
 func TestADrainThatWaitsOutlastsItsNodeBecomingUnmanaged(t *testing.T) {

@@ -26,7 +26,7 @@ func (s *site) inSubcluster(name string) map[string]string {
 func TestSparkGetsNodesFromZeroAndGivesThemBack(t *testing.T) {
 	s := newSparkSite(t)
 	for n := range 3 {
-		s.addSparkHost(n+1)
+		s.addSparkHost(n + 1)
 	}
 	s.attrctl("subcluster", "create", "spark", "--max", "3", "--role", "spark", "--cooldown", "5s").succeeds()
 	const job = "import time, pyspark\nprint('sum', pyspark.SparkContext().parallelize(range(12), 12).map(lambda n: time.sleep(2) or n).sum())"
@@ -58,7 +58,7 @@ wait("exit")
 func staggeredBursts(t *testing.T, sizing string) time.Duration {
 	s := newSparkSite(t)
 	for n := range 4 {
-		s.addSparkHost(n+1)
+		s.addSparkHost(n + 1)
 	}
 	file := filepath.Join(s.dir, "subclusters.yaml")
 	check(t, os.WriteFile(file, fmt.Appendf(nil, "subclusters: {a: {%s, role: a}, b: {%[1]s, role: b}}", sizing), 0o600))

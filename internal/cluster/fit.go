@@ -18,6 +18,9 @@ func Within(role, ancestor string) bool {
 	return found && (rest == "" || rest[0] == '/')
 }
 
+// Parent returns the role above one, or "" for a top-level role.
+func Parent(role string) string { return role[:max(strings.LastIndex(role, "/"), 0)] }
+
 // Plus returns the sum of two sizes.
 func (s Size) Plus(t Size) Size {
 	return Size{s.CPUs + t.CPUs, s.Mem + t.Mem, s.Disk + t.Disk, s.GPUs + t.GPUs}

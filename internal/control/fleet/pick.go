@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 // A shortlist holds the part of the pool that suits some groups, in a line for each
@@ -66,7 +68,7 @@ func (p *placer) hosting() map[string][]*candidate {
 	tasks := map[use]int{}
 	for _, n := range p.pool {
 		for _, role := range n.Teams {
-			for ; role != ""; role = role[:max(strings.LastIndex(role, "/"), 0)] {
+			for ; role != ""; role = cluster.Parent(role) {
 				if tasks[use{n, role}]++; tasks[use{n, role}] == 1 {
 					p.hosts[role] = append(p.hosts[role], n)
 				}

@@ -231,7 +231,7 @@ func (s *Snapshot) hungryIn(c *state.Subcluster) []*cluster.Framework {
 // nearest returns the entry of a role, or of the nearest role above it.
 func nearest(byRole map[string]string, role string) string {
 	for role != "" && byRole[role] == "" {
-		role = role[:max(strings.LastIndex(role, "/"), 0)]
+		role = cluster.Parent(role)
 	}
 	if role == "" {
 		return ""

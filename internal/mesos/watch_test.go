@@ -25,8 +25,9 @@ import (
 // Mesos answers so is tested in mesossim.
 type fakeMaster struct {
 	*Master
-	t      *testing.T
-	latest atomic.Pointer[cluster.Snapshot]
+	t         *testing.T
+	latest    atomic.Pointer[cluster.Snapshot]
+	published atomic.Int32
 
 	mu        sync.Mutex
 	leader    string
@@ -35,12 +36,11 @@ type fakeMaster struct {
 	recovered []mesos.AgentInfo
 	tasks     []mesos.Task
 	// slow delays the answers to a call, or to a path. They are as of when it was made.
-	slow      map[string]time.Duration
-	status    int
-	mute      bool
-	stream    *io.PipeWriter
-	calls     map[string]int
-	published int
+	slow   map[string]time.Duration
+	status int
+	mute   bool
+	stream *io.PipeWriter
+	calls  map[string]int
 }
 
 func agentNamed(id string) master.Response_GetAgents_Agent {
@@ -69,7 +69,7 @@ func watching(t *testing.T, test func(*fakeMaster), setup ...func(*fakeMaster)) 
 		}
 		go m.Watch(t.Context(), func(s *cluster.Snapshot) {
 			m.latest.Store(s)
-			m.set(func() { m.published++ })
+			m.published.Add(1)
 		})
 		t.Cleanup(func() { time.Sleep(time.Minute) }) // for a slow read that was left behind
 		m.after(time.Second)
@@ -177,14 +177,15 @@ func (m *fakeMaster) answerLocked(name string, call *master.Call) []byte {
 func TestEventsAreCoalescedAndShareWhatHasNotChanged(t *testing.T) {
 	watching(t, func(m *fakeMaster) {
 		before := m.after(0)
-		m.set(func() { m.published = 0 })
+		m.published.Store(0)
 		for i := range 100 {
 			m.send(&master.Event{TaskAdded: &master.Event_TaskAdded{Task: runningTask(fmt.Sprint("u", i))}})
 			m.after(time.Millisecond / 2)
 		}
 		got := m.after(coalescing)
-		if len(got.Agents["S0"].Tasks) != 101 || m.published > 2 || len(before.Agents["S0"].Tasks) != 1 {
-			m.t.Errorf("%d snapshots led to %d tasks, and the old one has %d", m.published, len(got.Agents["S0"].Tasks), len(before.Agents["S0"].Tasks))
+		published := m.published.Load()
+		if len(got.Agents["S0"].Tasks) != 101 || published > 2 || len(before.Agents["S0"].Tasks) != 1 {
+			m.t.Errorf("%d snapshots led to %d tasks, and the old one has %d", published, len(got.Agents["S0"].Tasks), len(before.Agents["S0"].Tasks))
 		}
 		if later := m.after(readPause); later.Agents["S1"] != before.Agents["S1"] || &got.Agents["S0"].Total[0] != &got.Agents["S1"].Total[0] {
 			m.t.Error("what is the same is not shared")
@@ -218,7 +219,7 @@ func TestACostlyReadIsMadeLessOften(t *testing.T) {
 			m.wantDoubt(time.Second, "")
 		}
 		if busy := time.Duration(m.count("GET_AGENTS")) * 5 * time.Second; busy > 70*time.Second || m.count("SUBSCRIBE") != 1 {
-			m.t.Errorf("the master spent %s of ten minutes on %v", busy, m.calls)
+			m.t.Errorf("the master spent %s of ten minutes on reads, and had %d subscriptions", busy, m.count("SUBSCRIBE"))
 		}
 	}, func(m *fakeMaster) { m.slow["GET_AGENTS"] = 5 * time.Second })
 }
@@ -254,7 +255,7 @@ func TestATaskThatEndedWithoutAnEventIsDropped(t *testing.T) {
 			m.wantDoubt(coalescing, "")
 		}
 		if tasks := m.after(time.Minute).Agents["S0"].Tasks; len(tasks) != 0 || m.count("SUBSCRIBE") != 2 {
-			m.t.Errorf("got %v after %v", tasks, m.calls)
+			m.t.Errorf("got %v after %d subscriptions", tasks, m.count("SUBSCRIBE"))
 		}
 	})
 }

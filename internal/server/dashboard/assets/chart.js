@@ -1,9 +1,11 @@
-// A line chart. The legend gives the latest values, or those under the pointer or the arrow keys.
+// A line chart over time. The legend gives the latest values, or those under the pointer, a finger or the arrow keys.
+import { timeTicks, valueTicks } from './axes.js';
 import { h, redraw } from './dom.js';
-import { clock, figure, moment, number } from './format.js';
-import { muted } from './widgets.js';
+import { figure } from './format.js';
+import { exact, instant } from './precise.js';
+import { link, muted } from './widgets.js';
 
-const longestWithoutDates = 12 * 3600_000;
+const colours = 8;
 
 // The time that is pointed at, in every chart at once.
 let pointed = null;
@@ -16,55 +18,64 @@ function point(time) {
 
 addEventListener('hashchange', () => point(null));
 
-// ticks returns round values, lowest first, that cover the lines and zero.
-function ticks(lines) {
-  const values = lines.flatMap((line) => line.points);
-  const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
-  const rough = high / 4 - low / 4 || 0.25;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const gap = [1, 2, 2.5, 5, 10].find((n) => n * power >= rough) * power || rough;
-  const first = Math.floor(low / gap);
-  return Array.from({ length: Math.max(Math.ceil(high / gap) - first, 1) + 1 }, (_, i) => (first + i) * gap);
-}
-
-// The h0 makes a dot of a point that has no neighbours.
-const outline = (points, y) => points.map((v, i) => {
-  if (v === null) return '';
-  return i > 0 && points[i - 1] !== null ? `L${i} ${y(v)}` : `M${i} ${y(v)}h0`;
-}).join('');
-
-export function chart({ metric, file, lines, more, start, step }) {
-  const last = lines[0].points.length - 1;
-  const marks = ticks(lines);
-  const when = (i) => (last * step > longestWithoutDates ? moment : clock)(start + i * step);
-  const y = (v) => (100 - (100 * (v - marks[0])) / (marks.at(-1) - marks[0]) || 0).toFixed(2);
+// chart draws lines that have a point, or null, for each step of time. start and step are in milliseconds.
+//
+// A line is { name, points }, and may have a colour (any whole number), an href for its name, and dashed.
+// With stairs a value holds until the next one, which suits counts. note follows the title, and footer the legend.
+export function chart({ title, note, start, step, lines, stairs = false, footer }) {
+  const last = Math.max(1, ...lines.map(({ points }) => points.length - 1));
   const clamp = (i) => Math.max(0, Math.min(last, Math.round(i)));
   const at = pointed === null ? null : clamp((pointed - start) / step);
   const moveTo = (i) => point(start + clamp(i) * step);
-  const onpointermove = (event) => {
+  const marks = valueTicks(lines.flatMap((line) => line.points));
+  const size = Math.max(-marks[0], marks.at(-1));
+  const y = (v) => (100 - (100 * (v - marks[0])) / (marks.at(-1) - marks[0]) || 0).toFixed(2);
+  const style = (line, i) => `c${(line.colour ?? i) % colours}${line.dashed ? ' dashed' : ''}`;
+  return h('figure.chart.panel', { key: JSON.stringify([title, note]) },
+    h('figcaption', h('strong', title), muted(note), h('span.when.muted', at === null ? 'latest' : instant(start + at * step))),
+    h('div.plot',
+      h('div.y', { 'aria-hidden': 'true' }, marks.toReversed().map((v) => h('span', figure(v, size)))),
+      h('div.area', { tabindex: 0, role: 'img', 'aria-label': `Chart of ${title}. The arrow keys step through its times.`, ...handlers(at, last, moveTo) },
+        h('svg', { viewBox: `0 0 ${last} 100`, preserveAspectRatio: 'none' },
+          marks.map((v) => h('line', { x1: 0, x2: last, y1: y(v), y2: y(v) })),
+          at !== null && h('line.cursor', { x1: at, x2: at, y1: 0, y2: 100 }),
+          lines.map((line, i) => h('path', { class: style(line, i), d: outline(line.points, y, stairs) })))),
+      h('div.x', { 'aria-hidden': 'true' }, timeTicks(start, start + last * step).map(({ share, texts }) => h('div', { '--share': share }, texts.map((text) => h('span', text)))))),
+    h('ul.legend', lines.map((line, i) => h('li', { class: style(line, i) },
+      h('span', { title: line.name }, line.href ? link(line.href, line.name) : line.name), reading(line.points, at)))),
+    footer && h('small', footer));
+}
+
+function handlers(at, last, moveTo) {
+  const follow = (event) => {
     const box = event.currentTarget.getBoundingClientRect();
     moveTo((last * (event.clientX - box.left)) / box.width);
   };
-  const onkeydown = ({ key }) => {
-    if (key === 'ArrowLeft' || key === 'ArrowRight') moveTo((at ?? last) + (key === 'ArrowLeft' ? -1 : 1));
+  return {
+    onpointerdown: follow,
+    onpointermove: follow,
+    // A finger leaves as soon as it is lifted, so its time stays until something else is touched.
+    onpointerleave: ({ pointerType }) => pointerType === 'mouse' && point(null),
+    onkeydown: ({ key }) => {
+      if (key === 'ArrowLeft' || key === 'ArrowRight') moveTo((at ?? last) + (key === 'ArrowLeft' ? -1 : 1));
+    },
+    onblur: ({ relatedTarget }) => !relatedTarget?.matches('.area') && point(null),
   };
-  const leave = () => point(null);
-  const reading = (points) => {
-    const v = at === null ? points.findLast((p) => p !== null) : points[at];
-    const ended = at === null && points[last] === null;
-    return h('strong', { class: ended && 'muted', title: ended && 'Its last value' }, typeof v === 'number' ? figure(v) : '–');
-  };
-  return h('figure.chart.panel', { key: `${file}/${metric}` },
-    h('figcaption', h('strong', metric), muted(file), h('span.when.muted', at === null ? 'latest' : when(at))),
-    h('div.plot',
-      h('div.y', { 'aria-hidden': 'true' }, marks.toReversed().map((v) => h('span', figure(v, Math.max(-marks[0], marks.at(-1)))))),
-      h('div.area', { tabindex: 0, role: 'img', 'aria-label': `Chart of ${metric}. The arrow keys step through its times.`, onpointermove, onpointerleave: leave, onkeydown, onblur: leave },
-        h('svg', { viewBox: `0 0 ${last || 1} 100`, preserveAspectRatio: 'none' },
-          marks.map((v) => h('line', { x1: 0, x2: last || 1, y1: y(v), y2: y(v) })),
-          at !== null && h('line.cursor', { x1: at, x2: at, y1: 0, y2: 100 }),
-          lines.map((line) => h('path', { class: `c${line.colour}`, d: outline(line.points, y) })))),
-      h('div.x', { 'aria-hidden': 'true' }, [0, last / 2, last].map((i) => h('span', when(i))))),
-    h('ul.legend',
-      lines.map((line) => h('li', { class: `c${line.colour}` }, h('span', { title: line.name }, line.name), reading(line.points))),
-      more > 0 && h('li.more.muted', `and ${number(more)} more; type in Line to find them`)));
+}
+
+addEventListener('click', ({ target }) => !target.closest('.area') && point(null));
+
+// The h0 makes a dot of a point that has no neighbours.
+const outline = (points, y, stairs) => points.map((v, i) => {
+  if (v === null) return '';
+  if (i === 0 || points[i - 1] === null) return `M${i} ${y(v)}h0`;
+  return stairs ? `H${i}V${y(v)}` : `L${i} ${y(v)}`;
+}).join('');
+
+function reading(points, at) {
+  const v = at === null ? points.findLast((p) => p !== null) : points[at];
+  const ended = at === null && points.at(-1) === null;
+  // A sum or a mean has rounding errors past 15 digits.
+  const text = typeof v === 'number' ? exact(Number.isInteger(v) ? v : Number(v.toPrecision(15))) : '–';
+  return h('strong', { class: ended && 'muted', title: ended && 'Its last value' }, text);
 }

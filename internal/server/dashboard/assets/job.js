@@ -51,10 +51,12 @@ function charts({ charts, start, step }, { by }) {
   const names = [...new Set(lines.map((line) => line.name))].sort();
   const label = (name) => (by === 'subcluster' ? poolName(name) : name || 'none');
   return h('div.charts', charts.map((c) => chart({
-    ...c,
+    title: c.metric,
+    note: c.file,
+    footer: c.more > 0 && `and ${number(c.more)} more; type in Line to find them`,
     start: start + skip * step,
     step,
-    lines: c.lines.map(({ name, points }) => ({ name: label(name), points: points.slice(skip), colour: names.indexOf(name) % 8 })),
+    lines: c.lines.map(({ name, points }) => ({ name: label(name), points: points.slice(skip), colour: names.indexOf(name) })),
   })));
 }
 

@@ -33,7 +33,7 @@ func TestManualNamesOnlyCommandsAndFlagsThatExist(t *testing.T) {
 					b.mark = cmp.Or(b.mark, "needs=time")
 				}
 				need, unrun := strings.CutPrefix(b.mark, "needs=")
-				if !unrun && b.mark != "" && b.mark != "on=host" {
+				if !unrun && !slices.Contains(slices.Concat(onDemo, onHost), b.mark) {
 					t.Errorf("unknown mark %q", b.mark)
 				}
 				calls, err := helptest.Calls(b.text)

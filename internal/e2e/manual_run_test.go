@@ -25,18 +25,25 @@ import (
 // hostless keeps nodeagent from this machine's own config.
 const hostless = "nodeagent() { command nodeagent \"$@\" --config none.yaml; }\n"
 
+// demoSize is how a page's text asks for a larger demo.
+var demoSize = regexp.MustCompile("`attrctl demo --agents ([0-9]+)`")
+
 // Each page starts from a new demo, as a reader may start at any page.
 func TestManualsCommandsWorkOnTheDemo(t *testing.T) {
 	t.Parallel()
 	for _, p := range manual(t) {
-		script := p.script(t, "")
-		if script == "" {
+		steps := p.steps(t, onDemo)
+		if len(steps) == 0 {
 			continue
 		}
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			demo := start(t, nil, "attrctl", "demo", "--listen", "127.0.0.1:0", "--dir", dir, "--mesos-bin", mesosBin)
+			args := []string{"demo", "--listen", "127.0.0.1:0", "--dir", dir, "--mesos-bin", mesosBin}
+			if m := demoSize.FindStringSubmatch(p.prose); m != nil {
+				args = append(args, "--agents", m[1])
+			}
+			demo := start(t, nil, "attrctl", args...)
 			t.Cleanup(func() {
 				_ = demo.cmd.Process.Signal(os.Interrupt) // it may have exited
 				demo.wait()
@@ -46,7 +53,7 @@ func TestManualsCommandsWorkOnTheDemo(t *testing.T) {
 			if export == nil {
 				t.Fatal("the demo does not say where it is")
 			}
-			p.run(t, export[0]+hostless+script)
+			p.run(t, export[0]+hostless, steps)
 			allSucceed(t, export[1], filepath.Join(dir, "admin.token"))
 		})
 	}
@@ -59,10 +66,10 @@ func allSucceed(t *testing.T, server, tokenFile string) {
 	check(t, err)
 	client, err := api.NewClient([]string{server}, token, tlsconf.Client{})
 	check(t, err)
-	eventually(t, "every operation has succeeded", func() bool {
+	eventually(t, "every operation has succeeded, or was cancelled", func() bool {
 		list, err := api.Get[struct{ Operations []api.Operation }](t.Context(), client, "/v1/operations")
 		return err == nil && len(list.Operations) > 0 &&
-			!slices.ContainsFunc(list.Operations, func(op api.Operation) bool { return op.State != api.Succeeded })
+			!slices.ContainsFunc(list.Operations, func(op api.Operation) bool { return op.State != api.Succeeded && op.State != api.Cancelled })
 	})
 }
 
@@ -71,20 +78,22 @@ func TestManualsCommandsWorkOnAHost(t *testing.T) {
 	s := newSite(t)
 	h := s.addHost(minicluster.AgentOptions{Name: "node1", Attributes: "os:linux;rack:a"})
 	for _, p := range manual(t) {
-		if script := p.script(t, "on=host"); script != "" {
+		if steps := p.steps(t, onHost); len(steps) > 0 {
 			t.Run(p.name, func(t *testing.T) {
-				p.run(t, fmt.Sprintf("nodeagent() { command nodeagent \"$@\" --config '%s'; }\n%s", h.configPath, script))
+				p.run(t, fmt.Sprintf("nodeagent() { command nodeagent \"$@\" --config '%s'; }\n", h.configPath), steps)
 			})
 		}
 	}
 	h.serves("os:linux;rack:b")
 }
 
-// script joins the page's shell blocks that have a mark, or that have none.
-func (p page) script(t *testing.T, mark string) (script string) {
+// steps returns the page's shell blocks that have one of the marks.
+func (p page) steps(t *testing.T, marks []string) (steps []block) {
 	t.Helper()
+	script := ""
 	for _, b := range p.blocks {
-		if b.language == "sh" && b.mark == mark && p.name != "docs/figures.md" {
+		if b.language == "sh" && slices.Contains(marks, b.mark) && p.name != "docs/figures.md" {
+			steps = append(steps, b)
 			script += b.text
 		}
 	}
@@ -93,10 +102,10 @@ func (p page) script(t *testing.T, mark string) (script string) {
 	for _, words := range calls {
 		if line := strings.Join(words, " "); !harmless.MatchString(line) || elsewhere.MatchString(line) {
 			t.Errorf("%s: %q could reach beyond the demo; mark its block needs=WHAT", p.name, line)
-			return ""
+			return nil
 		}
 	}
-	return script
+	return steps
 }
 
 // Tests may run as root, so a block whose mark was forgotten must not install
@@ -109,27 +118,45 @@ var (
 // following is a command that prints until it is stopped.
 var following = regexp.MustCompile(`(?m)^attrctl [^#\n]*--follow[^#\n]*`)
 
-// run runs a script in a directory that holds the files that the page shows.
-func (p page) run(t *testing.T, script string) {
+// run runs each step after the preamble, in a directory that holds the files that the page shows.
+func (p page) run(t *testing.T, preamble string, steps []block) {
 	t.Helper()
-	if strings.Contains(script, "curl ") {
-		needs.Program(t, "curl")
-	}
 	dir := t.TempDir()
 	for _, b := range p.blocks {
 		if name := b.fileName(); name != "" {
 			check(t, os.WriteFile(filepath.Join(dir, name), []byte(b.text), 0o600))
 		}
 	}
+	for _, b := range steps {
+		out, err := b.run(t, dir, preamble)
+		for began := time.Now(); b.mark == "repeat" && len(b.missing(out)) > 0 && time.Since(began) < patience; {
+			time.Sleep(200 * time.Millisecond)
+			out, err = b.run(t, dir, preamble)
+		}
+		t.Logf("\n%s\n%s", b.text, out)
+		if b.mark != "repeat" && (err != nil) != (b.mark == "fails") {
+			t.Fatalf("the block is marked %q, and its error is %v", b.mark, err)
+		}
+		for _, line := range b.missing(out) {
+			t.Errorf("the output lacks: %s", line)
+		}
+	}
+}
+
+func (b block) run(t *testing.T, dir, preamble string) (string, error) {
+	t.Helper()
+	if strings.Contains(b.text, "curl ") {
+		needs.Program(t, "curl")
+	}
 	// curl exits 0 on a refusal unless told otherwise. A follower ends once a record has passed.
-	script = "curl() { command curl --fail-with-body -sS --noproxy '*' \"$@\"; }\n" + following.ReplaceAllString(script, "$0 | grep -q = ")
+	preamble += "curl() { command curl --fail-with-body -sS --noproxy '*' \"$@\"; }\n"
+	script := preamble + following.ReplaceAllString(b.text, "$0 | grep -q = ")
 
 	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
 	defer cancel()
-	shell := exec.CommandContext(ctx, "sh", "-exc", script)
+	shell := exec.CommandContext(ctx, "sh", "-ec", script)
 	shell.Dir, shell.WaitDelay = dir, time.Minute
 	shell.Env = append(os.Environ(), "PATH="+binDir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	out, err := shell.CombinedOutput()
-	t.Logf("\n%s", out)
-	check(t, err)
+	return string(out), err
 }

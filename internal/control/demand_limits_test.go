@@ -117,3 +117,36 @@ func TestAShortPoolTakesNoNodeThatWouldOnlyWaitForAService(t *testing.T) {
 		s.decides("n0>a wait")
 	})
 }
+
+func TestWaitingWorkGetsOnlyANodeWithTheDiskAndThePortsThatItNeeds(t *testing.T) {
+	for name, c := range map[string]struct {
+		disk           float64
+		ports          framework.Ports
+		moves, problem string
+	}{
+		"a member has both":            {10, framework.Ports{81}, "", ""},
+		"the disk of one is too small": {150, nil, "n2>a move", ""},
+		"the member's is in use":       {50, nil, "n1>a move", ""},
+		"others hold the port":         {0, framework.Ports{80}, "n3>a move", ""},
+		"no node has the disk":         {500, nil, "", "with 500 MB of disk"},
+		"or the port":                  {0, framework.Ports{443}, "", "on the ports [443]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			offers := []string{"disk:100", "disk:100", "disk:200", "disk:200"}
+			for i := range offers {
+				offers[i] += ";cpus:4;ports:[80-90]"
+			}
+			stagedWith(t, []string{"a", "", "", ""}, offers, func(t *testing.T, s *scene) {
+				s.run(t, "n0", "db", 1, time.Now())
+				s.agents["n0"].Used = having(t, "cpus:1;disk:60;ports:[80-80]")
+				s.agents["n1"].Used, s.agents["n2"].Used = having(t, "ports:[80-80]"), having(t, "ports:[80-80]")
+				s.says(framework.Demand{Role: "a", Count: 1, Size: cluster.Size{CPUs: 1, Disk: c.disk}, Ports: c.ports})
+				s.decides(c.moves)
+				s.decides("")
+				if got := strings.Join(s.subcluster("a").Problems, ""); !strings.Contains(got, c.problem) || c.problem == "" && got != "" {
+					t.Errorf("the problems are %q", got)
+				}
+			})
+		})
+	}
+}

@@ -30,6 +30,12 @@ type scene struct {
 // and b are elastic, and a has a role and moves its tasks.
 func staged(t *testing.T, members []string, test func(t *testing.T, s *scene)) {
 	t.Helper()
+	stagedWith(t, members, slices.Repeat([]string{"cpus:4"}, len(members)), test)
+}
+
+// stagedWith is staged with each node's own resources.
+func stagedWith(t *testing.T, members, offers []string, test func(t *testing.T, s *scene)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		groups := []state.SubclusterRecord{
 			{Name: "a", Definition: fleet.Definition{Max: new(9), Role: "a", Tasks: change.Move}},
@@ -45,10 +51,10 @@ func staged(t *testing.T, members []string, test func(t *testing.T, s *scene)) {
 				rec.Attributes, _ = attributes.Parse("subcluster:" + name)
 			}
 			records = append(records, rec)
-			s.agents[rec.Name] = &cluster.Agent{ID: rec.Name, Active: true, Attributes: rec.Attributes, Total: having(t, "cpus:4")}
+			s.agents[rec.Name] = &cluster.Agent{ID: rec.Name, Active: true, Attributes: rec.Attributes, Total: having(t, offers[i])}
 		}
-		s.rig = storedFleet(t, groups, records, func(state.NodeRecord) change.AgentView {
-			return change.AgentView{State: change.State{Resources: having(t, "cpus:4")}}
+		s.rig = storedFleet(t, groups, records, func(n state.NodeRecord) change.AgentView {
+			return change.AgentView{State: change.State{Resources: s.agents[n.Name].Total}}
 		})
 		test(t, s)
 	})

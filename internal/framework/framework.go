@@ -79,6 +79,8 @@ type Demand struct {
 	Role  string
 	Count int
 	Size  cluster.Size
+	// Ports are the fixed ones that each task needs.
+	Ports Ports
 	// OnlyUnreserved is true if the tasks use nothing that is reserved, even for their role.
 	OnlyUnreserved bool
 	// Accepts says whether the tasks' constraints allow a host.

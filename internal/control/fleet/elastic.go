@@ -3,13 +3,15 @@ package fleet
 import (
 	"fmt"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 // A Scaler sizes one elastic group. The zero value is ready for use.
 type Scaler struct {
 	// asked and askedNodes are what ran and what was queued, together, when the
 	// scheduler last posted its demand. So work that starts is not counted twice.
-	asked      Amount
+	asked      cluster.Size
 	askedNodes int
 	expires    time.Time
 	// The group has had more members than it needs since surplusSince. peak is the most
@@ -19,14 +21,14 @@ type Scaler struct {
 	// recent is the most capacity that it has needed since windowStart, and previous
 	// the most in the cool-down before that. Neither goes back beyond surplusSince.
 	windowStart      time.Time
-	recent, previous Amount
+	recent, previous cluster.Size
 }
 
 // Demand notes what a scheduler has posted as queued, as resources or as whole nodes. It
 // replaces the demand before.
-func (s *Scaler) Demand(queued Amount, nodes int, l Load, expires time.Time) {
-	s.asked, s.askedNodes, s.expires = Amount{}, 0, expires
-	if queued != (Amount{}) {
+func (s *Scaler) Demand(queued cluster.Size, nodes int, l Load, expires time.Time) {
+	s.asked, s.askedNodes, s.expires = cluster.Size{}, 0, expires
+	if queued != (cluster.Size{}) {
 		s.asked = l.Used.Plus(queued)
 	}
 	if nodes > 0 {
@@ -39,7 +41,7 @@ func (s *Scaler) Posted(now time.Time) bool { return now.Before(s.expires) }
 
 // Waiting reports whether a posted demand stands.
 func (s *Scaler) Waiting(now time.Time) bool {
-	return s.Posted(now) && (s.asked != Amount{} || s.askedNodes > 0)
+	return s.Posted(now) && (s.asked != cluster.Size{} || s.askedNodes > 0)
 }
 
 // Size sets how many members g should have and of what kind, and says why. A posted demand
@@ -48,20 +50,20 @@ func (s *Scaler) Waiting(now time.Time) bool {
 func (s *Scaler) Size(g *Group, pool Pool, queues []Queue, now time.Time) (why string) {
 	const posted = "its scheduler has work queued"
 	l := LoadOf(pool.Members)
-	atTarget, firm := l.Used.times(1/g.Target), l.Used
+	atTarget, firm := l.Used.Times(1/g.Target), l.Used
 	if pool.Blind && !s.Posted(now) {
 		firm = atTarget
 	}
-	why = fmt.Sprintf("%.0f%% is allocated, and the target is %.0f%%", 100*l.Used.over(l.Capacity), 100*g.Target)
+	why = fmt.Sprintf("%.0f%% is allocated, and the target is %.0f%%", 100*l.Used.ShareOf(l.Capacity), 100*g.Target)
 	if s.Posted(now) {
-		if firm, queues = firm.atLeast(s.asked), nil; s.askedNodes > l.Busy {
+		if firm, queues = firm.AtLeast(s.asked), nil; s.askedNodes > l.Busy {
 			queues = []Queue{{What: posted, Count: s.askedNodes - l.Busy}}
 		}
-		if s.asked.Beyond(atTarget) != (Amount{}) {
+		if s.asked.Beyond(atTarget) != (cluster.Size{}) {
 			why = posted
 		}
 	}
-	wanted := atTarget.atLeast(firm)
+	wanted := atTarget.AtLeast(firm)
 	n := needOf(g, pool, queues, wanted, firm)
 	if n.waiting != "" {
 		why = n.waiting
@@ -84,16 +86,16 @@ func (s *Scaler) Size(g *Group, pool Pool, queues []Queue, now time.Time) (why s
 }
 
 // coolDown sizes a group that has more members than it needs.
-func (s *Scaler) coolDown(g *Group, has, needs int, capacity Amount, now time.Time) (why string) {
+func (s *Scaler) coolDown(g *Group, has, needs int, capacity cluster.Size, now time.Time) (why string) {
 	if s.surplusSince.IsZero() || has <= s.peak {
 		s.surplusSince, s.peak = now, needs
-		s.windowStart, s.recent, s.previous = now, Amount{}, Amount{}
+		s.windowStart, s.recent, s.previous = now, cluster.Size{}, cluster.Size{}
 	} else if now.Sub(s.windowStart) >= g.Cooldown {
-		s.windowStart, s.recent, s.previous = now, Amount{}, s.recent
+		s.windowStart, s.recent, s.previous = now, cluster.Size{}, s.recent
 	}
-	s.recent, s.peak = s.recent.atLeast(capacity), max(s.peak, needs)
+	s.recent, s.peak = s.recent.AtLeast(capacity), max(s.peak, needs)
 	// A count of typical nodes does not say what must stay where nodes differ.
-	g.Keeps = s.recent.atLeast(s.previous)
+	g.Keeps = s.recent.AtLeast(s.previous)
 	if now.Sub(s.surplusSince) < g.Cooldown {
 		g.Want = min(has, g.Max)
 		return fmt.Sprintf("it needs %d, and keeps the rest for its cool-down of %s", needs, g.Cooldown)

@@ -8,13 +8,14 @@ import (
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/resources"
 )
 
-var tenCPUs = Amount{CPUs: 10, Mem: 1000}
+var tenCPUs = cluster.Size{CPUs: 10, Mem: 1000}
 
 // poolOf returns members of 10 CPUs that share a load evenly, and free nodes of the same size.
-func poolOf(members int, used Amount, free int) Pool {
+func poolOf(members int, used cluster.Size, free int) Pool {
 	nodes := func(count int, n Node) (all []*Node) {
 		for i := range count {
 			n.Name, n.Ready, n.Capacity, n.Room = fmt.Sprint(n.Subcluster, i), true, tenCPUs, tenCPUs.Beyond(n.Used)
@@ -22,7 +23,7 @@ func poolOf(members int, used Amount, free int) Pool {
 		}
 		return all
 	}
-	member := Node{Subcluster: "a", Tasks: 1, Used: used.times(1 / float64(max(members, 1)))}
+	member := Node{Subcluster: "a", Tasks: 1, Used: used.Times(1 / float64(max(members, 1)))}
 	return Pool{Members: nodes(members, member), Others: func() []*Node { return nodes(free, Node{}) }}
 }
 
@@ -30,15 +31,15 @@ func TestScalerGrowsAtOnce(t *testing.T) {
 	now := time.Unix(0, 0)
 	for name, c := range map[string]struct {
 		pool   Pool
-		queued Amount
+		queued cluster.Size
 		want   int
 	}{
-		"at the target":       {poolOf(5, Amount{CPUs: 40}, 9), Amount{}, 5},
-		"past the target":     {poolOf(5, Amount{CPUs: 41}, 9), Amount{}, 6},
-		"by memory":           {poolOf(4, Amount{CPUs: 1, Mem: 4000}, 9), Amount{}, 5},
-		"from nothing":        {poolOf(0, Amount{}, 9), Amount{CPUs: 25}, 3},
-		"beyond the cluster":  {poolOf(0, Amount{}, 1), Amount{CPUs: 25}, 3},
-		"no further than max": {poolOf(0, Amount{}, 9), Amount{CPUs: 1e300}, 100},
+		"at the target":       {poolOf(5, cluster.Size{CPUs: 40}, 9), cluster.Size{}, 5},
+		"past the target":     {poolOf(5, cluster.Size{CPUs: 41}, 9), cluster.Size{}, 6},
+		"by memory":           {poolOf(4, cluster.Size{CPUs: 1, Mem: 4000}, 9), cluster.Size{}, 5},
+		"from nothing":        {poolOf(0, cluster.Size{}, 9), cluster.Size{CPUs: 25}, 3},
+		"beyond the cluster":  {poolOf(0, cluster.Size{}, 1), cluster.Size{CPUs: 25}, 3},
+		"no further than max": {poolOf(0, cluster.Size{}, 9), cluster.Size{CPUs: 1e300}, 100},
 	} {
 		s, g := Scaler{}, elastic("a", 0, 1)
 		s.Demand(c.queued, 0, LoadOf(c.pool.Members), now.Add(time.Minute))
@@ -51,11 +52,11 @@ func TestScalerGrowsAtOnce(t *testing.T) {
 func TestPostedDemandIsNotCountedTwiceWinsAndExpires(t *testing.T) {
 	s, g, now := Scaler{}, elastic("a", 0, 1), time.Unix(0, 0)
 	seen := []Queue{{Count: 9, Size: tenCPUs}}
-	s.Demand(Amount{CPUs: 24}, 0, Load{}, now.Add(time.Minute))
-	if why := s.Size(&g, poolOf(3, Amount{CPUs: 24}, 9), seen, now); g.Want != 3 {
+	s.Demand(cluster.Size{CPUs: 24}, 0, Load{}, now.Add(time.Minute))
+	if why := s.Size(&g, poolOf(3, cluster.Size{CPUs: 24}, 9), seen, now); g.Want != 3 {
 		t.Errorf("with the queue running it wants %d: %s", g.Want, why)
 	}
-	if why := s.Size(&g, poolOf(0, Amount{}, 9), seen, now.Add(time.Minute)); g.Want != 9 {
+	if why := s.Size(&g, poolOf(0, cluster.Size{}, 9), seen, now.Add(time.Minute)); g.Want != 9 {
 		t.Errorf("after the demand's end it wants %d: %s", g.Want, why)
 	}
 }
@@ -64,7 +65,7 @@ func TestScalerDoesNotFlap(t *testing.T) {
 	s, g, nodes, changes := Scaler{}, elastic("a", 0, 1), 10, 0
 	// The load swings between 1 node and 4, faster than the cool-down.
 	for at := time.Duration(0); at < time.Hour; at += time.Second {
-		used := Amount{CPUs: []float64{8, 32}[at/(25*time.Second)%2]}
+		used := cluster.Size{CPUs: []float64{8, 32}[at/(25*time.Second)%2]}
 		if s.Size(&g, poolOf(nodes, used, 9), nil, time.Unix(0, 0).Add(at)); g.Want != nodes {
 			if nodes, changes = g.Want, changes+1; at < g.Cooldown {
 				t.Fatalf("went to %d after %s", g.Want, at)
@@ -90,33 +91,33 @@ func poolAmong(nodes []Node, name string) Pool {
 }
 
 func TestAGroupIsSizedByTheShapesOfTasksAndNodes(t *testing.T) {
-	small, large, gpu := Amount{CPUs: 2}, Amount{CPUs: 4}, Amount{CPUs: 4, GPUs: 2}
+	small, large, gpu := cluster.Size{CPUs: 2}, cluster.Size{CPUs: 4}, cluster.Size{CPUs: 4, GPUs: 2}
 	for name, c := range map[string]struct {
 		nodes    []Node
-		capacity []Amount
+		capacity []cluster.Size
 		max      int
 		queue    Queue
-		posted   Amount
+		posted   cluster.Size
 		want     string
 	}{
-		"gaps that hold no task do not count": {nodesOf("@a busy", "", ""), []Amount{large, large, large}, 9, Queue{Count: 29, Size: Amount{CPUs: 3}}, Amount{}, "n2>a n3>a short"},
-		"gaps that do, do":                    {nodesOf("@a busy", ""), []Amount{large, large}, 9, Queue{Count: 1, Size: Amount{CPUs: 1}}, Amount{}, ""},
-		"a node that is too small is left":    {nodesOf("", ""), []Amount{small, large}, 9, Queue{Count: 1, Size: Amount{CPUs: 3}}, Amount{}, "n2>a"},
-		"or makes way, at the max":            {nodesOf("@a", ""), []Amount{small, large}, 1, Queue{Count: 1, Size: Amount{CPUs: 3}}, Amount{}, "n1> n2>a"},
-		"one task for each node":              {nodesOf("", "", ""), []Amount{large, large, large}, 9, Queue{Count: 2, Size: Amount{CPUs: 1}, PerNode: 1}, Amount{}, "n1>a n2>a"},
-		"GPUs take a node that has them":      {nodesOf("", ""), []Amount{large, gpu}, 9, Queue{Count: 1, Size: Amount{GPUs: 1}}, Amount{}, "n2>a"},
-		"also when they are posted":           {nodesOf("", ""), []Amount{large, gpu}, 9, Queue{}, Amount{GPUs: 2}, "n2>a"},
-		"and no other node":                   {nodesOf(""), []Amount{large}, 9, Queue{}, Amount{GPUs: 2}, "short"},
-		"other work leaves those alone":       {nodesOf("", ""), []Amount{gpu, large}, 9, Queue{}, Amount{CPUs: 8}, "n2>a short"},
-		"unless there are no others":          {nodesOf(""), []Amount{gpu}, 9, Queue{}, Amount{CPUs: 4}, "n1>a"},
+		"gaps that hold no task do not count": {nodesOf("@a busy", "", ""), []cluster.Size{large, large, large}, 9, Queue{Count: 29, Size: cluster.Size{CPUs: 3}}, cluster.Size{}, "n2>a n3>a short"},
+		"gaps that do, do":                    {nodesOf("@a busy", ""), []cluster.Size{large, large}, 9, Queue{Count: 1, Size: cluster.Size{CPUs: 1}}, cluster.Size{}, ""},
+		"a node that is too small is left":    {nodesOf("", ""), []cluster.Size{small, large}, 9, Queue{Count: 1, Size: cluster.Size{CPUs: 3}}, cluster.Size{}, "n2>a"},
+		"or makes way, at the max":            {nodesOf("@a", ""), []cluster.Size{small, large}, 1, Queue{Count: 1, Size: cluster.Size{CPUs: 3}}, cluster.Size{}, "n1> n2>a"},
+		"one task for each node":              {nodesOf("", "", ""), []cluster.Size{large, large, large}, 9, Queue{Count: 2, Size: cluster.Size{CPUs: 1}, PerNode: 1}, cluster.Size{}, "n1>a n2>a"},
+		"GPUs take a node that has them":      {nodesOf("", ""), []cluster.Size{large, gpu}, 9, Queue{Count: 1, Size: cluster.Size{GPUs: 1}}, cluster.Size{}, "n2>a"},
+		"also when they are posted":           {nodesOf("", ""), []cluster.Size{large, gpu}, 9, Queue{}, cluster.Size{GPUs: 2}, "n2>a"},
+		"and no other node":                   {nodesOf(""), []cluster.Size{large}, 9, Queue{}, cluster.Size{GPUs: 2}, "short"},
+		"other work leaves those alone":       {nodesOf("", ""), []cluster.Size{gpu, large}, 9, Queue{}, cluster.Size{CPUs: 8}, "n2>a short"},
+		"unless there are no others":          {nodesOf(""), []cluster.Size{gpu}, 9, Queue{}, cluster.Size{CPUs: 4}, "n1>a"},
 	} {
 		for i := range c.nodes {
 			n := &c.nodes[i]
-			n.Capacity, n.Used = c.capacity[i], Amount{CPUs: 3 * float64(n.Tasks)}
+			n.Capacity, n.Used = c.capacity[i], cluster.Size{CPUs: 3 * float64(n.Tasks)}
 			n.Room = n.Capacity.Beyond(n.Used)
 		}
 		s, g, now := Scaler{}, elastic("a", 0, 1), time.Unix(0, 0)
-		if g.Max = c.max; c.posted != (Amount{}) {
+		if g.Max = c.max; c.posted != (cluster.Size{}) {
 			s.Demand(c.posted, 0, Load{}, now.Add(time.Minute))
 		}
 		why := s.Size(&g, poolAmong(c.nodes, "a"), []Queue{c.queue}, now)
@@ -136,7 +137,7 @@ func TestAGroupIsSizedByTheShapesOfTasksAndNodes(t *testing.T) {
 
 func TestTrialsThatAreNotUsedGrowRare(t *testing.T) {
 	var trial Trial
-	g, idle := elastic("a", 0, 1), poolOf(1, Amount{}, 0).Members
+	g, idle := elastic("a", 0, 1), poolOf(1, cluster.Size{}, 0).Members
 	idle[0].Tasks = 0
 	appetite := Appetite{Subscriptions: "f1"}
 	began, on := []time.Duration{}, false
@@ -169,7 +170,7 @@ func TestNodesOfMixedSizesDoNotFlap(t *testing.T) {
 	} {
 		var s Scaler
 		g, nodes, changes := elastic("a", 0, 1), nodesOf("@a busy", ""), 0
-		g.Min, g.Max, nodes[0].Capacity, nodes[1].Capacity = 1, 2, Amount{CPUs: 1}, Amount{CPUs: 4}
+		g.Min, g.Max, nodes[0].Capacity, nodes[1].Capacity = 1, 2, cluster.Size{CPUs: 1}, cluster.Size{CPUs: 4}
 		for at := time.Duration(0); at < time.Hour+3*g.Cooldown; at += time.Second {
 			now, working := time.Unix(0, 0).Add(at), at < time.Hour
 			if nodes[0].Used.CPUs = 0.1; working {
@@ -177,7 +178,7 @@ func TestNodesOfMixedSizesDoNotFlap(t *testing.T) {
 			}
 			pool := poolAmong(nodes, "a")
 			if working {
-				s.Demand(Amount{CPUs: c.queued}, 0, LoadOf(pool.Members), now.Add(time.Second))
+				s.Demand(cluster.Size{CPUs: c.queued}, 0, LoadOf(pool.Members), now.Add(time.Second))
 			}
 			s.Size(&g, pool, nil, now)
 			moves := Place([]Group{g}, nodes, false).Moves

@@ -111,7 +111,7 @@ func (f *Fitter) Fit(a *cluster.Agent) Room {
 	if f.OnlyUnreserved {
 		reserved = cluster.Size{}
 	}
-	room := Room{Free: reserved.Plus(least(open, f.limit, f.unpromised)), ExecutorRunning: f.runsExecutor(a)}
+	room := Room{Free: reserved.Plus(open.AtMost(f.limit).AtMost(f.unpromised)), ExecutorRunning: f.runsExecutor(a)}
 	executor := f.Executor
 	if room.ExecutorRunning {
 		executor = cluster.Size{}
@@ -126,7 +126,7 @@ func (f *Fitter) Fit(a *cluster.Agent) Room {
 
 	fits := func(in cluster.Size) bool { return f.count(in, executor) > 0 }
 	switch offered := reserved.Plus(open); {
-	case fits(reserved.Plus(least(open, f.limit))):
+	case fits(reserved.Plus(open.AtMost(f.limit))):
 		room.Barrier, room.Reason = Guarantees, "what is free is held back for other roles' guarantees"
 	case fits(offered):
 		room.Barrier, room.Reason = QuotaLimit, "the role would pass the limit of its quota"
@@ -190,11 +190,4 @@ func amountOf(s cluster.Size, name string) float64 {
 
 func sizeBy(amount func(name string) float64) cluster.Size {
 	return cluster.Size{CPUs: amount("cpus"), Mem: amount("mem"), Disk: amount("disk"), GPUs: amount("gpus")}
-}
-
-func least(s cluster.Size, others ...cluster.Size) cluster.Size {
-	for _, t := range others {
-		s = cluster.Size{CPUs: min(s.CPUs, t.CPUs), Mem: min(s.Mem, t.Mem), Disk: min(s.Disk, t.Disk), GPUs: min(s.GPUs, t.GPUs)}
-	}
-	return s
 }

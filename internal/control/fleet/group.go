@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 // A Node is what placement knows of one.
@@ -38,9 +39,9 @@ type Node struct {
 	// Foreign is how many of the Tasks are not its sub-cluster's work. Used
 	// leaves those out.
 	Tasks, Foreign int
-	Capacity, Used Amount
+	Capacity, Used cluster.Size
 	// Room is what nothing holds. NoOffers is true if the master offers none of it, and not for a change of ours.
-	Room     Amount
+	Room     cluster.Size
 	NoOffers bool
 	// Teams has the role of each of a free node's tasks that has one.
 	Teams []string
@@ -53,13 +54,13 @@ type Node struct {
 }
 
 // busy reports whether n runs work of the sub-cluster that it is in or headed for.
-func (n *Node) busy() bool { return !n.Moving && !n.idle() }
+func (n *Node) busy() bool { return !n.Moving && !n.Idle() }
 
-// idle reports whether n runs nothing of its sub-cluster's.
-func (n *Node) idle() bool { return n.Tasks == n.Foreign }
+// Idle reports whether n runs nothing of its sub-cluster's.
+func (n *Node) Idle() bool { return n.Tasks == n.Foreign }
 
-// movable reports whether n may be moved without having been named.
-func (n *Node) movable() bool { return n.Ready && !n.Moving && !n.Failed && !n.Cordoned && !n.Volume }
+// Movable reports whether n may be moved without having been named.
+func (n *Node) Movable() bool { return n.Ready && !n.Moving && !n.Failed && !n.Cordoned && !n.Volume }
 
 // A Group is what placement knows of a sub-cluster.
 type Group struct {
@@ -87,7 +88,7 @@ type Group struct {
 	Target   float64
 	Cooldown time.Duration
 	// Keeps is the capacity below which an elastic group gives no node back.
-	Keeps Amount
+	Keeps cluster.Size
 	// Needed is how many nodes an elastic group's work runs on or waits for. Want may
 	// be more, for room to spare or for the cool-down.
 	Needed int

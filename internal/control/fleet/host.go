@@ -42,8 +42,8 @@ func (h Host) Profile(key string) Node {
 		return n
 	}
 	n.Role = cmp.Or(n.Role, h.Spec.UnrecordedRole(h.Agent.Total))
-	n.Capacity = AmountOf(h.Agent.Resources)
-	n.Volume = slices.ContainsFunc(h.Agent.Total, func(r resources.Resource) bool { return r.Volume != "" })
+	n.Capacity = movableSize(h.Agent.Resources)
+	n.Volume = slices.ContainsFunc(h.Agent.Total, isVolume)
 	unreservedCPUs := func(r resources.Resource) bool { return r.Name == "cpus" && r.Role() == "*" }
 	n.Reserved = !m.static() && !slices.ContainsFunc(h.Agent.Resources, unreservedCPUs)
 	for _, t := range h.Agent.Live() {
@@ -53,13 +53,18 @@ func (h Host) Profile(key string) Node {
 	return n
 }
 
+func isVolume(r resources.Resource) bool { return r.Volume != "" }
+
 // AddUse fills in what runs on n, as the master shows it of h's agent.
 func (h Host) AddUse(n *Node, a *cluster.Agent) {
-	used := AmountOf(a.Used)
+	used := movableSize(a.Used)
 	n.Tasks, n.Used, n.Room = len(a.Tasks), used, n.Capacity.Beyond(used)
+	if n.Volume {
+		n.Room = n.Room.Beyond(cluster.SizeOf(a.Total.Filter(isVolume)))
+	}
 	for _, t := range a.Tasks {
 		if isForeign(t, h.Spec.Membership.Role, h.Inherited) {
-			n.Foreign, n.Used = n.Foreign+1, n.Used.Beyond(AmountIn(t.Size))
+			n.Foreign, n.Used = n.Foreign+1, n.Used.Beyond(t.Size)
 		}
 		if h.Spec.Membership.Subcluster == "" && t.Role != "*" {
 			n.Teams = append(n.Teams, t.Role)

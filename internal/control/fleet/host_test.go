@@ -19,7 +19,7 @@ func TestForeignTasksAreNotASubclustersUse(t *testing.T) {
 		"with no role, those that were there before": {Host{Inherited: []string{"old", "older"}}, 2},
 		"with one, those of other roles":             {Host{Spec: Spec{Membership: Membership{Role: &change.Role{Name: "web"}}}, Inherited: []string{"old", "older"}}, 1},
 	} {
-		n := Node{Capacity: Amount{CPUs: 4}}
+		n := Node{Capacity: cluster.Size{CPUs: 4}}
 		if c.host.AddUse(&n, a); n.Foreign != c.foreign || n.Used.CPUs != float64(3-c.foreign) || n.Tasks != 3 || n.Room.CPUs != 1 {
 			t.Errorf("%s: got %+v", name, n)
 		}
@@ -48,5 +48,16 @@ func TestOnlyARoleGivenByHandIsANodesOwn(t *testing.T) {
 		if got := (Host{Spec: c.spec}).Profile(DefaultSubclusterKey).Role; got != c.want {
 			t.Errorf("%+v has %q, want %q", c.spec, got, c.want)
 		}
+	}
+}
+
+func TestAVolumeLeavesNoRoomOnItsDisk(t *testing.T) {
+	a := agentWith(t, "disk:70", "disk:10")
+	volume := agentWith(t, "disk(db):30", "").Total[0]
+	volume.Volume = "data"
+	a.Total = append(a.Total, volume)
+	n := Node{Capacity: cluster.Size{Disk: 100}, Volume: true}
+	if (Host{}).AddUse(&n, a); n.Room.Disk != 60 {
+		t.Errorf("the room is %+v", n.Room)
 	}
 }

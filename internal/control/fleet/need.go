@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 // A Queue is a number of like tasks that wait for a place in a group.
@@ -12,7 +14,7 @@ type Queue struct {
 	What  string
 	Count int
 	// Size is zero if it is not known. Each task then wants an idle node to itself.
-	Size Amount
+	Size cluster.Size
 	// PerNode is how many one node may take, or 0 for any number.
 	PerNode int
 	// Accepts reports whether the tasks may run on a node, once that is a member. Nil accepts all.
@@ -22,12 +24,12 @@ type Queue struct {
 }
 
 // holds returns how many of q's tasks n can take in some room.
-func (q Queue) holds(n *Node, room Amount, idle bool) int {
+func (q Queue) holds(n *Node, room cluster.Size, idle bool) int {
 	count := room.Holds(q.Size)
 	switch {
-	case q.Size == Amount{} && (!idle || room.CPUs == 0 && n.Capacity.CPUs > 0):
+	case q.Size == cluster.Size{} && (!idle || room.CPUs == 0 && n.Capacity.CPUs > 0):
 		return 0
-	case q.Size == Amount{}:
+	case q.Size == cluster.Size{}:
 		count = 1
 	}
 	if count == 0 || q.Accepts != nil && !q.Accepts(n) {
@@ -67,32 +69,32 @@ type need struct {
 type backlog struct {
 	queues []Queue
 	// lack is the capacity that is missing, and firm the part of it that is not room to spare.
-	lack, firm Amount
+	lack, firm cluster.Size
 	// onlyGPUs is true if every node that may join has GPUs.
 	onlyGPUs bool
 }
 
-func (b *backlog) done() bool { return len(b.queues) == 0 && b.lack == Amount{} }
+func (b *backlog) done() bool { return len(b.queues) == 0 && b.lack == cluster.Size{} }
 
 func (b *backlog) isFirm() bool {
-	return b.firm != Amount{} || slices.ContainsFunc(b.queues, func(q Queue) bool { return !q.Doubtful })
+	return b.firm != cluster.Size{} || slices.ContainsFunc(b.queues, func(q Queue) bool { return !q.Doubtful })
 }
 
 // mayTake keeps nodes with GPUs for the work that needs them: Mesos offers them to few frameworks.
-func (b *backlog) mayTake(n *Node, size Amount) bool {
+func (b *backlog) mayTake(n *Node, size cluster.Size) bool {
 	return (n.Capacity.GPUs > 0) == (size.GPUs > 0) || b.onlyGPUs
 }
 
 // place puts the tasks that fit on n, and reports whether there were any.
 func (b *backlog) place(n *Node, member bool) (placed bool) {
 	room, idle := n.Room, !member || !n.busy()
-	if !member && n.Subcluster != "" {
+	if !member && n.Subcluster != "" && !n.Idle() {
 		room = n.Capacity // the work on it has to go first
 	}
 	for i, q := range b.queues {
 		if count := min(q.Count, q.holds(n, room, idle)); count > 0 && (member || b.mayTake(n, q.Size)) {
 			b.queues[i].Count -= count
-			room, idle, placed = room.Beyond(q.Size.times(float64(count))), false, true
+			room, idle, placed = room.Beyond(q.Size.Times(float64(count))), false, true
 		}
 	}
 	b.queues = slices.DeleteFunc(b.queues, func(q Queue) bool { return q.Count == 0 })
@@ -101,7 +103,7 @@ func (b *backlog) place(n *Node, member bool) (placed bool) {
 
 // join has n join the group if that helps, and reports whether it did.
 func (b *backlog) join(n *Node) bool {
-	supplies := b.lack.over(n.Capacity) > 0 && b.mayTake(n, b.lack)
+	supplies := b.lack.ShareOf(n.Capacity) > 0 && b.mayTake(n, b.lack)
 	if !b.place(n, false) && !supplies {
 		return false
 	}
@@ -117,7 +119,7 @@ func (b backlog) helps(n *Node) bool {
 
 // needOf packs the queues onto g's members, and then onto the nodes that placement would
 // pick. Together those must also have the capacity wanted, of which firm is not room to spare.
-func needOf(g *Group, pool Pool, queues []Queue, wanted, firm Amount) (out need) {
+func needOf(g *Group, pool Pool, queues []Queue, wanted, firm cluster.Size) (out need) {
 	l := LoadOf(pool.Members)
 	b := &backlog{queues: slices.Clone(queues), lack: wanted.Beyond(l.Capacity), firm: firm.Beyond(l.Capacity)}
 	// The largest tasks go first, and to the members that are in use already.
@@ -154,14 +156,14 @@ func needOf(g *Group, pool Pool, queues []Queue, wanted, firm Amount) (out need)
 	}
 
 	others := slices.SortedFunc(slices.Values(pool.Others()), func(a, b *Node) int {
-		return cmp.Or(falseFirst(!a.movable(), !b.movable()), falseFirst(a.Subcluster != "", b.Subcluster != ""), compareCost(a, b))
+		return cmp.Or(falseFirst(!a.Movable(), !b.Movable()), falseFirst(a.Subcluster != "", b.Subcluster != ""), compareCost(a, b))
 	})
 	b.onlyGPUs = !slices.ContainsFunc(slices.Concat(others, pool.Members), func(n *Node) bool { return n.Capacity.GPUs == 0 })
 	out.takes = backlog{slices.Clone(b.queues), b.lack, b.firm, b.onlyGPUs}.helps
 	more, firmMore, free := b.absorb(g, others, pool.Members)
 	out.nodes, out.firm = l.Nodes+more, out.firm+firmMore
 	for _, n := range unused {
-		if len(out.unsuited) < min(out.nodes-g.Max, free) && !out.takes(n) && n.movable() {
+		if len(out.unsuited) < min(out.nodes-g.Max, free) && !out.takes(n) && n.Movable() {
 			out.unsuited = append(out.unsuited, n.Name)
 		}
 	}
@@ -193,7 +195,7 @@ func (b *backlog) absorb(g *Group, others, members []*Node) (more, firm, free in
 }
 
 // nodesFor returns how many typical nodes have an amount between them, or one more than most.
-func nodesFor(a, typical Amount, most int) int {
+func nodesFor(a, typical cluster.Size, most int) int {
 	const exactly = 1e-9 // a load exactly at the target has not passed it
-	return int(math.Ceil(min(a.over(typical), float64(most)+1) - exactly))
+	return int(math.Ceil(min(a.ShareOf(typical), float64(most)+1) - exactly))
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 // A candidate is a node, and where this placement has put it so far.
@@ -21,7 +23,7 @@ type candidate struct {
 type groupState struct {
 	Group
 	members  []*candidate
-	capacity Amount
+	capacity cluster.Size
 	// absent counts the members that are out of service, but not yet for long.
 	absent int
 	// spread counts the members by their value of Spread.
@@ -85,7 +87,7 @@ func Place(groups []Group, nodes []Node, asked bool) Placement {
 // mayForce reports whether a node for which no other will do may move now.
 // Only an operator disturbs a member that is cordoned or has a volume.
 func (p *placer) mayForce(n *candidate) bool {
-	return p.asked || n.movable() || n.Subcluster == "" && n.Ready && !n.Failed && !n.Moving
+	return p.asked || n.Movable() || n.Subcluster == "" && n.Ready && !n.Failed && !n.Moving
 }
 
 // assign puts named nodes in their groups, and frees those that have no place.
@@ -171,10 +173,10 @@ func (g *groupState) add(n *candidate) {
 func (n *candidate) move(to *groupState, reason string) {
 	if from := n.at; from != nil {
 		if from.Name == n.Subcluster {
-			n.spare = n.idle() && from.Elastic() && len(from.members) <= from.Max
+			n.spare = n.Idle() && from.Elastic() && len(from.members) <= from.Max
 		}
 		from.members = slices.DeleteFunc(from.members, func(m *candidate) bool { return m == n })
-		if from.capacity = from.capacity.Plus(n.Capacity.times(-1)); n.Absent > 0 && from.Counts(n.Node) {
+		if from.capacity = from.capacity.Minus(n.Capacity); n.Absent > 0 && from.Counts(n.Node) {
 			from.absent--
 		}
 		if from.Spread != "" {
@@ -196,9 +198,9 @@ func (p *placer) spares(g *groupState, n *candidate) bool {
 		// The absent may not return. To a new server, even those long replaced have only just gone.
 		return false
 	case len(g.members) > g.Max:
-		return p.asked || n.movable()
+		return p.asked || n.Movable()
 	}
-	return n.movable() && (n.idle() || n.Clearable) && n.Tenure >= g.Cooldown && g.capacity.canLose(n.Capacity, g.Keeps)
+	return n.Movable() && (n.Idle() || n.Clearable) && n.Tenure >= g.Cooldown && canLose(g.capacity, n.Capacity, g.Keeps)
 }
 
 func (p *placer) shrink(g *groupState) {
@@ -217,7 +219,7 @@ func (g *groupState) cheapest(may func(*candidate) bool) (best *candidate) {
 		if may(n) && (best == nil || cmp.Or(
 			falseFirst(n.Volume, best.Volume),
 			falseFirst(!n.Ready || n.Failed, !best.Ready || best.Failed),
-			falseFirst(!n.movable(), !best.movable()),
+			falseFirst(!n.Movable(), !best.Movable()),
 			falseFirst(n.Pinned, best.Pinned),
 			cmp.Compare(g.spread[g.domainOf(best)], g.spread[g.domainOf(n)]),
 			cmp.Compare(n.Tasks, best.Tasks),
@@ -246,7 +248,7 @@ func (p *placer) grow() {
 		return
 	}
 	for _, n := range p.candidates {
-		if n.movable() && p.available(n) {
+		if n.Movable() && p.available(n) {
 			p.pool = append(p.pool, n)
 		}
 	}
@@ -358,7 +360,7 @@ func (p *placer) borrow(g *groupState) bool {
 		if d == g || d.Held || !d.Elastic() || len(d.members)-d.absent <= max(d.Min, d.Needed) || g.ByAutomation && !d.ByAutomation {
 			continue
 		}
-		if n := d.cheapest(func(n *candidate) bool { return !n.picked && n.idle() && g.admits(n) }); n != nil {
+		if n := d.cheapest(func(n *candidate) bool { return !n.picked && n.Idle() && g.admits(n) }); n != nil {
 			n.move(g, fmt.Sprintf("%s has work waiting, and %s leaves the node idle", g.Name, d.Name))
 			return true
 		}

@@ -58,7 +58,7 @@ func (g *Group) HoldTo(share int, members []*Node) {
 	}
 	kept := 0
 	for _, n := range members {
-		if !n.idle() && n.Tenure < g.Cooldown {
+		if !n.Idle() && n.Tenure < g.Cooldown {
 			kept++
 		}
 	}

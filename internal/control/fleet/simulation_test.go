@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 // A simulated day: three teams share a fleet, and each runs its tasks first come,
@@ -168,7 +170,7 @@ func newElasticDay(teams [simTeams][]simTask, move time.Duration, by signal) *el
 		d.groups = append(d.groups, Group{Name: fmt.Sprint("team", i), Min: 1, Max: simNodes, Weight: 1, Target: 0.8, Cooldown: 5 * time.Minute})
 	}
 	for i := range simNodes {
-		d.nodes = append(d.nodes, Node{Name: fmt.Sprintf("n%02d", i), Ready: true, Capacity: Amount{CPUs: simCPUs}})
+		d.nodes = append(d.nodes, Node{Name: fmt.Sprintf("n%02d", i), Ready: true, Capacity: cluster.Size{CPUs: simCPUs}})
 		if i < simTeams {
 			d.nodes[i].Subcluster = d.groups[i].Name
 		}
@@ -198,7 +200,7 @@ func (d *elasticDay) work(now time.Duration) {
 		if now < simDay && (n.Subcluster != "" || n.Moving) {
 			d.sum.held += simCPUs * simStep
 		}
-		n.Tasks, n.Used, n.Tenure = len(h.ends), Amount{CPUs: float64(len(h.ends))}, now-h.settled
+		n.Tasks, n.Used, n.Tenure = len(h.ends), cluster.Size{CPUs: float64(len(h.ends))}, now-h.settled
 		if n.Room = n.Capacity.Beyond(n.Used); n.Moving {
 			n.Room = n.Capacity
 		}
@@ -214,7 +216,7 @@ func (d *elasticDay) decide(now time.Duration) {
 		var queues []Queue
 		switch {
 		case d.signal == byTrial: // the scheduler never suppresses its offers
-			a := Appetite{Subscriptions: g.Name, Largest: Amount{CPUs: 1}}
+			a := Appetite{Subscriptions: g.Name, Largest: cluster.Size{CPUs: 1}}
 			for j, n := range d.nodes {
 				if n.Subcluster == g.Name && !n.Moving {
 					a.Started += len(d.hosts[j].starts)
@@ -222,7 +224,7 @@ func (d *elasticDay) decide(now time.Duration) {
 			}
 			queues = d.trials[i].Queues(g, a, pool.Members, clock)
 		case queued > 0:
-			queues = []Queue{{Count: queued, Size: Amount{CPUs: 1}}}
+			queues = []Queue{{Count: queued, Size: cluster.Size{CPUs: 1}}}
 		}
 		if g.Elastic() {
 			d.scalers[i].Size(g, pool, queues, clock)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/cluster"
 )
 
 const (
@@ -19,7 +21,7 @@ type Appetite struct {
 	// Frameworks names them. Subscriptions differs whenever one comes, goes or subscribes again.
 	Frameworks, Subscriptions string
 	// Largest is the largest of their tasks in the role, or zero. Started is how many have started of late.
-	Largest Amount
+	Largest cluster.Size
 	Started int
 	Accepts func(*Node) bool
 }

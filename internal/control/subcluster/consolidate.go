@@ -25,7 +25,7 @@ const (
 // if c has a surplus that idle nodes do not make up, and its policy is to move.
 func (s *Snapshot) markClearable(c *state.Subcluster, g fleet.Group) {
 	members := s.counted(c)
-	idle := func(n *fleet.Node) bool { return n.Tasks == n.Foreign || n.Moving }
+	idle := func(n *fleet.Node) bool { return n.Idle() || n.Moving }
 	if c.Definition.Tasks != change.Move || !g.Elastic() || len(members) <= g.Want || len(s.leaving[c.Name]) > 0 || slices.ContainsFunc(members, idle) {
 		return
 	}
@@ -34,7 +34,7 @@ func (s *Snapshot) markClearable(c *state.Subcluster, g fleet.Group) {
 	})
 	moved := s.recentMoves(c)
 	for _, n := range members {
-		if n.Foreign == 0 && n.Ready && !n.Failed && !n.Cordoned && !n.Volume && n.Tenure >= g.Cooldown && s.fitsElsewhere(n, members, moved) {
+		if n.Foreign == 0 && n.Movable() && n.Tenure >= g.Cooldown && s.fitsElsewhere(n, members, moved) {
 			n.Clearable = true
 			return
 		}
@@ -62,11 +62,10 @@ func (s *Snapshot) fitsElsewhere(n *fleet.Node, members []*fleet.Node, moved []*
 		node string
 		job  change.Job
 	}
-	taken, placed := map[string]fleet.Amount{}, map[placement]bool{}
+	taken, placed := map[string]cluster.Size{}, map[placement]bool{}
 	tasks := slices.SortedFunc(slices.Values(s.tasksOn(n)), func(a, b *cluster.Task) int { return cmp.Compare(b.Size.CPUs, a.Size.CPUs) })
 	for _, t := range tasks {
-		answers, size := s.view.Frameworks().Of(t.Job.Framework), fleet.AmountIn(t.Size)
-		move, err := answers.Move(t)
+		move, err := s.view.Frameworks().Of(t.Job.Framework).Move(t)
 		if err != nil || !t.Serving() || floor.Undisturbed(t) || isReplacement(t, moved) {
 			return false
 		}
@@ -76,13 +75,13 @@ func (s *Snapshot) fitsElsewhere(n *fleet.Node, members []*fleet.Node, moved []*
 		}
 		fits, several := s.placesFor(t, move)
 		i := slices.IndexFunc(members, func(m *fleet.Node) bool {
-			return m != n && !m.NoOffers && m.Absent == 0 && m.Room.Beyond(taken[m.Name]).Holds(size) > 0 && !placed[placement{m.Name, t.Job}] && fits(m)
+			return m != n && !m.NoOffers && m.Absent == 0 && m.Room.Beyond(taken[m.Name]).Holds(t.Size) > 0 && !placed[placement{m.Name, t.Job}] && fits(m)
 		})
 		if i < 0 {
 			return false
 		}
 		name := members[i].Name
-		taken[name], placed[placement{name, t.Job}] = taken[name].Plus(size), !several
+		taken[name], placed[placement{name, t.Job}] = taken[name].Plus(t.Size), !several
 	}
 	return len(tasks) > 0
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
@@ -55,7 +56,7 @@ func (c *Controller) Demand(by auth.Identity, name string, d api.Demand) (summar
 		}
 		next := *s.all[name]
 		next.Sizing.Demand = state.Demand(d)
-		next.Sizing.Scaler.Demand(fleet.Amount{CPUs: d.CPUs, Mem: d.Mem, GPUs: d.GPUs}, d.Nodes, s.load(&next), s.now.Add(ttl))
+		next.Sizing.Scaler.Demand(cluster.Size{CPUs: d.CPUs, Mem: d.Mem, GPUs: d.GPUs}, d.Nodes, s.load(&next), s.now.Add(ttl))
 		summary = s.summary(&next)
 		return c.state.Write(func(tx *state.Tx) { tx.NoteSizing(name, next.Sizing) })
 	})

@@ -127,24 +127,51 @@ func (s *Snapshot) withDemand(b backlog, c *state.Subcluster, d framework.Demand
 	f := s.view.Cluster().Frameworks[d.Job.Framework]
 	q := fleet.Queue{
 		What:  fmt.Sprintf("job %q of %q has %d task(s) waiting", d.Job.Name, s.view.Cluster().FrameworkName(d.Job.Framework), d.Count),
-		Count: d.Count, Size: fleet.AmountIn(d.Size), PerNode: d.PerHost,
+		Count: d.Count, Size: d.Size, PerNode: d.PerHost,
 	}
 	q.Accepts = func(n *fleet.Node) bool {
-		return offered(f, n) && !s.holdsAlready(n, d) && (d.Accepts == nil || d.Accepts(s.asMember(n, c)) != framework.No)
+		return offered(f, n) && !s.holdsAlready(n, d) && s.hasPorts(n, c, d.Ports) &&
+			(d.Accepts == nil || d.Accepts(s.asMember(n, c)) != framework.No)
 	}
 	switch ignored := cmp.Or(d.Ignored, whyBarred(d, c)); {
 	case ignored != "":
 		b.ignored = append(b.ignored, q.What+", which get no node: "+ignored)
 	case !q.Runs(s.eligible(c)):
-		why := fmt.Sprintf("no node that may join could run one of %.12g CPUs, %.12g MB and %.12g GPUs", d.Size.CPUs, d.Size.Mem, d.Size.GPUs)
-		if d.Constraints != "" {
-			why += " under " + d.Constraints
-		}
-		b.ignored = append(b.ignored, q.What+", which get no node: "+why)
+		b.ignored = append(b.ignored, q.What+", which get no node: no node that may join could run one of "+describeNeeds(d))
 	default:
 		b.queues = append(b.queues, q)
 	}
 	return b
+}
+
+func describeNeeds(d framework.Demand) string {
+	needs := fmt.Sprintf("%.12g CPUs, %.12g MB and %.12g GPUs", d.Size.CPUs, d.Size.Mem, d.Size.GPUs)
+	if d.Size.Disk > 0 {
+		needs += fmt.Sprintf(" with %.12g MB of disk", d.Size.Disk)
+	}
+	if len(d.Ports) > 0 {
+		needs += fmt.Sprintf(" on the ports %d", d.Ports)
+	}
+	if d.Constraints != "" {
+		needs += " under " + d.Constraints
+	}
+	return needs
+}
+
+// hasPorts reports whether some ports would be free on n as a member of c.
+func (s *Snapshot) hasPorts(n *fleet.Node, c *state.Subcluster, ports framework.Ports) bool {
+	if len(ports) == 0 {
+		return true
+	}
+	node := s.view.Node(n.Name)
+	switch a, at := s.view.AgentOf(node), node.Spec.Membership.Subcluster; {
+	case a == nil:
+		return false
+	case at != "" && at != c.Name && !n.Idle():
+		return ports.FitIn(a.Total) // the work on it has to go first
+	default:
+		return ports.FitIn(a.Free())
+	}
 }
 
 // offered reports whether the master would offer n to f, which may be nil.
@@ -186,7 +213,7 @@ func (s *Snapshot) appetiteOf(c *state.Subcluster) (a fleet.Appetite) {
 				continue
 			}
 			if cmp.Or(cmp.Compare(t.Size.CPUs, a.Largest.CPUs), cmp.Compare(t.Size.Mem, a.Largest.Mem)) > 0 {
-				a.Largest = fleet.AmountIn(t.Size)
+				a.Largest = t.Size
 			}
 			a.Started += score(t.Started.IsZero() || s.now.Sub(t.Started) < fleet.RecentStart)
 		}

@@ -43,7 +43,7 @@ func (s *Snapshot) markPinned() {
 		n := &s.nodes[i]
 		a := s.view.AgentOf(s.view.Node(n.Name))
 		n.Pinned = n.Subcluster != "" && a != nil && floors.Pinned(a)
-		n.Stays = n.Tasks > n.Foreign && s.stays(n, floors)
+		n.Stays = !n.Idle() && s.stays(n, floors)
 	}
 }
 

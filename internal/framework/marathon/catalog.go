@@ -169,12 +169,12 @@ func (c *catalog) demand(s *service, q queued) framework.Demand {
 	}
 	d := framework.Demand{
 		Job: change.Job{Framework: c.frameworkID, Name: s.jobs[0]}, Role: cmp.Or(q.Role, s.role, c.role),
-		Count: q.Count, Size: s.size, Ignored: q.ignored(s),
+		Count: q.Count, Size: s.size, Ports: s.ports.Fixed(), Ignored: q.ignored(s),
 		Accepts: func(h framework.Host) framework.Answer { return c.accepts(s, h, s.scale.Count) },
 		Reads:   s.reads,
 	}
 	d.OnlyUnreserved = s.resident || slices.Equal(s.acceptedRoles, []string{"*"})
-	if slices.ContainsFunc(s.ports, func(port uint64) bool { return port != 0 }) {
+	if len(d.Ports) > 0 {
 		d.PerHost = 1
 	}
 	var written []string

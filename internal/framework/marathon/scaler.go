@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/framework"
 	"github.com/attrctl/attrctl/resources"
@@ -82,7 +81,7 @@ func (s scaler) Fits(a *cluster.Agent) bool {
 	}
 	role, size := s.Needs()
 	usable := cluster.OfferedTo(role, a.Free()).Filter(func(r resources.Resource) bool { return listed.uses(r, role) })
-	return cluster.SizeOf(usable).Holds(size) > 0 && hasPorts(usable, listed.ports) &&
+	return cluster.SizeOf(usable).Holds(size) > 0 && listed.ports.FitIn(usable) &&
 		s.catalog.acceptsExtra(listed, framework.Host{Hostname: a.Hostname, Attributes: a.Attributes}) == framework.Yes
 }
 
@@ -100,22 +99,4 @@ func (s *service) uses(r resources.Resource, role string) bool {
 		accepted = []string{"*", role}
 	}
 	return r.Disk == nil && slices.Contains(accepted, r.Role())
-}
-
-// hasPorts takes 0 among the wanted for any port.
-func hasPorts(free resources.List, wanted []uint64) bool {
-	var ranges []attributes.Range
-	var count uint64
-	for _, r := range free.Named("ports") {
-		ranges = append(ranges, r.Value.Ranges...)
-	}
-	for _, r := range ranges {
-		count += r.End - r.Begin + 1
-	}
-	for _, port := range wanted {
-		if port != 0 && !slices.ContainsFunc(ranges, func(r attributes.Range) bool { return r.Begin <= port && port <= r.End }) {
-			return false
-		}
-	}
-	return count >= uint64(len(wanted))
 }

@@ -19,9 +19,9 @@ type service struct {
 	// role is empty for Marathon's own, and acceptedRoles for the default.
 	role          string
 	acceptedRoles []string
-	size          cluster.Size
-	// ports has the host ports of an instance, with 0 for any.
-	ports       []uint64
+	// size and ports are those of one instance.
+	size        cluster.Size
+	ports       framework.Ports
 	constraints []constraint
 	resident    bool
 	// checked is true if Marathon runs health or readiness checks of its own.
@@ -55,7 +55,8 @@ func (s *service) without(gone *instance) *service {
 func (a app) service() *service {
 	s := &service{
 		id: a.ID, jobs: []string{taskName(a.ID)}, role: a.Role, acceptedRoles: a.AcceptedResourceRoles,
-		size: cluster.Size(a.amounts), ports: a.hostPorts(), resident: hasPersistent(a.Container.Volumes), noSurge: a.noSurge(),
+		size: cluster.Size(a.amounts).Plus(sizeOfVolumes(a.Container.Volumes)), ports: a.hostPorts(),
+		resident: hasPersistent(a.Container.Volumes), noSurge: a.noSurge(),
 		checked: a.ownHealthChecks() > 0 || len(a.ReadinessChecks) > 0,
 		scale: framework.Scale{
 			Name: a.ID, Count: a.Instances, Version: a.Version.Truncate(time.Millisecond),
@@ -102,6 +103,16 @@ func appID(taskName string) string {
 
 func hasPersistent(volumes []volume) bool {
 	return slices.ContainsFunc(volumes, func(v volume) bool { return v.Persistent != nil })
+}
+
+// sizeOfVolumes adds up the persistent volumes that go on an agent's root disk.
+func sizeOfVolumes(volumes []volume) (size cluster.Size) {
+	for _, v := range volumes {
+		if p := v.Persistent; p != nil && (p.Type == "root" || p.Type == "" && p.ProfileName == "") {
+			size.Disk += p.Size
+		}
+	}
+	return size
 }
 
 func (a app) noSurge() string {
@@ -175,7 +186,7 @@ func (a app) ready(t task) framework.Answer {
 func (p pod) service() *service {
 	s := &service{
 		id: p.ID, pod: true, role: p.Role, acceptedRoles: p.Scheduling.Placement.AcceptedResourceRoles,
-		size: cluster.Size(p.ExecutorResources), resident: hasPersistent(p.Volumes),
+		size: cluster.Size(p.ExecutorResources).Plus(sizeOfVolumes(p.Volumes)), resident: hasPersistent(p.Volumes),
 		noSurge: "is a pod, and Marathon cannot scale a pod down by a chosen instance",
 		scale:   framework.Scale{Name: p.ID, Count: 1},
 	}

@@ -50,8 +50,11 @@ type app struct {
 }
 
 type volume struct {
-	Persistent *struct{}
-	External   *struct{ Shared bool }
+	Persistent *struct {
+		Type, ProfileName string
+		Size              float64
+	}
+	External *struct{ Shared bool }
 }
 
 // A portMapping with no HostPort takes none, and one with 0 takes any.

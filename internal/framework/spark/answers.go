@@ -117,13 +117,14 @@ func (a *answers) Waiting() []framework.Demand {
 		return nil
 	}
 	demand := framework.Demand{
-		Job: change.Job{Framework: a.app.ID, Name: a.app.Name}, Role: "*", Count: count, Size: size,
+		Job: change.Job{Framework: a.app.ID, Name: a.app.Name}, Role: "*", Count: count,
+		Size: size, Ports: framework.Ports{uint64(a.port)}.Fixed(),
 		Accepts: a.constraints.allow, Reads: a.constraints.read, Constraints: a.constraints.String(),
 	}
 	if len(a.app.Roles) > 0 {
 		demand.Role = a.app.Roles[0]
 	}
-	if a.fixedPort || a.executorCores == 0 {
+	if a.port != 0 || a.executorCores == 0 {
 		demand.PerHost = 1
 	}
 	if !a.app.Active {

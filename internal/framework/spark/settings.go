@@ -22,8 +22,9 @@ type settings struct {
 	// extraCores are those that an executor pretends to have, and taskCores those that one of Spark's tasks takes.
 	extraCores, taskCores int
 	// memory is an executor's in MB, with its overhead.
-	memory    float64
-	fixedPort bool
+	memory float64
+	// port is that of its block manager, or 0 for any.
+	port int
 	// fineGrained is the old mode in which each of Spark's tasks is one of Mesos's.
 	fineGrained bool
 
@@ -57,7 +58,7 @@ func parseSettings(p properties) (*settings, error) {
 		maxCores:      read(r, "spark.cores.max", maxCount, parseCount),
 		extraCores:    read(r, "spark.mesos.extra.cores", 0, parseCount),
 		taskCores:     max(read(r, "spark.task.cpus", 1, parseCount), 1),
-		fixedPort:     read(r, "spark.blockManager.port", 0, parseCount) != 0,
+		port:          read(r, "spark.blockManager.port", 0, parseCount),
 		fineGrained:   !read(r, "spark.mesos.coarse", true, parseBool),
 
 		dynamic:      read(r, "spark.dynamicAllocation.enabled", false, parseBool),

@@ -30,6 +30,7 @@ type Operation struct {
 	Message     string         `json:"message,omitempty" doc:"Why it did not succeed."`
 	DryRun      bool           `json:"dry_run,omitempty" doc:"This is only a plan, and nothing is stored."`
 	Digest      string         `json:"digest,omitempty" doc:"Of a dry run. Pass it as ?plan= to run this plan and no other."`
+	Impact      *Impact        `json:"impact,omitempty" doc:"What a dry run comes to, in all."`
 	Request     Request        `json:"request" doc:"What was asked for, with the options as last amended."`
 	Undoes      string         `json:"undoes,omitempty" doc:"The operation that this one reverses."`
 	Deletes     []string       `json:"deletes,omitempty" doc:"The sub-clusters that it deletes."`

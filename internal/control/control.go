@@ -20,6 +20,7 @@ import (
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/history"
 	"github.com/attrctl/attrctl/internal/control/mover"
 	"github.com/attrctl/attrctl/internal/control/nodes"
 	"github.com/attrctl/attrctl/internal/control/ops"
@@ -80,6 +81,7 @@ type Plane struct {
 	Nodes       *nodes.Service
 	Query       *query.Service
 	Subclusters *subcluster.Controller
+	History     history.Recorder
 
 	config    Config
 	state     *state.State
@@ -149,6 +151,7 @@ func (p *Plane) Run(ctx context.Context) {
 	})
 	loops.Go(func() { p.scheduler.Run(ctx) })
 	loops.Go(func() { p.expire(ctx) })
+	loops.Go(func() { repeat(ctx, history.Period, history.Period, p.recordHistory) })
 	for _, pass := range []func(){
 		func() { p.warn(ctx, "reconcile sub-clusters", p.Subclusters.Reconcile()) },
 		func() { p.warn(ctx, "quota and weight", p.Subclusters.SyncQuotas(ctx, p.config.Master)) },
@@ -159,6 +162,10 @@ func (p *Plane) Run(ctx context.Context) {
 	} {
 		loops.Go(func() { repeat(ctx, period, period, pass) })
 	}
+}
+
+func (p *Plane) recordHistory() {
+	p.History.Record(time.Now(), subcluster.NewSnapshot(p.state.Snapshot()).Samples())
 }
 
 func (p *Plane) expire(ctx context.Context) {

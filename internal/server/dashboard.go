@@ -10,6 +10,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
+	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/server/dashboard"
 )
 
@@ -26,6 +27,10 @@ const (
 func (s *Server) dashboardRoutes(mux *http.ServeMux) {
 	dashboard.Register(mux)
 	for pattern, handler := range map[string]http.Handler{
+		"GET /v1/dashboard/status":          dashboardRead(s.statusPage),
+		"GET /v1/dashboard/work":            dashboardRead(s.workPage),
+		"GET /v1/dashboard/tasks":           dashboardRead(s.tasksPage),
+		"GET /v1/dashboard/history/{name}":  dashboardRead(s.historyPage),
 		"GET /v1/dashboard/fleet":           dashboardRead(s.fleetPage),
 		"GET /v1/dashboard/names":           dashboardRead(s.nodeNames),
 		"GET /v1/dashboard/operations":      dashboardRead(s.operationsPage),
@@ -65,12 +70,15 @@ func (s *Server) nodeNames(_ *http.Request, q url.Values) ([]string, error) {
 	return s.plane.Query.NodeNames(nodeFilter(q))
 }
 
-func (s *Server) operationsPage(_ *http.Request, q url.Values) (api.Page[api.Operation], error) {
-	page := api.PageOf(s.plane.Query.Operations(api.State(q.Get("state")), listedOperations), spanOf(q.Get("offset"), rowsPerPage))
-	for i := range page.Items {
-		page.Items[i].Request.Nodes = nil
+func (s *Server) operationsPage(_ *http.Request, q url.Values) (api.Page[api.OperationRow], error) {
+	filter := query.OperationFilter{State: api.State(q.Get("state")), Node: q.Get("node")}
+	undos := s.plane.Query.Undos()
+	var rows []api.OperationRow
+	for _, op := range s.plane.Query.FindOperations(filter, listedOperations) {
+		op.Request.Nodes = nil
+		rows = append(rows, api.OperationRow{Operation: op, Undo: undos[op.ID]})
 	}
-	return page, nil
+	return api.PageOf(rows, spanOf(q.Get("offset"), rowsPerPage)), nil
 }
 
 // attention orders an operation's nodes, so that its first page has what matters.
@@ -86,5 +94,12 @@ func (s *Server) operationPage(r *http.Request, q url.Values) (api.OperationPage
 		slices.SortStableFunc(parts, func(a, b api.NodeChange) int { return cmp.Compare(attention[a.State], attention[b.State]) })
 	}
 	op.Nodes, op.Request.Nodes = nil, nil
-	return api.OperationPage{Operation: op, Parts: api.PageOf(parts, spanOf(q.Get("offset"), rowsPerPage))}, err
+	page := api.OperationPage{Parts: api.PageOf(parts, spanOf(q.Get("offset"), rowsPerPage))}
+	page.Operation, page.Undo = op, s.plane.Query.Undos()[op.ID]
+	if by := caller(now); by.Kind == auth.Admin && op.State.Ended() {
+		if refusal := s.plane.Ops.CheckUndo(by, op.ID); refusal != nil {
+			page.NoUndo = refusal.Error()
+		}
+	}
+	return page, err
 }

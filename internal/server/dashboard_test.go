@@ -23,7 +23,7 @@ func TestTheDashboardsPageIsPublicAndItsDataIsForReaders(t *testing.T) {
 	}
 	s.send("", "GET /assets/none.js", "").isProblem(http.StatusNotFound, "no route")
 	op := bodyOf[api.Operation](s.send(s.admin, "PATCH /v1/nodes/node1", `{"attributes": {"a": "b"}}`), http.StatusAccepted)
-	for _, path := range []string{"fleet", "names", "operations", "operations/" + op.ID, "jobs?window=5m", "charts?window=5m"} {
+	for _, path := range []string{"status", "work", "history/etl?window=15m", "fleet", "names", "operations", "operations/" + op.ID, "jobs?window=5m", "charts?window=5m"} {
 		route := "GET /v1/dashboard/" + path
 		s.send(nodeToken, route, "").isProblem(http.StatusForbidden, "may not")
 		if a := s.send(strings.TrimSpace(string(viewer)), route, ""); a.status != http.StatusOK {

@@ -60,7 +60,7 @@ func (s *Service) dryRun(ctx context.Context, v *state.View, by auth.Identity, d
 	}
 	out := query.DescribeOperation(&d.Operation, 0)
 	addForecast(v, d, &out)
-	out.DryRun, out.Digest = true, planDigest(v, d)
+	out.DryRun, out.Digest, out.Impact = true, planDigest(v, d), new(api.ImpactOf(out))
 	return out
 }
 

@@ -20,10 +20,23 @@ import (
 func filter(v *state.View, f api.NodeFilter) ([]*state.Node, error) {
 	nodes, err := v.SelectAny(nil, f.Selector)
 	return slices.DeleteFunc(nodes, func(n *state.Node) bool {
-		in, _ := stateOf(&v.Observed, n)
 		found := contains(n.Name, f.Find) || contains(n.Spec.Membership.Subcluster, f.Find)
-		return !found || f.State != "" && f.State != in
+		inState := f.State == "" || f.State == serviceStateOf(v, n) || f.State == api.NodeCordoned && n.Cordon != nil
+		return !found || !inState
 	}), err
+}
+
+// serviceStateOf is stateOf, except that a node that can take a change but no task is not ready.
+func serviceStateOf(v *state.View, n *state.Node) api.NodeState {
+	switch in, _ := stateOf(&v.Observed, n); {
+	case in != api.NodeReady:
+		return in
+	case n.Cordon != nil:
+		return api.NodeCordoned
+	case v.NoOffers(n) != "":
+		return api.NodeNoOffers
+	}
+	return api.NodeReady
 }
 
 func contains(name, part string) bool {
@@ -85,8 +98,7 @@ func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Ov
 	}
 	slices.SortStableFunc(pools[1:], func(a, b *api.Pool) int { return cmp.Compare(b.Subcluster.Shortfall, a.Subcluster.Shortfall) })
 	for _, n := range nodes {
-		in, _ := stateOf(&v.Observed, n)
-		use := useOf(n)
+		in, use := serviceStateOf(v, n), useOf(n)
 		if a := v.AgentOf(n); a != nil && !n.Enrolled() {
 			use = useOfAgent(a)
 		}

@@ -169,4 +169,7 @@ func (r *report) addJob(k kind, j job, cause string) {
 	}
 	subject := fmt.Sprintf("job %q of %q", j.Name, c.FrameworkName(j.Framework))
 	r.add(k, subject, strings.TrimPrefix(cause, subject+" "), next)
+	if r.onJob != nil {
+		r.onJob(j.Job, r.items[len(r.items)-1])
+	}
 }

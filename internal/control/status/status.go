@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/subcluster"
@@ -23,6 +24,8 @@ type report struct {
 	view  *state.View
 	now   time.Time
 	items []api.StatusItem
+	// onJob, if set, is told which job an item is about.
+	onJob func(change.Job, api.StatusItem)
 }
 
 func (r *report) add(k kind, subject, cause, next string) {

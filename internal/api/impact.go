@@ -1,0 +1,93 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/attrctl/attrctl/change"
+)
+
+// An Impact sums up a dry run for whoever is to agree to it.
+type Impact struct {
+	Summary   string `json:"summary" example:"changes 2 nodes and ends 3 tasks" doc:"All of it in words that follow \"This\"."`
+	Nodes     int    `json:"nodes" doc:"The nodes that may change, those that gave no plan included."`
+	Tasks     int    `json:"tasks" doc:"The tasks that are evicted, or would be if they could not be moved."`
+	Executors int    `json:"executors" doc:"The executors that are stopped."`
+	LostJobs  int    `json:"lost_jobs" doc:"The jobs that lose every replica."`
+	Unplanned int    `json:"unplanned" doc:"The nodes that gave no plan, and may have every task evicted."`
+}
+
+// EndsWork reports whether any task or executor may be ended.
+func (i Impact) EndsWork() bool { return i.Tasks+i.Executors+i.LostJobs+i.Unplanned > 0 }
+
+// ImpactOf sums up a dry run.
+func ImpactOf(plan Operation) Impact {
+	var i Impact
+	lost := map[change.Job]bool{}
+	for _, n := range plan.Nodes {
+		for _, job := range n.LostJobs {
+			lost[job] = true
+		}
+		if n.Plan != nil {
+			i.addPlan(*n.Plan, n.TaskPolicy)
+			continue
+		}
+		// A node that could not plan just now may yet be changed.
+		i.Nodes++
+		if cmp.Or(n.TaskPolicy, plan.Request.Tasks) == change.Evict {
+			i.Unplanned++
+		}
+	}
+	i.LostJobs = len(lost)
+	i.Summary = i.describe(plan)
+	return i
+}
+
+func (i *Impact) addPlan(plan change.Change, policy change.Action) {
+	if plan.Method != change.None {
+		i.Nodes++
+	}
+	if !plan.Evicts() {
+		if policy == change.Evict {
+			i.Tasks += len(plan.With(change.Move)) // these are killed if they cannot be moved
+		}
+		return
+	}
+	for _, t := range plan.Tasks {
+		if t.Executor {
+			i.Executors++
+		} else {
+			i.Tasks++
+		}
+	}
+}
+
+func (i Impact) describe(plan Operation) string {
+	text := "changes " + counted(i.Nodes, "node")
+	if hook := plan.Request.Hook; hook != "" {
+		text = fmt.Sprintf("runs the hook %q on %s", hook, counted(i.Nodes, "node"))
+	}
+	if i.Tasks > 0 {
+		text += " and ends " + counted(i.Tasks, "task")
+	}
+	if i.Executors > 0 {
+		text += " and stops " + counted(i.Executors, "executor")
+	}
+	if i.LostJobs > 0 {
+		text += " and takes every replica of " + counted(i.LostJobs, "job")
+	}
+	if i.Unplanned > 0 {
+		text += " and may end every task on " + counted(i.Unplanned, "node") + " that gave no plan"
+	}
+	if len(plan.FollowUps) > 0 {
+		text += " and sets off moves among sub-clusters"
+	}
+	return text
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

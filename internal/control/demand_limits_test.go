@@ -150,3 +150,15 @@ func TestWaitingWorkGetsOnlyANodeWithTheDiskAndThePortsThatItNeeds(t *testing.T)
 		})
 	}
 }
+
+func TestATrialTakesAnotherSubclustersNodeOnlyOnceThatIsIdle(t *testing.T) {
+	staged(t, []string{"b", "b"}, func(t *testing.T, s *scene) {
+		s.frameworks["f"] = &cluster.Framework{ID: "f", Roles: []string{"a"}, Connected: true, Active: true}
+		s.run(t, "n0", "batch", 3, time.Now())
+		s.run(t, "n1", "batch", 3, time.Now())
+		time.Sleep(6 * time.Minute)
+		s.decides("")
+		s.agents["n1"].Tasks, s.agents["n1"].Used = nil, nil
+		s.decides("n1>a wait")
+	})
+}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/cluster"
@@ -71,7 +72,12 @@ func (s *Scaler) Size(g *Group, pool Pool, queues []Queue, now time.Time) (why s
 		why = queues[0].What
 	}
 
-	g.Needed, g.Takes, g.Unsuited = min(n.firm, g.Max), n.takes, n.unsuited
+	g.Needed, g.Trial, g.Takes, g.Unsuited = min(n.firm, g.Max), 0, n.takes, n.unsuited
+	if i := slices.IndexFunc(queues, func(q Queue) bool { return q.Evidence == FirstTrial }); i >= 0 {
+		without := needOf(g, pool, slices.Concat(queues[:i], queues[i+1:]), wanted, firm)
+		g.Trial = max(g.Needed-without.firm, 0)
+		g.Needed -= g.Trial
+	}
 	switch {
 	case n.nodes <= g.Min && (g.Takes == nil || l.Nodes < g.Min):
 		n.nodes, g.Takes, why = g.Min, nil, fmt.Sprintf("its min is %d", g.Min)

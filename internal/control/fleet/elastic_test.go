@@ -152,7 +152,7 @@ func TestTrialsThatAreNotUsedGrowRare(t *testing.T) {
 		t.Errorf("trials began at %v, want %s", began, want)
 	}
 	appetite.Subscriptions = "f1 again"
-	if queues := trial.Queues(&g, appetite, nil, time.Unix(7200, 0)); len(queues) != 1 || queues[0].Doubtful {
+	if queues := trial.Queues(&g, appetite, nil, time.Unix(7200, 0)); len(queues) != 1 || queues[0].Evidence != FirstTrial {
 		t.Errorf("a new subscription gets %+v", queues)
 	}
 }

@@ -89,9 +89,9 @@ type Group struct {
 	Cooldown time.Duration
 	// Keeps is the capacity below which an elastic group gives no node back.
 	Keeps cluster.Size
-	// Needed is how many nodes an elastic group's work runs on or waits for. Want may
-	// be more, for room to spare or for the cool-down.
-	Needed int
+	// Needed is how many nodes an elastic group's work runs on or waits for, and Trial how many more a
+	// framework's first trial takes. Want may be more still, for room to spare or for the cool-down.
+	Needed, Trial int
 	// Takes, if set, reports whether a node would be of use to the work that waits.
 	// Unsuited are the idle members that are not, and have to make way.
 	Takes    func(*Node) bool
@@ -107,6 +107,9 @@ type Group struct {
 
 // Elastic reports whether g's size follows its load.
 func (g *Group) Elastic() bool { return g.Min < g.Max && !g.All }
+
+// Expected returns how many nodes g's work and its trial take together.
+func (g *Group) Expected() int { return g.Needed + g.Trial }
 
 // Counts reports whether n, a member, counts toward g's size.
 func (g *Group) Counts(n *Node) bool { return g.Named || g.All || n.Absent <= g.ReplaceAfter }

@@ -18,10 +18,24 @@ type Queue struct {
 	// PerNode is how many one node may take, or 0 for any number.
 	PerNode int
 	// Accepts reports whether the tasks may run on a node, once that is a member. Nil accepts all.
-	Accepts func(*Node) bool
-	// Doubtful is true if such work has been expected before, and did not come.
-	Doubtful bool
+	Accepts  func(*Node) bool
+	Evidence Evidence
 }
+
+// Evidence is what shows that the work in a queue exists.
+type Evidence int
+
+// The kinds of evidence, strongest first.
+const (
+	// Seen: its framework says so, or has just started tasks like it.
+	Seen Evidence = iota
+	// FirstTrial: its framework wants offers. That is worth another group's idle node, but no busy one.
+	FirstTrial
+	// RepeatedTrial: such work has been expected before, and did not come.
+	RepeatedTrial
+)
+
+func (q Queue) firm() bool { return q.Evidence != RepeatedTrial }
 
 // holds returns how many of q's tasks n can take in some room.
 func (q Queue) holds(n *Node, room cluster.Size, idle bool) int {
@@ -77,7 +91,7 @@ type backlog struct {
 func (b *backlog) done() bool { return len(b.queues) == 0 && b.lack == cluster.Size{} }
 
 func (b *backlog) isFirm() bool {
-	return b.firm != cluster.Size{} || slices.ContainsFunc(b.queues, func(q Queue) bool { return !q.Doubtful })
+	return b.firm != cluster.Size{} || slices.ContainsFunc(b.queues, Queue.firm)
 }
 
 // mayTake keeps nodes with GPUs for the work that needs them: Mesos offers them to few frameworks.
@@ -127,7 +141,7 @@ func needOf(g *Group, pool Pool, queues []Queue, wanted, firm cluster.Size) (out
 		return cmp.Or(cmp.Compare(b.Size.GPUs, a.Size.GPUs), cmp.Compare(b.Size.CPUs, a.Size.CPUs), cmp.Compare(b.Size.Mem, a.Size.Mem))
 	})
 	var unused []*Node
-	holding, firmQueues := l.Busy, slices.ContainsFunc(queues, func(q Queue) bool { return !q.Doubtful })
+	holding, firmQueues := l.Busy, slices.ContainsFunc(queues, Queue.firm)
 	if len(queues) > 0 || !b.done() {
 		byUse := func(a, b *Node) int { return cmp.Or(falseFirst(!a.busy(), !b.busy()), cmp.Compare(a.Name, b.Name)) }
 		for _, n := range slices.SortedFunc(slices.Values(pool.Members), byUse) {

@@ -290,7 +290,7 @@ func (p *placer) serve(short []*groupState) (served bool) {
 func byPriority(a, b *groupState) int {
 	return cmp.Or(
 		falseFirst(len(a.members) >= a.Min, len(b.members) >= b.Min),
-		falseFirst(len(a.members) >= a.Needed, len(b.members) >= b.Needed),
+		falseFirst(len(a.members) >= a.Expected(), len(b.members) >= b.Expected()),
 		cmp.Compare(a.perWeight(1), b.perWeight(1)),
 		cmp.Compare(a.Name, b.Name),
 	)
@@ -352,12 +352,12 @@ func (p *placer) findNode(g *groupState, tried map[*shortlist]bool) bool {
 // borrow takes for g's waiting work an idle node that another elastic group keeps only as
 // room to spare, or for its cool-down. Nobody waits for that node, so it does not come back.
 func (p *placer) borrow(g *groupState) bool {
-	if len(g.members) >= g.Needed {
+	if len(g.members) >= g.Expected() {
 		return false
 	}
 	for _, d := range p.groups {
 		// Automation takes nothing from an admin's groups.
-		if d == g || d.Held || !d.Elastic() || len(d.members)-d.absent <= max(d.Min, d.Needed) || g.ByAutomation && !d.ByAutomation {
+		if d == g || d.Held || !d.Elastic() || len(d.members)-d.absent <= max(d.Min, d.Expected()) || g.ByAutomation && !d.ByAutomation {
 			continue
 		}
 		if n := d.cheapest(func(n *candidate) bool { return !n.picked && n.Idle() && g.admits(n) }); n != nil {
@@ -376,15 +376,17 @@ func (p *placer) reclaim(g *groupState) bool {
 	if len(g.members) < g.Min {
 		fair = 0
 	}
+	// Neither room to spare nor a trial is worth a node that work runs on or waits for.
+	needed := len(g.members) < max(g.Min, g.Needed)
 	for _, d := range p.groups {
 		if d.perWeight(-1) < fair || d == g || d.Held || !d.Elastic() || len(d.members) <= d.Min || best != nil && d.perWeight(0) <= best.at.perWeight(0) {
 			continue
 		}
-		if len(g.members) >= max(g.Min, g.Needed) && len(d.members) <= d.Needed {
-			continue // room to spare is not worth a node that work needs
+		if !needed && len(d.members) <= d.Expected() {
+			continue
 		}
 		if n := d.cheapest(func(n *candidate) bool {
-			return !n.picked && (p.asked || !n.Stays) && n.Tenure >= d.Cooldown && g.admits(n)
+			return !n.picked && (needed || n.Idle()) && (p.asked || !n.Stays) && n.Tenure >= d.Cooldown && g.admits(n)
 		}); n != nil {
 			best = n
 		}

@@ -77,6 +77,11 @@ func restarting(g Group) Group { g.Restarts = true; return g }
 
 func needing(g Group, nodes int) Group { g.Needed = nodes; return g }
 
+func from(selector string, g Group) Group {
+	g.From = must(attributes.ParseSelector(selector))
+	return g
+}
+
 func spread(g Group) Group   { g.Spread = "rack"; return g }
 func withRole(g Group) Group { g.Role = g.Name; return g }
 func held(g Group) Group     { g.Held = true; return g }
@@ -111,12 +116,14 @@ func TestPlace(t *testing.T) {
 		"a short pool goes by weight":      {groups{elastic("a", 9, 1), elastic("b", 9, 2)}, nodesOf("", "", ""), "n1>b n2>a n3>b a-8 b-7"},
 		"sizes come before growth":         {groups{elastic("a", 9, 5), sized("b", 2, "")}, nodesOf("", ""), "n1>b n2>b a-9"},
 		"only idle, settled nodes go back": {groups{elastic("a", 0, 1)}, nodesOf("@a", "@a busy", "@a new"), "n1>"},
-		"a share is won back": {groups{elastic("a", 9, 1), elastic("b", 9, 1)},
+		"a share is won back": {groups{needing(elastic("a", 9, 1), 9), needing(elastic("b", 9, 1), 9)},
 			nodesOf("@a busy", "@a busy busy", "@a", "@a busy busy", "@a busy busy"), "n1>b n3>b a-6 b-7"},
 		"waiting work borrows an idle node at once": {groups{needing(elastic("a", 3, 1), 1), needing(elastic("b", 9, 1), 9)},
 			nodesOf("@a new busy", "@a new", "@a new"), "n2>b n3>b a-2 b-7"},
 		"room to spare takes no node that work needs": {groups{needing(elastic("a", 3, 1), 3), needing(elastic("b", 2, 9), 1)},
 			nodesOf("@a busy", "@a busy", "@a busy", "@b busy"), "b-1"},
+		"nor a busy one, where the idle one does not suit": {groups{needing(elastic("a", 3, 1), 2), from("os=w", elastic("b", 1, 1))},
+			nodesOf("@a os:w busy", "@a os:w busy", "@a os:l"), "b-1"},
 		"a team gets the nodes that it runs on": {groups{withRole(sized("a", 1, "")), withRole(sized("b", 1, ""))},
 			nodesOf("", "+b", "+a +b +b", "+a/etl"), "n2>b n4>a"},
 		"all takes what others leave": {groups{all("a", "os=w"), sized("b", 1, "os=w")},

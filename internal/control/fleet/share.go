@@ -9,12 +9,12 @@ import (
 type Claim struct {
 	Name   string
 	Weight float64
-	// Min, Needed and Want are as in a Group. Has is how many members it has.
-	Min, Needed, Has, Want int
+	// Min, Needed, Trial and Want are as in a Group. Has is how many members it has.
+	Min, Needed, Trial, Has, Want int
 }
 
 // Share divides nodes among claims, and returns how many each may have. Minimums come first, then
-// what work needs, then what each has already, and then room to spare. Each of those goes by
+// what work needs, then trials, then what each has already, and then room to spare. Each of those goes by
 // weight, and a tie goes to the group that has the node, so that none moves back and forth.
 func Share(nodes int, claims []Claim) map[string]int {
 	shares := make(map[string]int, len(claims))
@@ -32,6 +32,7 @@ func Share(nodes int, claims []Claim) map[string]int {
 		// However small its weight, a group with work gets one node before another gets a second.
 		func(c Claim) int { return min(c.Needed, 1) },
 		func(c Claim) int { return c.Needed },
+		func(c Claim) int { return c.Needed + c.Trial },
 		func(c Claim) int { return c.Has },
 		func(c Claim) int { return c.Want },
 	} {
@@ -53,6 +54,7 @@ func Share(nodes int, claims []Claim) map[string]int {
 // idle, and those that it has had for a cool-down.
 func (g *Group) HoldTo(share int, members []*Node) {
 	g.Want, g.Needed = min(g.Want, share), min(g.Needed, share)
+	g.Trial = min(g.Trial, share-g.Needed)
 	if len(members) <= share {
 		return
 	}

@@ -20,6 +20,8 @@ func TestNodesAreSharedByNeedAndThenByWeight(t *testing.T) {
 		"a small weight does not starve": {3, busy("a", 100, 3), busy("b", 1, 0), 2, 1},
 		"a minimum comes first":          {3, busy("a", 9, 3), Claim{Name: "b", Weight: 1, Min: 2, Want: 2}, 1, 2},
 		"work comes before idle nodes":   {3, Claim{Name: "a", Weight: 9, Has: 3, Want: 3}, busy("b", 1, 0), 0, 3},
+		"a trial takes an idle node":     {3, Claim{Name: "a", Weight: 1, Needed: 2, Has: 3, Want: 3}, Claim{Name: "b", Weight: 1, Trial: 1, Want: 1}, 2, 1},
+		"but no busy one":                {3, busy("a", 1, 3), Claim{Name: "b", Weight: 1, Trial: 1, Want: 1}, 3, 0},
 		"room to spare takes nothing":    {3, Claim{Name: "a", Weight: 1, Has: 3, Want: 1}, Claim{Name: "b", Weight: 9, Want: 2}, 3, 0},
 	} {
 		if got := Share(c.nodes, []Claim{c.a, c.b}); !maps.Equal(got, map[string]int{"a": c.wantA, "b": c.wantB}) {

@@ -43,7 +43,7 @@ func (t *Trial) Queues(g *Group, a Appetite, members []*Node, now time.Time) []Q
 	if a.Subscriptions != t.subscriptions || a.Started > 0 {
 		*t = Trial{subscriptions: a.Subscriptions}
 	}
-	q := Queue{Count: max(a.Started, 1), Size: a.Largest, Accepts: a.Accepts, Doubtful: t.pause > 0}
+	q := Queue{Count: max(a.Started, 1), Size: a.Largest, Accepts: a.Accepts}
 	switch {
 	case a.Subscriptions == "" || now.Before(t.next):
 		return nil
@@ -52,6 +52,9 @@ func (t *Trial) Queues(g *Group, a Appetite, members []*Node, now time.Time) []Q
 		return []Queue{q}
 	}
 	q.What = a.Frameworks + " wants offers, and gets room to try"
+	if q.Evidence = FirstTrial; t.pause > 0 {
+		q.Evidence = RepeatedTrial
+	}
 	hasRoom := func(n *Node) bool {
 		return !n.Moving && !n.NoOffers && n.Absent == 0 && q.holds(n, n.Room, !n.busy()) > 0
 	}

@@ -115,7 +115,7 @@ func (s *Snapshot) claimOf(c *state.Subcluster, g *fleet.Group, siblings map[str
 	has := len(s.counted(c))
 	findable := has
 	for _, n := range s.eligible(c) {
-		if findable >= g.Needed {
+		if findable >= g.Expected() {
 			break
 		}
 		arrived := *n
@@ -124,7 +124,8 @@ func (s *Snapshot) claimOf(c *state.Subcluster, g *fleet.Group, siblings map[str
 			findable++
 		}
 	}
-	return fleet.Claim{Name: g.Name, Weight: g.Weight, Min: g.Min, Needed: min(g.Needed, findable), Has: has, Want: g.Want}
+	needed := min(g.Needed, findable)
+	return fleet.Claim{Name: g.Name, Weight: g.Weight, Min: g.Min, Needed: needed, Trial: min(g.Trial, findable-needed), Has: has, Want: g.Want}
 }
 
 // placeWithinLimits returns the moves that keep groups to their definitions, as far as tokens' limits allow.

@@ -99,7 +99,7 @@ func (s *Snapshot) problems(c *state.Subcluster, g fleet.Group, members []api.Me
 			problems = append(problems, why)
 		}
 	case has >= max(g.Min, 1) && s.onlyTries(c):
-	case has < g.Want && has < max(g.Min, g.Needed): // room to spare is no problem
+	case has < g.Want && has < max(g.Min, g.Expected()): // room to spare is no problem
 		why := cmp.Or(s.atLimit(c), s.whyShort(g))
 		problems = append(problems, fmt.Sprintf("too few nodes: it has %d of %d. %s", has, g.Want, why))
 	}

@@ -236,6 +236,16 @@ func TestTheQueueIsDemandUnlessMoreNodesWouldNotHelp(t *testing.T) {
 	}
 }
 
+func TestADemandHasTheDiskOfItsVolumesAndItsFixedPorts(t *testing.T) {
+	app := webApp(`, "disk": 1, "container": {"portMappings": [{"hostPort": 80}, {"hostPort": 0}], "volumes": [
+		{"persistent": {"size": 10}}, {"persistent": {"size": 100, "type": "mount"}}, {"persistent": {"size": 1000, "profileName": "fast"}}]}`)
+	r := newRig(t, app)
+	r.replies["GET /v2/queue"] = `{"queue": [{"count": 2, "app": ` + app + `}]}`
+	if d := r.answers().Waiting()[0]; d.Size.Disk != 11 || fmt.Sprint(d.Ports) != "[80]" || d.PerHost != 1 {
+		t.Errorf("%+v", d)
+	}
+}
+
 func TestCallsCarryOnlyTheCountAndSayWhetherTheyMayHaveTakenEffect(t *testing.T) {
 	r := newRig(t, webApp("", "a"))
 	s := r.answers().Scaler(taskOnA.Job)

@@ -221,6 +221,48 @@ func TestASubclusterWithNoRoomBorrowsAFreeNodeAndGivesOneBack(t *testing.T) {
 	})
 }
 
+func TestAutomationsMaintenanceBorrowsOnlyWithinItsLimit(t *testing.T) {
+	for _, limit := range []int{2, 3} {
+		rigged(t, 4, "100%", func(t *testing.T, r *rig) {
+			r.apply("team-a-a: {size: 1}, team-a-b: {size: 1}")
+			r.settles("team-a-a team-a-b - -")
+			scope := api.Scope{Prefix: "team-a", MaxNodes: limit, Maintain: true}
+			_, err := r.plane.Ops.CreateToken(admin, api.TokenRequest{Name: "ci", Kind: "automation", Scope: scope})
+			r.must(err)
+			r.hosts[0].run("batch1")
+			r.hosts[1].run("batch2")
+			by := ops.Submission{By: r.plane.state.Snapshot().Token("ci").Identity}
+			id, held := r.started(r.plane.Ops.Submit(context.Background(), by, maintain(api.Options{Tasks: change.Evict}, "node1", "node2"))), 0
+			r.until("the maintenance ends", func() bool {
+				held = max(held, strings.Count(r.groups(), "team-a"))
+				return r.op(id).State.Ended()
+			})
+			if r.ranHooks(2); held != limit {
+				t.Errorf("with a limit of %d, the token held %d nodes", limit, held)
+			}
+		})
+	}
+}
+
+func TestTwoSubclustersThatBorrowTakeNoNodeFromAThird(t *testing.T) {
+	rigged(t, 4, "100%", func(t *testing.T, r *rig) {
+		r.apply("a: {size: 1}, b: {size: 1}, c: {max: 1, cooldown: 1s}")
+		_, err := r.plane.Subclusters.Demand(admin, "c", api.Demand{Nodes: 1, TTL: "24h"})
+		r.must(err)
+		r.settles("a b c -")
+		r.hosts[0].run("batch1")
+		r.hosts[1].run("batch2")
+		id := r.submit(maintain(api.Options{Tasks: change.Evict}, "node1", "node2"))
+		r.until("the maintenance ends", func() bool {
+			if got := r.groups(); strings.Fields(got)[2] != "c" {
+				t.Fatalf("the groups are %q", got)
+			}
+			return r.op(id).State.Ended()
+		})
+		r.ranHooks(2)
+	})
+}
+
 func TestAnUncordonWaitsForAHostThatIsBooting(t *testing.T) {
 	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
 		r.ends(r.submit(take(api.ActionCordon, "node1", "node2")), api.Succeeded)

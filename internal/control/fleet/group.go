@@ -103,6 +103,8 @@ type Group struct {
 	Held bool
 	// Groups that are ByAutomation get free and spare nodes only, and none that another is using.
 	ByAutomation bool
+	// FreeOnly groups get only the nodes that no other group wants.
+	FreeOnly bool
 }
 
 // Elastic reports whether g's size follows its load.

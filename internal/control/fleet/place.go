@@ -275,7 +275,7 @@ func (p *placer) serve(short []*groupState) (served bool) {
 		short = short[1:]
 		if p.findNode(g, exhausted) {
 			clear(exhausted)
-		} else if !p.borrow(g) && (g.ByAutomation || !p.reclaim(g)) {
+		} else if g.FreeOnly || !p.borrow(g) && (g.ByAutomation || !p.reclaim(g)) {
 			continue
 		}
 		if served = true; len(g.members) < g.Want {

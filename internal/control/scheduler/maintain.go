@@ -9,7 +9,6 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/floor"
 	"github.com/attrctl/attrctl/internal/control/state"
-	"github.com/attrctl/attrctl/internal/control/subcluster"
 	"github.com/attrctl/attrctl/internal/operation"
 )
 
@@ -113,7 +112,7 @@ func (r *round) waitForBorrowed(it item) wait {
 		}
 		b = &state.Borrowing{Subcluster: name, Size: len(members) + 1, Since: r.now}
 	}
-	if len(members) >= b.Size || r.now.Sub(b.Since) > r.tx.ReplacementWait() || !subcluster.CanBorrow(r.tx.View, name) {
+	if len(members) >= b.Size || r.now.Sub(b.Since) > r.tx.ReplacementWait() || !r.subclusters().CanBorrow(op, name) {
 		return wait{}
 	}
 	if op.BorrowingOf(name) == nil {

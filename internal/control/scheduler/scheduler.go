@@ -135,6 +135,7 @@ type round struct {
 	stoppedByHarm func() map[string]string
 	floors        func() *floor.Counter
 	members       func() map[string]map[string]bool
+	subclusters   func() *subcluster.Snapshot
 	requests      map[string]floor.Request  // by operation
 	unrecovered   map[string]floor.Obstacle // by operation
 
@@ -171,6 +172,7 @@ func (s *Scheduler) newRound(tx *state.Tx, now time.Time) *round {
 		stoppedByHarm: sync.OnceValue(func() map[string]string { return subcluster.StoppedByHarm(tx.View) }),
 		floors:        sync.OnceValue(func() *floor.Counter { return tx.Floors(now) }),
 		members:       sync.OnceValue(func() map[string]map[string]bool { return membersOf(tx.View) }),
+		subclusters:   sync.OnceValue(func() *subcluster.Snapshot { return subcluster.NewSnapshot(tx.View) }),
 		unrecovered:   map[string]floor.Obstacle{},
 		requests:      map[string]floor.Request{},
 		ahead:         map[string]item{},

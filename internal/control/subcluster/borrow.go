@@ -2,8 +2,8 @@ package subcluster
 
 import (
 	"slices"
-	"time"
 
+	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 )
@@ -11,27 +11,31 @@ import (
 // Maintenance may have a sub-cluster be one node larger. Placement does the rest: it
 // picks a free node, and gives one back once no member is left to maintain.
 
-// CanBorrow reports whether a node is on its way to a sub-cluster, or a free one would be if it wanted one more.
-func CanBorrow(v *state.View, name string) bool {
-	s := &Snapshot{view: v, now: time.Now(), headed: destinations(v)}
-	c := v.Subcluster(name)
+// CanBorrow reports whether a node is on its way to a sub-cluster, or a free one would be if op wanted one more.
+func (s *Snapshot) CanBorrow(op *state.Operation, name string) bool {
+	c := s.all[name]
 	if c.Defined() == nil || c.Group.Named || c.Group.All || c.Halted != "" {
 		return false
 	}
-	for n := range v.Nodes() {
-		if n.Spec.Membership.Subcluster != "" {
-			continue
-		}
-		if p := s.profile(n); p.Subcluster == name || lends(c, &p) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.members[name], func(n *fleet.Node) bool { return n.Moving }) || s.hasNodeFor(op, c)
 }
 
-// lends reports whether n is free, and could join c.
-func lends(c *state.Subcluster, n *fleet.Node) bool {
-	return n.Subcluster == "" && c.Group.Obstacle(n) == "" && !slices.Contains(c.Skipped, n.Name)
+// hasNodeFor reports whether a free node could join c for op, within any token's limit.
+func (s *Snapshot) hasNodeFor(op *state.Operation, c *state.Subcluster) bool {
+	if s.limitOnBorrowing(op, c).reached() {
+		return false
+	}
+	return slices.ContainsFunc(s.members[""], func(n *fleet.Node) bool {
+		return c.Group.Obstacle(n) == "" && !slices.Contains(c.Skipped, n.Name)
+	})
+}
+
+// limitOnBorrowing returns nil if there is none. Automation is held to its own, even in a sub-cluster that an admin has defined.
+func (s *Snapshot) limitOnBorrowing(op *state.Operation, c *state.Subcluster) *limit {
+	if op.Author.Kind == auth.Automation && !c.ByAutomation {
+		return s.limitOf(op.Author, c.Name)
+	}
+	return s.limitOn(c)
 }
 
 // borrow raises g, which is c's group, to the size that maintenance has asked for. It
@@ -44,15 +48,16 @@ func (s *Snapshot) borrow(c *state.Subcluster, g *fleet.Group) (why string) {
 	if g.Named || g.All || c.Deleting {
 		return ""
 	}
-	for _, op := range s.view.Unfinished() {
+	for _, op := range s.unfinished {
 		b := op.BorrowingOf(c.Name)
 		if b == nil || op.Find(isLeft) == nil {
 			continue
 		}
-		size := min(b.Size, c.Group.Max+1)
-		available := len(s.members[c.Name]) >= size || slices.ContainsFunc(s.members[""], func(n *fleet.Node) bool { return lends(c, n) })
-		if available && size > g.Want {
+		size, has := min(b.Size, c.Group.Max+1), len(s.members[c.Name])
+		if size > g.Want && (has >= size || s.hasNodeFor(op, c)) {
+			g.FreeOnly = has >= g.Want
 			g.Min, g.Want, g.Max = size, size, max(g.Max, size)
+			s.borrowers[c.Name] = op
 			why = "it borrows a node while " + op.ID + " maintains its members"
 		}
 	}

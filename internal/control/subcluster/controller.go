@@ -342,7 +342,7 @@ func restrain(policy operation.Options, o state.Override) operation.Options {
 // paused returns the sub-clusters whose operation is paused.
 func (s *Snapshot) paused() map[string]bool {
 	paused := map[string]bool{}
-	for _, op := range s.view.Unfinished() {
+	for _, op := range s.unfinished {
 		if op.Regrouping != nil && op.State == operation.Paused {
 			for _, name := range op.Regrouping.Halts {
 				paused[name] = true

@@ -19,6 +19,9 @@ type limit struct {
 	reserved int
 }
 
+// reached reports whether l, which may be nil, allows no further node.
+func (l *limit) reached() bool { return l != nil && len(l.inUse) >= l.token.MaxNodes }
+
 // limitFor counts the nodes under by's prefix, with those to which drafts would give a role.
 func (s *Snapshot) limitFor(by auth.Identity, drafts ...*state.Operation) *limit {
 	l := &limit{token: by, inUse: map[string]bool{}}
@@ -35,7 +38,7 @@ func (s *Snapshot) limitFor(by auth.Identity, drafts ...*state.Operation) *limit
 			l.inUse[n.Name] = true
 		}
 	}
-	for _, op := range append(s.view.Unfinished(), drafts...) {
+	for _, op := range slices.Concat(s.unfinished, drafts) {
 		if op.Regrouping != nil {
 			continue
 		}
@@ -56,23 +59,28 @@ func (s *Snapshot) cordonedUnder(by auth.Identity, node string) bool {
 	return cordon != nil && by.Owns(s.view.Token(cordon.By).Prefix)
 }
 
-// limitOn returns the limit that attrctl keeps c to, or nil. It is that of the largest token with the
-// prefix under which c was defined. Once all of those are revoked, it is that of the one that defined c.
+// limitOn returns the limit that attrctl keeps c to, or nil.
 func (s *Snapshot) limitOn(c *state.Subcluster) *limit {
 	if !c.ByAutomation {
 		return nil
 	}
-	if l := s.limits[c.Author.Prefix]; l != nil {
+	return s.limitOf(c.Author, c.Name)
+}
+
+// limitOf returns the limit of the largest token with an author's prefix, or the author's own once all of
+// those are revoked. Where no author is on record, it goes by the tokens that own a sub-cluster, and may be nil.
+func (s *Snapshot) limitOf(author auth.Identity, subcluster string) *limit {
+	if l := s.limits[author.Prefix]; l != nil {
 		return l
 	}
 	var largest auth.Identity
 	for _, t := range s.view.Tokens() {
-		covers := t.Prefix == c.Author.Prefix || c.Author.Prefix == "" && t.Owns(c.Name)
+		covers := t.Prefix == author.Prefix || author.Prefix == "" && t.Owns(subcluster)
 		if t.Kind == auth.Automation && covers && t.MaxNodes > largest.MaxNodes {
 			largest = t.Identity
 		}
 	}
-	token := cmp.Or(largest, c.Author)
+	token := cmp.Or(largest, author)
 	if token.Prefix != "" && s.limits[token.Prefix] == nil {
 		s.limits[token.Prefix] = s.limitFor(token)
 	}
@@ -157,7 +165,11 @@ func (s *Snapshot) withinLimits(all map[string]*state.Subcluster, moves []fleet.
 	gains, refused := map[*limit]int{}, map[string]int{}
 	for _, m := range moves {
 		if m.To != "" && m.To != m.From {
-			if l := s.limitOn(all[m.To]); l != nil && !l.inUse[m.Node] {
+			l := s.limitOn(all[m.To])
+			if op := s.borrowers[m.To]; op != nil {
+				l = s.limitOnBorrowing(op, all[m.To])
+			}
+			if l != nil && !l.inUse[m.Node] {
 				if gains[l]++; len(l.inUse)+gains[l] > l.token.MaxNodes {
 					refused[m.To]++
 					continue
@@ -172,7 +184,7 @@ func (s *Snapshot) withinLimits(all map[string]*state.Subcluster, moves []fleet.
 // atLimit says why c may have no further node from the free pool, or returns "".
 func (s *Snapshot) atLimit(c *state.Subcluster) string {
 	l := s.limitOn(c)
-	if l == nil || len(l.inUse) < l.token.MaxNodes {
+	if !l.reached() {
 		return ""
 	}
 	return fmt.Sprintf("Token %s may hold %d node(s), which the sub-clusters of %s share by weight. Members count until they "+

@@ -170,7 +170,7 @@ func (s *Snapshot) obsolete(op *state.Operation, c *state.NodeChange, gain map[s
 // deleted, and returns the nodes concerned.
 func (s *Snapshot) callOffJoins(d *state.Draft, next map[string]*state.Subcluster) map[string]bool {
 	nodes := map[string]bool{}
-	for _, op := range s.view.Unfinished() {
+	for _, op := range s.unfinished {
 		if op.Regrouping == nil {
 			continue
 		}
@@ -200,7 +200,7 @@ func (s *Snapshot) takeOver(d *state.Draft, by auth.Identity, r request, moved m
 	for _, off := range d.CallsOff {
 		planned[off.Node] = true
 	}
-	for _, op := range s.view.Unfinished() {
+	for _, op := range s.unfinished {
 		if op.By != auth.Attrctl || op.Regrouping == nil || op.State == operation.Paused || !r.names(op.Regrouping.Halts[0]) {
 			continue
 		}

@@ -61,7 +61,7 @@ func (s *Snapshot) checkScope(by auth.Identity, r request, next map[string]*stat
 // CheckRoles holds a draft of automation's that is not about sub-clusters to its
 // scope. It may only give free nodes its roles, and take those back.
 func (s *Snapshot) CheckRoles(by auth.Identity, d *state.Draft) error {
-	grows, unfinished := false, s.view.Unfinished()
+	grows := false
 	for _, c := range d.Changes {
 		in, n := d.IntentOf(c), s.view.Node(c.Node)
 		if err := by.CheckIntent(in); err != nil {
@@ -74,7 +74,7 @@ func (s *Snapshot) CheckRoles(by auth.Identity, d *state.Draft) error {
 		case role == "*" && !by.Owns(n.Profile.Role):
 			return by.MayNot("give back %s, which has no role under the prefix", n.Name)
 		}
-		if err := cmp.Or(s.checkTakeable(by, n), checkNoRoleAhead(by, n.Name, unfinished)); err != nil {
+		if err := cmp.Or(s.checkTakeable(by, n), checkNoRoleAhead(by, n.Name, s.unfinished)); err != nil {
 			return err
 		}
 		grows = grows || role != "*"

@@ -19,12 +19,15 @@ const failureMemory = 10 * time.Minute
 
 // A Snapshot is the fleet at one moment, with each node where it is headed. It is for one goroutine.
 type Snapshot struct {
-	view   *state.View
-	now    time.Time
-	all    map[string]*state.Subcluster
-	nodes  []fleet.Node
-	headed map[string]fleet.Membership
-	quotas map[string]pendingQuota
+	view       *state.View
+	now        time.Time
+	all        map[string]*state.Subcluster
+	nodes      []fleet.Node
+	headed     map[string]fleet.Membership
+	quotas     map[string]pendingQuota
+	unfinished []*state.Operation
+	// borrowers has, for each sub-cluster that has been sized to borrow a node, the operation that asks for it.
+	borrowers map[string]*state.Operation
 	// members are by sub-cluster. leaving are those still in one, but headed elsewhere.
 	members, leaving map[string][]*fleet.Node
 	// These are worked out on first use: by selector, and by sub-cluster.
@@ -34,15 +37,17 @@ type Snapshot struct {
 	hungry   map[string][]*cluster.Framework
 }
 
-// NewSnapshot goes through every node, so v must be a snapshot of the state.
+// NewSnapshot goes through every node, so v should be a snapshot of the state.
 func NewSnapshot(v *state.View) *Snapshot {
 	s := &Snapshot{
 		view: v, now: time.Now(), all: v.ExpectedSubclusters(), headed: destinations(v), quotas: pendingQuotas(v),
-		nodes:    make([]fleet.Node, 0, v.NodeCount()),
-		members:  map[string][]*fleet.Node{},
-		leaving:  map[string][]*fleet.Node{},
-		matching: map[string][]*fleet.Node{},
-		limits:   map[string]*limit{},
+		unfinished: v.Unfinished(),
+		borrowers:  map[string]*state.Operation{},
+		nodes:      make([]fleet.Node, 0, v.NodeCount()),
+		members:    map[string][]*fleet.Node{},
+		leaving:    map[string][]*fleet.Node{},
+		matching:   map[string][]*fleet.Node{},
+		limits:     map[string]*limit{},
 	}
 	for n := range v.Nodes() {
 		s.nodes = append(s.nodes, s.profile(n))

@@ -162,3 +162,36 @@ func TestATrialTakesAnotherSubclustersNodeOnlyOnceThatIsIdle(t *testing.T) {
 		s.decides("n1>a wait")
 	})
 }
+
+// idleOn is a framework whose tasks on one node do nothing.
+type idleOn struct {
+	talkative
+	node string
+}
+
+func (f idleOn) Idle(t *cluster.Task) framework.Answer {
+	if t.AgentID == f.node {
+		return framework.Yes
+	}
+	return framework.No
+}
+
+func TestTheNodeWhoseExecutorsAreIdleGoesFirst(t *testing.T) {
+	for member, want := range map[string]string{"a": "n1> move", "b": "n1>a wait"} {
+		staged(t, []string{member, member, member}, func(t *testing.T, s *scene) {
+			var waiting []framework.Demand
+			cpus := 1.0 // which leaves a with a node too many
+			if member == "b" {
+				waiting, cpus = []framework.Demand{{Role: "a", Count: 1, Size: cluster.Size{CPUs: 1}}}, 3
+			}
+			s.says()
+			s.reports[0].Answers = idleOn{talkative{waiting: waiting}, "n1"}
+			for _, node := range []string{"n0", "n1", "n2"} {
+				s.run(t, node, "etl", cpus, time.Now())
+			}
+			s.decides("")
+			time.Sleep(6 * time.Minute)
+			s.decides(want)
+		})
+	}
+}

@@ -39,6 +39,8 @@ type Node struct {
 	// Foreign is how many of the Tasks are not its sub-cluster's work. Used
 	// leaves those out.
 	Tasks, Foreign int
+	// Unused is how many of the Tasks could end now with no work or data lost, by their frameworks' word.
+	Unused         int
 	Capacity, Used cluster.Size
 	// Room is what nothing holds. NoOffers is true if the master offers none of it, and not for a change of ours.
 	Room     cluster.Size

@@ -222,6 +222,7 @@ func (g *groupState) cheapest(may func(*candidate) bool) (best *candidate) {
 			falseFirst(!n.Movable(), !best.Movable()),
 			falseFirst(n.Pinned, best.Pinned),
 			cmp.Compare(g.spread[g.domainOf(best)], g.spread[g.domainOf(n)]),
+			cmp.Compare(n.Tasks-n.Unused, best.Tasks-best.Unused),
 			cmp.Compare(n.Tasks, best.Tasks),
 			cmp.Compare(best.Name, n.Name),
 		) < 0) {

@@ -29,8 +29,16 @@ func (s *Snapshot) markClearable(c *state.Subcluster, g fleet.Group) {
 	if c.Definition.Tasks != change.Move || !g.Elastic() || len(members) <= g.Want || len(s.leaving[c.Name]) > 0 || slices.ContainsFunc(members, idle) {
 		return
 	}
+	for _, n := range members {
+		n.Unused = s.unusedTasks(n)
+	}
 	slices.SortFunc(members, func(a, b *fleet.Node) int {
-		return cmp.Or(cmp.Compare(a.Tasks, b.Tasks), cmp.Compare(a.Used.CPUs, b.Used.CPUs), cmp.Compare(b.Name, a.Name))
+		return cmp.Or(
+			cmp.Compare(a.Tasks-a.Unused, b.Tasks-b.Unused),
+			cmp.Compare(a.Tasks, b.Tasks),
+			cmp.Compare(a.Used.CPUs, b.Used.CPUs),
+			cmp.Compare(b.Name, a.Name),
+		)
 	})
 	moved := s.recentMoves(c)
 	for _, n := range members {

@@ -30,21 +30,34 @@ func (s *Snapshot) place(all map[string]*state.Subcluster, groups []fleet.Group,
 	placement := fleet.Place(groups, s.nodes, asked)
 	// Counting replicas takes a look at every task, and matters only if a member would leave.
 	if slices.ContainsFunc(placement.Moves, func(m fleet.Move) bool { return m.From != "" && m.From != m.To }) {
-		s.markPinned()
+		s.markCosts()
 		placement = fleet.Place(groups, s.nodes, asked)
 	}
 	return placement
 }
 
-// markPinned marks the members that an eviction could not clear without an outage, and those that a service holds.
-func (s *Snapshot) markPinned() {
+// markCosts notes of each member what it would cost its jobs to leave.
+func (s *Snapshot) markCosts() {
 	floors := s.view.Floors(s.now)
 	for i := range s.nodes {
 		n := &s.nodes[i]
+		if n.Subcluster == "" {
+			continue
+		}
 		a := s.view.AgentOf(s.view.Node(n.Name))
-		n.Pinned = n.Subcluster != "" && a != nil && floors.Pinned(a)
+		n.Pinned, n.Unused = a != nil && floors.Pinned(a), s.unusedTasks(n)
 		n.Stays = !n.Idle() && s.stays(n, floors)
 	}
+}
+
+// unusedTasks counts those of n's that do no work and hold no data.
+func (s *Snapshot) unusedTasks(n *fleet.Node) (count int) {
+	for _, t := range s.tasksOn(n) {
+		if s.view.Frameworks().Of(t.Job.Framework).Idle(t) == framework.Yes {
+			count++
+		}
+	}
+	return count
 }
 
 // stays reports whether n, if it were to leave its elastic sub-cluster, would wait for a service until the deadline.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/plan"
+	"github.com/attrctl/attrctl/internal/words"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -64,9 +64,5 @@ func audience(ctx context.Context, m change.Master, agentID string) string {
 		names = append(names, strconv.Quote(f.Name))
 	}
 	slices.Sort(names)
-	const most = 50
-	if names = slices.Compact(names); len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return "every framework: " + strings.Join(names, ", ")
+	return "every framework: " + words.FirstFew(slices.Compact(names), 50, ", ")
 }

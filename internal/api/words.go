@@ -7,24 +7,20 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/attrctl/attrctl/internal/words"
 )
 
-// ListSome lists the first few of words.
-func ListSome(words []string) string {
-	const most = 8
-	if len(words) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(words[:most], ", "), len(words)-most)
-	}
-	return strings.Join(words, ", ")
-}
+// ListSome lists the first few of names.
+func ListSome(names []string) string { return words.FirstFew(names, 8, ", ") }
 
 // Amounts writes amounts of resources as Mesos's flags do.
 func Amounts(byName map[string]float64) string {
-	var words []string
+	var amounts []string
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		words = append(words, fmt.Sprintf("%s:%.12g", name, byName[name]))
+		amounts = append(amounts, fmt.Sprintf("%s:%.12g", name, byName[name]))
 	}
-	return strings.Join(words, ";")
+	return strings.Join(amounts, ";")
 }
 
 // ShellWord quotes a user's text, if need be, for a command that is offered to be pasted.

@@ -6,9 +6,9 @@ package operation
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // A State is where an operation, or the change of one of its nodes, stands.
@@ -65,19 +65,14 @@ func NewHarms(known []change.Harm, r change.Result) []change.Harm {
 
 // NameHarmed names the first few tasks of harms, as in `2 tasks: "a" of "web", "b" of "web"`.
 func NameHarmed(harms []change.Harm) string {
-	const most = 5
 	var names []string
-	for _, h := range harms[:min(len(harms), most)] {
+	for _, h := range harms {
 		names = append(names, fmt.Sprintf("%.255q of %.255q", h.Task, h.Framework))
 	}
-	list := strings.Join(names, ", ")
-	switch {
-	case len(harms) == 1:
-		return "task " + list
-	case len(harms) > most:
-		list += fmt.Sprintf(" and %d more", len(harms)-most)
+	if len(harms) == 1 {
+		return "task " + names[0]
 	}
-	return fmt.Sprintf("%d tasks: %s", len(harms), list)
+	return fmt.Sprintf("%d tasks: %s", len(harms), words.FirstFew(names, 5, ", "))
 }
 
 // describeHarm says whether the change is in effect, and which tasks it cost.

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/words"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -149,13 +149,9 @@ func clears(p change.Policy) bool { return p.Tasks != "" && p.Tasks != change.Ke
 
 // DescribeTasks names the first few of tasks on one line.
 func DescribeTasks(tasks []change.Affected) string {
-	const most = 5
 	var parts []string
-	for _, t := range tasks[:min(len(tasks), most)] {
+	for _, t := range tasks {
 		parts = append(parts, t.String())
 	}
-	if len(tasks) > most {
-		parts = append(parts, fmt.Sprintf("and %d more", len(tasks)-most))
-	}
-	return strings.Join(parts, "; ")
+	return words.FirstFew(parts, 5, "; ")
 }

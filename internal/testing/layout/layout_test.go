@@ -15,7 +15,7 @@ const module = "github.com/attrctl/attrctl/"
 // lower layers, and those of its own entry, but not those of another entry beside it.
 // An entry covers the packages below it that have none of their own.
 var layers = [][]string{
-	{"attributes", "internal/sys", "internal/testing"},
+	{"attributes", "internal/words", "internal/sys", "internal/testing"},
 	{"resources"},
 	{"change", "internal/mesos/mesospb", "internal/stats/wire"},
 	{"internal/cluster"},
@@ -34,7 +34,7 @@ var layers = [][]string{
 }
 
 // pure packages import nothing that does I/O.
-var pure = []string{"attributes", "resources", "change", "internal/cluster", "internal/plan", "internal/operation", "internal/control/fleet"}
+var pure = []string{"attributes", "internal/words", "resources", "change", "internal/cluster", "internal/plan", "internal/operation", "internal/control/fleet"}
 
 func within(path, root string) bool { return path == root || strings.HasPrefix(path, root+"/") }
 

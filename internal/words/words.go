@@ -1,0 +1,15 @@
+// Package words writes lists for people. It does no I/O.
+package words
+
+import (
+	"fmt"
+	"strings"
+)
+
+// FirstFew joins the first items, up to most, and counts the rest, as in "a, b and 3 more".
+func FirstFew(items []string, most int, separator string) string {
+	if len(items) <= most {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], separator), len(items)-most)
+}

@@ -40,18 +40,8 @@ func StateOf(r change.Result) (_ State, problem string) {
 		return Skipped, r.Error
 	case r.Outcome == change.Cancelled:
 		return Cancelled, r.Error
-	case r.Outcome == change.Refused:
-		return Failed, ExplainRefusal(r.Error)
 	}
 	return Failed, r.Error
-}
-
-// ExplainRefusal returns a node's refusal, with the cure if its nodeagent is older than --tasks move.
-func ExplainRefusal(refusal string) string {
-	if refusal == `tasks is "move"; want wait, keep or evict` {
-		return "its nodeagent is too old to move tasks; upgrade it, or pass --tasks wait or keep"
-	}
-	return refusal
 }
 
 // maxHarms is how many tasks one result may name.

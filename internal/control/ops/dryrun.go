@@ -105,7 +105,7 @@ func (s *Service) ask(ctx context.Context, c *state.NodeChange, target change.Ta
 	select {
 	case <-ctx.Done():
 	case answer := <-answers:
-		setPlan(c, answer.Change, operation.ExplainRefusal(answer.Error))
+		setPlan(c, answer.Change, answer.Error)
 	}
 }
 
@@ -113,7 +113,7 @@ func (s *Service) ask(ctx context.Context, c *state.NodeChange, target change.Ta
 func setPlan(c *state.NodeChange, plan *change.Change, refusal string) {
 	c.State, c.Attempt = operation.Succeeded, state.Attempt{Plan: plan}
 	if refusal != "" {
-		c.State, c.Attempt = operation.Failed, state.Attempt{Outcome: change.Refused, Error: operation.ExplainRefusal(refusal)}
+		c.State, c.Attempt = operation.Failed, state.Attempt{Outcome: change.Refused, Error: refusal}
 	}
 }
 

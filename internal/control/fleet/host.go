@@ -67,7 +67,7 @@ func (h Host) AddUse(n *Node, a *cluster.Agent) {
 			n.Foreign, n.Used = n.Foreign+1, n.Used.Beyond(t.Size)
 		}
 		if h.Spec.Membership.Subcluster == "" && t.Role != "*" {
-			n.Teams = append(n.Teams, t.Role)
+			n.Teams = append(slices.Grow(n.Teams, len(a.Tasks)-len(n.Teams)), t.Role)
 		}
 	}
 }

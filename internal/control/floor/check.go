@@ -105,14 +105,15 @@ func (c *Counter) Check(losses []Loss, r Request) (worst Obstacle) {
 
 func (c *Counter) check(l Loss, r Request) Obstacle {
 	for _, t := range l.Tasks {
-		if why := protection(t); why != "" {
+		if why := Protection(t); why != "" {
 			return Obstacle{Cause: Protected, Why: why}
 		}
 	}
+	if l.Surged || c.replicasIn(l) == 0 {
+		return Obstacle{}
+	}
 	j := c.job(l.Job)
 	switch {
-	case l.Surged || c.replicasIn(l) == 0:
-		return Obstacle{}
 	case j.badLabel != nil:
 		return Obstacle{Cause: Floor, Why: j.badLabel.Error()}
 	case c.awaits(j, r):
@@ -175,7 +176,7 @@ func (c *Counter) Whole(a *cluster.Agent) (jobs []change.Job) {
 func (c *Counter) Pinned(a *cluster.Agent) bool {
 	return slices.ContainsFunc(a.Tasks, func(t *cluster.Task) bool {
 		elsewhere := func(other *cluster.Task) bool { return other.AgentID != a.ID }
-		return protection(t) != "" || !slices.ContainsFunc(c.Cluster.Jobs()[t.Job], elsewhere)
+		return Protection(t) != "" || !slices.ContainsFunc(c.Cluster.Jobs()[t.Job], elsewhere)
 	})
 }
 

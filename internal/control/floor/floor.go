@@ -48,6 +48,8 @@ type Counter struct {
 
 	jobs map[change.Job]*job
 	room *room
+	// agents are sorted by ID.
+	agents []*cluster.Agent
 }
 
 // A job is what a counter knows of one.

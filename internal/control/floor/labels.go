@@ -47,12 +47,9 @@ func minHealthy(t *cluster.Task, size int) (int, error) {
 	return int(n), nil
 }
 
-// Undisturbed reports whether t may be neither evicted nor moved.
-func Undisturbed(t *cluster.Task) bool { return protection(t) != "" }
-
-// protection says why t may be neither evicted nor moved, or returns "". A value
+// Protection says why t may be neither evicted nor moved, or returns "". A value
 // that cannot be read protects the task, since its owner meant something by it.
-func protection(t *cluster.Task) string {
+func Protection(t *cluster.Task) string {
 	text, ok := t.Labels[doNotDisturbLabel]
 	if !ok {
 		return ""

@@ -1,6 +1,7 @@
 package floor
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,10 +40,14 @@ type place struct {
 
 // newRoom lets edit close a place, or change its attributes. edit may be nil.
 func (c *Counter) newRoom(edit func(*place) (open bool)) *room {
-	r := &room{counter: c, full: map[kind]int{}}
-	for _, id := range slices.Sorted(maps.Keys(c.Cluster.Agents)) {
-		a := c.Cluster.Agents[id]
-		p := &place{agent: a, host: framework.Host{Hostname: a.Hostname, Attributes: a.Attributes}}
+	if c.agents == nil {
+		c.agents = slices.SortedFunc(maps.Values(c.Cluster.Agents), func(a, b *cluster.Agent) int { return cmp.Compare(a.ID, b.ID) })
+	}
+	r := &room{counter: c, open: make([]*place, 0, len(c.agents)), full: map[kind]int{}}
+	places := make([]place, len(c.agents))
+	for i, a := range c.agents {
+		p := &places[i]
+		p.agent, p.host = a, framework.Host{Hostname: a.Hostname, Attributes: a.Attributes}
 		if a.NoOffers() == "" && (edit == nil || edit(p)) {
 			r.open = append(r.open, p)
 		} else if a.Connected() {

@@ -3,6 +3,7 @@ package mover
 import (
 	"iter"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/attrctl/attrctl/change"
@@ -26,6 +27,13 @@ type scene struct {
 	changing map[string]bool
 	// floors has never been used, so that each copy of it counts afresh.
 	floors floor.Counter
+	found  *foundAgents
+}
+
+// foundAgents are those that have room for each job's surge. Copies of a scene share them.
+type foundAgents struct {
+	mu    sync.Mutex
+	byJob map[change.Job]func() []string
 }
 
 // sceneOf takes in the evictions of the whole fleet only if tasks may be killed.
@@ -41,6 +49,7 @@ func sceneOf(tx *state.Tx, kills bool) scene {
 func newScene(v *state.View, nodes iter.Seq[*state.Node]) scene {
 	s := scene{now: time.Now(), cluster: v.Cluster(), frameworks: v.Frameworks(), surges: v.Surges(), changing: map[string]bool{}}
 	s.floors = floor.Counter{Cluster: s.cluster, Frameworks: s.frameworks, Now: s.now}
+	s.found = &foundAgents{byJob: map[change.Job]func() []string{}}
 	for n := range nodes {
 		if n.Grant.Stands() {
 			s.changing[n.AgentID] = n.Grant.Drained()
@@ -49,25 +58,47 @@ func newScene(v *state.View, nodes iter.Seq[*state.Node]) scene {
 	return s
 }
 
-// inService reports whether an agent is one that t could go to, as far as attrctl's own changes go.
-func (s scene) inService(t *cluster.Task, agentID string) bool {
+// inService reports whether a task could go to an agent, as far as attrctl's own changes go.
+func (s scene) inService(agentID string) bool {
 	_, changing := s.changing[agentID]
-	return !changing && agentID != t.AgentID
+	return !changing
 }
 
-// places counts the agents, up to maxUnplaced, that would be offered to t's framework and pass fits.
-func (s scene) places(t *cluster.Task, size cluster.Size, fits func(*cluster.Agent) bool) (count int) {
-	f := s.cluster.Frameworks[t.Job.Framework]
+// agentsFor returns the IDs of the agents in service that would be offered to a job's framework, and
+// pass fits. It stops at one more than maxUnplaced, since one of them may be a task's own.
+func (s scene) agentsFor(job change.Job, size cluster.Size, fits func(*cluster.Agent) bool) (ids []string) {
+	f := s.cluster.Frameworks[job.Framework]
 	for _, a := range s.cluster.Agents {
 		// The sums are cheap, and rule out most agents of a full cluster.
 		roomy := cluster.SizeOf(a.Total).Minus(cluster.SizeOf(a.Used)).Holds(size) > 0
-		if roomy && s.inService(t, a.ID) && a.NoOffers() == "" && !a.Maintenance && !f.Excludes(a) && fits(a) {
-			if count++; count == maxUnplaced {
+		if roomy && s.inService(a.ID) && a.NoOffers() == "" && !a.Maintenance && !f.Excludes(a) && fits(a) {
+			if ids = append(ids, a.ID); len(ids) > maxUnplaced {
 				break
 			}
 		}
 	}
-	return count
+	return ids
+}
+
+// agentsForSurge is agentsFor, worked out once for each job: a surge of any of its tasks needs the same.
+func (s scene) agentsForSurge(job change.Job, size cluster.Size, fits func(*cluster.Agent) bool) []string {
+	s.found.mu.Lock()
+	find := s.found.byJob[job]
+	if find == nil {
+		find = sync.OnceValue(func() []string { return s.agentsFor(job, size, fits) })
+		s.found.byJob[job] = find
+	}
+	s.found.mu.Unlock()
+	return find()
+}
+
+// countPlaces counts those of some agents that t is not on, up to maxUnplaced.
+func countPlaces(t *cluster.Task, agentIDs []string) int {
+	count := len(agentIDs)
+	if slices.Contains(agentIDs, t.AgentID) {
+		count--
+	}
+	return min(count, maxUnplaced)
 }
 
 // overLimit names the resources in which one more task would take its role past a quota's limit.

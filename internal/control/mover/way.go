@@ -101,7 +101,7 @@ func (s scene) checkSurge(t *cluster.Task, scaler framework.Scaler) (places int,
 	if len(spent) > 0 {
 		fits = func(a *cluster.Agent) bool { return scaler.Fits(onlyReserved(a, spent)) }
 	}
-	switch places = s.places(t, size, fits); {
+	switch places = countPlaces(t, s.agentsForSurge(t.Job, size, fits)); {
 	case places == 0 && len(spent) > 0:
 		return 0, fmt.Errorf("neither the quota of role %q nor its reservations have room for another task of %s", role, job.Name)
 	case places == 0:
@@ -126,12 +126,12 @@ func (s scene) checkTurn(t *cluster.Task, p change.Policy) error {
 	if doubt := s.cluster.Doubt(s.now); doubt != "" {
 		return delay(doubt)
 	}
-	protection := s.floors.Check([]floor.Loss{{Job: t.Job, Tasks: []*cluster.Task{t}, Surged: true}}, floor.Request{})
+	protection := floor.Protection(t)
 	switch f := s.cluster.Frameworks[t.Job.Framework]; {
 	case t.State != cluster.Running:
 		return delay("it is " + string(t.State))
-	case protection.Cause != 0 && !p.Disturb:
-		return errors.New(protection.Why)
+	case protection != "" && !p.Disturb:
+		return errors.New(protection)
 	case f == nil || !f.Connected || !f.Active:
 		return errors.New("its framework is getting no offers from the master")
 	}
@@ -140,13 +140,15 @@ func (s scene) checkTurn(t *cluster.Task, p change.Policy) error {
 
 // checkDecommission refuses to take a job's last task when no other could follow it: its data would have nowhere to go.
 func (s scene) checkDecommission(t *cluster.Task) error {
-	stays := func(other *cluster.Task) bool { return other.Serving() && s.inService(t, other.AgentID) }
+	stays := func(other *cluster.Task) bool {
+		return other.Serving() && other.AgentID != t.AgentID && s.inService(other.AgentID)
+	}
 	fits := func(a *cluster.Agent) bool {
 		host := framework.Host{Hostname: a.Hostname, Attributes: a.Attributes}
 		return s.frameworks.Of(t.Job.Framework).Accepts(t, host) != framework.No &&
 			cluster.SizeOf(cluster.OfferedTo(t.Role, a.Free())).Holds(t.Size) > 0
 	}
-	if !slices.ContainsFunc(s.cluster.Jobs()[t.Job], stays) && s.places(t, t.Size, fits) == 0 {
+	if !slices.ContainsFunc(s.cluster.Jobs()[t.Job], stays) && countPlaces(t, s.agentsFor(t.Job, t.Size, fits)) == 0 {
 		return errors.New("its job runs on no agent that stays in service, and none has room for it")
 	}
 	return nil

@@ -31,7 +31,7 @@ type line struct {
 func (r *round) admit(ready []item) {
 	r.countGrants()
 	var l line
-	ready = r.queue(ready)
+	r.queue(ready)
 	for _, it := range ready {
 		w := r.waitForTurn(it, nil)
 		if w == (wait{}) && it.pending() {

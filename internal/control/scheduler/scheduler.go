@@ -26,6 +26,8 @@ const (
 	period = 500 * time.Millisecond
 	// maxRest bounds the pause that follows a round.
 	maxRest = 20 * time.Millisecond
+	// maxAdviceAge is how old frameworks' advice may be where it only decides the order of the nodes.
+	maxAdviceAge = 5 * time.Second
 )
 
 // A Scheduler turns operations into grants.
@@ -35,9 +37,11 @@ type Scheduler struct {
 	log     *slog.Logger
 	budget  fleet.Budget
 	workers sync.WaitGroup
-	// notes are by operation and node. They are used only within transactions, so
-	// the state's lock guards them.
+
+	// The following fields are used only within transactions, so the state's lock guards them.
+	// notes are by operation and node. ready holds no items: each round fills its array anew.
 	notes map[string]map[string]*note
+	ready []item
 }
 
 // A note is what the scheduler remembers of a node change from round to round.
@@ -47,6 +51,10 @@ type note struct {
 	version  int64
 	policy   change.Policy
 	advice   change.Advice
+	// advised is when the frameworks' advice was last looked at.
+	advised time.Time
+	// rank is the change's place in this round's queue.
+	rank rank
 	// stuckSince is when a floor began to hold the node back, or zero.
 	stuckSince time.Time
 	// noOp is true if the change was granted as one that changes nothing.
@@ -89,22 +97,29 @@ func (s *Scheduler) Round(ctx context.Context) error {
 			return op == nil || op.State.Ended()
 		})
 		tx.SettleEvictions()
+		unfinished := tx.Unfinished()
+		if len(unfinished) == 0 {
+			return
+		}
 		r := s.newRound(tx, time.Now())
-		for _, op := range tx.Unfinished() {
+		for _, op := range unfinished {
 			r.endPause(op)
 			r.refuseMissingHooks(op)
 			r.noteConsent(tx.Operation(op.ID))
 		}
 		r.settleCordons(ctx)
-		var ready []item
-		for _, op := range firstThose(tx.Unfinished(), urgent) {
+		ready := s.ready[:0]
+		unfinished = firstThose(tx.Unfinished(), urgent)
+		for i, op := range unfinished {
 			if !r.conclude(op) {
-				ready = append(ready, r.sift(op)...)
+				ready = r.appendReady(ready, op, i == len(unfinished)-1)
 			}
 		}
 		if len(ready) > 0 {
 			r.admit(ready)
 		}
+		clear(ready)
+		s.ready = ready
 	})
 }
 
@@ -210,14 +225,17 @@ type item struct {
 }
 
 func (r *round) item(op *state.Operation, c *state.NodeChange) item {
-	notes := r.scheduler.notes
-	if notes[op.ID] == nil {
-		notes[op.ID] = map[string]*note{}
+	notes := r.scheduler.notes[op.ID]
+	if notes == nil {
+		notes = map[string]*note{}
+		r.scheduler.notes[op.ID] = notes
 	}
-	if notes[op.ID][c.Node] == nil {
-		notes[op.ID][c.Node] = &note{}
+	it := item{op, c, r.tx.Node(c.Node), notes[c.Node]}
+	if it.note == nil {
+		it.note = &note{}
+		notes[c.Node] = it.note
 	}
-	return item{op, c, r.tx.Node(c.Node), notes[op.ID][c.Node]}
+	return it
 }
 
 // itemOf returns the item behind a grant that stands.
@@ -225,6 +243,7 @@ func (r *round) itemOf(n *state.Node) item { return r.item(r.tx.ChangeOf(n)) }
 
 func (it item) intent() fleet.Intent  { return it.op.IntentOf(it.change) }
 func (it item) policy() change.Policy { return it.op.PolicyOf(it.change) }
+func (it item) target() change.Target { return it.intent().Target(it.node.Spec) }
 func (it item) urgent() bool          { return urgent(it.op) }
 func (it item) pending() bool         { return it.change.State == operation.Pending }
 
@@ -235,15 +254,19 @@ func (r *round) estimate(it item) {
 	if n.Agent == nil {
 		return
 	}
-	target := sync.OnceValue(func() change.Target { return it.intent().Target(n.Spec) })
 	var advice change.Advice
-	if len(r.tx.Frameworks().All) > 0 {
-		advice = r.tx.Advice(n, target())
+	if it.note.advised = r.now; len(r.tx.Frameworks().All) > 0 {
+		advice = r.tx.Advice(n, it.target())
 	}
-	if it.note.version != n.Version || it.note.policy != policy || !advice.Equal(it.note.advice) {
-		it.note.estimate, _ = n.Estimate(target(), policy, advice)
+	if it.outdated() || !advice.Equal(it.note.advice) {
+		it.note.estimate, _ = n.Estimate(it.target(), policy, advice)
 		it.note.version, it.note.policy, it.note.advice = n.Version, policy, advice
 	}
+}
+
+// outdated reports whether the node or its policy has changed since the estimate.
+func (it item) outdated() bool {
+	return it.note.version != it.node.Version || it.note.policy != it.policy()
 }
 
 // evicts reports whether the node is expected to be drained. A plan that evicts does so with all of its tasks.
@@ -270,27 +293,41 @@ func (it item) noOp() bool {
 	return it.note.estimate.Method == change.None && !in.AcceptFiles && in.Action == ""
 }
 
-// queue estimates each plan, and orders the items: urgent drains, held nodes, quick ones, and then
-// the rest; within those by operation, and then by how many tasks they affect.
-func (r *round) queue(items []item) []item {
-	var drains, held, quick, slow []item
+// A rank says which changes get a place first.
+type rank int
+
+const (
+	urgentDrain rank = iota
+	heldNode
+	quickChange
+	slowChange
+)
+
+func (it item) rank() rank {
+	switch {
+	case it.urgent():
+		return urgentDrain
+	case !it.pending():
+		return heldNode
+	case it.quick():
+		return quickChange
+	}
+	return slowChange
+}
+
+// queue estimates each plan, and sorts the items by rank, then by operation, and then by how many tasks they affect.
+func (r *round) queue(items []item) {
 	for _, it := range items {
-		r.estimate(it)
-		switch {
-		case it.urgent():
-			drains = append(drains, it)
-		case !it.pending():
-			held = append(held, it)
-		case it.quick():
-			quick = append(quick, it)
-		default:
-			slow = append(slow, it)
+		if it.outdated() || r.now.Sub(it.note.advised) >= maxAdviceAge {
+			r.estimate(it)
 		}
+		it.note.rank = it.rank()
 	}
-	for _, rank := range [][]item{drains, held, quick, slow} {
-		slices.SortStableFunc(rank, func(a, b item) int {
-			return cmp.Or(cmp.Compare(a.op.Order, b.op.Order), cmp.Compare(len(a.note.estimate.Tasks), len(b.note.estimate.Tasks)))
-		})
-	}
-	return slices.Concat(drains, held, quick, slow)
+	slices.SortStableFunc(items, func(a, b item) int {
+		return cmp.Or(
+			cmp.Compare(a.note.rank, b.note.rank),
+			cmp.Compare(a.op.Order, b.op.Order),
+			cmp.Compare(len(a.note.estimate.Tasks), len(b.note.estimate.Tasks)),
+		)
+	})
 }

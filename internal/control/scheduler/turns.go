@@ -42,11 +42,14 @@ func (r *round) waitForTurn(it item, except *state.Node) wait {
 		r.obstacles[it.note] = o
 		return wait{why: o.Why}
 	}
-	if !it.takesTasks() {
+	if w, full := r.full[it.op.ID]; full && it.pending() && except == nil {
+		if it.takesTasks() {
+			return w // thousands may be waiting, and their replicas need not be counted yet
+		}
 		return wait{}
 	}
-	if w, full := r.full[it.op.ID]; full && it.pending() && except == nil {
-		return w // thousands may be waiting, and their replicas need not be counted yet
+	if r.estimate(it); !it.takesTasks() {
+		return wait{}
 	}
 	if w := r.doubt(it); w != (wait{}) {
 		return w

@@ -74,7 +74,7 @@ func (s *Snapshot) fitsElsewhere(n *fleet.Node, members []*fleet.Node, moved []*
 	tasks := slices.SortedFunc(slices.Values(s.tasksOn(n)), func(a, b *cluster.Task) int { return cmp.Compare(b.Size.CPUs, a.Size.CPUs) })
 	for _, t := range tasks {
 		move, err := s.view.Frameworks().Of(t.Job.Framework).Move(t)
-		if err != nil || !t.Serving() || floor.Undisturbed(t) || isReplacement(t, moved) {
+		if err != nil || !t.Serving() || floor.Protection(t) != "" || isReplacement(t, moved) {
 			return false
 		}
 		elsewhere := func(other *cluster.Task) bool { return other.AgentID != t.AgentID }

@@ -66,6 +66,10 @@ func (c *Controller) Demand(by auth.Identity, name string, d api.Demand) (summar
 // Reconcile halts the sub-clusters whose operations have failed, sizes the others, and
 // starts their moves. Calls must not overlap.
 func (c *Controller) Reconcile() error {
+	var hasWork bool
+	if c.state.Read(func(v *state.View) { hasWork = c.hasWork(v) }); !hasWork {
+		return nil
+	}
 	return c.state.Plan(func(v *state.View) error {
 		// Placement must see every halt, so it waits for a snapshot that leads to none.
 		if changed, err := c.review(v); changed || err != nil {
@@ -75,6 +79,9 @@ func (c *Controller) Reconcile() error {
 			return nil
 		}
 		c.due = time.Now().Add(time.Duration(v.NodeCount()) * restPerNode)
+		if isUngrouped(v) {
+			return nil
+		}
 		writes, err := NewSnapshot(v).decide()
 		return cmp.Or(err, c.state.Write(func(tx *state.Tx) {
 			for _, write := range writes {
@@ -82,6 +89,25 @@ func (c *Controller) Reconcile() error {
 			}
 		}))
 	})
+}
+
+// hasWork spares most passes a snapshot.
+func (c *Controller) hasWork(v *state.View) bool {
+	return !time.Now().Before(c.due) || slices.ContainsFunc(v.History(), c.unreviewed)
+}
+
+func (c *Controller) unreviewed(op *state.Operation) bool {
+	return op.Regrouping != nil && op.Revision > c.reviewed
+}
+
+// isUngrouped reports whether there is no sub-cluster, and no node is in one.
+func isUngrouped(v *state.View) bool {
+	for n := range v.Nodes() {
+		if n.Spec.Membership.Subcluster != "" {
+			return false
+		}
+	}
+	return len(v.Subclusters()) == 0
 }
 
 // decide returns the writes that keep the sub-clusters to their definitions.
@@ -240,7 +266,7 @@ func announce(tx *state.Tx, name, message string) {
 func (c *Controller) review(v *state.View) (changed bool, err error) {
 	all := v.Subclusters()
 	for _, op := range v.History() {
-		if op.Regrouping != nil && op.Revision > c.reviewed {
+		if c.unreviewed(op) {
 			noteOverride(all, op)
 			noteOutcome(v, all, op)
 		}
@@ -264,12 +290,11 @@ func (c *Controller) review(v *state.View) (changed bool, err error) {
 	return changed, err
 }
 
-// edit returns a copy of a sub-cluster that takes its place in all. It returns nil if
-// op no longer speaks for it, because an operator has asked for its definition since.
-func edit(all map[string]*state.Subcluster, name string, op *state.Operation) *state.Subcluster {
-	if c := all[name]; c == nil || c.Asked > op.Order {
-		return nil
-	}
+// speaksFor reports whether c exists, and no operator has asked for its definition since op.
+func speaksFor(op *state.Operation, c *state.Subcluster) bool { return c != nil && c.Asked <= op.Order }
+
+// edit returns a copy of a sub-cluster that takes its place in all.
+func edit(all map[string]*state.Subcluster, name string) *state.Subcluster {
 	all[name] = new(*all[name])
 	return all[name]
 }
@@ -291,10 +316,10 @@ func noteOutcome(v *state.View, all map[string]*state.Subcluster, op *state.Oper
 		}
 	}
 	for _, name := range op.Regrouping.Halts {
-		c := edit(all, name, op)
-		if c == nil {
+		if c := all[name]; !speaksFor(op, c) || !stopped && c.Halted != op.ID && skipped[name] == nil {
 			continue
 		}
+		c := edit(all, name)
 		if stopped {
 			c.Halted = cmp.Or(c.Halted, op.ID)
 		} else if c.Halted == op.ID {
@@ -316,14 +341,13 @@ func noteOverride(all map[string]*state.Subcluster, op *state.Operation) {
 	}
 	next := state.Override{Order: op.Order, Undo: op.Undoes != "", Policy: op.Request.OnlyPolicy()}
 	for name := range op.Regrouping.Before {
-		c := edit(all, name, op)
-		if c == nil {
+		if !speaksFor(op, all[name]) {
 			continue
 		}
-		old := c.Override
+		old := all[name].Override
 		current := old.Order < next.Order || old.Order == next.Order && !old.Met
-		if current && (overrides(next) || overrides(old)) {
-			c.Override = next
+		if current && next != old && (overrides(next) || overrides(old)) {
+			edit(all, name).Override = next
 		}
 	}
 }
@@ -363,7 +387,7 @@ func StoppedByHarm(v *state.View) map[string]string {
 			continue
 		}
 		for _, name := range op.Regrouping.Halts {
-			if c := v.Subcluster(name); c != nil && c.Asked <= op.Order {
+			if speaksFor(op, v.Subcluster(name)) {
 				stopped[name] = cmp.Or(stopped[name], op.ID)
 			}
 		}

@@ -101,38 +101,40 @@ func dueQuotas(v *state.View) map[string]pendingQuota {
 		asked := func(op *state.Operation) bool { return asksFor(op, role) }
 		return time.Since(p.has.FailedAt) < quotaRetry || p.lost && v.Freeze().Frozen && !slices.ContainsFunc(v.Unfinished(), asked)
 	})
-	for role, p := range due {
-		p.force = guaranteesFit(v, role, p.want.Quota.Guarantees)
-		due[role] = p
-	}
 	return due
 }
 
-// guaranteesFit reports whether the cluster is known to cover a role's guarantees, beside every other's.
-func guaranteesFit(v *state.View, role string, guarantees map[string]float64) bool {
-	c, defined := v.Cluster(), map[string]map[string]float64{}
-	for name, r := range c.Roles {
-		defined[name] = r.Guarantees
+// markForced forces the quotas whose guarantees the cluster is known to cover, beside every other role's.
+// It goes through every agent, so v must be a snapshot.
+func markForced(v *state.View, due map[string]pendingQuota) {
+	c, guarantees := v.Cluster(), map[string]map[string]float64{}
+	for role, r := range c.Roles {
+		guarantees[role] = r.Guarantees
 	}
 	for _, s := range v.Subclusters() {
 		if q, ok := quotaOf(s); ok && !q.Quota.IsZero() {
-			defined[s.Definition.Role] = q.Quota.Guarantees
+			guarantees[s.Definition.Role] = q.Quota.Guarantees
 		}
 	}
-	for name, amount := range guarantees {
-		for other, theirs := range defined {
-			if other != role {
-				amount += theirs[name]
-			}
+	excess := map[string]float64{} // by resource
+	for _, amounts := range guarantees {
+		for name, amount := range amounts {
+			excess[name] += amount
 		}
+	}
+	for name := range excess {
 		for _, a := range c.Agents {
-			amount -= a.Total.Scalar(name)
-		}
-		if amount > 0 || c.Doubt(time.Now()) != "" {
-			return false
+			excess[name] -= a.Total.Scalar(name)
 		}
 	}
-	return true
+	known := c.Doubt(time.Now()) == ""
+	for role, p := range due {
+		p.force = true
+		for name := range p.want.Quota.Guarantees {
+			p.force = p.force && known && excess[name] < 0.0005 // Mesos counts in thousandths
+		}
+		due[role] = p
+	}
 }
 
 // QuotasSet reports whether the master has the quotas and weights that op asks for.
@@ -158,6 +160,12 @@ func (c *Controller) SyncQuotas(ctx context.Context, master Allocator) error {
 	began := time.Now()
 	var due map[string]pendingQuota
 	c.state.Read(func(v *state.View) { due = dueQuotas(v) })
+	if len(due) == 0 {
+		return nil
+	}
+	v := c.state.Snapshot()
+	due = dueQuotas(v)
+	markForced(v, due)
 	// Guarantees that go down make room for those that go up.
 	growth := func(role string) float64 {
 		return due[role].want.Quota.Guarantees["cpus"] - due[role].has.Set.Quota.Guarantees["cpus"]

@@ -72,17 +72,28 @@ func (c *Controller) takeDue() (due []*state.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.notBefore, func(_ agent, at time.Time) bool { return !at.IsZero() && !time.Now().Before(at) })
-	v := c.state.Snapshot()
-	for _, nodes := range []iter.Seq[*state.Node]{v.Nodes(), v.Unmanaged()} {
-		for n := range nodes {
-			key := agent{n.Name, n.AgentID}
-			if _, wait := c.notBefore[key]; !wait && (breaksCordon(v, n) || n.NeedsTopUp || n.Grant.NeedsReactivation()) {
-				c.notBefore[key] = time.Time{}
-				due = append(due, n)
-			}
+	var needing []*state.Node
+	c.state.Read(func(v *state.View) { needing = needUpkeep(v) })
+	for _, n := range needing {
+		key := agent{n.Name, n.AgentID}
+		if _, wait := c.notBefore[key]; !wait {
+			c.notBefore[key] = time.Time{}
+			due = append(due, n)
 		}
 	}
 	return due
+}
+
+// needUpkeep reads a few fields of each node, which holds the lock no longer than a snapshot would.
+func needUpkeep(v *state.View) (needing []*state.Node) {
+	for _, nodes := range []iter.Seq[*state.Node]{v.Nodes(), v.Unmanaged()} {
+		for n := range nodes {
+			if n.NeedsTopUp || n.Grant.NeedsReactivation() || breaksCordon(v, n) {
+				needing = append(needing, n)
+			}
+		}
+	}
+	return needing
 }
 
 // breaksCordon goes by the picture, so a cordon that holds costs the master nothing.

@@ -117,10 +117,7 @@ func (d *driver) publish(r reading) {
 	old := d.latest.Swap(&r)
 	news := r.settings != old.settings || r.unfinished != old.unfinished || r.target != old.target
 	if news && len(d.app.Load().tasks) == 0 {
-		select {
-		case d.adapter.changed <- struct{}{}:
-		default:
-		}
+		backoff.Notify(d.adapter.changed)
 	}
 }
 

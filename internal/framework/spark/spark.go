@@ -33,18 +33,10 @@ func (a *Adapter) Changed() <-chan struct{} { return a.changed }
 
 // Read implements framework.Adapter. It waits for no driver: it returns what each has said last, and starts to watch new ones.
 func (a *Adapter) Read(ctx context.Context, c *cluster.Snapshot) []framework.Report {
-	tasks := map[string][]*cluster.Task{}
-	for job, replicas := range c.Jobs() {
-		tasks[job.Framework] = append(tasks[job.Framework], replicas...)
-	}
 	var reports []framework.Report
 	drivers := map[string]*driver{}
-	for id, f := range c.Frameworks {
-		if f.Checkpoint {
-			continue // Spark never does
-		}
-		app := &application{f, c, tasks[id]}
-		if f.WebUI == "" {
+	for id, app := range applicationsOf(c) {
+		if app.WebUI == "" {
 			if app.looksLikeSpark() {
 				reports = append(reports, framework.Report{Framework: id, Kind: kind, Answers: withoutUI{}, NoQueue: true})
 			}
@@ -70,6 +62,25 @@ type application struct {
 	*cluster.Framework
 	cluster *cluster.Snapshot
 	tasks   []*cluster.Task
+}
+
+// applicationsOf returns them by framework ID.
+func applicationsOf(c *cluster.Snapshot) map[string]*application {
+	apps := map[string]*application{}
+	for id, f := range c.Frameworks {
+		if !f.Checkpoint { // Spark never does
+			apps[id] = &application{Framework: f, cluster: c}
+		}
+	}
+	if len(apps) == 0 {
+		return nil
+	}
+	for job, tasks := range c.Jobs() {
+		if app := apps[job.Framework]; app != nil {
+			app.tasks = append(app.tasks, tasks...)
+		}
+	}
+	return apps
 }
 
 // looksLikeSpark goes by the names of its tasks, which Spark makes from the application's and their IDs.

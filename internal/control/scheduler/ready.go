@@ -13,8 +13,9 @@ import (
 // offlineWait is how long an operation waits for a node that is offline.
 const offlineWait = 5 * time.Second
 
-// sift returns the changes of op that only budgets and turns hold back. It deals with the rest.
-func (r *round) sift(op *state.Operation) (ready []item) {
+// appendReady appends the changes of op that only budgets and turns hold back. It deals with the rest.
+// last is true if no operation comes after op.
+func (r *round) appendReady(ready []item, op *state.Operation, last bool) []item {
 	halt, failed := r.halted(op), op.Find(state.Stops) != nil
 	for _, c := range op.Changes {
 		if c.State == operation.Succeeded && c.Outcome == change.Applied {
@@ -28,7 +29,7 @@ func (r *round) sift(op *state.Operation) (ready []item) {
 		if granted && r.supervise(it, halt != wait{}, failed) || !granted && r.prepare(it, halt) {
 			ready = append(ready, it)
 		}
-		if _, taken := r.ahead[c.Node]; !taken {
+		if _, taken := r.ahead[c.Node]; !taken && !last {
 			r.ahead[c.Node] = it
 		}
 	}
@@ -112,9 +113,10 @@ func (r *round) canTakeGrant(it item) bool {
 	return false
 }
 
-// staysOffline reports whether n is offline, and has had its chance to connect.
+// staysOffline reports whether n is offline, and has had its chance to connect. The time
+// that this round takes does not count, since no node can connect while it holds the lock.
 func (r *round) staysOffline(n *state.Node, since time.Time) bool {
-	return !n.Online() && !n.Rebooting() && time.Since(since) > offlineWait && time.Since(n.LastSeen) > offlineWait && !r.tx.StartingUp()
+	return !n.Online() && !n.Rebooting() && r.now.Sub(since) > offlineWait && r.now.Sub(n.LastSeen) > offlineWait && !r.tx.StartingUp()
 }
 
 // skipOffline gives up on a node that is not there.

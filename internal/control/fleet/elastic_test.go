@@ -139,10 +139,10 @@ func TestTrialsThatAreNotUsedGrowRare(t *testing.T) {
 	var trial Trial
 	g, idle := elastic("a", 0, 1), poolOf(1, cluster.Size{}, 0).Members
 	idle[0].Tasks = 0
-	appetite := Appetite{Subscriptions: "f1"}
+	subscribers := Subscribers{Subscriptions: "f1"}
 	began, on := []time.Duration{}, false
 	for at := time.Duration(0); at < 2*time.Hour; at += time.Second {
-		queues := trial.Queues(&g, appetite, idle, time.Unix(0, 0).Add(at))
+		queues := trial.Queues(&g, subscribers, idle, time.Unix(0, 0).Add(at))
 		if len(queues) > 0 && !on {
 			began = append(began, at.Truncate(time.Minute))
 		}
@@ -151,8 +151,8 @@ func TestTrialsThatAreNotUsedGrowRare(t *testing.T) {
 	if want := "[0s 2m0s 7m0s 15m0s 32m0s 1h2m0s 1h33m0s]"; fmt.Sprint(began) != want {
 		t.Errorf("trials began at %v, want %s", began, want)
 	}
-	appetite.Subscriptions = "f1 again"
-	if queues := trial.Queues(&g, appetite, nil, time.Unix(7200, 0)); len(queues) != 1 || queues[0].Evidence != FirstTrial {
+	subscribers.Subscriptions = "f1 again"
+	if queues := trial.Queues(&g, subscribers, nil, time.Unix(7200, 0)); len(queues) != 1 || queues[0].Evidence != FirstTrial {
 		t.Errorf("a new subscription gets %+v", queues)
 	}
 }

@@ -216,7 +216,7 @@ func (d *elasticDay) decide(now time.Duration) {
 		var queues []Queue
 		switch {
 		case d.signal == byTrial: // the scheduler never suppresses its offers
-			a := Appetite{Subscriptions: g.Name, Largest: cluster.Size{CPUs: 1}}
+			a := Subscribers{Subscriptions: g.Name, Largest: cluster.Size{CPUs: 1}}
 			for j, n := range d.nodes {
 				if n.Subcluster == g.Name && !n.Moving {
 					a.Started += len(d.hosts[j].starts)

@@ -15,9 +15,9 @@ const (
 	longestPause = 30 * time.Minute
 )
 
-// An Appetite is what the master shows of the frameworks in a group's role that want
+// Subscribers are what the master shows of the frameworks in a group's role that want
 // offers, and that no adapter can ask. Mesos has no queue.
-type Appetite struct {
+type Subscribers struct {
 	// Frameworks names them. Subscriptions differs whenever one comes, goes or subscribes again.
 	Frameworks, Subscriptions string
 	// Largest is the largest of their tasks in the role, or zero. Started is how many have started of late.
@@ -39,7 +39,7 @@ type Trial struct {
 
 // Queues returns the work to expect. As many tasks again as have just started are expected,
 // so a group doubles while its new nodes are used. Failing that one is, now and then.
-func (t *Trial) Queues(g *Group, a Appetite, members []*Node, now time.Time) []Queue {
+func (t *Trial) Queues(g *Group, a Subscribers, members []*Node, now time.Time) []Queue {
 	if a.Subscriptions != t.subscriptions || a.Started > 0 {
 		*t = Trial{subscriptions: a.Subscriptions}
 	}

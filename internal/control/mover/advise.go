@@ -11,7 +11,7 @@ import (
 // Advise returns what the frameworks say of a node's tasks, for one change. Where that moves
 // tasks, it also checks that each could go now, which may take a look at every agent.
 func (c *Controller) Advise(node string, t change.Target, p change.Policy) (advice change.Advice) {
-	var s scene
+	var s snapshot
 	var agent *cluster.Agent
 	moves := p.Tasks == change.Move
 	_ = c.state.Write(func(tx *state.Tx) { // it stores nothing, and so cannot fail
@@ -19,7 +19,7 @@ func (c *Controller) Advise(node string, t change.Target, p change.Policy) (advi
 			advice, agent = tx.Advice(n, t), tx.AgentOf(n)
 		}
 		if moves {
-			s = sceneOf(tx, p.Kill)
+			s = snapshotOf(tx, p.Kill)
 		}
 	})
 	if moves {
@@ -31,13 +31,13 @@ func (c *Controller) Advise(node string, t change.Target, p change.Policy) (advi
 
 // An Adviser gives the advice of [Controller.Advise] for the nodes of one snapshot.
 type Adviser struct {
-	view  *state.View
-	scene scene
+	view     *state.View
+	snapshot snapshot
 }
 
 // NewAdviser takes a snapshot.
 func NewAdviser(v *state.View) Adviser {
-	s := newScene(v, v.Nodes())
+	s := newSnapshot(v, v.Nodes())
 	s.floors = *v.Floors(s.now)
 	return Adviser{v, s}
 }
@@ -46,14 +46,14 @@ func NewAdviser(v *state.View) Adviser {
 func (a Adviser) Advise(n *state.Node, t change.Target, p change.Policy) change.Advice {
 	advice := a.view.Advice(n, t)
 	if p.Tasks == change.Move {
-		a.scene.refine(advice, a.view.AgentOf(n), p, func(change.Job) string { return "" })
+		a.snapshot.refine(advice, a.view.AgentOf(n), p, func(change.Job) string { return "" })
 	}
 	return advice
 }
 
 // pending keeps a node from giving up on the tasks that t removes while nothing is known of
 // them, as just after attrctl has started.
-func (s scene) pending(t change.Target, known change.Advice) (tasks []change.TaskAdvice) {
+func (s snapshot) pending(t change.Target, known change.Advice) (tasks []change.TaskAdvice) {
 	why := s.cluster.Doubt(s.now)
 	if why == "" && s.frameworks.Pending {
 		why = "attrctl has yet to ask the frameworks"
@@ -67,7 +67,7 @@ func (s scene) pending(t change.Target, known change.Advice) (tasks []change.Tas
 }
 
 // refine turns advice on what is possible in principle into what is possible now.
-func (s scene) refine(advice change.Advice, agent *cluster.Agent, p change.Policy, whyResting func(change.Job) string) {
+func (s snapshot) refine(advice change.Advice, agent *cluster.Agent, p change.Policy, whyResting func(change.Job) string) {
 	for i := range advice.Tasks {
 		a := &advice.Tasks[i]
 		t := agent.Tasks[slices.IndexFunc(agent.Tasks, func(t *cluster.Task) bool { return keyOf(t) == a.TaskKey })]

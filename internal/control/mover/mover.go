@@ -64,20 +64,20 @@ func (c *Controller) Reconcile(ctx context.Context) error {
 	if len(asked) == 0 {
 		return err
 	}
-	// Most tasks have to wait, and one scene says so for all of them.
+	// Most tasks have to wait, and one snapshot says so for all of them.
 	kills := slices.ContainsFunc(asked, func(r request) bool { return r.policy.Kill })
-	s := c.scene(kills)
+	s := c.snapshot(kills)
 	for _, r := range asked {
 		if _, due := c.dueCall(s, r); due {
 			err = errors.Join(err, c.begin(ctx, r))
-			s = c.scene(kills)
+			s = c.snapshot(kills)
 		}
 	}
 	return err
 }
 
-func (c *Controller) scene(kills bool) (s scene) {
-	_ = c.state.Write(func(tx *state.Tx) { s = sceneOf(tx, kills) }) // it stores nothing, and so cannot fail
+func (c *Controller) snapshot(kills bool) (s snapshot) {
+	_ = c.state.Write(func(tx *state.Tx) { s = snapshotOf(tx, kills) }) // it stores nothing, and so cannot fail
 	return s
 }
 

@@ -37,7 +37,7 @@ const (
 )
 
 // decide takes a surge and its job as that is now. wanted is false if the task may stay after all.
-func (s scene) decide(surge state.Surge, job framework.Scale, wanted bool) decision {
+func (s snapshot) decide(surge state.Surge, job framework.Scale, wanted bool) decision {
 	surge, warning := account(surge, job)
 	switch {
 	case warning != "":
@@ -89,7 +89,7 @@ func isOurRise(surge state.Surge, job framework.Scale) bool {
 }
 
 // pickVictim returns the task that can go with no loss of healthy capacity, or else says what is awaited.
-func (s scene) pickVictim(surge state.Surge, job framework.Scale, wanted bool) (id, why string) {
+func (s snapshot) pickVictim(surge state.Surge, job framework.Scale, wanted bool) (id, why string) {
 	if doubt := s.cluster.Doubt(s.now); doubt != "" {
 		return "", doubt
 	}
@@ -120,7 +120,7 @@ func (s scene) pickVictim(surge state.Surge, job framework.Scale, wanted bool) (
 
 // awaitEnd keeps a surge whose count is right until the master stops showing the task,
 // which nobody may count as healthy meanwhile.
-func (s scene) awaitEnd(surge state.Surge) decision {
+func (s snapshot) awaitEnd(surge state.Surge) decision {
 	shown := slices.ContainsFunc(s.cluster.Jobs()[surge.Job], func(t *cluster.Task) bool { return t.ID == surge.Task })
 	unanswered := !surge.Sent.IsZero() && s.now.Sub(surge.Sent) > lateCall
 	if !unanswered && (shown || s.cluster.Doubt(s.now) != "") {

@@ -20,14 +20,14 @@ const (
 )
 
 // dueCall reports whether it is for attrctl to make the first call for a task now. The node's advice says why not.
-func (c *Controller) dueCall(s scene, r request) (_ way, due bool) {
+func (c *Controller) dueCall(s snapshot, r request) (_ way, due bool) {
 	w, obstacle := s.wayOf(r.task, r.policy)
 	return w, obstacle == nil && (w.kill != nil || w.Scaler != nil) && c.whyResting(r.task.Job) == ""
 }
 
 // begin makes the first call for a task, if that is still due.
 func (c *Controller) begin(ctx context.Context, r request) error {
-	way, due := c.dueCall(c.scene(r.policy.Kill), r)
+	way, due := c.dueCall(c.snapshot(r.policy.Kill), r)
 	if !due {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (c *Controller) advance(ctx context.Context, surge state.Surge) error {
 	err := c.state.Write(func(tx *state.Tx) {
 		n := tx.Node(surge.Node)
 		wanted := mayMove(tx.View, n)
-		switch s := sceneOf(tx, false); {
+		switch s := snapshotOf(tx, false); {
 		case !surge.HoldsCount():
 			d = s.awaitEnd(surge)
 		case errors.Is(failure, framework.ErrGone), s.isOrphan(surge):
@@ -154,7 +154,7 @@ func (c *Controller) lower(ctx context.Context, surge state.Surge, scaler framew
 }
 
 // isOrphan reports whether a surge's framework has been torn down. A new master lists none at first.
-func (s scene) isOrphan(surge state.Surge) bool {
+func (s snapshot) isOrphan(surge state.Surge) bool {
 	return s.cluster.Doubt(s.now) == "" && s.cluster.Frameworks[surge.Job.Framework] == nil &&
 		s.now.Sub(surge.Since) > orphanLimit && s.now.Sub(s.cluster.Elected) > orphanLimit
 }

@@ -31,7 +31,7 @@ type way struct {
 }
 
 // wayOf returns how t can leave now, or why it cannot. A move is preferred to a kill.
-func (s scene) wayOf(t *cluster.Task, p change.Policy) (w way, err error) {
+func (s snapshot) wayOf(t *cluster.Task, p change.Policy) (w way, err error) {
 	answers := s.frameworks.Of(t.Job.Framework)
 	w.Move, err = answers.Move(t)
 	kill, cannotKill := answers.Kill(t)
@@ -55,13 +55,13 @@ func (s scene) wayOf(t *cluster.Task, p change.Policy) (w way, err error) {
 }
 
 // isLeaving reports whether t's move has begun. Its framework may have stopped listing it already.
-func (s scene) isLeaving(t *cluster.Task) bool {
+func (s snapshot) isLeaving(t *cluster.Task) bool {
 	return slices.ContainsFunc(s.surges, func(surge state.Surge) bool { return surge.Job == t.Job && surge.Task == t.ID })
 }
 
 // checkKill lets a job of count tasks lose one at a time, within its floor. To ask for
 // the eviction of a job's only task is to consent to a gap.
-func (s scene) checkKill(t *cluster.Task, count int) error {
+func (s snapshot) checkKill(t *cluster.Task, count int) error {
 	answers, others := s.frameworks.Of(t.Job.Framework), 0
 	for _, other := range s.cluster.Jobs()[t.Job] {
 		if other.ID != t.ID && other.Serving() && answers.Ready(other) != framework.No {
@@ -84,7 +84,7 @@ func (s scene) checkKill(t *cluster.Task, count int) error {
 
 // checkSurge returns how many agents are sure to take the replacement of t, or why no surge may begin.
 // A replacement that finds no place cannot be withdrawn: Marathon would kill a running task instead.
-func (s scene) checkSurge(t *cluster.Task, scaler framework.Scaler) (places int, err error) {
+func (s snapshot) checkSurge(t *cluster.Task, scaler framework.Scaler) (places int, err error) {
 	job := scaler.Latest()
 	if job.Deployment != "" {
 		return 0, delay(fmt.Sprintf("waiting for deployment %.80s of %s to end", job.Deployment, job.Name))
@@ -116,7 +116,7 @@ func (s scene) checkSurge(t *cluster.Task, scaler framework.Scaler) (places int,
 }
 
 // checkTurn says why t cannot be taken away just now, whichever way it goes.
-func (s scene) checkTurn(t *cluster.Task, p change.Policy) error {
+func (s snapshot) checkTurn(t *cluster.Task, p change.Policy) error {
 	if i := slices.IndexFunc(s.surges, func(surge state.Surge) bool { return surge.Job == t.Job }); i >= 0 {
 		if surge := s.surges[i]; surge.Task != t.ID {
 			return delay(fmt.Sprintf("task %q of %s goes first: %s", surge.Task, surge.Name, surge.Waiting))
@@ -139,7 +139,7 @@ func (s scene) checkTurn(t *cluster.Task, p change.Policy) error {
 }
 
 // checkDecommission refuses to take a job's last task when no other could follow it: its data would have nowhere to go.
-func (s scene) checkDecommission(t *cluster.Task) error {
+func (s snapshot) checkDecommission(t *cluster.Task) error {
 	stays := func(other *cluster.Task) bool {
 		return other.Serving() && other.AgentID != t.AgentID && s.inService(other.AgentID)
 	}

@@ -191,25 +191,25 @@ func (s *Snapshot) holdsAlready(n *fleet.Node, d framework.Demand) bool {
 	return count >= d.PerHost
 }
 
-// appetiteOf returns what the master shows of the frameworks in c's role whose queues no adapter tells.
-func (s *Snapshot) appetiteOf(c *state.Subcluster) (a fleet.Appetite) {
-	hungry := s.hungryIn(c)
-	if len(hungry) == 0 {
+// subscribersOf returns what the master shows of the frameworks in c's role whose queues no adapter tells.
+func (s *Snapshot) subscribersOf(c *state.Subcluster) (a fleet.Subscribers) {
+	frameworks := s.wantOffersIn(c)
+	if len(frameworks) == 0 {
 		return a
 	}
 	var names, subscriptions []string
-	for _, f := range hungry {
+	for _, f := range frameworks {
 		names = append(names, fmt.Sprintf("%q", s.view.Cluster().FrameworkName(f.ID)))
 		subscriptions = append(subscriptions, f.ID+" "+f.Since.String())
 	}
 	a.Frameworks, a.Subscriptions = "framework "+api.ListSome(names), strings.Join(subscriptions, ",")
 	a.Accepts = func(n *fleet.Node) bool {
-		return slices.ContainsFunc(hungry, func(f *cluster.Framework) bool { return offered(f, n) })
+		return slices.ContainsFunc(frameworks, func(f *cluster.Framework) bool { return offered(f, n) })
 	}
 	for _, n := range s.members[c.Name] {
 		for _, t := range s.tasksOn(n) {
-			ofHungry := slices.ContainsFunc(hungry, func(f *cluster.Framework) bool { return f.ID == t.Job.Framework })
-			if !ofHungry || !cluster.Within(t.Role, c.Definition.Role) {
+			theirs := slices.ContainsFunc(frameworks, func(f *cluster.Framework) bool { return f.ID == t.Job.Framework })
+			if !theirs || !cluster.Within(t.Role, c.Definition.Role) {
 				continue
 			}
 			if cmp.Or(cmp.Compare(t.Size.CPUs, a.Largest.CPUs), cmp.Compare(t.Size.Mem, a.Largest.Mem)) > 0 {
@@ -223,17 +223,17 @@ func (s *Snapshot) appetiteOf(c *state.Subcluster) (a fleet.Appetite) {
 
 // onlyTries reports whether c has no sign of waiting work, but for a framework that wants offers. Many always do.
 func (s *Snapshot) onlyTries(c *state.Subcluster) bool {
-	a := s.appetiteOf(c)
+	a := s.subscribersOf(c)
 	return a.Subscriptions != "" && a.Started == 0 && len(s.backlogOf(c).queues) == 0 && !c.Sizing.Scaler.Posted(s.now)
 }
 
-// hungryIn returns the frameworks that want offers in c's role, by ID. Of several elastic
+// wantOffersIn returns the frameworks that want offers in c's role, by ID. Of several elastic
 // sub-clusters with one role, only the first by name is tried.
-func (s *Snapshot) hungryIn(c *state.Subcluster) []*cluster.Framework {
-	if s.hungry != nil {
-		return s.hungry[c.Name]
+func (s *Snapshot) wantOffersIn(c *state.Subcluster) []*cluster.Framework {
+	if s.wantOffers != nil {
+		return s.wantOffers[c.Name]
 	}
-	s.hungry = map[string][]*cluster.Framework{}
+	s.wantOffers = map[string][]*cluster.Framework{}
 	byRole := map[string]string{}
 	for name, c := range s.all {
 		if other, taken := byRole[c.Definition.Role]; c.Group.Elastic() && (!taken || name < other) {
@@ -247,12 +247,12 @@ func (s *Snapshot) hungryIn(c *state.Subcluster) []*cluster.Framework {
 			continue
 		}
 		for _, role := range f.Roles {
-			if name := nearest(byRole, role); name != "" && !slices.Contains(f.Suppressed, role) && !slices.Contains(s.hungry[name], f) {
-				s.hungry[name] = append(s.hungry[name], f)
+			if name := nearest(byRole, role); name != "" && !slices.Contains(f.Suppressed, role) && !slices.Contains(s.wantOffers[name], f) {
+				s.wantOffers[name] = append(s.wantOffers[name], f)
 			}
 		}
 	}
-	return s.hungry[c.Name]
+	return s.wantOffers[c.Name]
 }
 
 // nearest returns the entry of a role, or of the nearest role above it.

@@ -31,10 +31,10 @@ type Snapshot struct {
 	// members are by sub-cluster. leaving are those still in one, but headed elsewhere.
 	members, leaving map[string][]*fleet.Node
 	// These are worked out on first use: by selector, and by sub-cluster.
-	matching map[string][]*fleet.Node
-	limits   map[string]*limit // by prefix
-	backlogs map[string]backlog
-	hungry   map[string][]*cluster.Framework
+	matching   map[string][]*fleet.Node
+	limits     map[string]*limit // by prefix
+	backlogs   map[string]backlog
+	wantOffers map[string][]*cluster.Framework
 }
 
 // NewSnapshot goes through every node, so v should be a snapshot of the state.
@@ -129,7 +129,7 @@ func (s *Snapshot) size(c *state.Subcluster) (fleet.Group, state.Sizing) {
 		pool := fleet.Pool{Members: s.counted(c), Blind: s.blind(c), Others: func() []*fleet.Node {
 			return slices.DeleteFunc(slices.Clone(s.eligible(c)), func(n *fleet.Node) bool { return n.Subcluster == c.Name })
 		}}
-		queues := slices.Concat(s.backlogOf(c).queues, sizing.Trial.Queues(&g, s.appetiteOf(c), pool.Members, s.now))
+		queues := slices.Concat(s.backlogOf(c).queues, sizing.Trial.Queues(&g, s.subscribersOf(c), pool.Members, s.now))
 		sizing.Decision = sizing.Scaler.Size(&g, pool, queues, s.now)
 	}
 	sizing.Decision = cmp.Or(s.borrow(c, &g), sizing.Decision)

@@ -17,8 +17,8 @@ import (
 // maxUnplaced is how many replacements may be looking for a place at once.
 const maxUnplaced = 16
 
-// A scene is all that a decision on a move goes by. It is taken under the lock, and used without.
-type scene struct {
+// A snapshot is all that a decision on a move goes by. It is taken under the lock, and used without.
+type snapshot struct {
 	now        time.Time
 	cluster    *cluster.Snapshot
 	frameworks framework.Reports
@@ -30,24 +30,24 @@ type scene struct {
 	found  *foundAgents
 }
 
-// foundAgents are those that have room for each job's surge. Copies of a scene share them.
+// foundAgents are those that have room for each job's surge. Copies of a snapshot share them.
 type foundAgents struct {
 	mu    sync.Mutex
 	byJob map[change.Job]func() []string
 }
 
-// sceneOf takes in the evictions of the whole fleet only if tasks may be killed.
-func sceneOf(tx *state.Tx, kills bool) scene {
-	s := newScene(tx.View, slices.Values(tx.GrantHolders()))
+// snapshotOf takes in the evictions of the whole fleet only if tasks may be killed.
+func snapshotOf(tx *state.Tx, kills bool) snapshot {
+	s := newSnapshot(tx.View, slices.Values(tx.GrantHolders()))
 	if kills {
 		s.floors = *tx.Floors(s.now)
 	}
 	return s
 }
 
-// newScene takes any nodes that include those with grants.
-func newScene(v *state.View, nodes iter.Seq[*state.Node]) scene {
-	s := scene{now: time.Now(), cluster: v.Cluster(), frameworks: v.Frameworks(), surges: v.Surges(), changing: map[string]bool{}}
+// newSnapshot takes any nodes that include those with grants.
+func newSnapshot(v *state.View, nodes iter.Seq[*state.Node]) snapshot {
+	s := snapshot{now: time.Now(), cluster: v.Cluster(), frameworks: v.Frameworks(), surges: v.Surges(), changing: map[string]bool{}}
 	s.floors = floor.Counter{Cluster: s.cluster, Frameworks: s.frameworks, Now: s.now}
 	s.found = &foundAgents{byJob: map[change.Job]func() []string{}}
 	for n := range nodes {
@@ -59,14 +59,14 @@ func newScene(v *state.View, nodes iter.Seq[*state.Node]) scene {
 }
 
 // inService reports whether a task could go to an agent, as far as attrctl's own changes go.
-func (s scene) inService(agentID string) bool {
+func (s snapshot) inService(agentID string) bool {
 	_, changing := s.changing[agentID]
 	return !changing
 }
 
 // agentsFor returns the IDs of the agents in service that would be offered to a job's framework, and
 // pass fits. It stops at one more than maxUnplaced, since one of them may be a task's own.
-func (s scene) agentsFor(job change.Job, size cluster.Size, fits func(*cluster.Agent) bool) (ids []string) {
+func (s snapshot) agentsFor(job change.Job, size cluster.Size, fits func(*cluster.Agent) bool) (ids []string) {
 	f := s.cluster.Frameworks[job.Framework]
 	for _, a := range s.cluster.Agents {
 		// The sums are cheap, and rule out most agents of a full cluster.
@@ -81,7 +81,7 @@ func (s scene) agentsFor(job change.Job, size cluster.Size, fits func(*cluster.A
 }
 
 // agentsForSurge is agentsFor, worked out once for each job: a surge of any of its tasks needs the same.
-func (s scene) agentsForSurge(job change.Job, size cluster.Size, fits func(*cluster.Agent) bool) []string {
+func (s snapshot) agentsForSurge(job change.Job, size cluster.Size, fits func(*cluster.Agent) bool) []string {
 	s.found.mu.Lock()
 	find := s.found.byJob[job]
 	if find == nil {
@@ -102,7 +102,7 @@ func countPlaces(t *cluster.Task, agentIDs []string) int {
 }
 
 // overLimit names the resources in which one more task would take its role past a quota's limit.
-func (s scene) overLimit(role string, size cluster.Size) (names []string) {
+func (s snapshot) overLimit(role string, size cluster.Size) (names []string) {
 	for name, quota := range s.cluster.Roles {
 		if !cluster.Within(role, name) {
 			continue
@@ -127,7 +127,7 @@ func onlyReserved(a *cluster.Agent, names []string) *cluster.Agent {
 
 // differs reports whether the master and a framework list different tasks of a job. A large
 // Marathon is read only every 10 s, so its list may be from before the job's last move.
-func (s scene) differs(job change.Job, replicas []framework.Replica) bool {
+func (s snapshot) differs(job change.Job, replicas []framework.Replica) bool {
 	listed := map[string]bool{}
 	for _, r := range replicas {
 		listed[r.ID] = true
@@ -143,7 +143,7 @@ func (s scene) differs(job change.Job, replicas []framework.Replica) bool {
 
 // unplaced returns the surges whose replacements the master does not show yet. One that
 // is overdue is left out, since it evidently fits nowhere that another could.
-func (s scene) unplaced() []state.Surge {
+func (s snapshot) unplaced() []state.Surge {
 	return slices.DeleteFunc(slices.Clone(s.surges), func(surge state.Surge) bool {
 		raising := surge.Phase == state.Raising || surge.Phase == state.Raised
 		return !raising || surge.Overdue(s.now) || len(s.cluster.Jobs()[surge.Job]) > surge.Count
@@ -152,7 +152,7 @@ func (s scene) unplaced() []state.Surge {
 
 // healthy returns the IDs of the replicas that serve by both their framework's account and
 // the master's, and are not being drained. It leaves out the one called except.
-func (s scene) healthy(job change.Job, replicas []framework.Replica, except string) map[string]bool {
+func (s snapshot) healthy(job change.Job, replicas []framework.Replica, except string) map[string]bool {
 	serving := map[string]bool{}
 	for _, t := range s.cluster.Jobs()[job] {
 		a := s.cluster.Agents[t.AgentID]

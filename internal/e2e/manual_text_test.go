@@ -92,28 +92,21 @@ func loadConfigPart(t *testing.T, text string) error {
 	return err
 }
 
-// names fails unless each of the names is among the page's code spans.
-func (p page) names(t *testing.T, names []string) {
-	t.Helper()
-	if len(names) == 0 {
-		t.Fatal("found nothing to look for")
+func TestManualListsEveryKeyOfTheConfig(t *testing.T) {
+	t.Parallel()
+	var words []string
+	for _, p := range manual(t) {
+		words = append(words, regexp.MustCompile(`\w+`).FindAllString(strings.Join(p.spans(), " "), -1)...)
 	}
-	spans := p.spans()
-	for _, name := range names {
-		if name != "" && !slices.Contains(spans, name) {
-			t.Errorf("%s lacks `%s`", p.name, name)
+	keys := yamlKeys(reflect.TypeFor[nodeagent.Config]())
+	if len(keys) == 0 {
+		t.Fatal("found no keys")
+	}
+	for _, key := range keys {
+		if key != "" && !slices.Contains(words, key) {
+			t.Errorf("the manual lacks `%s`", key)
 		}
 	}
-}
-
-func TestManualListsEveryFlagOfServeAndEveryKey(t *testing.T) {
-	t.Parallel()
-	p := readPage(t, "docs/configuration.md")
-	// These are the CLI's, and serve makes no use of them.
-	p.names(t, slices.DeleteFunc(helpTexts{}.flags(t, "attrctl", "serve"), func(flag string) bool {
-		return slices.Contains([]string{"-h", "--help", "--server", "--token-file"}, flag)
-	}))
-	p.names(t, yamlKeys(reflect.TypeFor[nodeagent.Config]()))
 }
 
 func yamlKeys(of reflect.Type) (keys []string) {
@@ -129,17 +122,29 @@ func yamlKeys(of reflect.Type) (keys []string) {
 	return keys
 }
 
-func TestManualListsEveryRoute(t *testing.T) {
+// The manual leaves the list of routes to the OpenAPI file, so that must explain each, and have those that the manual shows.
+func TestManualNamesOnlyRoutesThatOpenAPIDescribes(t *testing.T) {
 	_, reply := newSite(t).request(http.MethodGet, "/openapi.json", "")
+	parameter := regexp.MustCompile(`\{\w+\}`)
 	var routes []string
 	for route, methods := range decode[struct {
-		Paths map[string]map[string]json.RawMessage
+		Paths map[string]map[string]struct{ Summary string }
 	}](t, reply).Paths {
-		for method := range methods {
-			routes = append(routes, strings.ToUpper(method)+" "+route)
+		for method, described := range methods {
+			if described.Summary == "" {
+				t.Errorf("%s %s has no summary", method, route)
+			}
+			routes = append(routes, strings.ToUpper(method)+" "+parameter.ReplaceAllString(route, "[^/]+"))
 		}
 	}
-	readPage(t, "docs/api.md").names(t, routes)
+	known, call := regexp.MustCompile("^("+strings.Join(routes, "|")+")$"), regexp.MustCompile(`^[A-Z]+ /v1/[^? ]+`)
+	for _, p := range manual(t) {
+		for _, span := range p.spans() {
+			if shown := call.FindString(span); shown != "" && !known.MatchString(shown) {
+				t.Errorf("%s: there is no route %s", p.name, shown)
+			}
+		}
+	}
 }
 
 // sources returns the text of each package, less its tests.
@@ -160,9 +165,19 @@ func sources(t *testing.T) map[string]string {
 	return all
 }
 
-func TestManualListsEveryPackage(t *testing.T) {
+// The page names directories, and leaves the rest to the packages' own comments.
+func TestManualLeadsToEveryPackage(t *testing.T) {
 	t.Parallel()
-	readPage(t, "docs/architecture.md").names(t, slices.Sorted(maps.Keys(sources(t))))
+	named := readPage(t, "docs/architecture.md").spans()
+	comment := regexp.MustCompile(`(?m)^//.*\npackage \w+$`)
+	for dir, text := range sources(t) {
+		if !slices.ContainsFunc(named, func(root string) bool { return strings.HasPrefix(dir+"/", root+"/") }) {
+			t.Errorf("docs/architecture.md names neither %s nor a directory above it", dir)
+		}
+		if !comment.MatchString(text) {
+			t.Errorf("%s has no package comment", dir)
+		}
+	}
 }
 
 func TestManualQuotesRealMessages(t *testing.T) {

@@ -81,7 +81,7 @@ func (c *Client) Open(ctx context.Context, method, path string, header http.Head
 		}
 		to.doubted.Store(true)
 		// A poll's caller has to know that the server may be another.
-		repeatable := method == http.MethodGet && !strings.HasPrefix(path, workPath) || header.Get("Idempotency-Key") != ""
+		repeatable := method == http.MethodGet && !strings.HasPrefix(path, WorkPath) || header.Get("Idempotency-Key") != ""
 		op, _ := errors.AsType[*net.OpError](err)
 		if neverLeft := op != nil && op.Op == "dial"; tries == 3 || !repeatable && !neverLeft {
 			return nil, err
@@ -89,13 +89,14 @@ func (c *Client) Open(ctx context.Context, method, path string, header http.Head
 	}
 }
 
-const workPath = "/v1/node/work"
+// WorkPath is the route of a node's poll.
+const WorkPath = "/v1/node/work"
 
 // holdOf returns how long a server in good health may keep a request waiting.
 func holdOf(path string) time.Duration {
 	_, query, _ := strings.Cut(path, "?")
 	values, _ := url.ParseQuery(query) // the server will say what is wrong with it
-	if strings.HasPrefix(path, workPath) && values.Get("after") != "" {
+	if strings.HasPrefix(path, WorkPath) && values.Get("after") != "" {
 		return PollPeriod
 	}
 	wait, _ := time.ParseDuration(values.Get("wait"))

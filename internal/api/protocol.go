@@ -103,7 +103,7 @@ func (c *Client) Join(ctx context.Context, j Join) error {
 
 // Work returns once the node's work differs from revision, or after PollPeriod.
 func (c *Client) Work(ctx context.Context, revision string) (Work, error) {
-	w, err := Get[Work](ctx, c, "/v1/node/work?after="+url.QueryEscape(revision))
+	w, err := Get[Work](ctx, c, WorkPath+"?after="+url.QueryEscape(revision))
 	if err == nil {
 		c.spread.Store(int64(min(w.Spread, time.Minute)))
 	}

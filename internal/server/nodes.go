@@ -82,7 +82,7 @@ func (s *Server) protocolRoutes(mux *http.ServeMux) {
 	mux.Handle("POST /v1/node/first-attributes", s.guard(jsonHandler(func(_ *http.Request, h api.NewHost) (attributes.Patch, error) {
 		return s.plane.Subclusters.FirstAttributes(h), nil
 	}), auth.Joiner))
-	mux.Handle("GET /v1/node/work", s.guard(jsonHandler(func(r *http.Request, _ struct{}) (api.Work, error) {
+	mux.Handle("GET "+api.WorkPath, s.guard(jsonHandler(func(r *http.Request, _ struct{}) (api.Work, error) {
 		work, err := s.plane.Nodes.Poll(r.Context(), caller(r.Context()).Name, r.URL.Query().Get("after"))
 		if errors.Is(err, context.Canceled) {
 			err = errors.New("this server has stopped, or no longer leads")

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -70,9 +71,13 @@ func (s *pipedServer) dial() poller {
 	return poller{client, s.t, bufio.NewReader(client)}
 }
 
+func pollRequest(revision string) string {
+	return fmt.Sprintf("GET /v1/node/work?after=%s HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\n\r\n", revision, nodeToken)
+}
+
 // poll returns once the server has done all that it does at once.
 func (p poller) poll(revision string) {
-	_, err := fmt.Fprintf(p, "GET /v1/node/work?after=%s HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\n\r\n", revision, nodeToken)
+	_, err := io.WriteString(p, pollRequest(revision))
 	must(p.t, err)
 	synctest.Wait()
 }
@@ -167,6 +172,47 @@ func TestTheConnectionOfANodeThatFallsSilentIsClosed(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestARequestThatFollowsAPollIsServedWhole(t *testing.T) {
+	const health = "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
+	for name, early := range map[string]int{"afterwards": 0, "begun with the poll": 7, "sent with the poll": len(health)} {
+		t.Run(name, func(t *testing.T) {
+			withPipedServer(t, func(t *testing.T, s *pipedServer) {
+				p := s.dial()
+				_, err := io.WriteString(p, pollRequest(s.revision)+health[:early])
+				must(t, err)
+				p.work()
+				if rest := health[early:]; rest != "" {
+					_, err = io.WriteString(p, rest)
+					must(t, err)
+				}
+				if status, body := p.answer(); status != http.StatusOK || !strings.Contains(string(body), `"ok":true`) {
+					t.Errorf("%d %s", status, body)
+				}
+			})
+		})
+	}
+}
+
+func TestANodeThatHangsUpIsOfflineAtOnce(t *testing.T) {
+	withPipedServer(t, func(t *testing.T, s *pipedServer) {
+		must(t, s.pollTwice().Close())
+		synctest.Wait()
+		if n, err := s.plane.Query.Node("node1"); err != nil || n.State != api.NodeOffline {
+			t.Errorf("it is %s: %v", n.State, err)
+		}
+	})
+}
+
+func TestAPollThatPanicsCostsOnlyItsConnection(t *testing.T) {
+	var logged strings.Builder
+	holder := newPollHolder(t.Context(), http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("broken") }), slog.New(slog.NewTextHandler(&logged, nil)))
+	client, conn := net.Pipe()
+	holder.hold(&heldConn{Conn: conn}, httptest.NewRequestWithContext(t.Context(), http.MethodGet, api.WorkPath, nil), func() {})
+	if _, err := client.Read(make([]byte, 1)); !errors.Is(err, io.EOF) || !strings.Contains(logged.String(), "broken") {
+		t.Errorf("read %v, and logged %q", err, &logged)
+	}
 }
 
 func TestANodesPollsAreLimited(t *testing.T) {

@@ -200,12 +200,16 @@ func (s *Server) Run(ctx context.Context) error {
 		s.stats.Run(ctx)
 		return nil
 	})
-	g.Go(func() error {
-		if err := web.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
+	polls := newPollHolder(ctx, web.Handler, s.log)
+	web.Handler = polls
+	for _, listener := range []net.Listener{s.listener, polls} {
+		g.Go(func() error {
+			if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
+		})
+	}
 	g.Go(func() error {
 		<-ctx.Done()
 		grace, cancel := context.WithTimeout(context.Background(), time.Second)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 )
 
@@ -82,7 +83,8 @@ func (l *List) UnmarshalText(text []byte) error {
 // Equal compares as an agent compares its flags with its checkpoint: the lists
 // are as long as each other and hold the same attributes, in any order.
 func (l List) Equal(m List) bool {
-	return len(l) == len(m) && maps.Equal(l.members(), m.members())
+	same := func(a, b Attribute) bool { return a.Name == b.Name && a.Value.identity() == b.Value.identity() }
+	return slices.EqualFunc(l, m, same) || len(l) == len(m) && maps.Equal(l.members(), m.members())
 }
 
 type member struct {

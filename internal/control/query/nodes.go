@@ -134,11 +134,12 @@ func stateOf(o *state.Observed, n *state.Node) (api.NodeState, string) {
 
 func describeNode(o *state.Observed, n *state.Node) api.Node {
 	out := api.Node{
-		Name: n.Name, AgentID: n.AgentID, Revision: n.Revision, Tasks: n.Profile.Tasks,
+		Name: n.Name, AgentID: n.AgentID, Revision: n.Revision,
 		Attributes: n.Attributes.Map(), Layers: n.Spec.Layers(), Facts: n.Facts, FactsProblem: n.FactsProblem,
 		Subcluster: n.Spec.Membership.Subcluster, Role: describeRole(n), Cordon: (*api.Cordon)(n.Cordon),
-		NoOffers: o.NoOffers(n), Use: useOf(n),
+		NoOffers: o.NoOffers(n), Use: useOf(o, n),
 	}
+	out.Tasks = out.Use.Tasks
 	out.State, out.Reason = stateOf(o, n)
 	out.Ready = out.State == api.NodeReady
 	if n.Status != nil {
@@ -149,8 +150,7 @@ func describeNode(o *state.Observed, n *state.Node) api.Node {
 	}
 	if a := o.AgentOf(n); a != nil && !n.Online() {
 		// What the node last reported may be long out of date.
-		out.Attributes, out.Use, out.Tasks = a.Attributes.Map(), useOfAgent(a), len(a.Tasks)
-		out.MesosVersion = a.Version
+		out.Attributes, out.MesosVersion = a.Attributes.Map(), a.Version
 	}
 	if n.Agent != nil {
 		out.MesosVersion = n.Agent.Version

@@ -50,7 +50,12 @@ func within(nodes []*state.Node, name *string) []*state.Node {
 	})
 }
 
-func useOf(n *state.Node) (u api.Use) {
+// useOf goes by the master for a node that is offline or unmanaged, and otherwise by the node's report.
+func useOf(o *state.Observed, n *state.Node) (u api.Use) {
+	if a := o.AgentOf(n); a != nil && !n.Online() {
+		has, used := cluster.SizeOf(a.Total), cluster.SizeOf(a.Used)
+		return api.Use{Tasks: len(a.Tasks), CPUs: has.CPUs, Mem: has.Mem, UsedCPUs: used.CPUs, UsedMem: used.Mem}
+	}
 	if n.Agent == nil {
 		return u
 	}
@@ -66,11 +71,6 @@ func useOf(n *state.Node) (u api.Use) {
 		u.UsedMem += x.Resources.Scalar("mem")
 	}
 	return u
-}
-
-func useOfAgent(a *cluster.Agent) api.Use {
-	has, used := cluster.SizeOf(a.Total), cluster.SizeOf(a.Used)
-	return api.Use{Tasks: len(a.Tasks), CPUs: has.CPUs, Mem: has.Mem, UsedCPUs: used.CPUs, UsedMem: used.Mem}
 }
 
 // shownWaiting is how many of the hosts that wait for approval an overview names.
@@ -98,10 +98,7 @@ func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Ov
 	}
 	slices.SortStableFunc(pools[1:], func(a, b *api.Pool) int { return cmp.Compare(b.Subcluster.Shortfall, a.Subcluster.Shortfall) })
 	for _, n := range nodes {
-		in, use := serviceStateOf(v, n), useOf(n)
-		if a := v.AgentOf(n); a != nil && !n.Enrolled() {
-			use = useOfAgent(a)
-		}
+		in, use := serviceStateOf(v, n), useOf(&v.Observed, n)
 		o.Add(in, use)
 		if pool := byName[n.Spec.Membership.Subcluster]; pool != nil && n.Enrolled() {
 			pool.Add(in, use)
@@ -196,13 +193,14 @@ func (s *Service) Collect(out chan<- prometheus.Metric) {
 	send(oldestGauge, oldest)
 	send(frozenGauge, frozen)
 	problems := map[api.Severity]float64{api.Critical: 0, api.Warning: 0}
-	for _, p := range status.Of(v).Problems {
+	subclusters := subcluster.NewSnapshot(v).List().Subclusters
+	for _, p := range status.Of(v, subclusters).Problems {
 		problems[p.Severity]++
 	}
 	for severity, count := range problems {
 		send(problemsGauge, count, string(severity))
 	}
-	for _, c := range subcluster.NewSnapshot(v).List().Subclusters {
+	for _, c := range subclusters {
 		send(wantedGauge, float64(c.Wanted), c.Name)
 		send(shortfallGauge, float64(c.Shortfall), c.Name)
 	}

@@ -181,9 +181,12 @@ func (tx *Tx) putNode(name string) {
 	}
 }
 
+// noNode is what the index takes for a node that does not exist.
+var noNode = &Node{}
+
 // replaceNode takes nil for a node that is new, or is to be forgotten.
 func (tx *Tx) replaceNode(old, next *Node) {
-	name, none := cmp.Or(old, next).Name, &Node{}
+	name := cmp.Or(old, next).Name
 	if !cmp.Or(old, next).Enrolled() {
 		replace(tx, tx.unmanaged, name, next)
 		return
@@ -195,7 +198,7 @@ func (tx *Tx) replaceNode(old, next *Node) {
 	if next != nil {
 		next.changed = make(chan struct{})
 	}
-	before, after := cmp.Or(old, none), cmp.Or(next, none)
+	before, after := cmp.Or(old, noNode), cmp.Or(next, noNode)
 	index := &tx.state.index
 	index.update(name, before, after)
 	tx.onRollback(func() { index.update(name, after, before) })

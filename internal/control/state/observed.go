@@ -2,7 +2,7 @@ package state
 
 import (
 	"fmt"
-	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,13 +29,16 @@ func (s *State) Observed() (o *Observed) {
 	return o
 }
 
-// ObserveCluster takes what the master shows.
+// ObserveCluster takes what the master shows. Calls must not overlap.
 func (s *State) ObserveCluster(c *cluster.Snapshot) {
+	before := s.Observed().cluster
+	retagged, alike := compareListings(before, c)
 	_ = s.Write(func(tx *Tx) { // it stores nothing, and so cannot fail
-		before := tx.cluster
 		tx.cluster, tx.notify = c, true
-		// Most pictures differ only in tasks. The next whole read catches up with changes to nodes.
-		if c.Read.Equal(before.Read) && maps.EqualFunc(c.Agents, before.Agents, listedAlike) {
+		// Most pictures differ only in tasks, or in attributes that their nodes report. The next
+		// whole read catches up with changes to nodes.
+		unmanaged := func(agentID string) bool { return tx.NodeOfAgent(agentID) == "" }
+		if alike && c.Read.Equal(before.Read) && !slices.ContainsFunc(retagged, unmanaged) {
 			return
 		}
 		tx.listUnmanaged()

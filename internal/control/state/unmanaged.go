@@ -87,9 +87,19 @@ func (tx *Tx) listUnmanaged() {
 	}
 }
 
-// listedAlike reports whether two versions of an agent make the same unmanaged node.
-func listedAlike(a, b *cluster.Agent) bool {
-	return a == b || a.Connected() == b.Connected() && a.Hostname == b.Hostname && a.IP == b.IP && a.Port == b.Port && a.Attributes.Equal(b.Attributes)
+// compareListings reports whether two pictures have the same agents, connected and placed alike.
+// If so, it returns the IDs of those whose attributes differ.
+func compareListings(before, after *cluster.Snapshot) (retagged []string, alike bool) {
+	alike = maps.EqualFunc(before.Agents, after.Agents, func(a, b *cluster.Agent) bool {
+		if a == b {
+			return true
+		}
+		if !a.Attributes.Equal(b.Attributes) {
+			retagged = append(retagged, a.ID)
+		}
+		return a.Connected() == b.Connected() && a.Hostname == b.Hostname && a.IP == b.IP && a.Port == b.Port
+	})
+	return retagged, alike
 }
 
 // replacements returns, by the ID of a bare agent, the node whose own agent has gone from the same place.

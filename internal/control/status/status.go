@@ -10,7 +10,6 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/state"
-	"github.com/attrctl/attrctl/internal/control/subcluster"
 )
 
 // A kind is one thing that can be wrong.
@@ -32,10 +31,10 @@ func (r *report) add(k kind, subject, cause, next string) {
 	r.items = append(r.items, api.StatusItem{Severity: k.severity, Kind: k.name, Subject: subject, Cause: cause, Next: next})
 }
 
-// Of goes through every node and task, so v must be a snapshot of the state.
-func Of(v *state.View) api.Status {
+// Of goes through every node and task, so v must be a snapshot of the state. subclusters are those of v.
+func Of(v *state.View, subclusters []api.Subcluster) api.Status {
 	r, c := &report{view: v, now: time.Now()}, v.Cluster()
-	hosts, subclusters := v.Hosts(), subcluster.NewSnapshot(v).List().Subclusters
+	hosts := v.Hosts()
 	// Within a severity, causes come before what follows from them.
 	r.checkMaster()
 	r.checkFreeze()

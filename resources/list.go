@@ -44,6 +44,9 @@ func (l List) Plus(m List) List {
 // Minus returns what l has beyond m. Nothing goes below zero, and a MOUNT disk
 // or a volume goes only if m has all of it.
 func (l List) Minus(m List) List {
+	if len(l) > 0 && len(l) == len(m) && &l[0] == &m[0] {
+		return nil // a plan that leaves resources alone has the one list on both sides
+	}
 	left := l.Plus(nil)
 	if len(left) == 0 || len(m) == 0 {
 		return left

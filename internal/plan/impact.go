@@ -38,7 +38,7 @@ func (h workload) move() (change.Action, string) {
 }
 
 func workloads(load change.Load) []workload {
-	var all []workload
+	all := make([]workload, 0, len(load.Tasks)+len(load.Executors))
 	for _, t := range load.Live() {
 		all = append(all, workload{
 			id: t.ID, framework: t.Framework, launching: t.Phase == change.Launching, resources: t.Resources,

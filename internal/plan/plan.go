@@ -30,7 +30,8 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 
 	s := impactOf(c, current, desired, load)
 	var inTheWay []change.Affected
-	for _, h := range workloads(load) {
+	all := workloads(load)
+	for i, h := range all {
 		reason, cost := s.on(h, policy)
 		a := h.affected(reason, change.Wait)
 		switch {
@@ -48,7 +49,7 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 		case cost != passing && policy.Tasks == change.Move:
 			a.Action, a.Note = h.move()
 		}
-		c.Tasks = append(c.Tasks, a)
+		c.Tasks = append(slices.Grow(c.Tasks, len(all)-i), a)
 	}
 	if len(inTheWay) > 0 {
 		return c, fmt.Errorf("%s; pass --tasks wait, move or evict to clear the node first", DescribeTasks(inTheWay))

@@ -104,6 +104,9 @@ func DescribeOperation(op *state.Operation, after int64) api.Operation {
 		args := api.ActionArgs{Nodes: a.Nodes, Options: api.Options(a.Options)}
 		out.Actions = append(out.Actions, api.ActionRecord{Time: a.Time, By: a.By, Verb: a.Name, ActionArgs: args})
 	}
+	if after == 0 {
+		out.Nodes = slices.Grow(out.Nodes, len(op.Changes))
+	}
 	for _, c := range op.Changes {
 		out.Counts[c.State]++
 		if after == 0 || c.Revision > after {

@@ -86,6 +86,8 @@ var access = map[string]string{
 	"GET /v1/dashboard/operations/{id}": anyReader,
 	"GET /v1/dashboard/jobs":            anyReader,
 	"GET /v1/dashboard/charts":          anyReader,
+	"GET /v1/dashboard/runs":            anyReader,
+	"GET /v1/dashboard/records":         anyReader,
 	"POST /v1/dashboard/etag":           "admin",
 
 	"POST /v1/node/join":             "join",

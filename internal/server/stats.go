@@ -106,4 +106,6 @@ func (s *Server) statsRoutes(routes huma.API, mux *http.ServeMux) {
 	}.Register(routes)
 	mux.Handle("GET /v1/dashboard/jobs", s.guard(dashboardRead(s.jobsPage), readers...))
 	mux.Handle("GET /v1/dashboard/charts", s.guard(dashboardRead(s.charts), readers...))
+	mux.Handle("GET /v1/dashboard/runs", s.guard(dashboardRead(s.runsPage), readers...))
+	mux.Handle("GET /v1/dashboard/records", s.guard(dashboardRead(s.recordsPage), readers...))
 }

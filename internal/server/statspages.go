@@ -13,14 +13,34 @@ import (
 	"github.com/attrctl/attrctl/internal/stats/replicas"
 )
 
-const maxChartWindow = 366 * 24 * time.Hour
-
-func chartWindow(q url.Values) (time.Duration, error) {
-	window, err := httpapi.ParseDuration(q.Get("window"))
-	if err != nil || window < time.Minute || window > maxChartWindow {
-		return 0, api.Errorf(http.StatusUnprocessableEntity, "window is %.40q; want a duration from 1m to 366d", q.Get("window"))
+// statsFilter reads the selection of a view. Its period starts at since, or else a window before its
+// end, and ends at until, or else now. With neither since nor window, it is all that is kept.
+func statsFilter(q url.Values) (db.Filter, error) {
+	f, err := httpapi.Selection{
+		Framework: q.Get("framework"), Job: q.Get("job"), Task: q.Get("task"), Name: q.Get("name"), Node: q.Get("node"), File: q.Get("file"),
+		Since: q.Get("since"), Until: q.Get("until"),
+	}.Filter()
+	if err != nil {
+		return f, api.Errorf(http.StatusUnprocessableEntity, "%v", err)
 	}
-	return window, nil
+	if f.Since.IsZero() && !q.Has("window") {
+		return f, nil
+	}
+	if f.Until.IsZero() {
+		f.Until = time.Now()
+	}
+	if f.Since.IsZero() {
+		window, err := httpapi.ParseDuration(q.Get("window"))
+		if err != nil || window < time.Minute {
+			return f, api.Errorf(http.StatusUnprocessableEntity, "window is %.40q; want a duration from 1m up, such as 15m or 7d", q.Get("window"))
+		}
+		f.Since = f.Until.Add(-window)
+	}
+	return f, nil
+}
+
+func (s *Server) histories(r *http.Request) replicas.Histories {
+	return s.stats.As(r.Header.Get("Authorization"))
 }
 
 type jobsPage struct {
@@ -29,11 +49,11 @@ type jobsPage struct {
 }
 
 func (s *Server) jobsPage(r *http.Request, q url.Values) (jobsPage, error) {
-	window, err := chartWindow(q)
+	filter, err := statsFilter(q)
 	if err != nil {
 		return jobsPage{}, err
 	}
-	jobs, missing, err := s.stats.As(r.Header.Get("Authorization")).Jobs(r.Context(), time.Now().Add(-window))
+	jobs, missing, err := s.histories(r).Jobs(r.Context(), filter)
 	find := strings.ToLower(q.Get("find"))
 	jobs = slices.DeleteFunc(jobs, func(j db.Job) bool { return !strings.Contains(strings.ToLower(j.Framework+" "+j.Name), find) })
 	return jobsPage{api.PageOf(jobs, spanOf(q.Get("offset"), rowsPerPage)), missing}, err
@@ -45,26 +65,35 @@ type chartsPage struct {
 }
 
 func (s *Server) charts(r *http.Request, q url.Values) (chartsPage, error) {
-	window, err := chartWindow(q)
+	filter, err := statsFilter(q)
 	if err != nil {
 		return chartsPage{}, err
 	}
-	filter, err := httpapi.Selection{
-		Framework: q.Get("framework"), Job: q.Get("job"), Task: q.Get("task"), Name: q.Get("name"), File: q.Get("file"), Until: q.Get("until"),
-	}.Filter()
-	if err != nil {
-		return chartsPage{}, api.Errorf(http.StatusUnprocessableEntity, "%v", err)
-	}
-	if filter.Until.IsZero() {
-		filter.Until = time.Now()
-	}
-	query := db.ChartQuery{
-		Filter: filter, Window: window, BySubcluster: q.Get("by") == "subcluster", Sum: q.Get("combine") == "sum",
-		Metric: q.Get("metric"), Line: q.Get("line"),
-	}
+	query := db.ChartQuery{Filter: filter, BySubcluster: q.Get("by") == "subcluster", Sum: q.Get("combine") == "sum", Metric: q.Get("metric"), Line: q.Get("line")}
 	if label, ok := strings.CutPrefix(q.Get("by"), "label:"); ok {
 		query.Label = label
 	}
-	charts, missing, err := s.stats.As(r.Header.Get("Authorization")).Charts(r.Context(), query)
+	charts, missing, err := s.histories(r).Charts(r.Context(), query)
 	return chartsPage{charts, missing}, err
+}
+
+// A recordsPage has the latest records first. Older is the before of the next page, if there is one.
+type recordsPage struct {
+	Records []db.Record        `json:"records"`
+	Older   string             `json:"older,omitempty"`
+	Missing []replicas.Missing `json:"missing,omitempty"`
+}
+
+func (s *Server) recordsPage(r *http.Request, q url.Values) (recordsPage, error) {
+	filter, err := statsFilter(q)
+	if err != nil {
+		return recordsPage{}, err
+	}
+	before, err := db.ParsePlace(q.Get("before"))
+	if err != nil {
+		return recordsPage{}, api.Errorf(http.StatusUnprocessableEntity, "before: %v", err)
+	}
+	found, missing, err := s.histories(r).Newest(r.Context(), db.NewestQuery{Filter: filter, Before: before, Limit: rowsPerPage})
+	records, older := db.MergeNewest(found, rowsPerPage)
+	return recordsPage{records, older, missing}, err
 }

@@ -26,7 +26,18 @@ func (o Origin) Parts() [7]string {
 }
 
 // A Writer is one task, or one file on one host.
-type Writer struct{ Node, FrameworkID, Task, File string }
+type Writer struct {
+	Node        string `json:"node"`
+	FrameworkID string `json:"framework_id,omitempty"`
+	Task        string `json:"task,omitempty"`
+	File        string `json:"file,omitempty"`
+}
+
+// Compare orders writers by task and node. A shorter ID comes first, so that task 2 is before task 10.
+func (w Writer) Compare(other Writer) int {
+	return cmp.Or(cmp.Compare(len(w.Task), len(other.Task)), cmp.Compare(w.Task, other.Task),
+		cmp.Compare(w.Node, other.Node), cmp.Compare(w.FrameworkID, other.FrameworkID), cmp.Compare(w.File, other.File))
+}
 
 // Writer returns the task that wrote the records, or else their file.
 func (o Origin) Writer() Writer {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/attrctl/attrctl/internal/stats"
 	"github.com/attrctl/attrctl/internal/stats/wire"
 )
 
@@ -15,7 +16,7 @@ const maxLines = 8
 type Charts struct {
 	Start int64 `json:"start"`
 	Step  int64 `json:"step"`
-	// Cut is true if the job wrote too much for the whole window to be read.
+	// Cut is true if the job wrote too much for the whole period to be read.
 	Cut bool `json:"cut,omitempty"`
 	// Partial is true if a value that is seldom written may be missing.
 	Partial bool `json:"partial,omitempty"`
@@ -37,12 +38,33 @@ type Chart struct {
 
 // A Line has a point for each step, which is NaN where nothing is known.
 type Line struct {
-	Name   string        `json:"name"`
+	LineID
 	Points []wire.Number `json:"points"`
 }
 
+// A LineID tells a line from the others. Tasks of two frameworks of one name may have the same ID.
+type LineID struct {
+	Name string `json:"name"`
+	// Writer is set if the line is for one.
+	Writer stats.Writer `json:"writer,omitzero"`
+}
+
+// end is the number of steps up to the line's last point.
+func (l Line) end() int {
+	n := len(l.Points)
+	for n > 0 && math.IsNaN(float64(l.Points[n-1])) {
+		n--
+	}
+	return n
+}
+
+// compare puts the lines that go on longest first, so that tasks that have ended never hide those that run.
+func (l Line) compare(other Line) int {
+	return cmp.Or(cmp.Compare(other.end(), l.end()), l.Writer.Compare(other.Writer), cmp.Compare(l.Name, other.Name))
+}
+
 // lines has the readings of each series of each line.
-type lines map[string]map[string][]Reading
+type lines map[LineID]map[string][]Reading
 
 // Draw makes charts of the tracks of one or more histories.
 func (q ChartQuery) Draw(all []Tracks) Charts {
@@ -69,12 +91,14 @@ func (q ChartQuery) Draw(all []Tracks) Charts {
 	}
 	out.Start, out.Cut, out.Metrics, out.Labels = a.start+int64(first)*a.step, first > 0, len(metrics), sortedKeys(labels)
 	for _, m := range slices.SortedFunc(maps.Keys(metrics), Metric.compare)[:min(len(metrics), maxCharts)] {
-		names := slices.Sorted(maps.Keys(metrics[m]))
-		c := Chart{Metric: m, More: max(len(names)-maxLines, 0)}
-		for _, name := range names[:len(names)-c.More] {
-			c.Lines = append(c.Lines, Line{name, a.points(metrics[m][name], q.Sum)[first:]})
+		var all []Line
+		for id, series := range metrics[m] {
+			all = append(all, Line{id, a.points(series, q.Sum)[first:]})
 		}
-		out.Charts = append(out.Charts, c)
+		slices.SortFunc(all, Line.compare)
+		if shown := min(len(all), maxLines); shown > 0 {
+			out.Charts = append(out.Charts, Chart{Metric: m, Lines: all[:shown], More: len(all) - shown})
+		}
 	}
 	return out
 }

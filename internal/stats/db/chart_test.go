@@ -3,6 +3,7 @@ package db
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func written(task, line string, seconds ...int) wire.Chunk {
 
 // etlCharts asks for a step a second, up to ten seconds after epoch.
 func etlCharts(t testing.TB, db *DB, q ChartQuery) Charts {
-	q.Filter.Job, q.Filter.Until, q.Window = "etl", epoch.Add(10*time.Second), chartSteps*time.Second
+	q.Filter.Job, q.Filter.Since, q.Filter.Until = "etl", epoch.Add(-140*time.Second), epoch.Add(10*time.Second)
 	tracks, err := db.Tracks(t.Context(), q)
 	check(t, err)
 	return q.Draw([]Tracks{tracks})
@@ -55,7 +56,7 @@ func TestChartsHaveALineForEachTaskSubclusterOrLabel(t *testing.T) {
 			query ChartQuery
 			want  []string
 		}{
-			"by task":       {ChartQuery{}, []string{"1 22222.....", "10 .444444444", "11 .........9"}},
+			"by task":       {ChartQuery{}, []string{"10 .444444444", "11 .........9", "1 22222....."}},
 			"one task":      {ChartQuery{Filter: Filter{Task: "1"}}, []string{"1 22222....."}},
 			"a mean":        {ChartQuery{BySubcluster: true}, []string{" .........9", "x 2333344444"}},
 			"a sum":         {ChartQuery{BySubcluster: true, Sum: true, Line: "x"}, []string{"x 2666644444"}},
@@ -78,7 +79,7 @@ func TestASumCountsEachSeriesOnceAndAPointIsItsLastValue(t *testing.T) {
 	send(t, db, node1, at(statstest.Task("etl", "rows"), 10, "n=900 part=a", "n=100 part=b"),
 		at(statstest.Task("etl", "ended"), 10, "n=100", "n=2000"),
 		written("status", "n=1 status=running", 7, 8), written("status", "n=2 status=done", 9), written("status", "status=gone", 10))
-	want := []string{"ended .........2000", "rows .........1000", "status ......1122"}
+	want := []string{"rows .........1000", "ended .........2000", "status ......1122"}
 	if diff := cmp.Diff(want, lastTen(etlCharts(t, db, ChartQuery{Sum: true}))); diff != "" {
 		t.Error(diff)
 	}
@@ -110,6 +111,50 @@ func TestChartsSayWhatTheyLeaveOut(t *testing.T) {
 	c := etlCharts(t, db, ChartQuery{})
 	if c.Metrics != maxCharts+1 || len(c.Charts) != maxCharts || len(c.Charts[0].Lines) != maxLines || c.Charts[0].More != 2 || c.Ahead != future.UnixMilli() {
 		t.Errorf("%d of %d charts, the first with %d lines and %d more; ahead %d", len(c.Charts), c.Metrics, len(c.Charts[0].Lines), c.Charts[0].More, c.Ahead)
+	}
+}
+
+func TestTasksThatHaveEndedHideNoneThatRuns(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	for i := range maxLines {
+		send(t, db, node1, written(fmt.Sprint(i), "n=1", 1))
+	}
+	send(t, db, node1, written("9", "n=2", 10))
+	if got := lastTen(etlCharts(t, db, ChartQuery{})); len(got) != maxLines || got[0] != "9 .........2" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTasksWithOneIDInTwoFrameworksHaveALineEach(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	again := written("0", "n=3", 10)
+	again.Source.FrameworkID = "f2"
+	send(t, db, node1, written("0", "n=1", 10), again)
+	if diff := cmp.Diff([]string{"0 .........1", "0 .........3"}, lastTen(etlCharts(t, db, ChartQuery{}))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAChartHasTheRecordsAtBothEndsOfItsPeriodAndNoOthers(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	send(t, db, node1, written("before", "n=1", 6), written("first", "n=1", 7), written("last", "n=1", 1006), written("after", "n=1", 1007))
+	extent, err := db.Extent(t.Context(), Filter{Job: "etl"})
+	check(t, err)
+	since, until := Cover([]Extent{noExtent, extent})
+	for want, f := range map[string]Filter{
+		"first last":              {Since: epoch.Add(7 * time.Second), Until: epoch.Add(1006 * time.Second)},
+		"after before first last": {Since: since, Until: until},
+	} {
+		q := ChartQuery{Filter: f}
+		tracks, err := db.Tracks(t.Context(), q)
+		check(t, err)
+		var names []string
+		for _, line := range q.Draw([]Tracks{tracks}).Charts[0].Lines {
+			names = append(names, line.Name)
+		}
+		if slices.Sort(names); strings.Join(names, " ") != want {
+			t.Errorf("got %q, want %s", names, want)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package db
 import (
 	"bytes"
 	"context"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -68,6 +69,17 @@ func (s *selection) matches(from source) bool {
 		s.inJob[string(from)] = ok
 	}
 	return ok
+}
+
+// withRecords yields the refs of the chunks that may have records in the period.
+func (s *selection) withRecords(rs refs) iter.Seq[ref] {
+	return func(yield func(ref) bool) {
+		for r := range rs.all() {
+			if r.count > 0 && s.millis.overlaps(r.oldest, r.newest) && !yield(r) {
+				return
+			}
+		}
+	}
 }
 
 // narrow reports whether the index can tell which jobs are meant.

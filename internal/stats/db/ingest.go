@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -157,26 +158,44 @@ func (db *DB) commitQueue() {
 }
 
 func (r *request) put(tx *bolt.Tx, now time.Time) error {
-	marks, err := decodeMarks(tx.Bucket(markBucket).Get([]byte(r.node)))
+	marks, err := decodeMarks[storedMark](tx.Bucket(markBucket).Get([]byte(r.node)))
 	if err != nil {
 		return err
 	}
 	for i := range r.batches {
 		b := &r.batches[i]
-		if marks, b.fresh = advance(marks, b.epoch, b.seq); !b.fresh {
+		var mark *storedMark
+		if marks, mark = advance(marks, b.epoch, b.seq); mark == nil {
 			continue
 		}
-		for j := range b.chunks {
-			if err := b.chunks[j].put(tx, now); err != nil {
-				return err
-			}
+		receipt, err := b.put(tx, now)
+		if err != nil {
+			return err
 		}
+		acknowledged := func(old storedReceipt) bool { return old.Seq < r.batches[0].seq }
+		b.fresh, mark.Last = true, append(slices.DeleteFunc(mark.Last, acknowledged), receipt)
 	}
 	data, err := json.Marshal(marks)
 	if err != nil {
 		return err
 	}
 	return tx.Bucket(markBucket).Put([]byte(r.node), data)
+}
+
+func (b *batch) put(tx *bolt.Tx, now time.Time) (storedReceipt, error) {
+	log := tx.Bucket(chunkBucket)
+	receipt := storedReceipt{Seq: b.seq, Arrived: now.UnixMilli(), After: log.Sequence()}
+	for i := range b.chunks {
+		c := &b.chunks[i]
+		if err := c.put(tx, now); err != nil {
+			return receipt, err
+		}
+		for _, p := range c.problems {
+			receipt.Problems = append(receipt.Problems, Count{c.Origin, string(p.Reason), p.Count, p.Bytes})
+		}
+	}
+	receipt.End = log.Sequence()
+	return receipt, nil
 }
 
 func (in *incoming) put(tx *bolt.Tx, now time.Time) error {

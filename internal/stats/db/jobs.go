@@ -31,9 +31,9 @@ func (all activities) of(job stats.Job) *Activity {
 	return all[job]
 }
 
-// An activityReader adds up what has arrived since a time, in Unix milliseconds.
+// An activityReader adds up what has arrived in a period of Unix milliseconds.
 type activityReader struct {
-	since    int64
+	period   period
 	all      activities
 	bySource map[string]*Activity
 }
@@ -41,7 +41,7 @@ type activityReader struct {
 func (sums activityReader) add(s source, rs refs) error {
 	a := sums.bySource[string(s)]
 	for r := range rs.all() {
-		if r.arrived < sums.since || r.count == 0 {
+		if !sums.period.has(r.arrived) || r.count == 0 {
 			continue
 		}
 		if a == nil {
@@ -55,27 +55,30 @@ func (sums activityReader) add(s source, rs refs) error {
 	return nil
 }
 
-// Activity returns that of each job whose records have arrived since a time.
-func (db *DB) Activity(ctx context.Context, since time.Time) ([]*Activity, error) {
-	sums := activityReader{since.UnixMilli(), activities{}, map[string]*Activity{}}
-	everything := Filter{}.selection()
-	err := db.view(func(tx *bolt.Tx) error {
-		for j := range allJobs(tx) {
-			if j.arrived < sums.since {
+// Activity returns that of each job whose records arrived in the filter's period.
+func (db *DB) Activity(ctx context.Context, f Filter) (all []Activity, err error) {
+	s := f.selection()
+	sums := activityReader{s.millis, activities{}, map[string]*Activity{}}
+	err = db.view(func(tx *bolt.Tx) error {
+		for _, j := range s.jobs(tx) {
+			if j.arrived < s.millis.from {
 				continue
 			}
 			for b := range blocksAfter(tx, j.hash, 0) {
-				if b.arrived < sums.since {
+				if b.arrived < s.millis.from {
 					continue
 				}
-				if err := everything.spansIn(ctx, b, sums.add); err != nil {
+				if err := s.spansIn(ctx, b, sums.add); err != nil {
 					return err
 				}
 			}
 		}
-		return everything.unindexed(ctx, tx, sums.add)
+		return s.unindexed(ctx, tx, sums.add)
 	})
-	return slices.Collect(maps.Values(sums.all)), err
+	for _, a := range sums.all {
+		all = append(all, *a)
+	}
+	return all, err
 }
 
 // A Job sums up a job's activity and problems.
@@ -91,7 +94,7 @@ type Job struct {
 }
 
 // MergeJobs lists the jobs that have activity or problems in any history, sorted.
-func MergeJobs(active []*Activity, problems []Problem) (jobs []Job) {
+func MergeJobs(active []Activity, problems []Problem) (jobs []Job) {
 	all, counts := activities{}, map[stats.Job]map[string]uint64{}
 	for _, a := range active {
 		sum := all.of(a.Job)

@@ -20,7 +20,7 @@ func TestJobsAreGroupsOfTasksOrFilesOnHosts(t *testing.T) {
 	send(t, db, Sender{Node: "node1", Subcluster: "x"}, numbered(statstest.Task("etl 0", "0"), 1, 2), secondFile, onHost, refused)
 	send(t, db, Sender{Node: "node2"}, numbered(statstest.Task("etl 1", "1"), 1, 1), onHost)
 	bothWays(t, db, func(t *testing.T) {
-		active, err := db.Activity(t.Context(), epoch)
+		active, err := db.Activity(t.Context(), Filter{Since: epoch})
 		check(t, err)
 		problems, err := db.Problems(t.Context(), Filter{})
 		check(t, err)
@@ -32,8 +32,10 @@ func TestJobsAreGroupsOfTasksOrFilesOnHosts(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}
-		if active, err := db.Activity(t.Context(), time.Now().Add(time.Hour)); err != nil || len(active) > 0 {
-			t.Errorf("in the future: %v, %v", active, err)
+		for _, f := range []Filter{{Since: time.Now().Add(time.Hour)}, {Until: time.Now().Add(-time.Hour)}, {Node: "node3"}} {
+			if active, err := db.Activity(t.Context(), f); err != nil || len(active) > 0 {
+				t.Errorf("%+v: %v, %v", f, active, err)
+			}
 		}
 	})
 }

@@ -78,18 +78,18 @@ func (p *plot) record(t *Track, r Reading) {
 // trackOf returns nil for a series that is left out.
 func (p *plot) trackOf(s *series.Series) *Track {
 	o := s.Row.Origin()
-	line := cmp.Or(o.Task, o.Node)
+	line := LineID{cmp.Or(o.Task, o.Node), o.Writer()}
 	if p.BySubcluster {
-		line = o.Subcluster
+		line = LineID{Name: o.Subcluster}
 	} else if p.Label != "" {
-		line = s.Row.Text(p.Label)
+		line = LineID{Name: s.Row.Text(p.Label)}
 	}
 	// Spark puts the application and the executor in each file's name.
 	m := Metric{s.Field, o.File}
 	if o.Task != "" {
 		m.File = strings.Replace(o.File, o.FrameworkID+"."+o.Task+".", "", 1)
 	}
-	if !strings.Contains(line, p.Line) || !strings.Contains(m.Name, p.Metric) && !strings.Contains(m.File, p.Metric) || !p.show(m) {
+	if !strings.Contains(line.Name, p.Line) || !strings.Contains(m.Name, p.Metric) && !strings.Contains(m.File, p.Metric) || !p.show(m) {
 		return nil
 	}
 	name := fmt.Sprintf("%q %x", o.Parts(), s.Row.Key())

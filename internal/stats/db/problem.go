@@ -28,6 +28,13 @@ type Problem struct {
 	Last    time.Time `json:"last" doc:"When it last happened."`
 }
 
+type problemID struct {
+	writer       stats.Writer
+	file, reason string
+}
+
+func (p *Problem) id() problemID { return problemID{p.Writer(), p.File, p.Reason} }
+
 type storedProblem struct {
 	Problem
 	Tallies tallies `json:"tallies,omitempty"`
@@ -133,17 +140,13 @@ func MergeProblems(all []Problem) []Problem {
 	slices.SortFunc(all, func(a, b Problem) int {
 		return cmp.Or(b.Last.Compare(a.Last), cmp.Compare(a.File, b.File), cmp.Compare(a.Reason, b.Reason))
 	})
-	type id struct {
-		writer       stats.Writer
-		file, reason string
-	}
-	merged, at := []Problem{}, map[id]int{}
+	merged, at := []Problem{}, map[problemID]int{}
 	for _, p := range all {
-		if i, ok := at[id{p.Writer(), p.File, p.Reason}]; ok {
+		if i, ok := at[p.id()]; ok {
 			merged[i].Count += p.Count
 			merged[i].Bytes += p.Bytes
 		} else {
-			at[id{p.Writer(), p.File, p.Reason}], merged = len(merged), append(merged, p)
+			at[p.id()], merged = len(merged), append(merged, p)
 		}
 	}
 	return merged

@@ -27,6 +27,10 @@ type Record struct {
 	Run *wire.Run `json:"run,omitempty" doc:"With last: the task's labels, and how it ended."`
 }
 
+func newRecord(id string, nanos int64, o stats.Origin, job string, fields wire.Fields) Record {
+	return Record{ID: id, Time: time.Unix(0, nanos).UTC(), Origin: o, JobName: job, Content: fields.Content()}
+}
+
 // A Query asks for up to Limit records, from after a cursor.
 type Query struct {
 	Filter Filter `json:"filter"`
@@ -137,7 +141,7 @@ func (db *DB) fill(ctx context.Context, tx *bolt.Tx, page *Page, q Query, s *sel
 				page.More = true
 				return n - 1, nil
 			}
-			page.Records = append(page.Records, Record{ID: db.cursor(n), Time: time.Unix(0, nanos).UTC(), Origin: origin, JobName: job, Content: fields.Content()})
+			page.Records = append(page.Records, newRecord(db.cursor(n), nanos, origin, job, fields))
 			page.Arrived, size = append(page.Arrived, c.arrived), size+len(fields)
 		}
 	}

@@ -73,7 +73,7 @@ func (db *DB) Runs(ctx context.Context, q RunQuery) (out Runs, err error) {
 			return err
 		}
 		slices.SortFunc(runs, func(a, b *runReader) int { return cmp.Compare(b.heard, a.heard) })
-		runs, out.Partial = runs[:min(len(runs), q.Limit)], len(runs) > q.Limit
+		runs, out.Partial = runs[:min(len(runs), max(q.Limit, 0))], len(runs) > q.Limit
 		for _, run := range runs {
 			run.start()
 		}
@@ -134,10 +134,10 @@ func readRuns(ctx context.Context, tx *bolt.Tx, s *selection, files map[string]*
 	share := fairShare(counts, maxRecordsRead)
 	err = s.spans(ctx, tx, func(from source, rs refs) error {
 		f := files[string(from)]
-		for r := range rs.all() {
-			if f == nil || r.count == 0 || !s.millis.overlaps(r.oldest, r.newest) {
-				continue
-			}
+		if f == nil {
+			return nil
+		}
+		for r := range s.withRecords(rs) {
 			if f.left -= r.count; f.left >= share {
 				cut = true
 				continue

@@ -68,7 +68,7 @@ func MergeRuns(all []Runs, limit int) Runs {
 		}
 	}
 	sorted := slices.SortedFunc(maps.Values(merged), func(a, b *mergedRun) int {
-		return cmp.Or(a.newest.Compare(b.newest), cmp.Compare(a.writer.Task, b.writer.Task), cmp.Compare(a.writer.Node, b.writer.Node))
+		return cmp.Or(a.newest.Compare(b.newest), a.writer.Compare(b.writer))
 	})
 	out.Partial = out.Partial || len(sorted) > limit
 	for _, run := range sorted[max(len(sorted)-limit, 0):] {

@@ -11,18 +11,18 @@ import (
 )
 
 const (
-	chartSteps = 150
+	// A period is cut into 150 steps. One more covers it wherever it starts.
+	chartSteps = 151
 	// These bound the memory and the time that charts take, and the size of the answer.
 	maxChartRecords = 3_000_000
 	maxCharts       = 24
 	maxLabelNames   = 32
 )
 
-// A ChartQuery asks for each value of the records that match, over a window of time.
+// A ChartQuery asks for each value of the records that match, over a period.
 type ChartQuery struct {
-	// Filter's Until is the end of the window, and its Since is not used.
-	Filter Filter        `json:"filter"`
-	Window time.Duration `json:"window"`
+	// Filter must have both Since and Until.
+	Filter Filter `json:"filter"`
 	// A line is for one task, unless it is for a sub-cluster or a text of Label.
 	BySubcluster bool   `json:"by_subcluster"`
 	Label        string `json:"label"`
@@ -38,8 +38,11 @@ type axis struct{ start, step int64 }
 
 // axis has its steps fall on round times, so that a line keeps its shape as it moves.
 func (q ChartQuery) axis() axis {
-	step := max(q.Window/chartSteps, time.Millisecond).Truncate(time.Millisecond)
-	return axis{q.Filter.Until.Truncate(step).Add(-(chartSteps - 1) * step).UnixMilli(), step.Milliseconds()}
+	const gaps = chartSteps - 1
+	since, until := q.Filter.Since.UnixMilli(), q.Filter.Until.UnixMilli()
+	step := max((until-since+gaps-1)/gaps, 1)
+	last := until - (until%step+step)%step
+	return axis{last - gaps*step, step}
 }
 
 func (a axis) stepAt(millis int64) int { return int(min(max(millis-a.start, 0)/a.step, chartSteps-1)) }
@@ -48,12 +51,12 @@ func (a axis) stepAt(millis int64) int { return int(min(max(millis-a.start, 0)/a
 type Tracks struct {
 	// Metrics has every value that matches. Only the first maxCharts have tracks.
 	Metrics []Metric `json:"metrics"`
-	Tracks  []*Track `json:"tracks"`
+	Tracks  []Track  `json:"tracks"`
 	Labels  []string `json:"labels"`
 	// First is the first step that was read. Partial says that not all records from there on were.
 	First   int  `json:"first"`
 	Partial bool `json:"partial"`
-	// Ahead is the latest time of a record, in Unix milliseconds, if that is after the window and in the future.
+	// Ahead is the latest time of a record, in Unix milliseconds, if that is after the period and in the future.
 	Ahead int64 `json:"ahead"`
 }
 
@@ -70,7 +73,7 @@ func (m Metric) compare(other Metric) int {
 // A Track is one series, by a name that holds in any history.
 type Track struct {
 	Metric   Metric    `json:"metric"`
-	Line     string    `json:"line"`
+	Line     LineID    `json:"line"`
 	Series   string    `json:"series"`
 	Readings []Reading `json:"readings"`
 }
@@ -97,10 +100,7 @@ type cell struct{ left, last uint32 }
 
 func (s *sampler) count(from source, rs refs) error {
 	cells := s.files[string(from)]
-	for r := range rs.all() {
-		if r.count == 0 || !s.millis.overlaps(r.oldest, r.newest) {
-			continue
-		}
+	for r := range s.withRecords(rs) {
 		if cells == nil {
 			cells = new([chartSteps]cell)
 			s.files[string(from)] = cells
@@ -137,10 +137,8 @@ func (s *sampler) takes(cells *[chartSteps]cell, r ref) bool {
 
 // Tracks reads the records for a chart query, by their own times.
 func (db *DB) Tracks(ctx context.Context, q ChartQuery) (out Tracks, err error) {
-	a, window := q.axis(), q.Filter
-	window.Since, window.Until = time.UnixMilli(a.start), time.UnixMilli(a.start+chartSteps*a.step).Add(-1)
-	s := sampler{axis: a, selection: window.selection(), files: map[string]*[chartSteps]cell{}}
-	// The first pass goes on past the window, to find records from the future.
+	s := sampler{axis: q.axis(), selection: q.Filter.selection(), files: map[string]*[chartSteps]cell{}}
+	// The first pass goes on past the period, to find records from the future.
 	onward := *s.selection
 	onward.millis.to = always.to
 	future := max(s.millis.to, time.Now().Add(time.Minute).UnixMilli())
@@ -160,10 +158,8 @@ func (db *DB) Tracks(ctx context.Context, q ChartQuery) (out Tracks, err error) 
 		s.plan()
 		return s.spans(ctx, tx, func(from source, rs refs) error {
 			cells := s.files[string(from)]
-			for r := range rs.all() {
-				if r.count == 0 || !s.millis.overlaps(r.oldest, r.newest) {
-					continue
-				} else if !s.takes(cells, r) {
+			for r := range s.withRecords(rs) {
+				if !s.takes(cells, r) {
 					out.Partial = true
 					continue
 				}
@@ -178,7 +174,9 @@ func (db *DB) Tracks(ctx context.Context, q ChartQuery) (out Tracks, err error) 
 	})
 	out.Metrics, out.Labels = slices.SortedFunc(maps.Keys(p.metrics), Metric.compare), sortedKeys(p.labels)
 	for _, m := range p.shown {
-		out.Tracks = slices.AppendSeq(out.Tracks, maps.Values(p.tracks[m]))
+		for _, t := range p.tracks[m] {
+			out.Tracks = append(out.Tracks, *t)
+		}
 	}
 	out.First, out.Partial = s.first, out.Partial || p.set.Over > 0
 	return out, err

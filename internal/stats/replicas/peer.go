@@ -28,21 +28,31 @@ const (
 type read[In, Out any] struct {
 	name  string
 	local func(*db.DB, context.Context, In) (Out, error)
+	// maxMiB bounds a peer's answer. check, if set, refuses one that could not be merged with the others.
+	maxMiB int64
+	check  func(Out) error
 }
 
+func ownContents(d *db.DB, _ context.Context, _ struct{}) (db.Contents, error) { return d.Contents() }
+
 var (
-	readContents = read[struct{}, db.Contents]{"contents", func(d *db.DB, _ context.Context, _ struct{}) (db.Contents, error) { return d.Contents() }}
-	readRecords  = read[db.Query, db.Page]{"records", (*db.DB).Query}
-	readProblems = read[db.Filter, []db.Problem]{"problems", (*db.DB).Problems}
-	readActivity = read[time.Time, []*db.Activity]{"activity", (*db.DB).Activity}
-	readRuns     = read[db.RunQuery, db.Runs]{"runs", (*db.DB).Runs}
-	readTracks   = read[db.ChartQuery, db.Tracks]{"tracks", (*db.DB).Tracks}
+	readContents = read[struct{}, db.Contents]{"contents", ownContents, 32, db.Contents.Check}
+	readRecords  = read[db.Query, db.Page]{"records", (*db.DB).Query, 128, db.Page.Check}
+	readNewest   = read[db.NewestQuery, []db.Placed]{"newest", (*db.DB).Newest, 128, nil}
+	readProblems = read[db.Filter, []db.Problem]{"problems", (*db.DB).Problems, 128, nil}
+	readReceipts = read[db.Marks, []db.Receipt]{"receipts", (*db.DB).Receipts, 128, nil}
+	readActivity = read[db.Filter, []db.Activity]{"activity", (*db.DB).Activity, 128, nil}
+	readRuns     = read[db.RunQuery, db.Runs]{"runs", (*db.DB).Runs, 128, nil}
+	readExtent   = read[db.Filter, db.Extent]{"extent", (*db.DB).Extent, 1, nil}
+	readTracks   = read[db.ChartQuery, db.Tracks]{"tracks", (*db.DB).Tracks, 256, db.Tracks.Check}
 )
 
 // Handler answers the leader's questions about a history. The caller must have checked that the token is a reader's.
 func Handler(own *db.DB) http.Handler {
 	mux := http.NewServeMux()
-	for _, r := range []interface{ serve(*http.ServeMux, *db.DB) }{readContents, readRecords, readProblems, readActivity, readRuns, readTracks} {
+	for _, r := range []interface{ serve(*http.ServeMux, *db.DB) }{
+		readContents, readRecords, readNewest, readProblems, readReceipts, readActivity, readRuns, readExtent, readTracks,
+	} {
 		r.serve(mux, own)
 	}
 	return mux
@@ -97,7 +107,8 @@ func (r read[In, Out]) ask(ctx context.Context, p *Peer, authorization string, i
 	defer cancel()
 	answer, err := p.post(limited, r.name, authorization, question)
 	if err == nil {
-		err = json.Unmarshal(answer, &out)
+		out, err = r.decode(answer)
+		_ = answer.Close() // it was only read
 	}
 	if err != nil && ctx.Err() == nil {
 		p.mu.Lock()
@@ -110,7 +121,23 @@ func (r read[In, Out]) ask(ctx context.Context, p *Peer, authorization string, i
 	return out, err
 }
 
-func (p *Peer) post(ctx context.Context, name, authorization string, question []byte) ([]byte, error) {
+func (r read[In, Out]) decode(answer io.Reader) (out Out, _ error) {
+	data, err := io.ReadAll(io.LimitReader(answer, r.maxMiB<<20+1))
+	if err != nil {
+		return out, err
+	} else if int64(len(data)) > r.maxMiB<<20 {
+		return out, fmt.Errorf("its answer is over %d MiB; ask for less", r.maxMiB)
+	}
+	if err = json.Unmarshal(data, &out); err == nil && r.check != nil {
+		err = r.check(out)
+	}
+	if err != nil {
+		return out, fmt.Errorf("its answer is malformed: %w", err)
+	}
+	return out, nil
+}
+
+func (p *Peer) post(ctx context.Context, name, authorization string, question []byte) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+Path+name, bytes.NewReader(question))
 	if err != nil {
 		return nil, err
@@ -124,12 +151,12 @@ func (p *Peer) post(ctx context.Context, name, authorization string, question []
 	if err != nil {
 		return nil, err
 	}
-	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
+		defer resp.Body.Close()
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, 256)) // the status is enough
 		return nil, fmt.Errorf("it answered %s: %q", resp.Status, bytes.TrimSpace(text))
 	}
-	return io.ReadAll(resp.Body)
+	return resp.Body, nil
 }
 
 func (p *Peer) knownContents(ctx context.Context, authorization string) (db.Contents, error) {

@@ -31,15 +31,15 @@ type Reader struct {
 	at     position
 	// left are the peers that may have more, and failed those that would if they answered.
 	left, failed []*Peer
-	// skip has the peers' batches. A node sends a batch again if the leader that stored it could not say so.
-	skip map[*Peer]db.Marks
+	// known keeps the contents of the peers that have no more, since their batches are still to be skipped.
+	known contents
 	// unchecked is the cursor that the reader was given, until it is known to be from one of the histories.
 	unchecked string
 }
 
 // ReadAfter starts after a cursor, or else at the oldest record.
 func (h Histories) ReadAfter(f db.Filter, cursor string) (*Reader, error) {
-	r := &Reader{Histories: h, filter: f, at: position{}, left: h.peersSince(f.Since), skip: map[*Peer]db.Marks{}}
+	r := &Reader{Histories: h, filter: f, at: position{}, left: h.peersSince(f.Since), known: contents{}}
 	if len(cursor) > maxCursor {
 		return nil, db.UnknownCursor(cursor)
 	} else if cursor == "" || cursor == db.Start {
@@ -56,24 +56,13 @@ func (h Histories) ReadAfter(f db.Filter, cursor string) (*Reader, error) {
 
 // ReadFromNow starts after the newest record.
 func (h Histories) ReadFromNow(ctx context.Context, f db.Filter) (*Reader, error) {
-	r := &Reader{Histories: h, filter: f, at: position{}, left: h.peersSince(f.Since), skip: map[*Peer]db.Marks{}}
-	ends, _ := r.meetPeers(ctx)
+	r := &Reader{Histories: h, filter: f, at: position{}, known: h.inquire(ctx, f.Since).contents()}
+	for _, c := range r.known {
+		r.at.set(c.End)
+	}
 	end, err := h.Own.End()
-	for _, end := range append(slices.Collect(maps.Values(ends)), end) {
-		r.at.set(end)
-	}
-	r.left = nil
+	r.at.set(end)
 	return r, err
-}
-
-// meetPeers learns what each peer has, and returns the cursors at their ends.
-func (r *Reader) meetPeers(ctx context.Context) (map[*Peer]string, []Missing) {
-	up, contents, missing := askAll(r.left, func(p *Peer) (db.Contents, error) { return p.knownContents(ctx, r.Authorization) })
-	ends := map[*Peer]string{}
-	for i, p := range up {
-		ends[p], r.skip[p] = contents[i].End, contents[i].Marks
-	}
-	return ends, missing
 }
 
 // A Page is a db.Page of all histories.
@@ -87,30 +76,33 @@ type Page struct {
 
 // Next returns up to limit records.
 func (r *Reader) Next(ctx context.Context, limit int) (Page, error) {
-	ends, missing := r.meetPeers(ctx)
+	in := r.inquireOf(ctx, r.left)
+	maps.Copy(r.known, in.contents())
 	own, err := r.Own.End()
 	if err != nil {
 		return Page{}, err
 	}
-	query := func(end string, of *Peer) db.Query {
-		return db.Query{Filter: r.filter, After: r.at[db.HistoryOf(end)], Limit: limit, Skip: r.skipped(of)}
+	after := func(p *Peer) string {
+		if p == nil {
+			return r.at[db.HistoryOf(own)]
+		}
+		return r.at[db.HistoryOf(r.known[p].End)]
 	}
-	begun := func(end string) bool { return r.at[db.HistoryOf(end)] != "" }
-	if r.unchecked != "" && missing == nil && !begun(own) && !slices.ContainsFunc(slices.Collect(maps.Values(ends)), begun) {
+	begun := func(p *Peer) bool { return after(p) != "" }
+	if r.unchecked != "" && in.missing == nil && !begun(nil) && !slices.ContainsFunc(in.peers, begun) {
 		return Page{}, db.UnknownCursor(r.unchecked)
 	}
 	r.unchecked = ""
-	met := slices.DeleteFunc(slices.Clone(r.left), func(p *Peer) bool { return ends[p] == "" })
-	up, pages, failed := askAll(met, func(p *Peer) (db.Page, error) { return readRecords.ask(ctx, p, r.Authorization, query(ends[p], p)) })
-	ownPage, err := r.Own.Query(ctx, query(own, nil))
-	if err != nil {
-		return Page{}, err
+	pages := readRecords.each(in, func(p *Peer) db.Query {
+		return db.Query{Filter: r.filter, After: after(p), Limit: limit, Skip: r.known.skipped(r.Peers, p)}
+	})
+	if in.err != nil {
+		return Page{}, in.err
 	}
-	pages = append(pages, ownPage)
 	page := r.merge(pages, limit)
-	page.Missing = slices.Concat(missing, failed)
+	page.Missing = in.missing
 	r.left = slices.DeleteFunc(r.left, func(p *Peer) bool {
-		i := slices.Index(up, p)
+		i := slices.Index(in.peers, p)
 		if i < 0 {
 			r.failed = append(r.failed, p)
 		}
@@ -121,21 +113,6 @@ func (r *Reader) Next(ctx context.Context, limit int) (Page, error) {
 
 // AskAgain has the next page include the replicas that have been missing.
 func (r *Reader) AskAgain() { r.left, r.failed = append(r.left, r.failed...), nil }
-
-// skipped returns the batches that a peer, or we for nil, leave to the peers that led earlier.
-func (r *Reader) skipped(of *Peer) (all []db.Marks) {
-	for _, earlier := range r.Peers {
-		if earlier == of {
-			break
-		}
-		marks := r.skip[earlier]
-		if of != nil {
-			marks = marks.Shared(r.skip[of]) // which keeps the question short
-		}
-		all = append(all, marks)
-	}
-	return all
-}
 
 // merge takes records off the front of pages, for as long as it can tell which arrived next.
 func (r *Reader) merge(pages []db.Page, limit int) Page {

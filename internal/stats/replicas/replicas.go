@@ -5,7 +5,6 @@ package replicas
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/stats/db"
@@ -33,64 +32,37 @@ type Missing struct {
 	Error   string    `json:"error" doc:"Why it could not be read."`
 }
 
-// peersSince returns those that may have records that arrived since a time.
+// peersSince returns those that may have records that arrived since a time. Any may have some that are dated in the future.
 func (h Histories) peersSince(since time.Time) []*Peer {
-	oldest := time.Now().Add(-h.Own.MaxAge())
-	return slices.DeleteFunc(slices.Clone(h.Peers), func(p *Peer) bool { return p.Until.Before(since) || p.Until.Before(oldest) })
-}
-
-// askAll asks peers at once, and returns those that answered with their answers.
-func askAll[Out any](peers []*Peer, ask func(*Peer) (Out, error)) (up []*Peer, answers []Out, missing []Missing) {
-	all, errs := make([]Out, len(peers)), make([]error, len(peers))
-	var wg sync.WaitGroup
-	for i, p := range peers {
-		wg.Go(func() { all[i], errs[i] = ask(p) })
-	}
-	wg.Wait()
-	for i, p := range peers {
-		if errs[i] != nil {
-			missing = append(missing, Missing{Replica: p.URL, Until: p.Until, Error: errs[i].Error()})
-		} else {
-			up, answers = append(up, p), append(answers, all[i])
-		}
-	}
-	return up, answers, missing
-}
-
-// everywhere returns the answers of the peers that are up, and then our own.
-func (r read[In, Out]) everywhere(ctx context.Context, h Histories, since time.Time, in In) ([]Out, []Missing, error) {
-	_, answers, missing := askAll(h.peersSince(since), func(p *Peer) (Out, error) { return r.ask(ctx, p, h.Authorization, in) })
-	own, err := r.local(h.Own, ctx, in)
-	return append(answers, own), missing, err
-}
-
-// Problems returns those that match, the most recent first.
-func (h Histories) Problems(ctx context.Context, f db.Filter) ([]db.Problem, []Missing, error) {
-	all, missing, err := readProblems.everywhere(ctx, h, f.Since, f)
-	return db.MergeProblems(slices.Concat(all...)), missing, err
-}
-
-// Jobs returns those that have sent records or had problems since a time, sorted.
-func (h Histories) Jobs(ctx context.Context, since time.Time) ([]db.Job, []Missing, error) {
-	active, missing, err := readActivity.everywhere(ctx, h, since, since)
-	if err != nil {
-		return nil, nil, err
-	}
-	problems, alsoMissing, err := h.Problems(ctx, db.Filter{Since: since})
-	if len(alsoMissing) > len(missing) {
-		missing = alsoMissing
-	}
-	return db.MergeJobs(slices.Concat(active...), problems), missing, err
+	now := time.Now()
+	return slices.DeleteFunc(slices.Clone(h.Peers), func(p *Peer) bool {
+		return p.Until.Before(since) && !since.After(now) || p.Until.Before(now.Add(-h.Own.MaxAge()))
+	})
 }
 
 // Runs returns the last values of the tasks that match.
 func (h Histories) Runs(ctx context.Context, q db.RunQuery) (db.Runs, []Missing, error) {
-	all, missing, err := readRuns.everywhere(ctx, h, q.Filter.Since, q)
-	return db.MergeRuns(all, q.Limit), missing, err
+	in := h.inquire(ctx, q.Filter.Since)
+	all := readRuns.everywhere(in, q)
+	return db.MergeRuns(all, q.Limit), in.missing, in.err
 }
 
-// Charts draws the values that match.
+// Newest returns the latest records that match, and one more from each history that has more. db.MergeNewest orders them.
+func (h Histories) Newest(ctx context.Context, q db.NewestQuery) ([]db.Placed, []Missing, error) {
+	in := h.inquire(ctx, q.Filter.Since)
+	known := in.contents()
+	all := readNewest.each(in, func(p *Peer) db.NewestQuery {
+		return db.NewestQuery{Filter: q.Filter, Before: q.Before, Limit: q.Limit, Skip: known.skipped(h.Peers, p)}
+	})
+	return slices.Concat(all...), in.missing, in.err
+}
+
+// Charts draws the values that match. A query with no period gets one that covers them all.
 func (h Histories) Charts(ctx context.Context, q db.ChartQuery) (db.Charts, []Missing, error) {
-	all, missing, err := readTracks.everywhere(ctx, h, q.Filter.Until.Add(-q.Window), q)
-	return q.Draw(all), missing, err
+	in := h.inquire(ctx, q.Filter.Since)
+	if q.Filter.Since.IsZero() {
+		q.Filter.Since, q.Filter.Until = db.Cover(readExtent.everywhere(in, q.Filter))
+	}
+	all := readTracks.everywhere(in, q)
+	return q.Draw(all), in.missing, in.err
 }

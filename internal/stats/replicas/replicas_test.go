@@ -2,10 +2,14 @@ package replicas
 
 import (
 	"errors"
+	"io"
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -28,6 +32,8 @@ type replica struct {
 	*db.DB
 	peer *Peer
 	down atomic.Bool
+	// answers has, by the name of a read, what is sent in place of the real answer.
+	answers sync.Map
 }
 
 func newReplica(t *testing.T) *replica {
@@ -39,6 +45,10 @@ func newReplica(t *testing.T) *replica {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
+		if answer, ok := r.answers.Load(path.Base(req.URL.Path)); ok {
+			_, _ = io.WriteString(w, answer.(string)) // the leader may stop reading
+			return
+		}
 		routes.ServeHTTP(w, req)
 	}))
 	t.Cleanup(func() { web.Close(); own.Close() })
@@ -46,7 +56,7 @@ func newReplica(t *testing.T) *replica {
 	return r
 }
 
-// failedOver has records 1 to 12 in batches of two, on three replicas. Each leader
+// failedOver has records 1 to 12 in batches of two, on three replicas, with a problem in each batch. Each leader
 // but the last stored a batch that it could not acknowledge.
 func failedOver(t *testing.T) (h Histories, a *replica) {
 	a, b, c := newReplica(t), newReplica(t), newReplica(t)
@@ -56,9 +66,7 @@ func failedOver(t *testing.T) (h Histories, a *replica) {
 	}{{c, 1, 2}, {a, 2, 3}, {b, 3, 4}, {c, 4, 6}} {
 		for seq := turn.from; seq <= turn.to; seq++ {
 			chunk := statstest.Numbered(task, 2*seq-1, 2*seq)
-			if turn.from < seq && seq < turn.to || seq == 1 {
-				chunk.Problems = []wire.Problem{{Reason: wire.Unparsable, Count: 1}}
-			}
+			chunk.Problems = []wire.Problem{{Reason: wire.Unparsable, Count: 1, Bytes: 10}}
 			check(t, turn.leader.Ingest(t.Context(), db.Sender{Node: "node1"}, statstest.Frame(7, uint64(seq), chunk)))
 		}
 		for last := time.Now().UnixNano(); time.Now().UnixNano() == last; { // some clocks are coarse
@@ -117,7 +125,7 @@ func TestAMissingReplicaIsNamedAndItsRecordsComeOnceItIsBack(t *testing.T) {
 	if _, missing, err := h.Problems(t.Context(), db.Filter{}); err != nil || len(missing) != 1 {
 		t.Errorf("problems: %v, %v", missing, err)
 	}
-	if _, _, missing := readAll(t, h, db.Filter{Since: time.Now().Add(time.Second)}, "", 1); missing != nil {
+	if _, _, missing := readAll(t, h, db.Filter{Since: time.Now()}, "", 1); missing != nil {
 		t.Errorf("it has nothing so recent, but got %v", missing)
 	}
 	a.down.Store(false)
@@ -149,15 +157,88 @@ func TestRunsChartsAndJobsSpanTheReplicas(t *testing.T) {
 		t.Errorf("runs: %+v, %v", r, err)
 	}
 	charts, _, err := h.Charts(t.Context(), db.ChartQuery{
-		Filter: db.Filter{Job: "etl", Until: statstest.Epoch.Add(12 * time.Second)}, Window: 150 * time.Second, BySubcluster: true, Sum: true,
+		Filter: db.Filter{Job: "etl", Since: statstest.Epoch.Add(-138 * time.Second), Until: statstest.Epoch.Add(12 * time.Second)}, BySubcluster: true, Sum: true,
 	})
 	check(t, err)
 	points := slices.DeleteFunc(charts.Charts[0].Lines[0].Points, func(v wire.Number) bool { return math.IsNaN(float64(v)) })
 	if !slices.Equal(points, []wire.Number{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 112}) {
 		t.Errorf("the chart has %v", points)
 	}
-	if jobs, _, err := h.Jobs(t.Context(), statstest.Epoch); err != nil || len(jobs) != 1 || jobs[0].Writers != 2 || jobs[0].Problems["unparsable"] != 2 {
+	if jobs, _, err := h.Jobs(t.Context(), db.Filter{}); err != nil || len(jobs) != 1 || jobs[0].Writers != 2 {
 		t.Errorf("jobs: %+v, %v", jobs, err)
+	}
+}
+
+func hasTotals(t *testing.T, h Histories, records, problems uint64) {
+	t.Helper()
+	jobs, _, err := h.Jobs(t.Context(), db.Filter{})
+	if err != nil || len(jobs) != 1 || jobs[0].Records != records || jobs[0].Problems["unparsable"] != problems {
+		t.Errorf("jobs: %+v, %v", jobs, err)
+	}
+	all, _, err := h.Problems(t.Context(), db.Filter{Task: task.Task})
+	if err != nil || len(all) != 1 || all[0].Count != problems || all[0].Bytes != 10*problems {
+		t.Errorf("problems: %+v, %v", all, err)
+	}
+}
+
+func TestABatchThatTwoReplicasStoredCountsOnce(t *testing.T) {
+	h, a := failedOver(t)
+	hasTotals(t, h, 12, 6)
+	found, _, err := h.Newest(t.Context(), db.NewestQuery{Limit: 100})
+	if records, _ := db.MergeNewest(found, 100); err != nil || len(records) != 12 {
+		t.Errorf("the newest: %+v, %v", records, err)
+	}
+	a.down.Store(true) // the others have its two batches as well
+	hasTotals(t, h, 12, 6)
+}
+
+func TestARequestThatEveryReplicaStoredCountsOnce(t *testing.T) {
+	a, b, c := newReplica(t), newReplica(t), newReplica(t)
+	var request []byte
+	for i, leader := range []*replica{a, b, c} { // the node's spool grows meanwhile
+		chunk := statstest.Numbered(task, i, i)
+		chunk.Problems = []wire.Problem{{Reason: wire.Unparsable, Count: 1, Bytes: 10}}
+		request = append(request, statstest.Frame(7, uint64(i+1), chunk)...)
+		check(t, leader.Ingest(t.Context(), db.Sender{Node: "node1"}, request))
+	}
+	h := Histories{Own: c.DB, Peers: []*Peer{a.peer, b.peer}}.As("Bearer reader")
+	hasTotals(t, h, 3, 3)
+	check(t, c.Ingest(t.Context(), db.Sender{Node: "node1"}, statstest.Frame(7, 4, statstest.Numbered(task, 4, 4))))
+	hasTotals(t, h, 4, 3)
+}
+
+func TestAReplicaWhoseAnswerIsTooLargeOrMalformedIsNamed(t *testing.T) {
+	h, a := failedOver(t)
+	for _, c := range []struct{ read, answer, want string }{
+		{"contents", `{}`, "no cursor"},
+		{"records", `<html>`, "malformed"},
+		{"records", `{"records": [{"id": "a-1"}], "cursor": "a-1"}`, "0 times of arrival"},
+		{"records", `{"records": [{"id": "b-1"}], "arrived": [1], "cursor": "a-1"}`, "not of one history"},
+		{"records", `{"cursor": "a-1", "more": true}`, "has none"},
+		{"tracks", `{"first": 9999}`, "step 9999"},
+		{"tracks", `{"tracks": [null]}`, "does not list"},
+		{"extent", strings.Repeat(" ", 2<<20) + "{}", "over 1 MiB"},
+	} {
+		a.answers.Clear()
+		a.answers.Store(c.read, c.answer)
+		got, _, missing := readAll(t, h, db.Filter{}, "", 100)
+		charts, alsoMissing, err := h.Charts(t.Context(), db.ChartQuery{})
+		check(t, err)
+		if missing = append(missing, alsoMissing...); len(missing) != 1 || missing[0].Replica != a.peer.URL || !strings.Contains(missing[0].Error, c.want) {
+			t.Errorf("%.60s: %+v", c.answer, missing)
+		}
+		if !slices.Contains(got, 12) || len(charts.Charts) != 1 {
+			t.Errorf("%.60s: the others gave %v and %d charts", c.answer, got, len(charts.Charts))
+		}
+	}
+}
+
+func TestRecordsFromTheFutureComeFromEarlierLeadersToo(t *testing.T) {
+	h, a := failedOver(t)
+	ahead := wire.Chunk{Source: task, Records: statstest.Records(time.Now().Add(2*time.Hour).UnixNano(), "n=13")}
+	check(t, a.Ingest(t.Context(), db.Sender{Node: "node2"}, statstest.Frame(1, 1, ahead)))
+	if got, _, _ := readAll(t, h, db.Filter{Since: time.Now().Add(time.Hour)}, "", 100); !slices.Equal(got, []int{13}) {
+		t.Errorf("got %v", got)
 	}
 }
 

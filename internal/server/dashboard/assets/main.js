@@ -16,10 +16,11 @@ import { operation } from './operation.js';
 import { operations } from './operations.js';
 import { current, href } from './route.js';
 import { selection } from './selection.js';
+import { statsTask } from './statstask.js';
 import { button, empty, focusView, heading, link, muted, notice } from './widgets.js';
 
 const sections = [['', 'Fleet'], ['operations', 'Operations'], ['stats', 'Stats']];
-const views = new Map([['', fleet], ['nodes/', node], ['operations', operations], ['operations/', operation], ['stats', jobs], ['stats/', job]]);
+const views = new Map([['', fleet], ['nodes/', node], ['operations', operations], ['operations/', operation], ['stats', jobs], ['stats/job', job], ['stats/task', statsTask]]);
 
 const lost = {
   title: () => 'No such page',
@@ -35,7 +36,7 @@ function navigate() {
   const next = current();
   const same = route?.section === next.section && route.id === next.id;
   route = next;
-  view = views.get(route.section + (route.id && '/')) ?? lost;
+  view = (route.id ? views.get(`${route.section}/${route.id}`) ?? views.get(`${route.section}/`) : views.get(route.section)) ?? lost;
   closeDialog();
   feed?.stop();
   const { load, period } = view;

@@ -3,7 +3,8 @@ import { get, isAdmin } from './api.js';
 import { move, retag } from './changes.js';
 import { h } from './dom.js';
 import { cpus, memory, number, poolName } from './format.js';
-import { href, operationHref, poolHref } from './route.js';
+import { operationHref, poolHref } from './route.js';
+import { taskStatsHref } from './statslinks.js';
 import { ago, badge, button, code, facts, heading, link, muted, notice, panel, table } from './widgets.js';
 
 const layers = { node: 'set on the node', subcluster: 'its sub-cluster', facts: 'a published fact' };
@@ -86,7 +87,7 @@ const tasks = (n) => list('Tasks', 'None is running.', [
   ['Framework', (t) => t.framework],
   ['Phase', (t) => t.phase, 'minor'],
   ['In a restart', (t) => (t.checkpoint ? 'runs on' : badge('wait', 'would be lost'))],
-  ['Stats', (t) => h('a', { href: href('stats/job', { framework: t.framework, task: t.id }), 'aria-label': `Charts of ${t.id}` }, 'Charts')],
+  ['Stats', (t) => h('a', { href: taskStatsHref({ framework: t.framework, task: t.id, node: n.name }), 'aria-label': `Charts of ${t.id}` }, 'Charts')],
 ], n.running, (t) => `${t.framework}/${t.id}`);
 
 const executors = (n) => list('Executors', 'No framework has one of its own here.', [

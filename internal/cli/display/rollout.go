@@ -15,7 +15,8 @@ import (
 const usualWait = 15 * time.Second
 
 // A Rollout prints an operation's news as it comes. Waiting is part of every rollout,
-// so hints are held back until the whole operation has stood still for a while.
+// so hints are held back until the whole operation has stood still for a while. So are
+// the details of a move, which change several times for each task.
 type Rollout struct {
 	w        io.Writer
 	op       api.Operation
@@ -26,13 +27,18 @@ type Rollout struct {
 	nodes map[string]api.NodeChange // those that have not ended
 	// told are the waits that have been printed, and advised the hints.
 	told, advised map[string]bool
-	stalled       bool
-	timer         *time.Timer
+	// busy are the nodes at a step that takes minutes when all is well. Those behind them need no advice.
+	busy    map[string]bool
+	stalled bool
+	timer   *time.Timer
 }
 
 // NewRollout returns a rollout, which has to be closed.
 func NewRollout(w io.Writer, op api.Operation) *Rollout {
-	r := &Rollout{w: w, op: op, progress: Progress(w), nodes: map[string]api.NodeChange{}, told: map[string]bool{}, advised: map[string]bool{}}
+	r := &Rollout{
+		w: w, op: op, progress: Progress(w), nodes: map[string]api.NodeChange{},
+		told: map[string]bool{}, advised: map[string]bool{}, busy: map[string]bool{},
+	}
 	r.timer = time.AfterFunc(usualWait, r.stall)
 	return r
 }
@@ -53,16 +59,29 @@ func (r *Rollout) News(n api.NodeChange) {
 		r.stalled = false
 		r.timer.Reset(usualWait)
 	}
+	wasMoving := moving(r.nodes[n.Node])
 	r.nodes[n.Node] = n
+	delete(r.busy, n.Node)
+	if moving(n) || n.State == api.Running && (n.Step == change.StepHook || n.Step == change.StepReturn) {
+		r.busy[n.Node] = true
+	}
 	if n.State.Ended() {
 		delete(r.nodes, n.Node)
 		clear(r.told)
 	}
-	r.printLocked(n)
+	switch {
+	case !moving(n):
+		r.printLocked(n)
+	case !wasMoving:
+		n.Detail = ""
+		r.printLocked(n)
+	}
 	if r.stalled {
 		r.adviseLocked(n)
 	}
 }
+
+func moving(n api.NodeChange) bool { return n.State == api.Running && n.Step == change.StepMove }
 
 func (r *Rollout) printLocked(n api.NodeChange) {
 	n.Hint = ""
@@ -86,15 +105,27 @@ func (r *Rollout) stall() {
 	defer r.mu.Unlock()
 	r.stalled = true
 	for _, name := range slices.Sorted(maps.Keys(r.nodes)) {
-		r.adviseLocked(r.nodes[name])
+		n := r.nodes[name]
+		if moving(n) {
+			r.printLocked(n)
+		}
+		r.adviseLocked(n)
+	}
+	if len(r.nodes) > 0 { // there are none after Close
+		r.timer.Reset(usualWait)
 	}
 }
 
 func (r *Rollout) adviseLocked(n api.NodeChange) {
 	// A replacement takes as long as it takes. If it is overdue, the operation pauses and says so.
 	overrules := n.Hint == "attrctl op amend "+r.op.ID+" --evict-together"
-	if n.Hint != "" && !r.advised[n.Hint] && !overrules {
-		r.advised[n.Hint] = true
-		Line(r.w, "%s is still waiting; try: %s", n.Node, n.Hint)
+	if n.Hint == "" || r.advised[n.Hint] || overrules {
+		return
 	}
+	queued := n.State == api.Pending || n.Step == change.StepHold
+	if queued && len(r.busy) > 0 {
+		return
+	}
+	r.advised[n.Hint] = true
+	Line(r.w, "%s is still waiting; try: %s", n.Node, n.Hint)
 }

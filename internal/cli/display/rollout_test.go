@@ -1,6 +1,7 @@
 package display
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -36,6 +37,27 @@ func TestARolloutGetsAdviceOnlyOnceItStandsStill(t *testing.T) {
 		synctest.Wait()
 		if strings.Count(printed(), "raise it") != 1 || strings.Contains(printed(), "evict") {
 			t.Errorf("want the advice for the last node, once:\n%s", &out)
+		}
+	})
+}
+
+func TestAHealthyMaintenancePrintsLittleAndGivesNoAdvice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		r := NewRollout(&out, api.Operation{ID: "op-1", Nodes: make([]api.NodeChange, 2)})
+		r.News(api.NodeChange{Node: "b", State: api.Pending, Detail: "waiting for the canary", Hint: "attrctl nodes a"})
+		for left := 10; left > 0; left-- {
+			r.News(api.NodeChange{Node: "a", State: api.Running, Step: change.StepMove, Detail: fmt.Sprint("moving ", left)})
+			time.Sleep(4 * time.Second)
+		}
+		for _, step := range []change.Step{change.StepHook, change.StepReturn} {
+			r.News(api.NodeChange{Node: "a", State: api.Running, Step: step})
+			time.Sleep(10 * time.Minute)
+		}
+		r.Close()
+		const want = "next nodes: waiting for the canary\na: move\na: move: moving 7\na: move: moving 3\na: hook\na: return\n"
+		if out.String() != want {
+			t.Errorf("it printed:\n%swant:\n%s", &out, want)
 		}
 	})
 }

@@ -118,6 +118,14 @@ type Task struct {
 	Labels map[string]string
 }
 
+// Phase is t's state as a node would report it.
+func (t *Task) Phase() change.TaskPhase {
+	if t.State == Staging || t.State == Starting {
+		return change.Launching
+	}
+	return change.Running
+}
+
 // Serving reports whether t runs, and is healthy if Mesos checks that.
 func (t *Task) Serving() bool {
 	return t.State == Running && (t.Health == Healthy || t.Health == Unchecked)

@@ -99,11 +99,7 @@ func unreported(c *cluster.Snapshot, a *cluster.Agent, reported []change.Task) (
 		}
 		f := c.Frameworks[t.Job.Framework]
 		owner := change.Framework{ID: t.Job.Framework, Name: c.FrameworkName(t.Job.Framework), Checkpoint: f != nil && f.Checkpoint}
-		task := change.Task{ID: t.ID, Name: t.Name, Framework: owner, Phase: change.Running}
-		if t.State == cluster.Staging || t.State == cluster.Starting {
-			task.Phase = change.Launching
-		}
-		tasks = append(tasks, task)
+		tasks = append(tasks, change.Task{ID: t.ID, Name: t.Name, Framework: owner, Phase: t.Phase()})
 	}
 	return tasks
 }

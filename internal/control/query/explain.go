@@ -91,7 +91,7 @@ func (e explainer) ofFramework(w waiting) []api.Reason {
 // ofSubclusters returns what keeps the role's sub-clusters from growing.
 func (e explainer) ofSubclusters(w waiting) (reasons []api.Reason) {
 	for _, c := range e.subclusters {
-		if c.Role == "" || !cluster.Within(w.Role, c.Role) {
+		if !w.servedBy(c) {
 			continue
 		}
 		for _, problem := range c.Problems {
@@ -140,12 +140,17 @@ func (e explainer) ofBarrier(w waiting, barrier fleet.Barrier, hosts []state.Hos
 
 // heldOut reports whether only an uncordon would return h to service. A node that is changing returns by itself.
 func heldOut(h state.Host) bool {
-	return h.Agent != nil && h.Agent.Deactivated && (h.Node == nil || !h.Node.Grant.Stands())
+	return h.Agent != nil && h.Agent.Deactivated && !h.Node.Grant.Stands()
+}
+
+// servedBy reports whether c's nodes are reserved for w's role, or for one above it.
+func (w waiting) servedBy(c api.Subcluster) bool {
+	return c.Role != "" && cluster.Within(w.Role, c.Role)
 }
 
 // own returns a sub-cluster that is reserved for w's role, or nil.
 func (e explainer) own(w waiting) *api.Subcluster {
-	serves := func(c api.Subcluster) bool { return !c.Deleting && c.Role != "" && cluster.Within(w.Role, c.Role) }
+	serves := func(c api.Subcluster) bool { return !c.Deleting && w.servedBy(c) }
 	if i := slices.IndexFunc(e.subclusters, serves); i >= 0 {
 		return &e.subclusters[i]
 	}

@@ -43,12 +43,9 @@ func (s *Service) Node(name string) (out api.Node, err error) {
 // runningOn returns an agent's tasks as the master shows them.
 func runningOn(c *cluster.Snapshot, a *cluster.Agent) (running []api.NodeTask) {
 	for _, t := range a.Tasks {
-		f, phase := c.Frameworks[t.Job.Framework], change.Running
-		if t.State == cluster.Staging || t.State == cluster.Starting {
-			phase = change.Launching
-		}
+		f := c.Frameworks[t.Job.Framework]
 		running = append(running, api.NodeTask{
-			ID: t.ID, Name: t.Name, Framework: c.FrameworkName(t.Job.Framework), Phase: string(phase), Checkpoint: f != nil && f.Checkpoint,
+			ID: t.ID, Name: t.Name, Framework: c.FrameworkName(t.Job.Framework), Phase: string(t.Phase()), Checkpoint: f != nil && f.Checkpoint,
 		})
 	}
 	return running

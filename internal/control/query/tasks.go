@@ -16,7 +16,7 @@ import (
 func (s *Service) Tasks(q api.TaskQuery) (api.TaskList, error) {
 	v := s.state.Snapshot()
 	c, hosts := v.Cluster(), v.Hosts()
-	if err := checkTaskQuery(v, hosts, q); err != nil {
+	if err := checkTaskQuery(v, q); err != nil {
 		return api.TaskList{}, err
 	}
 	matches := func(want string, has ...string) bool { return want == "" || slices.Contains(has, want) }
@@ -42,12 +42,12 @@ func (s *Service) Tasks(q api.TaskQuery) (api.TaskList, error) {
 }
 
 // checkTaskQuery refuses a name that is probably misspelt, since an empty list would read as "idle".
-func checkTaskQuery(v *state.View, hosts []state.Host, q api.TaskQuery) error {
+func checkTaskQuery(v *state.View, q api.TaskQuery) error {
 	if err := masterRead(v.Cluster()); err != nil {
 		return err
 	}
-	if q.Node != "" && !slices.ContainsFunc(hosts, func(h state.Host) bool { return h.Name == q.Node }) {
-		return fault.NotFound.Errorf("there is no node %q; `attrctl nodes` lists them", q.Node)
+	if _, err := v.FindAny(q.Node); err != nil && q.Node != "" {
+		return err
 	}
 	if q.Subcluster != "" && v.Subcluster(q.Subcluster) == nil {
 		return fault.NotFound.Errorf("there is no sub-cluster %q; `attrctl subcluster list` lists them", q.Subcluster)

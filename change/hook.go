@@ -17,7 +17,7 @@ const ReturnLimit = 30 * time.Minute
 type HookRun struct {
 	Name      string `json:"name" doc:"Its name in the node's nodeagent.yaml."`
 	Operation string `json:"operation" doc:"The operation that it ran for."`
-	Done      bool   `json:"done" doc:"It exited with status 0, or its host rebooted while it ran."`
+	Done      bool   `json:"done" doc:"It exited with status 0, or its host went through an orderly reboot while it ran."`
 	Output    string `json:"output,omitempty" doc:"The end of what it printed."`
 }
 

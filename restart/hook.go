@@ -33,8 +33,9 @@ const (
 	HookNotStarted HookStage = "not started"
 	HookRunning    HookStage = "running"
 	HookSucceeded  HookStage = "succeeded"
-	HookFailed     HookStage = "failed"
-	// HookInterrupted is for a run that was ended from outside, as by a reboot.
+	// HookFailed is also for a run whose end nobody recorded, as after a power cut.
+	HookFailed HookStage = "failed"
+	// HookInterrupted is for a run that was told to stop, as by an orderly shutdown.
 	HookInterrupted HookStage = "interrupted"
 )
 
@@ -172,7 +173,7 @@ func (r *run) runHook(ctx context.Context) error {
 			return err
 		}
 		if hook.Done = !agent.Started.Equal(r.Hook.Process); hook.Done {
-			r.note("the host went down while the hook ran, which is taken for the hook's own reboot")
+			r.note("the host was shut down while the hook ran, which is taken for the hook's own reboot")
 			r.enter(hooking)
 			return nil
 		}

@@ -111,6 +111,17 @@ func TestAHookThatEndsWithNodeagentHasSucceededOnlyIfTheAgentEndedToo(t *testing
 	})
 }
 
+func TestAFailedHookIsNotMadeGoodByAReboot(t *testing.T) {
+	withHook(t, HookFailed, func(g *rig, hooks *rigHooks) {
+		g.staysOpen(30 * time.Second)
+		g.comeBack()
+		if g.ends(change.Failed, "is failed").Hook.Done {
+			t.Error("a retry would not run the hook again")
+		}
+		g.ran(hooks, 1, false)
+	})
+}
+
 func TestANodeStaysOutOfServiceForARebootThatFollowsItsHook(t *testing.T) {
 	withHook(t, HookSucceeded, func(g *rig, hooks *rigHooks) {
 		g.staysOpen(time.Minute + rebootDelay - time.Second)

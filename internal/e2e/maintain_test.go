@@ -29,7 +29,7 @@ func withPatchHook(c *nodeagent.Config) {
 func (s *site) addPatchable(count int) (hosts []*host) {
 	for range count {
 		h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"}, withPatchHook)
-		s.t.Cleanup(h.killHook)
+		s.t.Cleanup(func() { h.signalHook(syscall.SIGKILL) })
 		hosts = append(hosts, h)
 	}
 	return hosts
@@ -46,13 +46,13 @@ func (h *host) endHook(status string) {
 	check(h.site.t, os.WriteFile(filepath.Join(h.Dir, "status"), []byte(status), 0o600))
 }
 
-// killHook kills a hook that is running, and its supervisor.
-func (h *host) killHook() {
+// signalHook ends a hook that is running, and its supervisor.
+func (h *host) signalHook(signal syscall.Signal) {
 	pids, _ := os.ReadFile(filepath.Join(h.Dir, "pids"))
 	_ = os.Remove(filepath.Join(h.Dir, "pids"))
 	for word := range strings.FieldsSeq(string(pids)) {
 		if pid, err := strconv.Atoi(word); err == nil && pid > 1 {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
+			_ = syscall.Kill(pid, signal)
 		}
 	}
 }
@@ -65,14 +65,15 @@ func (h *host) ranHook(times int) {
 }
 
 // powerOff ends all that runs on a host which has been cleared, and gives it a new boot ID.
-func (h *host) powerOff() {
+// A hook gets SIGTERM in an orderly shutdown, and no more notice than SIGKILL in a power cut.
+func (h *host) powerOff(signal syscall.Signal) {
 	t := h.site.t
 	eventually(t, h.Name+" has no executor", func() bool {
 		executors, _ := filepath.Glob(filepath.Join(h.Dir, "run", "containers", "*", "pid"))
 		return len(executors) == 0
 	})
 	h.daemon.kill()
-	h.killHook()
+	h.signalHook(signal)
 	check(t, h.Signal(syscall.SIGKILL))
 	check(t, h.WaitExit(h.site.ctx))
 	check(t, os.WriteFile(filepath.Join(h.WorkDir, "meta", "boot_id"), []byte("an earlier boot"), 0o600))
@@ -100,7 +101,7 @@ func (s *site) patchAll(hosts []*host, policy string) {
 			h.endHook("0")
 			h.daemon.says("whether the host reboots")
 		}
-		h.powerOff()
+		h.powerOff(syscall.SIGTERM)
 		if turn%3 == 2 {
 			check(t, os.Remove(filepath.Join(h.WorkDir, "meta", "slaves", "latest")))
 		}
@@ -185,6 +186,20 @@ func TestSixNodesAreRebootedUnderAServiceThatIsMovedAndKeepsBothReplicas(t *test
 	if fewest < 2 || s.marathon.Tasks("/shop/web")[0].ID == first.ID {
 		t.Errorf("as few as %d replicas served, and the tasks are %v", fewest, s.marathon.Tasks("/shop/web"))
 	}
+}
+
+func TestAPowerCutInTheMiddleOfAHookStopsTheRollout(t *testing.T) {
+	s := newSite(t)
+	hosts := s.addPatchable(2)
+	h := hosts[0]
+	maintain := s.attrctl("maintain", "-l", "rack=a", "--run", "patch", "--yes")
+	eventually(t, "the hook runs", h.inHook)
+	h.powerOff(syscall.SIGKILL)
+	check(t, h.Start())
+	h.startDaemon()
+	maintain.fails("as in a power cut", "| installing linux-image", "stays cordoned", "1 more to go")
+	h.ranHook(1)
+	hosts[1].ranHook(0)
 }
 
 func TestAHookOutlivesNodeagentAndItsFailureLeavesTheNodeCordoned(t *testing.T) {

@@ -26,6 +26,7 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/sys/atomicfile"
 	"github.com/attrctl/attrctl/internal/sys/backoff"
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -68,7 +69,7 @@ func (r *Runner) Start(ctx context.Context, id, name string) error {
 	var complaint strings.Builder
 	supervisor := &exec.Cmd{
 		Path: program, Args: append([]string{supervisorName, dir, id, c.Limit.String()}, c.Args...),
-		Env: slices.DeleteFunc(os.Environ(), isForNodeagent), Stderr: &complaint, SysProcAttr: detached(),
+		Env: systemctl.ChildEnv(), Stderr: &complaint, SysProcAttr: detached(),
 	}
 	if err := supervisor.Start(); err != nil {
 		return err
@@ -85,11 +86,6 @@ func (r *Runner) Start(ctx context.Context, id, name string) error {
 		}
 	}
 	return ctx.Err()
-}
-
-// isForNodeagent picks the variables by which systemd speaks to nodeagent's own process.
-func isForNodeagent(variable string) bool {
-	return strings.HasPrefix(variable, "NOTIFY_SOCKET=") || strings.HasPrefix(variable, "WATCHDOG_")
 }
 
 // Look says where the run called id stands.
@@ -113,7 +109,7 @@ func (r *Runner) Look(id string) (restart.HookState, error) {
 	return restart.HookState{Stage: rec.Stage, Why: rec.Why, Ended: rec.Ended, Output: change.HookOutput(string(printed))}, nil
 }
 
-// A record is what is on disk of a run. Until its end is written, it reads as interrupted.
+// A record is what is on disk of a run. Until its end is written, it reads as failed.
 type record struct {
 	ID    string            `json:"id"`
 	Stage restart.HookStage `json:"stage"`

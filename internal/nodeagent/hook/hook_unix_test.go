@@ -70,9 +70,12 @@ func TestARunBeginsOnceHoweverOftenItIsStarted(t *testing.T) {
 func TestEachEndIsToldApart(t *testing.T) {
 	for script, want := range map[string]restart.HookState{
 		"exit 3":                   {Stage: restart.HookFailed, Why: "exit status 3"},
-		"kill -TERM $$":            {Stage: restart.HookInterrupted, Why: "terminated"},
-		"exit 143":                 {Stage: restart.HookInterrupted, Why: "143"},
-		"kill -KILL $PPID; exit 0": {Stage: restart.HookInterrupted, Why: "no exit status"},
+		"kill -TERM $$":            {Stage: restart.HookFailed, Why: "terminated"},
+		"exit 143":                 {Stage: restart.HookFailed, Why: "143"},
+		"kill -KILL $PPID; exit 0": {Stage: restart.HookFailed, Why: "no exit status on record, as in a power cut"},
+		// A shutdown signals both.
+		"kill -TERM $PPID $$":       {Stage: restart.HookInterrupted, Why: "shutdown"},
+		"kill -HUP $PPID; exit 129": {Stage: restart.HookInterrupted, Why: "shutdown"},
 	} {
 		t.Run(script, func(t *testing.T) {
 			r, _ := shell(t, script, time.Minute)
@@ -97,7 +100,9 @@ func TestAHookPastItsLimitIsEndedWithItsChildren(t *testing.T) {
 }
 
 func TestEndlessOutputFillsNeitherTheDiskNorTheResult(t *testing.T) {
-	r, _ := shell(t, `head -c 17000000 /dev/zero; while [ $(wc -c < "$0/state/output") -gt 16000000 ]; do sleep 0.05; done; sleep 0.2; echo end`, time.Minute)
+	r, _ := shell(t, `head -c 17000000 /dev/zero
+		until size=$(wc -c < "$0/state/output"); [ $size -ge 1048576 ] && [ $size -le 16000000 ]; do sleep 0.05; done
+		echo end`, time.Minute)
 	check(t, r.Start(t.Context(), "a", "patch"))
 	if out := ends(t, r, "a", restart.HookSucceeded, "").Output; len(out) > change.MaxHookOutput || !strings.Contains(out, "end") {
 		t.Errorf("the output has %d bytes: %.40q", len(out), out)

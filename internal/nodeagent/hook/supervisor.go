@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -16,10 +17,16 @@ const (
 	supervisorName = "run-hook"
 	// grace is how long a hook that has run out of time has between SIGTERM and SIGKILL.
 	grace = 10 * time.Second
+	// signalLag is how much later than its hook a supervisor may be signalled by one shutdown.
+	signalLag = 2 * time.Second
 	// Output that grows past mostOutput is cut to its last keptOutput bytes.
 	mostOutput, keptOutput = 16 << 20, 1 << 20
 	trimPeriod             = 100 * time.Millisecond
 )
+
+// unrecorded is what a run reads as if its supervisor never wrote its end.
+const unrecorded = "ended with no exit status on record, as in a power cut or a forced reset; " +
+	"it may be half done, so look at the host before you retry"
 
 // Any program that can start a supervisor can thus be one.
 func init() {
@@ -58,15 +65,20 @@ func supervise(d directory, id string, c Command) error {
 		return err
 	}
 	defer output.Close()
-	if err := d.write(record{ID: id, Stage: restart.HookInterrupted, Why: "ended with no exit status on record"}); err != nil {
+	// An orderly shutdown signals every process before it kills any, and a power cut does not.
+	// On Windows, Go turns the console's event for a shutdown into SIGTERM.
+	shutdown := make(chan os.Signal, 1)
+	signal.Notify(shutdown, syscall.SIGTERM, syscall.SIGHUP)
+	if err := d.write(record{ID: id, Stage: restart.HookFailed, Why: unrecorded}); err != nil {
 		return err
 	}
-	stage, why := run(d, c, output)
+	stage, why := run(d, c, output, shutdown)
 	_ = output.Sync() // the end is worth recording without it
 	return d.write(record{ID: id, Stage: stage, Why: why, Ended: time.Now()})
 }
 
-func run(d directory, c Command, output *os.File) (_ restart.HookStage, why string) {
+func run(d directory, c Command, output *os.File, shutdown <-chan os.Signal) (_ restart.HookStage, why string) {
+	const interrupted = "was told to stop, as by a shutdown"
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Dir = filepath.VolumeName(c.Args[0]) + string(filepath.Separator)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = output, output, detached()
@@ -87,12 +99,18 @@ func run(d directory, c Command, output *os.File) (_ restart.HookStage, why stri
 			}
 			kill(cmd.Process)
 			return restart.HookFailed, "was ended at its time limit of " + c.Limit.String()
+		case <-shutdown:
+			return restart.HookInterrupted, interrupted
 		case err := <-exited:
-			switch {
-			case err == nil:
+			if err == nil {
 				return restart.HookSucceeded, ""
-			case endedAsByShutdown(cmd.ProcessState):
-				return restart.HookInterrupted, "was ended from outside (" + err.Error() + ")"
+			}
+			if endedAsByShutdown(cmd.ProcessState) {
+				select {
+				case <-shutdown:
+					return restart.HookInterrupted, interrupted
+				case <-time.After(signalLag): // the signal was for the hook alone, such as the OOM killer's
+				}
 			}
 			return restart.HookFailed, "failed (" + err.Error() + ")"
 		}

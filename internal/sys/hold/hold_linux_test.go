@@ -141,6 +141,23 @@ func TestAHolderThatDiesLosesNoSignalAndLeavesNothingStopped(t *testing.T) {
 	c.says("signalled")
 }
 
+func TestAHoldOutlastsTheSignalsThatEndNodeagent(t *testing.T) {
+	c := heldChild(t, time.Hour)
+	holder := tracerOf(c.Process.Pid)
+	if holder == 0 {
+		t.Fatal("it is not held")
+	}
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
+		c.check(syscall.Kill(holder, signal))
+	}
+	c.exit("3")
+	if now := tracerOf(c.Process.Pid); now != holder {
+		t.Errorf("its tracer was %d, and is %d", holder, now)
+	}
+	c.release()
+	c.isReapedWith(3)
+}
+
 func TestHoldingAgainKeepsTheHolder(t *testing.T) {
 	c := heldChild(t, time.Hour)
 	holder := tracerOf(c.Process.Pid)

@@ -33,6 +33,8 @@ func runHolder(lease, limitText string, pids []string) {
 	}
 	// A holder that was suspended would keep signals from its processes.
 	signal.Ignore(unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGPIPE)
+	// These reach the whole of nodeagent's unit from `systemctl kill`. A hold ends with its lease.
+	signal.Ignore(unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	// A signal waits until we pass it on, so we run first if we may.
 	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, -10)
 	_ = os.WriteFile("/proc/self/comm", []byte(holderName), 0) // for ps(1)

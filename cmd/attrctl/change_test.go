@@ -54,6 +54,14 @@ func TestReadmitSaysWhatItDoesNotRestore(t *testing.T) {
 	}
 }
 
+func TestAReadmissionThatEvictsIsAskedAbout(t *testing.T) {
+	reply, command := api.Readmission{Node: "node1"}, strings.Fields("node readmit node1 --tasks evict")
+	if _, err := answered(t, reply, command...); err == nil || !strings.Contains(err.Error(), "may end every task") {
+		t.Errorf("without --yes: %v", err)
+	}
+	printed(t, reply, append(command, "--yes")...)
+}
+
 func TestAnEvictionOnANodeThatGaveNoPlanIsAskedAbout(t *testing.T) {
 	for _, state := range []api.State{api.Skipped, api.Failed} {
 		plan := api.Operation{Nodes: []api.NodeChange{{Node: "node1", State: state, Error: "not just now", TaskPolicy: change.Evict}}}

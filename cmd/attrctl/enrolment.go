@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cli/display"
 )
@@ -72,6 +73,7 @@ func (c *cli) approveCommand() *cobra.Command {
 
 func (c *cli) readmitCommand() *cobra.Command {
 	var r api.Readmit
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "readmit NODE",
 		Short: "Let a reimaged host have its name back",
@@ -86,7 +88,13 @@ func (c *cli) readmitCommand() *cobra.Command {
 	flags.StringVar((*string)(&r.Tasks), "tasks", "", "the `policy` for tasks that reach the new agent first: wait (default), keep, move or evict")
 	flags.StringVar(&r.Deadline, "deadline", "", "give up if those tasks take longer than this `duration` (default 30m)")
 	flags.StringVar(&r.Reason, "reason", "", "why, for the record")
+	flags.BoolVarP(&yes, "yes", "y", false, "do not ask before --tasks evict")
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
+		if r.Tasks == change.Evict && !yes {
+			if err := c.goAhead(ctx, "may end every task that reaches the node's new agent before it is restored"); err != nil {
+				return err
+			}
+		}
 		leave, err := api.Do[api.Readmission](ctx, client, http.MethodPost, "/v1/nodes/"+url.PathEscape(args[0])+"/readmit", r)
 		return show(c, leave, err, func(leave api.Readmission) error {
 			display.Line(c.out, "%s may enrol again until %s. `attrctl op list` will then show it being restored.", leave.Node, stamp(leave.Until))

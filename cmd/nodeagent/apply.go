@@ -2,11 +2,13 @@ package main
 
 import (
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cli/consent"
 	"github.com/attrctl/attrctl/internal/cli/display"
 	"github.com/attrctl/attrctl/internal/nodeagent"
 )
@@ -25,7 +27,7 @@ type applyOutput struct {
 func (c *cli) applyCommand() *cobra.Command {
 	var a nodeagent.Application
 	var output format
-	var detailed bool
+	var detailed, yes bool
 	cmd := &cobra.Command{
 		Use:   "apply [KEY=VALUE... KEY-...]",
 		Short: "Change attributes from this host, or make edited files take effect",
@@ -39,6 +41,11 @@ func (c *cli) applyCommand() *cobra.Command {
 			}
 			if err := a.Patch.SetAttributes(args); err != nil {
 				return err
+			}
+			if a.Patch.Tasks == change.Evict && !a.DryRun && !yes && consent.Attended() {
+				if err := consent.Ask(cmd.Context(), os.Stdin, c.err, "may end every task on this node (--dry-run shows which)"); err != nil {
+					return err
+				}
 			}
 			if a.Watch = display.Progress(c.out); output == "json" {
 				a.Watch = display.Progress(c.err)
@@ -76,7 +83,7 @@ func (c *cli) applyCommand() *cobra.Command {
 	f.BoolVar(&a.DryRun, "dry-run", false, "print the plan and change nothing")
 	f.BoolVar(&a.Detach, "detach", false, "submit the change to attrctl and do not wait")
 	f.BoolVar(&detailed, "detailed-exitcode", false, "exit 0 if nothing changed, 2 if something did, and 1 on failure")
-	f.BoolP("yes", "y", false, "accepted for symmetry with attrctl; apply never asks")
+	f.BoolVarP(&yes, "yes", "y", false, "do not ask before --tasks evict; without a terminal, apply never asks")
 	output.register(cmd)
 	return cmd
 }

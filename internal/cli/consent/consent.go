@@ -15,7 +15,7 @@ import (
 
 // Ask returns nil if the answer to "This <what>. Go ahead?" is yes.
 func Ask(ctx context.Context, in io.Reader, out io.Writer, what string) error {
-	if file, ok := in.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if file, _ := in.(*os.File); !isTerminal(file) {
 		return fmt.Errorf("this %s, and there is no terminal to ask at; pass --yes", what)
 	}
 	fmt.Fprintf(out, "This %s. Go ahead? [y/N] ", what)
@@ -34,3 +34,9 @@ func Ask(ctx context.Context, in io.Reader, out io.Writer, what string) error {
 	}
 	return errors.New("nothing was changed")
 }
+
+// Attended reports whether someone could both see a question and answer it. A tool such as
+// Ansible may leave a command its terminal to read from, but takes its output.
+func Attended() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) }
+
+func isTerminal(file *os.File) bool { return file != nil && term.IsTerminal(int(file.Fd())) }

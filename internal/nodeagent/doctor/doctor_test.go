@@ -13,6 +13,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/nodeagent"
 	"github.com/attrctl/attrctl/internal/nodeagent/discover"
+	"github.com/attrctl/attrctl/internal/sys/diskspace"
 	"github.com/attrctl/attrctl/internal/sys/systemctl"
 	"github.com/attrctl/attrctl/restart"
 )
@@ -71,13 +72,15 @@ func TestAnUnknownReleaseOfMesosFails(t *testing.T) {
 }
 
 func TestLittleSpaceWarnsAndNoneFails(t *testing.T) {
-	for s, want := range map[space]api.Verdict{{1 << 30, false}: api.VerdictOK, {8 << 20, false}: api.VerdictWarning, {4096, false}: api.VerdictProblem, {1 << 30, true}: api.VerdictProblem} {
-		if got := s.verdict(); got != want {
-			t.Errorf("%s gives %s, want %s", s, got, want)
+	for s, want := range map[diskspace.Space]api.Verdict{
+		{Usable: 1 << 30}:                 api.VerdictOK,
+		{Usable: 8 << 20}:                 api.VerdictWarning,
+		{Usable: 4096}:                    api.VerdictProblem,
+		{Usable: 1 << 30, NoInodes: true}: api.VerdictProblem,
+	} {
+		if got, _ := judgeSpace(s); got != want {
+			t.Errorf("%+v gives %s, want %s", s, got, want)
 		}
-	}
-	if s, err := freeSpace(t.TempDir()); err != nil || s.bytes == 0 {
-		t.Errorf("the temporary directory has %s: %v", s, err)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/sys/atomicfile"
+	"github.com/attrctl/attrctl/internal/sys/diskspace"
 	"github.com/attrctl/attrctl/restart"
 )
 
@@ -159,36 +160,26 @@ func mode(path string) fs.FileMode {
 
 func (e *exam) checkDisk(context.Context) {
 	for _, dir := range e.directories() {
-		free, err := freeSpace(dir)
+		space, err := diskspace.Of(dir)
 		if err != nil {
 			e.warn(fmt.Sprintf("the free space in %s is not known: %v", dir, err), asRoot)
-		} else if verdict := free.verdict(); verdict != api.VerdictOK {
-			e.add(verdict, fmt.Sprintf("%s has %s", dir, free), "Free some space there. A change first stores the old and the new copy of each file.")
+		} else if verdict, left := judgeSpace(space); verdict != api.VerdictOK {
+			e.add(verdict, fmt.Sprintf("%s has %s", dir, left), "Free some space there. A change first stores the old and the new copy of each file.")
 		}
 	}
 	e.okUnlessFound("there is room for the journal and the staged files")
 }
 
-// space is what a file system has left.
-type space struct {
-	bytes uint64
-	// noInodes is true if hardly another file can be made.
-	noInodes bool
-}
-
-func (s space) verdict() api.Verdict {
+// judgeSpace returns how fit a file system is for a change, and what it has left.
+func judgeSpace(s diskspace.Space) (_ api.Verdict, left string) {
+	left = fmt.Sprintf("only %d KiB free", s.Usable>>10)
 	switch {
-	case s.noInodes || s.bytes < 1<<20:
-		return api.VerdictProblem
-	case s.bytes < 64<<20:
-		return api.VerdictWarning
+	case s.NoInodes:
+		return api.VerdictProblem, "no inodes free"
+	case s.Usable < 1<<20:
+		return api.VerdictProblem, left
+	case s.Usable < 64<<20:
+		return api.VerdictWarning, left
 	}
-	return api.VerdictOK
-}
-
-func (s space) String() string {
-	if s.noInodes {
-		return "no inodes free"
-	}
-	return fmt.Sprintf("only %d KiB free", s.bytes>>10)
+	return api.VerdictOK, ""
 }

@@ -2,11 +2,12 @@ package diskspace
 
 import "golang.org/x/sys/windows"
 
-func free(dir string) (int64, error) {
-	var bytes uint64
+// Of returns the space of the file system that holds dir.
+func Of(dir string) (Space, error) {
+	var free, size uint64
 	name, err := windows.UTF16PtrFromString(dir)
 	if err == nil {
-		err = windows.GetDiskFreeSpaceEx(name, &bytes, nil, nil)
+		err = windows.GetDiskFreeSpaceEx(name, &free, &size, nil)
 	}
-	return int64(bytes), err
+	return Space{Size: int64(size), Free: int64(free), Usable: int64(free)}, err
 }

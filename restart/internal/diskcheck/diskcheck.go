@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/sys/diskspace"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -25,11 +26,11 @@ func WithSizes(t change.Target, s change.State) (change.Target, error) {
 		if err != nil {
 			return t, fmt.Errorf("disk %q: %w", c.Root, err)
 		}
-		size, err := fileSystemSize(dir)
+		space, err := diskspace.Of(dir)
 		if err != nil {
 			return t, fmt.Errorf("read the size of %q: %w; give the size yourself", dir, err)
 		}
-		if t.Disks[i].SizeMB = int64(size >> 20); t.Disks[i].SizeMB == 0 {
+		if t.Disks[i].SizeMB = space.Size >> 20; t.Disks[i].SizeMB == 0 {
 			return t, fmt.Errorf("the file system of %q holds under 1 MB; check what is mounted there, or give the size yourself", c.Root)
 		}
 	}
@@ -114,8 +115,8 @@ func warnOfSize(disk resources.Disk, desired resources.List, warn func(format st
 		return
 	}
 	declared := desired.Filter(change.DiskChange{Root: disk.Root}.Covers).Reserved()[0].Value.Scalar
-	if size, err := fileSystemSize(dir); err == nil && declared > float64(size>>20) {
-		warn("disk %q is given %.0f MB, but its file system holds %d MB; Mesos will offer space that is not there", disk.Root, declared, size>>20)
+	if space, err := diskspace.Of(dir); err == nil && declared > float64(space.Size>>20) {
+		warn("disk %q is given %.0f MB, but its file system holds %d MB; Mesos will offer space that is not there", disk.Root, declared, space.Size>>20)
 	}
 }
 

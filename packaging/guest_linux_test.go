@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	agentUnit  = "mesos-slave.service"
-	dropIns    = "/etc/systemd/system/" + agentUnit + ".d/"
-	hookFile   = dropIns + "nodeagent-prestart.conf"
-	configFile = "/etc/nodeagent/nodeagent.yaml"
-	tokenFile  = "/etc/nodeagent/join.token"
+	agentUnit      = "mesos-slave.service"
+	dropIns        = "/etc/systemd/system/" + agentUnit + ".d/"
+	prestartDropIn = dropIns + "nodeagent-prestart.conf"
+	configFile     = "/etc/nodeagent/nodeagent.yaml"
+	tokenFile      = "/etc/nodeagent/join.token"
 )
 
 // A guest is the container: a Mesos master, an agent under systemd, and a task.
@@ -264,7 +264,7 @@ func kept(t *testing.T) string {
 
 func (g *guest) upgrade(t *testing.T, format string, command ...string) {
 	keepsRunning(t)
-	files := func() string { return kept(t) + read(t, hookFile) + read(t, "/etc/default/attrctl") }
+	files := func() string { return kept(t) + read(t, prestartDropIn) + read(t, "/etc/default/attrctl") }
 	before := files()
 	run(t, append(command, packages("1.1.0", format)...)...)
 	for _, program := range programs {
@@ -285,7 +285,7 @@ func (g *guest) remove(t *testing.T, command ...string) {
 	keepsRunning(t)
 	before := kept(t)
 	t.Log(run(t, append(command, programs...)...))
-	absent(t, hookFile, "/usr/bin/nodeagent", "/usr/bin/attrctl")
+	absent(t, prestartDropIn, "/usr/bin/nodeagent", "/usr/bin/attrctl")
 	for _, program := range programs {
 		absent(t, "/etc/systemd/system/multi-user.target.wants/"+program+".service")
 		contains(t, show(t, program, "ActiveState"), "inactive")

@@ -48,7 +48,7 @@ func (r *run) finish() error {
 			return fmt.Errorf("remove staged files: %w", err)
 		}
 	}
-	end := journal{Phase: finished, Target: r.Target, Result: r.Result, Earlier: r.Earlier}
+	end := journal{Phase: finished, Target: r.Target, Result: r.Result, Previous: r.Previous}
 	if err := writeState(r.journalPath(), end); err != nil {
 		// A change that never reached the disk has left nothing to take up.
 		if j, readErr := r.readJournal(); readErr != nil || j.unfinished() {

@@ -34,14 +34,14 @@ func (r *run) complete(ctx context.Context) error {
 	if err == nil && r.Restart.reserves() {
 		err = r.reserveRestarted(ctx)
 	}
-	var v abort
+	var aborted abort
 	switch {
 	case errors.Is(err, change.ErrRevoked):
 		r.note("the grant was released before the change was confirmed")
-	case errors.As(err, &v) && (v.outcome == change.Failed || r.Result.OldAgentID != ""):
-		return abort{change.Failed, v.error}
-	case errors.As(err, &v):
-		return abort{change.RolledBack, v.error}
+	case errors.As(err, &aborted) && (aborted.outcome == change.Failed || r.Result.OldAgentID != ""):
+		return abort{change.Failed, aborted.error}
+	case errors.As(err, &aborted):
+		return abort{change.RolledBack, aborted.error}
 	case err != nil:
 		return err
 	}

@@ -169,6 +169,6 @@ func (h *Host) snapshot(agent change.AgentView) (*flagstate.Snapshot, error) {
 		return &flagstate.Snapshot{Agent: agent, Current: agent.State, Managed: managed, Stored: true}, nil
 	}
 	// A baseline that cannot be read is worked out afresh, like a missing one.
-	earlier, _ := readState[flagstate.Baseline](h.baselinePath())
-	return flagstate.Take(agent, h.Layout, managed, earlier)
+	previous, _ := readState[flagstate.Baseline](h.baselinePath())
+	return flagstate.Take(agent, h.Layout, managed, previous)
 }

@@ -106,10 +106,10 @@ func (r *run) prepareStop(ctx context.Context, agent change.AgentView) bool {
 		if err == nil {
 			agent.Tasks, err = r.inspect(ctx, agent, r.unheld)
 		}
-		doomed := func(t change.Task) bool {
+		wouldBeLost := func(t change.Task) bool {
 			return t.Phase == change.Launching || !t.Framework.Checkpoint || t.Hazard != ""
 		}
-		if err != nil || hazard != "" || slices.ContainsFunc(agent.Live(), doomed) {
+		if err != nil || hazard != "" || slices.ContainsFunc(agent.Live(), wouldBeLost) {
 			return false
 		}
 	}

@@ -87,8 +87,8 @@ func (r *run) beginHook(d *draft) error {
 	before := r.journal
 	r.Phase, r.Hook = hooking, &hookRecord{Process: d.Agent.Started, Since: d.master.Since}
 	r.Result.Hook = &change.HookRun{Name: r.Target.Hook, Operation: r.Target.Operation}
-	for _, earlier := range r.Earlier {
-		if run := earlier.Hook; run != nil && run.Done && run.Operation == r.Target.Operation {
+	for _, previous := range r.Previous {
+		if run := previous.Hook; run != nil && run.Done && run.Operation == r.Target.Operation {
 			r.Result.Hook = run
 			r.note("the hook had run for this operation already, and was not run again")
 		}

@@ -42,8 +42,8 @@ type journal struct {
 	Restart *restartRecord `json:"restart,omitempty"`
 	Hook    *hookRecord    `json:"hook,omitempty"`
 
-	// Earlier holds the last few results, so that no change runs twice.
-	Earlier []change.Result `json:"earlier,omitempty"`
+	// Previous holds the last few results, so that no change runs twice.
+	Previous []change.Result `json:"earlier,omitempty"`
 }
 
 // A restartRecord is all that it takes to finish a restart, or to roll it back,
@@ -91,14 +91,14 @@ func (j journal) unfinished() bool { return j.Phase != "" && j.Phase != finished
 // results returns the results on record, newest first.
 func (j journal) results() []change.Result {
 	if j.Phase != finished {
-		return j.Earlier
+		return j.Previous
 	}
-	all := append([]change.Result{j.Result}, j.Earlier...)
+	all := append([]change.Result{j.Result}, j.Previous...)
 	return all[:min(len(all), resultsKept)]
 }
 
 // next returns the journal of a change that follows the finished j.
 func (j journal) next(id string, t change.Target) journal {
-	earlier := j.results()
-	return journal{Phase: settling, Target: t, Result: change.Result{ID: id}, Earlier: earlier}
+	previous := j.results()
+	return journal{Phase: settling, Target: t, Result: change.Result{ID: id}, Previous: previous}
 }

@@ -54,13 +54,13 @@ func (r *run) recordHarm(ctx context.Context, agent change.AgentView, task chang
 
 // hazardOfPastHarm returns why a stop is known to cost tasks on this host, or "".
 func (h *Host) hazardOfPastHarm(ctx context.Context, agent change.AgentView) (string, error) {
-	l, err := readState[pastHarm](h.pastHarmPath())
-	if err != nil || l.Setup == "" {
+	past, err := readState[pastHarm](h.pastHarmPath())
+	if err != nil || past.Setup == "" {
 		return "", err
 	}
-	if setup, err := h.setup(ctx, agent); err != nil || setup != l.Setup {
+	if setup, err := h.setup(ctx, agent); err != nil || setup != past.Setup {
 		return "", err
 	}
 	return fmt.Sprintf("a stop of this agent ends its tasks, as it did %q on %s (change how the agent is run; or if the cause is gone, remove %s)",
-		l.Task, l.At.UTC().Format(time.DateOnly), h.pastHarmPath()), nil
+		past.Task, past.At.UTC().Format(time.DateOnly), h.pastHarmPath()), nil
 }

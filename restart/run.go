@@ -77,7 +77,7 @@ type abort struct {
 	error
 }
 
-func (v abort) Unwrap() error { return v.error }
+func (a abort) Unwrap() error { return a.error }
 
 func (r *run) drive(ctx context.Context) (change.Result, error) {
 	phases := map[phase]func(context.Context) error{
@@ -104,13 +104,13 @@ func (r *run) drive(ctx context.Context) (change.Result, error) {
 	return r.Result, nil
 }
 
-// giveUpOn turns a verdict into the phase of undoing. It returns any other error.
+// giveUpOn turns an abort into the phase of undoing. It returns any other error.
 func (r *run) giveUpOn(err error) error {
-	var v abort
-	if !errors.As(err, &v) {
+	var aborted abort
+	if !errors.As(err, &aborted) {
 		return err
 	}
-	r.Result.Outcome, r.Result.Error = v.outcome, v.Error()
+	r.Result.Outcome, r.Result.Error = aborted.outcome, aborted.Error()
 	r.enter(undoing)
 	return nil
 }

@@ -40,7 +40,12 @@ func (r *run) settle(ctx context.Context) error {
 		if control.Cancel {
 			return false, abort{change.Cancelled, errCancelled}
 		}
-		ready, err := r.look(ctx, control, began, &d)
+		// On a host with no daemon, nobody else puts managed attributes back.
+		// Whatever is wrong with the files, the draft will say.
+		_, _ = r.putBackManaged()
+		var draftErr error
+		d, draftErr = r.draft(ctx, r.Target, control.Policy, leavingMaster{r.link.Master, r.Decommissioned}, r.unheld)
+		ready, err := r.advance(ctx, control, began, d, draftErr)
 		if err == nil && !ready && !control.Hold {
 			err = r.checkDeadline(control)
 		}
@@ -52,13 +57,8 @@ func (r *run) settle(ctx context.Context) error {
 	return r.apply(ctx, d)
 }
 
-// look drafts the plan into d, and takes the next step toward readiness.
-func (r *run) look(ctx context.Context, control change.Control, began time.Time, d **draft) (ready bool, err error) {
-	// On a host with no daemon, nobody else puts managed attributes back.
-	// Whatever is wrong with the files, the draft will say.
-	_, _ = r.putBackManaged()
-
-	*d, err = r.draft(ctx, r.Target, control.Policy, leavingMaster{r.link.Master, r.Decommissioned}, r.unheld)
+// advance takes the next step toward readiness, given the latest draft or why there is none.
+func (r *run) advance(ctx context.Context, control change.Control, began time.Time, d *draft, err error) (ready bool, _ error) {
 	untouched := r.Result.Change == nil
 	switch {
 	case ctx.Err() != nil:
@@ -74,12 +74,12 @@ func (r *run) look(ctx context.Context, control change.Control, began time.Time,
 	case err != nil:
 		return false, abort{change.Refused, err}
 	case untouched:
-		(*d).addWarnings(ctx, r.Target, r.link.Master)
-		r.Result.Change, r.Result.Before, r.Result.AgentID = &(*d).plan, (*d).Agent.Attributes, (*d).Agent.AgentID
-	case (*d).Agent.AgentID != r.Result.AgentID:
-		return false, abort{change.Refused, fmt.Errorf("someone gave the agent a new ID (%s) during the change", (*d).Agent.AgentID)}
+		d.addWarnings(ctx, r.Target, r.link.Master)
+		r.Result.Change, r.Result.Before, r.Result.AgentID = &d.plan, d.Agent.Attributes, d.Agent.AgentID
+	case d.Agent.AgentID != r.Result.AgentID:
+		return false, abort{change.Refused, fmt.Errorf("someone gave the agent a new ID (%s) during the change", d.Agent.AgentID)}
 	}
-	return r.clear(ctx, *d, control)
+	return r.clear(ctx, d, control)
 }
 
 // awaitBoot has an uncordon wait for an agent that is not there yet.

@@ -42,9 +42,9 @@ func (r *run) undo(ctx context.Context) error {
 		return err
 	}
 	if r.Found != nil && r.Result.Outcome != change.Failed {
-		var v abort
-		if err := r.reserve(ctx, r.Found, false); errors.As(err, &v) {
-			r.fail(fmt.Errorf("put reservations back: %w", v.error))
+		var aborted abort
+		if err := r.reserve(ctx, r.Found, false); errors.As(err, &aborted) {
+			r.fail(fmt.Errorf("put reservations back: %w", aborted.error))
 		} else if err != nil {
 			return err
 		}
@@ -66,9 +66,9 @@ type notYet struct{ error }
 // there is nothing that it can do.
 func (r *run) rollBack(ctx context.Context) error {
 	r.report(change.StepUndo, r.Result.Error)
-	firm := context.WithoutCancel(ctx)
+	uncancelled := context.WithoutCancel(ctx)
 	if left := time.Until(r.Restart.StopBy); left > 0 {
-		wait, cancel := context.WithTimeout(firm, min(left, r.stopTimeout()))
+		wait, cancel := context.WithTimeout(uncancelled, min(left, r.stopTimeout()))
 		_ = r.awaitHealth(wait, Down) // restore deals with either answer
 		cancel()
 	}
@@ -80,14 +80,14 @@ func (r *run) rollBack(ctx context.Context) error {
 	}
 
 	for attempt := 1; ; {
-		err := r.restore(firm, attempt == undoAttempts)
-		heed := firm
+		err := r.restore(uncancelled, attempt == undoAttempts)
+		waitCtx := uncancelled
 		switch {
 		case err == nil:
 			return nil
 		case errors.As(err, new(notYet)):
-			heed = ctx
-		case attempt == undoAttempts && r.Agent.Health(firm) == Up:
+			waitCtx = ctx
+		case attempt == undoAttempts && r.Agent.Health(uncancelled) == Up:
 			r.fail(err)
 			return nil
 		case attempt == undoAttempts:
@@ -100,7 +100,7 @@ func (r *run) rollBack(ctx context.Context) error {
 			attempt++
 		}
 		r.report(change.StepUndo, err.Error())
-		if err := pause(heed, time.Second); err != nil {
+		if err := pause(waitCtx, time.Second); err != nil {
 			return err
 		}
 	}

@@ -126,7 +126,7 @@ func (c *cli) uninstallCommand() *cobra.Command {
 	return cmd
 }
 
-// leaveAgentFit does for the last time what the hook did before each start of the
+// leaveAgentFit does for the last time what `nodeagent prestart` did before each start of the
 // agent. A fault must not keep the package from being removed, so it is only shown.
 func (c *cli) leaveAgentFit(ctx context.Context) {
 	host, err := c.host()

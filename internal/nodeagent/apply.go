@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"strings"
 	"time"
@@ -101,12 +100,8 @@ func (l *local) open(c Config) (err error) {
 		return err
 	}
 	// A dead agent can be revived before the node has ever enrolled.
-	cred, err := c.readCredential()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	l.name, l.enrolled = cmp.Or(cred.Name, l.name), cred.Name != ""
-	l.client, err = c.client(cred)
+	enrolledAs, client, err := c.Enrolment()
+	l.name, l.enrolled, l.client = cmp.Or(enrolledAs, l.name), enrolledAs != "", client
 	return err
 }
 

@@ -73,6 +73,17 @@ func (c Config) client(cred credential) (*api.Client, error) {
 	return api.NewClient(c.Server, cred.Secret, tlsconf.Client{CAFile: c.ServerCAFile})
 }
 
+// Enrolment returns the name under which the host has enrolled, and a client that
+// speaks as it. A host that has not has no name, and is given no credential.
+func (c Config) Enrolment() (name string, client *api.Client, err error) {
+	cred, err := c.readCredential()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", nil, err
+	}
+	client, err = c.client(cred)
+	return cred.Name, client, err
+}
+
 // enrol trades the join token for a place in the fleet.
 func (n *Node) enrol(ctx context.Context) error {
 	if n.config.JoinTokenFile == "" {

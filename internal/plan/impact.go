@@ -22,19 +22,19 @@ type workload struct {
 	advice    change.TaskAdvice
 }
 
-// affected returns h as a plan lists it.
-func (h workload) affected(reason string, action change.Action) change.Affected {
+// affected returns w as a plan lists it.
+func (w workload) affected(reason string, action change.Action) change.Affected {
 	return change.Affected{
-		ID: h.id, Framework: h.framework.Name, FrameworkID: h.framework.ID, Executor: h.executor, Reason: reason, Action: action,
+		ID: w.id, Framework: w.framework.Name, FrameworkID: w.framework.ID, Executor: w.executor, Reason: reason, Action: action,
 	}
 }
 
-// move says whether h is moved or waited for, and how or why.
-func (h workload) move() (change.Action, string) {
-	if h.advice.Movable {
-		return change.Move, h.advice.Note
+// move says whether w is moved or waited for, and how or why.
+func (w workload) move() (change.Action, string) {
+	if w.advice.Movable {
+		return change.Move, w.advice.Note
 	}
-	return change.Wait, "it cannot be moved: " + cmp.Or(h.advice.Note, "its framework cannot be asked")
+	return change.Wait, "it cannot be moved: " + cmp.Or(w.advice.Note, "its framework cannot be asked")
 }
 
 func workloads(load change.Load) []workload {
@@ -51,7 +51,7 @@ func workloads(load change.Load) []workload {
 	return all
 }
 
-// A cost is what a change would do to a holder that stayed.
+// A cost is what a change would do to a workload that stayed.
 type cost int
 
 const (
@@ -76,7 +76,7 @@ type impact struct {
 }
 
 func impactOf(c change.Change, current, desired change.State, load change.Load) impact {
-	s := impact{
+	im := impact{
 		method:   c.Method,
 		vacate:   desired.Vacant,
 		unwanted: desired.Unwanted,
@@ -85,64 +85,64 @@ func impactOf(c change.Change, current, desired change.State, load change.Load) 
 	}
 	// The server plans for whole fleets, and a retag needs none of this arithmetic.
 	if !reflect.DeepEqual(current.Total, desired.Total) {
-		s.moving = anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total))
-		s.gained = anonymous(desired.Total).Minus(anonymous(current.Total))
+		im.moving = anonymous(load.Used().Intersect(current.Total)).Minus(anonymous(desired.Total))
+		im.gained = anonymous(desired.Total).Minus(anonymous(current.Total))
 	}
 	for _, d := range c.Attributes {
 		if len(d.Old) > 0 {
-			s.attribute = d.Name
+			im.attribute = d.Name
 			break
 		}
 	}
-	return s
+	return im
 }
 
-// on returns the highest cost of the change to h, and the reason for it.
-func (s impact) on(h workload, policy change.Policy) (string, cost) {
+// on returns the highest cost of the change to w, and the reason for it.
+func (im impact) on(w workload, policy change.Policy) (string, cost) {
 	var moving, uncovered resources.List
-	if len(s.moving) > 0 {
-		moving = anonymous(h.resources).Intersect(s.moving)
+	if len(im.moving) > 0 {
+		moving = anonymous(w.resources).Intersect(im.moving)
 	}
-	if len(s.removed) > 0 {
+	if len(im.removed) > 0 {
 		// Mesos does not check new resources against tasks. It would book the node twice.
-		uncovered = releaseIf(moving, Ours).Intersect(s.removed)
+		uncovered = releaseIf(moving, Ours).Intersect(im.removed)
 	}
 	switch {
-	case s.method == change.NewID:
+	case im.method == change.NewID:
 		return "would be lost with the agent's ID", prohibitive
 	case len(uncovered) > 0:
 		return fmt.Sprintf("uses %s, which the new resources would not cover", uncovered), prohibitive
-	case s.vacate && (!h.executor || policy.Tasks == change.Evict):
+	case im.vacate && (!w.executor || policy.Tasks == change.Evict):
 		return "is still on the node", intolerable
-	case s.method.Restarts() && !h.executor && !h.framework.Checkpoint:
+	case im.method.Restarts() && !w.executor && !w.framework.Checkpoint:
 		return "does not checkpoint and would be lost in a restart", intolerable
-	case s.method.Restarts() && h.hazard != "":
-		return "could be lost in a restart, because " + h.hazard, intolerable
+	case im.method.Restarts() && w.hazard != "":
+		return "could be lost in a restart, because " + w.hazard, intolerable
 	case slices.ContainsFunc(moving, Parked):
 		// Unlike a role, a disk is not moved later, once it is free.
-		return s.describeMove(moving.Filter(Parked)), intolerable
+		return im.describeMove(moving.Filter(Parked)), intolerable
 	}
 
 	reason, c := "", unaffected
 	switch {
-	case !h.executor && slices.Contains(s.unwanted, change.TaskKey{FrameworkID: h.framework.ID, ID: h.id}):
+	case !w.executor && slices.Contains(im.unwanted, change.TaskKey{FrameworkID: w.framework.ID, ID: w.id}):
 		reason, c = "is foreign to the node's sub-cluster", unwanted
-	case s.method.Restarts() && h.unheld != "":
-		reason, c = "would be reported as failed if it exited during the restart, because its exit cannot be held: "+h.unheld, tolerable
+	case im.method.Restarts() && w.unheld != "":
+		reason, c = "would be reported as failed if it exited during the restart, because its exit cannot be held: "+w.unheld, tolerable
 	case len(moving) > 0:
-		reason, c = s.describeMove(moving), tolerable
-	case s.attribute != "" && !h.executor && (!s.advised || !h.advice.Allowed):
-		reason, c = fmt.Sprintf("may have been placed by attribute %q", s.attribute), tolerable
+		reason, c = im.describeMove(moving), tolerable
+	case im.attribute != "" && !w.executor && (!im.advised || !w.advice.Allowed):
+		reason, c = fmt.Sprintf("may have been placed by attribute %q", im.attribute), tolerable
 	}
-	if s.method.Restarts() && h.launching && (c == unaffected || policy.Tasks == change.Keep) {
+	if im.method.Restarts() && w.launching && (c == unaffected || policy.Tasks == change.Keep) {
 		return "is still launching and would be lost in a restart", passing
 	}
 	return reason, c
 }
 
 // describeMove says what becomes of resources that are in use.
-func (s impact) describeMove(used resources.List) string {
-	for _, r := range s.gained {
+func (im impact) describeMove(used resources.List) string {
+	for _, r := range im.gained {
 		if r.Role() != "*" && sameKind(r, used[0]) {
 			return fmt.Sprintf("uses %s, which will be reserved for role %q", used, r.Role())
 		}

@@ -28,26 +28,26 @@ func Make(current, desired change.State, load change.Load, policy change.Policy)
 		return c, nil
 	}
 
-	s := impactOf(c, current, desired, load)
+	im := impactOf(c, current, desired, load)
 	var inTheWay []change.Affected
 	all := workloads(load)
-	for i, h := range all {
-		reason, cost := s.on(h, policy)
-		a := h.affected(reason, change.Wait)
+	for i, w := range all {
+		reason, cost := im.on(w, policy)
+		a := w.affected(reason, change.Wait)
 		switch {
 		case cost == unaffected:
 			continue
 		case cost == prohibitive && !clears(policy):
 			inTheWay = append(inTheWay, a)
-		case cost == unwanted && !h.advice.Movable && !h.advice.Pending:
-			_, a.Note = h.move()
+		case cost == unwanted && !w.advice.Movable && !w.advice.Pending:
+			_, a.Note = w.move()
 			a.Action = change.Keep
 		case (cost == unwanted || cost == tolerable) && policy.Tasks == change.Keep:
 			a.Action = change.Keep
 		case cost != passing && policy.Tasks == change.Evict:
 			a.Action = change.Evict
 		case cost != passing && policy.Tasks == change.Move:
-			a.Action, a.Note = h.move()
+			a.Action, a.Note = w.move()
 		}
 		c.Tasks = append(slices.Grow(c.Tasks, len(all)-i), a)
 	}
@@ -133,8 +133,8 @@ func DifferingKeys(a, b map[string]string) []string {
 // evictAll lists everything that a drain ends, affected or not.
 func evictAll(affected []change.Affected, load change.Load) []change.Affected {
 	var all []change.Affected
-	for _, h := range workloads(load) {
-		a := h.affected("is on a node that is drained", change.Evict)
+	for _, w := range workloads(load) {
+		a := w.affected("is on a node that is drained", change.Evict)
 		if i := slices.IndexFunc(affected, func(b change.Affected) bool {
 			return b.Key() == a.Key() && b.Executor == a.Executor
 		}); i >= 0 {

@@ -29,7 +29,7 @@ func Reserve(r change.Role, total resources.List) (resources.List, error) {
 	if len(pool)+len(built) == 0 {
 		return nil, errors.New("every resource is reserved statically or by someone else; to change a static role, pass --static")
 	}
-	part, err := shareOf(r, pool, built)
+	part, err := portionOf(r, pool, built)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func Reserve(r change.Role, total resources.List) (resources.List, error) {
 }
 
 // builtOn returns, as if unreserved, what frameworks have made into volumes or
-// refined out of our reservation for r. It counts toward the role's share, or
+// refined out of our reservation for r. It counts toward what the role asks for, or
 // each new volume would have us reserve as much again.
 func builtOn(r change.Role, total resources.List) resources.List {
 	built := total.Filter(func(res resources.Resource) bool {
@@ -64,15 +64,15 @@ func desireStaticRole(r change.Role, s change.State) (change.State, error) {
 	if len(pool) == 0 && r.Resources != "" {
 		return s, errors.New("the agent's flags reserve everything for other roles; share it out with `attrctl resources`")
 	}
-	part, err := shareOf(r, pool, nil)
+	part, err := portionOf(r, pool, nil)
 	if err != nil {
 		return s, err
 	}
 	return WithResources(s, s.Resources.Minus(from).Plus(pool.Minus(part)).Plus(part.Reserved(stack...)))
 }
 
-// shareOf returns what r asks of the unreserved pool, beyond what it has.
-func shareOf(r change.Role, pool, has resources.List) (resources.List, error) {
+// portionOf returns what r asks of the unreserved pool, beyond what it has.
+func portionOf(r change.Role, pool, has resources.List) (resources.List, error) {
 	if r.Resources == "" {
 		return pool, nil
 	}

@@ -12,7 +12,7 @@ if [ -d /run/systemd/system ]; then
 fi
 
 if [ ! -e /etc/nodeagent/nodeagent.yaml ]; then
-	echo "To set this host up: nodeagent init --server URL --join-token-file FILE; nodeagent install; nodeagent doctor"
+	echo "To set this host up: nodeagent init --fix --server URL --join-token-file FILE; nodeagent install; nodeagent doctor"
 elif [ -d /run/systemd/system ] && ! systemctl --quiet is-enabled nodeagent.service; then
 	echo "To start nodeagent on the config that is there: nodeagent install"
 fi

@@ -8,9 +8,9 @@ esac
 
 # `nodeagent uninstall` has done this already, unless systemd is not running
 # or the service was disabled by hand.
-for hook in /etc/systemd/system/*.service.d/nodeagent-prestart.conf; do
-	rm -f "$hook"
-	rmdir "${hook%/*}" 2>/dev/null || true
+for drop_in in /etc/systemd/system/*.service.d/nodeagent-prestart.conf; do
+	rm -f "$drop_in"
+	rmdir "${drop_in%/*}" 2>/dev/null || true
 done
 rm -f /etc/systemd/system/multi-user.target.wants/nodeagent.service
 if [ -d /run/systemd/system ]; then

@@ -84,7 +84,7 @@ func TestLittleSpaceWarnsAndNoneFails(t *testing.T) {
 	}
 }
 
-func TestTheHookIsToldFromOtherCommands(t *testing.T) {
+func TestPrestartIsToldFromOtherCommands(t *testing.T) {
 	const other = "{ path=/bin/ping ; argv[]=/bin/ping -c1 leader ; ignore_errors=no ; pid=0 }\n"
 	for commands, want := range map[string]string{
 		other: "",
@@ -92,8 +92,8 @@ func TestTheHookIsToldFromOtherCommands(t *testing.T) {
 		"{ path=/usr/bin/nodeagent ; argv[]=/usr/bin/nodeagent prestart ; ignore_errors=no ; pid=0 }":                                          "no",
 	} {
 		got := ""
-		if hook, found := findHook(systemctl.Properties{"ExecStartPre": commands}); found {
-			got = map[bool]string{true: "yes", false: "no"}[hook.MayFail]
+		if prestart, found := findPrestart(systemctl.Properties{"ExecStartPre": commands}); found {
+			got = map[bool]string{true: "yes", false: "no"}[prestart.MayFail]
 		}
 		if got != want {
 			t.Errorf("%s: failures are ignored: %q, want %q", commands, got, want)

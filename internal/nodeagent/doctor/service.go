@@ -92,8 +92,8 @@ func (e *exam) isAlias(ctx context.Context, name string) bool {
 
 var prestartCommand = regexp.MustCompile(`nodeagent"? prestart\b`)
 
-// findHook returns our command among a unit's.
-func findHook(p systemctl.Properties) (systemctl.Command, bool) {
+// findPrestart returns our command among a unit's.
+func findPrestart(p systemctl.Properties) (systemctl.Command, bool) {
 	all := p.Commands("ExecStartPre")
 	if i := slices.IndexFunc(all, func(c systemctl.Command) bool { return prestartCommand.MatchString(c.Line) }); i >= 0 {
 		return all[i], true
@@ -104,16 +104,16 @@ func findHook(p systemctl.Properties) (systemctl.Command, bool) {
 func (e *exam) checkPrestart(ctx context.Context) {
 	unit, ok := e.host.Service.(*service.Systemd)
 	if !ok {
-		e.skip("only systemd's hook can be seen; have whatever launches the agent run `nodeagent prestart` first")
+		e.skip("only a systemd unit can be checked; have whatever launches the agent run `nodeagent prestart` first")
 		return
 	}
 	p, err := systemctl.Show(ctx, unit.Unit(), "ExecStartPre")
-	switch hook, found := findHook(p); {
+	switch prestart, found := findPrestart(p); {
 	case err != nil:
 		e.warn(err.Error(), "Check that systemd runs on this host, and that agent.service names the agent's unit.")
 	case !found:
 		e.warn(unit.Unit()+" does not run `nodeagent prestart`, so a reboot in mid-change could cost the agent its ID", "Run `nodeagent install`.")
-	case !hook.MayFail:
+	case !prestart.MayFail:
 		e.warn("a failure of `nodeagent prestart` would keep "+unit.Unit()+" from starting", "Remove that ExecStartPre= line, and run `nodeagent install`.")
 	case !p.AwaitsSwap():
 		e.warn("a start of "+unit.Unit()+" by anything but nodeagent would not wait while its files are swapped", "Run `nodeagent install`.")

@@ -16,7 +16,7 @@ const oddName = `a b %h $HOME $(id) ${X} "'\; {{Name}} é`
 
 func TestUnitsHoldPathsAsText(t *testing.T) {
 	const want = ` --config "/a b %%h $$HOME $$(id) $$\x7bX} \"'\\; \x7b\x7bName}} é"` + "\n"
-	for _, text := range []string{unitFile, hookFile} {
+	for _, text := range []string{unitFile, dropInFile} {
 		if got := (Spec{Program: linuxProgram, Config: "/" + oddName}).fillUnit(text); !strings.Contains(got, want) {
 			t.Errorf("%s is missing from:\n%s", want, got)
 		}

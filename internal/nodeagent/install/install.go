@@ -77,5 +77,5 @@ func newRegistrar(c service.Config) (registrar, error) {
 	return service.New(nil, &c)
 }
 
-// callPrestart ends each note that says why there is no hook.
+// callPrestart ends each note that says why the system will not run that command.
 const callPrestart = "have whatever launches the Mesos agent run `nodeagent prestart` first, and ignore its exit status"

@@ -32,7 +32,7 @@ type machine struct {
 
 var usual = Spec{Program: "/opt/bin/nodeagent", Config: linuxConfig, AgentUnit: "mesos-slave.service"}
 
-const hookPath = "mesos-slave.service.d/" + HookName
+const dropInPath = "mesos-slave.service.d/" + dropInName
 
 func newMachine(t *testing.T) *machine { return &machine{t: t, dir: t.TempDir(), version: "252"} }
 
@@ -106,7 +106,7 @@ func TestInstallRestartsNodeagentOnlyForANewUnitAndNeverTheAgent(t *testing.T) {
 	m := newMachine(t)
 	m.install(m.systemd(), usual)
 	m.holds(unit, "ExecStart=/opt/bin/nodeagent run --config "+linuxConfig+"\n")
-	m.holds(hookPath, " /opt/bin/nodeagent prestart --config "+linuxConfig+"\n")
+	m.holds(dropInPath, " /opt/bin/nodeagent prestart --config "+linuxConfig+"\n")
 	m.called("daemon-reload", "enable "+unit, "restart "+unit)
 
 	m.install(m.systemd(), usual)
@@ -114,7 +114,7 @@ func TestInstallRestartsNodeagentOnlyForANewUnitAndNeverTheAgent(t *testing.T) {
 
 	m.install(m.systemd(), Spec{Program: usual.Program, Config: "/srv/n.yaml", AgentUnit: "dcos-mesos-slave.service"})
 	m.holds(unit, "--config /srv/n.yaml\n")
-	m.holds("dcos-"+hookPath, "--config /srv/n.yaml\n")
+	m.holds("dcos-"+dropInPath, "--config /srv/n.yaml\n")
 	m.holds("mesos-slave.service.d", "")
 	m.called("daemon-reload", "enable "+unit, "restart "+unit)
 }
@@ -129,7 +129,7 @@ func TestUninstallLeavesOnlyTheSitesFiles(t *testing.T) {
 	}
 	m.called("stop "+unit, "daemon-reload", "daemon-reload")
 	m.holds(unit, "")
-	m.holds(hookPath, "")
+	m.holds(dropInPath, "")
 	m.holds("mesos-slave.service.d/override.conf", "theirs")
 }
 
@@ -139,7 +139,7 @@ func TestAPackagedUnitIsOnlyEnabledAndStarted(t *testing.T) {
 	m.write("packaged", unitFile)
 	m.install(m.systemd(), usual)
 	m.holds(unit, "")
-	m.holds(hookPath, hookFile)
+	m.holds(dropInPath, dropInFile)
 
 	m.calls = nil
 	m.install(m.systemd(), usual)
@@ -158,11 +158,11 @@ func TestTheSitesOwnUnitIsNeverTouched(t *testing.T) {
 	m.holds(unit, "theirs")
 }
 
-func TestOldSystemdGetsAHookThatItCanRead(t *testing.T) {
+func TestOldSystemdGetsADropInThatItCanRead(t *testing.T) {
 	m := newMachine(t)
 	m.version = "219"
 	m.install(m.systemd(), usual)
-	m.holds(hookPath, "ExecStartPre=-/usr/bin/env ")
+	m.holds(dropInPath, "ExecStartPre=-/usr/bin/env ")
 }
 
 func TestWhatCannotBeInstalledIsRefusedBeforeAnyChange(t *testing.T) {
@@ -197,7 +197,7 @@ func TestUninstallStrandsNoChange(t *testing.T) {
 			t.Errorf("Uninstall = %v", err)
 		}
 		m.called(calls...)
-		m.holds(hookPath, "prestart")
+		m.holds(dropInPath, "prestart")
 	}
 }
 

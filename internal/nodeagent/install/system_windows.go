@@ -47,7 +47,7 @@ func (m scm) Install(ctx context.Context, s Spec) (notes []string, err error) {
 		return nil, fmt.Errorf("register the service: %w", err)
 	}
 	// To make the agent's service depend on ours would keep it down if we failed.
-	return append(notes, "Windows has no hook before a service's start, so "+callPrestart), m.Start(ctx)
+	return append(notes, "Windows runs no command ahead of a service, so "+callPrestart), m.Start(ctx)
 }
 
 func (m scm) register(ctx context.Context, s Spec) error {

@@ -19,12 +19,12 @@ var (
 	//go:embed nodeagent.service
 	unitFile string
 	//go:embed nodeagent-prestart.conf
-	hookFile string
+	dropInFile string
 )
 
 const (
-	// HookName is the name of the drop-in on the Mesos agent's unit.
-	HookName = "nodeagent-prestart.conf"
+	// dropInName is the name of the drop-in on the Mesos agent's unit.
+	dropInName = "nodeagent-prestart.conf"
 
 	unit = Name + ".service"
 	// These are the paths in the two files.
@@ -64,7 +64,7 @@ func (d systemd) Install(ctx context.Context, s Spec) (notes []string, err error
 	if err != nil {
 		return nil, err
 	}
-	note, err := d.hook(ctx, s)
+	note, err := d.putDropIn(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -81,35 +81,35 @@ func (d systemd) Install(ctx context.Context, s Spec) (notes []string, err error
 	return append(notes, note), d.systemctl(ctx, verb, unit)
 }
 
-// hook leaves the drop-in on the agent's unit, and on no other.
-func (d systemd) hook(ctx context.Context, s Spec) (note string, err error) {
+// putDropIn leaves the drop-in on the agent's unit, and on no other.
+func (d systemd) putDropIn(ctx context.Context, s Spec) (note string, err error) {
 	if s.AgentUnit == "" {
-		return "agent.service names no systemd unit, so " + callPrestart, d.unhook("")
+		return "agent.service names no systemd unit, so " + callPrestart, d.removeDropIns("")
 	}
 	out, err := d.run(ctx, "systemctl", "--version")
 	if err != nil {
 		return "", err
 	}
-	text, note := s.fillUnit(hookFile), "`nodeagent prestart` runs before each start of "+s.AgentUnit
+	text, note := s.fillUnit(dropInFile), "`nodeagent prestart` runs before each start of "+s.AgentUnit
 	var version int
 	if _, err := fmt.Sscanf(out, "systemd %d", &version); err == nil && version < 231 {
 		text = strings.ReplaceAll(text, "=-+", "=-")
 		note += "; if that unit has User=, this old systemd also needs PermissionsStartOnly=true there"
 	}
-	path := filepath.Join(filepath.Dir(d.unit.path), s.AgentUnit+".d", HookName)
+	path := filepath.Join(filepath.Dir(d.unit.path), s.AgentUnit+".d", dropInName)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
 	if err := atomicfile.Write(path, []byte(text), 0o644); err != nil {
 		return "", err
 	}
-	return note, d.unhook(path)
+	return note, d.removeDropIns(path)
 }
 
-// unhook removes every drop-in of ours but keep. It looks for them, because the
+// removeDropIns removes every drop-in of ours but keep. It looks for them, because the
 // config that named the unit may have changed or gone.
-func (d systemd) unhook(keep string) error {
-	paths, err := filepath.Glob(filepath.Join(filepath.Dir(d.unit.path), "*.service.d", HookName))
+func (d systemd) removeDropIns(keep string) error {
+	paths, err := filepath.Glob(filepath.Join(filepath.Dir(d.unit.path), "*.service.d", dropInName))
 	for _, path := range paths {
 		if path != keep {
 			err = errors.Join(err, os.Remove(path))
@@ -129,7 +129,7 @@ func (d systemd) Stop(ctx context.Context) error {
 }
 
 func (d systemd) Remove(ctx context.Context) error {
-	if err := d.unhook(""); err != nil {
+	if err := d.removeDropIns(""); err != nil {
 		return err
 	}
 	if _, err := d.unit.put(""); err != nil {

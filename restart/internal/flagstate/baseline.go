@@ -74,7 +74,7 @@ func readScript(source string) (s Script, err error) {
 }
 
 // newBaseline works out that of a process which has none yet.
-func newBaseline(agent change.AgentView, layout agentcfg.Layout, files agentcfg.Flags, earlier Baseline) Baseline {
+func newBaseline(agent change.AgentView, layout agentcfg.Layout, files agentcfg.Flags, previous Baseline) Baseline {
 	b := Baseline{Process: agent.Started, Flags: map[string]string{}, Scripts: map[string]Script{}}
 	for name, f := range files {
 		running, ok := agent.Flags[name]
@@ -95,7 +95,7 @@ func newBaseline(agent change.AgentView, layout agentcfg.Layout, files agentcfg.
 		}
 	}
 	for name, running := range agent.Flags {
-		if _, shown := files[name]; !shown && wasInLayout(name, running, earlier, files) && layout.RemovedBy(name).After(agent.Started) {
+		if _, shown := files[name]; !shown && wasInLayout(name, running, previous, files) && layout.RemovedBy(name).After(agent.Started) {
 			b.Flags[name] = running
 		}
 	}
@@ -104,9 +104,9 @@ func newBaseline(agent change.AgentView, layout agentcfg.Layout, files agentcfg.
 
 // wasInLayout guesses whether a flag that the agent runs with, and the layout
 // does not show, came from the layout.
-func wasInLayout(name, running string, earlier Baseline, files agentcfg.Flags) bool {
-	if !earlier.Process.IsZero() {
-		was, ok := earlier.Flags[name]
+func wasInLayout(name, running string, previous Baseline, files agentcfg.Flags) bool {
+	if !previous.Process.IsZero() {
+		was, ok := previous.Flags[name]
 		return ok && sameFlag(was, running)
 	}
 	// With no history, guess only where a wrong "no" would strand the agent, and

@@ -25,15 +25,15 @@ type Snapshot struct {
 	Current change.State
 }
 
-// Take reads the files. earlier is the latest baseline on disk, if there is one.
-func Take(agent change.AgentView, layout agentcfg.Layout, managed attributes.Patch, earlier Baseline) (*Snapshot, error) {
+// Take reads the files. previous is the latest baseline on disk, if there is one.
+func Take(agent change.AgentView, layout agentcfg.Layout, managed attributes.Patch, previous Baseline) (*Snapshot, error) {
 	s := &Snapshot{Agent: agent, Current: agent.State, Managed: managed}
 	var err error
 	if s.Files, err = agentcfg.ForAgent(layout, agent.Flags).Read(); err != nil {
 		return nil, err
 	}
-	if s.Base, s.Stored = earlier, earlier.Process.Equal(agent.Started); !s.Stored {
-		s.Base = newBaseline(agent, agentcfg.ForAnyAgent(layout), s.Files, earlier)
+	if s.Base, s.Stored = previous, previous.Process.Equal(agent.Started); !s.Stored {
+		s.Base = newBaseline(agent, agentcfg.ForAnyAgent(layout), s.Files, previous)
 	}
 
 	// The flag's text may hold fields that the agent drops and we must keep.

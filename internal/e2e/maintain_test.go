@@ -14,8 +14,10 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/nodeagent"
+	"github.com/attrctl/attrctl/internal/nodeagent/hook"
 	"github.com/attrctl/attrctl/internal/sim/marathonsim"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/restart"
 )
 
 // patchScript counts its runs, names itself and its supervisor, and exits with the status that the test gives it.
@@ -74,6 +76,10 @@ func (h *host) powerOff(signal syscall.Signal) {
 	})
 	h.daemon.kill()
 	h.signalHook(signal)
+	eventually(t, "the hook's supervisor has gone", func() bool {
+		run, err := hook.New(filepath.Join(h.config.StateDir, "hook"), nil).Look("")
+		return err == nil && run.Stage != restart.HookRunning
+	})
 	check(t, h.Signal(syscall.SIGKILL))
 	check(t, h.WaitExit(h.site.ctx))
 	check(t, os.WriteFile(filepath.Join(h.WorkDir, "meta", "boot_id"), []byte("an earlier boot"), 0o600))

@@ -10,28 +10,34 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
-// typing runs a command of the CLI at a terminal, where the user types keys.
-func (s *site) typing(keys string, args ...string) (output string, err error) {
-	t := s.t
+// terminalWith returns a terminal at which the user has typed keys.
+func terminalWith(t testing.TB, keys string) *os.File {
 	t.Helper()
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
 		t.Skipf("no pseudo-terminals here: %v", err)
 	}
-	defer keyboard.Close()
+	t.Cleanup(func() { keyboard.Close() })
 	check(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
 	check(t, err)
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	check(t, err)
-	defer terminal.Close()
+	t.Cleanup(func() { terminal.Close() })
 	_, err = keyboard.WriteString(keys)
 	check(t, err)
+	return terminal
+}
 
+// typing runs a command of the CLI at a terminal, where the user types keys.
+func (s *site) typing(keys string, args ...string) (output string, err error) {
+	s.t.Helper()
 	cmd := exec.CommandContext(s.ctx, filepath.Join(binDir, "attrctl"), args...)
-	cmd.Env, cmd.Stdin = append(os.Environ(), "ATTRCTL_SERVER="+s.url, "ATTRCTL_TOKEN="+s.token), terminal
+	cmd.Env, cmd.Stdin = append(os.Environ(), "ATTRCTL_SERVER="+s.url, "ATTRCTL_TOKEN="+s.token), terminalWith(s.t, keys)
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }
@@ -52,4 +58,26 @@ func TestRolloutAsksAtATerminal(t *testing.T) {
 	contains(t, out, question, "succeeded")
 	check(t, err)
 	allServe(hosts, "rack:b", 2)
+}
+
+func TestApplyAsksOnlyAPersonBeforeItEvicts(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	apply := func(keys string, shown bool, args ...string) error {
+		args = append([]string{"apply", "--config", h.configPath, "--tasks", "evict"}, args...)
+		cmd, terminal := exec.CommandContext(s.ctx, filepath.Join(binDir, "nodeagent"), args...), terminalWith(t, keys)
+		if cmd.Stdin = terminal; shown {
+			cmd.Stderr = terminal
+		}
+		return cmd.Run()
+	}
+	if apply("no\n", true, "rack=b") == nil {
+		t.Error("it exited 0 after a no")
+	}
+	h.serves("rack:a")
+	check(t, apply("y\n", true, "rack=b"))
+	h.serves("rack:b")
+	check(t, apply("no\n", true, "rack=c", "--yes"))
+	check(t, apply("no\n", false, "rack=d"))
+	h.serves("rack:d")
 }

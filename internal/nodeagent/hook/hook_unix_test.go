@@ -3,6 +3,7 @@
 package hook
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -86,11 +87,15 @@ func TestEachEndIsToldApart(t *testing.T) {
 }
 
 func TestAHookPastItsLimitIsEndedWithItsChildren(t *testing.T) {
-	r, dir := shell(t, `sleep 600 & echo $! > "$0/child"; wait`, 2*time.Second)
-	check(t, r.Start(t.Context(), "a", "patch"))
-	ends(t, r, "a", restart.HookFailed, "time limit of 2s")
-	text, err := os.ReadFile(filepath.Join(dir, "child"))
-	check(t, err)
+	r, dir := shell(t, `sleep 600 & echo $! > "$0/child"; wait`, 0)
+	var text []byte
+	// On a busy machine a short limit may pass before the hook has a child.
+	for limit := 500 * time.Millisecond; len(text) == 0; limit *= 2 {
+		r.commands["patch"] = Command{r.commands["patch"].Args, limit}
+		check(t, r.Start(t.Context(), limit.String(), "patch"))
+		ends(t, r, limit.String(), restart.HookFailed, "time limit of "+limit.String())
+		text, _ = os.ReadFile(filepath.Join(dir, "child"))
+	}
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	check(t, err)
 	eventually(t, func() bool {
@@ -117,4 +122,12 @@ func TestOnlyAHookOfTheConfigIsRun(t *testing.T) {
 	r.commands["gone"] = Command{[]string{"/no/such/program"}, time.Minute}
 	check(t, r.Start(t.Context(), "a", "gone"))
 	ends(t, r, "a", restart.HookFailed, "could not be started")
+}
+
+func TestASystemThatGivesNoAnswerMayBeShuttingDown(t *testing.T) {
+	ctx, cancel := context.WithDeadline(t.Context(), time.Now())
+	defer cancel()
+	if !new(Runner).ShuttingDown(ctx) {
+		t.Error("the node would be returned to service")
+	}
 }

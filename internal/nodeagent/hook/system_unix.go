@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/attrctl/attrctl/internal/sys/systemctl"
 )
 
 // ownProgram is, on Linux, still ours after an upgrade has replaced the file.
@@ -52,6 +54,9 @@ func shuttingDown(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	// It exits 1 in every state but "running", and a host may not have it.
-	state, _ := exec.CommandContext(ctx, "systemctl", "is-system-running").Output()
-	return strings.TrimSpace(string(state)) == "stopping"
+	cmd := exec.CommandContext(ctx, "systemctl", "is-system-running")
+	cmd.Env, cmd.WaitDelay = systemctl.ChildEnv(), time.Second
+	state, _ := cmd.Output()
+	// A systemd that gives no answer may be busy with the shutdown.
+	return strings.TrimSpace(string(state)) == "stopping" || ctx.Err() != nil
 }

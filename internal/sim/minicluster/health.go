@@ -1,8 +1,6 @@
 package minicluster
 
 import (
-	"context"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -50,17 +48,4 @@ func (t *Task) SetHealthy(healthy bool) error {
 func (t *Task) Healthy() bool {
 	statuses := t.Statuses()
 	return len(statuses) > 0 && statuses[len(statuses)-1].GetHealthy() && t.State() == mesos.TASK_RUNNING
-}
-
-// WaitHealthy waits until Healthy is true. It fails at once if the task ends.
-func (t *Task) WaitHealthy(ctx context.Context) error {
-	return poll(ctx, func() error {
-		switch {
-		case t.Ended():
-			return final{fmt.Errorf("task %s is %s", t.ID, t.State())}
-		case !t.Healthy():
-			return fmt.Errorf("task %s is not healthy", t.ID)
-		}
-		return nil
-	})
 }

@@ -56,12 +56,12 @@ type Job struct {
 	OnHosts bool `json:"on_hosts,omitempty"`
 }
 
-// Job returns the job that the records belong to.
+// Job returns the job that the records belong to. An ID stands in for a name that is missing, since an empty filter selects all.
 func (o Origin) Job() Job {
 	if o.Task == "" {
 		return Job{Name: o.File, OnHosts: true}
 	}
-	return Job{Framework: o.Framework, Name: change.JobOf(o.FrameworkID, o.Task, o.TaskName).Name}
+	return Job{Framework: cmp.Or(o.Framework, o.FrameworkID), Name: cmp.Or(change.JobOf(o.FrameworkID, o.Task, o.TaskName).Name, o.Task)}
 }
 
 // Compare orders jobs by framework and name, with files on hosts last.

@@ -40,6 +40,22 @@ func TestJobsAreGroupsOfTasksOrFilesOnHosts(t *testing.T) {
 	})
 }
 
+func TestAJobWithNoNameSelectsNoOther(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	send(t, db, node1, numbered(spark, 1, 1), numbered(statstest.Task("", "t"), 2, 2), numbered(wire.Source{FrameworkID: "f2", Task: "u", TaskName: "etl"}, 3, 3))
+	bothWays(t, db, func(t *testing.T) {
+		active, err := db.Activity(t.Context(), Filter{})
+		check(t, err)
+		var got [][]int
+		for _, j := range MergeJobs(active, nil) {
+			got = append(got, all(t, db, Filter{Framework: j.Framework, Job: j.Name}))
+		}
+		if diff := cmp.Diff([][]int{{3}, {1}, {2}}, got); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
+
 func TestRunsGiveEachTasksLastValuesLabelsAndEnd(t *testing.T) {
 	db := open(t, t.TempDir(), Options{})
 	a, b, silent := statstest.Task("etl", "a"), statstest.Task("etl", "b"), statstest.Task("etl", "silent")

@@ -90,7 +90,7 @@ func TestRecordsArePaged(t *testing.T) {
 	}
 	_, text := s.call(http.MethodGet, "/v1/stats?task=a&limit=1&after="+page.Next, nil)
 	const want = `"time":"2026-03-04T10:00:00Z","node":"node1","subcluster":"batch","framework":"","framework_id":"",` +
-		`"task":"a","task_name":"","file":"s","values":{"n":null},"labels":{}}],"next":""}`
+		`"task":"a","task_name":"","file":"s","job":"a","values":{"n":null},"labels":{}}],"next":""}`
 	if !strings.Contains(text, want) {
 		t.Error(text)
 	}

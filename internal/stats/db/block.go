@@ -2,6 +2,7 @@ package db
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"iter"
@@ -39,9 +40,20 @@ func (c *chunk) ref() (ref, error) {
 // refs is a list of them, each as its difference from the one before.
 type refs []byte
 
-func (rs refs) append(before, r ref) refs {
-	return appendSigned(rs, int64(r.last-before.last), int64(r.count), r.arrived-before.arrived, r.newest-before.newest, r.newest-r.oldest)
+// A refList is refs that are being added to.
+type refList struct {
+	refs refs
+	end  ref
 }
+
+func (l *refList) add(r ref) {
+	before := l.end
+	l.refs = appendSigned(l.refs, int64(r.last-before.last), int64(r.count), r.arrived-before.arrived, r.newest-before.newest, r.newest-r.oldest)
+	l.end = r
+}
+
+// compare orders lists by their last chunks.
+func (l *refList) compare(other refList) int { return cmp.Compare(l.end.last, other.end.last) }
 
 func (rs refs) all() iter.Seq[ref] {
 	return func(yield func(ref) bool) {

@@ -21,15 +21,21 @@ func (e Extent) with(other Extent) Extent {
 }
 
 // Extent returns that of the chunks that have records that match.
-func (db *DB) Extent(ctx context.Context, f Filter) (Extent, error) {
-	e, s := noExtent, f.selection()
-	err := db.view(func(tx *bolt.Tx) error {
-		return s.spans(ctx, tx, func(_ source, rs refs) error {
-			for r := range s.withRecords(rs) {
-				e = e.with(Extent{r.oldest, r.newest})
-			}
-			return nil
-		})
+func (db *DB) Extent(ctx context.Context, f Filter) (e Extent, err error) {
+	err = db.view(func(tx *bolt.Tx) (err error) {
+		e, err = f.selection().extent(ctx, tx)
+		return err
+	})
+	return e, err
+}
+
+func (s *selection) extent(ctx context.Context, tx *bolt.Tx) (Extent, error) {
+	e := noExtent
+	err := s.spans(ctx, tx, func(_ source, rs refs) error {
+		for r := range s.withRecords(rs) {
+			e = e.with(Extent{r.oldest, r.newest})
+		}
+		return nil
 	})
 	return e, err
 }

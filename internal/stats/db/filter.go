@@ -2,6 +2,7 @@ package db
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"iter"
 	"math"
@@ -36,11 +37,13 @@ func (p period) overlaps(oldest, newest int64) bool { return oldest <= p.to && p
 
 func (p period) has(t int64) bool { return p.overlaps(t, t) }
 
-// A selection is a filter at work, for one reader.
+// A selection is a filter at work, for one reader in one transaction.
 type selection struct {
 	Filter
 	nanos, millis period
 	inJob         map[string]bool // by source
+	// tail has what matches beyond the index, whatever its times. It is nil until it has been read.
+	tail []*tailSpan
 }
 
 func (f Filter) selection() *selection {
@@ -130,25 +133,51 @@ func (s *selection) spansIn(ctx context.Context, b block, visit func(source, ref
 	return ctx.Err()
 }
 
-// unindexed visits each matching chunk that the index lacks, as a span of its own.
-func (s *selection) unindexed(ctx context.Context, tx *bolt.Tx, visit func(source, refs) error) error {
-	var one refs
+// unindexed visits the matching chunks that the index lacks.
+func (s *selection) unindexed(ctx context.Context, tx *bolt.Tx, visit func(source, refs) error) (err error) {
+	if s.tail == nil {
+		if s.tail, err = s.readTail(ctx, tx); err != nil {
+			return err
+		}
+	}
+	for _, span := range s.tail {
+		if err := visit(span.from, span.refs); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+type tailSpan struct {
+	from source
+	refList
+}
+
+// readTail passes over the last seconds of every job's chunks, which in a large fleet is much of a query's work.
+func (s *selection) readTail(ctx context.Context, tx *bolt.Tx) ([]*tailSpan, error) {
+	tail := []*tailSpan{}
+	bySource := map[string]*tailSpan{} // with nil for one that does not match
 	for c, err := range chunksAfter(tx, indexed(tx)) {
 		if err != nil {
-			return err
-		} else if !s.matches(c.source) {
+			return nil, err
+		}
+		span, known := bySource[string(c.source)]
+		if !known {
+			if s.matches(c.source) {
+				span = &tailSpan{from: c.source}
+				tail = append(tail, span)
+			}
+			bySource[string(c.source)] = span
+		}
+		if span == nil {
 			continue
 		}
 		r, err := c.ref()
-		if err == nil {
-			one = one[:0].append(ref{}, r)
-			err = visit(c.source, one)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
 		}
-		if err != nil {
-			return err
-		} else if ctx.Err() != nil {
-			return ctx.Err()
-		}
+		span.add(r)
 	}
-	return nil
+	slices.SortFunc(tail, func(a, b *tailSpan) int { return a.compare(b.refList) })
+	return tail, nil
 }

@@ -28,9 +28,8 @@ type stretch struct {
 }
 
 type span struct {
-	job  *jobBlock
-	refs refs
-	last ref
+	refList
+	job *jobBlock
 	// runKey is nil for a file on a host. run is the latest news of the task, if there was any.
 	runKey, run []byte
 }
@@ -94,7 +93,7 @@ func (s *stretch) read(tx *bolt.Tx) error {
 			return err
 		}
 		span := s.spanOf(c.source)
-		span.refs, span.last = span.refs.append(span.last, r), r
+		span.add(r)
 		span.job.include(r, c.size())
 		if c.kind == runNews {
 			span.run = bytes.Clone(c.content)
@@ -123,7 +122,7 @@ func (s *stretch) spanOf(from source) *span {
 
 func (s *stretch) put(tx *bolt.Tx) error {
 	// In the order of their last chunks, so that the latest news of a task wins.
-	sources := slices.SortedFunc(maps.Keys(s.spans), func(a, b string) int { return int(s.spans[a].last.last - s.spans[b].last.last) })
+	sources := slices.SortedFunc(maps.Keys(s.spans), func(a, b string) int { return s.spans[a].compare(s.spans[b].refList) })
 	runs := tx.Bucket(runBucket)
 	for _, from := range sources {
 		span := s.spans[from]

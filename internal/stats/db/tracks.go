@@ -135,42 +135,46 @@ func (s *sampler) takes(cells *[chartSteps]cell, r ref) bool {
 	return step >= s.first && (uint64(cells[step].left) < s.share || coversSteps)
 }
 
+// read gives the plot the chunks that the plan takes, and reports whether it left any out.
+func (s *sampler) read(ctx context.Context, tx *bolt.Tx, p *plot) (partial bool, err error) {
+	err = s.spans(ctx, tx, func(from source, rs refs) error {
+		cells := s.files[string(from)]
+		for r := range s.withRecords(rs) {
+			if !s.takes(cells, r) {
+				partial = true
+				continue
+			}
+			records, err := s.recordsAt(tx, r)
+			if err != nil {
+				return err
+			}
+			p.set.Add(from.origin(), records, time.Time{})
+		}
+		return nil
+	})
+	return partial, err
+}
+
+// ahead gives the time of the latest record, if that is after the period and in the future.
+func (s *selection) ahead(ctx context.Context, tx *bolt.Tx) (int64, error) {
+	future := *s
+	future.millis = period{max(s.millis.to, time.Now().Add(time.Minute).UnixMilli()) + 1, always.to}
+	e, err := future.extent(ctx, tx)
+	return max(e.Newest, 0), err
+}
+
 // Tracks reads the records for a chart query, by their own times.
 func (db *DB) Tracks(ctx context.Context, q ChartQuery) (out Tracks, err error) {
-	s := sampler{axis: q.axis(), selection: q.Filter.selection(), files: map[string]*[chartSteps]cell{}}
-	// The first pass goes on past the period, to find records from the future.
-	onward := *s.selection
-	onward.millis.to = always.to
-	future := max(s.millis.to, time.Now().Add(time.Minute).UnixMilli())
-	p := newPlot(q)
-	err = db.view(func(tx *bolt.Tx) error {
-		err := onward.spans(ctx, tx, func(from source, rs refs) error {
-			for r := range rs.all() {
-				if r.newest > future {
-					out.Ahead = max(out.Ahead, r.newest)
-				}
-			}
-			return s.count(from, rs)
-		})
-		if err != nil {
+	s, p := sampler{axis: q.axis(), selection: q.Filter.selection(), files: map[string]*[chartSteps]cell{}}, newPlot(q)
+	err = db.view(func(tx *bolt.Tx) (err error) {
+		if err = s.spans(ctx, tx, s.count); err != nil {
 			return err
 		}
 		s.plan()
-		return s.spans(ctx, tx, func(from source, rs refs) error {
-			cells := s.files[string(from)]
-			for r := range s.withRecords(rs) {
-				if !s.takes(cells, r) {
-					out.Partial = true
-					continue
-				}
-				records, err := s.recordsAt(tx, r)
-				if err != nil {
-					return err
-				}
-				p.set.Add(from.origin(), records, time.Time{})
-			}
-			return nil
-		})
+		if out.Partial, err = s.read(ctx, tx, p); err == nil {
+			out.Ahead, err = s.ahead(ctx, tx)
+		}
+		return err
 	})
 	out.Metrics, out.Labels = slices.SortedFunc(maps.Keys(p.metrics), Metric.compare), sortedKeys(p.labels)
 	for _, m := range p.shown {

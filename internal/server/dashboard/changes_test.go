@@ -13,7 +13,7 @@ import (
 
 func TestAnAdminMovesANodeWatchesItFinishAndUndoesIt(t *testing.T) {
 	demo, b := startDemo(t), newTab(t)
-	b.logIn(demo.url, demo.admin)
+	b.logIn(demo.url+"/#/nodes", demo.admin)
 	b.shows(".pool", "Free pool", "2 of 2 in service")
 
 	b.click("Select node1")
@@ -63,9 +63,10 @@ func TestAnAdminMovesANodeWatchesItFinishAndUndoesIt(t *testing.T) {
 	b.looksRight("operations")
 }
 
-func TestAnOperationIsPausedResumedAndCancelled(t *testing.T) {
+func TestAnOperationIsAmendedPausedResumedAndCancelled(t *testing.T) {
 	demo, b := startDemo(t), newTab(t)
-	b.logIn(demo.url, demo.admin)
+	b.expect("status of 422")
+	b.logIn(demo.url+"/#/nodes", demo.admin)
 	b.click("Select node1")
 	b.click("Select node2")
 	b.click("Retag…")
@@ -85,8 +86,13 @@ func TestAnOperationIsPausedResumedAndCancelled(t *testing.T) {
 	b.click("Show the plan")
 	b.shows("dialog", "waits for 3 tasks")
 	b.click("Confirm")
-	b.shows(".parts", "worker.", "--tasks keep")
+	b.shows(".parts", "worker.", "Amend…")
 	b.looksRight("waiting")
+	b.click("Amend…")
+	b.fill("Deadline", "soon"+kb.Enter)
+	b.shows("dialog [role=alert]", "want a duration")
+	b.fill("Deadline", "2h"+kb.Enter)
+	b.shows(".facts", "Deadline2h")
 	b.click("Pause")
 	b.shows(".heading", "paused")
 	b.holds("document.activeElement === named('Resume')")
@@ -110,7 +116,7 @@ func TestAPlanThatIsOutOfDateIsRefusedAndALostAnswerStartsNothingTwice(t *testin
 	b.shows("dialog", "b → mine")
 	demo.attrctl("set", "node4", "rack=theirs")
 	b.click("Confirm")
-	b.shows("dialog [role=alert]", "have changed since")
+	b.shows("dialog [role=alert]", "have changed since they were read. Go back")
 
 	b.click("Back")
 	b.click("Show the plan")
@@ -143,13 +149,13 @@ func TestTheKeyboardAloneWillDo(t *testing.T) {
 		before := len(p.seen("GET /v1/dashboard/fleet"))
 		eventually(t, "the fleet has been read afresh", func() bool { return len(p.seen("GET /v1/dashboard/fleet")) > before+1 })
 	}
-	b.open(p.url)
+	b.open(p.url + "/#/nodes")
 	b.until("document.activeElement === named('Token')")
 	b.press(demo.admin + kb.Enter)
 	b.until("named('Select node4') && document.activeElement === $('h1')")
 	b.tabTo("Skip to content")
 	b.press(kb.Enter)
-	b.holds("document.activeElement === $('h1') && location.hash === ''")
+	b.holds("document.activeElement === $('h1') && location.hash === '#/nodes'")
 
 	b.tabTo("Selector")
 	b.press("rack=")

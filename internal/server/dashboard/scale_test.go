@@ -107,7 +107,7 @@ const allConnected = "!/offline|unready/.test($('.totals').textContent)"
 
 func TestALargeFleetIsPagedAndSelectedWhole(t *testing.T) {
 	site, b := startLargeSite(t, 240, 20), newTab(t)
-	b.logIn(site.url, site.admin)
+	b.logIn(site.url+"/#/nodes", site.admin)
 	b.until(allConnected)
 	b.shows(".pager", "1–8 of 21 pools", "1–50 of 240 nodes")
 	b.click("Select this page")
@@ -115,6 +115,12 @@ func TestALargeFleetIsPagedAndSelectedWhole(t *testing.T) {
 	b.shows(".selection", "50 nodes selected, 50 not on this page")
 	b.shows(".pager", "51–100 of 240 nodes")
 	b.looksRight("large")
+
+	// The filter takes effect only as the click leaves its field.
+	b.click("Clear")
+	b.fill("Selector", "rack=r7")
+	b.click("Select this page")
+	b.until("$('.selection strong')?.textContent === '1 node selected' && named('Select host00007.example.test').checked")
 
 	b.fill("Selector", "zone=z1"+kb.Enter)
 	b.click("Select all 80")
@@ -133,7 +139,7 @@ func TestALargeFleetIsPagedAndSelectedWhole(t *testing.T) {
 // BenchmarkTenThousandNodes times what an operator does, from the act to the screen.
 func BenchmarkTenThousandNodes(t *testing.B) {
 	site, b := startLargeSite(t, 10_000, 300), newTab(t)
-	b.logIn(site.url, site.admin)
+	b.logIn(site.url+"/#/nodes", site.admin)
 	b.until(allConnected)
 	// timed is measured in the page, up to the frame after the text is there.
 	timed := func(act, text string) float64 {
@@ -146,14 +152,14 @@ func BenchmarkTenThousandNodes(t *testing.B) {
 	}
 	sums := map[string]float64{}
 	for t.Loop() {
-		b.visit("#/")
+		b.visit("#/nodes")
 		run(b, chromedp.Reload())
 		sums["load-ms"] += timed("", "of 10,000 nodes") + eval[float64](b, "performance.getEntriesByType('navigation')[0].loadEventEnd")
 		sums["elements"] += eval[float64](b, "$$('*').length")
 		sums["refresh-kB"] += eval[float64](b, "(await (await fetch('v1/dashboard/fleet', {headers: {Authorization: %s}})).blob()).size / 1000", "Bearer "+site.admin)
 		sums["page-ms"] += timed("$$('.pager button').at(-1).click()", "51–100 of")
-		sums["filter-ms"] += timed("location.hash = '#/?selector=zone%3Dz1'", "of 3,333 nodes")
-		b.visit("#/")
+		sums["filter-ms"] += timed("location.hash = '#/nodes?selector=zone%3Dz1'", "of 3,333 nodes")
+		b.visit("#/nodes")
 		b.shows(".pager", "of 10,000 nodes")
 		b.click("Select this page")
 		sums["select-ms"] += timed("named('Select all 10,000').click()", "10,000 nodes selected")

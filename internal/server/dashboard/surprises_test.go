@@ -88,7 +88,7 @@ func TestAnAnswerIsShownAsWhatItIs(t *testing.T) {
 	p, b := demo.proxy(), newTab(t)
 	b.expect("status of 403")
 	demo.attrctl("set", "node3", "team=etl", "--tasks", "keep")
-	b.logIn(p.url, demo.token("viewer"))
+	b.logIn(p.url+"/#/nodes", demo.token("viewer"))
 	b.shows(".chip", "team=etl")
 	b.holds("!$('tbody').textContent.includes('subcluster=')")
 
@@ -145,11 +145,13 @@ func TestHarmAndAnEvictionWithNoPlanAreShown(t *testing.T) {
 		switch r.URL.Path {
 		case "/v1/dashboard/operations/op-1":
 			op := api.Operation{ID: "op-1", State: api.Failed, Counts: map[api.State]int{api.Failed: 1}}
-			page := api.OperationPage{Operation: op, Parts: api.Page[api.NodeChange]{Items: []api.NodeChange{harmed}, Total: 1}}
+			page := api.OperationPage{OperationRow: api.OperationRow{Operation: op}, Parts: api.Page[api.NodeChange]{Items: []api.NodeChange{harmed}, Total: 1}}
 			_ = json.NewEncoder(w).Encode(page) // the page may have left
 		case "/v1/operations/op-1/undo":
 			offline := api.NodeChange{Node: "node1", State: api.Skipped, Error: "offline", TaskPolicy: change.Evict}
-			_ = json.NewEncoder(w).Encode(api.Operation{Nodes: []api.NodeChange{offline}}) // the page may have left
+			plan := api.Operation{Nodes: []api.NodeChange{offline}}
+			plan.Impact = new(api.ImpactOf(plan))
+			_ = json.NewEncoder(w).Encode(plan) // the page may have left
 		default:
 			p.site.ServeHTTP(w, r)
 		}

@@ -14,6 +14,10 @@ func TestUnmanagedNodesAndWaitingHostsAreShown(t *testing.T) {
 	master := startDemo(t).master()
 	s, b := startServerOn(t, t.TempDir(), master), newTab(t)
 	b.logIn(s.url, s.admin)
+	b.click("Show 1 more like these")
+	b.shows(".findings", "node4 has no nodeagent")
+	b.looksRight("unmanaged-status")
+	b.click("Fleet")
 	b.shows("table[aria-label=Nodes]", "node1", "unmanaged")
 	b.holds("!$('input[type=checkbox]')")
 
@@ -25,11 +29,20 @@ func TestUnmanagedNodesAndWaitingHostsAreShown(t *testing.T) {
 	if _, err := client.Open(t.Context(), "POST", "/v1/node/join", map[string][]string{"Via": {"proxy"}}, []byte(body)); err == nil {
 		t.Fatal("the host has enrolled")
 	}
-	b.shows("main", "1 host waiting for approval", "attrctl node approve node2 --code")
+	b.shows("main", "1 host waiting for approval", "Approve node2…")
 	b.looksRight("unmanaged-fleet")
 
 	b.click("node1")
-	b.shows("main", "has no nodeagent", "failing disk", "its agent is deactivated")
+	b.shows("main", "has no nodeagent", "Cordoned by admin", "failing disk")
 	b.holds("!named('Retag…')")
 	b.looksRight("unmanaged-node")
+	b.click("Uncordon…")
+	b.carryOut("node1")
+
+	b.click("Status")
+	b.click("Approve node2…")
+	b.click("Approve it")
+	b.until("!$('dialog').open")
+	_, err = client.Open(t.Context(), "POST", "/v1/node/join", map[string][]string{"Via": {"proxy"}}, []byte(body))
+	check(t, err)
 }

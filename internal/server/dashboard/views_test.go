@@ -54,7 +54,11 @@ func TestAViewerSeesEverythingAndNoControls(t *testing.T) {
 		b.shows("main", text)
 		b.holds("$$('main button:not([hidden]), main [type=checkbox]').length === 0")
 	}
-	noControls("cordoned")
+	noControls("Lift the freeze")
+	b.visit("#/subclusters/etl")
+	noControls("Members")
+	b.click("Fleet")
+	noControls("1 cordoned")
 	b.looksRight("viewer")
 	b.click("node4")
 	noControls("a fan is failing")
@@ -71,7 +75,7 @@ func TestAViewerSeesEverythingAndNoControls(t *testing.T) {
 func TestDriftIsShownAndAnUnknownAddressSaysWhy(t *testing.T) {
 	demo, b := startDemo(t), newTab(t)
 	b.expect("status of 404", "status of 422")
-	b.logIn(demo.url, demo.admin)
+	b.logIn(demo.url+"/#/nodes", demo.admin)
 	check(t, os.WriteFile(demo.file("rack", "node4"), []byte("edited"), 0o644))
 	b.click("1 drifted")
 	b.until("$$('td.name').map((e) => e.textContent).join() === 'node4'")
@@ -84,15 +88,17 @@ func TestDriftIsShownAndAnUnknownAddressSaysWhy(t *testing.T) {
 	b.looksRight("refused")
 
 	for fragment, text := range map[string]string{
-		"#/nodes/node9":             `there is no node "node9"`,
-		"#/operations/op-none":      `there is no operation "op-none"`,
-		"#/?selector=rack+in+(":     "selector",
-		"#/?selector=rack%3Dnone":   "No node matches",
-		"#/?subcluster=none":        "There is no sub-cluster called none",
-		"#/operations?state=paused": "No operation is in the state paused",
-		"#/stats?find=none":         "No job of that name",
-		"#/stats/job?name=none":     "No figures match",
-		"#/constructor":             "Nothing is at this address",
+		"#/nodes/node9":                `there is no node "node9"`,
+		"#/operations/op-none":         `there is no operation "op-none"`,
+		"#/nodes?selector=rack+in+(":   "selector",
+		"#/nodes?selector=rack%3Dnone": "No node matches",
+		"#/nodes?subcluster=none":      "There is no sub-cluster called none",
+		"#/operations?state=paused":    "No operation matches",
+		"#/stats?find=none":            "No job of that name",
+		"#/stats/job?name=none":        "No figures match",
+		"#/subclusters/none":           "Sub-clusters lists them",
+		"#/why?framework=none":         "lists no framework",
+		"#/constructor":                "Nothing is at this address",
 	} {
 		b.visit(fragment)
 		b.shows("main .notice, main .empty", text)
@@ -101,7 +107,7 @@ func TestDriftIsShownAndAnUnknownAddressSaysWhy(t *testing.T) {
 
 func TestAServerWithNoNodesSaysHowToEnrolOne(t *testing.T) {
 	site, b := startServer(t, t.TempDir()), newTab(t)
-	b.logIn(site.url, site.admin)
+	b.logIn(site.url+"/#/nodes", site.admin)
 	b.shows(".empty", "No node has enrolled yet", "join.token")
 	b.looksRight("empty")
 	b.click("Operations")
@@ -170,7 +176,7 @@ func TestThePageRidesOutAnOutageALimitAndAnExpiredToken(t *testing.T) {
 
 func TestAHiddenTabAsksForNothing(t *testing.T) {
 	demo, b := startDemo(t), newTab(t)
-	b.logIn(demo.url, demo.admin)
+	b.logIn(demo.url+"/#/nodes", demo.admin)
 	// Headless Chromium hides no tab. Timers fire in order, so the last outlasts any that would read.
 	b.holds(`await new Promise((done) => {
 		window.reads = 0;

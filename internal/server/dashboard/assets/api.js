@@ -5,7 +5,7 @@ const tokenKey = 'attrctl.token';
 // A dry run may take the server 30 s.
 const patience = 60_000;
 
-export const session = { token: sessionStorage.getItem(tokenKey), user: null, notice: '' };
+export const session = { token: sessionStorage.getItem(tokenKey), user: null, frozen: false, notice: '' };
 
 export const isAdmin = () => session.user?.kind === 'admin';
 
@@ -48,7 +48,7 @@ export async function call(method, path, { query = {}, body, headers, signal, to
       signal: AbortSignal.any([AbortSignal.timeout(patience), signal].filter(Boolean)),
     });
     text = await response.text();
-    if (response.ok) return JSON.parse(text);
+    if (response.ok) return response.status === 204 ? null : JSON.parse(text);
   } catch {
     throw new Problem(0, 'attrctl does not answer.');
   }
@@ -63,7 +63,7 @@ export const get = (path, query, signal) => call('GET', path, { query, signal })
 function explain(response, text) {
   try {
     const { title, detail, errors = [] } = JSON.parse(text);
-    return [detail || title, ...errors.map((e) => `${e.location?.replace(/^body\./, '')}: ${e.message}`)].join('; ');
+    return [detail || title, ...errors.map((e) => `${e.location?.replace(/^(body|query|path)\./, '')}: ${e.message}`)].join('; ');
   } catch {
     return `The answer was ${response.status} ${response.statusText}.`; // from a proxy
   }

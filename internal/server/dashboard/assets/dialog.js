@@ -1,7 +1,8 @@
 // The page's one modal dialog. The browser keeps the focus inside it, closes it
 // on Escape, and gives the focus back.
 import { h, patch } from './dom.js';
-import { button, focusView, notice, single } from './widgets.js';
+import { prose } from './prose.js';
+import { button, focusView, notice } from './widgets.js';
 
 const dialog = document.querySelector('dialog');
 let latest;
@@ -39,7 +40,7 @@ export class Dialog {
       submit?.(event.currentTarget);
     };
     patch(dialog, h('form', { key, onsubmit },
-      h('h2', { id: 'dialog-title' }, title), body && h('div.body', body), trouble && notice('bad', trouble), h('div.buttons', buttons)));
+      h('h2', { id: 'dialog-title' }, title), body && h('div.body', body), trouble && notice('bad', prose(trouble)), h('div.buttons', buttons)));
     if (this.#step !== key || !dialog.contains(document.activeElement)) dialog.querySelector('[autofocus]').focus();
     this.#step = key;
   }
@@ -47,13 +48,4 @@ export class Dialog {
 
 export function showError(title, trouble) {
   new Dialog().draw({ title, trouble, buttons: button('Close', closeDialog, { autofocus: true }) });
-}
-
-// ask has the user agree to something that cannot be taken back.
-export function ask(title, text, yes, act) {
-  const submit = () => {
-    closeDialog();
-    act();
-  };
-  new Dialog().draw({ title, submit, body: h('p', text), buttons: [button('Leave it', closeDialog, { autofocus: true }), h('button.danger', { onclick: single() }, yes)] });
 }

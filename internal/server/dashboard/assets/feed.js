@@ -1,7 +1,9 @@
 // Keeps the answer to one read fresh, for as long as somebody is looking.
 import { redraw } from './dom.js';
 
-const longestBackoff = 15_000;
+const longestPause = 15_000;
+const longestBackoff = 4000;
+const overdueAfter = 10_000;
 
 export class Feed {
   // data is the latest answer, and error what has gone wrong since.
@@ -13,6 +15,9 @@ export class Feed {
   #running = new AbortController();
   #failures = 0;
   #notBefore = 0;
+  // #began is null between reads. #took is how long the read before took.
+  #began = null;
+  #took = 0;
 
   // period gives the milliseconds between reads, from the latest answer.
   constructor(load, period, data = null) {
@@ -21,6 +26,10 @@ export class Feed {
     this.data = data;
     document.addEventListener('visibilitychange', this.refresh);
     this.refresh();
+  }
+
+  get overdue() {
+    return this.#began !== null && performance.now() - this.#began > overdueAfter;
   }
 
   stop() {
@@ -36,11 +45,12 @@ export class Feed {
   #halt() {
     clearTimeout(this.#timer);
     this.#running.abort();
+    this.#began = null;
   }
 
   async #read() {
     const { signal } = (this.#running = new AbortController());
-    const began = performance.now();
+    this.#began = performance.now();
     const { data, error } = await this.#load(signal).then((data) => ({ data }), (error) => ({ error }));
     if (signal.aborted) return;
     this.error = error;
@@ -49,8 +59,11 @@ export class Feed {
     if (!error?.passing) this.data = data;
     const now = performance.now();
     this.#notBefore = now + (error?.retryAfter ?? 0);
-    // A server that is slow to answer is asked less often.
-    const pause = error ? Math.min(500 * 2 ** this.#failures, longestBackoff) : Math.max(this.#period(data), Math.min(4 * (now - began), longestBackoff));
+    const took = now - this.#began;
+    // A server that is slow to answer twice running is asked less often.
+    const slowness = Math.min(4 * took, 4 * this.#took, longestPause);
+    const pause = error ? Math.min(500 * 2 ** this.#failures, longestBackoff) - took : Math.max(this.#period(data), slowness);
+    [this.#began, this.#took] = [null, error ? 0 : took];
     this.#timer = setTimeout(this.refresh, pause);
     redraw();
   }

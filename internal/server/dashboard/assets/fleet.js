@@ -2,10 +2,14 @@
 import { get, isAdmin } from './api.js';
 import { h } from './dom.js';
 import { counted, cpus, memory, number, poolName } from './format.js';
-import { nodeStates, poolDetail, pools } from './pools.js';
-import { amended, href, nodeHref, poolHref } from './route.js';
-import { checkbox, selectionBar } from './selection.js';
-import { badge, code, empty, field, filters, heading, input, link, meter, muted, notice, pageSize, pager, select, stateOptions, table } from './widgets.js';
+import { nextStep } from './next.js';
+import { nodeStates, pools } from './pools.js';
+import { prose, warning } from './prose.js';
+import { amended, fleetHref, href, nodeHref, poolHref } from './route.js';
+import { nodeCheckbox, pageCheckbox, selectionBar } from './selection.js';
+import {
+  badge, code, empty, few, field, filters, heading, input, link, meter, muted, notice, pageSize, pager, select, stateOptions, table, totals,
+} from './widgets.js';
 
 const shownAttributes = 5;
 
@@ -21,34 +25,39 @@ export const fleet = {
     if (data.enrolled + data.unmanaged === 0) {
       return [waiting(data.waiting), empty('No node has enrolled yet.', 'Run ', code('nodeagent run'), ' beside each Mesos agent, with this server’s ', code('join.token'), '. Nodes appear here as they join.')];
     }
-    return [waiting(data.waiting), totals(data), data.enrolled + data.subclusters.length > 0 && pools(data.pools, params), nodes(data, params)];
+    return [waiting(data.waiting), sums(data), data.enrolled + data.subclusters.length > 0 && pools(data.pools, params, narrowTo), nodes(data, params)];
   },
 };
 
-const waiting = ({ items, total }) => total > 0 && notice('warn', h('strong', `${counted(total, 'host')} waiting for approval`),
-  h('ul', items.map((w) => h('li', `${w.name}: ${w.reason}. If it is the right host: `, code(w.next)))),
-  total > items.length && [code('attrctl nodes'), ' lists the rest.']);
+const narrowTo = (c, chosen) => amended({ subcluster: !chosen && c?.name, free: !chosen && !c && 1, offset: 0 });
 
-function totals({ nodes, enrolled, unmanaged, states, use, subclusters, shortfall }) {
+const waiting = ({ items, total }) => total > 0 && notice('warn', h('strong', `${counted(total, 'host')} waiting for approval`),
+  h('ul', items.map((w) => h('li', `${w.name}: `, prose(w.reason), '. Its code is ', code(w.code), '. ', isAdmin() && nextStep(w.next)))),
+  total > items.length && link(href('', { kind: 'node_waiting' }), 'Show them all'));
+
+function sums({ nodes, enrolled, unmanaged, states, use, subclusters, shortfall }) {
   const known = enrolled + unmanaged;
-  const total = (name, value, note) => h('div', h('dt', name), h('dd', h('strong', value), note));
   const percent = (used, all) => (all > 0 ? `${Math.round((100 * used) / all)}%` : '–');
   const amiss = nodeStates.filter((state) => state !== 'ready' && states?.[state]);
-  return h('dl.totals.panel',
-    total(nodes < known ? `Nodes, of ${number(known)}` : 'Nodes', number(nodes),
-      amiss.length > 0 ? amiss.map((state) => link(amended({ state, offset: 0, pools: 0 }), badge(state, `${number(states[state])} ${state}`))) : nodes > 0 && muted('all ready')),
-    total('Sub-clusters', number(subclusters.length), shortfall > 0 && badge('unready', `short by ${number(shortfall)}`)),
-    total('CPUs in use', percent(use.used_cpus, use.cpus), muted(cpus(use))),
-    total('Memory in use', percent(use.used_mem, use.mem), muted(memory(use))),
-    total('Tasks', number(use.tasks)));
+  return totals(
+    [nodes < known ? `Nodes, of ${number(known)}` : 'Nodes', number(nodes),
+      amiss.length > 0 ? amiss.map((state) => link(amended({ state, offset: 0, pools: 0 }), badge(state, `${number(states[state])} ${state}`))) : nodes > 0 && muted('all ready')],
+    ['Sub-clusters', number(subclusters.length), shortfall > 0 && badge('unready', `short by ${number(shortfall)}`)],
+    ['CPUs in use', percent(use.used_cpus, use.cpus), muted(cpus(use))],
+    ['Memory in use', percent(use.used_mem, use.mem), muted(memory(use))],
+    ['Tasks', number(use.tasks)]);
+}
+
+// A node that is ready for a change, but takes no tasks, is not called ready.
+export function nodeBadges(n) {
+  const out = n.cordon ? 'cordoned' : n.state === 'ready' && n.no_offers && 'no offers';
+  return [!(out && n.state === 'ready') && badge(n.state), out && badge(out)];
 }
 
 function attributes(node) {
   // The one that names its sub-cluster has a column of its own.
   const all = Object.entries(node.attributes ?? {}).filter(([name, value]) => value !== node.subcluster || node.layers?.[name] !== 'subcluster');
-  return h('div.chips',
-    all.slice(0, shownAttributes).map(([name, value]) => h('span.chip', { title: `${name}=${value}` }, muted(name, '='), value)),
-    all.length > shownAttributes && muted(`+${all.length - shownAttributes}`));
+  return h('div.chips', few(all, shownAttributes, ([name, value]) => h('span.chip', muted(name, '='), value)));
 }
 
 function nodes(data, params) {
@@ -57,19 +66,20 @@ function nodes(data, params) {
   const narrowed = params.subcluster || params.free;
   return h('section.panel',
     h('h2', narrowed ? `Nodes in ${params.subcluster || 'the free pool'}` : 'Nodes', muted(number(rows.total)),
+      data.chosen?.subcluster && link(poolHref(params.subcluster), `Open ${params.subcluster}`),
       narrowed && link(amended({ subcluster: '', free: '', offset: 0 }), 'Show all')),
-    narrowed && poolDetail(data.chosen, params.subcluster),
-    rows.total === 0 ? empty('No node matches.', link(href(''), 'Clear the filters')) : table('Nodes', [
-      isAdmin() && rows.items.some(managed) && [checkbox('Select this page', rows.items.filter(managed).map((n) => n.name)), (n) => managed(n) && checkbox(`Select ${n.name}`, [n.name]), 'pick'],
+    narrowed && (data.chosen ? data.chosen.subcluster?.problems?.map(warning) : notice('warn', `There is no sub-cluster called ${params.subcluster}.`)),
+    rows.total === 0 ? empty('No node matches.', link(fleetHref(), 'Clear the filters')) : table('Nodes', [
+      isAdmin() && rows.items.some(managed) && [pageCheckbox(rows, params), (n) => managed(n) && nodeCheckbox(n.name), 'pick'],
       ['Node', (n) => link(nodeHref(n.name), n.name), 'name'],
-      ['State', (n) => h('span.chips', { title: n.reason }, badge(n.state), n.cordon && badge('cordoned'))],
+      ['State', (n) => h('span.chips', nodeBadges(n))],
       ['Sub-cluster', (n) => (managed(n) ? h('a', { href: poolHref(n.subcluster), class: !n.subcluster && 'muted' }, poolName(n.subcluster)) : muted('–'))],
-      ['Role', (n) => n.role?.name ?? muted('–'), 'minor'],
-      ['Attributes', attributes, 'minor'],
-      ['CPUs', (n) => meter('', n.use.used_cpus, n.use.cpus, cpus(n.use)), 'minor use'],
-      ['Memory', (n) => meter('', n.use.used_mem, n.use.mem, memory(n.use)), 'minor use'],
+      ['Role', (n) => n.role?.name ?? muted('–')],
+      ['Attributes', attributes, 'long'],
+      ['CPUs', (n) => meter('', n.use.used_cpus, n.use.cpus, cpus(n.use)), 'use'],
+      ['Memory', (n) => meter('', n.use.used_mem, n.use.mem, memory(n.use)), 'use'],
       ['Tasks', (n) => n.tasks, 'number'],
     ], rows.items, (n) => n.name),
     pager('nodes', rows, pageSize),
-    isAdmin() && selectionBar(data, params));
+    isAdmin() && selectionBar(rows));
 }

@@ -28,6 +28,23 @@ export function memory(use) {
   return `${number(use.used_mem / mb)} / ${number(use.mem / mb)} ${unit}`;
 }
 
+export function megabytes(mb) {
+  if (mb >= 2 ** 20) return `${number(mb / 2 ** 20)} TB`;
+  return mb >= 2 ** 10 ? `${number(mb / 2 ** 10)} GB` : `${number(mb)} MB`;
+}
+
+const amountWriters = new Map(Object.entries({
+  cpus: (n) => counted(n, 'CPU'), gpus: (n) => counted(n, 'GPU'), mem: (n) => `${megabytes(n)} memory`, disk: (n) => `${megabytes(n)} disk`,
+}));
+
+// amounts writes resources that are given by name.
+export const amounts = (byName = {}) => Object.entries(byName).map(([name, n]) => amountWriters.get(name)?.(n) ?? `${number(n)} ${name}`).join(', ');
+
+// withUnits adds them to resources as Mesos writes them, such as cpus:2; mem(web):1024.
+export const withUnits = (text) => text?.replace(/(?<=^|; ?)(mem|disk)([([][^;]*)?:[\d.]+(?=;|$)/g, '$& MB');
+
+export const pairs = (values) => Object.entries(values).map((pair) => pair.join('=')).join(' ');
+
 export function duration(ms) {
   const s = Math.max(ms, 0) / 1000;
   if (s < 60) return `${Math.floor(s)} s`;

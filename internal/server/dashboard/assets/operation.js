@@ -1,22 +1,26 @@
 // One operation, node by node.
-import { call, get, isAdmin, session } from './api.js';
+import { get, isAdmin } from './api.js';
 import { undo } from './changes.js';
-import { ask, showError } from './dialog.js';
 import { h } from './dom.js';
 import { number, took } from './format.js';
-import { partStates, progress, underWay } from './operations.js';
-import { planOf, terms } from './plan.js';
+import { nextStep } from './next.js';
+import { partStates, progress, stateBadges, underWay, undoState } from './operations.js';
+import { overview, planOf } from './plan.js';
+import { prose, warning } from './prose.js';
 import { amended, nodeHref, operationHref } from './route.js';
+import { act, amend, cancel, skip } from './steer.js';
+import { termFacts } from './terms.js';
 import { ago, badge, button, code, facts, heading, link, muted, notice, pageSize, pager, panel, single, table } from './widgets.js';
 
 export const operation = {
   title: ({ id }) => id,
   load: ({ id, params }, signal) => get(`dashboard/operations/${encodeURIComponent(id)}`, params, signal),
   period: (op) => (op.state === 'running' ? 1000 : 3000),
-  head: ({ id }, op) => heading(op?.summary ?? id, h('span', { role: 'status' }, op && badge(op.state)), op && isAdmin() && controls(op)),
+  head: ({ id }, op) => heading(op?.summary ?? id, h('span.chips', { role: 'status' }, op && stateBadges(op)), op && isAdmin() && controls(op)),
   body: (op, { params }) => [
-    op.message && op.message !== op.state && notice(op.state === 'failed' ? 'bad' : 'warn', op.message),
-    op.warnings?.map((warning) => notice('warn', warning)),
+    op.message && op.message !== op.state && notice(op.state === 'failed' ? 'bad' : 'warn', prose(op.message)),
+    op.undo && notice('busy', `It is ${undoState(op.undo)} by `, link(operationHref(op.undo.id), op.undo.id), '.'),
+    op.warnings?.map(warning),
     h('section.panel', facts(
       ['Nodes done', progress(op)],
       ['ID', code(op.id)],
@@ -24,7 +28,9 @@ export const operation = {
       [op.finished ? 'Took' : 'So far', took(op.created, op.finished)],
       ['Undoes', op.undoes && link(operationHref(op.undoes), op.undoes)],
       ['Deletes', op.deletes?.join(', ')],
-      ...terms(op.request))),
+      ...termFacts(op.request),
+      ['No undo', !op.undo && prose(op.no_undo)])),
+    (op.definitions || op.follow_ups) && panel('Beyond its nodes', overview(op)),
     nodes(op, params),
     op.steered && panel('Actions', table('Actions', [
       ['Verb', (s) => s.verb, 'name'],
@@ -35,22 +41,16 @@ export const operation = {
   ],
 };
 
-async function act(op, verb) {
-  await call('POST', `operations/${op.id}/${verb}`, { body: {} }).catch((error) => session.token && showError(`Could not ${verb} ${op.id}`, error.message));
-  dispatchEvent(new Event('changed'));
-}
-
-// A node that failed because it harmed tasks may have the change all the same.
-const changedAny = ({ counts, parts }) => counts.succeeded > 0 || parts.items.some((p) => p.outcome === 'applied');
-
 function controls(op) {
-  if (!underWay(op)) return h('div.actions', changedAny(op) && button('Undo…', () => undo(op), { key: 'undo' }));
   const [text, verb] = op.state === 'paused' ? ['Resume', 'resume'] : ['Pause', 'pause'];
+  const unsettled = op.state !== 'cancelled' && op.state !== 'succeeded' && (op.counts.failed > 0 || op.counts.skipped > 0);
+  const undone = op.undo && undoState(op.undo) !== 'partly undone';
   return h('div.actions',
-    button(text, single(() => act(op, verb))),
-    button('Cancel…', () => ask(`Cancel ${op.id}?`,
-      [h('strong', op.summary), ' gives up on every node whose agent has not been stopped yet. Nodes that have changed stay so, and it cannot be resumed.'],
-      'Cancel the operation', () => act(op, 'cancel'))));
+    unsettled && [button('Retry', single(() => act(op.id, 'retry'))), button('Skip…', () => skip(op.id))],
+    underWay(op) && button(text, single(() => act(op.id, verb))),
+    (underWay(op) || unsettled) && button('Amend…', () => amend(op.id)),
+    underWay(op) && button('Cancel…', () => cancel(op)),
+    !underWay(op) && !op.no_undo && !undone && button('Undo…', () => undo(op)));
 }
 
 function nodes({ counts, parts }, params) {
@@ -59,18 +59,19 @@ function nodes({ counts, parts }, params) {
     parts.total === 0 ? h('p.muted', params.state ? `None is in the state ${params.state}.` : 'It touches no node.') : h('div.parts', table('Nodes', [
       ['Node', (p) => link(nodeHref(p.node), p.node), 'name'],
       ['State', (p) => [badge(p.state), h('small', p.step ?? p.outcome?.replace('_', ' '))]],
-      ['Plan', part, 'plans'],
-      ['Took', (p) => p.started && took(p.started, p.finished), 'minor number'],
+      ['Plan', part, 'long plans'],
+      ['Took', (p) => p.started && took(p.started, p.finished), 'number'],
     ], parts.items, (p) => p.node)),
     pager('nodes', parts, pageSize));
 }
 
 const part = (p) => [
-  p.error && h('p.error', p.error),
+  p.error && h('p.error', prose(p.error)),
   p.harmed && h('ul.plan', p.harmed.map((t) => h('li', badge('failed', 'harmed'), ' task ', code(t.task), muted(` of ${t.framework} ${t.reason}`)))),
-  p.detail && h('p', h('strong', p.detail)),
+  p.detail && h('p', h('strong', prose(p.detail))),
   planOf(p) || (p.state === 'pending' && !p.detail && muted('It is planned when its turn comes.')),
   p.old_agent_id && h('p', 'The agent’s ID is now ', code(p.agent_id)),
-  p.notes?.map((note) => h('p.muted', note)),
-  p.hint && isAdmin() && h('p.muted', 'Try ', code(p.hint)),
+  p.notes?.map((note) => h('p.muted', prose(note))),
+  p.hook?.output && h('pre', p.hook.output),
+  p.hint && isAdmin() && h('p', nextStep(p.hint)),
 ];

@@ -1,7 +1,9 @@
 // What a change does to a node, and what a dry run comes to.
 import { h } from './dom.js';
-import { counted, number, some } from './format.js';
-import { badge, code, facts, muted, notice, pageOf, pager } from './widgets.js';
+import { counted, withUnits } from './format.js';
+import { prose, warning } from './prose.js';
+import { termFacts } from './terms.js';
+import { badge, code, facts, muted, names, notice, pageOf, pager } from './widgets.js';
 
 const methods = {
   none: 'Nothing to do',
@@ -16,65 +18,67 @@ const plansPerPage = 20;
 
 const shift = (name, from, to) => h('li', code([name, ': ', from && h('del', from), from && to && ' → ', to && h('ins', to)]), muted(!from && ' (added)', !to && ' (removed)'));
 
+const policyOf = ({ task_policy: tasks, evict_after: after, deadline }) => `tasks: ${tasks}${after ? ` after ${after}` : ''}${deadline ? `, deadline: ${deadline}` : ''}`;
+
+const affected = (t) => h('li', badge(t.action), ` ${t.executor ? 'executor' : 'task'} `, code(t.id),
+  muted(` of ${t.framework} `, prose(t.reason), t.note && [' (', prose(t.note), ')']));
+
 // planOf shows one node's part in an operation.
-export const planOf = ({ plan, move }) => (plan || move) && h('ul.plan',
-  h('li', plan && methods[plan.method], move && muted(plan && ' · ', move)),
-  plan?.attributes?.map((d) => shift(d.name, d.old?.join(','), d.new?.join(','))),
-  plan?.resources && shift('resources', plan.resources.old, plan.resources.new),
-  plan?.reservations && shift('reserved', plan.reservations.old, plan.reservations.new),
-  plan?.flags && h('li', 'Edits take effect in ', code(plan.flags.join(', '))),
-  plan?.tasks?.map((t) => h('li', badge(t.action), ` ${t.executor ? 'executor' : 'task'} `, code(t.id), muted(` of ${t.framework} ${t.reason}`))),
-  plan?.stays?.map((what) => h('li', muted('Stays: '), what)),
-  plan?.warnings?.map((warning) => h('li', badge('wait', 'warning'), ' ', warning)));
+export function planOf(part) {
+  const { plan, move } = part;
+  return (plan || move) && h('ul.plan',
+    h('li', plan && methods[plan.method], move && muted(plan && ' · ', `${move} (${policyOf(part)})`)),
+    plan?.hook && h('li', 'Hook ', code(plan.hook)),
+    plan?.attributes?.map((d) => shift(d.name, d.old?.join(','), d.new?.join(','))),
+    plan?.resources && shift('resources', withUnits(plan.resources.old), withUnits(plan.resources.new)),
+    plan?.reservations && shift('reserved', withUnits(plan.reservations.old), withUnits(plan.reservations.new)),
+    plan?.flags && h('li', 'Edits take effect in ', code(plan.flags.join(', '))),
+    plan?.tasks?.map(affected),
+    plan?.stays?.map((what) => h('li', muted('Stays: '), what)),
+    plan?.warnings?.map((text) => h('li', badge('warning'), ' ', prose(text))));
+}
 
 // digest counts a dry run, and gathers the nodes that have the same plan. Those
 // that cannot change come first, and then those that lose tasks.
-export function digest({ nodes = [], request }) {
-  const sum = { changed: 0, failed: 0, skipped: 0, evict: 0, wait: 0, keep: 0, move: 0, unplannedEvictions: 0 };
+export function digest({ nodes = [], request, impact }) {
+  const sum = { failed: 0, skipped: 0, evict: 0, wait: 0, keep: 0, move: 0 };
   const groups = new Map();
   for (const part of nodes) {
     if (part.state !== 'succeeded') sum[part.state === 'skipped' ? 'skipped' : 'failed']++;
-    else if (part.plan?.method !== 'none' || part.move) sum.changed++;
-    if (!part.plan && part.task_policy === 'evict') sum.unplannedEvictions++;
     const tasks = part.plan?.tasks ?? [];
     for (const task of tasks) if (!task.executor) sum[task.action]++;
-    const key = JSON.stringify([part.state, part.error, part.move, part.plan]);
-    if (!groups.has(key)) groups.set(key, { part, names: [], rank: part.error ? 0 : tasks.some((t) => t.action === 'evict') ? 1 : 2 });
-    groups.get(key).names.push(part.node);
+    const key = JSON.stringify([part.state, part.error, part.move, policyOf(part), part.plan]);
+    if (!groups.has(key)) groups.set(key, { part, nodes: [], rank: part.error ? 0 : tasks.some((t) => t.action === 'evict') ? 1 : 2 });
+    groups.get(key).nodes.push(part.node);
   }
-  return { ...sum, evicts: request.tasks === 'evict' || sum.evict + sum.unplannedEvictions > 0, groups: [...groups.values()].sort((a, b) => a.rank - b.rank) };
+  const evicts = request.tasks === 'evict' || impact.tasks + impact.executors + impact.unplanned > 0;
+  return { ...sum, evicts, groups: [...groups.values()].sort((a, b) => a.rank - b.rank) };
 }
 
-// terms are the facts of how a request is to be carried out.
-export const terms = ({ tasks, deadline, evict_after, max_unavailable, reason }, usual) => [
-  ['Task policy', tasks ?? usual],
-  ['Deadline', deadline],
-  ['Evicts after', evict_after],
-  ['At once', max_unavailable],
-  ['Reason', reason],
+// overview is what an operation does beyond each node's plan.
+export const overview = (op) => [
+  op.definitions?.map((line) => h('p', `Sub-cluster ${line}`)),
+  op.follow_ups?.map((line) => warning(`Afterwards, ${line}`)),
 ];
 
 // usual explains the task policy that applies if the request names none.
 export function review(op, sum, usual, offset, turn) {
   const page = pageOf(sum.groups, offset, plansPerPage);
   return [
-    h('p.chips', h('strong', `This changes ${counted(sum.changed, 'node')}${sum.skipped > 0 ? `, and perhaps ${number(sum.skipped)} more` : ''}.`),
-      sum.evict > 0 && badge('evict', `ends ${counted(sum.evict, 'task')}`),
-      sum.unplannedEvictions > 0 && badge('evict', `may end every task on ${counted(sum.unplannedEvictions, 'node')} that gave no plan`),
+    h('p.chips', h('strong', `This ${op.impact.summary}.`),
       sum.wait > 0 && badge('wait', `waits for ${counted(sum.wait, 'task')}`),
       sum.move > 0 && badge('move', `moves ${counted(sum.move, 'task')}`),
       sum.keep > 0 && badge('keep', `keeps ${counted(sum.keep, 'task')}`)),
-    facts(...terms(op.request, usual)),
+    facts(['Request', op.summary], ...termFacts(op.request, usual)),
     sum.evicts && notice('warn', h('strong', 'This evicts. '),
-      'If the change affects any task on a node when its turn comes, every task there is ended, even one that starts after this plan. Undo does not bring them back.'),
+      'If the change affects any task on a node when its turn comes, every task there may be ended, even one that starts after this plan. Undo does not bring them back.'),
     sum.failed > 0 && notice('bad', `${counted(sum.failed, 'node')} would refuse it, which stops the operation. Change the request, or leave ${sum.failed === 1 ? 'that node' : 'them'} out.`),
     sum.skipped > 0 && notice('warn', `${counted(sum.skipped, 'node')} gave no plan. Any that is back by its turn is changed too, under the same task policy.`),
-    op.definitions?.map((line) => h('p', `Sub-cluster ${line}`)),
-    op.follow_ups?.map((line) => notice('warn', `Afterwards, ${line}`)),
-    op.warnings?.map((warning) => notice('warn', warning)),
-    h('div.review', page.items.map(({ part, names }) => h('div',
-      h('strong', some(names)),
-      part.error && h('p.error', part.state === 'skipped' ? 'Would be skipped: ' : 'Refused: ', part.error),
+    overview(op),
+    op.warnings?.map(warning),
+    page.total === 0 ? h('p.muted', 'No node moves.') : h('div.review', page.items.map(({ part, nodes }) => h('div',
+      h('div.name', names(nodes)),
+      part.error && h('p.error', part.state === 'skipped' ? 'Would be skipped: ' : 'Refused: ', prose(part.error)),
       planOf(part)))),
     pager('plans', page, plansPerPage, turn),
   ];

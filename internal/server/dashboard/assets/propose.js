@@ -5,42 +5,16 @@ import { h } from './dom.js';
 import { counted } from './format.js';
 import { digest, review } from './plan.js';
 import { go, operationHref } from './route.js';
-import { button, field, input, single, valuesOf } from './widgets.js';
-
-const policies = [
-  ['wait', 'Wait', 'They finish by themselves. At the deadline the node is skipped.'],
-  ['keep', 'Keep', 'They run on through the change, if they can.'],
-  ['move', 'Move', 'Their framework moves them, with no loss of capacity. Those that it cannot move are waited for.'],
-  ['evict', 'Evict', 'They are ended, and so is every other task on their node.'],
-];
+import { policyFields, reasonField, termsOf } from './terms.js';
+import { button, single, valuesOf } from './widgets.js';
 
 // crypto.randomUUID is missing from a page that is served without TLS.
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join('-');
 
-function termFields(values, usual) {
-  return [
-    h('fieldset', h('legend', 'Tasks that the change affects'),
-      [usual && ['', ...usual], ...policies].filter(Boolean).map(([value, name, text], i) => h('label.choice',
-        h('input', { type: 'radio', name: 'tasks', value, checked: values.tasks === undefined ? i === 0 : values.tasks === value }),
-        h('strong', name), h('span.muted', text)))),
-    h('div.row',
-      field('Deadline', input('deadline', values.deadline, { placeholder: '30m' })),
-      values.tasks === 'evict' && field('Evict after', input('evict_after', values.evict_after, { placeholder: '0s' })),
-      field('Nodes at once', input('max_unavailable', values.max_unavailable, { placeholder: 'the default' }))),
-    field('Reason', input('reason', values.reason, { maxlength: 1024, placeholder: 'for the record' })),
-  ];
-}
-
-function termsOf({ tasks, deadline, evict_after, max_unavailable, reason }) {
-  return Object.fromEntries(Object.entries({ tasks, deadline, evict_after, max_unavailable, reason }).filter(([, value]) => value));
-}
-
-// propose takes fields(values) for the top of the form, and request(values),
-// which gives the path, body and headers of a POST. usual names and explains the
-// task policy that applies if none is chosen.
-export function propose({ title, fields, request, usual, started }) {
+// propose takes fields(values) for the top of the form, and request(values), which gives
+// the method, path, body and headers of the change. policy is for policyFields.
+export function propose({ title, fields, request, policy = {}, started, values = {} }) {
   const dialog = new Dialog();
-  let values = {};
   // asking calls off the dry run that is under way, if one is.
   let asking = null;
 
@@ -58,7 +32,7 @@ export function propose({ title, fields, request, usual, started }) {
     };
     dialog.draw({
       key: 'form', title, submit: plan, trouble: error?.message,
-      body: h('div.fields', { oninput }, fields(values), termFields(values, usual)),
+      body: h('div.fields', { oninput }, fields(values), policyFields(values, policy), reasonField(values)),
       buttons: [button('Close', closeDialog), h('button.primary', { 'aria-disabled': String(Boolean(asking)) }, asking ? 'Asking the nodes…' : 'Show the plan')],
     });
   }
@@ -69,16 +43,16 @@ export function propose({ title, fields, request, usual, started }) {
     const terms = termsOf((values = valuesOf(element)));
     drawForm();
     try {
-      const { path, body, headers } = await request(values);
-      const change = { path, body: { ...body, ...terms }, headers };
-      const op = await call('POST', path, { ...change, query: { dry_run: true }, signal });
+      const { method = 'POST', path, body, headers } = await request(values);
+      const change = { method, path, body: { ...body, ...terms }, headers };
+      const op = await call(method, path, { ...change, query: { dry_run: true }, signal });
       if (!signal.aborted) confirm(op, change);
     } catch (error) {
       if (!signal.aborted) form(error);
     }
   }
 
-  function confirm(op, { path, body, headers }) {
+  function confirm(op, { method, path, body, headers }) {
     const sum = digest(op);
     // One key for the plan, so that confirming again after a lost answer starts nothing twice.
     const key = newKey();
@@ -93,11 +67,11 @@ export function propose({ title, fields, request, usual, started }) {
     const show = () => dialog.draw({
       key: 'plan', title, submit, trouble: error && `${sentence(error)} ${advice(error)}`,
       // The focus starts on the plan, so that a second Enter confirms nothing unread.
-      body: h('div.fields', { tabindex: -1, autofocus: true, role: 'group', 'aria-label': 'The plan' }, review(op, sum, usual?.[1], offset, turn)),
+      body: h('div.fields', { tabindex: -1, autofocus: true, role: 'group', 'aria-label': 'The plan' }, review(op, sum, policy.usual?.[1], offset, turn)),
       buttons: [
         button('Back', () => busy || form(), { 'aria-disabled': String(busy) }),
-        h('button', { class: sum.evicts ? 'danger' : 'primary', 'aria-disabled': String(!possible()), onclick: single() },
-          !sum.evicts ? 'Confirm' : `Confirm, and end ${sum.evict > 0 && sum.unplannedEvictions === 0 ? counted(sum.evict, 'task') : 'any tasks'}`),
+        h('button', { class: sum.evicts || op.deletes ? 'danger' : 'primary', 'aria-disabled': String(!possible()), onclick: single() },
+          !sum.evicts ? 'Confirm' : `Confirm, and end ${op.impact.tasks > 0 && op.impact.unplanned === 0 ? counted(op.impact.tasks, 'task') : 'any tasks'}`),
       ],
     });
     async function submit() {
@@ -105,7 +79,7 @@ export function propose({ title, fields, request, usual, started }) {
       busy = true;
       show();
       try {
-        const { id } = await call('POST', path, { body, query: { plan: op.digest }, headers: { ...headers, 'Idempotency-Key': key } });
+        const { id } = await call(method, path, { body, query: { plan: op.digest }, headers: { ...headers, 'Idempotency-Key': key } });
         started?.();
         // Escape does not take a confirmation back, so its outcome is shown all the same.
         if (dialog.open || !isDialogOpen()) go(operationHref(id));

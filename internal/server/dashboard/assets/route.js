@@ -9,10 +9,12 @@ export function current() {
 
 export const href = (path, params = {}) => `#/${path}${queryString(params)}`;
 
-// The names of nodes and operations need no escaping.
+// The names of nodes, sub-clusters and operations need no escaping.
 export const nodeHref = (name) => href(`nodes/${name}`);
+export const subclusterHref = (name) => href(`subclusters/${name}`);
 export const operationHref = (id) => href(`operations/${id}`);
-export const poolHref = (name) => href('', name ? { subcluster: name } : { free: 1 });
+export const fleetHref = (filter) => href('nodes', filter);
+export const poolHref = (name) => (name ? subclusterHref(name) : fleetHref({ free: 1 }));
 
 // amended returns this view's address with some of its parameters changed.
 export function amended(changes) {

@@ -1,11 +1,13 @@
 // The pieces that views are made of.
 import { h } from './dom.js';
 import { duration, number } from './format.js';
-import { amended, go } from './route.js';
+import { amended, current, go } from './route.js';
 
 const tones = new Map(Object.entries({
   ready: 'good', succeeded: 'good', changing: 'busy', running: 'busy', keep: 'good', move: 'busy',
   drifted: 'warn', unready: 'warn', paused: 'warn', skipped: 'warn', cordoned: 'warn', wait: 'warn',
+  healthy: 'good', joining: 'busy', leaving: 'busy', 'no offers': 'warn', 'not healthy': 'warn', absent: 'warn', warning: 'warn',
+  unhealthy: 'bad', gone: 'bad', critical: 'bad',
   offline: 'bad', failed: 'bad', evict: 'bad', vacant: 'vacant',
 }));
 
@@ -27,7 +29,7 @@ export const ago = (time) => h('time', { datetime: time, title: new Date(time).t
 
 export const notice = (tone, ...text) => h('div.notice', { class: tone, role: tone === 'bad' ? 'alert' : null }, text);
 
-export const empty = (title, ...advice) => h('div.empty', h('strong', title), h('p', advice));
+export const empty = (title, ...advice) => h('div.empty', h('strong', title), h('div', advice));
 
 export const heading = (title, ...rest) => h('div.heading', h('h1', { tabindex: -1 }, title), rest);
 
@@ -37,6 +39,23 @@ export const panel = (title, ...body) => h('section.panel', h('h2', title), body
 
 // facts lists [name, value] pairs, less those that have no value.
 export const facts = (...pairs) => h('dl.facts', pairs.map(([name, value]) => value && h('div', h('dt', name), h('dd', value))));
+
+// totals takes each as [name, figure, note].
+export const totals = (...all) => h('dl.totals.panel', all.map(([name, value, note]) => h('div', h('dt', name), h('dd', h('strong', value), note))));
+
+// few shows the first of some items, and the rest when they are asked for.
+export const few = (items, limit, show = (item) => item) => [
+  items.slice(0, limit).map(show),
+  items.length > limit && h('details.rest', h('summary', `${number(items.length - limit)} more`), h('div.chips', items.slice(limit).map(show))),
+];
+
+const shownNames = 12;
+
+// names is few for plain text, of which there may be thousands.
+export const names = (all) => [
+  all.slice(0, shownNames).join(', '),
+  all.length > shownNames && [' ', h('details.rest', h('summary', `${number(all.length - shownNames)} more`), all.slice(shownNames).join(', '))],
+];
 
 export function meter(label, used, total, text) {
   const share = total > 0 ? Math.min(used / total, 1) : 0;
@@ -52,12 +71,16 @@ export function stateBar(counts, order, cells = false) {
     present.map((state) => (cells ? Array.from({ length: counts[state] }, () => part(state, 1)) : part(state, counts[state]))));
 }
 
-// table takes columns as [title, cell, class]. The class 'minor' hides one on a narrow screen.
+// On a narrow screen, each row of a table with more columns than this becomes a card.
+const narrowColumns = 3;
+
+// table takes columns as [title, cell, class]. In a card, a cell of the class 'long' has a line to itself.
 export function table(label, columns, rows, key = () => null) {
   columns = columns.filter(Boolean);
-  return h('div.scroll', h('table', { 'aria-label': label },
+  const cellOf = (row) => ([title, cell, style]) => h('td', { class: style, 'data-label': typeof title === 'string' && title }, cell(row));
+  return h('div.scroll', h('table', { 'aria-label': label, class: columns.length > narrowColumns && 'cards' },
     h('thead', h('tr', columns.map(([title, , style]) => h('th', { scope: 'col', class: style }, title)))),
-    h('tbody', rows.map((row) => h('tr', { key: key(row) }, columns.map(([, cell, style]) => h('td', { class: style }, cell(row))))))));
+    h('tbody', rows.map((row) => h('tr', { key: key(row) }, columns.map(cellOf(row)))))));
 }
 
 // pager steps through a page's list. Its buttons are never disabled outright, which would drop the focus.
@@ -77,12 +100,25 @@ export function pageOf(all, offset, size = pageSize) {
   return { items: all.slice(offset, offset + size), offset, total: all.length };
 }
 
+// listPanel shows a list that the server sends whole. Its page is in the address, under its title.
+export function listPanel(title, none, columns, rows = [], key = undefined) {
+  const page = pageOf(rows, current().params[title]);
+  return panel([title, rows.length > 0 && muted(number(rows.length))],
+    rows.length > 0 ? table(title, columns, page.items, key) : h('p.muted', none),
+    pager(title.toLowerCase(), page, pageSize, (to) => go(amended({ [title]: to }))));
+}
+
+// intro opens a form that has no field of its own to take the focus.
+export const intro = (...text) => h('p', { tabindex: -1, autofocus: true }, text);
+
+export const choice = (props, name, text) => h('label.choice', { class: props.type }, h('input', props), h('strong', name), h('span.muted', text));
+
 export const field = (label, control, help) => h('label.field', h('span', label), control, help && h('small', help));
 
 export const input = (name, value, props) => h('input', { name, value, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', ...props });
 
 // select takes options as [value, text].
-export const select = (name, value, options) => h('select', { name, value: value ?? '' }, options.map(([v, text]) => h('option', { key: v, value: v }, text)));
+export const select = (name, value, options, props) => h('select', { name, value: value ?? '', ...props }, options.map(([v, text]) => h('option', { key: v, value: v }, text)));
 
 export const stateOptions = (states) => [['', 'Any'], ...states.map((state) => [state, state])];
 

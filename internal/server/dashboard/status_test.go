@@ -130,8 +130,9 @@ func TestMessagesAreInThePagesWords(t *testing.T) {
 		{"next", "attrctl tasks --job 'my job'", "[Its tasks](#/tasks?job=my+job)"},
 		{"next", "ask for smaller tasks, or attrctl subcluster resize etl --max 3", "ask for smaller tasks, or Resize etl…"},
 		{"next", "attrctl op resume op-1  # or overrule the floors: attrctl op amend op-1 --evict-together", "Resume or overrule the floors: Amend…"},
-		{"next", "attrctl doctor", "{attrctl doctor}"},
-		{"next", "check that attrctl's host can reach it", "check that attrctl's host can reach it"},
+		{"next", "attrctl doctor", "In a terminal: {attrctl doctor}"},
+		{"next", "check that attrctl's host can reach it", "Next: check that attrctl's host can reach it"},
+		{"prose", "12 node(s) are full", "12 nodes are full"},
 	} {
 		if got := eval[string](b, render, c.module, c.text); got != c.want {
 			t.Errorf("%s\n got: %s\nwant: %s", c.text, got, c.want)

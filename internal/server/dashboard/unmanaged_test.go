@@ -15,7 +15,7 @@ func TestUnmanagedNodesAndWaitingHostsAreShown(t *testing.T) {
 	s, b := startServerOn(t, t.TempDir(), master), newTab(t)
 	b.logIn(s.url, s.admin)
 	b.click("Show 1 more like these")
-	b.shows(".findings", "node4 has no nodeagent")
+	b.shows(".findings", "node4: has no nodeagent")
 	b.looksRight("unmanaged-status")
 	b.click("Fleet")
 	b.shows("table[aria-label=Nodes]", "node1", "unmanaged")

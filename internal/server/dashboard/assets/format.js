@@ -41,7 +41,7 @@ const amountWriters = new Map(Object.entries({
 export const amounts = (byName = {}) => Object.entries(byName).map(([name, n]) => amountWriters.get(name)?.(n) ?? `${number(n)} ${name}`).join(', ');
 
 // withUnits adds them to resources as Mesos writes them, such as cpus:2; mem(web):1024.
-export const withUnits = (text) => text?.replace(/(?<=^|; ?)(mem|disk)([([][^;]*)?:[\d.]+(?=;|$)/g, '$& MB');
+export const withUnits = (text) => text?.replace(/(?<=^|; ?)(mem|disk)([([][^;]*)?:[\d.]+(?=[;,]|$)/g, '$& MB');
 
 export const pairs = (values) => Object.entries(values).map((pair) => pair.join('=')).join(' ');
 

@@ -7,7 +7,7 @@ import { h } from './dom.js';
 import { prose } from './prose.js';
 import { remove, resize } from './regroup.js';
 import { act, amend, release, skip } from './steer.js';
-import { button, code, link, single } from './widgets.js';
+import { button, code, link, muted, single } from './widgets.js';
 
 // Each of these asks before it changes anything.
 const dialogs = new Map(Object.entries({
@@ -29,7 +29,7 @@ const immediate = new Map([['op resume', 'resume'], ['op retry', 'retry']]);
 
 function control(line) {
   const command = readCommand(line);
-  if (!command) return code(line);
+  if (!command) return [muted('In a terminal: '), code(line)];
   const { name, args, flags, text, address } = command;
   if (!isAdmin() || args.includes('NODE')) return link(address, text);
   if (immediate.has(name)) return button(text, single(() => act(args[0], immediate.get(name))), { class: 'small' });
@@ -39,7 +39,7 @@ function control(line) {
 // Advice is words, a command, or words and then a command. A comment may follow, with more advice.
 function steps(advice) {
   const [, words, line, comment] = /^((?:[^`]*? )??)(attrctl .*?)(?: {2}# (.*))?$/s.exec(advice) ?? [];
-  if (!line) return prose(advice);
+  if (!line) return [muted('Next: '), prose(advice)];
   return [words, control(line), comment?.includes('attrctl ') && [' ', steps(comment)]];
 }
 

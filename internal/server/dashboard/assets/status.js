@@ -58,5 +58,5 @@ const isAboutNode = (kind) => kind.startsWith('node_') && kind !== 'node_waiting
 
 const finding = ({ severity, kind, subject, cause, next }) => h('li', { key: `${subject} ${next}` },
   badge(severity),
-  h('p', h('strong', isAboutNode(kind) ? link(nodeHref(subject), subject) : subject), ' ', prose(cause)),
+  h('p', h('strong', isAboutNode(kind) ? link(nodeHref(subject), subject) : subject), ': ', prose(cause)),
   nextStep(next));

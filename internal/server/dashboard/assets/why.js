@@ -1,7 +1,7 @@
 // Why a framework's work is not placed.
 import { get } from './api.js';
 import { h } from './dom.js';
-import { counted } from './format.js';
+import { counted, withUnits } from './format.js';
 import { nextStep } from './next.js';
 import { prose, warning } from './prose.js';
 import { amended, nodeHref } from './route.js';
@@ -29,7 +29,7 @@ const choices = ({ frameworks = [] }) => empty('Choose a framework, or give a ro
   h('span.chips.choices', few(frameworks.map((name) => link(amended({ framework: name }), name)), 24)));
 
 const explanation = ({ framework, role, fits, task, reasons }) => panel(framework ? `${framework} in role ${role}` : `Role ${role}`,
-  h('p', 'There is room for ', h('strong', counted(fits, 'task')), ` of ${task}.`),
+  h('p', 'There is room for ', h('strong', counted(fits, 'task')), ` of ${withUnits(task)}.`),
   h('ul.findings', reasons?.map(({ check, message, nodes, next }) => h('li',
     badge(check),
     h('div', h('p', prose(message)), nodes && h('div.chips.names', few(nodes, shownNodes, (name) => link(nodeHref(name), name)))),

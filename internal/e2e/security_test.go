@@ -145,7 +145,11 @@ func TestDoctorFindsMissingACLsAndBareAgentsAndChangesNothing(t *testing.T) {
 				Credential: &minicluster.Credential{Principal: "attrctl", Secret: "secret"}, MasterFlags: map[string]string{"acls": c.acls},
 			}})
 			h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"})
-			s.attrctl("doctor").fails("the master runs Mesos 1.11", "1 agent(s) have no nodeagent", h.id, "nodeagent install", c.allowed)
+			doctor := s.attrctl("doctor")
+			if failed := doctor.wait() != 0; failed != (name == "denied") {
+				t.Errorf("with no nodeagent yet, the doctor failed: %v", failed)
+			}
+			contains(t, doctor.text(), "the master runs Mesos 1.11", "1 agent(s) have no nodeagent", h.id, "nodeagent install", c.allowed)
 			h.startDaemon()
 			h.awaitReady()
 			if name == "denied" {

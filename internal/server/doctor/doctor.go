@@ -91,7 +91,11 @@ func (x *exam) checkAgents(agents []mesos.Listing) {
 			misplaced = append(misplaced, fmt.Sprintf("%s (says %s, is %s)", n.Name, said, a.Hostname))
 		}
 	}
-	x.problemWith("agents", bare, "agent(s) have no nodeagent", "on each host, run `nodeagent init` and `nodeagent install`; if it runs already, `nodeagent doctor`")
+	if len(bare) > 0 {
+		// A site starts with no nodeagent anywhere, and may leave some hosts so.
+		const fix = "on each host, run `nodeagent init` and `nodeagent install`; if it runs already, `nodeagent doctor`"
+		x.note("agents", api.VerdictWarning, fmt.Sprint(len(bare), " agent(s) have no nodeagent"), fix, bare...)
+	}
 	x.problemWith("agents", misplaced, "node(s) claim an agent that the master has on another host", "if the node is not yours, run `attrctl node readmit NODE --revoke`, forget it, and replace the join token")
 	if len(x.findings) == before {
 		x.note("agents", api.VerdictOK, fmt.Sprintf("all %d agent(s) have a nodeagent", len(agents)), "")

@@ -28,10 +28,14 @@ func TestEachTroubleNamesItsNodeAndItsFix(t *testing.T) {
 		"away: offline": "attrctl status", "cluster: frozen": "attrctl status", "old (1.4.0)": "1.10 or 1.11",
 	}
 	for subject, fix := range fixes {
+		verdict := api.VerdictProblem
+		if subject == "h3 (S3)" {
+			verdict = api.VerdictWarning
+		}
 		if !slices.ContainsFunc(x.findings, func(f api.Finding) bool {
-			return f.Verdict == api.VerdictProblem && slices.Equal(f.Subjects, []string{subject}) && strings.Contains(f.Fix, fix)
+			return f.Verdict == verdict && slices.Equal(f.Subjects, []string{subject}) && strings.Contains(f.Fix, fix)
 		}) {
-			t.Errorf("no problem names %q with the fix %q", subject, fix)
+			t.Errorf("no %s names %q with the fix %q", verdict, subject, fix)
 		}
 	}
 	if len(x.findings) != len(fixes) || api.Diagnose(x.findings).OK {

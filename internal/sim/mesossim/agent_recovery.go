@@ -22,9 +22,9 @@ import (
 const (
 	// reapInterval is how often Mesos looks at processes that are not its children.
 	reapInterval = 100 * time.Millisecond
-	// stragglerTimeout is Mesos's default --executor_reregistration_timeout.
-	// Tests shorten that for speed, and a busy machine must not cost them their tasks.
-	stragglerTimeout = 2 * time.Second
+	// stragglerTimeout is the longest --executor_reregistration_timeout that Mesos allows.
+	// Tests shorten that flag for speed, and a busy machine must not cost them their tasks.
+	stragglerTimeout = 15 * time.Second
 )
 
 // recover reads the work directory, and exits if that does not agree with the flags.
@@ -104,7 +104,7 @@ func (a *agent) awaitExecutors() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	away := func(c *container) bool { return !c.Exited && c.stream == nil }
-	straggling := func(c *container) bool { return away(c) && c.Subscribed }
+	straggling := func(c *container) bool { return away(c) && c.Subscribed && !proc.Frozen(c.PID) }
 	for began, recovered := time.Now(), len(a.containers) > 0; recovered &&
 		(time.Since(began) < timeout || time.Since(began) < stragglerTimeout && slices.ContainsFunc(a.containers, straggling)); {
 		a.mu.Unlock()

@@ -15,6 +15,12 @@ func Alive(pid int) bool {
 	return ok && !stat.Zombie
 }
 
+// Frozen reports whether a signal has stopped pid.
+func Frozen(pid int) bool {
+	stat, _ := ps.ReadStat(pid)
+	return stat.Stopped
+}
+
 // Under reports whether the environment of pid names dir. That tells a
 // cluster's own process from a stranger that was given its number later. One
 // that is in the middle of an exec, or of dying, has no environment to be known by.

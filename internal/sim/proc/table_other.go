@@ -5,6 +5,9 @@ package proc
 // Alive reports whether pid runs.
 func Alive(pid int) bool { return Signal(pid, 0) == nil }
 
+// Frozen is always false here, where that cannot be seen.
+func Frozen(int) bool { return false }
+
 // Under is always true here: without /proc, a recorded number is trusted.
 func Under(int, string) (under, known bool) { return true, true }
 

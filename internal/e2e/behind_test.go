@@ -68,13 +68,6 @@ func (s *site) awaitAllWell() {
 	s.within("nothing needs attention", func() bool { return s.status().OK })
 }
 
-func (s *site) operate(call *master.Call) *master.Response {
-	s.t.Helper()
-	reply, err := s.Call(s.ctx, call)
-	check(s.t, err)
-	return reply
-}
-
 func (s *site) cpuLimit(role string) float64 {
 	for _, c := range s.operate(&master.Call{Type: master.Call_GET_QUOTA}).GetGetQuota().GetStatus().Configs {
 		if c.Role == role {
@@ -97,10 +90,8 @@ func newTwoTeams(t *testing.T) twoTeams {
 	for range 3 {
 		s.hosts = append(s.hosts, s.addHost(minicluster.AgentOptions{}))
 	}
-	file := filepath.Join(s.dir, "subclusters.yaml")
 	const teams = "subclusters:\n  a: {nodes: [node1], role: a, quota: {limits: {cpus: 16}}, tasks: keep}\n  b: {nodes: [node2], role: b, tasks: keep}\n"
-	check(t, os.WriteFile(file, []byte(teams), 0o600))
-	s.attrctl("apply", "-f", file, "--yes").succeeds()
+	s.attrctl("apply", "-f", s.subclustersFile(teams), "--yes").succeeds()
 	f := s.framework(minicluster.FrameworkOptions{Name: "web", Roles: []string{"a"}})
 	s.task = s.launch(f, minicluster.TaskOptions{Agent: "node1", Command: untilDone})
 	s.awaitAllWell()
@@ -108,8 +99,7 @@ func newTwoTeams(t *testing.T) twoTeams {
 }
 
 func (s twoTeams) deactivate() {
-	id := mesos.AgentID{Value: s.hosts[0].id}
-	s.operate(&master.Call{Type: master.Call_DEACTIVATE_AGENT, DeactivateAgent: &master.Call_DeactivateAgent{AgentID: id}})
+	s.hosts[0].deactivate()
 	problem := s.awaitProblem("node_no_offers", "node1")
 	s.attrctl("status").fails("problem")
 	contains(s.t, s.attrctl("nodes").succeeds(), "node1: takes no offers")

@@ -66,7 +66,7 @@ func TestDrainEndsTasksOnlyWhenToldToEvict(t *testing.T) {
 	f := s.framework(minicluster.FrameworkOptions{})
 	task := s.launch(f, minicluster.TaskOptions{Executor: &minicluster.ExecutorOptions{}})
 
-	s.attrctl("drain", "node1", "--deadline", "1s").fails(task.ID, "stays cordoned")
+	s.givesUp("drain", "node1").fails(task.ID, "stays cordoned")
 	stillRuns(t, task)
 	s.operation("drain", "node1", "--tasks", "evict", "--yes")
 	check(t, task.Wait(s.ctx, mesos.TASK_KILLED))

@@ -62,8 +62,7 @@ func TestASubclusterGrowsForMesosGosExampleScheduler(t *testing.T) {
 	for range 3 {
 		s.addHost(minicluster.AgentOptions{})
 	}
-	file := filepath.Join(s.dir, "subclusters.yaml")
-	check(t, os.WriteFile(file, []byte("subclusters: {batch: {max: 3, role: batch, quota: {limits: {cpus: 0, mem: 0}}, cooldown: 2s}}"), 0o600))
+	file := s.subclustersFile("subclusters: {batch: {max: 3, role: batch, quota: {limits: {cpus: 0, mem: 0}}, cooldown: 2s}}")
 	s.attrctl("apply", "-f", file, "--yes").succeeds()
 
 	program, err := filepath.Rel(binDir, filepath.Join(examples, "example-scheduler"))

@@ -26,6 +26,12 @@ func (h *host) hasFile(name string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
+// hookPrestart has `nodeagent prestart` run before each start of the agent.
+func (h *host) hookPrestart() {
+	h.site.t.Helper()
+	check(h.site.t, h.Prestart([]string{filepath.Join(binDir, "nodeagent"), "prestart", "--config", h.configPath}))
+}
+
 func TestAPendingEditIsShownAndNeverAppliedBySurprise(t *testing.T) {
 	s := newSite(t)
 	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
@@ -103,7 +109,7 @@ func TestAToolThatPurgesOurFileDoesNotBringTheAgentDown(t *testing.T) {
 
 	// With no daemon to be quicker, only prestart stands in the way.
 	h.daemon.kill()
-	check(t, h.Prestart([]string{filepath.Join(binDir, "nodeagent"), "prestart", "--config", h.configPath}))
+	h.hookPrestart()
 	check(t, os.Remove(filepath.Join(h.AttributesPath, "pool")))
 	check(t, h.Restart(s.ctx))
 	h.serves("rack:a;pool:web")

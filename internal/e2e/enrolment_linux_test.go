@@ -5,8 +5,6 @@ package e2e
 import (
 	"io"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -34,18 +32,6 @@ func (s *site) behindNAT(c *nodeagent.Config) {
 		}
 	}()
 	c.Server = []string{"http://" + l.Addr().String()}
-}
-
-// reimage starts the agent again with a new ID, and waits until the master has it.
-func (h *host) reimage() {
-	t := h.site.t
-	t.Helper()
-	check(t, h.Stop())
-	check(t, os.RemoveAll(filepath.Join(h.WorkDir, "meta")))
-	check(t, h.Start())
-	check(t, h.WaitReady(h.site.ctx))
-	old := h.id
-	eventually(t, "the agent has a new ID", func() bool { h.id = h.info().ID; return h.id != old })
 }
 
 func (h *host) awaitDeactivated() {

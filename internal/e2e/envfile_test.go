@@ -61,7 +61,7 @@ func TestEnvFileRetagResizeRollbackAndPutBack(t *testing.T) {
 
 	// Another tool writes its own attributes again, and restarts the agent.
 	h.daemon.kill()
-	check(t, h.Prestart([]string{filepath.Join(binDir, "nodeagent"), "prestart", "--config", h.configPath}))
+	h.hookPrestart()
 	theirs, _, _ := strings.Cut(original, "MESOS_RESOURCES")
 	_, resized, _ := strings.Cut(good, "MESOS_RESOURCES")
 	write(theirs + "MESOS_RESOURCES" + resized)

@@ -20,11 +20,10 @@ import (
 // deactivate does by hand what an operator might.
 func (h *host) deactivate() {
 	h.site.t.Helper()
-	_, err := h.site.Call(h.site.ctx, &master.Call{
+	h.site.operate(&master.Call{
 		Type:            master.Call_DEACTIVATE_AGENT,
 		DeactivateAgent: &master.Call_DeactivateAgent{AgentID: mesos.AgentID{Value: h.info().ID}},
 	})
-	check(h.site.t, err)
 }
 
 func TestEvictClearsTasksAndIdleExecutors(t *testing.T) {
@@ -84,8 +83,7 @@ func TestADrainStuckOnADisconnectedFrameworkIsNamedAndClearsByItself(t *testing.
 
 	set := s.attrctl("set", "node1", "rack=b", "--tasks", "evict", "--yes")
 	set.says(`framework "absent-scheduler"`)
-	op := decode[api.OperationList](t, s.attrctl("op", "list", "-o", "json").succeeds()).Operations[0]
-	s.attrctl("op", "amend", op.ID, "--deadline", "1ms").succeeds()
+	s.expire()
 	set.fails("deadline", "returns to service by itself")
 	contains(t, s.attrctl("nodes", "node1").succeeds(), "absent-scheduler")
 
@@ -105,10 +103,9 @@ func stuckEviction(t *testing.T) (h *host, set *process, tearDown func()) {
 	set = s.attrctl("set", "node1", "rack=b", "--tasks", "evict", "--yes")
 	set.says("tear it down")
 	return h, set, func() {
-		_, err := s.Call(s.ctx, &master.Call{
+		s.operate(&master.Call{
 			Type: master.Call_TEARDOWN, Teardown: &master.Call_Teardown{FrameworkID: mesos.FrameworkID{Value: f.ID()}},
 		})
-		check(t, err)
 	}
 }
 
@@ -122,8 +119,7 @@ func TestATeardownLetsAStuckEvictionFinish(t *testing.T) {
 
 func TestATeardownReturnsTheNodeOfAnExpiredEvictionToService(t *testing.T) {
 	h, set, tearDown := stuckEviction(t)
-	op := decode[api.OperationList](t, h.site.attrctl("op", "list", "-o", "json").succeeds()).Operations[0]
-	h.site.attrctl("op", "amend", op.ID, "--deadline", "1ms").succeeds()
+	h.site.expire()
 	set.fails("deadline")
 	tearDown()
 	h.awaitReady()
@@ -140,8 +136,7 @@ func TestUncordonEndsADrainThatATeardownLeftStuck(t *testing.T) {
 		{Type: master.Call_DRAIN_AGENT, DrainAgent: &master.Call_DrainAgent{AgentID: mesos.AgentID{Value: h.id}}},
 		{Type: master.Call_TEARDOWN, Teardown: &master.Call_Teardown{FrameworkID: mesos.FrameworkID{Value: f.ID()}}},
 	} {
-		_, err := s.Call(s.ctx, call)
-		check(t, err)
+		s.operate(call)
 	}
 	s.operation("uncordon", h.Name)
 	h.serves("rack:a")
@@ -155,11 +150,10 @@ func TestAMaintenanceWindowIsFoundBeforeAnythingIsTouched(t *testing.T) {
 		MachineIDs:     []mesos.MachineID{{Hostname: &h.Name, IP: new("127.0.0.1")}},
 		Unavailability: mesos.Unavailability{Start: mesos.TimeInfo{Nanoseconds: time.Now().Add(time.Hour).UnixNano()}},
 	}
-	_, err := s.Call(s.ctx, &master.Call{
+	s.operate(&master.Call{
 		Type:                      master.Call_UPDATE_MAINTENANCE_SCHEDULE,
 		UpdateMaintenanceSchedule: &master.Call_UpdateMaintenanceSchedule{Schedule: maintenance.Schedule{Windows: []maintenance.Window{window}}},
 	})
-	check(t, err)
 
 	s.attrctl("set", "node1", "rack=b", "--tasks", "evict", "--yes").fails("maintenance window")
 	if strings.Contains(h.daemon.text(), "step=deactivate") {

@@ -106,7 +106,7 @@ func TestATaskThatCannotBeHeldIsWaitedForOrNamedAsARisk(t *testing.T) {
 	if strings.Contains(plan, other.ID) {
 		t.Errorf("the plan names a task that can be held:\n%s", plan)
 	}
-	s.attrctl("set", h.Name, "ssd=true", "--deadline", "1s").fails("deadline", traced.ID)
+	s.givesUp("set", h.Name, "ssd=true").fails("deadline", traced.ID)
 	h.started(1)
 }
 

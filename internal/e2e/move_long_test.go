@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -46,6 +48,18 @@ func (c *changes) wrap(marathon http.Handler) http.Handler {
 		w.WriteHeader(reply.Code)
 		_, _ = reply.Body.WriteTo(w) // attrctl may have been killed
 	})
+}
+
+// deployHeld deploys an app of one task, whose later tasks are not healthy until release is called.
+func (s *marathonSite) deployHeld(id string, constraints ...[]string) (first marathonsim.Task, release func()) {
+	hold := filepath.Join(s.dir, "hold")
+	passes := &marathonsim.Command{Value: fmt.Sprintf("test -e passed || { test ! -e '%s' && touch passed; }", hold)}
+	first = s.deploy(marathonsim.App{
+		ID: id, Cmd: "sleep 1000", Instances: 1, Constraints: constraints,
+		HealthChecks: []marathonsim.HealthCheck{{Protocol: "COMMAND", Command: passes, IntervalSeconds: 0.2}},
+	})
+	check(s.t, os.WriteFile(hold, nil, 0o600))
+	return first, func() { check(s.t, os.Remove(hold)) }
 }
 
 func TestEveryNodeIsRegroupedUnderAServiceOfOneReplica(t *testing.T) {
@@ -130,10 +144,11 @@ func TestAnothersDeploymentIsWaitedFor(t *testing.T) {
 
 func TestARescaleDuringAMoveStands(t *testing.T) {
 	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inOneRack(2)...)
-	old := s.deploy(s.webApp("/web", 1, 3*time.Second))
+	old, release := s.deployHeld("/web")
 	op := s.operation("drain", old.Host, "--tasks", "move", "--yes", "--detach")
 	eventually(t, "the count is raised", func() bool { return s.marathon.Instances("/web") == 2 })
 	check(t, s.marathon.Scale("/web", 4, true))
+	release()
 	if op = s.await(op.ID); op.State != api.Succeeded {
 		t.Fatalf("the operation is %s: %s", op.State, op.Message)
 	}
@@ -143,10 +158,12 @@ func TestARescaleDuringAMoveStands(t *testing.T) {
 
 func TestACancelledMoveTakesTheReplacementAwayAgain(t *testing.T) {
 	s := newMarathonSite(t, siteOptions{}, marathonsim.Options{}, inOneRack(2)...)
-	old := s.deploy(s.webApp("/web", 1, 5*time.Second, []string{"rack", "IS", "a"}))
+	old, release := s.deployHeld("/web", []string{"rack", "IS", "a"})
 	op := s.operation("set", old.Host, "rack=b", "--tasks", "move", "--detach")
 	eventually(t, "the count is raised", func() bool { return s.marathon.Instances("/web") == 2 })
 	s.attrctl("op", "cancel", op.ID).succeeds()
+	s.await(op.ID)
+	release()
 	s.settlesAt("/web", 1)
 	if now := s.marathon.Tasks("/web")[0]; now.ID != old.ID {
 		t.Errorf("%s was replaced by %s", old.ID, now.ID)

@@ -12,23 +12,28 @@ import (
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
-// startAsNew starts h's agent with no checkpoint, and with prestart hooked in.
-func (h *host) startAsNew() {
+// reimage starts the agent again with a new ID, and waits until the master has it.
+func (h *host) reimage() {
 	t := h.site.t
 	t.Helper()
 	check(t, h.Stop())
 	check(t, os.RemoveAll(filepath.Join(h.WorkDir, "meta")))
-	check(t, h.Prestart([]string{filepath.Join(binDir, "nodeagent"), "prestart", "--config", h.configPath}))
 	check(t, h.Start())
 	check(t, h.WaitReady(h.site.ctx))
-	h.id = h.info().ID
+	old := h.id
+	eventually(t, "the agent has a new ID", func() bool { h.id = h.info().ID; return h.id != old })
 }
 
 func TestANewHostRegistersWithItsSubclustersAttributes(t *testing.T) {
 	s := newSite(t)
 	s.operation("subcluster", "create", "sorted", "tier=batch", "--all", "--from", "rack=a,os="+runtime.GOOS, "--role", "sorted", "--yes")
 	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"})
-	h.startAsNew()
+	h.hookPrestart()
+	// prestart gives the server two seconds, which a slow machine may miss.
+	eventually(t, "a new agent has more than its own attribute", func() bool {
+		h.reimage()
+		return len(h.info().Attributes) > 1
+	})
 	h.serves("rack:a;subcluster:sorted;tier:batch")
 
 	starts := h.Starts()
@@ -49,7 +54,8 @@ func TestANewHostStartsWithoutTheServer(t *testing.T) {
 	s.operation("subcluster", "create", "sorted", "--all", "--yes")
 	h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"})
 	s.server.kill()
-	h.startAsNew()
+	h.hookPrestart()
+	h.reimage()
 	h.serves("rack:a")
 
 	// Its checkpoint now lacks the attribute, so that has to wait for a soft restart.

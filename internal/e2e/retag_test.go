@@ -142,7 +142,7 @@ func TestKeepWaitsForATaskThatDoesNotCheckpoint(t *testing.T) {
 	fragile := s.launch(s.framework(minicluster.FrameworkOptions{Name: "spark", NoCheckpoint: true}),
 		minicluster.TaskOptions{Name: "stage", Command: untilDone})
 
-	s.attrctl("set", "node1", "rack=b", "--tasks", "keep", "--deadline", "1s").fails("deadline", `of "spark" does not checkpoint`)
+	s.givesUp("set", "node1", "rack=b", "--tasks", "keep").fails("deadline", `of "spark" does not checkpoint`)
 	h.started(1)
 	h.serves("rack:a")
 

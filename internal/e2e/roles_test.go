@@ -81,7 +81,7 @@ func TestRoleUnderWaitOrEvictMovesAllOfIt(t *testing.T) {
 	h := s.addHost(minicluster.AgentOptions{})
 	f := s.framework(minicluster.FrameworkOptions{Roles: []string{"web"}})
 	task := s.launch(f, minicluster.TaskOptions{})
-	s.attrctl("role", "node1", "web", "--deadline", "300ms").fails("deadline", task.ID)
+	s.givesUp("role", "node1", "web").fails("deadline", task.ID)
 	h.hasResources(wholeNode(t, "*"))
 
 	role := s.attrctl("role", "node1", "web")

@@ -30,11 +30,6 @@ func allServe(hosts []*host, attrs string, starts int) {
 	}
 }
 
-func (s *site) latestOperation() string {
-	s.t.Helper()
-	return decode[api.OperationList](s.t, s.attrctl("op", "list", "-o", "json").succeeds()).Operations[0].ID
-}
-
 func TestRolloutNeedsConsentAndCanBeUndone(t *testing.T) {
 	s := newSite(t)
 	hosts := s.addRack(3)

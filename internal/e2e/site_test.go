@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mesos/mesos-go/api/v1/lib/master"
+
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 	"github.com/attrctl/attrctl/internal/sys/tlsconf"
@@ -102,6 +104,27 @@ func (s *site) operation(args ...string) api.Operation {
 	return decode[api.Operation](s.t, s.attrctl(append(args, "-o", "json")...).succeeds())
 }
 
+func (s *site) latestOperation() string {
+	s.t.Helper()
+	return decode[api.OperationList](s.t, s.attrctl("op", "list", "-o", "json").succeeds()).Operations[0].ID
+}
+
+// expire ends the latest operation by its deadline.
+func (s *site) expire() {
+	s.t.Helper()
+	s.attrctl("op", "amend", s.latestOperation(), "--deadline", "1ms").succeeds()
+}
+
+// givesUp starts a change, and expires it once it waits for a task. On a slow
+// machine a short --deadline could pass at an earlier step, for another reason.
+func (s *site) givesUp(args ...string) *process {
+	s.t.Helper()
+	p := s.attrctl(args...)
+	p.says("wait: waiting for")
+	s.expire()
+	return p
+}
+
 // await returns an operation once it is no longer running.
 func (s *site) await(id string) (op api.Operation) {
 	s.t.Helper()
@@ -135,6 +158,14 @@ func (s *site) send(method, path, body string, headers ...string) *http.Response
 	resp, err := http.DefaultClient.Do(req)
 	check(s.t, err)
 	return resp
+}
+
+// operate calls the master, as an operator might.
+func (s *site) operate(call *master.Call) *master.Response {
+	s.t.Helper()
+	reply, err := s.Call(s.ctx, call)
+	check(s.t, err)
+	return reply
 }
 
 func (s *site) framework(o minicluster.FrameworkOptions) *minicluster.Framework {

@@ -101,10 +101,8 @@ func TestSubclustersFromOneFile(t *testing.T) {
 	}
 	grouped()
 	shares := func() string {
-		quota, err := s.Call(s.ctx, &master.Call{Type: master.Call_GET_QUOTA})
-		check(t, err)
-		weights, err := s.Call(s.ctx, &master.Call{Type: master.Call_GET_WEIGHTS})
-		check(t, err)
+		quota := s.operate(&master.Call{Type: master.Call_GET_QUOTA})
+		weights := s.operate(&master.Call{Type: master.Call_GET_WEIGHTS})
 		var words []string
 		for _, c := range quota.GetGetQuota().GetStatus().Configs {
 			// A quota that is removed stays in the list, with nothing in it.

@@ -165,7 +165,7 @@ func TestUnitThatWouldKillItsTasksSaysSo(t *testing.T) {
 		"ExecStopPost=/opt/clean-up --tasks": "/opt/clean-up",
 	} {
 		h.override(agentUnit, settings)
-		h.site.attrctl("set", "node1", "ssd=true", "--tasks", "keep", "--deadline", "1s").fails(reason, "systemctl edit")
+		h.site.givesUp("set", "node1", "ssd=true", "--tasks", "keep").fails(reason, "systemctl edit")
 		stillRuns(t, h.task)
 	}
 	h.override(agentUnit, "KillMode=control-group")

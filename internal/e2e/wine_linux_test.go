@@ -266,7 +266,7 @@ func TestWineTasksAreAffectedWhereTheyCannotBeSpared(t *testing.T) {
 			_, alive := h.launch()
 			h.succeeds(wineNodeagent, "install")
 			h.awaitReady()
-			h.site.attrctl("set", "node1", "ssd=true", "--tasks", "keep", "--deadline", "1s").fails(reason)
+			h.site.givesUp("set", "node1", "ssd=true", "--tasks", "keep").fails(reason)
 			h.serves("rack:a", 1)
 			if !alive() {
 				t.Fatal("the task was lost")

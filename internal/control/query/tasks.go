@@ -10,6 +10,7 @@ import (
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/framework"
 )
 
 // Tasks returns those that match, on every agent.
@@ -27,11 +28,11 @@ func (s *Service) Tasks(q api.TaskQuery) (api.TaskList, error) {
 		}
 		first := len(list.Tasks)
 		for _, t := range h.Agent.Tasks {
-			framework := c.FrameworkName(t.Job.Framework)
-			if matches(q.Framework, framework, t.Job.Framework) && matches(q.Job, t.Job.Name) {
+			frameworkName := c.FrameworkName(t.Job.Framework)
+			if matches(q.Framework, frameworkName, t.Job.Framework) && matches(q.Job, t.Job.Name) {
 				list.Tasks = append(list.Tasks, api.Task{
-					ID: t.ID, Name: t.Name, Job: t.Job.Name, Framework: framework, FrameworkID: t.Job.Framework,
-					Node: h.Name, Subcluster: h.Subcluster(), Role: t.Role, State: string(t.State), Health: string(t.Health),
+					ID: t.ID, Name: t.Name, Job: t.Job.Name, Framework: frameworkName, FrameworkID: t.Job.Framework,
+					Node: h.Name, Subcluster: h.Subcluster(), Role: t.Role, State: string(t.State), Health: string(health(t, v.Frameworks())),
 					CPUs: t.Size.CPUs, Mem: t.Size.Mem, GPUs: t.Size.GPUs, Started: t.Started,
 				})
 			}
@@ -79,4 +80,19 @@ func findFrameworks(c *cluster.Snapshot, name string) (found []*cluster.Framewor
 	}
 	slices.SortFunc(found, func(a, b *cluster.Framework) int { return strings.Compare(a.ID, b.ID) })
 	return found, nil
+}
+
+// health goes by the checks that t's framework runs, as floors do, where Mesos runs none.
+func health(t *cluster.Task, frameworks framework.Reports) cluster.Health {
+	if t.Health != cluster.Unchecked || t.State != cluster.Running {
+		return t.Health
+	}
+	switch frameworks.Of(t.Job.Framework).Ready(t) {
+	case framework.Yes:
+		return cluster.Healthy
+	case framework.No:
+		return cluster.Unhealthy
+	default:
+		return cluster.Unchecked
+	}
 }

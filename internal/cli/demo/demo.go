@@ -205,7 +205,9 @@ func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framew
 		}
 		d.task = cmp.Or(d.task, task)
 	}
-	n, err := nodeagent.New(NodeConfig(agent, filepath.Join(d.Dir, "nodes", name), d.url, server.TokenFile(d.Dir, auth.Joiner)), d.log.With("node", name))
+	config := NodeConfig(agent, filepath.Join(d.Dir, "nodes", name), d.url, server.TokenFile(d.Dir, auth.Joiner))
+	config.Hooks = map[string]nodeagent.Hook{"patch": {Command: []string{"/bin/sh", "-c", "echo 'The demo has nothing to upgrade.'"}}}
+	n, err := nodeagent.New(config, d.log.With("node", name))
 	if err != nil {
 		return err
 	}

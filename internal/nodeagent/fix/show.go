@@ -21,7 +21,7 @@ func (f Fix) Show(w io.Writer) {
 		display.Line(w, "")
 	}
 	if f.Reload {
-		display.Line(w, "Then run `systemctl daemon-reload`.")
+		display.Line(w, "After these edits, nodeagent runs `systemctl daemon-reload`. The agent is not restarted.")
 	}
 }
 

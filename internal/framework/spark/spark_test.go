@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -80,7 +79,7 @@ func newAdapter(t *testing.T) *Adapter {
 func await(t *testing.T, a *Adapter, c *cluster.Snapshot, holds func(framework.Report) bool) framework.Report {
 	t.Helper()
 	var reports []framework.Report
-	for deadline := time.Now().Add(pollTimeout / 2); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		reports = a.Read(t.Context(), c)
 		for _, r := range reports {
 			if r.Framework == appID && holds(r) {
@@ -168,11 +167,14 @@ func TestOlderSparkHandsOverNoDataByDefault(t *testing.T) {
 
 func TestHundredsOfHungDriversDelayNoOther(t *testing.T) {
 	const hung = 300
-	var asked sync.WaitGroup
-	asked.Add(hung)
+	var asked, givenUp atomic.Int32
+	allAsked := make(chan struct{})
 	silent := serve(t, func(_ http.ResponseWriter, r *http.Request) {
-		asked.Done()
+		if asked.Add(1) == hung {
+			close(allAsked)
+		}
 		<-r.Context().Done()
+		givenUp.Add(1)
 	})
 	c := snapshot(serve(t, recorded("waiting")), 0)
 	others := snapshot("", 0)
@@ -183,9 +185,10 @@ func TestHundredsOfHungDriversDelayNoOther(t *testing.T) {
 	}
 	a := newAdapter(t)
 	a.Read(t.Context(), others)
-	asked.Wait()
-	asked.Add(hung) // in case any is asked again
-	await(t, a, c, waiting)
+	<-allAsked
+	if await(t, a, c, waiting); givenUp.Load() >= hung {
+		t.Error("the answer came only once the others had timed out")
+	}
 }
 
 func TestOnlyFixedPathsAreAskedForWithNoCredential(t *testing.T) {

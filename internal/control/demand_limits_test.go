@@ -195,3 +195,27 @@ func TestTheNodeWhoseExecutorsAreIdleGoesFirst(t *testing.T) {
 		})
 	}
 }
+
+func TestWorkOfTheFreePoolDoesNotWaitForACoolDown(t *testing.T) {
+	for name, c := range map[string]struct {
+		members []string
+		cpus    float64
+		want    string
+	}{
+		"an idle member goes back":    {[]string{"a", "a"}, 1, "n1> move"},
+		"not if a free node has room": {[]string{"a", "a", ""}, 1, ""},
+		"nor if it is too small":      {[]string{"a", "a"}, 5, ""},
+		"nor if it keeps nobody out":  {[]string{"a", "b"}, 1, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			staged(t, c.members, func(t *testing.T, s *scene) {
+				s.run(t, "n0", "etl", 1, time.Now())
+				s.says(framework.Demand{Role: "*", Count: 1, Size: cluster.Size{CPUs: c.cpus}})
+				s.decides("")
+				time.Sleep(20 * time.Second)
+				s.decides(c.want)
+				s.decides("")
+			})
+		})
+	}
+}

@@ -72,7 +72,10 @@ func (s *Scaler) Size(g *Group, pool Pool, queues []Queue, now time.Time) (why s
 		why = queues[0].What
 	}
 
-	g.Needed, g.Trial, g.Takes, g.Unsuited = min(n.firm, g.Max), 0, n.takes, n.unsuited
+	g.Needed, g.Trial, g.Takes, g.Released = min(n.firm, g.Max), 0, n.takes, nil
+	for _, name := range n.unsuited {
+		g.Release(name, "it is of no use to the work that waits")
+	}
 	if i := slices.IndexFunc(queues, func(q Queue) bool { return q.Evidence == FirstTrial }); i >= 0 {
 		without := needOf(g, pool, slices.Concat(queues[:i], queues[i+1:]), wanted, firm)
 		g.Trial = max(g.Needed-without.firm, 0)
@@ -84,7 +87,7 @@ func (s *Scaler) Size(g *Group, pool Pool, queues []Queue, now time.Time) (why s
 	case n.nodes > g.Max:
 		n.nodes, why = g.Max, fmt.Sprintf("%s, but its max is %d", why, g.Max)
 	}
-	if n.nodes >= l.Nodes {
+	if g.Surplus = max(l.Nodes-n.nodes, 0); g.Surplus == 0 {
 		s.surplusSince, g.Want = time.Time{}, n.nodes
 		return why
 	}

@@ -95,9 +95,11 @@ type Group struct {
 	// framework's first trial takes. Want may be more still, for room to spare or for the cool-down.
 	Needed, Trial int
 	// Takes, if set, reports whether a node would be of use to the work that waits.
-	// Unsuited are the idle members that are not, and have to make way.
-	Takes    func(*Node) bool
-	Unsuited []string
+	Takes func(*Node) bool
+	// Surplus is how many members an elastic group keeps only for its cool-down.
+	Surplus int
+	// Released says, by name, why some idle members go back at once.
+	Released map[string]string
 	// Skipped are the nodes that an operator has kept from joining.
 	Skipped []string
 	// Held groups neither grow nor shrink. They still lose a node that another
@@ -114,6 +116,14 @@ func (g *Group) Elastic() bool { return g.Min < g.Max && !g.All }
 
 // Expected returns how many nodes g's work and its trial take together.
 func (g *Group) Expected() int { return g.Needed + g.Trial }
+
+// Release has an idle member go back to the free pool, whatever the cool-down.
+func (g *Group) Release(node, why string) {
+	if g.Released == nil {
+		g.Released = map[string]string{}
+	}
+	g.Released[node] = why
+}
 
 // Counts reports whether n, a member, counts toward g's size.
 func (g *Group) Counts(n *Node) bool { return g.Named || g.All || n.Absent <= g.ReplaceAfter }

@@ -52,6 +52,11 @@ func (q Queue) holds(n *Node, room cluster.Size, idle bool) int {
 	return min(count, cmp.Or(q.PerNode, count))
 }
 
+// FitsOn reports whether n takes offers, and has room for one of q's tasks now.
+func (q Queue) FitsOn(n *Node) bool {
+	return !n.NoOffers && n.Absent == 0 && q.holds(n, n.Room, !n.busy()) > 0
+}
+
 // Runs reports whether any of some nodes could run one of q's tasks, if it were empty.
 func (q Queue) Runs(nodes []*Node) bool {
 	return slices.ContainsFunc(nodes, func(n *Node) bool { return q.holds(n, n.Capacity, true) > 0 })

@@ -119,8 +119,8 @@ func (p *placer) assign(groups []Group, nodes []Node) {
 			g, n.reason = nil, "it is no longer a member"
 		case !g.From.Matches(n.Attributes):
 			g, n.reason = nil, "it does not match "+g.From.String()
-		case slices.Contains(g.Unsuited, n.Name):
-			g, n.reason, n.spare = nil, "it is of no use to the work that waits", true
+		case g.Released[n.Name] != "":
+			g, n.reason, n.spare = nil, g.Released[n.Name], true
 		}
 		if n.at, n.picked = g, named != nil; g != nil && g.Counts(n.Node) {
 			g.add(n)

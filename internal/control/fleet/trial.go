@@ -55,9 +55,7 @@ func (t *Trial) Queues(g *Group, a Subscribers, members []*Node, now time.Time) 
 	if q.Evidence = FirstTrial; t.pause > 0 {
 		q.Evidence = RepeatedTrial
 	}
-	hasRoom := func(n *Node) bool {
-		return !n.Moving && !n.NoOffers && n.Absent == 0 && q.holds(n, n.Room, !n.busy()) > 0
-	}
+	hasRoom := func(n *Node) bool { return !n.Moving && q.FitsOn(n) }
 	switch {
 	case !slices.ContainsFunc(members, hasRoom):
 		t.roomSince = time.Time{}

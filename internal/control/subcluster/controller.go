@@ -163,6 +163,7 @@ func (s *Snapshot) groups() (groups []fleet.Group, sizings map[string]state.Sizi
 		g.Held = c.Halted != "" || paused[name]
 		groups, sizings[name] = append(groups, g), sizing
 	}
+	s.releaseForFreePool(groups, sizings)
 	return groups, sizings
 }
 

@@ -24,16 +24,24 @@ type backlog struct {
 
 // backlogOf returns what the adapters say is waiting for c.
 func (s *Snapshot) backlogOf(c *state.Subcluster) backlog {
-	if s.backlogs == nil {
-		s.backlogs = map[string]backlog{}
-		addressees := s.addressees()
-		for _, d := range s.view.Waiting() {
-			if named := s.namedBy(d, addressees); named != nil {
-				s.backlogs[named.Name] = s.withDemand(s.backlogs[named.Name], named, d)
-			}
+	s.sortDemand()
+	return s.backlogs[c.Name]
+}
+
+// sortDemand gives each demand to the sub-cluster that it names, once.
+func (s *Snapshot) sortDemand() {
+	if s.backlogs != nil {
+		return
+	}
+	s.backlogs = map[string]backlog{}
+	addressees := s.addressees()
+	for _, d := range s.view.Waiting() {
+		if named := s.namedBy(d, addressees); named != nil {
+			s.backlogs[named.Name] = s.withDemand(s.backlogs[named.Name], named, d)
+		} else {
+			s.unnamed = append(s.unnamed, d)
 		}
 	}
-	return s.backlogs[c.Name]
 }
 
 // An addressee is a sub-cluster that work may name, and the attributes that it gives its members.
@@ -123,7 +131,8 @@ func (s *Snapshot) asMember(n *fleet.Node, c *state.Subcluster) framework.Host {
 	return framework.Host{Hostname: node.Hostname, Attributes: node.Spec.AttributesIn(layer, s.view.SubclusterKey(), node.Attributes)}
 }
 
-func (s *Snapshot) withDemand(b backlog, c *state.Subcluster, d framework.Demand) backlog {
+// queueOf returns a demand for the members of c, or with nil for the free pool.
+func (s *Snapshot) queueOf(d framework.Demand, c *state.Subcluster) fleet.Queue {
 	f := s.view.Cluster().Frameworks[d.Job.Framework]
 	q := fleet.Queue{
 		What:  fmt.Sprintf("job %q of %q has %d task(s) waiting", d.Job.Name, s.view.Cluster().FrameworkName(d.Job.Framework), d.Count),
@@ -133,6 +142,11 @@ func (s *Snapshot) withDemand(b backlog, c *state.Subcluster, d framework.Demand
 		return offered(f, n) && !s.holdsAlready(n, d) && s.hasPorts(n, c, d.Ports) &&
 			(d.Accepts == nil || d.Accepts(s.asMember(n, c)) != framework.No)
 	}
+	return q
+}
+
+func (s *Snapshot) withDemand(b backlog, c *state.Subcluster, d framework.Demand) backlog {
+	q := s.queueOf(d, c)
 	switch ignored := cmp.Or(d.Ignored, whyBarred(d, c)); {
 	case ignored != "":
 		b.ignored = append(b.ignored, q.What+", which get no node: "+ignored)
@@ -158,7 +172,7 @@ func describeNeeds(d framework.Demand) string {
 	return needs
 }
 
-// hasPorts reports whether some ports would be free on n as a member of c.
+// hasPorts reports whether some ports would be free on n as a member of c, or with nil in the free pool.
 func (s *Snapshot) hasPorts(n *fleet.Node, c *state.Subcluster, ports framework.Ports) bool {
 	if len(ports) == 0 {
 		return true
@@ -167,7 +181,7 @@ func (s *Snapshot) hasPorts(n *fleet.Node, c *state.Subcluster, ports framework.
 	switch a, at := s.view.AgentOf(node), node.Spec.Membership.Subcluster; {
 	case a == nil:
 		return false
-	case at != "" && at != c.Name && !n.Idle():
+	case at != "" && (c == nil || at != c.Name) && !n.Idle():
 		return ports.FitIn(a.Total) // the work on it has to go first
 	default:
 		return ports.FitIn(a.Free())

@@ -12,6 +12,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/framework"
 )
 
 // failureMemory is how long placement avoids a node that has failed a change.
@@ -35,6 +36,8 @@ type Snapshot struct {
 	limits     map[string]*limit // by prefix
 	backlogs   map[string]backlog
 	wantOffers map[string][]*cluster.Framework
+	// unnamed is the waiting work that is in no backlog.
+	unnamed []framework.Demand
 }
 
 // NewSnapshot goes through every node, so v should be a snapshot of the state.

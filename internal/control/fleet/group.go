@@ -45,8 +45,8 @@ type Node struct {
 	// Room is what nothing holds. NoOffers is true if the master offers none of it, and not for a change of ours.
 	Room     cluster.Size
 	NoOffers bool
-	// Teams has the role of each of a free node's tasks that has one.
-	Teams []string
+	// Running are the Tasks, if the master shows them.
+	Running []*cluster.Task
 	// NoRestart is true if its nodeagent has not been told how to restart the agent.
 	NoRestart bool
 	// Fragile is true if a restart would end one of its tasks.

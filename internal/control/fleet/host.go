@@ -58,16 +58,17 @@ func isVolume(r resources.Resource) bool { return r.Volume != "" }
 // AddUse fills in what runs on n, as the master shows it of h's agent.
 func (h Host) AddUse(n *Node, a *cluster.Agent) {
 	used := movableSize(a.Used)
-	n.Tasks, n.Used, n.Room = len(a.Tasks), used, n.Capacity.Beyond(used)
+	n.Tasks, n.Running = len(a.Tasks), a.Tasks
+	n.Used, n.Room = used, n.Capacity.Beyond(used)
 	if n.Volume {
 		n.Room = n.Room.Beyond(cluster.SizeOf(a.Total.Filter(isVolume)))
+	}
+	if h.Spec.Membership.Role == nil && len(h.Inherited) == 0 {
+		return // no task is foreign
 	}
 	for _, t := range a.Tasks {
 		if isForeign(t, h.Spec.Membership.Role, h.Inherited) {
 			n.Foreign, n.Used = n.Foreign+1, n.Used.Beyond(t.Size)
-		}
-		if h.Spec.Membership.Subcluster == "" && t.Role != "*" {
-			n.Teams = append(slices.Grow(n.Teams, len(a.Tasks)-len(n.Teams)), t.Role)
 		}
 	}
 }

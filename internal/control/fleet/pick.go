@@ -67,8 +67,11 @@ func (p *placer) hosting() map[string][]*candidate {
 	}
 	tasks := map[use]int{}
 	for _, n := range p.pool {
-		for _, role := range n.Teams {
-			for ; role != ""; role = cluster.Parent(role) {
+		if n.Subcluster != "" {
+			continue
+		}
+		for _, t := range n.Running {
+			for role := t.Role; role != "" && role != "*"; role = cluster.Parent(role) {
 				if tasks[use{n, role}]++; tasks[use{n, role}] == 1 {
 					p.hosts[role] = append(p.hosts[role], n)
 				}

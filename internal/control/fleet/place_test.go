@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/attrctl/attrctl/attributes"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/testing/proptest"
 )
 
@@ -33,7 +34,7 @@ func nodesOf(specs ...string) []Node {
 			case w[0] == '=':
 				n.Role = w[1:]
 			case w[0] == '+':
-				n.Tasks, n.Teams = n.Tasks+1, append(n.Teams, w[1:])
+				n.Tasks, n.Running = n.Tasks+1, append(n.Running, &cluster.Task{Role: w[1:]})
 			case w[0] == '#':
 				n.Label = w[1:]
 			case strings.Contains(w, ":"):

@@ -98,6 +98,7 @@ func TestStats(t *testing.T) {
 		b.shows(".legend", "12,345,678,901,120")
 		b.until(`$$('.chart:first-child .x span').some((e) => /[a-z]{3}/i.test(e.textContent))`)
 		b.looksRight("stats-job")
+		b.fitsAPhone()
 	})
 
 	part("a task has its own records, values and end", func() {
@@ -115,6 +116,7 @@ func TestStats(t *testing.T) {
 		b.shows("[aria-label=Records] tbody tr:last-child", "wrote part 1 ")
 		b.holds("named('Older').ariaDisabled === 'true'")
 		b.looksRight("stats-task")
+		b.fitsAPhone()
 		b.click("Latest")
 		b.shows("[aria-label=Records] tbody tr:first-child", "wrote part 120 ")
 	})

@@ -33,9 +33,9 @@ type read[In, Out any] struct {
 	check  func(Out) error
 }
 
-func ownContents(d *db.DB, _ context.Context, _ struct{}) (db.Contents, error) { return d.Contents() }
-
 var (
+	ownContents = func(d *db.DB, _ context.Context, _ struct{}) (db.Contents, error) { return d.Contents() }
+
 	readContents = read[struct{}, db.Contents]{"contents", ownContents, 32, db.Contents.Check}
 	readRecords  = read[db.Query, db.Page]{"records", (*db.DB).Query, 128, db.Page.Check}
 	readNewest   = read[db.NewestQuery, []db.Placed]{"newest", (*db.DB).Newest, 128, nil}

@@ -13,7 +13,6 @@ import (
 	"github.com/attrctl/attrctl/change"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
-	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/attrctl/attrctl/agentcfg"
 	"github.com/attrctl/attrctl/attributes"
@@ -142,11 +141,10 @@ func (c faultCase) run(t *testing.T) {
 	var brief *minicluster.Task
 	if c.step == "wait" {
 		brief = s.launch(s.framework(minicluster.FrameworkOptions{Name: "spark", NoCheckpoint: true}),
-			minicluster.TaskOptions{Name: "brief", Command: "until [ -e done ]; do sleep 0.1; done"})
+			minicluster.TaskOptions{Name: "brief", Command: untilDone})
 	}
 	if c.deactivated {
-		_, err := s.Call(s.ctx, &master.Call{Type: master.Call_DEACTIVATE_AGENT, DeactivateAgent: &master.Call_DeactivateAgent{AgentID: mesos.AgentID{Value: h.id}}})
-		check(t, err)
+		h.deactivate()
 	}
 	evicts, tasks := strings.HasPrefix(c.step, "drain"), "keep"
 	if evicts {

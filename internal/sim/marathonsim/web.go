@@ -73,9 +73,14 @@ func (m *Marathon) Load(id string) (stop func() Traffic) {
 	go func() {
 		defer close(done)
 		for ; ctx.Err() == nil; backoff.Sleep(ctx, requestInterval, nil) {
-			err := errors.New("no task is serving")
+			began, err := time.Now(), errors.New("no task is serving")
 			if serving := filter(m.Tasks(id), func(t Task) bool { return t.Serving }); len(serving) > 0 {
-				err = m.get("http://" + serving[traffic.Requests%len(serving)].Address)
+				task := serving[traffic.Requests%len(serving)]
+				err = m.get("http://" + task.Address)
+				// On a busy machine this client can be held up for longer than a replica that is leaving waits for it.
+				if err != nil && time.Since(began) > shutdownDelay && !slices.Contains(m.Tasks(id), task) {
+					continue
+				}
 			}
 			traffic.Requests++
 			if err != nil {

@@ -54,7 +54,7 @@ func TestDrainKillsEveryTaskAndCannotBeCalledOff(t *testing.T) {
 	f := s.addFramework(holding)
 	quick := s.launch(f, sized("quick"))
 	options := sized("slow")
-	options.GracePeriod = 4 * time.Second // the transcript has 10 s; any that is over the drain's 3 s shows the same
+	options.GracePeriod = 10 * time.Second // as in the transcript; the calls during the drain must fit in it
 	slow := s.trapping(f, options, "")
 	began := time.Now()
 	s.replay("DRAIN_AGENT")

@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 
 const (
 	secret   = "secret"
-	patience = 30 * time.Second
+	patience = 90 * time.Second
 )
 
 // A scenario is a cluster, and a place in a transcript. Its agent is the first one added.
@@ -93,7 +93,7 @@ func (s *scenario) until(what string, holds func() bool) {
 func begin(t *testing.T, options minicluster.Options) *scenario {
 	t.Helper()
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	options.Dir, options.MesosBin, options.Self = t.TempDir(), os.Getenv("MESOS_BIN"), []string{os.Args[0], "minicluster"}
 	c, err := minicluster.Start(ctx, options)

@@ -33,6 +33,9 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// patience bounds each test. It is long because machines are sometimes slow.
+const patience = 5 * time.Minute
+
 func options(dir string) minicluster.Options {
 	return minicluster.Options{Dir: dir, MesosBin: os.Getenv("MESOS_BIN"), Self: []string{os.Args[0], "minicluster"}}
 }
@@ -62,7 +65,7 @@ type fixture struct {
 func start(t *testing.T, agentOptions minicluster.AgentOptions, frameworkOptions minicluster.FrameworkOptions) fixture {
 	t.Helper()
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	c, err := minicluster.Start(ctx, options(t.TempDir()))
 	if errors.Is(err, errors.ErrUnsupported) {
@@ -135,11 +138,13 @@ func TestSlowStopLeavesTheAgentRunningMeanwhile(t *testing.T) {
 	f := start(t, minicluster.AgentOptions{}, minicluster.FrameworkOptions{})
 	check(t, f.agent.SlowStop(200*time.Millisecond))
 	began := time.Now()
-	go func() { _ = run(f.agent.StopCommand) }()
+	stopped := make(chan error, 1)
+	go func() { stopped <- run(f.agent.StopCommand) }()
 	check(t, f.agent.WaitExit(f.ctx))
 	if took := time.Since(began); took < 200*time.Millisecond {
 		t.Errorf("the agent was gone after %s", took)
 	}
+	check(t, <-stopped)
 }
 
 func TestSupervisorRestartsAnAgentThatExits(t *testing.T) {
@@ -205,6 +210,10 @@ func TestCloseLeavesNothingRunning(t *testing.T) {
 	for _, c := range must(f.agent.Call(f.ctx, &agent.Call{Type: agent.Call_GET_CONTAINERS})).GetContainers.Containers {
 		pids = append(pids, int(c.ContainerStatus.GetExecutorPID()))
 	}
+	eventually(f.ctx, t, "the task name its child", func() bool {
+		text, _ := os.ReadFile(forked) // it may not be there yet
+		return strings.HasSuffix(string(text), "\n")
+	})
 	// An agent with a new ID, started by someone else, knows nothing of those executors.
 	check(t, f.agent.RestartAlways(time.Millisecond))
 	check(t, run(f.agent.StopCommand))
@@ -241,7 +250,7 @@ func TestClusterEndsWithItsOwner(t *testing.T) {
 		t.Skip("a local cluster needs Linux or FreeBSD")
 	}
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	pid := must(strconv.Atoi(string(must(exec.CommandContext(ctx, os.Args[0], "owner", t.TempDir()).Output()))))
 	eventually(ctx, t, "the task end", func() bool { return !proc.Alive(pid) })

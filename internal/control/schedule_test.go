@@ -10,6 +10,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
+	"github.com/attrctl/attrctl/internal/control/state"
 )
 
 func TestACanaryGoesFirstAndThenTheBudgetFills(t *testing.T) {
@@ -178,6 +179,22 @@ func TestAnOfflineNodeIsSkippedAndReported(t *testing.T) {
 		r.hosts[0].start()
 		r.pass(time.Minute)
 		r.shows("a b b")
+	})
+}
+
+func TestANodeThatIsSlowToPollAgainIsNotSkipped(t *testing.T) {
+	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
+		r.pass(time.Minute)
+		r.hosts[0].stop()
+		r.pass(0)
+		r.write(func(tx *state.Tx) {
+			tx.BeginPoll("node1")
+			tx.EndPoll("node1", false)
+		})
+		id := r.submit(retag("b", api.Options{}))
+		r.pass(8 * time.Second)
+		r.hosts[0].start()
+		r.ends(id, api.Succeeded, api.Succeeded, api.Succeeded)
 	})
 }
 

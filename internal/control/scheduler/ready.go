@@ -116,7 +116,7 @@ func (r *round) canTakeGrant(it item) bool {
 // staysOffline reports whether n is offline, and has had its chance to connect. The time
 // that this round takes does not count, since no node can connect while it holds the lock.
 func (r *round) staysOffline(n *state.Node, since time.Time) bool {
-	return !n.Online() && !n.Rebooting() && r.now.Sub(since) > offlineWait && r.now.Sub(n.LastSeen) > offlineWait && !r.tx.StartingUp()
+	return !n.Online() && !n.Rebooting() && r.now.Sub(since) > offlineWait && r.now.Sub(n.OfflineSince()) > offlineWait && !r.tx.StartingUp()
 }
 
 // skipOffline gives up on a node that is not there.

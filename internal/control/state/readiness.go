@@ -89,6 +89,9 @@ const OfflineError = "the node is offline: its nodeagent is not connected"
 // Online reports whether the node has a poll open, or has just had one answered.
 func (n *Node) Online() bool { return n.polls > 0 || time.Now().Before(n.nextPollBy) }
 
+// OfflineSince is for a node that is not Online. It is zero if the node has never polled this server.
+func (n *Node) OfflineSince() time.Time { return n.nextPollBy }
+
 // Vanished reports whether the node is offline, and not merely yet to find a server
 // that has just started, or rebooting under maintenance.
 func (n *Node) Vanished() bool {

@@ -24,7 +24,7 @@ func (c *cli) applyCommand() *cobra.Command {
 		Use:   "apply -f PATH [-f PATH...]",
 		Short: "Make the sub-clusters in some files hold",
 		Long: "Show a plan for the sub-clusters in some files, and make it so. `attrctl subcluster export` writes the same format.\n" +
-			"--tasks and its kin overrule the files' policies for this one operation.",
+			"--tasks, --deadline and --evict-after overrule the files' policies for this one operation.",
 		Example: "  attrctl apply -f subclusters.yaml --dry-run --detailed-exitcode\n  attrctl apply -f shared.yaml -f teams/ --prune",
 		Args:    cobra.NoArgs,
 	}

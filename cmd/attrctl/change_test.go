@@ -137,3 +137,11 @@ func TestCommandsThatAreNoClientRefuseAServer(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAmendToEvictNamesTheJobsThatWouldGoDown(t *testing.T) {
+	op := api.Operation{State: api.Running, Nodes: []api.NodeChange{{Node: "node1", State: api.Running, LostJobs: []change.Job{{Name: "login"}}}}}
+	_, err := answered(t, op, "op", "amend", "op-1", "--tasks", "evict")
+	if err == nil || !strings.Contains(err.Error(), `on 1 node, with every replica of "login"`) {
+		t.Error(err)
+	}
+}

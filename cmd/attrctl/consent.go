@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/attrctl/attrctl/change"
@@ -37,11 +38,35 @@ func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string)
 	if err != nil || op.Request.Tasks == change.Evict || op.State.Ended() && op.State != api.Failed {
 		return err
 	}
-	left := slices.DeleteFunc(op.Nodes, api.NodeChange.InEffect)
-	for _, n := range left {
+	var left []string
+	for _, n := range slices.DeleteFunc(op.Nodes, api.NodeChange.InEffect) {
 		display.Line(c.err, "%s: %s", n.Node, display.Standing(n))
+		left = append(left, n.Node)
 	}
-	return c.goAhead(ctx, "may end every task on "+counted(len(left), "node"))
+	return c.goAhead(ctx, "may end every task on "+counted(len(left), "node")+outages(ctx, client, left))
+}
+
+// outages says which jobs would go down if these nodes were emptied by eviction, as the end of a sentence.
+func outages(ctx context.Context, client *api.Client, nodes []string) string {
+	if len(nodes) == 0 {
+		return ""
+	}
+	drain := api.Patch{Action: api.ActionDrain, Options: api.Options{Tasks: change.Evict}}
+	plan, err := client.Submit(ctx, api.Request{Nodes: nodes, Patch: drain}, true)
+	if err != nil {
+		return ", perhaps with every replica of a job"
+	}
+	var jobs []string
+	for _, n := range plan.Nodes {
+		for _, job := range n.LostJobs {
+			jobs = append(jobs, strconv.Quote(job.Name))
+		}
+	}
+	if len(jobs) == 0 {
+		return ""
+	}
+	slices.Sort(jobs)
+	return ", with every replica of " + api.ListSome(slices.Compact(jobs))
 }
 
 // goAhead asks whether to do what "This ..." describes.

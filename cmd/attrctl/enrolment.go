@@ -95,9 +95,9 @@ func (c *cli) readmitCommand() *cobra.Command {
 				return err
 			}
 		}
-		leave, err := api.Do[api.Readmission](ctx, client, http.MethodPost, "/v1/nodes/"+url.PathEscape(args[0])+"/readmit", r)
-		return show(c, leave, err, func(leave api.Readmission) error {
-			display.Line(c.out, "%s may enrol again until %s. `attrctl op list` will then show it being restored.", leave.Node, stamp(leave.Until))
+		readmission, err := api.Do[api.Readmission](ctx, client, http.MethodPost, "/v1/nodes/"+url.PathEscape(args[0])+"/readmit", r)
+		return show(c, readmission, err, func(r api.Readmission) error {
+			display.Line(c.out, "%s may enrol again until %s. `attrctl op list` will then show it being restored.", r.Node, stamp(r.Until))
 			display.Line(c.out, "Sizes and disks that were set through attrctl are not restored; `attrctl op show` on that operation will list any.")
 			return nil
 		})

@@ -56,7 +56,7 @@ func (c *cli) printEvent(ev api.Event) error {
 	if ev.State != "" {
 		subject += " " + string(ev.State)
 	}
-	if ev.Message != "" {
+	if ev.Message != "" && ev.Message != string(ev.State) {
 		subject += ": " + ev.Message
 	}
 	display.Line(c.out, "%s  %s", stamp(ev.Time), subject)

@@ -189,7 +189,7 @@ func (c *cli) showOperation(op api.Operation) error {
 	fmt.Fprintln(c.out)
 	progress := display.Progress(c.out)
 	for _, n := range op.Nodes {
-		if progress(n); !n.State.Ended() && n.Detail == "" && (n.Step == "" || n.Step == change.StepPlan) {
+		if progress(n); display.Quiet(n) {
 			display.Line(c.out, "%s: %s", n.Node, n.State)
 		}
 	}

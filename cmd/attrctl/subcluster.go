@@ -134,8 +134,8 @@ func (c *cli) subclusterCreate() *cobra.Command {
 		if err == nil && !old.Deleting && !sameDefinition(old.Definition, d) {
 			return fmt.Errorf("sub-cluster %q exists with another definition; change it with `attrctl subcluster resize` or `attrctl apply`", name)
 		}
-		terms := api.Options{MaxUnavailable: f.MaxUnavailable, EvictTogether: f.EvictTogether, Reason: f.Reason}
-		apply := api.Apply{Definitions: api.Definitions{Subclusters: map[string]api.Definition{name: d}}, Options: terms}
+		options := api.Options{MaxUnavailable: f.MaxUnavailable, EvictTogether: f.EvictTogether, Reason: f.Reason}
+		apply := api.Apply{Definitions: api.Definitions{Subclusters: map[string]api.Definition{name: d}}, Options: options}
 		return regroup(ctx, c, client, &f, http.MethodPost, api.SubclustersPath, apply)
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -66,14 +65,13 @@ func quotaInto(q *api.MaxQuota) func(string) error {
 }
 
 func describeQuota(q api.MaxQuota) string {
-	var parts []string
+	given := map[string]float64{}
 	for name, amount := range quotaFields(&q) {
 		if *amount != 0 {
-			parts = append(parts, name+":"+unlessZero(*amount))
+			given[name] = *amount
 		}
 	}
-	slices.Sort(parts)
-	return strings.Join(parts, ";")
+	return api.Amounts(given)
 }
 
 func unlessZero(n float64) string {

@@ -118,6 +118,9 @@ var (
 // following is a command that prints until it is stopped.
 var following = regexp.MustCompile(`(?m)^attrctl [^#\n]*--follow[^#\n]*`)
 
+// operationID, in a command, stands for the last one that was printed.
+var operationID = regexp.MustCompile(`\bop-[a-z0-9]{8}\b`)
+
 // run runs each step after the preamble, in a directory that holds the files that the page shows.
 func (p page) run(t *testing.T, preamble string, steps []block) {
 	t.Helper()
@@ -127,12 +130,17 @@ func (p page) run(t *testing.T, preamble string, steps []block) {
 			check(t, os.WriteFile(filepath.Join(dir, name), []byte(b.text), 0o600))
 		}
 	}
+	printed := ""
 	for _, b := range steps {
+		if ids := operationID.FindAllString(printed, -1); len(ids) > 0 {
+			b.text = operationID.ReplaceAllString(b.text, ids[len(ids)-1])
+		}
 		out, err := b.run(t, dir, preamble)
 		for began := time.Now(); b.mark == "repeat" && len(b.missing(out)) > 0 && time.Since(began) < patience; {
 			time.Sleep(200 * time.Millisecond)
 			out, err = b.run(t, dir, preamble)
 		}
+		printed += out
 		t.Logf("\n%s\n%s", b.text, out)
 		if b.mark != "repeat" && (err != nil) != (b.mark == "fails") {
 			t.Fatalf("the block is marked %q, and its error is %v", b.mark, err)

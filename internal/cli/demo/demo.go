@@ -188,7 +188,7 @@ func (d *demo) addNode(ctx context.Context, i int, framework *minicluster.Framew
 	if i == 0 {
 		attrs += ";old:yes"
 	}
-	if i == serviceFrom || i == serviceTo {
+	if i == serviceFrom || i == d.serviceTo() {
 		attrs += ";web:yes"
 	}
 	if subcluster != "" {

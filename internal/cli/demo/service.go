@@ -10,14 +10,22 @@ import (
 )
 
 // The service may run on agents with the attribute web:yes. It starts on the
-// fourth, which has no other task, and is moved to the third.
+// fourth, which has no other task.
 const (
-	serviceID              = "/web"
-	serviceFrom, serviceTo = 3, 2
-	serviceWarmUp          = 500 * time.Millisecond
+	serviceID     = "/web"
+	serviceFrom   = 3
+	serviceWarmUp = 500 * time.Millisecond
 )
 
 func (d *demo) hasService() bool { return d.Agents > serviceFrom }
+
+// serviceTo is where the tour moves it: the fifth agent, where it is alone and can be moved on from, or else the third.
+func (d *demo) serviceTo() int {
+	if d.Agents > 4 {
+		return 4
+	}
+	return 2
+}
 
 // deploy starts an HTTP service of one replica.
 func (d *demo) deploy(ctx context.Context, self []string) error {

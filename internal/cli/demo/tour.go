@@ -7,8 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
+	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/server"
 )
@@ -64,7 +63,7 @@ func (d *demo) tour(ctx context.Context) error {
 	}
 
 	fmt.Fprint(d.out, "\nTry these in a second terminal:\n\n")
-	fmt.Fprintf(d.out, "  export ATTRCTL_SERVER=%s ATTRCTL_TOKEN=$(cat %s)\n", d.url, quote(tokenFile))
+	fmt.Fprintf(d.out, "  export ATTRCTL_SERVER=%s ATTRCTL_TOKEN=$(cat %s)\n", d.url, api.ShellWord(tokenFile))
 	command := d.command()
 	for _, line := range suggestions {
 		fmt.Fprintf(d.out, "  %s %s\n", command, line)
@@ -78,23 +77,15 @@ func (d *demo) tour(ctx context.Context) error {
 // command returns what reaches this program from any directory.
 func (d *demo) command() string {
 	if filepath.Base(d.Program) == d.Program {
-		return quote(d.Program)
+		return api.ShellWord(d.Program)
 	}
 	path, err := filepath.Abs(d.Program)
 	if err != nil {
-		return quote(d.Program)
+		return api.ShellWord(d.Program)
 	}
 	// `go run` keeps its program at a long path; a link is kinder to read.
 	if link := filepath.Join(d.Dir, "attrctl"); strings.Contains(path, "go-build") && os.Symlink(path, link) == nil {
-		return quote(link)
+		return api.ShellWord(link)
 	}
-	return quote(path)
-}
-
-func quote(word string) string {
-	quoted, err := syntax.Quote(word, syntax.LangPOSIX)
-	if err != nil {
-		return word
-	}
-	return quoted
+	return api.ShellWord(path)
 }

@@ -109,3 +109,21 @@ func TestAPlanGivesTheReasonOfATaskThatIsKept(t *testing.T) {
 		t.Errorf("got %q, want %q", out.String(), want)
 	}
 }
+
+func TestAPlanGivesOneReasonOnceAndNamesEveryTask(t *testing.T) {
+	task := func(id, reason string) change.Affected {
+		return change.Affected{ID: id, Framework: "batch", Action: change.Wait, Reason: reason}
+	}
+	var out strings.Builder
+	Plan(&out, api.NodeChange{Node: "node1", Plan: &change.Change{Method: change.Offers, Tasks: []change.Affected{
+		task("a", "is still here"), task("b", "is launching"), task("c", "is still here"), task("d", "is still here"),
+	}}})
+	const want = `node1: no restart
+  wait      task "a" of "batch" is still here
+  wait      likewise "c", "d"
+  wait      task "b" of "batch" is launching
+`
+	if out.String() != want {
+		t.Error(&out)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/attrctl/attrctl/change"
@@ -81,13 +82,35 @@ func Plan(w io.Writer, n api.NodeChange) {
 	if len(c.Flags) > 0 {
 		Line(w, "  flags     %s", strings.Join(c.Flags, ", "))
 	}
-	for _, t := range c.Tasks {
-		Line(w, "  %-9s %s", t.Action, t)
-	}
+	affected(w, c.Tasks)
 	for _, s := range c.Stays {
 		Line(w, "  stays     %s", s)
 	}
 	for _, warning := range c.Warnings {
 		Line(w, "  warning   %s", warning)
 	}
+}
+
+// affected gives a reason once, however many tasks it holds for.
+func affected(w io.Writer, tasks []change.Affected) {
+	var firsts []change.Affected
+	others := map[change.Affected][]string{} // by all but their IDs
+	for _, t := range tasks {
+		if ids, seen := others[withoutID(t)]; seen {
+			others[withoutID(t)] = append(ids, strconv.Quote(t.ID))
+		} else {
+			firsts, others[withoutID(t)] = append(firsts, t), nil
+		}
+	}
+	for _, t := range firsts {
+		Line(w, "  %-9s %s", t.Action, t)
+		if ids := others[withoutID(t)]; len(ids) > 0 {
+			Line(w, "  %-9s likewise %s", t.Action, strings.Join(ids, ", "))
+		}
+	}
+}
+
+func withoutID(t change.Affected) change.Affected {
+	t.ID = ""
+	return t
 }

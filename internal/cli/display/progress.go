@@ -20,7 +20,7 @@ func Progress(w io.Writer) func(api.NodeChange) {
 			Plan(w, api.NodeChange{Node: n.Node, Plan: n.Plan})
 		}
 		line := Standing(n)
-		if line == said[n.Node] || !n.State.Ended() && n.Detail == "" && (n.Step == "" || n.Step == change.StepPlan) {
+		if line == said[n.Node] || Quiet(n) {
 			return
 		}
 		said[n.Node] = line
@@ -42,6 +42,11 @@ func Progress(w io.Writer) func(api.NodeChange) {
 			}
 		}
 	}
+}
+
+// Quiet reports whether a node's change has yet to do, or to wait for, anything worth a line of progress.
+func Quiet(n api.NodeChange) bool {
+	return !n.State.Ended() && n.Detail == "" && (n.Step == "" || n.Step == change.StepPlan)
 }
 
 // Standing says in a line where one node's change stands.

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
@@ -54,7 +51,7 @@ func Subcluster(w io.Writer, s api.Subcluster) error {
 	t.Field("Nodes", fmt.Sprintf("%d wanted, %d ready, shortfall %d", s.Wanted, s.Ready, s.Shortfall))
 	t.Field("Because", s.Decision)
 	if q := s.Demand; q != nil {
-		t.Field("Queued", fmt.Sprintf("cpus:%g mem:%g gpus:%g nodes:%d", q.CPUs, q.Mem, q.GPUs, q.Nodes))
+		t.Field("Queued", api.Amounts(map[string]float64{"cpus": q.CPUs, "mem": q.Mem, "gpus": q.GPUs, "nodes": float64(q.Nodes)}))
 	}
 	for _, work := range s.Waiting {
 		t.Field("Waiting", work)
@@ -67,14 +64,14 @@ func Subcluster(w io.Writer, s api.Subcluster) error {
 	t.Field("Spread", s.Spread)
 	t.Field("Attributes", Attributes(s.Attributes))
 	t.Field("Role", role(s.Definition))
-	t.Field("Guarantees", amounts(s.Quota.Guarantees))
-	t.Field("Limits", amounts(s.Quota.Limits))
+	t.Field("Guarantees", api.Amounts(s.Quota.Guarantees))
+	t.Field("Limits", api.Amounts(s.Quota.Limits))
 	if s.Weight != 0 {
 		t.Field("Weight", fmt.Sprint(s.Weight))
 	}
 	t.Field("Tasks", string(s.Tasks))
-	t.Field("Capacity", amounts(d.Capacity))
-	t.Field("Used", amounts(d.Used))
+	t.Field("Capacity", api.Amounts(d.Capacity))
+	t.Field("Used", api.Amounts(d.Used))
 	return cmp.Or(t.Flush(),
 		section(w, s.Members, []string{"MEMBER", "STATE", "TASKS"}, func(m api.Member) []string {
 			if !m.Since.IsZero() {
@@ -83,16 +80,14 @@ func Subcluster(w io.Writer, s api.Subcluster) error {
 			return []string{m.Node, m.State, strconv.Itoa(m.Tasks)}
 		}),
 		section(w, d.Frameworks, []string{"FRAMEWORK", "TASKS", "USED"}, func(f api.FrameworkUse) []string {
-			return []string{f.Name, strconv.Itoa(f.Tasks), amounts(f.Used)}
+			return []string{f.Name, strconv.Itoa(f.Tasks), api.Amounts(f.Used)}
 		}),
-		section(w, d.Foreign, []string{"FOREIGN TASK", "FRAMEWORK", "NODE", "WHY"}, func(f api.ForeignTask) []string {
-			return []string{f.ID, f.Framework, f.Node, f.Why}
-		}),
-		section(w, d.Outside, []string{"TASK OUTSIDE", "FRAMEWORK", "NODE", "WHY"}, func(f api.ForeignTask) []string {
-			return []string{f.ID, f.Framework, f.Node, f.Why}
-		}),
+		section(w, d.Foreign, []string{"FOREIGN TASK", "FRAMEWORK", "NODE", "WHY"}, misplaced),
+		section(w, d.Outside, []string{"TASK OUTSIDE", "FRAMEWORK", "NODE", "WHY"}, misplaced),
 	)
 }
+
+func misplaced(f api.ForeignTask) []string { return []string{f.ID, f.Framework, f.Node, f.Why} }
 
 // Constraints prints the settings that have each scheduler run its tasks in a sub-cluster.
 func Constraints(w io.Writer, s api.Subcluster) error {
@@ -125,12 +120,4 @@ func section[T any](w io.Writer, rows []T, header []string, cells func(T) []stri
 		t.Row(cells(row)...)
 	}
 	return t.Flush()
-}
-
-func amounts(m map[string]float64) string {
-	var words []string
-	for _, name := range slices.Sorted(maps.Keys(m)) {
-		words = append(words, name+":"+strconv.FormatFloat(m[name], 'f', -1, 64))
-	}
-	return strings.Join(words, " ")
 }

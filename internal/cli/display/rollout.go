@@ -16,7 +16,7 @@ const usualWait = 15 * time.Second
 
 // A Rollout prints an operation's news as it comes. Waiting is part of every rollout,
 // so hints are held back until the whole operation has stood still for a while. So are
-// the details of a move, which change several times for each task.
+// the details of a move or a wait, which change with each task.
 type Rollout struct {
 	w        io.Writer
 	op       api.Operation
@@ -59,7 +59,7 @@ func (r *Rollout) News(n api.NodeChange) {
 		r.stalled = false
 		r.timer.Reset(usualWait)
 	}
-	wasMoving := moving(r.nodes[n.Node])
+	before := r.nodes[n.Node]
 	r.nodes[n.Node] = n
 	delete(r.busy, n.Node)
 	if moving(n) || n.State == api.Running && (n.Step == change.StepHook || n.Step == change.StepReturn) {
@@ -70,9 +70,10 @@ func (r *Rollout) News(n api.NodeChange) {
 		clear(r.told)
 	}
 	switch {
+	case waiting(n) && waiting(before):
 	case !moving(n):
 		r.printLocked(n)
-	case !wasMoving:
+	case !moving(before):
 		n.Detail = ""
 		r.printLocked(n)
 	}
@@ -82,6 +83,8 @@ func (r *Rollout) News(n api.NodeChange) {
 }
 
 func moving(n api.NodeChange) bool { return n.State == api.Running && n.Step == change.StepMove }
+
+func waiting(n api.NodeChange) bool { return n.State == api.Running && n.Step == change.StepWait }
 
 func (r *Rollout) printLocked(n api.NodeChange) {
 	n.Hint = ""
@@ -106,7 +109,7 @@ func (r *Rollout) stall() {
 	r.stalled = true
 	for _, name := range slices.Sorted(maps.Keys(r.nodes)) {
 		n := r.nodes[name]
-		if moving(n) {
+		if moving(n) || waiting(n) {
 			r.printLocked(n)
 		}
 		r.adviseLocked(n)

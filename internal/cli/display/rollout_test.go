@@ -61,3 +61,18 @@ func TestAHealthyMaintenancePrintsLittleAndGivesNoAdvice(t *testing.T) {
 		}
 	})
 }
+
+func TestAWaitIsNotPrintedAgainForEachTaskThatEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		r := NewRollout(&out, api.Operation{Nodes: make([]api.NodeChange, 1)})
+		for _, left := range []string{"four", "three", "two", "one"} {
+			r.News(api.NodeChange{Node: "a", State: api.Running, Step: change.StepWait, Detail: left})
+		}
+		time.Sleep(usualWait + time.Second)
+		r.Close()
+		if out.String() != "a: wait: four\na: wait: one\n" {
+			t.Error(&out)
+		}
+	})
+}

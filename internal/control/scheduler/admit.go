@@ -169,6 +169,9 @@ func (r *round) makeWay(l line) {
 			continue
 		}
 		it, takers := r.itemOf(n), l.starved
+		if waiting && it.urgent() && it.policy().Tasks == change.Evict {
+			continue // its wait ends at a set time, and it has to be there then
+		}
 		if it.note.stuck() {
 			takers = slices.Concat(takers, l.roomless)
 		}
@@ -177,6 +180,7 @@ func (r *round) makeWay(l line) {
 			if waiting && it.quick() {
 				it.note.wrongEstimate = true
 			}
+			it.note.yielded = it.note.yielded || waiting
 			r.tx.Requeue(n.Name)
 			return
 		}

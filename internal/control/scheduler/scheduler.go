@@ -62,6 +62,8 @@ type note struct {
 	// wrongEstimate is true if the node has had to wait where the estimate saw no
 	// cause. It does not count as quick again, or two such would swap for ever.
 	wrongEstimate bool
+	// yielded is true if the node has given its place up because it could only wait.
+	yielded bool
 	// cordoning is true while attrctl itself is carrying the change out.
 	cordoning bool
 }
@@ -244,7 +246,6 @@ func (r *round) itemOf(n *state.Node) item { return r.item(r.tx.ChangeOf(n)) }
 func (it item) intent() fleet.Intent  { return it.op.IntentOf(it.change) }
 func (it item) policy() change.Policy { return it.op.PolicyOf(it.change) }
 func (it item) target() change.Target { return it.intent().Target(it.node.Spec) }
-func (it item) urgent() bool          { return urgent(it.op) }
 func (it item) pending() bool         { return it.change.State == operation.Pending }
 
 // estimate brings the server's estimate of the plan up to date. A refusal counts as
@@ -274,6 +275,10 @@ func (it item) evicts() bool {
 	tasks := it.note.estimate.Tasks
 	return len(tasks) > 0 && tasks[0].Action == change.Evict
 }
+
+// urgent reports whether the change goes ahead of others. A drain that has given its place
+// up is not urgent while it could still only wait, or it would take that place straight back.
+func (it item) urgent() bool { return urgent(it.op) && (!it.note.yielded || it.quick()) }
 
 // quick reports whether the node should get through without waiting for any task.
 func (it item) quick() bool {

@@ -68,7 +68,7 @@ func (r *run) reserveNext(ctx context.Context, want resources.List, awaited func
 		if left := missing.Plus(surplus); slices.ContainsFunc(left, awaited) {
 			return r.await(change.StepReserve, fmt.Sprintf("waiting for %s to be free", left))
 		} else if len(left) > 0 {
-			r.note(fmt.Sprintf("still in use, so not moved yet: %s", left))
+			r.note(fmt.Sprintf("this changes its role once the tasks that use it have ended: %s", left))
 		}
 		return true, nil
 	}

@@ -191,3 +191,41 @@ func TestWhyDoesNotOfferToRestartASchedulerThatHasNoWork(t *testing.T) {
 		t.Errorf("%+v, %v", why, err)
 	}
 }
+
+func TestWhyAdvisesNoChangeForARoleThatHasNoWork(t *testing.T) {
+	r := pictured(t, func(_ *cluster.Snapshot, h1, _ *cluster.Agent, etl *cluster.Framework) {
+		etl.Roles, etl.Suppressed, h1.Used = []string{"batch", "web"}, []string{"batch"}, h1.Total
+	})
+	waiting := []framework.Demand{{Job: webJob, Role: "web", Count: 1}}
+	r.plane.state.ObserveFrameworks(framework.NewReports([]framework.Report{{Framework: "f1", Answers: keeper{waiting: waiting}}}))
+	why, err := r.plane.Query.Why(api.WhyQuery{Framework: "etl", Role: "batch"})
+	if err != nil || len(why.Work[0].Reasons) != 1 || why.Work[0].Reasons[0].Next != "attrctl tasks --framework f1" {
+		t.Errorf("%+v, %v", why, err)
+	}
+}
+
+func TestStatusNamesAnEvictedServiceThatFindsNoPlace(t *testing.T) {
+	rigged(t, 1, "1", func(t *testing.T, r *rig) {
+		r.hosts[0].run("web")
+		r.pass(5 * time.Second)
+		r.ends(r.submit(retag("b", api.Options{Tasks: change.Evict})), api.Succeeded)
+		waiting := []framework.Demand{{Job: webJob, Count: 1}}
+		reports := framework.NewReports([]framework.Report{{Framework: "f1", Answers: keeper{replicas: 1, waiting: waiting}}})
+		for range 40 {
+			r.pass(time.Second)
+			r.plane.state.ObserveFrameworks(reports)
+		}
+		if problems := r.plane.Query.Status().Problems; len(problems) != 1 || problems[0].Kind != "job_down" {
+			t.Errorf("the problems are %+v", problems)
+		}
+	})
+}
+
+func TestAMoveThatWaitsIsFirstOfferedAStepThatKillsNothing(t *testing.T) {
+	rigged(t, 1, "1", func(_ *testing.T, r *rig) {
+		r.hosts[0].run("web")
+		id := r.submit(retag("b", api.Options{Tasks: change.Move}))
+		r.pass(20 * time.Second)
+		r.explains(id, 0, "waiting for 1", "attrctl op cancel "+id+"  # unless you can remove the cause; or kill the tasks: attrctl op amend "+id+" --tasks evict")
+	})
+}

@@ -46,6 +46,9 @@ func (e explainer) explain(w waiting) api.WaitingWork {
 		}
 	}
 
+	if w.guessed && e.idle(w) {
+		return work // no task waits, so nothing is in its way
+	}
 	if work.Fits > 0 && len(work.Reasons) == 0 {
 		work.Reasons = append(work.Reasons, api.Reason{
 			Check: "offers", Nodes: names(roomy), Message: "Mesos can offer it room; if its work still waits, the framework declines that",
@@ -79,13 +82,20 @@ func (e explainer) ofFramework(w waiting) []api.Reason {
 		return only("role", "it is not subscribed to the role, but to "+cmp.Or(api.ListSome(f.Roles), "none"), "give the framework that role")
 	case w.demand != nil && w.demand.Ignored != "":
 		return only("waiting", "more nodes would not help: "+w.demand.Ignored, "read the log of the job's last task")
-	case slices.Contains(f.Suppressed, w.Role) && e.view.Frameworks().Answered(f.ID) && len(e.view.Frameworks().Of(f.ID).Waiting()) == 0:
+	case e.idle(w):
 		return only("suppression", "it says that nothing is waiting, and so has suppressed its offers", "attrctl tasks --framework "+api.ShellWord(f.ID))
 	case slices.Contains(f.Suppressed, w.Role):
 		return only("suppression", "it has suppressed its offers, as a framework with nothing to launch does",
 			"if it has work, have it send REVIVE, or restart its scheduler")
 	}
 	return nil
+}
+
+// idle reports whether w's framework has told both the master and attrctl that it has no work in w's role.
+func (e explainer) idle(w waiting) bool {
+	f, reports := w.Framework, e.view.Frameworks()
+	inRole := func(d framework.Demand) bool { return cmp.Or(d.Role, "*") == w.Role }
+	return f != nil && slices.Contains(f.Suppressed, w.Role) && reports.Answered(f.ID) && !slices.ContainsFunc(reports.Of(f.ID).Waiting(), inRole)
 }
 
 // ofSubclusters returns what keeps the role's sub-clusters from growing.

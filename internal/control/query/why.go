@@ -28,6 +28,8 @@ type waiting struct {
 	// demand is nil unless the framework has told of the task. origin says where its size comes from.
 	demand *framework.Demand
 	origin string
+	// guessed is true if neither the framework nor the user has said that there is such a task.
+	guessed bool
 }
 
 // Why says why the work of a framework, or in a role, is not placed.
@@ -90,7 +92,7 @@ func waitingOf(c *cluster.Snapshot, answers framework.Answers, shape fleet.Shape
 	for _, d := range answers.Waiting() {
 		if cmp.Or(d.Role, "*") == shape.Role {
 			shape.Task = cmp.Or(d.Size, smallestOffer)
-			all = append(all, waiting{shape, &d, fmt.Sprintf("as job %q has %d waiting", d.Job.Name, d.Count)})
+			all = append(all, waiting{Shape: shape, demand: &d, origin: fmt.Sprintf("as job %q has %d waiting", d.Job.Name, d.Count)})
 		}
 	}
 	if len(all) > 0 {
@@ -105,8 +107,8 @@ func waitingOf(c *cluster.Snapshot, answers framework.Answers, shape fleet.Shape
 		}
 	}
 	if shape.Task != (cluster.Size{}) {
-		return []waiting{{Shape: shape, origin: "like its largest task"}}
+		return []waiting{{Shape: shape, guessed: true, origin: "like its largest task"}}
 	}
 	shape.Task = smallestOffer
-	return []waiting{{Shape: shape, origin: "the smallest offer; give the task's size for a better answer"}}
+	return []waiting{{Shape: shape, guessed: true, origin: "the smallest offer; give the task's size for a better answer"}}
 }

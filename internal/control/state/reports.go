@@ -111,7 +111,8 @@ func (tx *Tx) showProgress(n *Node) {
 	case policy == change.Evict:
 		next.Hint = "attrctl op skip " + op.ID + " " + n.Name
 	case policy == change.Move:
-		next.Hint = amend + "evict"
+		// What cannot be moved often has nowhere to go, so an eviction would be an outage.
+		next.Hint = "attrctl op cancel " + op.ID + "  # unless you can remove the cause; or kill the tasks: " + amend + "evict"
 	case policy == change.Keep || n.Grant.target.Empties():
 		next.Hint = amend + "move  # or evict"
 	default:

@@ -60,12 +60,12 @@ func (r *report) checkJobs() {
 			r.addJob(downUnless(j.serving > 0), j, t.Why)
 		}
 	}
-	// A task that an operation has taken is its affair, and one that is out of sight is not missing.
+	// A task that is out of sight is not missing. Nor is one that an operation has taken, unless its replacement finds no place.
 	countable := c.Doubt(r.now) == ""
 	check := func(key change.Job) {
 		if !named[key] {
 			_, surged := floors.Surges[key]
-			r.checkJob(r.job(key, queues[key]), countable && !surged && floors.Evicted[key] == nil)
+			r.checkJob(r.job(key, queues[key]), countable && !surged && (floors.Evicted[key] == nil || queues[key].Count > 0))
 		}
 	}
 	out := func(t *cluster.Task) bool { return !t.Serving() }

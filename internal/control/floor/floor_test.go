@@ -254,7 +254,7 @@ func TestAForecastOfTheLastNode(t *testing.T) {
 		"room for the first":       {layout: "H H H", nodes: "a b", action: change.Evict, drain: true, want: `task "b0" of "marathon" would have nowhere to go`},
 		"room of another role":     {layout: "H H -", nodes: "a b", action: change.Evict, drain: true, edits: []edit{reserved}, want: "nowhere to go"},
 		"its own node comes back":  {layout: "HH HH", nodes: "a", action: change.Evict},
-		"too late for a move":      {layout: "HH HH", nodes: "a", action: change.Move, want: "nowhere to go"},
+		"too late for a move":      {layout: "HH HH", nodes: "a", action: change.Move, want: "until its own node is back"},
 		"a volume":                 {layout: "H H", nodes: "a", action: change.Evict, drain: true, edits: []edit{agent("a", func(a *cluster.Agent) { a.Tasks[0].Volume = true })}, want: "persistent volume"},
 		"a whole job":              {layout: "HH -", nodes: "a", action: change.Evict, want: "would lose every replica"},
 		"all of it together":       {layout: "H H", nodes: "a b", action: change.Evict, together: true, want: "would lose every replica"},

@@ -127,13 +127,16 @@ func (f *forecast) places(impact *Impact, p NodePlan, l Loss) {
 	after := framework.Host{Hostname: p.Agent.Hostname, Attributes: p.Attributes}
 	for _, t := range l.Tasks {
 		why := noRoom
+		mayReturn := p.returns() && f.Frameworks.Of(l.Job.Framework).Allowed(t, after) != framework.No
 		switch {
-		case p.returns() && !l.Moved && f.Frameworks.Of(l.Job.Framework).Allowed(t, after) != framework.No:
+		case mayReturn && !l.Moved:
 			continue // its own node has room again afterwards
 		case t.Volume:
 			why = "it uses a persistent volume on this node"
 		case p.returns() && f.space.find(t, t.AgentID) != nil, !p.returns() && f.space.take(t):
 			continue
+		case mayReturn && !l.Surged:
+			why += ", until its own node is back"
 		case f.drained > 1:
 			why += fmt.Sprintf(", once this drain has cordoned all of its %d nodes", f.drained)
 		}

@@ -102,3 +102,16 @@ func TestAnOutageIsSeenOnHostsWithNoNodeagent(t *testing.T) {
 		t.Errorf("the tasks are %+v, %v", list, err)
 	}
 }
+
+func TestTasksAreFoundByTheIDOfTheirMarathonApp(t *testing.T) {
+	r := pictured(t, func(_ *cluster.Snapshot, h1, _ *cluster.Agent, _ *cluster.Framework) {
+		for _, name := range []string{"shop.web", "/pod:app"} {
+			h1.Tasks = append(h1.Tasks, &cluster.Task{ID: name, Job: change.Job{Framework: "f1", Name: name}})
+		}
+	})
+	for given, want := range map[string]string{"/web/shop": "shop.web", "shop.web": "shop.web", "/pod:app": "/pod:app"} {
+		if list, err := r.plane.Query.Tasks(api.TaskQuery{Job: given}); err != nil || len(list.Tasks) != 1 || list.Tasks[0].ID != want {
+			t.Errorf("%s finds %+v, %v", given, list.Tasks, err)
+		}
+	}
+}

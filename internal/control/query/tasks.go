@@ -17,6 +17,7 @@ import (
 func (s *Service) Tasks(q api.TaskQuery) (api.TaskList, error) {
 	v := s.state.Snapshot()
 	c, hosts := v.Cluster(), v.Hosts()
+	q.Job = jobName(c, q.Job)
 	if err := checkTaskQuery(v, q); err != nil {
 		return api.TaskList{}, err
 	}

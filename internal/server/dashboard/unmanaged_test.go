@@ -26,9 +26,18 @@ func TestUnmanagedNodesAndWaitingHostsAreShown(t *testing.T) {
 	check(t, err)
 	// The demo's agents are on loopback too, so only a proxy's header makes this host a stranger.
 	body := `{"name": "node2", "secret_hash": "` + api.HashToken("secret") + `"}`
-	if _, err := client.Open(t.Context(), "POST", "/v1/node/join", map[string][]string{"Via": {"proxy"}}, []byte(body)); err == nil {
-		t.Fatal("the host has enrolled")
+	join := func() error {
+		_, err := client.Open(t.Context(), "POST", "/v1/node/join", map[string][]string{"Via": {"proxy"}}, []byte(body))
+		return err
 	}
+	// A host stays on the list only while it keeps asking.
+	waits := func() {
+		t.Helper()
+		if join() == nil {
+			t.Fatal("the host has enrolled")
+		}
+	}
+	waits()
 	b.shows("main", "1 host waiting for approval", "Approve node2…")
 	b.looksRight("unmanaged-fleet")
 
@@ -39,10 +48,11 @@ func TestUnmanagedNodesAndWaitingHostsAreShown(t *testing.T) {
 	b.click("Uncordon…")
 	b.carryOut("node1")
 
+	waits()
 	b.click("Status")
 	b.click("Approve node2…")
+	waits()
 	b.click("Approve it")
 	b.until("!$('dialog').open")
-	_, err = client.Open(t.Context(), "POST", "/v1/node/join", map[string][]string{"Via": {"proxy"}}, []byte(body))
-	check(t, err)
+	check(t, join())
 }

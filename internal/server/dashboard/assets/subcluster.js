@@ -80,5 +80,5 @@ const strays = (title, tasks) => tasks && listPanel(title, '', [
 
 const constraints = (c) => c.aim && listPanel('To run here', '', [
   ['Scheduler', (k) => [k.scheduler, h('small', k.where)], 'name'],
-  ['Add', (k) => code(k.line)],
+  ['Add', (k) => code(k.line), 'long'],
 ], c.aim);

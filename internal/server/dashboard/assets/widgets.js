@@ -17,7 +17,10 @@ export const link = (href, ...text) => h('a', { href }, text);
 
 export const muted = (...text) => h('span.muted', text);
 
-export const code = (text) => h('code', text);
+// A long line of code breaks after its punctuation, and not in a word.
+const breakable = (text) => text.split(/(?<=[=:;,/])/).map((part) => [part, h('wbr')]);
+
+export const code = (text) => h('code', typeof text === 'string' ? breakable(text) : text);
 
 export const button = (text, onclick, props) => h('button', { type: 'button', onclick, ...props }, text);
 
@@ -71,14 +74,15 @@ export function stateBar(counts, order, cells = false) {
     present.map((state) => (cells ? Array.from({ length: counts[state] }, () => part(state, 1)) : part(state, counts[state]))));
 }
 
-// On a narrow screen, each row of a table with more columns than this becomes a card.
+// On a narrow screen, each row of a table with more columns than this, or with a long one, becomes a card.
 const narrowColumns = 3;
 
 // table takes columns as [title, cell, class]. In a card, a cell of the class 'long' has a line to itself.
 export function table(label, columns, rows, key = () => null) {
   columns = columns.filter(Boolean);
+  const cards = columns.length > narrowColumns || columns.some(([, , style]) => style === 'long');
   const cellOf = (row) => ([title, cell, style]) => h('td', { class: style, 'data-label': typeof title === 'string' && title }, cell(row));
-  return h('div.scroll', h('table', { 'aria-label': label, class: columns.length > narrowColumns && 'cards' },
+  return h('div.scroll', h('table', { 'aria-label': label, class: cards && 'cards' },
     h('thead', h('tr', columns.map(([title, , style]) => h('th', { scope: 'col', class: style }, title)))),
     h('tbody', rows.map((row) => h('tr', { key: key(row) }, columns.map(cellOf(row)))))));
 }

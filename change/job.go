@@ -22,7 +22,7 @@ func JobOf(frameworkID, taskID, taskName string) Job {
 		return Job{frameworkID, application}
 	}
 	// Marathon calls a pod's task after its container alone.
-	if strings.Contains(taskID, ".instance-") {
+	if strings.Contains(taskID, ".instance-") && strings.Contains(taskID, "."+taskName) {
 		if m := podTask.FindStringSubmatch(taskID); m != nil && m[2] == taskName {
 			return Job{frameworkID, "/" + strings.ReplaceAll(m[1], "_", "/") + ":" + taskName}
 		}

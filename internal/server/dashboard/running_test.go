@@ -112,7 +112,7 @@ func TestAPlanHasEveryWordOfTheCLIs(t *testing.T) {
 	demo, b := startDemo(t), newTab(t)
 	words := regexp.MustCompile(`[\w/*]+([.-][\w/*]+)*`)
 	// These are the CLI's labels, and its last line.
-	labels := strings.Fields("plan for attribute nothing was a dry run has changed")
+	labels := strings.Fields("plan for attribute likewise nothing was a dry run has changed")
 	compare := func(args ...string) {
 		t.Helper()
 		b.click("Show the plan")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/ops"
+	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/store"
 )
@@ -112,7 +113,7 @@ func TestAFinishedOperationIsReadRepeatedRetriedAndUndoneAfterARestart(t *testin
 				}
 			}
 			r.pass(time.Minute)
-			if counts := r.plane.Query.Operations("", 1)[0].Counts; counts[api.Succeeded] != nodes-1 || counts[api.Skipped] != 1 {
+			if counts := r.plane.Query.Operations(query.OperationFilter{}, 1)[0].Counts; counts[api.Succeeded] != nodes-1 || counts[api.Skipped] != 1 {
 				t.Fatalf("the list counts %v", counts)
 			}
 			if news, err := r.plane.Query.Operation(t.Context(), admin, id, whole.Revision-1); err != nil || len(news.Nodes) > 0 {

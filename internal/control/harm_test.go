@@ -9,6 +9,7 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/ops"
+	"github.com/attrctl/attrctl/internal/control/query"
 )
 
 var killed = []change.Harm{{Task: "web.1", Framework: "marathon", Reason: "was killed"}}
@@ -101,14 +102,14 @@ func TestHarmStopsEveryMoveThatASubclusterStartsByItself(t *testing.T) {
 			_, err := r.plane.Subclusters.Demand(admin, "web", api.Demand{Nodes: nodes, TTL: "24h"})
 			r.must(err)
 			r.pass(20 * time.Second)
-			return r.plane.Query.Operations("", 1)[0].ID
+			return r.plane.Query.Operations(query.OperationFilter{}, 1)[0].ID
 		}
 		first, second := grow(1), grow(2)
 		namesHarm(t, r.ends(first, api.Failed, api.Failed), "the change is in effect")
 		grow(3)
 		r.pass(time.Hour)
 		r.explains(second, 0, "harmed tasks", first)
-		if got := r.groups(); got != "web - -" || r.plane.Query.Operations("", 1)[0].ID != second {
+		if got := r.groups(); got != "web - -" || r.plane.Query.Operations(query.OperationFilter{}, 1)[0].ID != second {
 			t.Errorf("the fleet is %q after %+v", got, r.allOperations())
 		}
 		r.act(first, "retry")

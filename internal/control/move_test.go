@@ -13,6 +13,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
+	"github.com/attrctl/attrctl/internal/control/query"
 )
 
 func (r *rig) move(to string, options api.Options, nodes ...string) string {
@@ -171,7 +172,7 @@ func TestRequestsThatChangeNothingDoNotEraseTheHistory(t *testing.T) {
 			r.pass(time.Millisecond)
 		}
 		r.pass(time.Second)
-		list := r.plane.Query.Operations("", 2*keptOperations)
+		list := r.plane.Query.Operations(query.OperationFilter{}, 2*keptOperations)
 		if len(list) != keptOperations+2 || r.op(created.ID).State != api.Succeeded || !r.op(cancelled).State.Ended() {
 			t.Errorf("%d operations are left", len(list))
 		}

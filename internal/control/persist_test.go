@@ -12,6 +12,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
+	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/control/store"
 )
 
@@ -90,7 +91,7 @@ func TestHistoryIsBoundedAndKeepsWhatEndedLast(t *testing.T) {
 		records, err := r.store.Load()
 		r.must(err)
 		parts := len(slices.DeleteFunc(records, func(rec store.Record) bool { return rec.Kind != "parts" }))
-		list := r.plane.Query.Operations("", 2*keptOperations)
+		list := r.plane.Query.Operations(query.OperationFilter{}, 2*keptOperations)
 		if len(list) != keptOperations+1 || parts != keptOperations+1 || list[len(list)-2].ID != ids[5] {
 			t.Errorf("%d operations and %d parts are left", len(list), parts)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/ops"
+	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/testing/proptest"
 )
@@ -43,7 +44,7 @@ func TestTheBudgetIsNeverExceededAndEverythingEnds(t *testing.T) {
 			}
 			r.until("all is quiet", func() bool {
 				nodes, _ := r.plane.Query.Nodes("")
-				return len(r.plane.Query.Operations(api.Running, 1)) == 0 && !slices.ContainsFunc(nodes, func(n api.Node) bool { return !n.Ready })
+				return len(r.plane.Query.Operations(query.OperationFilter{State: api.Running}, 1)) == 0 && !slices.ContainsFunc(nodes, func(n api.Node) bool { return !n.Ready })
 			})
 			if r.store.mostGrants() > limit {
 				t.Fatalf("%d grants, with a budget of %d", r.store.mostGrants(), limit)

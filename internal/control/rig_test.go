@@ -22,6 +22,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/ops"
+	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/control/store"
 )
@@ -236,7 +237,7 @@ func (r *rig) until(what string, holds func() bool) {
 }
 
 func (r *rig) allOperations() (all []api.Operation) {
-	for _, op := range r.plane.Query.Operations("", keptOperations) {
+	for _, op := range r.plane.Query.Operations(query.OperationFilter{}, keptOperations) {
 		all = append(all, r.op(op.ID))
 	}
 	return all

@@ -8,6 +8,7 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/query"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/plan"
 	"github.com/attrctl/attrctl/resources"
@@ -166,7 +167,7 @@ func TestReadmissionTellsOfSizesThatTheNewHostLacks(t *testing.T) {
 		l.must(l.join("new"))
 		l.declare(fresh)
 		l.connect()
-		op := l.plane.Query.Operations("", 1)[0]
+		op := l.plane.Query.Operations(query.OperationFilter{}, 1)[0]
 		if got := strings.Join(op.Warnings, ""); !strings.HasPrefix(op.Summary, "restore") || !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("on a host with %s, %q warns %q", fresh, op.Summary, got)
 		}

@@ -74,7 +74,7 @@ func (s *Server) operationsPage(_ *http.Request, q url.Values) (api.Page[api.Ope
 	filter := query.OperationFilter{State: api.State(q.Get("state")), Node: q.Get("node")}
 	undos := s.plane.Query.Undos()
 	var rows []api.OperationRow
-	for _, op := range s.plane.Query.FindOperations(filter, listedOperations) {
+	for _, op := range s.plane.Query.Operations(filter, listedOperations) {
 		op.Request.Nodes = nil
 		rows = append(rows, api.OperationRow{Operation: op, Undo: undos[op.ID]})
 	}

@@ -138,7 +138,7 @@ func (s *Server) listOperations(_ context.Context, in *struct {
 		const want = "want a duration such as 15m or 48h, or a time such as 2026-03-04T10:00:00Z"
 		return nil, api.Errorf(http.StatusUnprocessableEntity, "since is %.40q; %s", in.Since, want)
 	}
-	return replyWith(api.OperationList{Operations: s.plane.Query.FindOperations(filter, in.Limit)}, nil)
+	return replyWith(api.OperationList{Operations: s.plane.Query.Operations(filter, in.Limit)}, nil)
 }
 
 func (s *Server) getOperation(ctx context.Context, in *struct {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/query"
 )
 
 const (
@@ -75,7 +76,7 @@ func TestBadRequestsGetProblemsAndStartNothing(t *testing.T) {
 	s.send(s.admin, patchNode, huge).isProblem(http.StatusRequestEntityTooLarge, "")
 	s.send(nodeToken, "POST /v1/node/report", huge).isProblem(http.StatusRequestEntityTooLarge, "4 MiB")
 	s.send(nodeToken, "POST /v1/node/report", "{").isProblem(http.StatusBadRequest, "read request")
-	if ops := s.plane.Query.Operations("", 10); len(ops) > 0 {
+	if ops := s.plane.Query.Operations(query.OperationFilter{}, 10); len(ops) > 0 {
 		t.Errorf("%+v", ops)
 	}
 }
@@ -83,7 +84,7 @@ func TestBadRequestsGetProblemsAndStartNothing(t *testing.T) {
 func TestAChangeIsAcceptedAndADryRunIsNot(t *testing.T) {
 	s := startServer(t, Config{})
 	plan := bodyOf[api.Operation](s.send(s.admin, patchNode+"?dry_run=true", rackB), http.StatusOK)
-	if !plan.DryRun || plan.ID != "" || len(plan.Nodes) != 1 || len(s.plane.Query.Operations("", 10)) > 0 {
+	if !plan.DryRun || plan.ID != "" || len(plan.Nodes) != 1 || len(s.plane.Query.Operations(query.OperationFilter{}, 10)) > 0 {
 		t.Errorf("the dry run gave %+v", plan)
 	}
 

@@ -50,11 +50,6 @@ func (s *Service) Operation(ctx context.Context, by auth.Identity, id string, af
 	return DescribeOperation(op, after), nil
 }
 
-// Operations is FindOperations by state alone.
-func (s *Service) Operations(in api.State, limit int) []api.Operation {
-	return s.FindOperations(OperationFilter{State: in}, limit)
-}
-
 // An OperationFilter chooses the operations that meet all that it gives.
 type OperationFilter struct {
 	State    api.State
@@ -70,8 +65,8 @@ func (f OperationFilter) matches(op *state.Operation) bool {
 		(!op.State.Ended() || !op.Finished.Before(f.Since))
 }
 
-// FindOperations returns the newest that match, each with the names of its first few nodes only.
-func (s *Service) FindOperations(f OperationFilter, limit int) []api.Operation {
+// Operations returns the newest that match, each with the names of its first few nodes only.
+func (s *Service) Operations(f OperationFilter, limit int) []api.Operation {
 	const namedNodes = 10
 	var history []*state.Operation
 	s.state.Read(func(v *state.View) { history = v.History() })

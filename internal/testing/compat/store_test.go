@@ -44,8 +44,12 @@ func (s *server) answersAsReleased(recording string) {
 	want, got := map[string]fields{}, map[string]fields{}
 	for node, body := range recorded.Work {
 		work := s.callWith(bearer(storedSecret(t, node)), "GET /v1/node/work?after=", "")
-		want["the work of "+node] = flatten(t, body).without(opaqueInWork)
-		got["the work of "+node] = flatten(t, work).without(opaqueInWork)
+		then, now := flatten(t, body).without(opaqueInWork), flatten(t, work).without(opaqueInWork)
+		// The stored fleet is frozen. A held grant is called off once its node connects, which may be before this answer.
+		if cancel := ".grant.orders.cancel"; then[".grant.orders.hold"] == "true" && then[cancel] == "" {
+			delete(now, cancel)
+		}
+		want["the work of "+node], got["the work of "+node] = then, now
 	}
 	sameAnswers(t, want, got)
 }

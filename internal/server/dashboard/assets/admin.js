@@ -2,8 +2,8 @@
 import { call } from './api.js';
 import { ask } from './ask.js';
 import { h } from './dom.js';
+import { reasonField } from './options.js';
 import { current, fleetHref, go } from './route.js';
-import { reasonField } from './terms.js';
 import { code } from './widgets.js';
 
 export const freeze = (frozen) => ask({

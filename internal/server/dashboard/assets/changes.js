@@ -3,8 +3,8 @@ import { call, get } from './api.js';
 import { showError } from './dialog.js';
 import { h } from './dom.js';
 import { counted } from './format.js';
+import { given } from './options.js';
 import { propose } from './propose.js';
-import { given } from './terms.js';
 import { button, choice, field, input, intro, names, select } from './widgets.js';
 
 // ofNodes proposes a patch, unless its options have a request of their own.

@@ -9,7 +9,7 @@ export const number = (n) => whole.format(n);
 
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
 
-const shownNames = 12;
+export const shownNames = 12;
 
 export const some = (names) => names.slice(0, shownNames).join(', ') + (names.length > shownNames ? ` and ${number(names.length - shownNames)} more` : '');
 

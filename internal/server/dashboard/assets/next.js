@@ -1,4 +1,5 @@
 // The step that the server advises, as a control that takes it.
+import { act, amend, release, skip } from './actions.js';
 import { approve, forget, freeze } from './admin.js';
 import { isAdmin } from './api.js';
 import { move, repair, setRole, uncordon } from './changes.js';
@@ -6,7 +7,6 @@ import { readCommand } from './commands.js';
 import { h } from './dom.js';
 import { prose } from './prose.js';
 import { remove, resize } from './regroup.js';
-import { act, amend, release, skip } from './steer.js';
 import { button, code, link, muted, single } from './widgets.js';
 
 // Each of these asks before it changes anything.

@@ -1,15 +1,15 @@
 // One operation, node by node.
+import { act, amend, cancel, skip } from './actions.js';
 import { get, isAdmin } from './api.js';
 import { undo } from './changes.js';
 import { h } from './dom.js';
 import { number, took } from './format.js';
 import { nextStep } from './next.js';
-import { partStates, progress, stateBadges, underWay, undoState } from './operations.js';
+import { changeStates, progress, stateBadges, underWay, undoState } from './operations.js';
+import { optionFacts } from './options.js';
 import { overview, planOf } from './plan.js';
 import { prose, warning } from './prose.js';
 import { amended, nodeHref, operationHref } from './route.js';
-import { act, amend, cancel, skip } from './steer.js';
-import { termFacts } from './terms.js';
 import { ago, badge, button, code, facts, heading, link, muted, notice, pageSize, pager, panel, single, table } from './widgets.js';
 
 export const operation = {
@@ -28,12 +28,12 @@ export const operation = {
       [op.finished ? 'Took' : 'So far', took(op.created, op.finished)],
       ['Undoes', op.undoes && link(operationHref(op.undoes), op.undoes)],
       ['Deletes', op.deletes?.join(', ')],
-      ...termFacts(op.request),
+      ...optionFacts(op.request),
       ['No undo', !op.undo && prose(op.no_undo)])),
     (op.definitions || op.follow_ups) && panel('Beyond its nodes', overview(op)),
     nodes(op, params),
     op.steered && panel('Actions', table('Actions', [
-      ['Verb', (s) => s.verb, 'name'],
+      ['Action', (s) => s.verb, 'name'],
       ['By', (s) => s.by],
       ['Reason', (s) => s.reason],
       ['When', (s) => ago(s.time), 'number'],
@@ -55,17 +55,17 @@ function controls(op) {
 
 function nodes({ counts, parts }, params) {
   const tab = (state, text) => h('a', { key: state, href: amended({ state, offset: 0 }), 'aria-current': (params.state ?? '') === state && 'true' }, text);
-  return panel(['Nodes', h('span.tabs', tab('', 'all'), partStates.map((state) => counts[state] > 0 && tab(state, `${number(counts[state])} ${state}`)))],
+  return panel(['Nodes', h('span.tabs', tab('', 'all'), changeStates.map((state) => counts[state] > 0 && tab(state, `${number(counts[state])} ${state}`)))],
     parts.total === 0 ? h('p.muted', params.state ? `None is in the state ${params.state}.` : 'It touches no node.') : h('div.parts', table('Nodes', [
       ['Node', (p) => link(nodeHref(p.node), p.node), 'name'],
       ['State', (p) => [badge(p.state), h('small', p.step ?? p.outcome?.replace('_', ' '))]],
-      ['Plan', part, 'long plans'],
+      ['Plan', details, 'long plans'],
       ['Took', (p) => p.started && took(p.started, p.finished), 'number'],
     ], parts.items, (p) => p.node)),
     pager('nodes', parts, pageSize));
 }
 
-const part = (p) => [
+const details = (p) => [
   p.error && h('p.error', prose(p.error)),
   p.harmed && h('ul.plan', p.harmed.map((t) => h('li', badge('failed', 'harmed'), ' task ', code(t.task), muted(` of ${t.framework} ${t.reason}`)))),
   p.detail && h('p', h('strong', prose(p.detail))),

@@ -5,7 +5,7 @@ import { number, took } from './format.js';
 import { href, nodeHref, operationHref } from './route.js';
 import { ago, badge, code, empty, field, filters, heading, input, link, muted, pageSize, pager, select, stateBar, stateOptions, table } from './widgets.js';
 
-export const partStates = ['succeeded', 'running', 'failed', 'skipped', 'cancelled', 'pending'];
+export const changeStates = ['succeeded', 'running', 'failed', 'skipped', 'cancelled', 'pending'];
 
 export const underWay = (op) => op.state === 'running' || op.state === 'paused';
 
@@ -13,7 +13,7 @@ const shownNodes = 3;
 
 const nodeCount = ({ counts }) => Object.values(counts).reduce((sum, n) => sum + n, 0);
 
-export const progress = (op) => h('div.progress', stateBar(op.counts, partStates), h('span.amount', `${number(op.counts.succeeded ?? 0)} / ${number(nodeCount(op))}`));
+export const progress = (op) => h('div.progress', stateBar(op.counts, changeStates), h('span.amount', `${number(op.counts.succeeded ?? 0)} / ${number(nodeCount(op))}`));
 
 export function undoState(undo) {
   if (underWay(undo)) return 'being undone';

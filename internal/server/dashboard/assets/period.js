@@ -13,7 +13,7 @@ export const isRange = ({ since, until }) => Date.parse(since) <= Date.parse(unt
 
 const windowOf = ({ window }) => windows.find(([value]) => value === window) ?? windows[0];
 
-export const isAll = (params) => !isRange(params) && params.window === 'all';
+const isAll = (params) => !isRange(params) && params.window === 'all';
 
 // periodOf is the part of an address that a link to another view takes along.
 export const periodOf = ({ window, since, until }) => ({ window, since, until });
@@ -25,7 +25,7 @@ export function periodQuery(params) {
 }
 
 // periodHref is this view for another period, from its first page.
-export const periodHref = ({ window, since, until }) => amended({ window, since, until, offset: 0, problems: 0, before: '' });
+const periodHref = ({ window, since, until }) => amended({ window, since, until, offset: 0, problems: 0, before: '' });
 
 const iso = (time) => new Date(time).toISOString().replace('.000Z', 'Z');
 

@@ -1,8 +1,8 @@
 // What a change does to a node, and what a dry run comes to.
 import { h } from './dom.js';
 import { counted, withUnits } from './format.js';
+import { optionFacts } from './options.js';
 import { prose, warning } from './prose.js';
-import { termFacts } from './terms.js';
 import { badge, code, facts, muted, names, notice, pageOf, pager } from './widgets.js';
 
 const methods = {
@@ -23,11 +23,11 @@ const policyOf = ({ task_policy: tasks, evict_after: after, deadline }) => `task
 const affected = (t) => h('li', badge(t.action), ` ${t.executor ? 'executor' : 'task'} `, code(t.id),
   muted(` of ${t.framework} `, prose(t.reason), t.note && [' (', prose(t.note), ')']));
 
-// planOf shows one node's part in an operation.
-export function planOf(part) {
-  const { plan, move } = part;
+// planOf shows what an operation does to one node.
+export function planOf(change) {
+  const { plan, move } = change;
   return (plan || move) && h('ul.plan',
-    h('li', plan && methods[plan.method], move && muted(plan && ' · ', `${move} (${policyOf(part)})`)),
+    h('li', plan && methods[plan.method], move && muted(plan && ' · ', `${move} (${policyOf(change)})`)),
     plan?.hook && h('li', 'Hook ', code(plan.hook)),
     plan?.attributes?.map((d) => shift(d.name, d.old?.join(','), d.new?.join(','))),
     plan?.resources && shift('resources', withUnits(plan.resources.old), withUnits(plan.resources.new)),
@@ -43,13 +43,13 @@ export function planOf(part) {
 export function digest({ nodes = [], request, impact }) {
   const sum = { failed: 0, skipped: 0, evict: 0, wait: 0, keep: 0, move: 0 };
   const groups = new Map();
-  for (const part of nodes) {
-    if (part.state !== 'succeeded') sum[part.state === 'skipped' ? 'skipped' : 'failed']++;
-    const tasks = part.plan?.tasks ?? [];
+  for (const change of nodes) {
+    if (change.state !== 'succeeded') sum[change.state === 'skipped' ? 'skipped' : 'failed']++;
+    const tasks = change.plan?.tasks ?? [];
     for (const task of tasks) if (!task.executor) sum[task.action]++;
-    const key = JSON.stringify([part.state, part.error, part.move, policyOf(part), part.plan]);
-    if (!groups.has(key)) groups.set(key, { part, nodes: [], rank: part.error ? 0 : tasks.some((t) => t.action === 'evict') ? 1 : 2 });
-    groups.get(key).nodes.push(part.node);
+    const key = JSON.stringify([change.state, change.error, change.move, policyOf(change), change.plan]);
+    if (!groups.has(key)) groups.set(key, { change, nodes: [], rank: change.error ? 0 : tasks.some((t) => t.action === 'evict') ? 1 : 2 });
+    groups.get(key).nodes.push(change.node);
   }
   const evicts = request.tasks === 'evict' || impact.tasks + impact.executors + impact.unplanned > 0;
   return { ...sum, evicts, groups: [...groups.values()].sort((a, b) => a.rank - b.rank) };
@@ -69,17 +69,17 @@ export function review(op, sum, usual, offset, turn) {
       sum.wait > 0 && badge('wait', `waits for ${counted(sum.wait, 'task')}`),
       sum.move > 0 && badge('move', `moves ${counted(sum.move, 'task')}`),
       sum.keep > 0 && badge('keep', `keeps ${counted(sum.keep, 'task')}`)),
-    facts(['Request', op.summary], ...termFacts(op.request, usual)),
+    facts(['Request', op.summary], ...optionFacts(op.request, usual)),
     sum.evicts && notice('warn', h('strong', 'This evicts. '),
       'If the change affects any task on a node when its turn comes, every task there may be ended, even one that starts after this plan. Undo does not bring them back.'),
     sum.failed > 0 && notice('bad', `${counted(sum.failed, 'node')} would refuse it, which stops the operation. Change the request, or leave ${sum.failed === 1 ? 'that node' : 'them'} out.`),
     sum.skipped > 0 && notice('warn', `${counted(sum.skipped, 'node')} gave no plan. Any that is back by its turn is changed too, under the same task policy.`),
     overview(op),
     op.warnings?.map(warning),
-    page.total === 0 ? h('p.muted', 'No node moves.') : h('div.review', page.items.map(({ part, nodes }) => h('div',
+    page.total === 0 ? h('p.muted', 'No node moves.') : h('div.review', page.items.map(({ change, nodes }) => h('div',
       h('div.name', names(nodes)),
-      part.error && h('p.error', part.state === 'skipped' ? 'Would be skipped: ' : 'Refused: ', prose(part.error)),
-      planOf(part)))),
+      change.error && h('p.error', change.state === 'skipped' ? 'Would be skipped: ' : 'Refused: ', prose(change.error)),
+      planOf(change)))),
     pager('plans', page, plansPerPage, turn),
   ];
 }

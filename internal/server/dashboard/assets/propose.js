@@ -3,9 +3,9 @@ import { call, session } from './api.js';
 import { Dialog, closeDialog, isDialogOpen, showError } from './dialog.js';
 import { h } from './dom.js';
 import { counted } from './format.js';
+import { policyFields, reasonField, optionsOf } from './options.js';
 import { digest, review } from './plan.js';
 import { go, operationHref } from './route.js';
-import { policyFields, reasonField, termsOf } from './terms.js';
 import { button, single, valuesOf } from './widgets.js';
 
 // crypto.randomUUID is missing from a page that is served without TLS.
@@ -40,11 +40,11 @@ export function propose({ title, fields, request, policy = {}, started, values =
   async function plan(element) {
     if (asking) return;
     const { signal } = (asking = new AbortController());
-    const terms = termsOf((values = valuesOf(element)));
+    const options = optionsOf((values = valuesOf(element)));
     drawForm();
     try {
       const { method = 'POST', path, body, headers } = await request(values);
-      const change = { method, path, body: { ...body, ...terms }, headers };
+      const change = { method, path, body: { ...body, ...options }, headers };
       const op = await call(method, path, { ...change, query: { dry_run: true }, signal });
       if (!signal.aborted) confirm(op, change);
     } catch (error) {

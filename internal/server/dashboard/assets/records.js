@@ -2,7 +2,7 @@
 import { h } from './dom.js';
 import { exact, instant } from './precise.js';
 import { amended, go } from './route.js';
-import { button, muted, panel, table } from './widgets.js';
+import { muted, pageButton, panel, table } from './widgets.js';
 
 // JSON has null for NaN and the infinities.
 const valueText = (v) => (v === null ? 'not finite' : exact(v));
@@ -26,8 +26,8 @@ export const recordsTable = (label, records) => h('div.records', table(label, [
 ], records));
 
 export function recordsPanel({ records, older }, { before }) {
-  const step = (text, to, possible) => button(text, () => possible && go(amended({ before: to })), { 'aria-disabled': String(!possible) });
+  const step = (text, possible, to) => pageButton(text, possible, () => go(amended({ before: to })));
   return panel(['Records', muted(before ? 'older ones' : 'the latest first')],
     records.length > 0 ? recordsTable('Records', records) : h('p.muted', 'None, in this time.'),
-    (older || before) && h('nav.pager', { 'aria-label': 'Pages of records' }, step('Latest', '', Boolean(before)), step('Older', older, Boolean(older))));
+    (older || before) && h('nav.pager', { 'aria-label': 'Pages of records' }, step('Latest', before, ''), step('Older', older, older)));
 }

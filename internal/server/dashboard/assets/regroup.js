@@ -3,8 +3,8 @@ import { get } from './api.js';
 import { parseAttributes } from './changes.js';
 import { showError } from './dialog.js';
 import { h } from './dom.js';
+import { given } from './options.js';
 import { propose } from './propose.js';
-import { given } from './terms.js';
 import { choice, field, input, intro, select } from './widgets.js';
 
 export const subclusterPath = (name) => `subclusters/${encodeURIComponent(name)}`;

@@ -1,6 +1,6 @@
 // The pieces that views are made of.
 import { h } from './dom.js';
-import { duration, number } from './format.js';
+import { duration, number, shownNames } from './format.js';
 import { amended, current, go } from './route.js';
 
 const tones = new Map(Object.entries({
@@ -52,8 +52,6 @@ export const few = (items, limit, show = (item) => item) => [
   items.length > limit && h('details.rest', h('summary', `${number(items.length - limit)} more`), h('div.chips', items.slice(limit).map(show))),
 ];
 
-const shownNames = 12;
-
 // names is few for plain text, of which there may be thousands.
 export const names = (all) => [
   all.slice(0, shownNames).join(', '),
@@ -87,13 +85,15 @@ export function table(label, columns, rows, key = () => null) {
     h('tbody', rows.map((row) => h('tr', { key: key(row) }, columns.map(cellOf(row)))))));
 }
 
-// pager steps through a page's list. Its buttons are never disabled outright, which would drop the focus.
+// A pageButton is never disabled outright, which would drop the focus.
+export const pageButton = (text, possible, turn) => button(text, () => possible && turn(), { 'aria-disabled': String(!possible) });
+
+// pager steps through a page's list.
 export function pager(label, { items, offset, total }, size, turn = (to) => go(amended({ offset: to }))) {
-  const step = (text, to, possible) => button(text, () => possible && turn(to), { 'aria-disabled': String(!possible) });
   return total > items.length && h('nav.pager', { 'aria-label': `Pages of ${label}` },
     muted(`${number(offset + 1)}–${number(offset + items.length)} of ${number(total)} ${label}`),
-    step('Previous', Math.max(offset - size, 0), offset > 0),
-    step('Next', offset + size, offset + size < total));
+    pageButton('Previous', offset > 0, () => turn(Math.max(offset - size, 0))),
+    pageButton('Next', offset + size < total, () => turn(offset + size)));
 }
 
 export const pageSize = 50;

@@ -4,7 +4,7 @@ import { announceChange, ask } from './ask.js';
 import { showError } from './dialog.js';
 import { h } from './dom.js';
 import { some } from './format.js';
-import { policyFields, reasonField, termsOf } from './terms.js';
+import { policyFields, reasonField, optionsOf } from './options.js';
 import { notice } from './widgets.js';
 
 const post = (id, verb, body = {}) => call('POST', `operations/${encodeURIComponent(id)}/${verb}`, { body });
@@ -45,5 +45,5 @@ export const amend = (id, values = {}) => ask({
   ],
   yes: 'Amend it',
   danger: (now) => now.tasks === 'evict' || now.evict_together,
-  send: (now) => post(id, 'amend', termsOf(now)),
+  send: (now) => post(id, 'amend', optionsOf(now)),
 });

@@ -1,4 +1,4 @@
-// The terms on which a change is made: what becomes of tasks, how fast it goes, and why.
+// The options of a change: what becomes of tasks, how fast it goes, and why.
 import { h } from './dom.js';
 import { choice, field, input } from './widgets.js';
 
@@ -31,11 +31,11 @@ export function policyFields(values, { allowed = Object.keys(policies), usual, t
 // given leaves out what a form left empty.
 export const given = (fields) => Object.fromEntries(Object.entries(fields).filter(([, value]) => value || value === 0));
 
-export const termsOf = ({ tasks, deadline, evict_after, max_unavailable, evict_together, reason }) => given({
+export const optionsOf = ({ tasks, deadline, evict_after, max_unavailable, evict_together, reason }) => given({
   tasks, deadline, evict_after, max_unavailable, evict_together: Boolean(evict_together), reason,
 });
 
-export const termFacts = ({ tasks, deadline, evict_after, max_unavailable, evict_together, reason }, usual) => [
+export const optionFacts = ({ tasks, deadline, evict_after, max_unavailable, evict_together, reason }, usual) => [
   ['Task policy', tasks ?? usual],
   ['Deadline', deadline],
   ['Evicts after', evict_after],

@@ -58,7 +58,7 @@ func TestASubclusterIsCreatedGrowsWithDemandAndIsResizedAndDeleted(t *testing.T)
 	b.shows(".facts", "2 of 2 nodes")
 	b.click("Delete…")
 	b.click("Keep")
-	b.carryOut("This changes 2 nodes", "leaves batch")
+	b.carryOut("This changes 2 nodes", "Deletesbatch", "leaves batch")
 	if list := demo.attrctl("subcluster", "list"); strings.Contains(list, "batch") {
 		t.Errorf("it is still there:\n%s", list)
 	}
@@ -95,8 +95,8 @@ func TestNodesAreTakenOutOfServiceAndGivenRoles(t *testing.T) {
 	b.click("Select node1")
 	b.click("Select node2")
 	b.click("Maintain…")
-	b.fill("Hook", "patch"+kb.Enter)
-	b.shows("dialog", `This runs the hook "patch" on 2 nodes`, "2 nodes would refuse it")
+	b.fill("Hook", "flash"+kb.Enter)
+	b.shows("dialog", `This runs the hook "flash" on 2 nodes`, "2 nodes would refuse it")
 	b.looksRight("maintain")
 	b.press(kb.Escape)
 	b.click("Cordon…")
@@ -144,6 +144,24 @@ func TestAPlanHasEveryWordOfTheCLIs(t *testing.T) {
 	b.fill("Evict after", "5m")
 	b.fill("Deadline", "1h")
 	compare("subcluster", "delete", "etl", "--tasks", "evict", "--evict-after", "5m", "--deadline", "1h")
+}
+
+func TestAnAmendmentToEvictFirstNamesTheJobsThatItTakesDown(t *testing.T) {
+	demo, b := startDemo(t), newTab(t)
+	p := demo.proxy()
+	// The service's one replica is on node3, beside a task that the change waits for.
+	op := demo.attrctl("set", "node3", "rack=z", "--detach")
+	b.logIn(p.url+"/#/operations/"+op, demo.admin)
+	b.click("Amend…")
+	b.click("Evict")
+	b.click("Amend it")
+	b.shows("dialog", "every task on 1 node, with every replica of “web”.", "node3")
+	b.looksRight("amend-evict")
+	if amended := p.seen("POST /v1/operations/" + op + "/amend"); len(amended) > 0 {
+		t.Fatal("it was amended before that was agreed")
+	}
+	b.click("Evict them")
+	b.shows(".facts", "Task policyevict")
 }
 
 func TestACancelledOperationIsUndoneAndSaysSo(t *testing.T) {

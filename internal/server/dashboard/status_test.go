@@ -130,6 +130,11 @@ func TestMessagesAreInThePagesWords(t *testing.T) {
 		{"next", "attrctl tasks --job 'my job'", "[Its tasks](#/tasks?job=my+job)"},
 		{"next", "ask for smaller tasks, or attrctl subcluster resize etl --max 3", "ask for smaller tasks, or Resize etl…"},
 		{"next", "attrctl op resume op-1  # or overrule the floors: attrctl op amend op-1 --evict-together", "Resume or overrule the floors: Amend…"},
+		{"next", "attrctl op cancel op-1  # or kill the tasks: attrctl op amend op-1 --tasks evict", "Cancel… or kill the tasks: Amend…"},
+		// A job's name is not advice, in any of the shell's quotes.
+		{"next", "attrctl tasks --job 'a  # attrctl op retry op-1 b'", "[Its tasks](#/tasks?job=a++%23+attrctl+op+retry+op-1+b)"},
+		{"next", `attrctl tasks --job "a's  # attrctl op retry op-1 b"`, "[Its tasks](#/tasks?job=a%27s++%23+attrctl+op+retry+op-1+b)"},
+		{"next", `attrctl tasks --job $'\t\'  # attrctl op retry op-1 b'`, `In a terminal: {attrctl tasks --job $'\t\'  # attrctl op retry op-1 b'}`},
 		{"next", "attrctl doctor", "In a terminal: {attrctl doctor}"},
 		{"next", "check that attrctl's host can reach it", "Next: check that attrctl's host can reach it"},
 		{"prose", "12 node(s) are full", "12 nodes are full"},

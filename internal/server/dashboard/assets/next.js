@@ -1,5 +1,5 @@
 // The step that the server advises, as a control that takes it.
-import { act, amend, release, skip } from './actions.js';
+import { act, amend, cancel, release, skip } from './actions.js';
 import { approve, forget, freeze } from './admin.js';
 import { isAdmin } from './api.js';
 import { move, repair, setRole, uncordon } from './changes.js';
@@ -18,6 +18,7 @@ const dialogs = new Map(Object.entries({
   'node forget': ([name]) => forget(name),
   'node repair': (nodes) => repair(nodes),
   'op amend': ([id], flags) => amend(id, { ...flags, max_unavailable: '' }),
+  'op cancel': ([id]) => cancel({ id }),
   'op release': ([id, ...nodes]) => release(id, nodes),
   'op skip': ([id, ...nodes]) => skip(id, nodes),
   'subcluster delete': ([name]) => remove(name),
@@ -37,8 +38,11 @@ function control(line) {
 }
 
 // Advice is words, a command, or words and then a command. A comment may follow, with more advice.
+// What stands in quotes is a user's own text, such as a job's name, and starts neither a command nor a comment.
+const shape = /^([^`"]*? )??(attrctl (?:\$'(?:\\.|[^'\\])*'|'[^']*'|"(?:\\.|[^"\\])*"|[^'"])*?)(?: {2}# (.*))?$/s;
+
 function steps(advice) {
-  const [, words, line, comment] = /^((?:[^`]*? )??)(attrctl .*?)(?: {2}# (.*))?$/s.exec(advice) ?? [];
+  const [, words, line, comment] = shape.exec(advice) ?? [];
   if (!line) return [muted('Next: '), prose(advice)];
   return [words, control(line), comment?.includes('attrctl ') && [' ', steps(comment)]];
 }

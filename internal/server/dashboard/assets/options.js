@@ -5,7 +5,7 @@ import { choice, field, input } from './widgets.js';
 const policies = {
   wait: ['Wait', 'They finish by themselves. At the deadline the node is skipped.'],
   keep: ['Keep', 'They run on through the change, if they can.'],
-  move: ['Move', 'Their framework moves them, with no loss of capacity. Those that it cannot move are waited for.'],
+  move: ['Move', 'Marathon starts a replacement first, and Spark hands the work over. Those that cannot be moved are waited for.'],
   evict: ['Evict', 'They are ended, and so is every other task on their node.'],
 };
 

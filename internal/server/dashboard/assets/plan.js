@@ -69,7 +69,7 @@ export function review(op, sum, usual, offset, turn) {
       sum.wait > 0 && badge('wait', `waits for ${counted(sum.wait, 'task')}`),
       sum.move > 0 && badge('move', `moves ${counted(sum.move, 'task')}`),
       sum.keep > 0 && badge('keep', `keeps ${counted(sum.keep, 'task')}`)),
-    facts(['Request', op.summary], ...optionFacts(op.request, usual)),
+    facts(['Request', op.summary], ['Deletes', op.deletes?.join(', ')],  ...optionFacts(op.request, usual)),
     sum.evicts && notice('warn', h('strong', 'This evicts. '),
       'If the change affects any task on a node when its turn comes, every task there may be ended, even one that starts after this plan. Undo does not bring them back.'),
     sum.failed > 0 && notice('bad', `${counted(sum.failed, 'node')} would refuse it, which stops the operation. Change the request, or leave ${sum.failed === 1 ? 'that node' : 'them'} out.`),

@@ -77,6 +77,8 @@ type Pool struct {
 // An Overview is the fleet through a filter, whose Subcluster narrows only Nodes.
 type Overview struct {
 	Tally
+	// Doubt, if set, is why the nodes may not be as the master has them now.
+	Doubt string `json:"doubt,omitempty"`
 	// Enrolled, Unmanaged, Waiting, Subclusters and Shortfall are of the whole fleet.
 	Enrolled    int               `json:"enrolled"`
 	Unmanaged   int               `json:"unmanaged"`

@@ -3,12 +3,14 @@ package control
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/resources"
@@ -39,6 +41,16 @@ func overviewFleet(t testing.TB, nodes, subclusters, size int) *rig {
 	})
 	r.write(func(tx *state.Tx) { tx.EndPoll(records[nodes-1].Name, true) })
 	return r
+}
+
+func TestAnOverviewSaysWhenTheMasterCannotBeRead(t *testing.T) {
+	r := overviewFleet(t, 2, 0, 0)
+	for _, stale := range []string{"", "no master leads"} {
+		r.plane.state.ObserveCluster(&cluster.Snapshot{Read: time.Now(), Expires: time.Now().Add(time.Hour), Stale: stale})
+		if o, err := r.plane.Query.Overview(api.NodeFilter{}, api.Span{Limit: 1}, api.Span{Limit: 1}); err != nil || o.Doubt != stale {
+			t.Errorf("the doubt is %q, %v; want %q", o.Doubt, err, stale)
+		}
+	}
 }
 
 func TestAnOverviewSumsUpTheNodesThatMatch(t *testing.T) {

@@ -84,6 +84,7 @@ func (s *Service) Overview(f api.NodeFilter, poolPage, rowPage api.Span) (api.Ov
 		return api.Overview{}, err
 	}
 	o := api.Overview{Enrolled: v.NodeCount(), Subclusters: []string{}, Waiting: api.PageOf(waitingHosts(v), api.Span{Limit: shownWaiting})}
+	o.Doubt = v.Cluster().Doubt(time.Now())
 	for range v.Unmanaged() {
 		o.Unmanaged++
 	}

@@ -23,9 +23,12 @@ export const fleet = {
     field('State', select('state', params.state, stateOptions(nodeStates))))),
   body(data, { params }) {
     if (data.enrolled + data.unmanaged === 0) {
-      return [waiting(data.waiting), empty('No node has enrolled yet.', 'Run ', code('nodeagent run'), ' beside each Mesos agent, with this server’s ', code('join.token'), '. Nodes appear here as they join.')];
+      return [warning(data.doubt), waiting(data.waiting), empty('No node has enrolled yet.', 'Run ', code('nodeagent run'), ' beside each Mesos agent, with this server’s ', code('join.token'), '. Nodes appear here as they join.')];
     }
-    return [waiting(data.waiting), sums(data), data.enrolled + data.subclusters.length > 0 && pools(data.pools, params, narrowTo), nodes(data, params)];
+    return [
+      warning(data.doubt), waiting(data.waiting), sums(data),
+      data.enrolled + data.subclusters.length > 0 && pools(data.pools, params, narrowTo), nodes(data, params),
+    ];
   },
 };
 

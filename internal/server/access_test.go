@@ -80,6 +80,10 @@ var access = map[string]string{
 	"GET /v1/stats/stream":   anyReader,
 
 	"GET /{$}":                          anyone,
+	"GET /v1/dashboard/status":          anyReader,
+	"GET /v1/dashboard/work":            anyReader,
+	"GET /v1/dashboard/tasks":           anyReader,
+	"GET /v1/dashboard/history/{name}":  anyReader,
 	"GET /v1/dashboard/fleet":           anyReader,
 	"GET /v1/dashboard/names":           anyReader,
 	"GET /v1/dashboard/operations":      anyReader,

@@ -219,3 +219,26 @@ func TestWorkOfTheFreePoolDoesNotWaitForACoolDown(t *testing.T) {
 		})
 	}
 }
+
+func TestACoolDownEndsOnlyForANodeThatItsSubclusterCanDoWithout(t *testing.T) {
+	waits := func(s *scene) {
+		s.says(framework.Demand{Role: "*", Count: 1, Size: cluster.Size{CPUs: 1}})
+		s.decides("")
+		time.Sleep(20 * time.Second)
+	}
+	t.Run("not one that it would take straight back", func(t *testing.T) {
+		stagedWith(t, []string{"a", "a"}, []string{"cpus:4", "cpus:32"}, func(t *testing.T, s *scene) {
+			s.run(t, "n0", "etl", 4, time.Now())
+			waits(s)
+			s.decides("")
+		})
+	})
+	t.Run("nor one that stands in for a lost member", func(t *testing.T) {
+		staged(t, []string{"a", "a", "a"}, func(t *testing.T, s *scene) {
+			s.run(t, "n0", "etl", 4, time.Now())
+			delete(s.agents, "n2")
+			waits(s)
+			s.decides("")
+		})
+	})
+}

@@ -87,9 +87,15 @@ func (s *Scaler) Size(g *Group, pool Pool, queues []Queue, now time.Time) (why s
 	case n.nodes > g.Max:
 		n.nodes, why = g.Max, fmt.Sprintf("%s, but its max is %d", why, g.Max)
 	}
-	if g.Surplus = max(l.Nodes-n.nodes, 0); g.Surplus == 0 {
-		s.surplusSince, g.Want = time.Time{}, n.nodes
+	if n.nodes >= l.Nodes {
+		s.surplusSince, g.Want, g.CanSpare = time.Time{}, n.nodes, nil
 		return why
+	}
+	g.CanSpare = func(member *Node) bool {
+		// The absent may not return, and a count does not say which must stay where nodes differ.
+		rest := slices.DeleteFunc(slices.Clone(pool.Members), func(m *Node) bool { return m == member || m.Absent > 0 })
+		alone := Pool{Members: rest, Others: func() []*Node { return nil }}
+		return len(rest) >= n.nodes && needOf(g, alone, queues, wanted, firm).takes == nil
 	}
 	return s.coolDown(g, l.Nodes, n.nodes, wanted, now)
 }

@@ -96,8 +96,8 @@ type Group struct {
 	Needed, Trial int
 	// Takes, if set, reports whether a node would be of use to the work that waits.
 	Takes func(*Node) bool
-	// Surplus is how many members an elastic group keeps only for its cool-down.
-	Surplus int
+	// CanSpare is set while an elastic group has a surplus. It reports whether an idle member is kept only for the cool-down.
+	CanSpare func(*Node) bool
 	// Released says, by name, why some idle members go back at once.
 	Released map[string]string
 	// Skipped are the nodes that an operator has kept from joining.

@@ -20,7 +20,7 @@ const launchTime = 5 * time.Second
 func (s *Snapshot) releaseForFreePool(groups []fleet.Group, sizings map[string]state.Sizing) {
 	var cooling []*fleet.Group
 	for i := range groups {
-		if g := &groups[i]; g.Surplus > 0 && !g.Held && s.borrowers[g.Name] == nil {
+		if g := &groups[i]; g.CanSpare != nil && !g.Held && s.borrowers[g.Name] == nil {
 			cooling = append(cooling, g)
 		}
 	}
@@ -46,14 +46,14 @@ func (s *Snapshot) releaseForFreePool(groups []fleet.Group, sizings map[string]s
 	}
 }
 
-// idleMemberFor returns a member of some groups that only its role keeps d's tasks off, or nil.
+// idleMemberFor returns a spare member of some groups that only its role keeps d's tasks off, or nil.
 func (s *Snapshot) idleMemberFor(d framework.Demand, q fleet.Queue, groups []*fleet.Group) (*fleet.Group, *fleet.Node) {
 	for _, g := range groups {
 		if whyBarred(d, s.all[g.Name]) == "" {
 			continue
 		}
 		for _, n := range s.members[g.Name] {
-			if n.Idle() && new(s.unasked(*n)).Movable() && fitsWhenFree(d, q, n) {
+			if n.Idle() && new(s.unasked(*n)).Movable() && fitsWhenFree(d, q, n) && g.CanSpare(n) {
 				return g, n
 			}
 		}

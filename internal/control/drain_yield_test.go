@@ -20,3 +20,19 @@ func TestADrainThatCanOnlyWaitLetsAnIdleNodeChange(t *testing.T) {
 		r.ends(drain, api.Succeeded)
 	})
 }
+
+func TestADrainThatHasGivenItsPlaceUpIsUrgentOnceItEvicts(t *testing.T) {
+	rigged(t, 2, "1", func(_ *testing.T, r *rig) {
+		r.hosts[0].run("web")
+		drain := r.submit(service(api.ActionDrain, api.Options{Tasks: change.Move}, "node1"))
+		r.pass(20 * time.Second)
+		r.ends(r.submit(retag("b", api.Options{}, "node2")), api.Succeeded)
+		r.amend(drain, api.Options{Tasks: change.Evict, EvictAfter: "2m"})
+		r.pass(10 * time.Second)
+		later := r.submit(retag("c", api.Options{}, "node2"))
+		r.pass(20 * time.Second)
+		r.explains(later, 0, "waiting for room", "")
+		r.ends(drain, api.Succeeded)
+		r.ends(later, api.Succeeded)
+	})
+}

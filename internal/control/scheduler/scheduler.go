@@ -276,9 +276,11 @@ func (it item) evicts() bool {
 	return len(tasks) > 0 && tasks[0].Action == change.Evict
 }
 
-// urgent reports whether the change goes ahead of others. A drain that has given its place
-// up is not urgent while it could still only wait, or it would take that place straight back.
-func (it item) urgent() bool { return urgent(it.op) && (!it.note.yielded || it.quick()) }
+// urgent reports whether the change goes ahead of others. A drain that has given its place up is not
+// urgent while it could still only wait with no end set, or it would take that place straight back.
+func (it item) urgent() bool {
+	return urgent(it.op) && (!it.note.yielded || it.quick() || it.policy().Tasks == change.Evict)
+}
 
 // quick reports whether the node should get through without waiting for any task.
 func (it item) quick() bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cli/consent"
 	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // consent asks before a change that may evict tasks, runs a hook or touches several nodes, and
@@ -27,7 +28,7 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 	}
 	what := impact.Summary
 	if prunes {
-		what = fmt.Sprintf("deletes %s (%s) and %s", counted(len(plan.Deletes), "sub-cluster"), strings.Join(plan.Deletes, ", "), what)
+		what = fmt.Sprintf("deletes %s (%s) and %s", words.Counted(len(plan.Deletes), "sub-cluster"), strings.Join(plan.Deletes, ", "), what)
 	}
 	return c.goAhead(ctx, what)
 }
@@ -43,7 +44,7 @@ func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string)
 		display.Line(c.err, "%s: %s", n.Node, display.Standing(n))
 		left = append(left, n.Node)
 	}
-	return c.goAhead(ctx, "may end every task on "+counted(len(left), "node")+outages(ctx, client, left))
+	return c.goAhead(ctx, "may end every task on "+words.Counted(len(left), "node")+outages(ctx, client, left))
 }
 
 // outages says which jobs would go down if these nodes were emptied by eviction, as the end of a sentence.

@@ -8,14 +8,6 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 )
 
-// counted returns "1 node", "2 nodes" and so on.
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
 // tally says how many of an operation's nodes are in each state.
 func tally(op api.Operation) string {
 	var counts []string

@@ -10,6 +10,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // shownOfKind keeps the status to one screen, however many nodes have the same trouble.
@@ -28,15 +29,16 @@ func (c *cli) statusCommand() *cobra.Command {
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, _ []string) error {
 		status, err := api.Get[api.Status](ctx, client, "/v1/status")
 		if err = show(c, status, err, func(s api.Status) error { c.showStatus(s, all); return nil }); err == nil && !status.OK {
-			err = errors.New(counted(len(status.Problems), "problem") + " found")
+			err = errors.New(words.Counted(len(status.Problems), "problem") + " found")
 		}
 		return err
 	})
 }
 
 func (c *cli) showStatus(s api.Status, all bool) {
-	display.Line(c.out, "%d of %s in service; %s of %s; %s; %s under way.", s.InService, counted(s.Nodes, "node"),
-		counted(s.Tasks, "task"), counted(s.Frameworks, "framework"), counted(s.Subclusters, "sub-cluster"), counted(s.Operations, "operation"))
+	display.Line(c.out, "%d of %s in service; %s of %s; %s; %s under way.", s.InService, words.Counted(s.Nodes, "node"),
+		words.Counted(s.Tasks, "task"), words.Counted(s.Frameworks, "framework"),
+		words.Counted(s.Subclusters, "sub-cluster"), words.Counted(s.Operations, "operation"))
 	if s.OK {
 		display.Line(c.out, "Nothing needs attention.")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 func (c *cli) whyCommand() *cobra.Command {
@@ -48,7 +49,7 @@ func (c *cli) showWhy(why api.Why) error {
 		if w.Framework != "" {
 			who = fmt.Sprintf("Framework %q in role %s", w.Framework, w.Role)
 		}
-		display.Line(c.out, "%s has room for %s of %s.", who, counted(w.Fits, "task"), w.Task)
+		display.Line(c.out, "%s has room for %s of %s.", who, words.Counted(w.Fits, "task"), w.Task)
 		for _, r := range w.Reasons {
 			display.Line(c.out, "  %-14s %s", r.Check, r.Message)
 			if len(r.Nodes) > 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // An Impact sums up a dry run for whoever is to agree to it.
@@ -63,31 +64,24 @@ func (i *Impact) addPlan(plan change.Change, policy change.Action) {
 }
 
 func (i Impact) describe(plan Operation) string {
-	text := "changes " + counted(i.Nodes, "node")
+	text := "changes " + words.Counted(i.Nodes, "node")
 	if hook := plan.Request.Hook; hook != "" {
-		text = fmt.Sprintf("runs the hook %q on %s", hook, counted(i.Nodes, "node"))
+		text = fmt.Sprintf("runs the hook %q on %s", hook, words.Counted(i.Nodes, "node"))
 	}
 	if i.Tasks > 0 {
-		text += " and ends " + counted(i.Tasks, "task")
+		text += " and ends " + words.Counted(i.Tasks, "task")
 	}
 	if i.Executors > 0 {
-		text += " and stops " + counted(i.Executors, "executor")
+		text += " and stops " + words.Counted(i.Executors, "executor")
 	}
 	if i.LostJobs > 0 {
-		text += " and takes every replica of " + counted(i.LostJobs, "job")
+		text += " and takes every replica of " + words.Counted(i.LostJobs, "job")
 	}
 	if i.Unplanned > 0 {
-		text += " and may end every task on " + counted(i.Unplanned, "node") + " that gave no plan"
+		text += " and may end every task on " + words.Counted(i.Unplanned, "node") + " that gave no plan"
 	}
 	if len(plan.FollowUps) > 0 {
 		text += " and sets off moves among sub-clusters"
 	}
 	return text
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

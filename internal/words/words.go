@@ -1,4 +1,4 @@
-// Package words writes lists for people. It does no I/O.
+// Package words writes lists and counts for people. It does no I/O.
 package words
 
 import (
@@ -12,4 +12,12 @@ func FirstFew(items []string, most int, separator string) string {
 		return strings.Join(items, separator)
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], separator), len(items)-most)
+}
+
+// Counted returns "1 node", "2 nodes" and so on.
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

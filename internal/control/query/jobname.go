@@ -1,16 +1,15 @@
 package query
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/attrctl/attrctl/internal/cluster"
+	"github.com/attrctl/attrctl/internal/framework/marathon"
 )
 
 // jobName returns the name of the job that a user means. Marathon calls the tasks of its app /web/shop "shop.web".
 func jobName(c *cluster.Snapshot, given string) string {
-	path, isAppID := strings.CutPrefix(given, "/")
-	if !isAppID || path == "" {
+	if !strings.HasPrefix(given, "/") || given == "/" {
 		return given
 	}
 	for job := range c.Jobs() {
@@ -18,7 +17,5 @@ func jobName(c *cluster.Snapshot, given string) string {
 			return given
 		}
 	}
-	parts := strings.Split(path, "/")
-	slices.Reverse(parts)
-	return strings.Join(parts, ".")
+	return marathon.TaskName(given)
 }

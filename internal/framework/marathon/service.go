@@ -54,7 +54,7 @@ func (s *service) without(gone *instance) *service {
 
 func (a app) service() *service {
 	s := &service{
-		id: a.ID, jobs: []string{taskName(a.ID)}, role: a.Role, acceptedRoles: a.AcceptedResourceRoles,
+		id: a.ID, jobs: []string{TaskName(a.ID)}, role: a.Role, acceptedRoles: a.AcceptedResourceRoles,
 		size: cluster.Size(a.amounts).Plus(sizeOfVolumes(a.Container.Volumes)), ports: a.hostPorts(),
 		resident: hasPersistent(a.Container.Volumes), noSurge: a.noSurge(),
 		checked: a.ownHealthChecks() > 0 || len(a.ReadinessChecks) > 0,
@@ -87,14 +87,14 @@ func (a app) service() *service {
 	return s
 }
 
-// taskName returns the name that Mesos has for the tasks of an app: /a/b runs as b.a.
-func taskName(appID string) string {
+// TaskName returns the name that Mesos has for the tasks of an app: /a/b runs as b.a.
+func TaskName(appID string) string {
 	path := strings.Split(strings.Trim(appID, "/"), "/")
 	slices.Reverse(path)
 	return strings.Join(path, ".")
 }
 
-// appID undoes taskName, for an ID with no dots.
+// appID undoes TaskName, for an ID with no dots.
 func appID(taskName string) string {
 	path := strings.Split(taskName, ".")
 	slices.Reverse(path)

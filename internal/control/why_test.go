@@ -1,6 +1,7 @@
 package control
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,8 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/control/fleet"
+	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/resources"
 )
 
@@ -72,6 +75,32 @@ func TestWhyNamesWhatStandsInTheWay(t *testing.T) {
 		}
 		if strings.Join(checks, " ") != want {
 			t.Errorf("want %s, got %+v", want, why.Work)
+		}
+	}
+}
+
+func TestWhyOffersTheReservedNodeThatIsMissedLeast(t *testing.T) {
+	for member, want := range map[string]string{
+		"web": "if sub-cluster web can spare a node, attrctl subcluster move n3 --free",
+		"":    "attrctl role n2 '*'",
+	} {
+		var nodes []state.NodeRecord
+		agents := map[string]*cluster.Agent{}
+		for name, n := range map[string]struct {
+			subcluster string
+			tasks      int
+		}{"n1": {"web", 2}, "n2": {member, 1}, "n3": {"web", 0}} {
+			node := state.NodeRecord{Name: name, AgentID: name}
+			node.Spec.Role, node.Spec.Membership.Subcluster = &change.Role{Name: "web"}, n.subcluster
+			nodes = append(nodes, node)
+			agents[name] = &cluster.Agent{ID: name, Active: true, Total: having(t, "cpus(web):4"), Tasks: slices.Repeat([]*cluster.Task{{}}, n.tasks)}
+		}
+		r := storedFleet(t, []state.SubclusterRecord{{Name: "web", Definition: fleet.Definition{Nodes: []string{"n1", "n3"}, Role: "web"}}}, nodes, nil)
+		r.plane.state.ObserveCluster(&cluster.Snapshot{Read: time.Now(), Agents: agents})
+		why, err := r.plane.Query.Why(api.WhyQuery{Role: "batch", CPUs: 1})
+		r.must(err)
+		if reasons := why.Work[0].Reasons; reasons[len(reasons)-1].Next != want {
+			t.Errorf("want %s, got %+v", want, reasons)
 		}
 	}
 }

@@ -134,7 +134,8 @@ func (e explainer) ofBarrier(w waiting, barrier fleet.Barrier, hosts []state.Hos
 			return reason("reservations", "have room that is reserved, and the job takes only unreserved resources",
 				"let it accept its role's resources, or add nodes that have no role")
 		}
-		return reason("reservations", "have room that is reserved for other roles, such as "+otherRole(hosts[0].Agent, w.Role), e.reassign(w, hosts[0]))
+		h := slices.MinFunc(hosts, byImpact)
+		return reason("reservations", "have room that is reserved for other roles, such as "+otherRole(h.Agent, w.Role), e.reassign(w, h))
 	case fleet.HasGPUs:
 		return reason("gpus", "have GPUs, and so are offered only to frameworks with the capability GPU_RESOURCES", "give the framework that capability")
 	case fleet.TooSmall:
@@ -183,17 +184,34 @@ func (e explainer) grow(w waiting) string {
 	}
 }
 
+// byImpact puts first the host that is missed least if it gets another role: one in no sub-cluster, and then one with few
+// tasks. Last come those with someone else's reservations, which attrctl does not move.
+func byImpact(a, b state.Host) int {
+	rank := func(h state.Host) int {
+		switch {
+		case h.Node.Spec.Role == nil:
+			return 2
+		case h.Subcluster() != "":
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(len(a.Agent.Tasks), len(b.Agent.Tasks)))
+}
+
 // reassign returns the change that opens to w a host that is reserved for another role.
 func (e explainer) reassign(w waiting, h state.Host) string {
-	switch c := e.own(w); {
+	switch {
 	case h.Node.Spec.Role == nil:
 		return "have their owner unreserve it, or subscribe the framework to that role"
 	case h.Subcluster() == "":
 		return "attrctl role " + h.Name + " '*'"
-	case c != nil:
-		return "attrctl subcluster move " + h.Name + " " + c.Name
 	}
-	return "attrctl subcluster move " + h.Name + " --free"
+	to := "--free"
+	if c := e.own(w); c != nil {
+		to = c.Name
+	}
+	return fmt.Sprintf("if sub-cluster %s can spare a node, attrctl subcluster move %s %s", h.Subcluster(), h.Name, to)
 }
 
 func otherRole(a *cluster.Agent, role string) string {

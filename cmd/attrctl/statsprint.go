@@ -75,11 +75,11 @@ func (p *statsPrinter) runs(records []db.Record) error {
 	for _, r := range records {
 		run := cmp.Or(r.Run, &wire.Run{})
 		if p.format == "csv" {
-			rows = append(rows, valueRows(r, r.JobName, stateOf(r.Run), clock(run.Started), clock(run.Ended), pairs(run.Labels, word))...)
+			rows = append(rows, valueRows(r, r.JobName, stateOf(r), clock(run.Started), clock(run.Ended), pairs(run.Labels, word))...)
 			continue
 		}
 		rows = append(rows, []string{
-			clock(r.Time), r.Framework, r.JobName, r.Task, stateOf(r.Run), r.File, pairs(r.Values, figure), pairs(r.Labels, word), pairs(run.Labels, word),
+			clock(r.Time), r.Framework, r.JobName, r.Task, stateOf(r), r.File, pairs(r.Values, figure), pairs(r.Labels, word), pairs(run.Labels, word),
 		})
 	}
 	if p.format == "csv" {
@@ -88,15 +88,12 @@ func (p *statsPrinter) runs(records []db.Record) error {
 	return p.table("TIME FRAMEWORK JOB TASK STATE FILE VALUES LABELS TASK-LABELS", rows)
 }
 
-// stateOf is empty for a file on a host, and for a task of which the node has said nothing.
-func stateOf(run *wire.Run) string {
-	switch {
-	case run == nil:
-		return ""
-	case run.Ended.IsZero():
-		return "running"
+// stateOf is how a task ended, if that is known, and otherwise its status.
+func stateOf(r db.Record) string {
+	if r.Status == db.Ended && r.Run.State != "" {
+		return r.Run.State
 	}
-	return cmp.Or(run.State, "ended")
+	return string(r.Status)
 }
 
 func clock(t time.Time) string {

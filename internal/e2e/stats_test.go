@@ -82,7 +82,7 @@ func TestStatsShowUpUnderTheirTask(t *testing.T) {
 
 func TestAJobsRunsSayHowEachTaskEnded(t *testing.T) {
 	s := newSite(t)
-	s.addHost(minicluster.AgentOptions{}, readsStats)
+	h := s.addHost(minicluster.AgentOptions{}, readsStats)
 	f := s.framework(minicluster.FrameworkOptions{Name: "nightly"})
 	for id, rest := range map[string]string{"1": "exit 3", "10": "exec sleep 1000"} {
 		_, err := f.Submit(s.ctx, minicluster.TaskOptions{
@@ -93,6 +93,7 @@ func TestAJobsRunsSayHowEachTaskEnded(t *testing.T) {
 	s.awaitStats("job=etl", 4)
 	last := func(args ...string) string { return s.attrctl(append(args, "--last", "--since", "1d")...).succeeds() }
 	eventually(t, "the end is known", func() bool { return strings.Contains(last("stats", "1"), "TASK_FAILED") })
+	eventually(t, "the other is seen to run", func() bool { return strings.Contains(last("stats", "10"), "running") })
 	contains(t, last("stats", "--job", "etl"), "1     TASK_FAILED  stats.jsonl  rows=2001 ", "10    running      stats.jsonl  rows=20010 ", "team=data")
 	contains(t, last("stats", "10", "-o", "csv"), ",rows,20010,,etl,running,")
 	if r := decode[db.Record](t, last("stats", "1", "-o", "json")); r.Values["rows"] != 2001 || r.Run.Ended.IsZero() {
@@ -101,6 +102,11 @@ func TestAJobsRunsSayHowEachTaskEnded(t *testing.T) {
 	if out := s.attrctl("stats", "--until", "2001-01-01").succeeds(); out != "" {
 		t.Error(out)
 	}
+
+	// A node that is lost never reports how its tasks ended.
+	h.daemon.kill()
+	check(t, f.Teardown(s.ctx))
+	eventually(t, "the task is no longer said to run", func() bool { return strings.Contains(last("stats", "10"), "unknown") })
 }
 
 func TestStatsAreFollowedThroughRestarts(t *testing.T) {

@@ -99,6 +99,7 @@ func (s *Server) statsRoutes(routes huma.API, mux *http.ServeMux) {
 	httpapi.Routes{
 		Histories: s.stats.Histories,
 		ForNodes:  allow(auth.Node),
+		LiveTasks: s.liveTasks,
 		Sender: func(ctx context.Context) db.Sender {
 			node := caller(ctx).Name
 			return db.Sender{Node: node, Key: cmp.Or(s.config.SubclusterKey, fleet.DefaultSubclusterKey), Subcluster: s.plane.Query.SubclusterOf(node)}

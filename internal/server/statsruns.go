@@ -18,21 +18,11 @@ import (
 // maxRuns is how many tasks are put in order for a page of them.
 const maxRuns = 10000
 
-// A runStatus says whether a task runs. A file on a host has none.
-type runStatus string
-
-const (
-	runRunning runStatus = "running"
-	runEnded   runStatus = "ended"
-	// runUnknown is for a task that is not known to run, and of whose end its node has said nothing.
-	runUnknown runStatus = "unknown"
-)
-
 // A statsRun is a task, or a file on a host, with its last values.
 type statsRun struct {
 	stats.Origin
 	JobName string    `json:"job"`
-	Status  runStatus `json:"status,omitempty"`
+	Status  db.Status `json:"status,omitempty"`
 	Run     wire.Run  `json:"run"`
 	// Last is the time of its latest record, and is zero if it has none.
 	Last time.Time `json:"last,omitzero"`
@@ -70,41 +60,24 @@ func (s *Server) runsPage(r *http.Request, q url.Values) (runsPage, error) {
 	return runsPage{page, found.Partial, found.Cut, missing}, err
 }
 
-// liveTasks has the tasks that the master shows. It is nil if that cannot be told.
-type liveTasks map[liveTask]bool
-
-type liveTask struct{ frameworkID, id string }
-
-func (s *Server) liveTasks(node string) liveTasks {
+func (s *Server) liveTasks(node string) db.LiveTasks {
 	list, err := s.plane.Query.Tasks(api.TaskQuery{Node: node})
 	if err != nil || list.Doubt != "" {
 		return nil
 	}
-	live := liveTasks{}
+	live := db.LiveTasks{}
 	for _, t := range list.Tasks {
-		live[liveTask{t.FrameworkID, t.ID}] = true
+		live[db.LiveTask{FrameworkID: t.FrameworkID, ID: t.ID}] = true
 	}
 	return live
 }
 
-// statusOf takes the master's word that a task does not run, since a node that is lost never reports its end.
-func (live liveTasks) statusOf(r db.Record) runStatus {
-	switch {
-	case r.Task == "":
-		return ""
-	case r.Run != nil && !r.Run.Ended.IsZero():
-		return runEnded
-	case live[liveTask{r.FrameworkID, r.Task}], live == nil && r.Run != nil:
-		return runRunning
-	}
-	return runUnknown
-}
-
 // runsOf groups last values by their writers. Those that run come first, and then those that ended last.
-func runsOf(records []db.Record, live liveTasks) (runs []statsRun) {
+func runsOf(records []db.Record, live db.LiveTasks) (runs []statsRun) {
+	live.Mark(records)
 	for _, r := range records { // those of one writer are together
 		if len(runs) == 0 || runs[len(runs)-1].Writer() != r.Writer() {
-			runs = append(runs, statsRun{Origin: r.Origin, JobName: r.JobName, Status: live.statusOf(r), Run: *cmp.Or(r.Run, &wire.Run{}), Rows: []runRow{}})
+			runs = append(runs, statsRun{Origin: r.Origin, JobName: r.JobName, Status: r.Status, Run: *cmp.Or(r.Run, &wire.Run{}), Rows: []runRow{}})
 		}
 		if run := &runs[len(runs)-1]; r.File != "" {
 			run.Rows = append(run.Rows, runRow{r.File, r.Time, r.Content})
@@ -121,7 +94,7 @@ var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // over is when the run came to an end, as far as is known.
 func (r *statsRun) over() time.Time {
-	if r.Status == runEnded || r.Status == runUnknown {
+	if r.Status == db.Ended || r.Status == db.Unknown {
 		return cmp.Or(r.Run.Ended, r.Last)
 	}
 	return never

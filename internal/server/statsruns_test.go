@@ -22,8 +22,9 @@ func TestRunningTasksComeFirstAndALostOneIsNotCalledRunning(t *testing.T) {
 		last("early", "a", &wire.Run{Ended: at(1)}), last("late", "", &wire.Run{Ended: at(9)}), last("lost", "a", &wire.Run{}),
 		last("10", "a", &wire.Run{}), last("10", "b", &wire.Run{}), last("2", "a", nil),
 	}
-	for want, live := range map[string]liveTasks{
-		"2 running 1, 10 running 2, late ended 0, lost unknown 1, early ended 1": {{"f1", "2"}: true, {"f1", "10"}: true, {"f2", "lost"}: true},
+	task := func(framework, id string) db.LiveTask { return db.LiveTask{FrameworkID: framework, ID: id} }
+	for want, live := range map[string]db.LiveTasks{
+		"2 running 1, 10 running 2, late ended 0, lost unknown 1, early ended 1": {task("f1", "2"): true, task("f1", "10"): true, task("f2", "lost"): true},
 		"10 running 2, lost running 1, late ended 0, 2 unknown 1, early ended 1": nil,
 	} {
 		var got []string

@@ -24,7 +24,8 @@ type Record struct {
 	stats.Origin
 	JobName string `json:"job,omitempty" doc:"The job that the task is part of, or the path of a file on the host."`
 	wire.Content
-	Run *wire.Run `json:"run,omitempty" doc:"With last: the task's labels, and how it ended."`
+	Run    *wire.Run `json:"run,omitempty" doc:"With last: the task's labels, and how it ended."`
+	Status Status    `json:"status,omitempty" enum:"running,ended,unknown" doc:"With last. A task is unknown if the master does not show it and its node has not reported its end."`
 }
 
 func newRecord(id string, nanos int64, o stats.Origin, job string, fields wire.Fields) Record {

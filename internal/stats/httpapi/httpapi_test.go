@@ -38,8 +38,11 @@ func start(t *testing.T) *server {
 		t.Fatal(err)
 	}
 	mux := http.NewServeMux()
-	Routes{Histories: replicas.Histories{Own: own}, Sender: func(context.Context) db.Sender { return db.Sender{Node: "node1", Subcluster: "batch"} }}.
-		Register(humago.New(mux, huma.DefaultConfig("test", "1")))
+	Routes{
+		Histories: replicas.Histories{Own: own},
+		Sender:    func(context.Context) db.Sender { return db.Sender{Node: "node1", Subcluster: "batch"} },
+		LiveTasks: func(string) db.LiveTasks { return nil },
+	}.Register(humago.New(mux, huma.DefaultConfig("test", "1")))
 	web := httptest.NewServer(mux)
 	t.Cleanup(func() { web.Close(); own.Close() })
 	return &server{T: t, db: own, url: web.URL}

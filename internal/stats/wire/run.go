@@ -18,7 +18,7 @@ type Run struct {
 	// Started is zero if it is not known.
 	Started time.Time `json:"started,omitzero" doc:"When the task started, if that is known."`
 	// Ended is zero while the task runs.
-	Ended time.Time `json:"ended,omitzero" doc:"When it ended. Left out while it runs."`
+	Ended time.Time `json:"ended,omitzero" doc:"When it ended. Left out until its node reports that."`
 	// State is how the task ended, such as TASK_FINISHED. It is empty while the task runs, and if the agent
 	// forgot the task first. Reason and Message are those of its last status, if that had any.
 	State   string `json:"state,omitempty" doc:"How it ended, such as TASK_FINISHED. Left out while it runs, and if the agent forgot it first."`

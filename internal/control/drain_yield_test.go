@@ -36,3 +36,19 @@ func TestADrainThatHasGivenItsPlaceUpIsUrgentOnceItEvicts(t *testing.T) {
 		r.ends(later, api.Succeeded)
 	})
 }
+
+func TestADrainThatHasGivenItsPlaceUpGetsItBackBeforeASlowChange(t *testing.T) {
+	rigged(t, 3, "1", func(_ *testing.T, r *rig) {
+		r.hosts[1].run("db")
+		r.submit(retag("b", api.Options{}, "node2"))
+		r.pass(10 * time.Second)
+		r.locked(func() { r.hosts[0].hidden = true })
+		drain := r.submit(service(api.ActionDrain, api.Options{Tasks: change.Move}, "node1"))
+		r.pass(20 * time.Second)
+		r.ends(r.submit(retag("c", api.Options{}, "node3")), api.Succeeded)
+		r.pass(20 * time.Second)
+		r.locked(func() { r.hosts[0].hidden = false })
+		r.hosts[0].run()
+		r.succeedsWithin(time.Minute, drain)
+	})
+}

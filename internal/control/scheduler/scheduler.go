@@ -307,6 +307,8 @@ const (
 	urgentDrain rank = iota
 	heldNode
 	quickChange
+	// A drain that has given its place up gets it back before a change that would keep it for long.
+	yieldedDrain
 	slowChange
 )
 
@@ -318,6 +320,8 @@ func (it item) rank() rank {
 		return heldNode
 	case it.quick():
 		return quickChange
+	case urgent(it.op):
+		return yieldedDrain
 	}
 	return slowChange
 }

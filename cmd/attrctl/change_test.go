@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -143,5 +144,27 @@ func TestAnAmendToEvictNamesTheJobsThatWouldGoDown(t *testing.T) {
 	_, err := answered(t, op, "op", "amend", "op-1", "--tasks", "evict")
 	if err == nil || !strings.Contains(err.Error(), `on 1 node, with every replica of "login"`) {
 		t.Error(err)
+	}
+}
+
+func TestAnAmendToEvictTogetherNamesTheJobsThatOnlyFloorsWouldSave(t *testing.T) {
+	for _, inAmend := range []bool{true, false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			op := api.Operation{State: api.Running, Nodes: []api.NodeChange{{Node: "node1"}, {Node: "node2"}}, Warnings: []string{"of the dry run"}}
+			op.Request.EvictTogether = !inAmend
+			var asked api.Request
+			if json.NewDecoder(r.Body).Decode(&asked) == nil && asked.EvictTogether {
+				op.Nodes[0].LostJobs = []change.Job{{Name: "web"}}
+			}
+			_ = json.NewEncoder(w).Encode(op)
+		}))
+		t.Cleanup(server.Close)
+		t.Setenv("ATTRCTL_TOKEN", "token")
+		var out strings.Builder
+		args := []string{"op", "amend", "op-1", "--tasks", "evict", "--evict-together=" + strconv.FormatBool(inAmend), "--server", server.URL}
+		err := run(t.Context(), args, nil, &out, &out)
+		if err == nil || !strings.Contains(err.Error(), `with every replica of "web"`) || !strings.Contains(out.String(), "of the dry run") {
+			t.Errorf("in the amend: %t: %v\n%s", inAmend, err, &out)
+		}
 	}
 }

@@ -34,7 +34,7 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 }
 
 // consentToEvict asks before an operation that was not to end tasks may do so.
-func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string) error {
+func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string, together bool) error {
 	op, err := client.Operation(ctx, id)
 	if err != nil || op.Request.Tasks == change.Evict || op.State.Ended() && op.State != api.Failed {
 		return err
@@ -44,19 +44,20 @@ func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string)
 		display.Line(c.err, "%s: %s", n.Node, display.Standing(n))
 		left = append(left, n.Node)
 	}
-	return c.goAhead(ctx, "may end every task on "+words.Counted(len(left), "node")+outages(ctx, client, left))
+	return c.goAhead(ctx, "may end every task on "+words.Counted(len(left), "node")+c.outages(ctx, client, left, together || op.Request.EvictTogether))
 }
 
 // outages says which jobs would go down if these nodes were emptied by eviction, as the end of a sentence.
-func outages(ctx context.Context, client *api.Client, nodes []string) string {
+func (c *cli) outages(ctx context.Context, client *api.Client, nodes []string, together bool) string {
 	if len(nodes) == 0 {
 		return ""
 	}
-	drain := api.Patch{Action: api.ActionDrain, Options: api.Options{Tasks: change.Evict}}
+	drain := api.Patch{Action: api.ActionDrain, Options: api.Options{Tasks: change.Evict, EvictTogether: together}}
 	plan, err := client.Submit(ctx, api.Request{Nodes: nodes, Patch: drain}, true)
 	if err != nil {
 		return ", perhaps with every replica of a job"
 	}
+	c.warnBeyondPlans(plan)
 	var jobs []string
 	for _, n := range plan.Nodes {
 		for _, job := range n.LostJobs {

@@ -5,6 +5,7 @@ import { showError } from './dialog.js';
 import { h } from './dom.js';
 import { counted, some } from './format.js';
 import { policyFields, reasonField, optionsOf } from './options.js';
+import { warning } from './prose.js';
 import { names, notice } from './widgets.js';
 
 const operationPath = (id) => `operations/${encodeURIComponent(id)}`;
@@ -50,18 +51,22 @@ export const amend = (id, values = {}) => ask({
 async function confirmEviction(id, options) {
   const op = await get(operationPath(id));
   const nodes = (op.nodes ?? []).filter((n) => n.outcome !== 'applied' && n.outcome !== 'unchanged').map((n) => n.node);
-  const lost = nodes.length > 0 && await lostJobs(nodes);
+  const drain = { nodes, action: 'drain', tasks: 'evict', evict_together: options.evict_together || op.request.evict_together };
+  const plan = nodes.length > 0 ? await call('POST', 'operations', { query: { dry_run: true }, body: drain }).catch(() => null) : { nodes };
   ask({
     title: `Let ${id} evict?`,
-    body: () => [notice('warn', h('strong', 'This evicts. '), `It may end every task on ${counted(nodes.length, 'node')}`, lost, '.'), h('div.muted', names(nodes))],
+    body: () => [
+      notice('warn', h('strong', 'This evicts. '), `It may end every task on ${counted(nodes.length, 'node')}`, lostJobs(plan), '.'),
+      plan?.warnings?.map(warning),
+      h('div.muted', names(nodes)),
+    ],
     yes: 'Evict them',
     send: () => post(id, 'amend', options),
   });
 }
 
 // lostJobs gives the end of a sentence.
-async function lostJobs(nodes) {
-  const plan = await call('POST', 'operations', { query: { dry_run: true }, body: { nodes, action: 'drain', tasks: 'evict' } }).catch(() => null);
+function lostJobs(plan) {
   if (!plan) return ', perhaps with every replica of a job';
   const jobs = new Set(plan.nodes.flatMap((n) => n.lost_jobs ?? []).map((job) => `“${job.name}”`));
   return jobs.size > 0 && `, with every replica of ${some([...jobs].sort())}`;

@@ -233,6 +233,13 @@ func TestACoolDownEndsOnlyForANodeThatItsSubclusterCanDoWithout(t *testing.T) {
 			s.decides("")
 		})
 	})
+	t.Run("and of several, the one that a shrink would give up", func(t *testing.T) {
+		staged(t, slices.Repeat([]string{"a"}, 9), func(t *testing.T, s *scene) {
+			s.run(t, "n0", "etl", 1, time.Now())
+			waits(s)
+			s.decides("n8> move")
+		})
+	})
 	t.Run("nor one that stands in for a lost member", func(t *testing.T) {
 		staged(t, []string{"a", "a", "a"}, func(t *testing.T, s *scene) {
 			s.run(t, "n0", "etl", 4, time.Now())

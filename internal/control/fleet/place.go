@@ -213,6 +213,18 @@ func (p *placer) shrink(g *groupState) {
 	}
 }
 
+// Cheapest returns the one that a shrink would give up first, of those of g's members that may go, or nil.
+func (g *Group) Cheapest(members []*Node, may func(*Node) bool) *Node {
+	s := &groupState{Group: *g}
+	for _, n := range members {
+		s.add(&candidate{Node: n})
+	}
+	if best := s.cheapest(func(n *candidate) bool { return may(n.Node) }); best != nil {
+		return best.Node
+	}
+	return nil
+}
+
 // cheapest returns the member that g loses least by, of those that may go.
 func (g *groupState) cheapest(may func(*candidate) bool) (best *candidate) {
 	for _, n := range g.members {

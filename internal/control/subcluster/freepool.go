@@ -52,10 +52,11 @@ func (s *Snapshot) idleMemberFor(d framework.Demand, q fleet.Queue, groups []*fl
 		if whyBarred(d, s.all[g.Name]) == "" {
 			continue
 		}
-		for _, n := range s.members[g.Name] {
-			if n.Idle() && new(s.unasked(*n)).Movable() && fitsWhenFree(d, q, n) && g.CanSpare(n) {
-				return g, n
-			}
+		spare := func(n *fleet.Node) bool {
+			return n.Idle() && new(s.unasked(*n)).Movable() && fitsWhenFree(d, q, n) && g.CanSpare(n)
+		}
+		if n := g.Cheapest(s.members[g.Name], spare); n != nil {
+			return g, n
 		}
 	}
 	return nil, nil

@@ -21,7 +21,7 @@ type Task struct {
 	Subcluster  string    `json:"subcluster,omitempty" doc:"That node's sub-cluster."`
 	Role        string    `json:"role,omitempty" doc:"The role that its resources are allocated to."`
 	State       string    `json:"state" enum:"staging,starting,running,killing" doc:"Its state in Mesos."`
-	Health      string    `json:"health,omitempty" enum:"pending,healthy,unhealthy" doc:"The verdict of the check that Mesos runs, or else of those that Marathon runs."`
+	Health      string    `json:"health,omitempty" enum:"pending,healthy,unhealthy,unready" doc:"The verdict of the check that Mesos runs. With none, healthy or unready: whether Marathon's own checks pass, or a Spark executor has registered."`
 	CPUs        float64   `json:"cpus" doc:"The CPUs that it holds."`
 	Mem         float64   `json:"mem" doc:"The memory that it holds, in MB."`
 	GPUs        float64   `json:"gpus,omitempty" doc:"The GPUs that it holds."`

@@ -24,6 +24,6 @@ func TestTasksShowTheHealthChecksThatMarathonRuns(t *testing.T) {
 		for _, task := range decode[api.TaskList](t, s.attrctl("tasks", "-o", "json").succeeds()).Tasks {
 			health[task.Job] = task.Health
 		}
-		return maps.Equal(health, map[string]string{"well": "healthy", "ill": "unhealthy", "plain": ""})
+		return maps.Equal(health, map[string]string{"well": "healthy", "ill": "unready", "plain": ""})
 	})
 }

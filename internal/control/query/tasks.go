@@ -83,6 +83,9 @@ func findFrameworks(c *cluster.Snapshot, name string) (found []*cluster.Framewor
 	return found, nil
 }
 
+// unready is all that a framework's "no" says: a check may have failed, or may have yet to pass.
+const unready cluster.Health = "unready"
+
 // health goes by the checks that t's framework runs, as floors do, where Mesos runs none.
 func health(t *cluster.Task, frameworks framework.Reports) cluster.Health {
 	if t.Health != cluster.Unchecked || t.State != cluster.Running {
@@ -92,7 +95,7 @@ func health(t *cluster.Task, frameworks framework.Reports) cluster.Health {
 	case framework.Yes:
 		return cluster.Healthy
 	case framework.No:
-		return cluster.Unhealthy
+		return unready
 	default:
 		return cluster.Unchecked
 	}

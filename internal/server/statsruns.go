@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/stats"
 	"github.com/attrctl/attrctl/internal/stats/db"
 	"github.com/attrctl/attrctl/internal/stats/replicas"
@@ -62,6 +63,9 @@ func (s *Server) runsPage(r *http.Request, q url.Values) (runsPage, error) {
 
 func (s *Server) liveTasks(node string) db.LiveTasks {
 	list, err := s.plane.Query.Tasks(api.TaskQuery{Node: node})
+	if fault.KindOf(err) == fault.NotFound && node != "" {
+		return s.liveTasks("") // its stats outlast a node that was forgotten
+	}
 	if err != nil || list.Doubt != "" {
 		return nil
 	}

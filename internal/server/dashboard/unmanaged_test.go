@@ -55,4 +55,10 @@ func TestUnmanagedNodesAndWaitingHostsAreShown(t *testing.T) {
 	b.click("Approve it")
 	b.until("!$('dialog').open")
 	check(t, join())
+
+	// It has enrolled, and never reports.
+	b.visit("#/nodes/node2")
+	b.click("Forget…")
+	b.click("Forget it")
+	b.until("$$('tr').some((e) => e.textContent.includes('node2') && e.textContent.includes('unmanaged'))")
 }

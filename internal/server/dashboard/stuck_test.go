@@ -1,0 +1,60 @@
+//go:build browser
+
+package dashboard_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestAFailedNodeIsRetriedOrSkipped(t *testing.T) {
+	demo, b := startDemo(t), newTab(t)
+	rack := demo.file("rack", "node4")
+	was, err := os.ReadFile(rack)
+	check(t, err)
+	// An edit that is made to the agent's files after the plan has the node refuse the change.
+	fail := func(attribute string) {
+		t.Helper()
+		demo.attrctl("freeze")
+		op := demo.attrctl("set", "node4", attribute, "--detach")
+		check(t, os.WriteFile(rack, []byte("edited"), 0o644))
+		demo.attrctl("freeze", "--off")
+		b.visit("#/operations/" + op[strings.LastIndex(op, "op-"):])
+		b.shows("td", "failed")
+	}
+	b.logIn(demo.url, demo.admin)
+
+	fail("ssd=true")
+	b.looksRight("failed")
+	check(t, os.WriteFile(rack, was, 0o644))
+	b.click("Retry")
+	b.shows(".heading", "succeeded")
+
+	fail("gpu=none")
+	b.click("Skip…")
+	b.click("Skip them")
+	b.shows("td", "skipped")
+	if node := demo.attrctl("nodes", "node4"); !strings.Contains(node, "ssd") || strings.Contains(node, "gpu") {
+		t.Errorf("want the first change and not the second:\n%s", node)
+	}
+}
+
+func TestAForeignServiceIsClearedFromASubcluster(t *testing.T) {
+	demo, b := startDemo(t), newTab(t)
+	// The service's one replica has no role, and is on node3, which is in etl. It asks for web=yes.
+	demo.attrctl("set", "node4", "web=yes")
+	demo.attrctl("subcluster", "move", "node3", "--free", "--tasks", "keep", "--yes")
+	demo.attrctl("subcluster", "create", "batch", "--nodes", "node3", "--role", "batch", "--yes")
+	b.logIn(demo.url+"/#/subclusters/batch", demo.admin)
+	b.click("Clear…")
+	b.click("Move")
+	b.click("Show the plan")
+	b.shows("dialog [aria-label='The plan']", "web")
+	b.looksRight("clear")
+	b.click("Confirm")
+	eventually(t, "the service runs on another node", func() bool {
+		tasks := demo.attrctl("tasks", "--job", "web")
+		return strings.Contains(tasks, "running") && !strings.Contains(tasks, "node3")
+	})
+}

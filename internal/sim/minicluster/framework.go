@@ -30,8 +30,6 @@ type FrameworkOptions struct {
 	HoldOffers bool
 	// GPUs gives it the capability without which it is offered no agent that has any.
 	GPUs bool
-	// WebUI is the address that it gives for itself.
-	WebUI string
 }
 
 // A Framework is a scheduler on the v1 HTTP API. It acknowledges every update,
@@ -74,9 +72,6 @@ func (c *Cluster) AddFramework(ctx context.Context, options FrameworkOptions) (*
 	}}
 	if options.GPUs {
 		f.info.Capabilities = append(f.info.Capabilities, mesos.FrameworkInfo_Capability{Type: mesos.FrameworkInfo_Capability_GPU_RESOURCES})
-	}
-	if options.WebUI != "" {
-		f.info.WebUiURL = &options.WebUI
 	}
 	c.mu.Lock()
 	c.frameworks = append(c.frameworks, f)

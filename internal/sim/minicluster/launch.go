@@ -49,9 +49,9 @@ type TaskOptions struct {
 
 // ExecutorOptions describe a long-lived executor. Tasks that name the same ID on one agent share it.
 type ExecutorOptions struct {
-	// ID is "executor" by default, CPUs 0.1 and Mem 32.
-	ID        string
-	CPUs, Mem float64
+	// ID is "executor" by default, and CPUs 0.1. Each has 32 MB.
+	ID   string
+	CPUs float64
 }
 
 // Launch waits for an offer that fits, and then until the task runs and has a PID.
@@ -163,7 +163,7 @@ func (f *Framework) executorInfo(t *Task, options TaskOptions, offer Offer, left
 	if slices.Contains(offer.Executors, key.id) {
 		return f.executors[key]
 	}
-	needs, fits := carve(left, executor.CPUs, executor.Mem)
+	needs, fits := carve(left, executor.CPUs, 0)
 	if !fits {
 		return nil
 	}

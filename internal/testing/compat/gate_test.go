@@ -69,7 +69,7 @@ func TestAGateGetsThePlansThatTheReleaseSent(t *testing.T) {
 	mesos := startCluster(t)
 	h := mesos.addHost("node1", "rack:a;tier:base")
 	mesos.runTask("etl", minicluster.TaskOptions{Name: "loader", ID: "loader.1"})
-	s := serve(t, today(t, "attrctl"), t.TempDir(), mesos.MasterURL)
+	s := serve(t, t.TempDir(), mesos.MasterURL)
 	self, err := os.Executable()
 	must(t, err)
 	saved := filepath.Join(t.TempDir(), "request.json")

@@ -54,7 +54,7 @@ func TestTheReleasedNodeagentsRequestsAreUnderstood(t *testing.T) {
 	t.Parallel()
 	mesos := startCluster(t)
 	h := mesos.addHost("plain", "keys:[1-5,9-12];kind:plain;level:5;rack:a;tier:base")
-	s := serve(t, today(t, "attrctl"), t.TempDir(), mesos.MasterURL)
+	s := serve(t, t.TempDir(), mesos.MasterURL)
 	exchanges := fixture[[]exchange](t, "requests.json")
 	granting := slices.IndexFunc(exchanges, func(x exchange) bool { return strings.Contains(string(x.Answer), `"grant"`) })
 	recordedID := fixture[struct {

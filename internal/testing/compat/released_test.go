@@ -48,7 +48,7 @@ func TestTheReleasedNodeagentWorksUnderTodaysServer(t *testing.T) {
 	nodeagent := released(t, "nodeagent")
 	mesos := startCluster(t)
 	h := mesos.addHost("node1", "rack:a")
-	s := serve(t, today(t, "attrctl"), t.TempDir(), mesos.MasterURL)
+	s := serve(t, t.TempDir(), mesos.MasterURL)
 	logs := t.TempDir()
 	readLogs := fmt.Sprintf("stats: [{path: %q}]", filepath.Join(logs, "*.jsonl"))
 	stop := h.startNodeagent(nodeagent, s, readLogs)
@@ -109,7 +109,7 @@ func TestTheReleasedGateWorksUnderTodaysNodeagent(t *testing.T) {
 	mesos := startCluster(t)
 	h := mesos.addHost("node1", "rack:a")
 	mesos.runTask("kafka", minicluster.TaskOptions{ID: "broker.1"})
-	s := serve(t, today(t, "attrctl"), t.TempDir(), mesos.MasterURL)
+	s := serve(t, t.TempDir(), mesos.MasterURL)
 	h.startNodeagent(today(t, "nodeagent"), s, gateConfig(window, "-protect", "kafka"))
 	s.awaitReady(h)
 

@@ -12,7 +12,7 @@ import (
 // upgrade starts today's server on the released store, and today's nodeagent on each host.
 func (c cluster) upgrade(hosts ...*host) *server {
 	c.t.Helper()
-	s := serve(c.t, today(c.t, "attrctl"), releasedData(c.t), c.MasterURL)
+	s := serve(c.t, releasedData(c.t), c.MasterURL)
 	for _, h := range hosts {
 		h.startNodeagent(today(c.t, "nodeagent"), s)
 	}

@@ -20,9 +20,10 @@ type server struct {
 	dataDir, url, admin string
 }
 
-// serve returns once the server answers.
-func serve(t *testing.T, attrctl, dataDir, masterURL string) *server {
+// serve starts today's server, and returns once it answers.
+func serve(t *testing.T, dataDir, masterURL string) *server {
 	t.Helper()
+	attrctl := today(t, "attrctl")
 	address, claim, err := minicluster.ClaimAddress()
 	must(t, err)
 	t.Cleanup(func() { claim.Close() })
@@ -51,7 +52,7 @@ func serveAlone(t *testing.T, dataDir string) *server {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}))
 	t.Cleanup(master.Close)
-	return serve(t, today(t, "attrctl"), dataDir, master.URL)
+	return serve(t, dataDir, master.URL)
 }
 
 type answer struct {

@@ -136,13 +136,10 @@ func (s *service) instanceOf(taskID string) *instance {
 	return nil
 }
 
-// reasonAgentDraining is newer than mesos-go.
-const reasonAgentDraining = mesos.TaskStatus_Reason(34)
-
 // ended takes note that i's task is over.
 func (s *service) ended(i *instance, status *mesos.TaskStatus) {
 	switch state := status.GetState(); {
-	case status.GetReason() == reasonAgentDraining:
+	case status.GetReason() == mesos.REASON_AGENT_DRAINING:
 		s.delay, s.notBefore = 0, time.Time{}
 	case state == mesos.TASK_FAILED, state == mesos.TASK_FINISHED, state == mesos.TASK_ERROR:
 		s.delay = min(max(seconds(s.BackoffSeconds), time.Duration(float64(s.delay)*s.BackoffFactor)), maxLaunchDelay)

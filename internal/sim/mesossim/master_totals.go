@@ -58,9 +58,7 @@ func (m *master) viewMetrics() *v1.Response_GetMetrics {
 // amounts adds up the scalars by name.
 func amounts(list resources.List) map[string]float64 {
 	sums := map[string]float64{}
-	for _, r := range mapResources(list, func(r resources.Resource) resources.Resource {
-		return resources.Resource{Name: r.Name, Value: r.Value}
-	}) {
+	for _, r := range byName(list) {
 		if r.Value.Kind == attributes.Scalar {
 			sums[r.Name] = r.Value.Scalar
 		}

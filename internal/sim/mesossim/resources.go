@@ -96,6 +96,13 @@ func mapResources(list resources.List, f func(resources.Resource) resources.Reso
 	return mapped
 }
 
+// byName adds up the resources of each name, whatever their reservations and disks.
+func byName(list resources.List) resources.List {
+	return mapResources(list, func(r resources.Resource) resources.Resource {
+		return resources.Resource{Name: r.Name, Value: r.Value}
+	})
+}
+
 func popReservation(r resources.Resource) resources.Resource {
 	r.Reservations = r.Reservations[:len(r.Reservations)-1]
 	return r

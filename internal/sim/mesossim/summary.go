@@ -27,9 +27,7 @@ func (s summary) set(name string, v attributes.Value) {
 
 func summarize(list resources.List) summary {
 	s := summary{"cpus": 0, "gpus": 0, "mem": 0, "disk": 0}
-	for _, r := range mapResources(list, func(r resources.Resource) resources.Resource {
-		return resources.Resource{Name: r.Name, Value: r.Value}
-	}) {
+	for _, r := range byName(list) {
 		s.set(r.Name, r.Value)
 	}
 	return s

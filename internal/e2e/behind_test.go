@@ -176,9 +176,7 @@ func TestAfterALostStoreAdoptFindsTheRoles(t *testing.T) {
 	s.server.kill()
 	check(t, os.RemoveAll(s.dataDir))
 	s.startServer()
-	token, err := os.ReadFile(filepath.Join(s.dataDir, "admin.token"))
-	check(t, err)
-	s.token = strings.TrimSpace(string(token))
+	s.token = s.readToken("admin")
 	s.client = s.client.WithToken(s.token)
 	for _, h := range s.hosts {
 		h.awaitNode("has enrolled again", func(n api.Node) bool { return n.AgentID != "" })

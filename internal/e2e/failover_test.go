@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -105,14 +104,13 @@ func TestRolloutOutlivesItsLeadersAndAZooKeeperServer(t *testing.T) {
 	}
 
 	// Throughout, one client writes, and another watches the budget at the Mesos master.
-	token, err := os.ReadFile(filepath.Join(r.dataDir, "join.token"))
-	check(t, err)
+	token := r.readToken("join")
 	var acknowledged []string
 	tried, mostOut := 0, 0
 	stopWriting := r.keep(func(ctx context.Context) {
 		tried++
 		name := fmt.Sprint("written", tried)
-		err := r.client.WithToken(strings.TrimSpace(string(token))).Join(ctx, api.Join{Name: name, SecretHash: api.HashToken(name)})
+		err := r.client.WithToken(token).Join(ctx, api.Join{Name: name, SecretHash: api.HashToken(name)})
 		if err == nil || api.Send(ctx, r.client, http.MethodPost, "/v1/nodes/"+name+"/approve", api.Approve{}) == nil {
 			acknowledged = append(acknowledged, name)
 		}

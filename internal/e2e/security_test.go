@@ -55,11 +55,9 @@ func TestOverTLSOnlyThePinnedAuthorityIsTrustedAndNoSecretShows(t *testing.T) {
 	keep(start(t, []string{"ATTRCTL_TOKEN=" + ci, "ATTRCTL_SERVER=" + s.url}, "attrctl", "nodes", "--ca-file", ours)).fails("not one of this server's")
 	keep(start(t, []string{"ATTRCTL_SERVER=" + strings.Replace(s.url, "//", "//ops:url-password@", 1)}, "attrctl", "nodes")).fails("holds a password")
 
-	join, err := os.ReadFile(h.config.JoinTokenFile)
-	check(t, err)
 	credential, err := os.ReadFile(filepath.Join(h.config.StateDir, "credential.json"))
 	check(t, err)
-	secrets := []string{admin, s.token, ci, strings.TrimSpace(string(join)), decode[struct{ Secret string }](t, string(credential)).Secret, "the-mesos-secret", "url-password"}
+	secrets := []string{admin, s.token, ci, s.readToken("join"), decode[struct{ Secret string }](t, string(credential)).Secret, "the-mesos-secret", "url-password"}
 	for _, p := range all {
 		for _, secret := range secrets {
 			if strings.Contains(p.text()+strings.Join(p.cmd.Args, " "), secret) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/sys/textfile"
 	"github.com/attrctl/attrctl/internal/sys/tlsconf"
 )
 
@@ -75,9 +76,7 @@ func newSiteWith(t testing.TB, o siteOptions) *site {
 		s.serveArgs = append(s.serveArgs, "--master-credential-file", path)
 	}
 	s.startServer()
-	token, err := os.ReadFile(filepath.Join(s.dataDir, "admin.token"))
-	check(t, err)
-	s.token = strings.TrimSpace(string(token))
+	s.token = s.readToken("admin")
 	s.client, err = api.NewClient([]string{s.url}, s.token, tlsconf.Client{})
 	check(t, err)
 	return s
@@ -90,6 +89,14 @@ func (s *site) startServer() {
 	if slices.Contains(s.serveArgs, "--zk") {
 		s.server.says("msg=leading")
 	}
+}
+
+// readToken returns a token that the server wrote at its first start, such as "admin" or "join".
+func (s *site) readToken(name string) string {
+	s.t.Helper()
+	token, err := textfile.Token(filepath.Join(s.dataDir, name+".token"))
+	check(s.t, err)
+	return token
 }
 
 // attrctl starts a command of the CLI.

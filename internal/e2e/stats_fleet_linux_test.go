@@ -8,10 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -33,9 +30,7 @@ type statsNode struct {
 }
 
 func (s *site) addStatsNode(name string) *statsNode {
-	token, err := os.ReadFile(filepath.Join(s.dataDir, "join.token"))
-	check(s.t, err)
-	client, err := api.NewClient([]string{s.url}, strings.TrimSpace(string(token)), tlsconf.Client{})
+	client, err := api.NewClient([]string{s.url}, s.readToken("join"), tlsconf.Client{})
 	check(s.t, err)
 	if err := client.Join(s.ctx, api.Join{Name: name, SecretHash: api.HashToken(name)}); api.StatusOf(err) != http.StatusConflict {
 		s.t.Fatalf("a host with no agent is to wait for approval: %v", err)

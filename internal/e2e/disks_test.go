@@ -89,10 +89,10 @@ func TestDiskThatTheMasterWillNotParkIsTakenOutAgain(t *testing.T) {
 	s, tap := newTappedSite(t, minicluster.Options{})
 	h := s.addHost(minicluster.AgentOptions{})
 	tap.set(func() { tap.allow, tap.forbid = 1, 1 })
-	_, body := s.request("PATCH", "/v1/nodes/node1", `{"disks": [
-		{"action": "add", "kind": "PATH", "size_mb": 10, "role": "a", "root": "`+t.TempDir()+`"},
-		{"action": "add", "kind": "PATH", "size_mb": 10, "role": "b", "root": "`+t.TempDir()+`"}]}`)
-	op := s.await(decode[struct{ ID string }](t, body).ID)
+	id := h.patch(`{"disks": [
+		{"action": "add", "kind": "PATH", "size_mb": 10, "role": "a", "root": "` + t.TempDir() + `"},
+		{"action": "add", "kind": "PATH", "size_mb": 10, "role": "b", "root": "` + t.TempDir() + `"}]}`)
+	op := s.await(id)
 	contains(t, string(op.Nodes[0].Outcome)+op.Nodes[0].Error, "rolled_back", "ACLs")
 	check(t, h.WaitReady(s.ctx))
 	h.awaitResources(wholeNode(t, "*"))
@@ -181,8 +181,8 @@ func TestOthersReservationsDisksAndVolumesOutliveEveryChange(t *testing.T) {
 	h.serves("rack:b")
 	contains(t, s.attrctl("nodes", "node1").succeeds(), "disk MOUNT "+first, "disk MOUNT "+second, "volume table")
 
-	_, body := s.request("PATCH", "/v1/nodes/node1", `{"new_id": true}`)
-	if op := s.await(decode[struct{ ID string }](t, body).ID); op.Nodes[0].OldAgentID != h.id {
+	id := h.patch(`{"new_id": true}`)
+	if op := s.await(id); op.Nodes[0].OldAgentID != h.id {
 		t.Fatalf("a new ID: %s: %s", op.State, op.Message)
 	}
 	intact("a new ID")

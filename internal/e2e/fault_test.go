@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -229,17 +228,6 @@ func (h *trappedHost) outlastWriteFault(op string, cure func(), aborts bool) {
 	})
 	eventually(s.t, "the agent takes offers", func() bool { return h.info().Active })
 	cure()
-}
-
-// patch starts an operation on the node, and returns its ID.
-func (h *trappedHost) patch(body string) string {
-	t := h.site.t
-	t.Helper()
-	status, reply := h.site.request(http.MethodPatch, "/v1/nodes/"+h.Name, body)
-	if status != http.StatusAccepted {
-		t.Fatalf("PATCH answered %d: %s", status, reply)
-	}
-	return decode[api.Operation](t, reply).ID
 }
 
 // isWhole fails unless the master, the flags and the checkpoint all give the

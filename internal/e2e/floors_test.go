@@ -41,9 +41,7 @@ func TestADrainWithNoRoomForTheReplacementPausesAndKeepsTheLastReplica(t *testin
 	s.addIdleHost(minicluster.AgentOptions{})
 	check(t, web.Wait(s.ctx))
 	s.attrctl("op", "resume", op.ID).succeeds()
-	if op = s.await(op.ID); op.State != api.Succeeded {
-		t.Fatalf("the operation is %s: %s", op.State, op.Message)
-	}
+	s.awaitSuccess(op.ID)
 }
 
 func TestADrainTakesTheNextReplicaOnlyOnceTheReplacementIsHealthy(t *testing.T) {

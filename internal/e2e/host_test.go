@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -82,6 +83,17 @@ func (h *host) awaitNode(what string, holds func(api.Node) bool) (n api.Node) {
 func (h *host) awaitReady() api.Node {
 	h.site.t.Helper()
 	return h.awaitNode("is ready", func(n api.Node) bool { return n.Ready })
+}
+
+// patch starts an operation on the node, and returns its ID.
+func (h *host) patch(body string) string {
+	t := h.site.t
+	t.Helper()
+	status, reply := h.site.request(http.MethodPatch, "/v1/nodes/"+h.Name, body)
+	if status != http.StatusAccepted {
+		t.Fatalf("PATCH answered %d: %s", status, reply)
+	}
+	return decode[api.Operation](t, reply).ID
 }
 
 // info is the master's view.

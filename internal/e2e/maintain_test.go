@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/nodeagent"
 	"github.com/attrctl/attrctl/internal/nodeagent/hook"
 	"github.com/attrctl/attrctl/internal/sim/marathonsim"
@@ -125,10 +124,7 @@ func (s *site) patchAll(hosts []*host, policy string) {
 		h.daemon.says("the Mesos agent is not running")
 		check(t, h.Start())
 	}
-	op := s.await(id)
-	if op.State != api.Succeeded {
-		t.Fatalf("the operation is %s: %s", op.State, op.Message)
-	}
+	op := s.awaitSuccess(id)
 	newIDs := 0
 	for i, h := range hosts {
 		if n := op.Nodes[i]; n.OldAgentID != "" {

@@ -92,9 +92,7 @@ func TestOneOperationMovesEveryReplicaOfEveryApp(t *testing.T) {
 	stopOne, stopThree := s.marathon.Load("/one"), s.marathon.Load("/three")
 	before := s.marathon.Tasks("/three")
 	op := s.operation("set", "-l", "rack", "rack=b", "--new-id", "--tasks", "move", "--max-unavailable", "2", "--yes", "--detach")
-	if op = s.await(op.ID); op.State != api.Succeeded {
-		t.Fatalf("the operation is %s: %s", op.State, op.Message)
-	}
+	s.awaitSuccess(op.ID)
 	servedAll(t, stopOne())
 	servedAll(t, stopThree())
 	s.settlesAt("/one", 1)
@@ -149,9 +147,7 @@ func TestARescaleDuringAMoveStands(t *testing.T) {
 	eventually(t, "the count is raised", func() bool { return s.marathon.Instances("/web") == 2 })
 	check(t, s.marathon.Scale("/web", 4, true))
 	release()
-	if op = s.await(op.ID); op.State != api.Succeeded {
-		t.Fatalf("the operation is %s: %s", op.State, op.Message)
-	}
+	s.awaitSuccess(op.ID)
 	s.settlesAt("/web", 4)
 	contains(t, s.attrctl("op", "show", op.ID).succeeds(), "someone set the count of /web to 4")
 }
@@ -210,9 +206,7 @@ func TestTheCountEndsWhereItBeganHoweverOftenAttrctlIsKilled(t *testing.T) {
 				t.Fatalf("the count is %d", count)
 			}
 		}
-		if op = s.await(op.ID); op.State != api.Succeeded {
-			t.Fatalf("the operation is %s: %s", op.State, op.Message)
-		}
+		s.awaitSuccess(op.ID)
 		s.settlesAt("/web", replicas)
 		s.operation("uncordon", node)
 	}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -11,7 +10,6 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
-	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
 
@@ -66,13 +64,7 @@ func TestRetagRewritesACheckpointThatTheAdditivePolicyLeftStale(t *testing.T) {
 func TestRetagOverREST(t *testing.T) {
 	s := newSite(t)
 	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a;old:yes;dedicated:x;dedicated:y", Layout: minicluster.AttributeFile})
-	status, body := s.request(http.MethodPatch, "/v1/nodes/node1", `{"attributes": {"rack": "$(id)'\"\\%h", "old": null}, "tasks": "keep"}`)
-	if status != http.StatusAccepted {
-		t.Fatalf("PATCH answered %d: %s", status, body)
-	}
-	if op := s.await(decode[api.Operation](t, body).ID); op.State != api.Succeeded {
-		t.Fatalf("%s: %s", op.State, op.Message)
-	}
+	s.awaitSuccess(h.patch(`{"attributes": {"rack": "$(id)'\"\\%h", "old": null}, "tasks": "keep"}`))
 	const want = `rack:$(id)'"\%h;dedicated:x;dedicated:y`
 	h.serves(want)
 	if got := h.info().Attributes.String(); got != want {

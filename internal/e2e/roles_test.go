@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -123,13 +122,7 @@ func TestRoleAndAttributesCostOneRestartOnAnAuthenticatedMaster(t *testing.T) {
 		{`{"attributes": {"rack": "b"}, "role": "web"}`, "rack:b", "web"},
 		{`{"attributes": {"rack": "c"}, "role": "db", "static": true}`, "rack:c", "db"},
 	} {
-		status, body := s.request(http.MethodPatch, "/v1/nodes/node1", step.body)
-		if status != http.StatusAccepted {
-			t.Fatalf("PATCH answered %d: %s", status, body)
-		}
-		if op := s.await(decode[api.Operation](t, body).ID); op.State != api.Succeeded {
-			t.Fatalf("%s: %s", op.State, op.Message)
-		}
+		s.awaitSuccess(h.patch(step.body))
 		h.serves(step.attributes)
 		h.hasResources(wholeNode(t, step.role))
 		h.started(i + 2)

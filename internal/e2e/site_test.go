@@ -143,6 +143,16 @@ func (s *site) await(id string) (op api.Operation) {
 	return op
 }
 
+// awaitSuccess is await for an operation that must succeed.
+func (s *site) awaitSuccess(id string) api.Operation {
+	s.t.Helper()
+	op := s.await(id)
+	if op.State != api.Succeeded {
+		s.t.Fatalf("the operation is %s: %s", op.State, op.Message)
+	}
+	return op
+}
+
 // request calls the API as curl would. Headers are names and values in turn.
 func (s *site) request(method, path, body string, headers ...string) (status int, reply string) {
 	s.t.Helper()

@@ -11,15 +11,23 @@ import (
 	"testing"
 )
 
-func TestTheDemosCommandsWorkAsPrintedAndCtrlCLeavesNothing(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	p := start(t, nil, "attrctl", "demo", "--listen", "127.0.0.1:0", "--dir", dir, "--mesos-bin", mesosBin)
+// startDemo returns once the demo is up. It is interrupted when the test ends, so that a failed test leaves nothing.
+func startDemo(t *testing.T, dir string, more ...string) *process {
+	t.Helper()
+	args := []string{"demo", "--listen", "127.0.0.1:0", "--dir", dir, "--mesos-bin", mesosBin}
+	p := start(t, nil, "attrctl", append(args, more...)...)
 	t.Cleanup(func() {
-		_ = p.cmd.Process.Signal(os.Interrupt) // so that a failed test leaves nothing either
+		_ = p.cmd.Process.Signal(os.Interrupt) // it may have exited
 		p.wait()
 	})
 	p.says("Ctrl-C stops it")
+	return p
+}
+
+func TestTheDemosCommandsWorkAsPrintedAndCtrlCLeavesNothing(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	p := startDemo(t, dir)
 	if mesosBin == "" {
 		contains(t, p.text(), "SIMULATED")
 	}

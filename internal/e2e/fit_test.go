@@ -9,10 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mesos/mesos-go/api/v1/lib/master"
-
-	mesos "github.com/mesos/mesos-go/api/v1/lib"
-
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
 )
@@ -86,8 +82,7 @@ func TestFitCountsNoNodeThatIsOutOfService(t *testing.T) {
 		})
 	}
 	says("4 task(s) fit")
-	_, err := s.Call(s.ctx, &master.Call{Type: master.Call_DEACTIVATE_AGENT, DeactivateAgent: &master.Call_DeactivateAgent{AgentID: mesos.AgentID{Value: h.id}}})
-	check(t, err)
+	h.deactivate()
 	says("is deactivated")
 	s.operation("cordon", "node1")
 	says("is cordoned")

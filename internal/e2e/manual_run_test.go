@@ -39,16 +39,11 @@ func TestManualsCommandsWorkOnTheDemo(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			args := []string{"demo", "--listen", "127.0.0.1:0", "--dir", dir, "--mesos-bin", mesosBin}
+			var args []string
 			if m := demoSize.FindStringSubmatch(p.prose); m != nil {
 				args = append(args, "--agents", m[1])
 			}
-			demo := start(t, nil, "attrctl", args...)
-			t.Cleanup(func() {
-				_ = demo.cmd.Process.Signal(os.Interrupt) // it may have exited
-				demo.wait()
-			})
-			demo.says("Ctrl-C stops it")
+			demo := startDemo(t, dir, args...)
 			export := regexp.MustCompile(`export ATTRCTL_SERVER=(\S+) .*\n`).FindStringSubmatch(demo.stdout.String())
 			if export == nil {
 				t.Fatal("the demo does not say where it is")

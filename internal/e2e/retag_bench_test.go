@@ -46,9 +46,11 @@ func benchmarkRetag(b *testing.B, tasks int) {
 	for _, task := range f.Tasks() {
 		stillRuns(b, task)
 	}
-	median := func(d []time.Duration) float64 { return slices.Sorted(slices.Values(d))[len(d)/2].Seconds() }
 	b.ReportMetric(median(bare), "bare-s")
 	b.ReportMetric(median(retag), "retag-s")
 	b.ReportMetric(median(retag)/median(bare), "ratio")
 	b.ReportMetric(0, "ns/op")
 }
+
+// median is in seconds.
+func median(d []time.Duration) float64 { return slices.Sorted(slices.Values(d))[len(d)/2].Seconds() }

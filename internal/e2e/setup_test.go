@@ -4,13 +4,10 @@ package e2e
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"io/fs"
 	"net"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -24,6 +21,7 @@ import (
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/nodeagent"
 	"github.com/attrctl/attrctl/internal/sim/minicluster"
+	"github.com/attrctl/attrctl/internal/testing/zktest"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
@@ -155,14 +153,9 @@ func TestAHostThatCannotRestartItsAgentStillTakesARole(t *testing.T) {
 // tlsFront stands in for Mesos's own TLS: it wants a client certificate, and
 // drops a connection while the agent is down. One certificate serves both ends.
 func tlsFront(t *testing.T, agentURL string) (url, certFile, keyFile string) {
-	lender := httptest.NewTLSServer(nil)
-	lender.Close()
-	cert := lender.TLS.Certificates[0]
-	key, err := x509.MarshalPKCS8PrivateKey(cert.PrivateKey)
+	files := zktest.NewCertificate(t)
+	cert, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
 	check(t, err)
-	certFile, keyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
-	check(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}), 0o600))
-	check(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 	l, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{cert}, ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12})
 	check(t, err)
 	t.Cleanup(func() { l.Close() })
@@ -179,7 +172,7 @@ func tlsFront(t *testing.T, agentURL string) (url, certFile, keyFile string) {
 			}()
 		}
 	}()
-	return "https://" + l.Addr().String(), certFile, keyFile
+	return "https://" + l.Addr().String(), files.CertFile, files.KeyFile
 }
 
 func TestInitDoctorAndRetagBehindTLSAndAuthentication(t *testing.T) {

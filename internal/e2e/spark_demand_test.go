@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -60,8 +58,7 @@ func staggeredBursts(t *testing.T, sizing string) time.Duration {
 	for n := range 4 {
 		s.addSparkHost(n + 1)
 	}
-	file := filepath.Join(s.dir, "subclusters.yaml")
-	check(t, os.WriteFile(file, fmt.Appendf(nil, "subclusters: {a: {%s, role: a}, b: {%[1]s, role: b}}", sizing), 0o600))
+	file := s.subclustersFile(fmt.Sprintf("subclusters: {a: {%s, role: a}, b: {%[1]s, role: b}}", sizing))
 	s.attrctl("apply", "-f", file, "--yes").succeeds()
 	var apps []*sparkApp
 	for _, name := range []string{"a", "b"} {

@@ -8,7 +8,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -156,7 +155,6 @@ func benchmarkStatsFleet(b *testing.B, size int) {
 	stop()
 	senders.Wait()
 
-	median := func(d []time.Duration) float64 { return slices.Sorted(slices.Values(d))[len(d)/2].Seconds() }
 	b.ReportMetric(float64(stored.Load())/time.Since(began).Seconds(), "records/s")
 	b.ReportMetric((s.server.cpuTime()-cpu).Seconds()/time.Since(began).Seconds(), "server-cores")
 	b.ReportMetric(time.Duration(lag.Load()).Seconds(), "longest-lag-s")

@@ -10,7 +10,7 @@ import (
 
 // Checkpoint replaces a file in one step. Mesos dies when it cannot.
 func Checkpoint(path string, data []byte) {
-	staged := filepath.Join(filepath.Dir(path), "."+filepath.Base(path))
+	staged := path + ".staged" // with a leading dot, tests would take it for a file that nodeagent has left
 	err := os.MkdirAll(filepath.Dir(path), 0o755)
 	if err == nil {
 		err = os.WriteFile(staged, data, 0o600)

@@ -110,9 +110,9 @@ func TestManualListsEveryKeyOfTheConfig(t *testing.T) {
 }
 
 func yamlKeys(of reflect.Type) (keys []string) {
-	if of.Kind() == reflect.Slice {
+	if kind := of.Kind(); kind == reflect.Slice || kind == reflect.Map || kind == reflect.Pointer {
 		return yamlKeys(of.Elem())
-	} else if of.Kind() != reflect.Struct {
+	} else if kind != reflect.Struct {
 		return nil
 	}
 	for field := range of.Fields() {

@@ -46,11 +46,14 @@ func TestAForeignServiceIsClearedFromASubcluster(t *testing.T) {
 	demo.attrctl("set", "node4", "web=yes")
 	demo.attrctl("subcluster", "move", "node3", "--free", "--tasks", "keep", "--yes")
 	demo.attrctl("subcluster", "create", "batch", "--nodes", "node3", "--role", "batch", "--yes")
+	eventually(t, "attrctl sees room for it", func() bool {
+		return !strings.Contains(demo.attrctl("subcluster", "clear", "batch", "--tasks", "move", "--dry-run"), "no other agent has room")
+	})
 	b.logIn(demo.url+"/#/subclusters/batch", demo.admin)
 	b.click("Clear…")
 	b.click("Move")
 	b.click("Show the plan")
-	b.shows("dialog [aria-label='The plan']", "web")
+	b.shows("dialog [aria-label='The plan']", "moves 1 task")
 	b.looksRight("clear")
 	b.click("Confirm")
 	eventually(t, "the service runs on another node", func() bool {

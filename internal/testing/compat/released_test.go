@@ -77,7 +77,7 @@ func TestTheReleasedNodeagentWorksUnderTodaysServer(t *testing.T) {
 	s.awaitReady(h)
 	move := s.submit("PATCH /v1/nodes/node1", `{"attributes": {"rack": "c"}, "tasks": "move"}`)
 	s.awaitOperation(move, "failed")
-	if refusal := flatten(t, s.call("GET /v1/operations/"+move, ""))[".nodes[0].error"]; !strings.Contains(refusal, "too old") || !task.Alive() {
+	if refusal := flatten(t, s.call("GET /v1/operations/"+move, ""))[".nodes[0].error"]; !strings.Contains(refusal, "want wait, keep or evict") || !task.Alive() {
 		t.Fatalf("a move ended with %s, and the task is %v", refusal, task.State())
 	}
 	maintain := s.submit("POST /v1/nodes/node1/maintain", `{"hook": "patch", "tasks": "evict"}`)

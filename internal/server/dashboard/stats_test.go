@@ -75,9 +75,21 @@ func (b *tab) hasLines(names ...string) {
 	b.until("$$('.chart:first-child .legend li > span').map((e) => e.textContent).join() === %s", strings.Join(names, ","))
 }
 
+// atNoon puts the tab in the time zone where it is about noon, and returns the time there.
+func (b *tab) atNoon() time.Time {
+	b.t.Helper()
+	now := time.Now().UTC().Truncate(time.Second)
+	east := 12 - now.Hour()
+	zone := fmt.Sprintf("Etc/GMT%+d", -east) // these names count westward
+	_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: zone})
+	check(b.t, err)
+	return now.In(time.FixedZone(zone, east*3600))
+}
+
 func TestStats(t *testing.T) {
-	now := time.Now().Truncate(time.Second)
-	s, b := startStats(t, now), newTab(t)
+	b := newTab(t)
+	now := b.atNoon() // late in the evening all the records would be of today, and the axis would have no date
+	s := startStats(t, now)
 	b.logIn(s.url, s.token("viewer"))
 	const job = "#/stats/job?framework=spark&job=etl"
 	// The parts share a browser, which is slow to start.

@@ -102,7 +102,7 @@ func TestANoisyJobPushesOutOnlyItsOwnProblems(t *testing.T) {
 }
 
 func TestTheHistoryLeavesRoomOnASmallDisk(t *testing.T) {
-	const disk, batches = 32 << 20, 40
+	const disk, batches = 40 << 20, 45 // on Windows the file doubles, and needs room for twice minLimit
 	dir := t.TempDir()
 	db := open(t, dir, Options{free: func(string) (int64, error) { return disk - fileSize(t, dir), nil }})
 	for n := 1; n <= batches; n++ {

@@ -37,9 +37,11 @@ print("sums", [total for key, total in sums.mapPartitions(lambda rows: work("red
 wait("exit", 600)
 `
 
+// A sparkCost counts the tasks that failed, and those of each stage that were started again.
+type sparkCost struct{ failed, maps, reduces int }
+
 // takeEveryNode restarts three agents in turn, each while it has a busy executor with shuffle data.
-// It returns how many of Spark's tasks failed, and how many were run again.
-func takeEveryNode(t *testing.T, run shuffleRun, flags ...string) (failed, repeated int) {
+func takeEveryNode(t *testing.T, run shuffleRun, flags ...string) (cost sparkCost) {
 	mapTasks, reduceTasks := run.mapTasks, run.reduceTasks
 	s := newSparkSite(t)
 	var left []*host
@@ -92,23 +94,24 @@ func takeEveryNode(t *testing.T, run shuffleRun, flags ...string) (failed, repea
 			NumFailedTasks int
 		}](app, "/jobs")
 		if len(jobs) == 1 {
-			failed = jobs[0].NumFailedTasks
+			cost.failed = jobs[0].NumFailedTasks
 		}
 		return len(jobs) == 1 && jobs[0].Status == "SUCCEEDED"
 	})
 	app.touch("exit")
-	repeated = starts("map") + starts("reduce") - mapTasks - reduceTasks
-	t.Logf("%s: %d of Spark's tasks failed, and %d were run again", strings.Join(flags, " "), failed, repeated)
-	return failed, repeated
+	cost.maps, cost.reduces = starts("map")-mapTasks, starts("reduce")-reduceTasks
+	t.Logf("%s: %d of Spark's tasks failed, and %d were run again", strings.Join(flags, " "), cost.failed, cost.maps+cost.reduces)
+	return cost
 }
 
 func TestSparkLosesNoWorkWhenEveryNodeIsMoved(t *testing.T) {
 	for name, run := range shuffleRuns {
 		t.Run(name, func(t *testing.T) {
-			failed, repeated := takeEveryNode(t, run, "--tasks", "move")
-			// A reduce task may look for data on the executor that has left. Spark fails it before it has done any work.
-			if repeated > 0 || failed > 0 && run.takenInReduce == 0 {
-				t.Error("work was lost")
+			cost := takeEveryNode(t, run, "--tasks", "move")
+			// A reduce task may look for data on the executor that has left. Spark fails it before it has done any
+			// work, and submits the stage again, with the task that the other executor is running.
+			if cost.maps > 0 || cost.reduces > cost.failed || cost.failed > 0 && run.takenInReduce == 0 {
+				t.Errorf("work was lost: %+v", cost)
 			}
 		})
 	}
@@ -117,7 +120,7 @@ func TestSparkLosesNoWorkWhenEveryNodeIsMoved(t *testing.T) {
 func TestSparkRepeatsWorkWhenEveryNodeIsEvicted(t *testing.T) {
 	for name, run := range shuffleRuns {
 		t.Run(name, func(t *testing.T) {
-			if _, repeated := takeEveryNode(t, run, "--tasks", "evict", "--evict-after", "0s"); repeated == 0 {
+			if cost := takeEveryNode(t, run, "--tasks", "evict", "--evict-after", "0s"); cost.maps == 0 {
 				t.Error("no work was lost, so the job shows nothing about moves")
 			}
 		})

@@ -139,6 +139,12 @@ func (m fakeMaster) Deactivate(_ context.Context, id string) error {
 }
 
 func (m fakeMaster) Reactivate(_ context.Context, id string) error {
+	var before func() error
+	if m.rig.locked(func() { before, m.rig.beforeReactivate = m.rig.beforeReactivate, nil }); before != nil {
+		if err := before(); err != nil {
+			return err
+		}
+	}
 	return m.on(id, "reactivate", func(h *fakeHost) { h.deactivated, h.drain = false, "" })
 }
 

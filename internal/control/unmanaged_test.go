@@ -1,6 +1,7 @@
 package control
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -108,6 +109,46 @@ func TestUncordonNeedsNoNodeagentOnAnUnmanagedNode(t *testing.T) {
 		r.ends(r.submit(action(api.ActionUncordon, "n6")), api.Succeeded)
 		r.shows("a a")
 	})
+}
+
+func TestAnUncordonThatItsNodesEnrolmentOvertakesSaysWhatHappened(t *testing.T) {
+	for _, c := range []struct {
+		name          string
+		want          api.State
+		shows, listed string
+	}{
+		{"n6", api.Succeeded, "a", "n6:offline"},
+		{"renamed", api.Failed, "a!", "renamed:offline,cordoned"},
+	} {
+		for _, answer := range []error{nil, errors.New("no leader")} {
+			rigged(t, 0, "1", func(t *testing.T, r *rig) {
+				h := r.addBare("n6")
+				r.ends(r.submit(action(api.ActionCordon, "n6")), api.Succeeded)
+				var revision int64
+				r.locked(func() {
+					r.beforeReactivate = func() error {
+						r.must(claim(r.plane, c.name, h.agentID(), "n6"))
+						revision = r.node(c.name).Revision
+						return answer
+					}
+				})
+				op := r.ends(r.submit(action(api.ActionUncordon, "n6")), c.want)
+				if took := op.Finished.Sub(op.Created); took > 2*time.Second {
+					t.Errorf("as %s, it took %s", c.name, took)
+				}
+				if c.want == api.Failed && !strings.Contains(op.Message, "has enrolled under another name") {
+					t.Errorf("its message: %s", op.Message)
+				}
+				if c.want == api.Succeeded && r.node(c.name).Revision <= revision {
+					t.Error("the cordon has gone, and the node's revision has not risen")
+				}
+				r.restartServer()
+				r.pass(time.Minute)
+				r.shows(c.shows)
+				r.lists(c.listed)
+			})
+		}
+	}
 }
 
 func TestChangesLeaveUnmanagedNodesOutAndSaySo(t *testing.T) {

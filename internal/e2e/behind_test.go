@@ -179,7 +179,7 @@ func TestAfterALostStoreAdoptFindsTheRoles(t *testing.T) {
 	s.token = s.readToken("admin")
 	s.client = s.client.WithToken(s.token)
 	for _, h := range s.hosts {
-		h.awaitNode("has enrolled again", func(n api.Node) bool { return n.AgentID != "" })
+		h.awaitNode("has enrolled again", func(n api.Node) bool { return n.State != api.NodeUnmanaged && len(n.Resources) > 0 })
 	}
 
 	s.follow(s.awaitProblem("node_no_offers", "node3"))

@@ -12,6 +12,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/control/upkeep"
 	"github.com/attrctl/attrctl/internal/operation"
 	"github.com/attrctl/attrctl/internal/sys/backoff"
 )
@@ -176,10 +177,15 @@ func (r *round) callMaster(ctx context.Context, it item, call masterCall, ifFail
 	})
 }
 
+// retryable reports whether a call has failed in a way that another try may cure.
+func retryable(err error) bool {
+	return err != nil && !errors.Is(err, change.ErrDenied) && !errors.Is(err, upkeep.ErrNoNode)
+}
+
 func (s *Scheduler) finishCordon(ctx context.Context, it item, call masterCall, ifFailed string) {
 	n, retry := it.node, backoff.Backoff{First: time.Second, Max: time.Second}
 	failure := call(ctx, n.Name)
-	for began := time.Now(); failure != nil && !errors.Is(failure, change.ErrDenied) && time.Since(began) < cordonWait; {
+	for began := time.Now(); retryable(failure) && time.Since(began) < cordonWait; {
 		retry.Wait(ctx)
 		if ctx.Err() != nil {
 			return

@@ -76,7 +76,7 @@ func (r *round) prepare(it item, halt wait) bool {
 	switch action := it.intent().Action; {
 	case it.note.cordoning || r.uncordoned[it.note]:
 	case it.node == nil:
-		r.tx.SaveChange(it.op.ID, it.change.GiveUp(operation.Skipped, "the node has been forgotten"))
+		r.tx.SaveChange(it.op.ID, it.change.GiveUp(operation.Skipped, "the node has been forgotten, or has enrolled under another name"))
 	case action == fleet.Cordon || action == fleet.Uncordon: // settleCordons has seen to it
 	case r.skipOutOfScope(it):
 	case halt != wait{} && it.pending():

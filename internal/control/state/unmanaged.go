@@ -32,8 +32,14 @@ func (v *View) CordonedBy(n *Node) *Node {
 	return nil
 }
 
-// LiftCordon is for an unmanaged node. Any other loses its cordon with the result of a grant.
-func (tx *Tx) LiftCordon(name string) { tx.saveNode(name, func(n *Node) { n.Cordon = nil }) }
+// LiftCordon ends an uncordon that began on an unmanaged node. Any other ends with the result of a grant.
+func (tx *Tx) LiftCordon(name string) {
+	tx.saveNode(name, func(n *Node) {
+		if n.Cordon = nil; n.Enrolled() {
+			n.Revision = tx.nextRevision()
+		}
+	})
+}
 
 // movedTo reports whether the master has n's agent, which may be nil, elsewhere than n says.
 func (n *Node) movedTo(a *cluster.Agent) bool {

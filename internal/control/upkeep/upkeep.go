@@ -29,6 +29,9 @@ const (
 	parallelNodes = 16
 )
 
+// ErrNoNode is returned for a name that no node has any more.
+var ErrNoNode = errors.New("it has been forgotten, or has enrolled under another name; see `attrctl nodes`")
+
 // A Controller keeps the master as the nodes' records say.
 type Controller struct {
 	state  *state.State
@@ -112,23 +115,23 @@ func (c *Controller) reconcileNode(ctx context.Context, n *state.Node) (time.Dur
 	if c.state.Read(func(v *state.View) { broken = breaksCordon(v, n) }); broken {
 		err = c.KeepCordon(ctx, n.Name)
 	}
-	if err = errors.Join(err, c.withNode(ctx, n.Name, c.reactivate), c.withNode(ctx, n.Name, c.topUp)); err != nil {
+	err = errors.Join(err, c.withNode(ctx, n.Name, c.reactivate), c.withNode(ctx, n.Name, c.topUp))
+	if err != nil && !errors.Is(err, ErrNoNode) {
 		return retryAfter, fmt.Errorf("%s: %w", n.Name, err)
 	}
 	return 0, nil
 }
 
-// withNode runs call on a node as it is once no other call for it is in flight. A
-// node that has been forgotten needs nothing.
+// withNode runs call on a node as it is once no other call for it is in flight.
 func (c *Controller) withNode(ctx context.Context, name string, call func(context.Context, *state.Node) error) error {
 	var n *state.Node
 	read := func(v *state.View) { n = v.Node(name) }
 	if c.state.Read(read); n == nil {
-		return nil
+		return ErrNoNode
 	}
 	defer n.LockMasterCalls()()
 	if c.state.Read(read); n == nil {
-		return nil
+		return ErrNoNode
 	}
 	return call(ctx, n)
 }
@@ -153,12 +156,10 @@ func (c *Controller) KeepCordon(ctx context.Context, name string) error {
 	})
 }
 
-// LiftCordon returns an unmanaged node to service. The cordon goes last, so a failure leaves it whole.
+// LiftCordon returns to service a node that was unmanaged when its uncordon began, even if it has
+// enrolled since. The cordon goes last, so a failure leaves it whole.
 func (c *Controller) LiftCordon(ctx context.Context, name string) error {
 	return c.withNode(ctx, name, func(ctx context.Context, n *state.Node) error {
-		if n.Enrolled() {
-			return errors.New("the node has enrolled meanwhile; uncordon it again")
-		}
 		view, err := c.master.Observe(ctx, n.AgentID, false) // which brings the picture up to date
 		if err != nil {
 			return err
@@ -170,10 +171,15 @@ func (c *Controller) LiftCordon(ctx context.Context, name string) error {
 		if err := c.master.Reactivate(ctx, n.AgentID); err != nil && (view.Registered || errors.Is(err, change.ErrDenied)) {
 			return err
 		}
-		return c.state.Write(func(tx *state.Tx) {
-			if now := tx.Node(name); now != nil && now.Cordon != nil {
-				tx.LiftCordon(name)
+		if n.Cordon == nil {
+			return nil
+		}
+		return c.state.Update(func(tx *state.Tx) error {
+			if tx.Node(name) == nil {
+				return ErrNoNode // the node that has its agent now has taken the cordon over
 			}
+			tx.LiftCordon(name)
+			return nil
 		})
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
-	"github.com/attrctl/attrctl/internal/control/fault"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/stats"
 	"github.com/attrctl/attrctl/internal/stats/db"
 	"github.com/attrctl/attrctl/internal/stats/replicas"
@@ -52,7 +52,7 @@ func (s *Server) runsPage(r *http.Request, q url.Values) (runsPage, error) {
 		return runsPage{}, err
 	}
 	found, missing, err := s.histories(r).Runs(r.Context(), db.RunQuery{Filter: filter, Limit: maxRuns})
-	page := api.PageOf(runsOf(found.Records, s.liveTasks(filter.Node)), spanOf(q.Get("offset"), rowsPerPage))
+	page := api.PageOf(runsOf(found.Records, s.liveTasks()), spanOf(q.Get("offset"), rowsPerPage))
 	if most, _ := strconv.Atoi(q.Get("rows")); most > 0 {
 		for i, run := range page.Items {
 			page.Items[i].Rows, page.Items[i].MoreRows = run.Rows[:min(len(run.Rows), most)], max(len(run.Rows)-most, 0)
@@ -61,17 +61,17 @@ func (s *Server) runsPage(r *http.Request, q url.Values) (runsPage, error) {
 	return runsPage{page, found.Partial, found.Cut, missing}, err
 }
 
-func (s *Server) liveTasks(node string) db.LiveTasks {
-	list, err := s.plane.Query.Tasks(api.TaskQuery{Node: node})
-	if fault.KindOf(err) == fault.NotFound && node != "" {
-		return s.liveTasks("") // its stats outlast a node that was forgotten
-	}
-	if err != nil || list.Doubt != "" {
+func (s *Server) liveTasks() db.LiveTasks { return liveTasksOf(s.plane.Query.Cluster()) }
+
+func liveTasksOf(c *cluster.Snapshot) db.LiveTasks {
+	if c.Doubt(time.Now()) != "" {
 		return nil
 	}
 	live := db.LiveTasks{}
-	for _, t := range list.Tasks {
-		live[db.LiveTask{FrameworkID: t.FrameworkID, ID: t.ID}] = true
+	for _, a := range c.Agents {
+		for _, t := range a.Tasks {
+			live[db.LiveTask{FrameworkID: t.Job.Framework, ID: t.ID}] = true
+		}
 	}
 	return live
 }

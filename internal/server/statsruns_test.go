@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/stats"
 	"github.com/attrctl/attrctl/internal/stats/db"
 	"github.com/attrctl/attrctl/internal/stats/statstest"
@@ -22,11 +24,18 @@ func TestRunningTasksComeFirstAndALostOneIsNotCalledRunning(t *testing.T) {
 		last("early", "a", &wire.Run{Ended: at(1)}), last("late", "", &wire.Run{Ended: at(9)}), last("lost", "a", &wire.Run{}),
 		last("10", "a", &wire.Run{}), last("10", "b", &wire.Run{}), last("2", "a", nil),
 	}
-	task := func(framework, id string) db.LiveTask { return db.LiveTask{FrameworkID: framework, ID: id} }
-	for want, live := range map[string]db.LiveTasks{
-		"2 running 1, 10 running 2, late ended 0, lost unknown 1, early ended 1": {task("f1", "2"): true, task("f1", "10"): true, task("f2", "lost"): true},
-		"10 running 2, lost running 1, late ended 0, 2 unknown 1, early ended 1": nil,
+	task := func(framework, id string) *cluster.Task {
+		return &cluster.Task{ID: id, Job: change.Job{Framework: framework}}
+	}
+	agents := map[string]*cluster.Agent{
+		"S1": {Tasks: []*cluster.Task{task("f1", "2"), task("f2", "lost")}},
+		"S2": {Tasks: []*cluster.Task{task("f1", "10")}},
+	}
+	for want, partial := range map[string]string{
+		"2 running 1, 10 running 2, late ended 0, lost unknown 1, early ended 1": "",
+		"10 running 2, lost running 1, late ended 0, 2 unknown 1, early ended 1": "an agent has yet to re-register",
 	} {
+		live := liveTasksOf(&cluster.Snapshot{Read: time.Now(), Expires: time.Now().Add(time.Hour), Agents: agents, Partial: partial})
 		var got []string
 		for _, r := range runsOf(records, live) {
 			got = append(got, fmt.Sprintf("%s %s %d", r.Task, r.Status, len(r.Rows)))

@@ -43,6 +43,9 @@ func (s *Service) Tasks(q api.TaskQuery) (api.TaskList, error) {
 	return list, nil
 }
 
+// Cluster returns what the master shows.
+func (s *Service) Cluster() *cluster.Snapshot { return s.state.Observed().Cluster() }
+
 // checkTaskQuery refuses a name that is probably misspelt, since an empty list would read as "idle".
 func checkTaskQuery(v *state.View, q api.TaskQuery) error {
 	if err := masterRead(v.Cluster()); err != nil {

@@ -22,8 +22,8 @@ type Routes struct {
 	Histories replicas.Histories
 	// Sender gives the node that a request was authenticated as, which has no name if there is none.
 	Sender func(context.Context) db.Sender
-	// LiveTasks gives the tasks of a node, or of every node if it has no name.
-	LiveTasks func(node string) db.LiveTasks
+	// LiveTasks tells which last values are of tasks that run.
+	LiveTasks func() db.LiveTasks
 	// ForNodes is the metadata of the route that nodes send to.
 	ForNodes map[string]any
 }
@@ -140,7 +140,7 @@ func (r Routes) list(ctx context.Context, in *listInput) (*listOutput, error) {
 			return nil, huma.Error400BadRequest("last gives one page, so it takes no after")
 		}
 		runs, missing, err := histories.Runs(ctx, db.RunQuery{Filter: f, Limit: limit})
-		r.LiveTasks(f.Node).Mark(runs.Records)
+		r.LiveTasks().Mark(runs.Records)
 		return &listOutput{StatsPage{Records: runs.Records, Partial: runs.Partial, Cut: runs.Cut, Missing: missing}}, problem(err)
 	}
 	reader, err := histories.ReadAfter(f, in.After)

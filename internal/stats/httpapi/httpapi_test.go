@@ -41,7 +41,7 @@ func start(t *testing.T) *server {
 	Routes{
 		Histories: replicas.Histories{Own: own},
 		Sender:    func(context.Context) db.Sender { return db.Sender{Node: "node1", Subcluster: "batch"} },
-		LiveTasks: func(string) db.LiveTasks { return nil },
+		LiveTasks: func() db.LiveTasks { return nil },
 	}.Register(humago.New(mux, huma.DefaultConfig("test", "1")))
 	web := httptest.NewServer(mux)
 	t.Cleanup(func() { web.Close(); own.Close() })

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -139,32 +138,24 @@ func TestCommandsThatAreNoClientRefuseAServer(t *testing.T) {
 	}
 }
 
-func TestAnAmendToEvictNamesTheJobsThatWouldGoDown(t *testing.T) {
-	op := api.Operation{State: api.Running, Nodes: []api.NodeChange{{Node: "node1", State: api.Running, LostJobs: []change.Job{{Name: "login"}}}}}
-	_, err := answered(t, op, "op", "amend", "op-1", "--tasks", "evict")
-	if err == nil || !strings.Contains(err.Error(), `on 1 node, with every replica of "login"`) {
-		t.Error(err)
-	}
-}
-
-func TestAnAmendToEvictTogetherNamesTheJobsThatOnlyFloorsWouldSave(t *testing.T) {
-	for _, inAmend := range []bool{true, false} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			op := api.Operation{State: api.Running, Nodes: []api.NodeChange{{Node: "node1"}, {Node: "node2"}}, Warnings: []string{"of the dry run"}}
-			op.Request.EvictTogether = !inAmend
-			var asked api.Request
-			if json.NewDecoder(r.Body).Decode(&asked) == nil && asked.EvictTogether {
-				op.Nodes[0].LostJobs = []change.Job{{Name: "web"}}
+func TestAnAmendToEvictShowsItsPlanAndAsksFirst(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		op := api.Operation{State: api.Running}
+		if r.Method == http.MethodPost {
+			var asked api.ActionArgs
+			if json.NewDecoder(r.Body).Decode(&asked) != nil || !asked.EvictTogether || r.URL.RawQuery != "dry_run=true" {
+				t.Errorf("%s was sent %+v", r.URL, asked)
 			}
-			_ = json.NewEncoder(w).Encode(op)
-		}))
-		t.Cleanup(server.Close)
-		t.Setenv("ATTRCTL_TOKEN", "token")
-		var out strings.Builder
-		args := []string{"op", "amend", "op-1", "--tasks", "evict", "--evict-together=" + strconv.FormatBool(inAmend), "--server", server.URL}
-		err := run(t.Context(), args, nil, &out, &out)
-		if err == nil || !strings.Contains(err.Error(), `with every replica of "web"`) || !strings.Contains(out.String(), "of the dry run") {
-			t.Errorf("in the amend: %t: %v\n%s", inAmend, err, &out)
+			plan := &change.Change{Method: change.SoftRestart, Warnings: []string{`job "login" would lose every replica`}}
+			op.Nodes = []api.NodeChange{{Node: "node1", Plan: plan, LostJobs: []change.Job{{Name: "login"}}}}
 		}
+		_ = json.NewEncoder(w).Encode(op)
+	}))
+	t.Cleanup(server.Close)
+	t.Setenv("ATTRCTL_TOKEN", "token")
+	var out strings.Builder
+	err := run(t.Context(), strings.Fields("op amend op-1 --tasks evict --evict-together --server "+server.URL), nil, &out, &out)
+	if err == nil || !strings.Contains(err.Error(), "takes every replica of 1 job") || !strings.Contains(out.String(), `job "login"`) {
+		t.Errorf("%v\n%s", err, &out)
 	}
 }

@@ -3,8 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
+	"net/http"
 	"strings"
 
 	"github.com/attrctl/attrctl/change"
@@ -22,10 +21,7 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 	if impact.Nodes <= 1 && !impact.EndsWork() && !prunes && plan.Request.Hook == "" {
 		return nil
 	}
-	c.warnBeyondPlans(plan)
-	for _, n := range plan.Nodes {
-		display.Plan(c.err, n)
-	}
+	c.showPlans(plan)
 	what := impact.Summary
 	if prunes {
 		what = fmt.Sprintf("deletes %s (%s) and %s", words.Counted(len(plan.Deletes), "sub-cluster"), strings.Join(plan.Deletes, ", "), what)
@@ -34,41 +30,24 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 }
 
 // consentToEvict asks before an operation that was not to end tasks may do so.
-func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string, together bool) error {
+func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string, amendment api.ActionArgs) error {
 	op, err := client.Operation(ctx, id)
-	if err != nil || op.Request.Tasks == change.Evict || op.State.Ended() && op.State != api.Failed {
+	if err != nil || op.Request.Tasks == change.Evict {
 		return err
 	}
-	var left []string
-	for _, n := range slices.DeleteFunc(op.Nodes, api.NodeChange.InEffect) {
-		display.Line(c.err, "%s: %s", n.Node, display.Standing(n))
-		left = append(left, n.Node)
+	plan, err := api.Change(ctx, client, http.MethodPost, api.OperationPath(id)+"/amend", amendment, true)
+	if err != nil {
+		return err
 	}
-	return c.goAhead(ctx, "may end every task on "+words.Counted(len(left), "node")+c.outages(ctx, client, left, together || op.Request.EvictTogether))
+	c.showPlans(plan)
+	return c.goAhead(ctx, api.ImpactOf(plan).Summary+", and may end tasks that start after this plan")
 }
 
-// outages says which jobs would go down if these nodes were emptied by eviction, as the end of a sentence.
-func (c *cli) outages(ctx context.Context, client *api.Client, nodes []string, together bool) string {
-	if len(nodes) == 0 {
-		return ""
-	}
-	drain := api.Patch{Action: api.ActionDrain, Options: api.Options{Tasks: change.Evict, EvictTogether: together}}
-	plan, err := client.Submit(ctx, api.Request{Nodes: nodes, Patch: drain}, true)
-	if err != nil {
-		return ", perhaps with every replica of a job"
-	}
+func (c *cli) showPlans(plan api.Operation) {
 	c.warnBeyondPlans(plan)
-	var jobs []string
 	for _, n := range plan.Nodes {
-		for _, job := range n.LostJobs {
-			jobs = append(jobs, strconv.Quote(job.Name))
-		}
+		display.Plan(c.err, n)
 	}
-	if len(jobs) == 0 {
-		return ""
-	}
-	slices.Sort(jobs)
-	return ", with every replica of " + api.ListSome(slices.Compact(jobs))
 }
 
 // goAhead asks whether to do what "This ..." describes.

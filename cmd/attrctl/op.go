@@ -108,7 +108,7 @@ func (c *cli) opAction(use, short string, restarts bool) *cobra.Command {
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		action.Nodes = args[1:]
 		if action.Tasks == change.Evict && !yes {
-			if err := c.consentToEvict(ctx, client, args[0], action.EvictTogether); err != nil {
+			if err := c.consentToEvict(ctx, client, args[0], action); err != nil {
 				return err
 			}
 		}

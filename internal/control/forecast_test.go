@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/ops"
 )
 
@@ -29,6 +31,32 @@ func TestAPlanSaysWhatItWouldCostEachJob(t *testing.T) {
 		warnings := r.op(r.submit(retag("b", api.Options{}, "node2"))).Warnings
 		if len(warnings) != 1 || !strings.HasPrefix(warnings[0], `node2: job "web" of "marathon" looks like a service`) {
 			t.Errorf("an operation with no dry run has the warnings %q", warnings)
+		}
+	})
+}
+
+func TestTheDryRunOfAnAmendmentPlansWhatIsLeftAndAmendsNothing(t *testing.T) {
+	rigged(t, 3, "1", func(t *testing.T, r *rig) {
+		serveChecked(r, 0, r.hosts[1:]...)
+		r.hosts[1].run("web", "db")
+		r.pass(warmUp)
+		id := r.submit(retag("b", api.Options{}))
+		r.awaitEntry("node1 applied")
+		r.pass(time.Second)
+		for together, want := range map[bool]int{false: 1, true: 2} {
+			amendment := api.ActionArgs{Options: api.Options{Tasks: change.Evict, EvictTogether: together}}
+			plan, err := r.plane.Ops.PlanAmend(t.Context(), admin, id, amendment)
+			r.must(err)
+			if !plan.DryRun || len(plan.Nodes) != 2 || plan.Impact.Tasks != 3 || plan.Impact.LostJobs != want {
+				t.Errorf("together: %t: %d nodes are planned, and this %s", together, len(plan.Nodes), plan.Impact.Summary)
+			}
+		}
+		_, err := r.plane.Ops.PlanAmend(t.Context(), admin, id, api.ActionArgs{Options: api.Options{Deadline: "soon"}})
+		refusal(t, err, fault.Invalid, "deadline")
+
+		r.pass(time.Minute)
+		if op := r.op(id); op.Request.Tasks != "" || len(op.Actions) > 0 || len(r.seen("drain")) > 0 {
+			t.Errorf("the operation is %+v", op)
 		}
 	})
 }

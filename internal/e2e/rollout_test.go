@@ -87,7 +87,7 @@ func TestRolloutOutlivesItsWatcherAndItsServer(t *testing.T) {
 	s.startServer()
 	watch.says("node3: wait")
 	contains(t, s.attrctl("op", "show", id).succeeds(), "try: attrctl op amend "+id+" --tasks keep")
-	s.attrctl("op", "amend", id, "--tasks", "evict").fails("may end every task on", "pass --yes")
+	s.attrctl("op", "amend", id, "--tasks", "evict").fails("ends 1 task", "pass --yes")
 	s.attrctl("op", "amend", id, "--tasks", "keep", "--reason", "it has no constraint").succeeds()
 	watch.succeeds()
 	allServe(hosts, "rack:b", 2)

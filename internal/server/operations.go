@@ -96,11 +96,22 @@ func (s *Server) operationRoutes(routes huma.API) {
 			return accept(s.plane.Ops.Undo(ctx, in.submission(ctx), in.ID, orZero(in.Body)))
 		})
 
+	route(routes, endpoint(http.MethodPost, "/v1/operations/{id}/amend", "amend-operation", "Change the task policy, the deadline or the budget", scoped),
+		func(ctx context.Context, in *struct {
+			ID     string `path:"id" doc:"The operation's ID."`
+			DryRun bool   `query:"dry_run" doc:"Answer with the plan of each node that is yet to be changed, and amend nothing."`
+			Body   *api.ActionArgs
+		}) (*reply[api.Operation], error) {
+			if in.DryRun {
+				return replyWith(s.plane.Ops.PlanAmend(ctx, caller(ctx), in.ID, orZero(in.Body)))
+			}
+			return replyWith(s.plane.Ops.Act(caller(ctx), in.ID, "amend", orZero(in.Body)))
+		})
+
 	for action, summary := range map[string]string{
 		"pause":   "Start on no further node",
 		"resume":  "Carry on after a pause",
 		"cancel":  "Give up on every node whose agent has not been stopped yet",
-		"amend":   "Change the task policy, the deadline or the budget",
 		"retry":   "Try again the nodes that failed or were skipped",
 		"skip":    "Carry on without some nodes",
 		"release": "Take back the grant of a node that has vanished",

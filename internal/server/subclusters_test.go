@@ -51,6 +51,8 @@ func TestAViewerMayOnlyMakeADryRun(t *testing.T) {
 		t.Errorf("the plan is %+v", op)
 	}
 	s.send(viewer, "PUT /v1/subclusters/a?dry_run=false", `{"size": 0}`).isProblem(http.StatusForbidden, "viewer may not")
+	s.send(viewer, "POST /v1/operations/op-1/amend?dry_run=true", `{"tasks": "evict"}`).isProblem(http.StatusNotFound, "op-1")
+	s.send(viewer, "POST /v1/operations/op-1/cancel?dry_run=true", `{}`).isProblem(http.StatusForbidden, "viewer may not")
 	s.send(viewer, "PUT /v1/freeze?dry_run=true", `{"frozen": true}`).isProblem(http.StatusForbidden, "viewer may not")
 	s.send(viewer, "GET /v1/subclusters/a", "").isProblem(http.StatusNotFound, "no sub-cluster")
 }

@@ -106,7 +106,7 @@ func (i Identity) CheckOptions(o operation.Options, maintains bool) error {
 
 // MayAct reports whether i may take an action on an operation of its own.
 func (i Identity) MayAct(action string) bool {
-	return i.Kind != Automation || slices.Contains(automationActions, action)
+	return i.Kind == Admin || i.Kind == Automation && slices.Contains(automationActions, action)
 }
 
 // CheckIntent refuses automation any change to a node but a dynamic role.

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -30,9 +31,13 @@ type action struct {
 	regroup *subcluster.Snapshot
 }
 
+func newAction(by auth.Identity, name string, args api.ActionArgs) *action {
+	return &action{Action: state.Action{Time: time.Now(), By: by.String(), Name: name, Nodes: args.Nodes, Options: operation.Options(args.Options)}}
+}
+
 // Act applies an action to an operation.
 func (s *Service) Act(by auth.Identity, id, name string, args api.ActionArgs) (api.Operation, error) {
-	a := &action{Action: state.Action{Time: time.Now(), By: by.String(), Name: name, Nodes: args.Nodes, Options: operation.Options(args.Options)}}
+	a := newAction(by, name, args)
 	var acted *state.Operation
 	err := s.state.Plan(func(v *state.View) error {
 		if op := v.Operation(id); op != nil && op.Regrouping != nil && (name == "retry" || name == "skip") {
@@ -43,7 +48,7 @@ func (s *Service) Act(by auth.Identity, id, name string, args api.ActionArgs) (a
 				return err
 			}
 			a.tx, a.rec = tx, a.op.OperationRecord
-			if err := a.check(by); err != nil {
+			if err := cmp.Or(a.checkRight(by), a.checkArgs(by)); err != nil {
 				return err
 			}
 			if err := a.apply(); err != nil {
@@ -60,11 +65,36 @@ func (s *Service) Act(by auth.Identity, id, name string, args api.ActionArgs) (a
 	return query.DescribeOperation(acted, 0), nil
 }
 
-func (a *action) check(by auth.Identity) error {
+// PlanAmend is the dry run of an amendment. It plans the nodes that are yet to be changed, under the amended options.
+func (s *Service) PlanAmend(ctx context.Context, by auth.Identity, id string, args api.ActionArgs) (_ api.Operation, err error) {
+	v, a := s.state.Snapshot(), newAction(by, "amend", args)
+	if a.op, err = findOwn(v, by, id); err != nil {
+		return api.Operation{}, err
+	}
+	a.rec = a.op.OperationRecord
+	if err := cmp.Or(a.checkArgs(by), a.apply()); err != nil {
+		return api.Operation{}, err
+	}
+	d := &state.Draft{}
+	d.Summary, d.Request, d.Intent, d.By = a.rec.Summary, a.rec.Request, a.rec.Intent, by.String()
+	for _, c := range a.op.Changes {
+		if !c.InEffect() && !c.Waived && v.Node(c.Node) != nil {
+			left := d.Add(c.Node, c.Intent)
+			left.Defaults, left.Move, left.Waited = c.Defaults, c.Move, c.Waited
+		}
+	}
+	return s.dryRun(ctx, v, by, d), nil
+}
+
+func (a *action) checkRight(by auth.Identity) error {
 	// Nodes that have dropped out of an operation no longer count toward automation's limit.
 	if !by.MayAct(a.Name) || by.Kind == auth.Automation && a.Name == "skip" && a.op.State.Ended() {
 		return by.MayNot("%s %s; ask for the change again", a.Name, a.op.ID)
 	}
+	return nil
+}
+
+func (a *action) checkArgs(by auth.Identity) error {
 	if err := by.CheckOptions(a.Options, takesOutOfService(a.op)); err != nil {
 		return err
 	}

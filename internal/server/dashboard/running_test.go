@@ -155,9 +155,9 @@ func TestAnAmendmentToEvictFirstNamesTheJobsThatItTakesDown(t *testing.T) {
 	b.click("Amend…")
 	b.click("Evict")
 	b.click("Amend it")
-	b.shows("dialog", "every task on 1 node, with every replica of “web”.", "node3")
+	b.shows("dialog", "takes every replica of 1 job", `job "web"`, "node3")
 	b.looksRight("amend-evict")
-	if amended := p.seen("POST /v1/operations/" + op + "/amend"); len(amended) > 0 {
+	if amend := "POST /v1/operations/" + op + "/amend"; len(p.seen(amend)) > len(p.seen(amend+"?dry_run=true")) {
 		t.Fatal("it was amended before that was agreed")
 	}
 	b.click("Evict them")

@@ -1,12 +1,11 @@
 // What an admin can do to an operation.
-import { call, get, session } from './api.js';
+import { call, session } from './api.js';
 import { announceChange, ask } from './ask.js';
 import { showError } from './dialog.js';
 import { h } from './dom.js';
-import { counted, some } from './format.js';
+import { some } from './format.js';
 import { policyFields, reasonField, optionsOf } from './options.js';
-import { warning } from './prose.js';
-import { names, notice } from './widgets.js';
+import { digest, review } from './plan.js';
 
 const operationPath = (id) => `operations/${encodeURIComponent(id)}`;
 
@@ -47,27 +46,16 @@ export const amend = (id, values = {}) => ask({
   send: (now) => (now.tasks === 'evict' ? confirmEviction(id, optionsOf(now)) : post(id, 'amend', optionsOf(now))),
 });
 
-// An amendment has no dry run, so its impact is taken from that of a drain of the nodes that are left.
 async function confirmEviction(id, options) {
-  const op = await get(operationPath(id));
-  const nodes = (op.nodes ?? []).filter((n) => n.outcome !== 'applied' && n.outcome !== 'unchanged').map((n) => n.node);
-  const drain = { nodes, action: 'drain', tasks: 'evict', evict_together: options.evict_together || op.request.evict_together };
-  const plan = nodes.length > 0 ? await call('POST', 'operations', { query: { dry_run: true }, body: drain }).catch(() => null) : { nodes };
+  const plan = await call('POST', `${operationPath(id)}/amend`, { query: { dry_run: true }, body: options });
+  let offset = 0;
   ask({
     title: `Let ${id} evict?`,
-    body: () => [
-      notice('warn', h('strong', 'This evicts. '), `It may end every task on ${counted(nodes.length, 'node')}`, lostJobs(plan), '.'),
-      plan?.warnings?.map(warning),
-      h('div.muted', names(nodes)),
-    ],
+    body: (_, redraw) => review(plan, digest(plan), undefined, offset, (to) => {
+      offset = to;
+      redraw();
+    }),
     yes: 'Evict them',
     send: () => post(id, 'amend', options),
   });
-}
-
-// lostJobs gives the end of a sentence.
-function lostJobs(plan) {
-  if (!plan) return ', perhaps with every replica of a job';
-  const jobs = new Set(plan.nodes.flatMap((n) => n.lost_jobs ?? []).map((job) => `“${job.name}”`));
-  return jobs.size > 0 && `, with every replica of ${some([...jobs].sort())}`;
 }

@@ -6,7 +6,7 @@ import { button, single, valuesOf } from './widgets.js';
 
 export const announceChange = () => dispatchEvent(new Event('changed'));
 
-// ask shows body(values), and on yes calls send(values). A refusal leaves the form as it was.
+// ask shows body(values, redraw), and on yes calls send(values). A refusal leaves the form as it was.
 export function ask({ title, body, yes, send, danger = () => true, values = {} }) {
   const dialog = new Dialog();
   let busy = false;
@@ -32,7 +32,7 @@ export function ask({ title, body, yes, send, danger = () => true, values = {} }
       draw();
     };
     dialog.draw({
-      title, submit, trouble: error?.message, body: h('div.fields', { oninput }, body(values)),
+      title, submit, trouble: error?.message, body: h('div.fields', { oninput }, body(values, draw)),
       buttons: [
         button('Leave it', closeDialog, { autofocus: true }),
         h('button', { class: danger(values) ? 'danger' : 'primary', 'aria-disabled': String(busy), onclick: single() }, yes),

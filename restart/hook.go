@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/change"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // rebootDelay is how long a host must stay up once its hook has ended. A command that
@@ -118,7 +119,8 @@ func (r *run) checkStillClear(ctx context.Context) error {
 	}
 	agent, err := r.awaitProcess(ctx)
 	if live := len(agent.Live()); err == nil && live > 0 {
-		return failed("hook %q has not been run: the node was given %d task(s) while nodeagent was away; a retry clears it again", r.Target.Hook, live)
+		return failed("hook %q has not been run: the node was given %s while nodeagent was away; a retry clears it again",
+			r.Target.Hook, words.Counted(live, "task"))
 	}
 	return err
 }

@@ -175,7 +175,7 @@ func TestAHookThatACrashKeptFromBeginningNeedsItsNodeStillEmpty(t *testing.T) {
 		g.crashAt(change.StepHook)
 		*hooks = rigHooks{end: HookSucceeded}
 		g.tasks = []change.Task{{ID: "web.1", Phase: change.Running}}
-		g.ends(change.Failed, "has not been run", "1 task(s)")
+		g.ends(change.Failed, "has not been run", "1 task while")
 		g.ran(hooks, 0, false)
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 func (c *cli) fitCommand() *cobra.Command {
@@ -48,6 +49,6 @@ func (c *cli) showFit(fit api.Fit) error {
 		t.Row(n.Node, strconv.FormatInt(n.Tasks, 10), number(n.FreeCPUs), number(n.FreeMem), note)
 	}
 	err := t.Flush()
-	display.Line(c.out, "%d task(s) fit, on %d of %d node(s).", fit.Tasks, places, len(fit.Nodes))
+	display.Line(c.out, "There is room for %s, on %d of %s.", words.Counted(int(fit.Tasks), "task"), places, words.Counted(len(fit.Nodes), "node"))
 	return err
 }

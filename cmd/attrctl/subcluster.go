@@ -16,6 +16,7 @@ import (
 	"github.com/attrctl/attrctl/attributes"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cli/display"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 func (c *cli) subclusterCommand() *cobra.Command {
@@ -258,7 +259,7 @@ func (c *cli) subclusterDemand() *cobra.Command {
 	return c.remote(cmd, func(ctx context.Context, client *api.Client, args []string) error {
 		s, err := api.Do[api.Subcluster](ctx, client, http.MethodPost, api.SubclusterPath(args[0])+"/demand", d)
 		return show(c, s, err, func(s api.Subcluster) error {
-			display.Line(c.out, "%s wants %d node(s), and %d are ready: %s", s.Name, s.Wanted, s.Ready, s.Decision)
+			display.Line(c.out, "%s wants %s, and has %d ready: %s", s.Name, words.Counted(s.Wanted, "node"), s.Ready, s.Decision)
 			return nil
 		})
 	})

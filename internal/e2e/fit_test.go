@@ -36,7 +36,7 @@ func TestFitAgreesWithWhatAFrameworkLaunches(t *testing.T) {
 	own := []string{"--framework", "spark", "--role", "eng/etl"}
 	counts("0 2 0")
 	counts("0 2 3", own...)
-	contains(t, s.attrctl(shape...).succeeds(), "1 free, and the task needs 1 plus 0.1 for its executor", "4 more is reserved for other roles", "2 task(s) fit, on 1 of 3")
+	contains(t, s.attrctl(shape...).succeeds(), "1 free, and the task needs 1 plus 0.1 for its executor", "4 more is reserved for other roles", "room for 2 tasks, on 1 of 3")
 
 	// The framework launches until an offer has no room for another.
 	var last *minicluster.Task
@@ -81,7 +81,7 @@ func TestFitCountsNoNodeThatIsOutOfService(t *testing.T) {
 			return strings.Contains(s.attrctl("fit", "--cpus", "1", "-l", "rack=a").succeeds(), text)
 		})
 	}
-	says("4 task(s) fit")
+	says("room for 4 tasks")
 	h.deactivate()
 	says("is deactivated")
 	s.operation("cordon", "node1")
@@ -89,7 +89,7 @@ func TestFitCountsNoNodeThatIsOutOfService(t *testing.T) {
 	s.operation("uncordon", "node1")
 	h.daemon.kill()
 	h.awaitNode("is offline", func(n api.Node) bool { return n.State == api.NodeOffline })
-	says("4 task(s) fit") // its agent works on
+	says("room for 4 tasks") // its agent works on
 
 	for _, query := range []string{"", "cpus=-1", "cpus=NaN", "mem=Inf", "cpus=x", "cpus=1&role=a//b", "cpus=1&selector=a+in"} {
 		if status, body := s.request(http.MethodGet, "/v1/fit?"+query, ""); status/100 != 4 {

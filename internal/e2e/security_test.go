@@ -147,7 +147,7 @@ func TestDoctorFindsMissingACLsAndBareAgentsAndChangesNothing(t *testing.T) {
 			if failed := doctor.wait() != 0; failed != (name == "denied") {
 				t.Errorf("with no nodeagent yet, the doctor failed: %v", failed)
 			}
-			contains(t, doctor.text(), "the master runs Mesos 1.11", "1 agent(s) have no nodeagent", h.id, "nodeagent install", c.allowed)
+			contains(t, doctor.text(), "the master runs Mesos 1.11", "1 agent with no nodeagent", h.id, "nodeagent install", c.allowed)
 			h.startDaemon()
 			h.awaitReady()
 			if name == "denied" {

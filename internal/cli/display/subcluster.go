@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // Subclusters prints a line for each, and their problems below.
@@ -24,7 +25,7 @@ func Subclusters(w io.Writer, list api.SubclusterList) error {
 			Line(w, "%s: %s", s.Name, p)
 		}
 	}
-	Line(w, "%d node(s) in the free pool.", list.Free)
+	Line(w, "%s in the free pool.", words.Counted(list.Free, "node"))
 	return nil
 }
 

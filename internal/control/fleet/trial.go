@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/attrctl/attrctl/internal/cluster"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 const (
@@ -48,7 +49,7 @@ func (t *Trial) Queues(g *Group, a Subscribers, members []*Node, now time.Time) 
 	case a.Subscriptions == "" || now.Before(t.next):
 		return nil
 	case a.Started > 0:
-		q.What = fmt.Sprintf("%s has just started %d task(s), and wants more offers", a.Frameworks, a.Started)
+		q.What = fmt.Sprintf("%s has just started %s, and wants more offers", a.Frameworks, words.Counted(a.Started, "task"))
 		return []Queue{q}
 	}
 	q.What = a.Frameworks + " wants offers, and gets room to try"

@@ -11,6 +11,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/framework"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // ruledOut is the barrier of a host that a task's own constraints do not allow.
@@ -60,9 +61,7 @@ func (e explainer) explain(w waiting) api.WaitingWork {
 		fleet.NoOffers, fleet.QuotaLimit, fleet.Guarantees, fleet.Reservations, fleet.HasGPUs, fleet.InUse, fleet.TooSmall, ruledOut,
 	} {
 		if hosts := barred[barrier]; len(hosts) > 0 {
-			reason := e.ofBarrier(w, barrier, hosts, work.Fits == 0 && gaps.Holds(w.Task) > 0)
-			reason.Nodes, reason.Message = names(hosts), fmt.Sprintf("%d node(s) %s", len(hosts), reason.Message)
-			work.Reasons = append(work.Reasons, reason)
+			work.Reasons = append(work.Reasons, e.ofBarrier(w, barrier, hosts, work.Fits == 0 && gaps.Holds(w.Task) > 0))
 		}
 	}
 	return work
@@ -113,8 +112,9 @@ func (e explainer) ofSubclusters(w waiting) (reasons []api.Reason) {
 
 func (e explainer) ofBarrier(w waiting, barrier fleet.Barrier, hosts []state.Host, fragmented bool) api.Reason {
 	reason := func(check, message, next string) api.Reason {
-		return api.Reason{Check: check, Message: message, Next: next}
+		return api.Reason{Check: check, Nodes: names(hosts), Message: message, Next: next}
 	}
+	nodes := words.Counted(len(hosts), "node")
 	top, _, _ := strings.Cut(w.Role, "/")
 	switch barrier {
 	case fleet.NoOffers:
@@ -122,31 +122,31 @@ func (e explainer) ofBarrier(w waiting, barrier fleet.Barrier, hosts []state.Hos
 		if i := slices.IndexFunc(hosts, heldOut); i >= 0 {
 			next = "attrctl uncordon " + hosts[i].Name
 		}
-		return reason("cordons", "take no offers: they are cordoned, deactivated, drained or disconnected", next)
+		return reason("cordons", "Mesos makes no offers of "+nodes+": cordoned, deactivated, drained or disconnected", next)
 	case fleet.QuotaLimit:
 		quota := e.view.Cluster().Roles[top]
-		return reason("quota", fmt.Sprintf("have room, but role %s is limited to %s and has %s", top,
+		return reason("quota", fmt.Sprintf("there is room on %s, but role %s is limited to %s and has %s", nodes, top,
 			api.Amounts(quota.Limits), cmp.Or(api.Amounts(quota.Consumed), "nothing")), "raise the limit of the quota of role "+top)
 	case fleet.Guarantees:
-		return reason("quota", "have room that is held back for other roles' guarantees", "lower those guarantees, or give role "+top+" one")
+		return reason("quota", "the room on "+nodes+" is held back for other roles' guarantees", "lower those guarantees, or give role "+top+" one")
 	case fleet.Reservations:
 		if w.demand != nil && w.demand.OnlyUnreserved {
-			return reason("reservations", "have room that is reserved, and the job takes only unreserved resources",
+			return reason("reservations", "the room on "+nodes+" is reserved, and the job takes only unreserved resources",
 				"let it accept its role's resources, or add nodes that have no role")
 		}
 		h := slices.MinFunc(hosts, byImpact)
-		return reason("reservations", "have room that is reserved for other roles, such as "+otherRole(h.Agent, w.Role), e.reassign(w, h))
+		return reason("reservations", "the room on "+nodes+" is reserved for other roles, such as "+otherRole(h.Agent, w.Role), e.reassign(w, h))
 	case fleet.HasGPUs:
-		return reason("gpus", "have GPUs, and so are offered only to frameworks with the capability GPU_RESOURCES", "give the framework that capability")
+		return reason("gpus", "Mesos offers "+nodes+" with GPUs only to frameworks with the capability GPU_RESOURCES", "give the framework that capability")
 	case fleet.TooSmall:
-		return reason("capacity", "would be too small for it even if they were empty", "ask for smaller tasks")
+		return reason("capacity", "it is too large for "+nodes+", even with nothing else there", "ask for smaller tasks")
 	case ruledOut:
-		return reason("constraints", "are ruled out by its constraints: "+w.demand.Constraints, e.grow(w))
+		return reason("constraints", "its constraints rule out "+nodes+": "+w.demand.Constraints, e.grow(w))
 	}
 	if fragmented {
-		return reason("fragmentation", "have room for it between them, but none has enough by itself", "ask for smaller tasks, or "+e.grow(w))
+		return reason("fragmentation", "the room on "+nodes+" would hold it in sum, but no node has enough by itself", "ask for smaller tasks, or "+e.grow(w))
 	}
-	return reason("capacity", "are full", e.grow(w))
+	return reason("capacity", "there is too little room left on "+nodes, e.grow(w))
 }
 
 // heldOut reports whether only an uncordon would return h to service. A node that is changing returns by itself.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/attrctl/attrctl/internal/api"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 var (
@@ -23,7 +24,7 @@ func (r *report) checkFrameworks() {
 	}
 	for id, f := range c.Frameworks {
 		if !f.Connected && tasks[id] > 0 {
-			cause := fmt.Sprintf("its scheduler is not connected, so none of its %d task(s) would be replaced, and a drain of them would not end", tasks[id])
+			cause := "its scheduler is not connected, so its " + words.Counted(tasks[id], "task") + " would not be replaced, and a drain would not end"
 			r.add(frameworkDisconnected, fmt.Sprintf("framework %q", c.FrameworkName(id)), cause, "attrctl tasks --framework "+api.ShellWord(id))
 		}
 	}

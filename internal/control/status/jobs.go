@@ -11,6 +11,7 @@ import (
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/floor"
 	"github.com/attrctl/attrctl/internal/framework"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 const (
@@ -120,7 +121,7 @@ func (r *report) checkJob(j job, countable bool) {
 	looping := j.outcome.Crashes >= loopCrashes && r.now.Sub(j.outcome.At) < loopMemory
 	switch {
 	case j.failing > 0:
-		cause := fmt.Sprintf("%d of its %d task(s) are healthy, and %d fail their health check", j.serving, len(j.tasks), j.failing)
+		cause := fmt.Sprintf("it has %s: %d healthy, and %d with a failing health check", words.Counted(len(j.tasks), "task"), j.serving, j.failing)
 		r.addJob(downUnless(j.serving > 0), j, cause)
 	case !countable || r.view.Cluster().Frameworks[j.Framework] == nil:
 	case looping && j.settled < wanted:

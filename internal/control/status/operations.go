@@ -11,6 +11,7 @@ import (
 	"github.com/attrctl/attrctl/internal/cluster"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 const (
@@ -77,7 +78,7 @@ func (r *report) checkUnfinished(op *state.Operation) {
 			done++
 		}
 	}
-	summary := fmt.Sprintf("%s, with %d of %d node(s) done,", op.Summary, done, len(op.Changes))
+	summary := fmt.Sprintf("%s, with %d of %s done,", op.Summary, done, words.Counted(len(op.Changes), "node"))
 	waiting := r.overdue(op, r.now.Sub(progressed))
 	switch {
 	case op.State == operation.Paused && op.Message != "":

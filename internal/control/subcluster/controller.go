@@ -14,6 +14,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/operation"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // restPerNode spaces placements out in a large fleet, to 4 s at 10,000 nodes.
@@ -145,7 +146,7 @@ func (s *Snapshot) decide() (writes []func(*state.Tx), err error) {
 		writes = append(writes, func(tx *state.Tx) {
 			tx.NoteSizing(g.Name, sizing)
 			if g.Elastic() && g.Want != wanted && !starting {
-				announce(tx, g.Name, fmt.Sprintf("wants %d node(s), and has %d: %s", g.Want, sizing.Members, sizing.Decision))
+				announce(tx, g.Name, fmt.Sprintf("wants %s, and has %d: %s", words.Counted(g.Want, "node"), sizing.Members, sizing.Decision))
 			}
 		})
 	}
@@ -241,7 +242,7 @@ func (s *Snapshot) draft(name string, moves []fleet.Move, sizing state.Sizing) *
 	}
 	d.By, d.Regrouping = auth.Attrctl, &state.Regrouping{Halts: []string{name}}
 	d.Summary = "sub-cluster " + name + ": " + api.ListSome(summary)
-	d.Request.Reason = cmp.Or(sizing.Decision, fmt.Sprintf("it wants %d node(s), and has %d", sizing.Wanted, s.load(s.all[name]).Nodes))
+	d.Request.Reason = cmp.Or(sizing.Decision, fmt.Sprintf("it wants %s, and has %d", words.Counted(sizing.Wanted, "node"), s.load(s.all[name]).Nodes))
 	return d
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
 	"github.com/attrctl/attrctl/internal/framework"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // A backlog is the waiting work that names one sub-cluster.
@@ -135,7 +136,7 @@ func (s *Snapshot) asMember(n *fleet.Node, c *state.Subcluster) framework.Host {
 func (s *Snapshot) queueOf(d framework.Demand, c *state.Subcluster) fleet.Queue {
 	f := s.view.Cluster().Frameworks[d.Job.Framework]
 	q := fleet.Queue{
-		What:  fmt.Sprintf("job %q of %q has %d task(s) waiting", d.Job.Name, s.view.Cluster().FrameworkName(d.Job.Framework), d.Count),
+		What:  fmt.Sprintf("job %q of %q has %s waiting", d.Job.Name, s.view.Cluster().FrameworkName(d.Job.Framework), words.Counted(d.Count, "task")),
 		Count: d.Count, Size: d.Size, PerNode: d.PerHost,
 	}
 	q.Accepts = func(n *fleet.Node) bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // A limit is an automation token's number of nodes, and the nodes that count toward it.
@@ -187,6 +188,7 @@ func (s *Snapshot) atLimit(c *state.Subcluster) string {
 	if !l.reached() {
 		return ""
 	}
-	return fmt.Sprintf("Token %s may hold %d node(s), which the sub-clusters of %s share by weight. Members count until they "+
-		"have left; run `attrctl node forget` on one that is gone for good. A node that it has cordoned counts too", l.token.Name, l.token.MaxNodes, l.token.Prefix)
+	return fmt.Sprintf("Token %s may hold %s, which the sub-clusters of %s share by weight. Members count until they "+
+		"have left; run `attrctl node forget` on one that is gone for good. A node that it has cordoned counts too",
+		l.token.Name, words.Counted(l.token.MaxNodes, "node"), l.token.Prefix)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/fault"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 const maxSubclusters = 5000
@@ -283,8 +284,8 @@ func (l lists) add(name string, nodes []string) error {
 // warnings tells of what an operation leaves undone.
 func (s *Snapshot) warnings(name string, wanted, short int) (warnings []string) {
 	if short > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s wants %d node(s) and is short of %d: too few eligible nodes are free, and "+
-			"it gets more as they come, or from an elastic sub-cluster that has had them for its cool-down", name, wanted, short))
+		warnings = append(warnings, fmt.Sprintf("%s wants %s and is short of %d: too few eligible nodes are free, and "+
+			"it gets more as they come, or from an elastic sub-cluster that has had them for its cool-down", name, words.Counted(wanted, "node"), short))
 	}
 	if len(s.leaving[name]) > 0 || slices.ContainsFunc(s.members[name], func(n *fleet.Node) bool { return n.Moving }) {
 		warnings = append(warnings, "an earlier operation is still moving nodes of "+name+"; see `attrctl op list`")

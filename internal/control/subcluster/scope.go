@@ -9,6 +9,7 @@ import (
 	"github.com/attrctl/attrctl/internal/control/auth"
 	"github.com/attrctl/attrctl/internal/control/fleet"
 	"github.com/attrctl/attrctl/internal/control/state"
+	"github.com/attrctl/attrctl/internal/words"
 )
 
 // This file keeps automation tokens to their scope. attrctl acts on a definition
@@ -193,9 +194,9 @@ func (s *Snapshot) holdToLimit(by auth.Identity, r *request, next map[string]*st
 	moves, refused := s.withinLimits(next, placement.Moves)
 	for _, name := range slices.Sorted(maps.Keys(refused)) {
 		if len(r.members) > 0 {
-			return by.PastLimit("give %s %d more node(s) while its sub-clusters hold so many; free some first", name, refused[name])
+			return by.PastLimit("give %s %s while its sub-clusters hold so many; free some first", name, words.Counted(refused[name], "more node"))
 		}
-		r.warnings = append(r.warnings, fmt.Sprintf("%s gets %d more node(s) once others under the token's limit have left", name, refused[name]))
+		r.warnings = append(r.warnings, fmt.Sprintf("%s gets %s once others under the token's limit have left", name, words.Counted(refused[name], "more node")))
 	}
 	placement.Moves = moves
 	return nil

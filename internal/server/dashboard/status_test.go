@@ -59,7 +59,7 @@ func TestTheStatusComesFirstAndLeadsToJobsTasksAndWhy(t *testing.T) {
 	b.fill("Role", "batch")
 	b.fill("CPUs", "3"+kb.Enter)
 	b.shows("main", "Role batch", "There is room for 0 tasks")
-	b.shows(".findings li", "take no offers", "node1node4Uncordon node1…")
+	b.shows(".findings li", "no offers of 2 nodes", "node1node4Uncordon node1…")
 	b.looksRight("why")
 	b.fitsAPhone()
 
@@ -137,7 +137,6 @@ func TestMessagesAreInThePagesWords(t *testing.T) {
 		{"next", `attrctl tasks --job $'\t\'  # attrctl op retry op-1 b'`, `In a terminal: {attrctl tasks --job $'\t\'  # attrctl op retry op-1 b'}`},
 		{"next", "attrctl doctor", "In a terminal: {attrctl doctor}"},
 		{"next", "check that attrctl's host can reach it", "Next: check that attrctl's host can reach it"},
-		{"prose", "12 node(s) are full", "12 nodes are full"},
 	} {
 		if got := eval[string](b, render, c.module, c.text); got != c.want {
 			t.Errorf("%s\n got: %s\nwant: %s", c.text, got, c.want)

@@ -121,7 +121,7 @@ func (x *exam) checkViews(ctx context.Context, agents []mesos.Listing) error {
 			hidden = append(hidden, a.Hostname)
 		}
 	}
-	x.problemWith("acls", hidden, "agent(s) have reservations that view_roles hides from "+x.principal(), x.allow("view_roles", "roles"))
+	x.problemWith("acls", hidden, "agent", "with reservations that view_roles hides from "+x.principal(), x.allow("view_roles", "roles"))
 
 	frameworks, err := x.master.Frameworks(ctx, "")
 	if err != nil {

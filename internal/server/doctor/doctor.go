@@ -12,6 +12,7 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/mesos"
+	"github.com/attrctl/attrctl/internal/words"
 	"github.com/attrctl/attrctl/restart/checkpoint"
 )
 
@@ -34,10 +35,10 @@ func (x *exam) note(check string, verdict api.Verdict, message, fix string, subj
 	x.findings = append(x.findings, api.Finding{Check: check, Verdict: verdict, Message: message, Fix: fix, Subjects: slices.Sorted(slices.Values(subjects))})
 }
 
-// problemWith notes a problem with some subjects, if there are any.
-func (x *exam) problemWith(check string, subjects []string, message, fix string) {
+// problemWith notes a problem with some subjects, if there are any. The message is their number, noun and rest.
+func (x *exam) problemWith(check string, subjects []string, noun, rest, fix string) {
 	if len(subjects) > 0 {
-		x.note(check, api.VerdictProblem, fmt.Sprint(len(subjects), " ", message), fix, subjects...)
+		x.note(check, api.VerdictProblem, words.Counted(len(subjects), noun)+" "+rest, fix, subjects...)
 	}
 }
 
@@ -94,11 +95,12 @@ func (x *exam) checkAgents(agents []mesos.Listing) {
 	if len(bare) > 0 {
 		// A site starts with no nodeagent anywhere, and may leave some hosts so.
 		const fix = "on each host, run `nodeagent init` and `nodeagent install`; if it runs already, `nodeagent doctor`"
-		x.note("agents", api.VerdictWarning, fmt.Sprint(len(bare), " agent(s) have no nodeagent"), fix, bare...)
+		x.note("agents", api.VerdictWarning, words.Counted(len(bare), "agent")+" with no nodeagent", fix, bare...)
 	}
-	x.problemWith("agents", misplaced, "node(s) claim an agent that the master has on another host", "if the node is not yours, run `attrctl node readmit NODE --revoke`, forget it, and replace the join token")
+	x.problemWith("agents", misplaced, "node", "whose agent the master has on another host",
+		"if the node is not yours, run `attrctl node readmit NODE --revoke`, forget it, and replace the join token")
 	if len(x.findings) == before {
-		x.note("agents", api.VerdictOK, fmt.Sprintf("all %d agent(s) have a nodeagent", len(agents)), "")
+		x.note("agents", api.VerdictOK, words.Counted(len(agents), "agent")+", and none without a nodeagent", "")
 	}
 }
 
@@ -109,7 +111,7 @@ func (x *exam) checkNodes() {
 			old = append(old, n.Name+" ("+n.MesosVersion+")")
 		}
 	}
-	x.problemWith("version", old, "node(s) run a Mesos that nodeagent cannot change safely", versionFix)
+	x.problemWith("version", old, "node", "with a Mesos that nodeagent cannot change safely", versionFix)
 
 	var nodes, others []string
 	for _, p := range x.Status.Problems {
@@ -120,9 +122,9 @@ func (x *exam) checkNodes() {
 		}
 	}
 	const fix = "`attrctl status` gives the next command for each"
-	x.problemWith("nodes", nodes, "problem(s) with nodes", fix)
-	x.problemWith("status", others, "other problem(s)", fix)
+	x.problemWith("nodes", nodes, "problem", "with nodes", fix)
+	x.problemWith("status", others, "problem", "elsewhere", fix)
 	if x.Status.OK {
-		x.note("nodes", api.VerdictOK, fmt.Sprintf("none of %d node(s) is in trouble", len(x.Nodes)), "")
+		x.note("nodes", api.VerdictOK, words.Counted(len(x.Nodes), "node")+", and none in trouble", "")
 	}
 }

@@ -5,7 +5,6 @@ import { code, link, notice } from './widgets.js';
 const rewordings = [
   [/: the ETag is now "[^"]*"/g, ''],
   [/^validation failed; /g, ''],
-  [/(?<=\b(?!1 )\d+ \w+)\(s\)/g, 's'],
   [/\bpass --tasks /g, 'choose the task policy '],
   [/(?<!\S)--tasks /g, 'the task policy '],
   [/\bpass --static\b/g, 'tick “Static”'],

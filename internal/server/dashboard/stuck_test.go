@@ -3,9 +3,14 @@
 package dashboard_test
 
 import (
+	"encoding/json"
+	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/attrctl/attrctl/internal/api"
 )
 
 func TestAFailedNodeIsRetriedOrSkipped(t *testing.T) {
@@ -60,4 +65,43 @@ func TestAForeignServiceIsClearedFromASubcluster(t *testing.T) {
 		tasks := demo.attrctl("tasks", "--job", "web")
 		return strings.Contains(tasks, "running") && !strings.Contains(tasks, "node3")
 	})
+}
+
+func TestTheStatusOffersToReleaseAGrantAndToRepairANode(t *testing.T) {
+	demo, b := startDemo(t), newTab(t)
+	p, released := demo.proxy(), make(chan api.ActionArgs, 1)
+	// The demo can neither lose a host nor restore a backup, so the advice is given in its place.
+	advice := []api.StatusItem{
+		{Severity: api.Warning, Kind: "node_differs", Subject: "node3", Cause: "has vanished", Next: "attrctl op release op-1 node3"},
+		{Severity: api.Warning, Kind: "node_differs", Subject: "node4", Cause: "differs", Next: "attrctl node repair node4"},
+	}
+	p.answerWith(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/v1/dashboard/status":
+			_ = json.NewEncoder(w).Encode(api.StatusPage{Kinds: []api.Page[api.StatusItem]{{Items: advice, Total: 2}}}) // the page may have left
+		case "/v1/operations/op-1/release":
+			var args api.ActionArgs
+			_ = json.NewDecoder(r.Body).Decode(&args) // or else it names no node
+			released <- args
+			_ = json.NewEncoder(w).Encode(api.Operation{})
+		default:
+			p.site.ServeHTTP(w, r)
+		}
+	})
+	b.logIn(p.url, demo.admin)
+
+	b.click("Release…")
+	b.shows("dialog", "Release node3?", "only if the host is gone")
+	b.click("Release it")
+	eventually(t, "the release is sent", func() bool { return len(released) > 0 })
+	if args := <-released; !slices.Equal(args.Nodes, []string{"node3"}) {
+		t.Errorf("%q are released", args.Nodes)
+	}
+	b.until("!$('dialog[open]')")
+
+	b.click("Repair node4…")
+	b.click("Show the plan")
+	b.shows("dialog", "node4", "Nothing to do")
+	b.click("Confirm")
+	b.shows(".heading", "repair", "succeeded")
 }

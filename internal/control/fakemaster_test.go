@@ -134,16 +134,24 @@ func (m fakeMaster) Locate(_ context.Context, id string) (agent mesos.Listing, _
 	return agent, nil
 }
 
+func (m fakeMaster) interrupted() error {
+	var interrupt func() error
+	if m.rig.locked(func() { interrupt, m.rig.interrupt = m.rig.interrupt, nil }); interrupt == nil {
+		return nil
+	}
+	return interrupt()
+}
+
 func (m fakeMaster) Deactivate(_ context.Context, id string) error {
+	if err := m.interrupted(); err != nil {
+		return err
+	}
 	return m.on(id, "deactivate", func(h *fakeHost) { h.deactivated = true })
 }
 
 func (m fakeMaster) Reactivate(_ context.Context, id string) error {
-	var before func() error
-	if m.rig.locked(func() { before, m.rig.beforeReactivate = m.rig.beforeReactivate, nil }); before != nil {
-		if err := before(); err != nil {
-			return err
-		}
+	if err := m.interrupted(); err != nil {
+		return err
 	}
 	return m.on(id, "reactivate", func(h *fakeHost) { h.deactivated, h.drain = false, "" })
 }

@@ -76,8 +76,8 @@ type rig struct {
 	partial string
 	// stalled is an agent about which the master never answers.
 	stalled string
-	// beforeReactivate runs once, as the master gets that call. Its error is the answer.
-	beforeReactivate func() error
+	// interrupt runs once, as the master is next asked to deactivate or reactivate an agent. Its error is the answer.
+	interrupt func() error
 	// observed counts the reads of one agent.
 	observed int
 	// refresh is the fake master's, once it is watched.

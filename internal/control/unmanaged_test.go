@@ -126,7 +126,7 @@ func TestAnUncordonThatItsNodesEnrolmentOvertakesSaysWhatHappened(t *testing.T) 
 				r.ends(r.submit(action(api.ActionCordon, "n6")), api.Succeeded)
 				var revision int64
 				r.locked(func() {
-					r.beforeReactivate = func() error {
+					r.interrupt = func() error {
 						r.must(claim(r.plane, c.name, h.agentID(), "n6"))
 						revision = r.node(c.name).Revision
 						return answer
@@ -149,6 +149,21 @@ func TestAnUncordonThatItsNodesEnrolmentOvertakesSaysWhatHappened(t *testing.T) 
 			})
 		}
 	}
+}
+
+func TestACordonFollowsItsAgentToTheNameThatItsHostEnrolsUnder(t *testing.T) {
+	rigged(t, 0, "1", func(_ *testing.T, r *rig) {
+		h := r.addBare("n6")
+		r.locked(func() {
+			r.interrupt = func() error {
+				r.must(claim(r.plane, "renamed", h.agentID(), "n6"))
+				return errors.New("no leader")
+			}
+		})
+		r.ends(r.submit(action(api.ActionCordon, "n6")), api.Succeeded, api.Succeeded)
+		r.shows("a!")
+		r.lists("renamed:offline,cordoned")
+	})
 }
 
 func TestChangesLeaveUnmanagedNodesOutAndSaySo(t *testing.T) {

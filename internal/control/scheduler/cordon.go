@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -155,7 +156,13 @@ func (r *round) cordon(ctx context.Context, it item) {
 		r.startAtMaster(it, change.StepDeactivate, it.node.CordonPlan())
 		r.tx.Cordon(it.op, it.node.Name)
 	}
-	r.callMaster(ctx, it, r.scheduler.upkeep.KeepCordon, "the cordon is stored and attrctl keeps trying, but the agent still takes offers")
+	s := r.scheduler
+	keep := func(ctx context.Context, name string) error {
+		// The cordon goes with the agent if its host enrols under another name.
+		_ = s.state.Write(func(tx *state.Tx) { name = cmp.Or(tx.NodeOfAgent(it.node.AgentID), name) }) // it stores nothing
+		return s.upkeep.KeepCordon(ctx, name)
+	}
+	r.callMaster(ctx, it, keep, "the cordon is stored and attrctl keeps trying, but the agent still takes offers")
 }
 
 // startAtMaster begins a change that attrctl makes itself.

@@ -143,6 +143,7 @@ func TestDoctorFindsMissingACLsAndBareAgentsAndChangesNothing(t *testing.T) {
 				Credential: &minicluster.Credential{Principal: "attrctl", Secret: "secret"}, MasterFlags: map[string]string{"acls": c.acls},
 			}})
 			h := s.addIdleHost(minicluster.AgentOptions{Attributes: "rack:a"})
+			h.awaitNode("is listed", func(n api.Node) bool { return n.State == api.NodeUnmanaged })
 			doctor := s.attrctl("doctor")
 			if failed := doctor.wait() != 0; failed != (name == "denied") {
 				t.Errorf("with no nodeagent yet, the doctor failed: %v", failed)

@@ -40,7 +40,7 @@ func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string,
 		return err
 	}
 	c.showPlans(plan)
-	return c.goAhead(ctx, api.ImpactOf(plan).Summary+", and may end tasks that start after this plan")
+	return c.goAhead(ctx, api.ImpactOf(plan).Summary+"; if a node has an affected task by its turn, every task there may end")
 }
 
 func (c *cli) showPlans(plan api.Operation) {

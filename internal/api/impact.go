@@ -15,7 +15,7 @@ type Impact struct {
 	Tasks     int    `json:"tasks" doc:"The tasks that are evicted, or would be if they could not be moved."`
 	Executors int    `json:"executors" doc:"The executors that are stopped."`
 	LostJobs  int    `json:"lost_jobs" doc:"The jobs that lose every replica."`
-	Unplanned int    `json:"unplanned" doc:"The nodes that gave no plan, and may have every task evicted."`
+	Unplanned int    `json:"unplanned" doc:"The nodes that gave no plan or are behind another operation, and may have every task evicted."`
 }
 
 // EndsWork reports whether any task or executor may be ended.
@@ -29,11 +29,11 @@ func ImpactOf(plan Operation) Impact {
 		for _, job := range n.LostJobs {
 			lost[job] = true
 		}
-		if n.Plan != nil {
+		if n.Plan != nil && (n.Behind == "" || n.Plan.Evicts()) {
 			i.addPlan(*n.Plan, n.TaskPolicy)
 			continue
 		}
-		// A node that could not plan just now may yet be changed.
+		// A node that could not plan just now, or whose plan another operation will outdate, may yet be changed.
 		i.Nodes++
 		if cmp.Or(n.TaskPolicy, plan.Request.Tasks) == change.Evict {
 			i.Unplanned++
@@ -78,7 +78,7 @@ func (i Impact) describe(plan Operation) string {
 		text += " and takes every replica of " + words.Counted(i.LostJobs, "job")
 	}
 	if i.Unplanned > 0 {
-		text += " and may end every task on " + words.Counted(i.Unplanned, "node") + " that gave no plan"
+		text += " and may end every task on " + words.Counted(i.Unplanned, "node") + " that cannot be planned yet"
 	}
 	if len(plan.FollowUps) > 0 {
 		text += " and sets off moves among sub-clusters"

@@ -18,7 +18,7 @@ func TestAnImpactCountsEachTaskAndJobOnce(t *testing.T) {
 		{State: Skipped, TaskPolicy: change.Evict},
 	}})
 	const want = "changes 3 nodes and ends 3 tasks and stops 1 executor and takes every replica of 1 job" +
-		" and may end every task on 1 node that gave no plan and sets off moves among sub-clusters"
+		" and may end every task on 1 node that cannot be planned yet and sets off moves among sub-clusters"
 	if got.Summary != want || !got.EndsWork() {
 		t.Errorf("got %+v", got)
 	}

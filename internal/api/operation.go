@@ -64,6 +64,7 @@ type NodeChange struct {
 	Plan       *change.Change    `json:"plan,omitempty" doc:"What the change takes on this node."`
 	Hook       *change.HookRun   `json:"hook,omitempty" doc:"What became of the hook, if the change came that far."`
 	LostJobs   []change.Job      `json:"lost_jobs,omitempty" doc:"In a dry run, the jobs on this node that would lose every replica."`
+	Behind     string            `json:"behind,omitempty" doc:"In a dry run, an operation that changes the node first. The plan does not allow for that."`
 	Before     map[string]string `json:"before,omitempty" doc:"The agent's attributes before the change."`
 	After      map[string]string `json:"after,omitempty" doc:"The agent's attributes after it."`
 	AgentID    string            `json:"agent_id,omitempty" doc:"The agent's ID in Mesos after the change."`

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -57,6 +58,50 @@ func TestTheDryRunOfAnAmendmentPlansWhatIsLeftAndAmendsNothing(t *testing.T) {
 		r.pass(time.Minute)
 		if op := r.op(id); op.Request.Tasks != "" || len(op.Actions) > 0 || len(r.seen("drain")) > 0 {
 			t.Errorf("the operation is %+v", op)
+		}
+
+		r.act(id, "skip", "node2")
+		r.pass(time.Second)
+		if plan := r.planEviction(id); len(plan.Nodes) != 1 || !strings.HasSuffix(strings.Join(plan.Warnings, ""), "amended options: node2") {
+			t.Errorf("after a skip, the plan is %+v", plan)
+		}
+	})
+}
+
+// planEviction returns the dry run of an amendment to evict.
+func (r *rig) planEviction(id string) api.Operation {
+	r.t.Helper()
+	plan, err := r.plane.Ops.PlanAmend(context.Background(), admin, id, api.ActionArgs{Options: api.Options{Tasks: change.Evict}})
+	r.must(err)
+	return plan
+}
+
+func TestAPlanBehindAnotherOperationDoesNotPassForHarmless(t *testing.T) {
+	rigged(t, 1, "1", func(t *testing.T, r *rig) {
+		r.hosts[0].run("db")
+		r.pass(time.Second)
+		first := r.submit(retag("b", api.Options{}))
+		// The node has this rack now, and will not have it by then.
+		submitted, err := r.plane.Ops.Submit(t.Context(), ops.Submission{By: admin, DryRun: true}, retag("a", evicting))
+		r.must(err)
+		second := r.submit(retag("a", api.Options{}))
+		for _, plan := range []api.Operation{submitted, r.planEviction(second)} {
+			if n := plan.Nodes[0]; n.Behind != first || !strings.Contains(strings.Join(n.Plan.Warnings, ""), first) || plan.Impact.Unplanned != 1 {
+				t.Errorf("%+v %s", n, plan.Impact.Summary)
+			}
+		}
+		if plan := r.planEviction(first); plan.Nodes[0].Behind != "" || plan.Impact.Tasks != 1 {
+			t.Errorf("the first in the queue is behind %q, and %s", plan.Nodes[0].Behind, plan.Impact.Summary)
+		}
+	})
+}
+
+func TestTheDryRunOfAnAmendmentLeavesOutANodeThatIsRestarting(t *testing.T) {
+	rigged(t, 2, "1", func(t *testing.T, r *rig) {
+		id := r.submit(retag("b", api.Options{}))
+		r.until("node1 restarts", func() bool { return r.node("node1").Progress.Step == change.StepStop })
+		if plan := r.planEviction(id); len(plan.Nodes) != 1 || plan.Nodes[0].Node != "node2" {
+			t.Errorf("the plan is %+v", plan.Nodes)
 		}
 	})
 }

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
@@ -63,27 +62,6 @@ func (s *Service) Act(by auth.Identity, id, name string, args api.ActionArgs) (a
 		return api.Operation{}, err
 	}
 	return query.DescribeOperation(acted, 0), nil
-}
-
-// PlanAmend is the dry run of an amendment. It plans the nodes that are yet to be changed, under the amended options.
-func (s *Service) PlanAmend(ctx context.Context, by auth.Identity, id string, args api.ActionArgs) (_ api.Operation, err error) {
-	v, a := s.state.Snapshot(), newAction(by, "amend", args)
-	if a.op, err = findOwn(v, by, id); err != nil {
-		return api.Operation{}, err
-	}
-	a.rec = a.op.OperationRecord
-	if err := cmp.Or(a.checkArgs(by), a.apply()); err != nil {
-		return api.Operation{}, err
-	}
-	d := &state.Draft{}
-	d.Summary, d.Request, d.Intent, d.By = a.rec.Summary, a.rec.Request, a.rec.Intent, by.String()
-	for _, c := range a.op.Changes {
-		if !c.InEffect() && !c.Waived && v.Node(c.Node) != nil {
-			left := d.Add(c.Node, c.Intent)
-			left.Defaults, left.Move, left.Waited = c.Defaults, c.Move, c.Waited
-		}
-	}
-	return s.dryRun(ctx, v, by, d), nil
 }
 
 func (a *action) checkRight(by auth.Identity) error {

@@ -60,8 +60,28 @@ func (s *Service) dryRun(ctx context.Context, v *state.View, by auth.Identity, d
 	}
 	out := query.DescribeOperation(&d.Operation, 0)
 	addForecast(v, d, &out)
+	noteQueue(v, d, &out)
 	out.DryRun, out.Digest, out.Impact = true, planDigest(v, d), new(api.ImpactOf(out))
 	return out
+}
+
+// noteQueue marks the plans of nodes that an operation ahead of d has yet to change. Each plan is
+// from its node's present state. A draft with no place in the queue yet goes to the back.
+func noteQueue(v *state.View, d *state.Draft, out *api.Operation) {
+	ahead := slices.DeleteFunc(v.Unfinished(), func(op *state.Operation) bool { return d.Order != 0 && op.Order >= d.Order })
+	for i := range out.Nodes {
+		n := &out.Nodes[i]
+		first := slices.IndexFunc(ahead, func(op *state.Operation) bool {
+			c := op.Change(n.Node)
+			return c != nil && !c.State.Ended() && op.IntentOf(c).Action == ""
+		})
+		if first < 0 || n.Plan == nil || d.IntentOf(d.Changes[i]).Action != "" {
+			continue
+		}
+		plan := *n.Plan
+		plan.Warnings = append(slices.Clone(plan.Warnings), "operation "+ahead[first].ID+" changes this node first, so the plan may differ by its turn")
+		n.Plan, n.Behind = &plan, ahead[first].ID
+	}
 }
 
 // noteUnasked says why there is no plan for the changes that only their nodes could plan.

@@ -160,5 +160,5 @@ func TestHarmAndAnEvictionWithNoPlanAreShown(t *testing.T) {
 	b.shows("main", "the change is in effect", "harmed task <u>web.1</u> of marathon was killed")
 	b.click("Undo…")
 	b.click("Show the plan")
-	b.shows("dialog", "may end every task on 1 node that gave no plan", "This evicts.", "Confirm, and end any tasks")
+	b.shows("dialog", "may end every task on 1 node that cannot be planned yet", "This evicts.", "Confirm, and end any tasks")
 }

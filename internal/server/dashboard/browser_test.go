@@ -56,7 +56,8 @@ func newTab(t testing.TB) *tab {
 	messages := chromedp.Console(ctx)
 	listener.Go(func() {
 		for m, err := range messages {
-			if err == nil && m.Type != chromedp.ConsoleDebug {
+			// Once the test is over, its servers may go before the page does.
+			if err == nil && t.Context().Err() == nil && m.Type != chromedp.ConsoleDebug {
 				b.mu.Lock()
 				b.console = append(b.console, fmt.Sprintf("%s (%s:%d)", m, m.URL, m.Line+1))
 				b.mu.Unlock()

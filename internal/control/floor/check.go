@@ -180,14 +180,17 @@ func (c *Counter) Pinned(a *cluster.Agent) bool {
 	})
 }
 
-// consented reports whether r's author has agreed to the loss of all of j. That covers a
-// lone batch task that has started since, or no node of a busy cluster could be evicted.
+// unseen is how long a task may seem to have run, by its agent's clock, and not be in the picture yet.
+const unseen = 2 * time.Second
+
+// consented reports whether r's author has agreed to the loss of all of j. That covers a lone
+// batch task that was too new to be seen then, or no node of a busy cluster could be evicted.
 func consented(j *job, r Request) bool {
 	if r.Consented.IsZero() {
 		return false
 	}
 	lone := len(j.live) == 1 && !j.service && !j.known && j.last.Tasks <= 1
-	return r.Whole[j.Job] || lone && (j.live[0].Started.IsZero() || j.live[0].Started.After(r.Consented))
+	return r.Whole[j.Job] || lone && (j.live[0].Started.IsZero() || j.live[0].Started.After(r.Consented.Add(-unseen)))
 }
 
 // Record returns what is to be remembered of losses that go ahead.

@@ -79,6 +79,11 @@ func agreed(_ *Counter, r *Request) { r.Consented, r.Whole = r.Asked, map[change
 
 func agreedToOthers(_ *Counter, r *Request) { r.Consented = r.Asked }
 
+// startedBefore has a's first task start some time before the operation was asked for.
+func startedBefore(d time.Duration) edit {
+	return func(c *Counter, r *Request) { c.Cluster.Agents["a"].Tasks[0].Started = r.Asked.Add(-d) }
+}
+
 func suppressed(c *Counter, _ *Request) { c.Cluster.Frameworks["f"].Suppressed = []string{"*"} }
 
 // adapter is a framework that tells its size, and of one task that it is not ready.
@@ -139,6 +144,8 @@ func TestWhatHoldsTheEvictionOfAgentABack(t *testing.T) {
 		"a whole job, asked by nobody":   {"H -", nil, last},
 		"a whole job that was not shown": {"R -", []edit{agreedToOthers}, last},
 		"a lone task that came since":    {"R -", []edit{agreedToOthers, agent("a", func(a *cluster.Agent) { a.Tasks[0].Started = now })}, ""},
+		"a lone task not yet seen":       {"R -", []edit{agreedToOthers, startedBefore(100 * time.Millisecond)}, ""},
+		"a lone task that was seen":      {"R -", []edit{agreedToOthers, startedBefore(time.Minute)}, last},
 		"a lone service that came since": {"H -", []edit{agreedToOthers, agent("a", func(a *cluster.Agent) { a.Tasks[0].Started = now })}, last},
 		"one of two that are meant":      {"H -", []edit{agreed, adapter{replicas: 2}.answers}, last},
 

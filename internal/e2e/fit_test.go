@@ -35,6 +35,7 @@ func TestFitAgreesWithWhatAFrameworkLaunches(t *testing.T) {
 	}
 	own := []string{"--framework", "spark", "--role", "eng/etl"}
 	counts("0 2 0")
+	eventually(t, "attrctl has seen the framework", func() bool { return s.attrctl("tasks", "--framework", "spark").wait() == 0 })
 	counts("0 2 3", own...)
 	contains(t, s.attrctl(shape...).succeeds(), "1 free, and the task needs 1 plus 0.1 for its executor", "4 more is reserved for other roles", "room for 2 tasks, on 1 of 3")
 

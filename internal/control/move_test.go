@@ -116,6 +116,10 @@ func TestAskingAgainAfterAMissedDeadlineMovesANode(t *testing.T) {
 			r.ends(r.apply("a: {size: 1, attributes: {rack: b}, tasks: wait, deadline: 1m}"), api.Failed, api.Skipped)
 			r.pass(5 * time.Second)
 			again := api.Resize{Sizing: sized(1).Sizing, Options: keeping}
+			plan, err := r.plane.Ops.Resize(t.Context(), ops.Submission{By: admin, DryRun: true}, "a", again)
+			if r.must(err); plan.Nodes[0].Behind != "" {
+				t.Errorf("the plan waits behind %s, whose move it takes over", plan.Nodes[0].Behind)
+			}
 			r.ends(r.started(r.plane.Ops.Resize(t.Context(), ops.Submission{By: admin}, "a", again)), api.Succeeded, api.Succeeded)
 			r.settles(want)
 		})

@@ -69,11 +69,15 @@ func (s *Service) dryRun(ctx context.Context, v *state.View, by auth.Identity, d
 // from its node's present state. A draft with no place in the queue yet goes to the back.
 func noteQueue(v *state.View, d *state.Draft, out *api.Operation) {
 	ahead := slices.DeleteFunc(v.Unfinished(), func(op *state.Operation) bool { return d.Order != 0 && op.Order >= d.Order })
+	calledOff := map[string]string{}
+	for _, off := range d.CallsOff {
+		calledOff[off.Node] = off.Operation
+	}
 	for i := range out.Nodes {
 		n := &out.Nodes[i]
 		first := slices.IndexFunc(ahead, func(op *state.Operation) bool {
 			c := op.Change(n.Node)
-			return c != nil && !c.State.Ended() && op.IntentOf(c).Action == ""
+			return c != nil && !c.State.Ended() && op.IntentOf(c).Action == "" && calledOff[n.Node] != op.ID
 		})
 		if first < 0 || n.Plan == nil || d.IntentOf(d.Changes[i]).Action != "" {
 			continue

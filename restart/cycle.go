@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/mesos/mesospb"
 	"github.com/attrctl/attrctl/internal/plan"
+	"github.com/attrctl/attrctl/restart/checkpoint"
 	"github.com/attrctl/attrctl/restart/internal/swap"
 )
 
@@ -168,9 +170,12 @@ func (r *run) awaitHealth(ctx context.Context, want Health) error {
 // startAgent starts the agent and waits until it is up. A service manager's
 // "active" is not consulted: it says that of an agent that exits in a loop.
 func (r *run) startAgent(ctx context.Context) (change.AgentView, error) {
+	_, err := os.Lstat(checkpoint.PendingResourcesFile(r.WorkDir))
+	pending := err == nil
 	agent, err := r.launch(ctx)
-	if errors.Is(err, errExited) && r.Restart.Revival {
-		// A service manager that loops may have launched that one before our writes.
+	if errors.Is(err, errExited) && (pending || r.Restart.Revival) {
+		// That one has only committed what the stop cut short, or a service
+		// manager that loops has launched it before our writes.
 		agent, err = r.launch(ctx)
 	}
 	if errors.Is(err, errHung) {

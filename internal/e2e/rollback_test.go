@@ -32,6 +32,22 @@ func (h *host) checkpointBytes() []byte {
 	return data
 }
 
+func TestAnAgentThatIsStoppedWhileStoringAReservationIsNotRolledBack(t *testing.T) {
+	s := newSite(t)
+	h := s.addHost(minicluster.AgentOptions{Attributes: "rack:a"})
+	s.operation("role", "node1", "web", "--resources", "cpus:1")
+	task := s.launch(s.framework(minicluster.FrameworkOptions{}), minicluster.TaskOptions{})
+	pending := checkpoint.PendingResourcesFile(h.WorkDir)
+	state, _ := os.ReadFile(filepath.Join(filepath.Dir(pending), "resources_and_operations.state")) // the stand-in has none
+	check(t, os.WriteFile(pending, state, 0o644))
+
+	s.operation("set", "node1", "rack=b", "--tasks", "keep")
+	h.serves("rack:b")
+	h.started(3)
+	h.hasResources("cpus:3;cpus(web):1;mem:4096;disk:10000;ports:[31000-32000]")
+	stillRuns(t, task)
+}
+
 func TestRollbackKeepsTasksAndSaysWhyTheAgentExited(t *testing.T) {
 	t.Parallel()
 	for name, restartAfter := range map[string]time.Duration{"exits": 0, "loops under a supervisor": 10 * time.Millisecond} {

@@ -43,6 +43,12 @@ func (r Run) UpdatesFile(taskID string) string {
 // BootIDFile names the boot of the host in which the agent last started.
 func BootIDFile(workDir string) string { return filepath.Join(workDir, "meta", "boot_id") }
 
+// PendingResourcesFile exists while an agent is storing a reservation, a volume or the status
+// of such an operation. An agent that finds it at its start commits it, and may then exit.
+func PendingResourcesFile(workDir string) string {
+	return filepath.Join(workDir, "meta", "resources", "resources_and_operations.target")
+}
+
 // LastStatus reads an UpdatesFile. The status is nil if it holds none. A last
 // record that is cut short is still being written, and is left out.
 func LastStatus(data []byte) (*mesos.TaskStatus, error) {

@@ -38,6 +38,10 @@ func (a *agent) recover() {
 	var state resourceState
 	daemon.Load(a.metaPath("resources", "resources.json"), &state)
 	err = a.applyCheckpointed(fromPB(state.Resources))
+	// Mesos commits this file, and then fails on the one that it expects beside it.
+	if os.Remove(a.metaPath("resources", "resources_and_operations.target")) == nil {
+		err = errors.New("Failed to rename target resources: No such file or directory")
+	}
 	if err == nil {
 		err = a.recoverID(rebooted)
 	}

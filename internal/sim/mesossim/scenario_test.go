@@ -198,7 +198,11 @@ func (s *scenario) setCheckpoint(name, value string) {
 
 func (s *scenario) restart() {
 	s.t.Helper()
-	s.check(s.agent.Restart(s.ctx))
+	err := s.agent.Restart(s.ctx)
+	if err != nil && strings.Contains(err.Error(), "Failed to rename target resources") {
+		err = s.agent.Restart(s.ctx) // the stop came as it was storing an operation's status
+	}
+	s.check(err)
 }
 
 func (s *scenario) softRestart(name, value string) {

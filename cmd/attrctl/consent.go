@@ -40,7 +40,8 @@ func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string,
 		return err
 	}
 	c.showPlans(plan)
-	return c.goAhead(ctx, api.ImpactOf(plan).Summary+"; if a node has an affected task by its turn, every task there may end")
+	c.warn("a node that has an affected task by its turn may lose every task, even one that starts after this plan")
+	return c.goAhead(ctx, api.ImpactOf(plan).Summary)
 }
 
 func (c *cli) showPlans(plan api.Operation) {

@@ -35,13 +35,13 @@ func (a *agent) recover() {
 	lastBootID, err := os.ReadFile(a.metaPath("boot_id"))
 	rebooted := err == nil && !bytes.Equal(bootID, bytes.TrimSpace(lastBootID))
 
+	// Mesos commits this file, and then fails on the one that it expects beside it.
+	if os.Remove(a.metaPath("resources", "resources_and_operations.target")) == nil {
+		daemon.Exit("Failed to perform recovery: Failed to rename target resources: No such file or directory")
+	}
 	var state resourceState
 	daemon.Load(a.metaPath("resources", "resources.json"), &state)
 	err = a.applyCheckpointed(fromPB(state.Resources))
-	// Mesos commits this file, and then fails on the one that it expects beside it.
-	if os.Remove(a.metaPath("resources", "resources_and_operations.target")) == nil {
-		err = errors.New("Failed to rename target resources: No such file or directory")
-	}
 	if err == nil {
 		err = a.recoverID(rebooted)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"net/url"
 	"slices"
 
@@ -103,12 +104,16 @@ func (c *cli) showPlan(plan api.Operation) error {
 	if c.json() {
 		return errors.Join(display.JSON(c.out, plan), outcome(plan))
 	}
-	c.warnBeyondPlans(plan)
-	for _, n := range plan.Nodes {
-		display.Plan(c.out, n)
-	}
+	c.printNodePlans(c.out, plan)
 	display.Line(c.out, "This was a dry run; nothing has changed.")
 	return outcome(plan)
+}
+
+func (c *cli) printNodePlans(w io.Writer, plan api.Operation) {
+	c.warnBeyondPlans(plan)
+	for _, n := range plan.Nodes {
+		display.Plan(w, n)
+	}
 }
 
 // regroup sees a request about sub-clusters, or an undo, through. What runs is the plan that was shown.

@@ -9,7 +9,6 @@ import (
 	"github.com/attrctl/attrctl/change"
 	"github.com/attrctl/attrctl/internal/api"
 	"github.com/attrctl/attrctl/internal/cli/consent"
-	"github.com/attrctl/attrctl/internal/cli/display"
 	"github.com/attrctl/attrctl/internal/words"
 )
 
@@ -21,7 +20,7 @@ func (c *cli) consent(ctx context.Context, plan api.Operation, prune bool) error
 	if impact.Nodes <= 1 && !impact.EndsWork() && !prunes && plan.Request.Hook == "" {
 		return nil
 	}
-	c.showPlans(plan)
+	c.printNodePlans(c.err, plan)
 	what := impact.Summary
 	if prunes {
 		what = fmt.Sprintf("deletes %s (%s) and %s", words.Counted(len(plan.Deletes), "sub-cluster"), strings.Join(plan.Deletes, ", "), what)
@@ -39,16 +38,9 @@ func (c *cli) consentToEvict(ctx context.Context, client *api.Client, id string,
 	if err != nil {
 		return err
 	}
-	c.showPlans(plan)
+	c.printNodePlans(c.err, plan)
 	c.warn("a node that has an affected task by its turn may lose every task, even one that starts after this plan")
 	return c.goAhead(ctx, api.ImpactOf(plan).Summary)
-}
-
-func (c *cli) showPlans(plan api.Operation) {
-	c.warnBeyondPlans(plan)
-	for _, n := range plan.Nodes {
-		display.Plan(c.err, n)
-	}
 }
 
 // goAhead asks whether to do what "This ..." describes.

@@ -60,6 +60,11 @@ func TestTheDryRunOfAnAmendmentPlansWhatIsLeftAndAmendsNothing(t *testing.T) {
 			t.Errorf("the operation is %+v", op)
 		}
 
+		r.amend(id, api.Options{EvictTogether: true})
+		if plan := r.planEviction(id); plan.Impact.LostJobs != 2 {
+			t.Errorf("under the operation's own evict_together, this %s", plan.Impact.Summary)
+		}
+
 		r.act(id, "skip", "node2")
 		r.pass(time.Second)
 		if plan := r.planEviction(id); len(plan.Nodes) != 1 || !strings.HasSuffix(strings.Join(plan.Warnings, ""), "amended options: node2") {

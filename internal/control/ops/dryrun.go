@@ -75,11 +75,14 @@ func noteQueue(v *state.View, d *state.Draft, out *api.Operation) {
 	}
 	for i := range out.Nodes {
 		n := &out.Nodes[i]
+		if n.Plan == nil || d.IntentOf(d.Changes[i]).Action != "" {
+			continue
+		}
 		first := slices.IndexFunc(ahead, func(op *state.Operation) bool {
 			c := op.Change(n.Node)
 			return c != nil && !c.State.Ended() && op.IntentOf(c).Action == "" && calledOff[n.Node] != op.ID
 		})
-		if first < 0 || n.Plan == nil || d.IntentOf(d.Changes[i]).Action != "" {
+		if first < 0 {
 			continue
 		}
 		plan := *n.Plan
